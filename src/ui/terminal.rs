@@ -1,6 +1,7 @@
 //! The loop that joins an [`App`] to a real terminal, which may be slow, stopped or gone.
 
 mod input;
+mod pace;
 mod screen;
 
 use std::{
@@ -9,17 +10,17 @@ use std::{
 };
 
 use crossterm::event::{Event, KeyEventKind};
-use input::Input;
 use jiff::Timestamp;
 use nix::{
     sys::signal::{self, Signal},
     unistd,
 };
+use pace::Pace;
 use screen::Screen;
 use tokio::{
     signal::unix::{SignalKind, signal},
     task::JoinSet,
-    time::{MissedTickBehavior, interval},
+    time::{MissedTickBehavior, interval, sleep},
 };
 
 use super::{App, Effect, Options};
@@ -42,9 +43,12 @@ pub async fn run(source: Source, options: Options) -> io::Result<()> {
     let now = || Now { moment: Moment::START + started.elapsed(), wall: Timestamp::now() };
     app.set_time(now());
     app.show(snapshots.borrow_and_update().clone());
+    let mut pace = Pace::prompted(started);
     loop {
-        if outdated && screen.is_ready() && inputs.is_empty() {
-            screen.draw(|buffer| app.render(buffer.area, buffer))?;
+        let wait = pace.wait(Instant::now());
+        if outdated && wait.is_zero() && screen.is_ready() && inputs.is_empty() {
+            let bytes_per_cell = screen.draw(|buffer| app.render(buffer.area, buffer))?;
+            pace.spend(Instant::now(), bytes_per_cell, snapshots.borrow().origin.interval);
             outdated = false;
         }
         let mut effects = Vec::new();
@@ -58,13 +62,19 @@ pub async fn run(source: Source, options: Options) -> io::Result<()> {
                 screen.leave();
                 signal::raise(Signal::SIGSTOP)?;
             }
-            _ = resume.recv() => screen.enter()?,
-            input = inputs.recv() => match input {
-                None | Some(Input::Hangup) => return Ok(()),
-                Some(Input::Event(Event::Key(key))) if key.kind != KeyEventKind::Release => effects = app.key(key),
-                Some(Input::Event(Event::Paste(text))) => app.paste(&text),
-                Some(Input::Event(_)) => {}
-            },
+            _ = resume.recv() => {
+                screen.enter()?;
+                pace = Pace::prompted(Instant::now());
+            }
+            input = inputs.recv() => {
+                match input {
+                    None => return Ok(()),
+                    Some(Event::Key(key)) if key.kind != KeyEventKind::Release => effects = app.key(key),
+                    Some(Event::Paste(text)) => app.paste(&text),
+                    Some(_) => {}
+                }
+                pace = Pace::prompted(Instant::now());
+            }
             delivered = screen.delivery() => match delivered {
                 true => continue,
                 false => return Ok(()),
@@ -82,6 +92,7 @@ pub async fn run(source: Source, options: Options) -> io::Result<()> {
                 preparing.spawn_blocking(|| preparation.run());
                 continue;
             }
+            _ = sleep(wait), if outdated && !wait.is_zero() => {}
             _ = clock.tick() => app.set_time(now()),
         }
         outdated = true;

@@ -8,6 +8,7 @@ use std::{
     process::Command,
 };
 
+use nix::sys::signal::Signal;
 use tempfile::TempDir;
 
 use super::{Process, Wiring, eventually, isolate, process::text_of, run, tool, unique_name};
@@ -106,6 +107,11 @@ impl Lab {
         if let Some(dead) = clients.lines().find(|line| line.contains(&self.hosts[0])) {
             self.console(&format!("X {}", dead.split([' ', ':']).nth(1).unwrap()));
         }
+    }
+
+    /// SIGSTOP makes an SM that hangs, and SIGCONT mends it.
+    pub fn signal_sm(&self, signal: Signal) {
+        self.sm.as_ref().unwrap().signal(signal);
     }
 
     /// A program that sees the lab's fabric in place of this host's adapters.

@@ -1,12 +1,13 @@
 //! A program on a real pseudo-terminal, and the screen that it draws.
 
 use std::{
-    fs::OpenOptions,
+    fs::{self, OpenOptions},
     io::{Read, Write},
     os::unix::fs::OpenOptionsExt,
     process::Command,
     sync::{Arc, Mutex, Weak},
     thread::{self, JoinHandle},
+    time::{Duration, Instant},
 };
 
 use nix::{fcntl::OFlag, sys::signal::Signal, unistd::Pid};
@@ -43,7 +44,17 @@ impl Pty {
 
     /// `TERM` is `xterm-256color` unless `command` sets it.
     pub fn start(command: &Command, columns: u16, rows: u16) -> Self {
+        Self::open(command, columns, rows, true)
+    }
+
+    /// At 80x24. Unless the terminal is `controlling`, its hangup brings no SIGHUP, as under `sudo su`.
+    pub fn start_with_control(command: &Command, controlling: bool) -> Self {
+        Self::open(command, 80, 24, controlling)
+    }
+
+    fn open(command: &Command, columns: u16, rows: u16, controlling: bool) -> Self {
         let mut builder = CommandBuilder::new(command.get_program());
+        builder.set_controlling_tty(controlling);
         builder.args(command.get_args());
         builder.cwd(command.get_current_dir().unwrap_or(env!("CARGO_TARGET_TMPDIR").as_ref()));
         builder.env("TERM", "xterm-256color");
@@ -107,6 +118,11 @@ impl Pty {
     pub fn resize(&self, columns: u16, rows: u16) {
         let (height, width) = (rows.try_into().unwrap(), columns.try_into().unwrap());
         self.display.lock().unwrap().parser.screen_mut().set_size(height, width);
+        self.report_size(columns, rows);
+    }
+
+    /// Tells the program of a size, which may be 0, and leaves the screen as large as it is.
+    pub fn report_size(&self, columns: u16, rows: u16) {
         self.line.as_ref().unwrap().master.resize(size(columns, rows)).unwrap();
     }
 
@@ -123,6 +139,32 @@ impl Pty {
         let program_side = options.write(true).custom_flags(OFlag::O_NOCTTY.bits()).open(master.tty_name().unwrap());
         program_side.unwrap().write_all(b"\0").unwrap();
         reader.join().unwrap();
+    }
+
+    /// Hangs up, and requires a clean exit within 2 s that leaves the processor alone. `open` is tried up to three
+    /// times, since a busy machine can make one try late; a fault makes them all late.
+    #[track_caller]
+    pub fn ends_on_hangup(mut open: impl FnMut() -> Self) {
+        let mut tries = Vec::new();
+        let in_time = (0..3).any(|_| {
+            let mut pty = open();
+            let (began, (_, before)) = (Instant::now(), pty.usage());
+            pty.hang_up();
+            let after = eventually(|| Some(pty.usage()).filter(|(has_ended, _)| *has_ended)).expect("it went on").1;
+            let (took, busy) = (began.elapsed(), after - before);
+            assert!(pty.wait().success());
+            tries.push((took, busy));
+            took < Duration::from_secs(2) && busy < Duration::from_millis(250)
+        });
+        assert!(in_time, "the time until it ended, and its processor time: {tries:?}");
+    }
+
+    /// Whether the program has ended, and the processor time of all its threads. It must not have been waited for.
+    fn usage(&self) -> (bool, Duration) {
+        let status = fs::read_to_string(format!("/proc/{}/stat", self.child.process_id().unwrap())).unwrap();
+        let fields: Vec<&str> = status.rsplit_once(") ").unwrap().1.split(' ').collect();
+        let hundredths: u64 = fields[11..13].iter().map(|ticks| ticks.parse::<u64>().unwrap()).sum();
+        (fields[0] == "Z", Duration::from_millis(10 * hundredths))
     }
 
     /// Waits until the program has ended and its last output is on the screen.

@@ -100,21 +100,22 @@ impl Screen {
         delivered
     }
 
-    /// Sends the cells that changed, and nothing at all if none did.
-    pub fn draw(&mut self, render: impl FnOnce(&mut Buffer)) -> io::Result<()> {
+    /// Sends the cells that changed, and nothing at all if none did. Gives the bytes sent for each cell of the screen.
+    pub fn draw(&mut self, render: impl FnOnce(&mut Buffer)) -> io::Result<f64> {
         let (mut frame, mut bytes) = (Buffer::empty(size()), Vec::new());
         render(&mut frame);
         if frame == self.shown {
-            return Ok(());
+            return Ok(0.0);
         }
         if frame.area != self.shown.area {
             queue!(bytes, Clear(ClearType::All))?;
             self.shown = Buffer::empty(frame.area);
         }
         CrosstermBackend::new(&mut bytes).draw(self.shown.diff_iter(&frame))?;
+        let bytes_per_cell = bytes.len() as f64 / frame.content.len() as f64;
         self.shown = frame;
         self.send(bytes);
-        Ok(())
+        Ok(bytes_per_cell)
     }
 
     pub fn copy(&mut self, text: &str) -> io::Result<()> {
