@@ -5,10 +5,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::{Cli, Failure, Outcome, Settings, Status};
+use super::{Failure, Outcome, Settings, Status, definition};
 
 /// Where each shell looks, below a `share` folder.
 const COMPLETIONS: [(Shell, &str); 3] = [
@@ -31,9 +30,9 @@ pub fn run(args: Args, _settings: &Settings) -> Outcome {
 
 fn write_below(share: &Path) -> io::Result<()> {
     let created = |name| fs::create_dir_all(share.join(name)).map(|()| share.join(name));
-    clap_mangen::generate_to(Cli::command(), created("man/man1")?)?;
+    clap_mangen::generate_to(definition(), created("man/man1")?)?;
     for (shell, folder) in COMPLETIONS {
-        clap_complete::generate_to(shell, &mut Cli::command(), "fabrictop", created(folder)?)?;
+        clap_complete::generate_to(shell, &mut definition(), "fabrictop", created(folder)?)?;
     }
     Ok(())
 }

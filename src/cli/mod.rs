@@ -22,17 +22,23 @@ mod watch;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 pub use settings::Settings;
 pub use status::{Failure, Outcome, Status, print, warn};
 
 const EXAMPLES: &str = "\
 Examples:
-  fabrictop                                  the dashboard; ? lists its keys
-  fabrictop --demo                           the same on a simulated cluster
-  fabrictop check --nodes 'gpu[0100-0163]'   is it the fabric, for these hosts?
-  fabrictop verify leaf12 10 --for 30m       is the new cable good?
-  fabrictop replay fabric.db --at 02:40      what happened last night?";
+  fabrictop                               the dashboard; ? lists keys
+  fabrictop --demo                        the same, with no hardware
+  fabrictop check --nodes 'gpu[01-64]'    is it these hosts' links?
+  fabrictop verify leaf12 10 --for 30m    is the new cable good?
+  fabrictop replay fabric.rec --at 02:40  what happened last night?
+
+Exit status:
+  0  done; for check and errors, all was read and nothing is wrong
+  1  something is wrong on the fabric
+  2  wrong usage, a bad file, or a refused reset
+  3  the fabric, or a part of it, could not be read";
 
 /// Shows what is wrong with an InfiniBand fabric, and which cable to go to
 #[derive(Parser)]
@@ -75,8 +81,25 @@ enum Command {
     Manual(manual::Args),
 }
 
+/// Every command accepts every common flag, but one that opens no fabric lists only those that it heeds.
+fn definition() -> clap::Command {
+    fn listing(command: clap::Command, heeded: &[&str]) -> clap::Command {
+        let is_noise = |flag: &clap::Arg| flag.is_global_set() && !heeded.contains(&flag.get_id().as_str());
+        let command = command.mut_args(|flag| if is_noise(&flag) { flag.hide(true) } else { flag });
+        command.mut_subcommands(|inner| listing(inner, heeded))
+    }
+    let mut definition = Cli::command();
+    definition.build();
+    definition.mut_subcommands(|command| match command.get_name() {
+        "acks" | "decode" | "manual" => listing(command, &[]),
+        "replay" => listing(command, &["nodes", "config"]),
+        _ => command,
+    })
+}
+
 pub fn main() -> ExitCode {
-    let status = run(Cli::parse()).unwrap_or_else(|failure| {
+    let cli = Cli::from_arg_matches(&definition().get_matches()).unwrap_or_else(|error| error.exit());
+    let status = run(cli).unwrap_or_else(|failure| {
         warn(failure.message);
         failure.status
     });
@@ -103,5 +126,21 @@ fn run(cli: Cli) -> Outcome {
         Command::Acks(args) => acks::run(args, settings),
         Command::Decode(subject) => decode::run(subject, settings),
         Command::Manual(args) => manual::run(args, settings),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_with_no_fabric_takes_the_fabric_s_flags_but_does_not_list_them() {
+        let answer = |line: &str| definition().try_get_matches_from(line.split(' '));
+        let lists = |command: &str, flag| {
+            answer(&format!("fabrictop {command} --help")).unwrap_err().to_string().contains(flag)
+        };
+        assert!(lists("check", "--interval") && lists("replay", "--nodes") && lists("acks", "--list"));
+        assert!(["acks", "decode", "decode trap", "replay"].iter().all(|command| !lists(command, "--interval")));
+        assert!(answer("fabrictop --demo decode trap 128 --interval 1").is_ok());
     }
 }
