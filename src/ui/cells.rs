@@ -13,8 +13,9 @@ use crate::{
 };
 
 /// What the marks in cells mean, for the help.
-pub fn legend(view: &View) -> [(String, &'static str); 6] {
+pub fn legend(view: &View) -> [(String, &'static str); 7] {
     [
+        (view.theme.glyphs().dot.into(), "No error counter is rising"),
         (format!("{}255", view.theme.glyphs().at_least), "Saturated: at least this"),
         ("full".into(), "Saturated, so it has no rate until it is reset"),
         ("~12".into(), "Stale: the value when the port last answered"),
@@ -154,8 +155,9 @@ fn count_rate(per_second: f64) -> String {
 
 pub fn rising(view: &View, per_second: Option<f64>) -> Span<'static> {
     match per_second {
-        None => known(view, None),
-        Some(0.0) => view.theme.span(Tone::Faint, view.theme.glyphs().dot),
+        Some(0.0) if !view.recent.span.is_zero() => view.theme.span(Tone::Faint, view.theme.glyphs().dot),
+        // One sweep cannot show a rise.
+        None | Some(0.0) => known(view, None),
         Some(rate) => view.theme.span(Tone::Critical, count_rate(rate) + "/s"),
     }
 }

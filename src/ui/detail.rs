@@ -134,7 +134,10 @@ fn describe_verification(view: &View, verification: &Verification, width: usize)
         theme.span(verdict_tone(verification.verdict), format!(" {}{so_far}  ", verification.verdict)),
         Span::raw(format!("{} {watched} of {planned}", chart::bar(theme, verification.progress(), 20))),
     ];
-    let reasons = verification.reasons.iter().flat_map(|reason| [("Reason", &reason.text), ("Remedy", &reason.remedy)]);
+    let reasons = verification
+        .reasons
+        .chunk_by(|a, b| a.remedy == b.remedy)
+        .flat_map(|alike| alike.iter().map(|reason| ("Reason", &reason.text)).chain([("Remedy", &alike[0].remedy)]));
     let rows = reasons.chain(verification.report.iter().map(|(label, value)| (label.as_str(), value)));
     let rows = rows.flat_map(|(label, value)| {
         text::paragraph(theme, Tone::Plain, theme.span(Tone::Faint, format!(" {label:<8} ")), value, width)

@@ -9,7 +9,7 @@ use super::{
     widgets::{Canvas, Cursor, text},
 };
 use crate::{
-    fabric::{Finding, PortId, PortIndex, ResetOrder},
+    fabric::{Finding, PortId, PortIndex, ResetOrder, units, verification::Verification},
     wire::{Counter, CounterSet},
 };
 
@@ -101,7 +101,10 @@ impl Dialog {
             Purpose::Mute { finding, for_good } => {
                 format!("Mute this {} {}. Reason: ", finding.kind, if *for_good { "for good" } else { "for a day" })
             }
-            Purpose::Verify(_) => "Watch this link for (Enter for 10m): ".to_owned(),
+            Purpose::Verify(_) => format!(
+                "Verify this link for how long? (Enter for {}) ",
+                units::duration(Verification::DEFAULT_DURATION)
+            ),
         };
         let typed = text::fit_name(view.theme, typed, canvas.width().saturating_sub(text::width(&question) + 2));
         let caret = view.theme.span(Tone::Selected, " ");

@@ -25,14 +25,12 @@ pub fn draw(view: &View, cursor: &mut Cursor, canvas: &mut Canvas) {
         0 => String::new(),
         count => format!("{count} {}", meaning(mark)),
     };
-    let shading = if by_traffic { "traffic" } else { "health" };
-    let title = format!(
-        "{} of {} by {shading}",
-        units::plural(adapters().count(), "adapter"),
-        units::plural(grid.hosts.len(), "host")
-    );
-    let counts = [Mark::Slow, Mark::Critical, Mark::Warning, Mark::Down, Mark::Unread].map(count);
-    canvas.caption(title, [view.query.filter_note()].into_iter().chain(counts));
+    let mut counts = [Mark::Critical, Mark::Warning, Mark::Down, Mark::Slow, Mark::Unread].map(count).to_vec();
+    counts.retain(|count| !count.is_empty());
+    let shading = if by_traffic { "by traffic" } else { "by health" };
+    // The legend tells the shading too, so it may be the part that a narrow screen cuts off.
+    let notes = [view.query.filter_note(), counts.join(", "), shading.to_owned()];
+    canvas.caption(units::plural(adapters().count(), "adapter"), notes);
     if grid.slots.is_empty() {
         return canvas.paragraph(Tone::Plain, &errors::why_no_counters(view));
     }

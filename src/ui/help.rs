@@ -38,8 +38,8 @@ pub fn page(view: &View, width: usize) -> Vec<Line<'static>> {
 /// As many hints as fit. Those for help and for quitting always do.
 pub fn hints(view: &View, place: Place, usable: impl Fn(&Binding) -> bool, width: usize) -> Line<'static> {
     let theme = view.theme;
-    let hinted = keys::bindings()
-        .filter(|binding| !binding.hint.is_empty() && binding.places.contains(&place) && usable(binding));
+    let hinted =
+        keys::bindings().filter(|binding| !binding.hint.is_empty() && binding.works_in(place) && usable(binding));
     let (last, mut first): (Vec<&Binding>, Vec<&Binding>) =
         hinted.partition(|binding| matches!(binding.action, Action::Help | Action::Quit));
     if view.snapshot.viewpoint != Viewpoint::Live {

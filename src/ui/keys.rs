@@ -46,9 +46,9 @@ pub(super) enum Action {
     EraseAll,
 }
 
-/// What has the keyboard.
+/// What has the keyboard: panes, then what opens over them, then dialogs, then prompts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
+pub(super) enum Place {
     Overview,
     Errors,
     Traffic,
@@ -68,6 +68,21 @@ pub enum Place {
     MutePrompt,
 }
 
+/// A bit for each [`Place`].
+#[derive(Clone, Copy)]
+struct Places(u32);
+
+const fn only(places: &[Place]) -> Places {
+    match places {
+        [] => Places(0),
+        [first, rest @ ..] => Places(1 << *first as u32 | only(rest).0),
+    }
+}
+
+const fn before(place: Place) -> Places {
+    Places((1 << place as u32) - 1)
+}
+
 /// What a key needs to be of use. Without it the key has no hint, and says why when it is pressed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Need {
@@ -79,14 +94,14 @@ pub(super) enum Need {
 }
 
 pub struct Binding {
-    /// Names as [`name`] gives them, with a space between.
+    /// Names as `name` gives them, with a space between.
     pub keys: &'static str,
     pub(super) action: Action,
     pub(super) need: Need,
     /// The word in the footer; empty for none.
     pub(super) hint: &'static str,
     pub help: &'static str,
-    pub places: &'static [Place],
+    places: Places,
 }
 
 pub struct Section {
@@ -94,11 +109,19 @@ pub struct Section {
     pub bindings: &'static [Binding],
 }
 
-const fn bind(keys: &'static str, places: &'static [Place], action: Action, help: &'static str) -> Binding {
+const fn bind(keys: &'static str, places: Places, action: Action, help: &'static str) -> Binding {
     Binding { keys, action, need: Need::Nothing, hint: "", help, places }
 }
 
 impl Binding {
+    pub(super) fn works_in(&self, place: Place) -> bool {
+        self.places.0 & only(&[place]).0 != 0
+    }
+
+    fn has(&self, key: &str) -> bool {
+        self.keys.split(' ').any(|own| own == key)
+    }
+
     const fn hint(self, hint: &'static str) -> Self {
         Self { hint, ..self }
     }
@@ -110,31 +133,14 @@ impl Binding {
 
 use Place::*;
 
-const EVERYWHERE: &[Place] = &[
-    Overview,
-    Errors,
-    Traffic,
-    Events,
-    Nodes,
-    Grid,
-    Transport,
-    Port,
-    Node,
-    Note,
-    Page,
-    Reset,
-    SortMenu,
-    SuppressMenu,
-    Prompt,
-    MutePrompt,
-];
-const BUT_PROMPTS: &[Place] = EVERYWHERE.split_at(Prompt as usize).0;
-const SCREENS: &[Place] = EVERYWHERE.split_at(Reset as usize).0;
-const PANES: &[Place] = EVERYWHERE.split_at(Port as usize).0;
-const LISTS: &[Place] = &[Overview, Errors, Traffic, Events, Nodes, Grid, Node];
-const SELECTIONS: &[Place] = &[Overview, Errors, Traffic, Events, Nodes, Grid, Port, Node, Note];
-const SORTED: &[Place] = &[Errors, Traffic, Nodes];
-const PROMPTS: &[Place] = &[Prompt, MutePrompt];
+const EVERYWHERE: Places = Places(u32::MAX);
+const BUT_PROMPTS: Places = before(Prompt);
+const SCREENS: Places = before(Reset);
+const PANES: Places = before(Port);
+const LISTS: Places = only(&[Overview, Errors, Traffic, Events, Nodes, Grid, Node]);
+const SELECTIONS: Places = Places(LISTS.0 | only(&[Port, Note]).0);
+const SORTED: Places = only(&[Errors, Traffic, Nodes]);
+const PROMPTS: Places = only(&[Prompt, MutePrompt]);
 const SHORT_JUMP: SignedDuration = SignedDuration::from_mins(5);
 const LONG_JUMP: SignedDuration = SignedDuration::from_hours(1);
 
@@ -146,30 +152,30 @@ pub const SECTIONS: &[Section] = &[
         bind("Esc", SCREENS, Action::Back, "Go back; in a pane, clear its filter").hint("back"),
         bind("/", SCREENS, Action::Filter, "Filter by name, GUID or LID; NAME/PORT picks a port").hint("filter"),
         bind("n", PANES, Action::Scope, "Scope every pane to a hostlist; an empty one ends it").needs(Need::Fabric),
-        bind("o", &[Port], Action::OtherEnd, "Cross to the other end of the link").hint("other end"),
-        bind("u", &[Port], Action::OpenNode, "Open the node that the port belongs to"),
+        bind("o", only(&[Port]), Action::OtherEnd, "Cross to the other end of the link").hint("other end"),
+        bind("u", only(&[Port]), Action::OpenNode, "Open the node that the port belongs to"),
     ] },
     Section { title: "Tables", bindings: &[
-        bind("v", &[Errors], Action::NextView, "Errors: show totals, increases or rates").hint("view"),
-        bind("v", &[Traffic], Action::NextView, "Traffic: show data or packets").hint("view"),
-        bind("v", &[Events], Action::NextView, "Events: show all, from warnings up, or critical ones").hint("severity"),
-        bind("v", &[Nodes], Action::NextView, "Fabric: show the host-by-adapter grid").hint("host grid"),
-        bind("v", &[Grid], Action::NextView, "Grid: shade by health, by traffic, or list the nodes").hint("view"),
+        bind("v", only(&[Errors]), Action::NextView, "Errors: show totals, increases or rates").hint("view"),
+        bind("v", only(&[Traffic]), Action::NextView, "Traffic: show data or packets").hint("view"),
+        bind("v", only(&[Events]), Action::NextView, "Events: show all, from warnings up, or critical ones").hint("severity"),
+        bind("v", only(&[Nodes]), Action::NextView, "Fabric: show the host-by-adapter grid").hint("host grid"),
+        bind("v", only(&[Grid]), Action::NextView, "Grid: shade by health, by traffic, or list the nodes").hint("view"),
         bind("s", SORTED, Action::SortMenu, "Choose what to sort by").hint("sort"),
         bind("<", SORTED, Action::NextSort(-1), "Sort by the column to the left"),
         bind(">", SORTED, Action::NextSort(1), "Sort by the column to the right"),
         bind("r I", SORTED, Action::Reverse, "Reverse the order"),
         bind("b", SELECTIONS, Action::Bits, "Show data rates in bytes or in bits"),
-        bind("a", &[Errors], Action::AllPorts, "Errors: list the clean ports too"),
-        bind("S", &[Overview, Errors], Action::Suppress, "Choose counters to suppress"),
+        bind("a", only(&[Errors]), Action::AllPorts, "Errors: list the clean ports too"),
+        bind("S", only(&[Overview, Errors]), Action::Suppress, "Choose counters to suppress"),
         bind("z", SELECTIONS, Action::Zero, "Zero the view: increases count from now; nothing is reset"),
         bind("Z", SELECTIONS, Action::Unzero, "Count increases from the start again"),
     ] },
     Section { title: "Acting on what is selected", bindings: &[
         bind("t", SELECTIONS, Action::Ticket, "Copy and show the text for a ticket").hint("ticket"),
         bind("X", SELECTIONS, Action::Reset, "Reset the port's counters, after asking").hint("reset").needs(Need::Writable),
-        bind("V", &[Port], Action::Verify, "Verify the link, or stop and give the verdict so far").hint("verify").needs(Need::Live),
-        bind("m", &[Overview, Port, Node, Note], Action::Mute, "Mute the finding, or unmute it").hint("mute").needs(Need::Live),
+        bind("V", only(&[Port]), Action::Verify, "Verify the link, or stop and give the verdict so far").hint("verify").needs(Need::Live),
+        bind("m", only(&[Overview, Port, Node, Note]), Action::Mute, "Mute the finding, or unmute it").hint("mute").needs(Need::Live),
         bind("c", SELECTIONS, Action::Copy, "Copy its name and GUID, or its text").hint("copy"),
     ] },
     Section { title: "Moving", bindings: &[
@@ -183,8 +189,8 @@ pub const SECTIONS: &[Section] = &[
         bind("Shift-Tab", SCREENS, Action::NextPane(-1), "Previous pane"),
         bind("k Up", BUT_PROMPTS, Action::Move(Motion::Up), "Up"),
         bind("j Down", BUT_PROMPTS, Action::Move(Motion::Down), "Down"),
-        bind("h Left", &[Overview, Grid], Action::Move(Motion::Left), "Left in the grid; the Overview's previous part"),
-        bind("l Right", &[Overview, Grid], Action::Move(Motion::Right), "Right in the grid; the Overview's next part"),
+        bind("h Left", only(&[Overview, Grid]), Action::Move(Motion::Left), "Left in the grid; the Overview's previous part"),
+        bind("l Right", only(&[Overview, Grid]), Action::Move(Motion::Right), "Right in the grid; the Overview's next part"),
         bind("PgUp Ctrl-B", BUT_PROMPTS, Action::Move(Motion::PageUp), "A page up"),
         bind("PgDn Ctrl-F", BUT_PROMPTS, Action::Move(Motion::PageDown), "A page down"),
         bind("g Home", BUT_PROMPTS, Action::Move(Motion::First), "To the first row, and stay on whichever is first"),
@@ -212,14 +218,14 @@ pub const SECTIONS: &[Section] = &[
         bind("Ctrl-C", EVERYWHERE, Action::Quit, "Quit, from a prompt too"),
     ] },
     Section { title: "In a dialog or a prompt", bindings: &[
-        bind("y", &[Reset], Action::Confirm, "Reset: confirm; no other key does").hint("reset"),
-        bind("a", &[Reset], Action::Toggle, "Reset: the traffic counters too").hint("traffic too"),
-        bind("o", &[Reset], Action::OtherEnd, "Reset: the other end of the link too").hint("other end too"),
-        bind("Esc Enter n", &[Reset], Action::Back, "Reset: cancel").hint("cancel"),
-        bind("Space", &[SuppressMenu], Action::Toggle, "Suppress the counter, or show it again").hint("toggle"),
-        bind("Enter", &[SortMenu, SuppressMenu, Prompt, MutePrompt], Action::Confirm, "Apply").hint("apply"),
-        bind("Tab", &[MutePrompt], Action::Toggle, "Mute for a day or for good").hint("a day or for good"),
-        bind("Esc", &[SortMenu, SuppressMenu, Prompt, MutePrompt], Action::Back, "Close").hint("close"),
+        bind("y", only(&[Reset]), Action::Confirm, "Reset: confirm; no other key does").hint("reset"),
+        bind("a", only(&[Reset]), Action::Toggle, "Reset: the traffic counters too").hint("traffic too"),
+        bind("o", only(&[Reset]), Action::OtherEnd, "Reset: the other end of the link too").hint("other end too"),
+        bind("Esc Enter n", only(&[Reset]), Action::Back, "Reset: cancel").hint("cancel"),
+        bind("Space", only(&[SuppressMenu]), Action::Toggle, "Suppress the counter, or show it again").hint("toggle"),
+        bind("Enter", only(&[SortMenu, SuppressMenu, Prompt, MutePrompt]), Action::Confirm, "Apply").hint("apply"),
+        bind("Tab", only(&[MutePrompt]), Action::Toggle, "Mute for a day or for good").hint("a day or for good"),
+        bind("Esc", only(&[SortMenu, SuppressMenu, Prompt, MutePrompt]), Action::Back, "Close").hint("close"),
         bind("Backspace Ctrl-H", PROMPTS, Action::Erase, "Erase a character"),
         bind("Ctrl-U", PROMPTS, Action::EraseAll, "Erase the line"),
     ] },
@@ -249,7 +255,7 @@ const NAMED: [(&str, KeyCode); 16] = [
 ];
 
 /// A key as the table writes it: `j`, `Enter`, `Ctrl-B`.
-pub fn name(key: KeyEvent) -> Option<String> {
+fn name(key: KeyEvent) -> Option<String> {
     let named = NAMED.iter().find(|(_, code)| *code == key.code).map(|(name, _)| name.to_string());
     match key.code {
         // A terminal in raw mode gives a line feed as Ctrl-J.
@@ -261,7 +267,7 @@ pub fn name(key: KeyEvent) -> Option<String> {
     }
 }
 
-/// The reverse of [`name`].
+/// The key that the table writes so.
 pub fn parse(name: &str) -> Option<KeyEvent> {
     if let Some(letter) = name.strip_prefix("Ctrl-") {
         return Some(KeyEvent::new(KeyCode::Char(letter.to_lowercase().parse().ok()?), KeyModifiers::CONTROL));
@@ -272,7 +278,7 @@ pub fn parse(name: &str) -> Option<KeyEvent> {
 
 pub(super) fn lookup(place: Place, key: KeyEvent) -> Option<&'static Binding> {
     let name = name(key)?;
-    bindings().find(|binding| binding.places.contains(&place) && binding.keys.split(' ').any(|key| key == name))
+    bindings().find(|binding| binding.works_in(place) && binding.has(&name))
 }
 
 #[cfg(test)]
@@ -280,13 +286,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_key_reaches_its_own_binding_in_each_of_its_places() {
-        for binding in bindings() {
-            for (key, &place) in
-                binding.keys.split(' ').flat_map(|key| binding.places.iter().map(move |place| (key, place)))
-            {
-                let found = lookup(place, parse(key).unwrap()).unwrap();
-                assert_eq!(found.help, binding.help, "{key} clashes in {place:?}");
+    fn every_key_can_be_typed_and_has_one_meaning_in_each_place() {
+        for (at, binding) in bindings().enumerate() {
+            for key in binding.keys.split(' ') {
+                assert_eq!(parse(key).and_then(name).as_deref(), Some(key));
+                let clashes = |other: &&Binding| other.has(key) && other.places.0 & binding.places.0 != 0;
+                assert_eq!(bindings().skip(at + 1).find(clashes).map(|other| other.help), None, "{key}");
             }
         }
     }

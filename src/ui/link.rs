@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     fabric::{Direction, History, PortIndex, ReadStatus, SweepRecord, Value, label, units},
-    wire::{Counter, CounterSet},
+    wire::{Counter, CounterSet, PortState},
 };
 
 const LABELS: usize = 9;
@@ -69,7 +69,11 @@ pub fn ends(view: &View, port: PortIndex, width: usize) -> Vec<Line<'static>> {
     lines.push(row("Sends", &|end| {
         let [rate, packets] = [Field::Data, Field::Packets]
             .map(|field| cells::port_cell(view, end, field(Direction::Transmit), Amount::Rate, 0));
-        if topology[end].is_up() { Span::raw(format!("{rate}, {packets} packets/s")) } else { Span::raw("nothing") }
+        match topology[end].state {
+            PortState::Unknown => cells::known(view, None),
+            PortState::Down => Span::raw("nothing"),
+            _ => Span::raw(format!("{rate}, {packets} packets/s")),
+        }
     }));
     lines
 }

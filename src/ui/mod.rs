@@ -36,7 +36,6 @@ use crate::{fabric::hostlist::Hostlist, wire::CounterSet};
 pub struct Options {
     /// The scope to start with.
     pub nodes: Option<Hostlist>,
-    pub start_pane: Pane,
     /// Counters that the tables leave out.
     pub suppressed: CounterSet,
     pub theme: Theme,
@@ -46,13 +45,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self {
-            nodes: None,
-            start_pane: Pane::default(),
-            suppressed: CounterSet::EMPTY,
-            theme: Theme::from_environment(),
-            zone: TimeZone::system(),
-        }
+        Self { nodes: None, suppressed: CounterSet::EMPTY, theme: Theme::from_environment(), zone: TimeZone::system() }
     }
 }
 

@@ -66,7 +66,11 @@ pub fn draw(view: &View, cursors: [&mut Cursor; 4], active: List, canvas: &mut C
 fn draw_ports(view: &View, list: List, cursor: &mut Cursor, active: List, canvas: &mut Canvas) {
     let (amount, errors) = (view.overview_amount(), list == List::Errors);
     let rows = if errors { &view.rows.errors } else { &view.rows.traffic };
-    let title = if errors { format!("Port errors ({})", rows.len()) } else { "Busiest links".to_owned() };
+    let title = match rows.len() {
+        _ if !errors => "Busiest links".to_owned(),
+        0 => "Port errors".to_owned(),
+        ports => format!("Port errors ({ports})"),
+    };
     if rows.is_empty() {
         canvas.line(text::heading(view.theme, &title, canvas.width()));
         return canvas.paragraph(

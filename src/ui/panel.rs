@@ -8,7 +8,10 @@ use super::{
     view::{Amount, Field, NodeTotals, Target, View, grid::Mark},
     widgets::{Canvas, Cursor, Table, text},
 };
-use crate::fabric::{Direction, NodeIndex, PortIndex, label};
+use crate::{
+    fabric::{Direction, NodeIndex, PortIndex, label},
+    wire::PortState,
+};
 
 /// What [`summary`] takes for a switch on a wide screen.
 pub const USUAL_ROWS: usize = 7;
@@ -90,7 +93,7 @@ fn front(view: &View, node: NodeIndex, selected: Option<PortIndex>, width: usize
     let cages: Vec<&[PortIndex]> = cabled.chunk_by(|&a, b| label::module_mates(topology, a).contains(b)).collect();
     let (digits, per_cage) = (cages.len().to_string().len(), cages.first().map_or(1, |cage| cage.len()));
     let mark = |&port: &PortIndex| {
-        let empty = !topology[port].is_up() && topology[port].former_peer.is_none();
+        let empty = topology[port].state == PortState::Down && topology[port].former_peer.is_none();
         let mark = if empty { theme.span(Tone::Faint, "-") } else { grid::glyph(theme, Mark::of(view, port)) };
         if Some(port) == selected { mark.style(theme.style(Tone::Selected)) } else { mark }
     };

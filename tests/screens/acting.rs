@@ -101,12 +101,13 @@ fn a_finding_is_muted_with_a_reason_counted_and_unmuted() {
 #[test]
 fn a_link_is_verified_from_its_detail() {
     let mut stage = Stage::small(&[]);
-    stage.press("/leaf001/2 Enter Enter V soon Enter").shows("Give a time").press("Ctrl-U 1m Enter").after(&[], 30);
+    stage.press("/leaf001/2 Enter Enter G V soon Enter").shows("Give a time").press("Ctrl-U 1M Enter").after(&[], 30);
     assert_eq!(
         stage.requests(),
         [Request::Verify(Some((stage.control().port_id("leaf001/2").unwrap(), Duration::from_mins(1))))]
     );
     stage.shows("verifying").shows("of 1m").after(&[], 40).shows("verify: PASS");
+    stage.press(&format!("V {} Enter", u64::MAX)).after(&[], 5).shows("verifying 0%");
 }
 
 #[test]

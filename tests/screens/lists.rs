@@ -120,7 +120,7 @@ fn a_scope_narrows_every_pane_and_reports_names_that_match_nothing() {
         .shows("scope host[0033-0034,0099]")
         .shows("not on the fabric: host0099")
         .lacks("bad-link");
-    stage.press("5 v").shows("2 adapters of 2 hosts").press("2").lacks("leaf001/3 ");
+    stage.press("5 v").shows("2 adapters · ").press("2").lacks("leaf001/3 ");
     stage.press("n Enter").lacks("scope").shows(">leaf001/3");
 }
 

@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use fabrictop::fabric::{Now, Phase, Request, Seek, Severity, Snapshot, Timeline, TimelineMark, Viewpoint};
+use fabrictop::wire::PortState;
 use jiff::SignedDuration;
 
 use crate::{
@@ -23,6 +24,23 @@ fn discovery_shows_its_progress_and_claims_no_health() {
         .shows("discovering: 120 queries")
         .shows("Discovering the fabric")
         .lacks("Nothing is wrong");
+}
+
+#[test]
+fn one_sweep_does_not_claim_that_nothing_rises() {
+    let mut snapshot = Snapshot::clone(&Stage::small(&[OLD]).snapshot());
+    assert!(Stage::showing(snapshot.clone(), COLOUR).press("2").line("leaf001/5").contains(" · "));
+    snapshot.history = Default::default();
+    assert!(Stage::showing(snapshot, COLOUR).press("2").line("leaf001/5").contains(" ? "));
+}
+
+#[test]
+fn a_port_whose_state_was_not_read_is_neither_down_nor_empty() {
+    let mut snapshot = Snapshot::clone(&Stage::small(&[]).snapshot());
+    let port = snapshot.topology.port_index(Stage::small(&[]).control().port_id("leaf001/1").unwrap()).unwrap();
+    snapshot.topology[port].state = PortState::Unknown;
+    let mut stage = Stage::showing(snapshot, COLOUR);
+    stage.press("/leaf001/1 Enter Enter").shows("Sends ? ").press("u").shows("> 1?·");
 }
 
 #[test]

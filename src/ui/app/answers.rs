@@ -110,9 +110,15 @@ impl App {
                 });
             }
             &Purpose::Verify(port) => {
-                let given = answer.parse().ok().map(Duration::from_secs).or(humantime::parse_duration(answer).ok());
+                let given = answer
+                    .parse()
+                    .ok()
+                    .map(Duration::from_secs)
+                    .or(humantime::parse_duration(&answer.to_lowercase()).ok());
                 let span = if answer.is_empty() { Some(Verification::DEFAULT_DURATION) } else { given };
                 let span = span.filter(|span| !span.is_zero()).ok_or("Give a time such as 90s, 30m or 2h.")?;
+                // The verdict stands near the top of the port's page.
+                self.layers.last_mut().into_iter().for_each(|layer| layer.cursor.index = 0);
                 self.resume();
                 self.request(Request::Verify(Some((port, span))));
             }

@@ -69,14 +69,14 @@ pub fn summary(canvas: &Canvas, local: &LocalAdapters, ports: &[&AdapterPort]) -
     }
     let longest = ports.iter().map(|port| text::width(&port.title())).max().unwrap_or(0);
     let columns = vec![
-        Column::name(Key::Port, "PORT", 8, longest),
-        Column::words(Key::Link, "LINK", 11, 11).priority(3),
-        Column::number(Key::Rise(Group::Sequence), "SEQ NAK", 7).priority(1),
-        Column::number(Key::Rise(Group::Timeout), "TIMEOUT", 7).priority(1),
+        Column::name(Key::Port, "Port", 8, longest),
+        Column::words(Key::Link, "Link", 11, 11).priority(3),
+        Column::number(Key::Rise(Group::Sequence), "Seq NAK", 7).priority(1),
+        Column::number(Key::Rise(Group::Timeout), "Timeout", 7).priority(1),
         Column::number(Key::Rise(Group::NotReady), "RNR NAK", 7).priority(1),
-        Column::number(Key::Rise(Group::Fatal), "FATAL", 5).priority(1),
-        Column::words(Key::Blames, "BLAMES", 14, 14),
-        Column::words(Key::Rates, "HISTORY", 7, History::SWEEPS).priority(2),
+        Column::number(Key::Rise(Group::Fatal), "Fatal", 5).priority(1),
+        Column::words(Key::Blames, "Blames", 14, 14),
+        Column::words(Key::Rates, "Trend", 7, History::SWEEPS).priority(2),
     ];
     let (table, theme) = (Table::new(canvas, columns), canvas.theme);
     let row = |port: &&AdapterPort| {
@@ -108,12 +108,12 @@ pub fn detail(canvas: &Canvas, local: &LocalAdapters, port: &AdapterPort) -> Vec
         Meaning,
     }
     let columns = vec![
-        Column::name(Key::Name, "COUNTER", 20, 31),
-        Column::number(Key::Total, "TOTAL", 5).priority(2),
-        Column::number(Key::Rise, "RISE", 5).spare(0),
-        Column::number(Key::Rate, "NOW/s", 5),
-        Column::words(Key::Meaning, "COUNTS", 25, 25).priority(3),
-        Column::words(Key::Rates, "HISTORY", 7, History::SWEEPS).priority(1),
+        Column::name(Key::Name, "Counter", 20, 31),
+        Column::number(Key::Total, "Total", 5).priority(2),
+        Column::number(Key::Rise, "Rise", 5).spare(0),
+        Column::number(Key::Rate, "Now/s", 5),
+        Column::words(Key::Meaning, "Counts", 25, 25).priority(3),
+        Column::words(Key::Rates, "Trend", 7, History::SWEEPS).priority(1),
     ];
     let (table, theme) = (Table::new(canvas, columns), canvas.theme);
     let mut lines = vec![text::heading(theme, &port.title(), canvas.width()), table.heading()];

@@ -46,14 +46,14 @@ pub fn section(canvas: &Canvas, trace: &Trace, filter: &str) -> Vec<Line<'static
     ));
 
     let columns = vec![
-        Column::name(Key::Source, "SOURCE", 9, 12),
-        Column::name(Key::Destination, "DESTINATION", 11, 12),
+        Column::name(Key::Source, "Source", 9, 12),
+        Column::name(Key::Destination, "Destination", 11, 12),
         Column::words(Key::Qp, "QP", 8, 8),
         Column::number(Key::Ack, "ACK", 7).priority(1),
         Column::number(Key::NotReady, "RNR NAK", 7),
-        Column::number(Key::Sequence, "SEQ NAK", 7),
-        Column::number(Key::Fatal, "FATAL", 5),
-        Column::number(Key::Reserved, "RESERVED", 8).priority(2),
+        Column::number(Key::Sequence, "Seq NAK", 7),
+        Column::number(Key::Fatal, "Fatal", 5),
+        Column::number(Key::Reserved, "Reserved", 8).priority(2),
     ];
     let table = Table::new(canvas, columns);
     let row = |(flow, counts): &(Flow, AckCounts)| {

@@ -34,6 +34,7 @@ impl Mark {
         let snapshot = &view.snapshot;
         match view.trouble(snapshot.topology.id(port).into()) {
             Some(Severity::Critical) => Self::Critical,
+            _ if snapshot.topology[port].state == PortState::Unknown => Self::Unread,
             _ if snapshot.topology[port].state != PortState::Active => Self::Down,
             Some(Severity::Warning) => Self::Warning,
             _ if snapshot.readings[port].status != ReadStatus::Ok => Self::Unread,

@@ -134,7 +134,7 @@ impl Query {
             _ => Field::Rising,
         };
         Self {
-            pane: options.start_pane,
+            pane: Pane::default(),
             filters: Default::default(),
             sorts: Pane::ALL.map(sort).map(Sort::by),
             scope: options.nodes,
