@@ -38,9 +38,10 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
     })?;
     let gaps = coverage.gaps(&snapshot);
     gaps.iter().for_each(warn);
+    let all_named_are_there = snapshot.scope.as_ref().is_none_or(|scope| scope.unmatched().is_empty());
     Ok(match snapshot.findings.iter().any(|finding| coverage.counts(finding)) {
         true => Status::Found,
-        false if gaps.is_empty() => Status::Done,
+        false if gaps.is_empty() && all_named_are_there => Status::Done,
         false => Status::Unreadable,
     })
 }
