@@ -70,6 +70,15 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
+        fn written_keys_and_cables_come_back(near: (u64, u8), far: (u64, u8), gap in "[ \t]{1,3}", end in "\n\n|\r\n|") {
+            let keys = pairs(&format!("{:#018x}{gap}{:#018x}{end}", near.0, far.0), KEY_LINE, guid, key).unwrap();
+            prop_assert_eq!(Vec::from_iter(keys), [(Guid(near.0), Key::new(far.0))]);
+            let line = format!("{:#018x}:{}{gap}{:#018x}:{}{end}", near.0, near.1, far.0, far.1);
+            let [near, far] = [near, far].map(|(guid, port)| (Guid(guid), PortNumber(port)));
+            prop_assert_eq!(Vec::from_iter(pairs(&line, NEIGHBOR_LINE, cable_end, cable_end).unwrap()), [(near, far)]);
+        }
+
+        #[test]
         fn a_fault_never_quotes_its_line(secret: u64, damage in "[g-w:=,]{1,3}", place in 0..22usize) {
             let mut line = format!("0x1 {secret:#018x}");
             line.insert_str(place, &damage);

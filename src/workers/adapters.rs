@@ -102,6 +102,8 @@ impl Sidecar for Sysfs {
 
 #[cfg(test)]
 mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
     use super::*;
 
     fn sysfs(files: &[(&str, &str)]) -> tempfile::TempDir {
@@ -131,6 +133,17 @@ mod tests {
         );
         assert_eq!(ports[0].counters, [Series::new("packet_seq_err", None), Series::new("out_of_buffer", Some(12))]);
         assert_eq!(read_ports(&root.path().join("nothing")), []);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(64) })]
+
+        #[test]
+        fn a_counter_is_its_number_or_unknown_but_never_a_part_of_it(total: u64, tail in "|[a-z.:-][0-9]?") {
+            let root = sysfs(&[("mlx5_0/ports/1/hw_counters/out_of_buffer", &format!("{total}{tail}\n"))]);
+            let expected = Series::new("out_of_buffer", tail.is_empty().then_some(total));
+            prop_assert_eq!(&read_ports(root.path())[0].counters, &[expected]);
+        }
     }
 
     #[test]

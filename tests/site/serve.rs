@@ -71,6 +71,28 @@ fn it_serves_metrics_alone_and_compresses_on_request() {
 }
 
 #[test]
+fn a_damaged_or_endless_request_gets_a_status_and_spoils_no_other() {
+    let server = Server::start(fabrictop().args(["--simulate", "fat-tree:2"]));
+    let status_line = |sent: &[u8]| {
+        let (mut stream, mut start) = (TcpStream::connect(&server.address).unwrap(), [0; 12]);
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        // The server may refuse before it has all of it.
+        let _ = stream.write_all(sent);
+        stream.read_exact(&mut start).unwrap();
+        String::from_utf8_lossy(&start).into_owned()
+    };
+    let mut random = fastrand::Rng::with_seed(5);
+    for _ in 0..200 {
+        let mut sent = *b"GET /metrics HTTP/1.1\r\nAccept-Encoding: gzip\r\n\r\n";
+        sent[random.usize(..sent.len() - 4)] = random.u8(..);
+        let answer = status_line(&sent);
+        assert!(["200", "400", "404", "405"].contains(&&answer[9..]), "{}: {answer}", sent.escape_ascii());
+    }
+    assert_eq!(status_line(format!("GET / HTTP/1.1\r\nA: {}", "a".repeat(70_000)).as_bytes()), "HTTP/1.1 431");
+    server.wait_for("infiniband_");
+}
+
+#[test]
 fn it_ends_cleanly_on_a_signal_even_with_a_client_connected() {
     for signal in [Signal::SIGINT, Signal::SIGTERM] {
         let server = Server::start(fabrictop().arg("--demo"));

@@ -1,5 +1,6 @@
 use std::fs;
 
+use proptest::{prelude::*, test_runner::RngSeed};
 use tempfile::TempDir;
 
 use super::*;
@@ -150,4 +151,41 @@ fn when_no_device_opens_the_best_one_is_named() {
     assert_says(open(), &["umad1 does not exist", "container"]);
     tree.write("dev/infiniband/umad1", "");
     assert_says(open(), &["cannot register with", "umad1"]);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(64) })]
+
+    #[test]
+    fn sysfs_gives_back_what_the_kernel_prints(lid: u16, sl in 0..16u8, mask: u32, gid: u128, pkeys: [u16; 2], code in 1..5u8) {
+        let (state, name) = (format!("{code}: WHATEVER\n"), ["down", "init", "armed", "active"][usize::from(code) - 1]);
+        let gid_text = std::net::Ipv6Addr::from(gid).segments().map(|group| format!("{group:04x}")).join(":") + "\n";
+        let [first, second] = pkeys.map(|pkey| format!("{pkey:#06x}\n"));
+        let files = [
+            ("state", &*state),
+            ("lid", &format!("{lid:#x}\n")),
+            ("sm_sl", &format!("{sl}\n")),
+            ("cap_mask", &format!("{mask:#010x}\n")),
+            ("gids/0", &gid_text),
+            ("pkeys/0", &first),
+            ("pkeys/1", &second),
+        ];
+        let tree = Tree::new().port("mlx5_0", 1, &files);
+        let host = Host::read(tree.root.path());
+        prop_assert_eq!((host.ports[0].sm_disabled, host.ports[0].state.name()), (mask & 0x400 != 0, name));
+        let port = host.ports[0].describe();
+        prop_assert_eq!((port.lid, port.sm_sl, port.pkeys), (Lid(lid), sl, pkeys.to_vec()));
+        prop_assert_eq!((port.gid.prefix, port.gid.guid), ((gid >> 64) as u64, Guid(gid as u64)));
+    }
+
+    #[test]
+    fn rubbish_in_one_ports_files_never_hides_another_port(
+        file in "state|phys_state|cap_mask|gids/0|link_layer|has_smi",
+        rubbish in "(0x|[0-9]{1,12}|[-:é \n\x00]){0,4}",
+    ) {
+        let tree = Tree::new().port("mlx5_0", 1, &[(&file, &rubbish)]).port("mlx5_1", 1, &[]);
+        let host = Host::read(tree.root.path());
+        let (best, others) = PortChoice::default().candidates(&host).unwrap();
+        prop_assert!(others.iter().chain([&best]).any(|candidate| candidate.subnet.device.ends_with("umad1")));
+    }
 }

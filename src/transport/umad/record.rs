@@ -108,6 +108,8 @@ fn field<const N: usize>(header: &[u8], offset: usize) -> [u8; N] {
 
 #[cfg(all(test, target_endian = "little"))]
 mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
     use super::*;
     use crate::wire::Mad;
 
@@ -142,5 +144,32 @@ mod tests {
         record[72..80].copy_from_slice(&[9, 9, 9, 9, 0, 0, 1, 2]);
         assert!(matches!(HeaderForm::Long.parse(&record), Some(Incoming::TimedOut { transaction: 0x102 })));
         assert!((0..88).all(|length| HeaderForm::Long.parse(&record[..length]).is_none()));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        /// The offsets are those of `struct ib_user_mad_hdr`.
+        #[test]
+        fn any_record_is_read_at_the_kernels_offsets(
+            mut record in prop::collection::vec(any::<u8>(), 0..160),
+            form in prop::sample::select(&[HeaderForm::Short, HeaderForm::Long][..]),
+            failed: bool,
+        ) {
+            record.iter_mut().skip(4).take(4).for_each(|byte| *byte = if failed { *byte | 1 } else { 0 });
+            let start = form as usize;
+            match form.parse(&record) {
+                None => prop_assert!(record.len() < start + 24 * usize::from(failed)),
+                Some(Incoming::TimedOut { transaction }) => {
+                    prop_assert!(failed && transaction.to_be_bytes() == record[start + 12..start + 16]);
+                }
+                Some(Incoming::Mad { from, bytes }) => {
+                    prop_assert!(!failed && bytes == &record[start..]);
+                    prop_assert!(from.qp.to_be_bytes() == record[20..24] && from.lid.0.to_be_bytes() == record[28..30]);
+                    let pkey_index = if form == HeaderForm::Long { [record[56], record[57]] } else { [0; 2] };
+                    prop_assert_eq!((from.sl, from.pkey_index.to_le_bytes()), (record[30], pkey_index));
+                }
+            }
+        }
     }
 }

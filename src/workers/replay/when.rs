@@ -104,6 +104,21 @@ mod tests {
     }
 
     #[test]
+    fn any_moment_of_the_last_day_comes_back_from_each_spelling() {
+        let mut random = fastrand::Rng::with_seed(8);
+        let now: Timestamp = "2026-12-25T02:00:00Z".parse().unwrap();
+        for _ in 0..200 {
+            let seconds = random.u64(600..86_400);
+            let time = now.checked_sub(Duration::from_secs(seconds)).unwrap();
+            let in_berlin = time.checked_add(Duration::from_hours(1)).unwrap();
+            let [date, clock] = ["%F %T", "%T"].map(|form| in_berlin.strftime(form).to_string());
+            for text in [time.to_string(), format!("{}m {}s ago", seconds / 60, seconds % 60), date, clock] {
+                assert_eq!(resolved(&text, "2026-12-20T00:00:00Z"), time.to_string(), "{text}");
+            }
+        }
+    }
+
+    #[test]
     fn no_text_causes_a_panic() {
         let pieces = ["9999", "-", "0", "12", ":", "T", "Z", " ", "ago", "y", "99999999999", "m", ".", "é", "+"];
         let mut random = fastrand::Rng::with_seed(8);
