@@ -111,7 +111,7 @@ fn every_syndrome() -> Vec<Vec<u8>> {
 #[ignore = "needs tshark"]
 fn every_syndrome_in_every_framing_decodes_as_tshark_decodes_it() {
     let names = tshark_names();
-    for framing in Framing::ALL {
+    for &framing in Framing::ALL {
         let files = [pcap, pcapng].map(|container| saved(container(framing, &every_syndrome())));
         // tshark 4.0 cannot open link type 247, so it is shown the same packets in ERF records.
         let judged = if matches!(framing, Framing::RawInfiniBand) { Framing::Erf } else { framing };

@@ -1,43 +1,27 @@
 //! Writes packets and capture files byte by byte, sharing nothing with the code that reads them.
 
-#[derive(Clone, Copy, Debug)]
-pub enum Framing {
-    Erf,
-    ErfWithGrhAndExtensions,
-    RawInfiniBand,
-    RoceV1,
-    RoceV1Vlan,
-    RoceV1Cooked,
-    Ipv4,
-    Ipv4Vlan,
-    Ipv4Erf,
-    Ipv4Cooked,
-    Ipv4Raw,
-    Ipv6,
-    Ipv6TwoVlans,
-    Ipv6Cooked2,
+/// Declares the list with the type, so that no framing can go untested.
+macro_rules! framings {
+    ($($name:ident),*) => {
+        #[derive(Clone, Copy, Debug)]
+        pub enum Framing { $($name),* }
+
+        impl Framing {
+            pub const ALL: &[Self] = &[$($name),*];
+        }
+    };
+}
+
+framings! {
+    Erf, ErfWithGrhAndExtensions, RawInfiniBand,
+    RoceV1, RoceV1Vlan, RoceV1Cooked,
+    Ipv4, Ipv4Vlan, Ipv4Erf, Ipv4Cooked, Ipv4Raw,
+    Ipv6, Ipv6TwoVlans, Ipv6Cooked2
 }
 
 use Framing::*;
 
 impl Framing {
-    pub const ALL: [Self; 14] = [
-        Erf,
-        ErfWithGrhAndExtensions,
-        RawInfiniBand,
-        RoceV1,
-        RoceV1Vlan,
-        RoceV1Cooked,
-        Ipv4,
-        Ipv4Vlan,
-        Ipv4Erf,
-        Ipv4Cooked,
-        Ipv4Raw,
-        Ipv6,
-        Ipv6TwoVlans,
-        Ipv6Cooked2,
-    ];
-
     pub fn link_type(self) -> u16 {
         match self {
             Erf | ErfWithGrhAndExtensions | Ipv4Erf => 197,
