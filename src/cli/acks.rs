@@ -10,7 +10,7 @@ use std::{
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::{Failure, Outcome, Settings, Status, print, warn};
+use super::{Outcome, Settings, Status, print, warn};
 use crate::{
     fabric::{adapters::Tally, units::plural},
     formats::{
@@ -40,7 +40,7 @@ pub struct Args {
 pub fn run(args: Args, _settings: &Settings) -> Outcome {
     let from_stdin = args.file == Path::new("-");
     let name = if from_stdin { Path::new("standard input") } else { &args.file };
-    let unreadable = |cause| FileError::Unreadable { path: name.to_owned(), cause };
+    let unreadable = |cause| FileError::unreadable(name, cause);
     let file = if from_stdin { io::stdin().as_fd().try_clone_to_owned().map(File::from) } else { File::open(name) };
     let file = file.map_err(unreadable)?;
 
@@ -76,7 +76,7 @@ pub fn run(args: Args, _settings: &Settings) -> Outcome {
         return Ok(Status::Done);
     }
 
-    let refuse = |fault: &str| Err(Failure::refused(format_args!("{}: {fault}", name.display())));
+    let refuse = |fault: &str| Err(FileError::content(name, fault).into());
     match &fault {
         Some(fault) if tally.acknowledgements() + tally.skipped == 0 => {
             return refuse(&format!("{fault}; no {unit} was read"));
@@ -88,7 +88,7 @@ pub fn run(args: Args, _settings: &Settings) -> Outcome {
         true => report::acks::write_json(out, &tally, fault.is_none()),
         false => report::acks::write_table(out, &tally, unit),
     })?;
-    caveats(&tally, fault, unit).for_each(|caveat| warn(format_args!("warning: {}: {caveat}", name.display())));
+    caveats(&tally, fault, unit).for_each(|caveat| warn(format_args!("warning: {}", FileError::content(name, caveat))));
     Ok(Status::Done)
 }
 

@@ -61,8 +61,8 @@ impl Config {
     /// An error gives its line's number but not its text, which could hold a key.
     pub fn parse(text: &str) -> Result<Self, LineError> {
         toml::from_str(text).map_err(|error| {
-            let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
-            LineError::new(before.matches('\n').count() + 1, suggest(error.message()))
+            let LineError { line, fault } = LineError::in_toml(text, &error);
+            LineError::new(line, suggest(&fault))
         })
     }
 }
@@ -142,6 +142,11 @@ mod tests {
             fault("suppress = ['SymbolErrors']").1,
             "there is no counter \"SymbolErrors\"; did you mean SymbolErrorCounter?"
         );
+    }
+
+    #[test]
+    fn a_no_break_space_is_named() {
+        assert!(fault("\nport =\u{a0}1").1.ends_with("this line holds a no-break space"));
     }
 
     #[test]

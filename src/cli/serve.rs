@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use tokio::net::TcpListener;
 
 use super::{
     Failure, Outcome, Settings, Status,
@@ -12,7 +13,7 @@ use super::{
 use crate::{
     fabric::{Phase, Source},
     report::metrics::{CONTENT_TYPE, Exposition},
-    workers::{self, http},
+    workers::{self, Collector, http},
 };
 
 const INTERVAL: Duration = Duration::from_secs(30);
@@ -29,7 +30,6 @@ pub struct Args {
 
 pub fn run(args: Args, settings: &Settings) -> Outcome {
     let runtime = signals::runtime()?;
-    let stop = signals::stop_signal(&runtime)?;
     let cannot_listen =
         |error| Failure::refused(format_args!("cannot listen on {}: {error}; see --listen", args.listen));
     let listener = runtime.block_on(http::listen(&args.listen)).map_err(cannot_listen)?;
@@ -38,15 +38,20 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
     let mut settings = Settings { interval: settings.interval.or(Some(INTERVAL)), read_only: true, ..settings.clone() };
     // A counter that skipped every second sweep would make its rate jump.
     settings.engine.thrifty = false;
-    let running = workers::spawn(session::open(&settings, Purpose::Service)?);
+    let collector = session::open(&settings, Purpose::Service)?;
+    // Only now, so that a signal still ends the wait for an input file.
+    let stop = signals::stop_signal(&runtime)?;
     warn(format_args!("serving http://{address}/metrics"));
-    runtime.block_on(async {
-        tokio::select! {
-            () = stop => {}
-            () = collection_ends(running.source.clone()) => {}
-            never = http::serve(listener, running.source.snapshots.clone(), METRICS) => match never {},
-        }
-    });
+    runtime.block_on(serve(listener, collector, stop))
+}
+
+async fn serve(listener: TcpListener, collector: Collector, stop: impl Future<Output = ()>) -> Outcome {
+    let running = workers::spawn(collector);
+    tokio::select! {
+        () = stop => {}
+        () = collection_ends(running.source.clone()) => {}
+        never = http::serve(listener, running.source.snapshots.clone(), METRICS) => match never {},
+    }
     running.stop()?;
     Ok(Status::Done)
 }
@@ -73,7 +78,51 @@ fn address(text: &str) -> Result<String, &'static str> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+    use tokio::{
+        io::{AsyncReadExt, AsyncWriteExt},
+        net::TcpStream,
+    };
+
     use super::*;
+    use crate::{
+        sim::{self, Fault, Simulator},
+        transport::Clock,
+        workers::Setup,
+    };
+
+    #[tokio::test]
+    async fn when_the_adapter_is_removed_it_stops_serving_and_gives_status_3() {
+        let clock = Clock::system();
+        let simulator = Simulator::new(&sim::fat_tree(4).unwrap(), clock.clone());
+        let control = simulator.control();
+        let listener = http::listen("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        let scrape_and_remove = async {
+            let (mut stream, mut page) = (TcpStream::connect(address).await.unwrap(), String::new());
+            stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").await.unwrap();
+            stream.read_to_string(&mut page).await.unwrap();
+            assert!(page.contains("fabrictop_info"), "{page}");
+            control.inject(Fault::RemoveDevice {}).unwrap();
+            tokio::time::sleep(Duration::from_secs(60)).await;
+        };
+        let collector = Collector::new(Box::new(simulator), clock, Setup::default());
+        let failure = serve(listener, collector, scrape_and_remove).await.unwrap_err();
+        assert!(failure.status as u8 == 3 && failure.message.contains("was removed"), "{failure:?}");
+        assert!(TcpStream::connect(address).await.is_err());
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn every_interface_is_opened_only_when_asked_for(text in "(:|0\\.0\\.0\\.0|\\[::1\\]|[0-9]{1,5}|a| ){1,3}") {
+            if let Ok(address) = address(&text) {
+                prop_assert!(address.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok()));
+                prop_assert_eq!(address.starts_with("0.0.0.0"), text.starts_with("0.0.0.0") || text.rfind(':') == Some(0));
+            }
+        }
+    }
 
     #[test]
     fn only_an_address_that_says_so_leaves_loopback() {

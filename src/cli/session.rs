@@ -9,10 +9,10 @@ use std::{
 use super::{Failure, Settings, settings::Fabric, warn};
 use crate::{
     engine::{self, Keys},
-    fabric::Baseline,
-    formats::{FileError, m_keys, name_map, read_text, topology},
+    fabric::{Event, EventKind, Now, Severity, Snapshot},
+    formats::{FileError, m_keys, name_map, topology},
     sim::{self, Simulator},
-    store::document,
+    store::baseline,
     transport::{self, Clock, PortChoice, Transport, TransportError},
     workers::{
         Collector, Setup, Sidecar, adapters, diagnosis::Diagnosis, recorder::Recorder, sm_log::SmLog,
@@ -21,7 +21,6 @@ use crate::{
 };
 
 const OPENSM_CACHE: &str = "/var/cache/opensm";
-const BASELINE_BYTES: u64 = 1 << 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
@@ -53,11 +52,10 @@ pub fn open(settings: &Settings, purpose: Purpose) -> Result<Collector, Failure>
         sm_log: sm_log.is_some(),
         keys: keys(settings)?,
         names: Arc::new(names),
-        baseline: settings.baseline.as_deref().map(baseline).transpose()?.map(Arc::new),
+        baseline: settings.baseline.as_deref().map(baseline::read).transpose()?.map(Arc::new),
         ..settings.engine.clone()
     };
-    let diagnosis =
-        (purpose != Purpose::Counters).then(|| Diagnosis::new(settings.thresholds.clone(), settings.mutes.clone()));
+    let (diagnosis, trouble) = (purpose != Purpose::Counters).then(|| diagnosis(settings)).transpose()?.unzip();
     let setup = Setup {
         engine,
         simulated: !is_real,
@@ -66,7 +64,7 @@ pub fn open(settings: &Settings, purpose: Purpose) -> Result<Collector, Failure>
         host_rule: settings.host_rule.clone(),
         nodes: settings.nodes.clone(),
         confine: purpose != Purpose::Dashboard,
-        diagnosis: diagnosis.transpose()?,
+        diagnosis,
         state_folder: settings.state_folder.clone(),
     };
     let clock = Clock::system();
@@ -75,6 +73,10 @@ pub fn open(settings: &Settings, purpose: Purpose) -> Result<Collector, Failure>
     let shows_adapters = purpose == Purpose::Dashboard || settings.record.is_some();
     let sidecars = if lasting { host_sidecars(settings, shows_adapters)? } else { Vec::new() };
     sidecars.into_iter().for_each(|sidecar| collector.attach(sidecar));
+    if let Some(trouble) = trouble.flatten() {
+        warn(&trouble);
+        collector.attach(Box::new(Remark(Some(trouble))));
+    }
     if let Some(path) = &settings.record {
         collector.attach(Box::new(Recorder::start(path, settings.record_limit)?));
     }
@@ -107,6 +109,28 @@ pub fn host_sidecars(settings: &Settings, adapters: bool) -> Result<Vec<Box<dyn 
         sidecars.push(Box::new(TraceFollower::open(path)?));
     }
     Ok(sidecars)
+}
+
+/// A broken home must not keep anyone from the fabric, so only a named file that is there can stop us.
+fn diagnosis(settings: &Settings) -> Result<(Diagnosis, Option<String>), FileError> {
+    let start = |mutes| Diagnosis::new(settings.thresholds.clone(), mutes);
+    match start(settings.mutes.clone().or_else(|| settings.own_mutes())) {
+        Err(fault) if !settings.mutes.as_deref().is_some_and(Path::exists) => {
+            Ok((start(None)?, Some(format!("Stored mutes are left out, and new ones last for this run only: {fault}"))))
+        }
+        started => Ok((started?, None)),
+    }
+}
+
+/// Puts one warning into the feed, since the dashboard hides standard error.
+struct Remark(Option<String>);
+
+impl Sidecar for Remark {
+    fn before_publish(&mut self, now: Now, _snapshot: &mut Snapshot, events: &mut Vec<Event>) -> bool {
+        events
+            .extend(self.0.take().map(|text| Event::new(now.wall, Severity::Warning, EventKind::Monitor, None, text)));
+        false
+    }
 }
 
 fn connect(settings: &Settings, clock: &Clock) -> Result<Box<dyn Transport>, Failure> {
@@ -149,23 +173,10 @@ fn keys(settings: &Settings) -> Result<Keys, FileError> {
 pub fn if_there<T: Default>(read: Result<T, FileError>) -> Result<T, FileError> {
     match read {
         Err(FileError::Unreadable { cause, .. })
-            if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied) =>
+            if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::PermissionDenied) =>
         {
             Ok(T::default())
         }
         other => other,
     }
-}
-
-fn baseline(path: &Path) -> Result<Baseline, FileError> {
-    if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz")) {
-        return Ok(Baseline { topology: topology::read(path)?, counters: None });
-    }
-    let text = read_text(path, BASELINE_BYTES)?;
-    if !text.lines().take(100).any(|line| line.trim_start().starts_with('{')) {
-        return Ok(Baseline { topology: topology::parse(&text).map_err(|error| error.in_file(path))?, counters: None });
-    }
-    let earlier = document::parse(&text)
-        .map_err(|fault| FileError::Content { path: path.to_owned(), fault: fault.to_string().into() })?;
-    Ok(Baseline { topology: earlier.topology, counters: Some((earlier.taken.wall, earlier.readings)) })
 }

@@ -1,5 +1,8 @@
 //! The flags and the config file, merged: flags win.
 
+#[cfg(test)]
+mod tests;
+
 use std::{path::PathBuf, time::Duration};
 
 use directories::ProjectDirs;
@@ -10,12 +13,10 @@ use crate::{
     fabric::{hostlist::Hostlist, hosts::HostRule},
     formats::integer,
     health::Thresholds,
-    store::SAVED_SNAPSHOTS,
+    store::{SAVED_SNAPSHOTS, recording},
     wire::{CounterSet, Key, PortNumber},
     workers::replay,
 };
-
-const RECORD_LIMIT: u64 = 1 << 30;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Fabric {
@@ -48,6 +49,7 @@ pub struct Settings {
     pub trace: Option<PathBuf>,
     pub record: Option<PathBuf>,
     pub record_limit: u64,
+    /// The file that was named; see [`Self::own_mutes`].
     pub mutes: Option<PathBuf>,
     pub state_folder: Option<PathBuf>,
 }
@@ -57,6 +59,13 @@ impl Settings {
     pub fn replay_options(&self) -> replay::Options {
         let save_folder = self.state_folder.clone().unwrap_or_default().join(SAVED_SNAPSHOTS);
         replay::Options { at: None, host_rule: self.host_rule.clone(), save_folder }
+    }
+
+    /// Where mutes are kept if no file is named.
+    pub fn own_mutes(&self) -> Option<PathBuf> {
+        // Trying the demo must not mute anything real.
+        let name = if self.fabric == Fabric::Real { "mutes.toml" } else { "simulated-mutes.toml" };
+        Some(self.state_folder.as_ref()?.join(name))
     }
 
     pub fn load(flags: Options) -> Result<Self, Failure> {
@@ -75,8 +84,6 @@ impl Settings {
                 .map(Key::new)
                 .ok_or_else(|| Failure::refused("-y needs a number of at most 64 bits, such as 0x1f"))
         });
-        // Trying the demo must not mute anything real.
-        let own_mutes = if fabric == Fabric::Real { "mutes.toml" } else { "simulated-mutes.toml" };
         let defaults = engine::Settings::default();
         let engine = engine::Settings {
             max_rate: flags.max_rate.or(config.max_rate.map(Into::into)).unwrap_or(defaults.max_rate),
@@ -113,8 +120,8 @@ impl Settings {
             sm_log: flags.sm_log.or(config.sm_log),
             trace: flags.trace,
             record: flags.record,
-            record_limit: flags.record_limit.or(config.record_limit).unwrap_or(RECORD_LIMIT),
-            mutes: flags.mutes.or(config.mutes).or_else(|| Some(state_folder.as_ref()?.join(own_mutes))),
+            record_limit: flags.record_limit.or(config.record_limit).unwrap_or(recording::DEFAULT_LIMIT),
+            mutes: flags.mutes.or(config.mutes),
             state_folder,
         })
     }

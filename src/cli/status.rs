@@ -2,7 +2,12 @@
 
 use std::{fmt::Display, io};
 
-use crate::{fabric::LookupError, formats::FileError, transport::TransportError, workers::CollectError};
+use crate::{
+    fabric::{LookupError, Text},
+    formats::FileError,
+    transport::TransportError,
+    workers::CollectError,
+};
 
 /// The exit status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,7 +78,9 @@ pub fn print(report: impl FnOnce(&mut dyn io::Write) -> io::Result<()>) -> Resul
     }
 }
 
-/// One line on standard error. Unlike `eprintln!`, it does not panic on a terminal that has gone.
+/// A message on standard error. Unlike `eprintln!`, it does not panic on a terminal that has gone.
+/// It may quote a path or an argument, so it is made inert, and no later line of it can pass for a message.
 pub fn warn(message: impl Display) {
-    let _ = io::Write::write_all(&mut io::stderr(), format!("fabrictop: {message}\n").as_bytes());
+    let lines: Vec<_> = message.to_string().lines().map(|line| Text::from(line.trim_start()).to_string()).collect();
+    let _ = io::Write::write_all(&mut io::stderr(), format!("fabrictop: {}\n", lines.join("\n  ")).as_bytes());
 }

@@ -31,7 +31,7 @@ const LOG_PERIOD: Duration = Duration::from_secs(60);
 pub struct Args {
     /// A name, a GUID or a LID
     node: String,
-    /// Either end of the link
+    /// The port's number, not its front-panel label; either end of the link
     port: u8,
     /// How long to watch [default: 10m]
     #[arg(long = "for", value_name = "DURATION", value_parser = options::duration)]

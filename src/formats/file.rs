@@ -1,23 +1,41 @@
 //! What every text file that we read has in common: a size limit, and faults that name their line.
 
 use std::{
+    fmt::Display,
     fs::File,
     io::{self, Read},
     path::{Path, PathBuf},
 };
 
+use flate2::read::MultiGzDecoder;
+
 use crate::fabric::Text;
 
+/// A fault may quote the file, so it is cut to a few lines of a screen.
 #[derive(Debug, thiserror::Error)]
 pub enum FileError {
-    #[error("{}: {cause}", path.display())]
+    #[error("{}: {cause}", name(path))]
     Unreadable { path: PathBuf, cause: io::Error },
-    #[error("{}: larger than the limit of {} MiB", path.display(), limit >> 20)]
+    #[error("{}: larger than the limit of {} MiB", name(path), limit >> 20)]
     TooLarge { path: PathBuf, limit: u64 },
-    #[error("{}: line {line}: {fault}", path.display())]
+    #[error("{}: line {line}: {fault:.1000}", name(path))]
     Line { path: PathBuf, line: usize, fault: Text },
-    #[error("{}: {fault}", path.display())]
+    #[error("{}: {fault:.1000}", name(path))]
     Content { path: PathBuf, fault: Text },
+}
+
+impl FileError {
+    pub fn unreadable(path: &Path, cause: io::Error) -> Self {
+        Self::Unreadable { path: path.to_owned(), cause }
+    }
+
+    pub fn content(path: &Path, fault: impl Display) -> Self {
+        Self::Content { path: path.to_owned(), fault: fault.to_string().into() }
+    }
+}
+
+fn name(path: &Path) -> Text {
+    path.display().to_string().into()
 }
 
 /// A parser's complaint, before the file's name is known.
@@ -33,6 +51,16 @@ impl LineError {
         Self { line, fault: fault.into() }
     }
 
+    /// On the line of `text` where the TOML parser stopped.
+    pub fn in_toml(text: &str, error: &toml::de::Error) -> Self {
+        let before = text.bytes().take(error.span().unwrap_or_default().start);
+        let index = before.filter(|&byte| byte == b'\n').count();
+        // It comes with text copied from a web page, and cannot be seen.
+        let is_pasted = text.lines().nth(index).is_some_and(|line| line.contains('\u{a0}'));
+        let hint = if is_pasted { "; this line holds a no-break space" } else { "" };
+        Self::new(index + 1, format!("{}{hint}", error.message()))
+    }
+
     pub fn in_file(self, path: &Path) -> FileError {
         FileError::Line { path: path.to_owned(), line: self.line, fault: self.fault }
     }
@@ -40,18 +68,34 @@ impl LineError {
 
 /// The whole of a file of at most `limit` bytes, as UTF-8 or as its byte-order mark says.
 pub fn read_text(path: &Path, limit: u64) -> Result<String, FileError> {
-    let unreadable = |cause| FileError::Unreadable { path: path.to_owned(), cause };
-    let too_large = || FileError::TooLarge { path: path.to_owned(), limit };
-    let file = File::open(path).map_err(unreadable)?;
-    if file.metadata().map_err(unreadable)?.len() > limit {
-        return Err(too_large());
+    decode(path, open(path, limit)?, limit)
+}
+
+/// As [`read_text`], but a file whose name ends in `.gz` is unpacked, and `limit` is on what comes out.
+pub fn read_unpacked(path: &Path, limit: u64) -> Result<String, FileError> {
+    match path.extension() {
+        Some(ending) if ending.eq_ignore_ascii_case("gz") => {
+            decode(path, MultiGzDecoder::new(open(path, limit)?), limit)
+        }
+        _ => read_text(path, limit),
     }
-    // A pipe has no length to check beforehand.
+}
+
+fn open(path: &Path, limit: u64) -> Result<File, FileError> {
+    let file = File::open(path).map_err(|cause| FileError::unreadable(path, cause))?;
+    check_size(path, file.metadata().map_err(|cause| FileError::unreadable(path, cause))?.len(), limit)?;
+    Ok(file)
+}
+
+fn decode(path: &Path, input: impl Read, limit: u64) -> Result<String, FileError> {
     let mut bytes = Vec::new();
-    if file.take(limit + 1).read_to_end(&mut bytes).map_err(unreadable)? as u64 > limit {
-        return Err(too_large());
-    }
+    input.take(limit + 1).read_to_end(&mut bytes).map_err(|cause| FileError::unreadable(path, cause))?;
+    check_size(path, bytes.len() as u64, limit)?;
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+pub fn check_size(path: &Path, bytes: u64, limit: u64) -> Result<(), FileError> {
+    if bytes > limit { Err(FileError::TooLarge { path: path.to_owned(), limit }) } else { Ok(()) }
 }
 
 /// A number in any C base, as the standard tools' files allow: `0x1f`, `037` or `31`.
@@ -67,8 +111,38 @@ pub(super) fn assignment(line: &str) -> Option<(&str, &str)> {
     line.split_once('=').map(|(name, value)| (name.trim(), value.trim().trim_matches('"')))
 }
 
+/// Each line with its number, whether it ends in LF, CRLF or CR.
+pub(super) fn numbered_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    (1..).zip(text.lines().flat_map(|line| line.trim_end_matches('\r').split('\r')))
+}
+
 /// The lines that hold more than a `#` comment, trimmed, with their numbers.
 pub(super) fn content_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let lines = text.lines().flat_map(|line| line.split('\r'));
-    (1..).zip(lines.map(|line| line.split('#').next().unwrap_or_default().trim())).filter(|(_, line)| !line.is_empty())
+    let lines = numbered_lines(text).map(|(number, line)| (number, line.split('#').next().unwrap_or_default().trim()));
+    lines.filter(|(_, line)| !line.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_number_reads_the_same_in_each_base_and_not_with_a_tail(number: u64, tail in "[g-z,. ]") {
+            for text in [format!("{number}"), format!("{number:#x}"), format!("0X{number:X}"), format!("0{number:o}")] {
+                prop_assert_eq!((integer(&text), integer(&(text + &tail))), (Some(number), None));
+            }
+        }
+
+        #[test]
+        fn line_ends_change_no_line_number(lines in prop::collection::vec("[a-z]{0,2}", 0..9), end in "\n|\r\n|\r\r\n|\r") {
+            let expected = (1..).zip(lines.iter().map(String::as_str)).filter(|(_, line)| !line.is_empty());
+            let text = lines.join(&end);
+            prop_assert_eq!(content_lines(&text).collect::<Vec<_>>(), expected.collect::<Vec<_>>());
+        }
+    }
 }

@@ -4,19 +4,18 @@
 //! The number is always hexadecimal, and only the number is believed.
 
 use std::{
+    cell::Cell,
     io::{self, BufRead, BufReader, Read},
     ops::ControlFlow,
 };
 
 use encoding_rs_io::DecodeReaderBytes;
 
+use super::{LineSplitter, TooLong};
 use crate::wire::{
     aeth::{Aeth, Syndrome},
     rdma_packet::{Acknowledgement, Endpoint, Flow, Packet},
 };
-
-/// The kernel's own limit is a page. A longer line is skipped.
-pub const LONGEST_LINE: usize = 1 << 14;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Line {
@@ -26,12 +25,16 @@ pub enum Line {
     Blank,
 }
 
+/// An opening with more zeros is no trace. That of a compressed file has some 30.
+const STRAY_ZEROS: usize = 4;
+const OPENING_BYTES: u64 = 8192;
+
 const KEYS: [&str; 8] = ["slid", "dlid", "op", "qpn", "psn", "syn", "msn", "lost"];
 
 pub fn parse(line: &str) -> Line {
     let mut values = [None; KEYS.len()];
     let (mut previous, mut has_aeth) = ("", false);
-    for word in line.split([' ', '\t', ':', ',', '[', '"', '\r', '\n']).filter(|word| !word.is_empty()) {
+    for word in line.split(parts_words).filter(|word| !word.is_empty()) {
         if let Some(key) = KEYS.iter().position(|key| key.eq_ignore_ascii_case(previous)) {
             values[key] = Some(word);
         }
@@ -58,29 +61,34 @@ pub fn parse(line: &str) -> Line {
     })
 }
 
+/// A line that is too long counts as one that holds no packet.
+pub fn parse_split(line: Result<&str, TooLong>) -> Line {
+    line.map_or(Line::Packet(Packet::NotRdma), parse)
+}
+
+fn parts_words(c: char) -> bool {
+    c.is_whitespace() || matches!(c, '\0' | ':' | ',' | '[' | '"')
+}
+
 fn hexadecimal(word: &str) -> Option<u32> {
     u32::from_str_radix(word.strip_prefix("0x").or_else(|| word.strip_prefix("0X")).unwrap_or(word), 16).ok()
 }
 
-/// Passes on each line in turn, until `each` has had enough. A file that does not begin as text gives no lines.
+/// Passes on each line in turn, until `each` has had enough. A binary file gives none, and is not read to its end.
 pub fn read(input: impl Read, mut each: impl FnMut(Line) -> ControlFlow<()>) -> io::Result<()> {
-    let mut input = BufReader::with_capacity(1 << 16, DecodeReaderBytes::new(input));
-    if input.fill_buf()?.contains(&0) {
+    let (mut input, mut opening) = (DecodeReaderBytes::new(input), Vec::new());
+    input.by_ref().take(OPENING_BYTES).read_to_end(&mut opening)?;
+    if opening.iter().filter(|&&byte| byte == 0).count() > STRAY_ZEROS {
         return Ok(());
     }
-    let mut line = Vec::new();
-    while input.by_ref().take(LONGEST_LINE as u64).read_until(b'\n', &mut line)? > 0 {
-        let flow = if line.len() == LONGEST_LINE && !line.ends_with(b"\n") {
-            input.skip_until(b'\n')?;
-            each(Line::Packet(Packet::NotRdma))
-        } else {
-            String::from_utf8_lossy(&line).trim_end().split('\r').try_for_each(|line| each(parse(line)))
-        };
-        if flow.is_break() {
-            break;
-        }
-        line.clear();
+    let mut input = BufReader::with_capacity(1 << 16, opening.chain(input));
+    let (mut splitter, wanted) = (LineSplitter::default(), Cell::new(true));
+    let mut pass_on = |line: Result<&str, TooLong>| wanted.set(wanted.get() && each(parse_split(line)).is_continue());
+    while wanted.get() && !input.fill_buf()?.is_empty() {
+        splitter.feed(input.buffer(), &mut pass_on);
+        input.consume(input.buffer().len());
     }
+    splitter.finish(&mut pass_on);
     Ok(())
 }
 
@@ -106,7 +114,9 @@ mod tests {
     #[test]
     fn every_wording_gives_the_same_acknowledgement() {
         let named = OLD.replace("0x60", "0x60 NAK");
-        for line in [OLD, NEW, &named, &NEW.to_uppercase(), &(OLD.replace(' ', " \t") + "\r\n")] {
+        for line in
+            [OLD, NEW, &named, &NEW.replace(' ', "\u{a0}"), &NEW.to_uppercase(), &(OLD.replace(' ', " \t") + "\r\n")]
+        {
             assert_eq!(parse(line), nak(), "{line}");
         }
     }
@@ -122,14 +132,33 @@ mod tests {
 
     #[test]
     fn an_overlong_line_counts_once_and_spoils_no_other() {
+        let text = format!("{}{OLD}\n{NEW}", " ".repeat(3 * LineSplitter::LONGEST_LINE));
+        assert_eq!(lines(text.as_bytes()), [Line::Packet(Packet::NotRdma), nak()]);
+    }
+
+    fn lines(input: impl Read) -> Vec<Line> {
         let mut lines = Vec::new();
-        let text = format!("{}{OLD}\n{NEW}", " ".repeat(3 * LONGEST_LINE));
         let keep = |line| {
             lines.push(line);
             ControlFlow::Continue(())
         };
-        read(text.as_bytes(), keep).unwrap();
-        assert_eq!(lines, [Line::Packet(Packet::NotRdma), nak()]);
+        read(input, keep).unwrap();
+        lines
+    }
+
+    #[test]
+    fn bare_returns_colours_and_a_stray_zero_lose_nothing() {
+        let coloured = NEW.replace("aeth", "\x1b[01;31m\x1b[Kaeth\x1b[m\x1b[K");
+        let text = format!("{OLD}\0\r") + &format!("{coloured}\r").repeat(999);
+        assert_eq!(lines(text.as_bytes()), [nak(); 1000]);
+    }
+
+    #[test]
+    fn a_compressed_file_is_given_up_at_its_start() {
+        let mut random = fastrand::Rng::with_seed(6);
+        let packed: Vec<_> = [0x1f, 0x8b, 8].into_iter().chain((0..1 << 17).map(|_| random.u8(..))).collect();
+        let mut unread = &packed[..];
+        assert!(lines(&mut unread).is_empty() && unread.len() > 1 << 16);
     }
 
     proptest! {

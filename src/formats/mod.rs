@@ -1,8 +1,10 @@
 //! Other tools' files.
 
 mod file;
+mod splitter;
 
-pub use file::{FileError, LineError, integer, read_text};
+pub use file::{FileError, LineError, check_size, integer, read_text, read_unpacked};
+pub use splitter::{LineSplitter, TooLong};
 
 pub mod capture;
 pub mod hfi1_trace;

@@ -66,7 +66,9 @@ pub struct Parser {
 impl Parser {
     /// `now` gives the year and the zone, which the log leaves out. Entries come in the log's order.
     pub fn line(&mut self, line: &str, now: &ZonedDateTime) -> Option<Entry> {
-        let Some((header, text)) = split(line) else { return self.release() };
+        // Mail and web pages turn spaces into no-break ones.
+        let line = line.replace(char::is_whitespace, " ");
+        let Some((header, text)) = split(&line) else { return self.release() };
         if let Some(refusal) = notice::refusal_line(text) {
             if let Some(notice) = self.held.as_mut().and_then(Entry::awaiting_sender) {
                 notice.details = Details::Refused(refusal);
@@ -114,7 +116,7 @@ fn split(line: &str) -> Option<(&str, &str)> {
     let (header, message) = match line.split_once(" -> ") {
         Some(parts) => parts,
         // An indented line continues a dump.
-        None if line.starts_with(char::is_whitespace) => return None,
+        None if line.starts_with(' ') => return None,
         None => ("", line),
     };
     Some((header, message[OPENING.captures(message)?.get(1)?.start()..].trim_end()))

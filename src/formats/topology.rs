@@ -4,41 +4,33 @@ mod line;
 #[cfg(test)]
 mod tests;
 
-use std::{fs::File, io::Read, path::Path};
+use std::path::Path;
 
-use flate2::read::MultiGzDecoder;
 use rustc_hash::FxHashMap;
 
 use self::line::{Cable, End, Heading, Line, Property};
-use super::{FileError, LineError, read_text};
+use super::{FileError, LineError, check_size, file::numbered_lines, read_unpacked};
 use crate::{
     fabric::{Node, NodeIndex, PortIndex, Topology},
     wire::{Guid, PhysicalState, PortNumber, PortState, smp::NodeInfo},
 };
 
 /// Of the text, once unpacked. A fabric of 200,000 ports takes about 20 MiB.
-pub const MAX_BYTES: u64 = 128 << 20;
-pub const MAX_LINE_BYTES: usize = 4096;
+const MAX_BYTES: u64 = 128 << 20;
+const MAX_LINE_BYTES: usize = 4096;
 /// Twice what a subnet's LIDs can address.
-pub const MAX_NODES: usize = 100_000;
+const MAX_NODES: usize = 100_000;
+/// In any file that describes a fabric. A node claims 254 in a few bytes, so the size does not bound them.
 pub const MAX_PORTS: usize = 2_000_000;
 
-/// Reads a file, unpacking it if its name ends in `.gz`.
 pub fn read(path: &Path) -> Result<Topology, FileError> {
-    let packed = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
-    let text = if packed { unpack(path)? } else { read_text(path, MAX_BYTES)? };
-    parse(&text).map_err(|error| error.in_file(path))
+    from_text(path, &read_unpacked(path, MAX_BYTES)?)
 }
 
-fn unpack(path: &Path) -> Result<String, FileError> {
-    let mut bytes = Vec::new();
-    let length = File::open(path)
-        .and_then(|file| MultiGzDecoder::new(file).take(MAX_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|cause| FileError::Unreadable { path: path.to_owned(), cause })?;
-    if length as u64 > MAX_BYTES {
-        return Err(FileError::TooLarge { path: path.to_owned(), limit: MAX_BYTES });
-    }
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+/// For a caller that had to read the file to learn what kind it is.
+pub fn from_text(path: &Path, text: &str) -> Result<Topology, FileError> {
+    check_size(path, text.len() as u64, MAX_BYTES)?;
+    parse(text).map_err(|error| error.in_file(path))
 }
 
 /// The file holds no states, so cabled ports are active. The node that it was made from comes first.
@@ -97,8 +89,7 @@ impl<'a> Contents<'a> {
         let mut contents = Self::default();
         let mut preamble = None::<Preamble>;
         let (mut ports, mut stray) = (0, None);
-        let lines = (1..).zip(text.lines()).flat_map(|(number, line)| line.split('\r').map(move |part| (number, part)));
-        for (number, text) in lines {
+        for (number, text) in numbered_lines(text) {
             let fail = |fault: &str| LineError::new(number, fault);
             let begun = preamble.is_some() || !contents.blocks.is_empty();
             let line = Line::parse(text.trim());
@@ -144,7 +135,7 @@ impl<'a> Contents<'a> {
         }
         match (contents.blocks.is_empty(), preamble) {
             (true, _) => Err(LineError::new(1, "no Switch, Ca or Rt line follows; expected ibnetdiscover's output")),
-            (_, Some(_)) => Err(LineError::new(text.lines().count(), "the file ends in the middle of a node")),
+            (_, Some(_)) => Err(LineError::new(numbered_lines(text).count(), "the file ends in the middle of a node")),
             (_, None) => Ok(contents),
         }
     }

@@ -1,5 +1,6 @@
 //! The snapshot document: one moment of a fabric as JSON, for scripts, baselines and colleagues.
 
+mod bounds;
 mod layout;
 mod reading;
 mod writing;
@@ -17,17 +18,16 @@ pub use writing::write;
 
 use crate::{
     fabric::Snapshot,
-    formats::{FileError, read_text},
+    formats::{FileError, read_unpacked},
 };
 
 /// Adding a field keeps the number; changing what one means raises it.
 pub const FORMAT: u64 = 1;
 /// Holds 200,000 ports with every counter, even indented.
-pub const SIZE_LIMIT: u64 = 1 << 30;
+pub(super) const SIZE_LIMIT: u64 = 1 << 30;
 
 pub fn read(path: &Path) -> Result<Snapshot, FileError> {
-    parse(&read_text(path, SIZE_LIMIT)?)
-        .map_err(|fault| FileError::Content { path: path.to_owned(), fault: fault.to_string().into() })
+    parse(&read_unpacked(path, SIZE_LIMIT)?).map_err(|fault| FileError::content(path, fault))
 }
 
 /// Writes a new file named for the snapshot's time. It appears whole or not at all, and replaces nothing.

@@ -1,5 +1,6 @@
 //! Our own files: snapshot documents, the reset log, mutes and recordings.
 
+pub mod baseline;
 pub mod document;
 pub mod mutes;
 pub mod recording;

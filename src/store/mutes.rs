@@ -4,7 +4,7 @@ use std::{
     collections::BTreeMap,
     fs::{self, File, Permissions, TryLockError},
     io::{self, Write},
-    os::unix::fs::PermissionsExt,
+    os::unix::fs::{MetadataExt, PermissionsExt, fchown},
     path::Path,
     time::{Duration, Instant},
 };
@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     fabric::{FindingId, Mute, Text},
-    formats::{FileError, read_text},
+    formats::{FileError, LineError, check_size, read_text},
 };
 
 pub type Mutes = BTreeMap<FindingId, Mute>;
@@ -43,26 +43,18 @@ struct Entry {
 
 /// A file that is not there, or is empty, holds no mutes.
 pub fn read(path: &Path) -> Result<Mutes, FileError> {
-    // A service's home may be `/dev/null`, and under sudo it may be another user's.
-    let is_absent = |cause: &io::Error| match cause.kind() {
-        io::ErrorKind::PermissionDenied => !path.exists(),
-        kind => matches!(kind, io::ErrorKind::NotFound | io::ErrorKind::NotADirectory),
-    };
     let text = match read_text(path, SIZE_LIMIT) {
-        Err(FileError::Unreadable { cause, .. }) if is_absent(&cause) => return Ok(Mutes::new()),
+        Err(FileError::Unreadable { cause, .. }) if cause.kind() == io::ErrorKind::NotFound => return Ok(Mutes::new()),
         text => text?,
     };
-    let faulty = |error: toml::de::Error| {
-        let line = 1 + text.bytes().take(error.span().unwrap_or_default().start).filter(|&byte| byte == b'\n').count();
-        FileError::Line { path: path.to_owned(), line, fault: error.message().into() }
-    };
+    let faulty = |error| LineError::in_toml(&text, &error).in_file(path);
     let table: toml::Table = text.parse().map_err(faulty)?;
     if table.is_empty() {
         return Ok(Mutes::new());
     }
     if let Some(format) = table.get("format").and_then(toml::Value::as_integer).filter(|&format| format != FORMAT) {
-        let fault = format!("these mutes are in format {format}, and this fabrictop reads format {FORMAT}").into();
-        return Err(FileError::Content { path: path.to_owned(), fault });
+        let fault = format!("these mutes are in format {format}, and this fabrictop reads format {FORMAT}");
+        return Err(FileError::content(path, fault));
     }
     let entries = toml::from_str::<Stored>(&text).map_err(faulty)?.mute.into_iter();
     let mute =
@@ -75,7 +67,10 @@ pub fn read(path: &Path) -> Result<Mutes, FileError> {
 pub fn change(path: &Path, id: FindingId, mute: Option<Mute>, now: Timestamp) -> Result<Mutes, FileError> {
     // Replacing a link would part this user from the team's file.
     let path = &fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    let failed = |cause| FileError::Unreadable { path: path.clone(), cause };
+    if path.exists() && !path.is_file() {
+        return Err(FileError::content(path, "not a plain file, so it is not replaced"));
+    }
+    let failed = |cause| FileError::unreadable(path, cause);
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     fs::create_dir_all(folder).map_err(failed)?;
     let _held = lock(&path.with_added_extension("lock")).map_err(failed)?;
@@ -85,9 +80,7 @@ pub fn change(path: &Path, id: FindingId, mute: Option<Mute>, now: Timestamp) ->
     let entry = |(FindingId(id), Mute { reason, user, since, until })| Entry { id, reason, user, since, until };
     let stored = Stored { format: FORMAT, mute: mutes.clone().into_iter().map(entry).collect() };
     let text = toml::to_string(&stored).map_err(io::Error::other).map_err(failed)?;
-    if text.len() as u64 > SIZE_LIMIT {
-        return Err(FileError::TooLarge { path: path.clone(), limit: SIZE_LIMIT });
-    }
+    check_size(path, text.len() as u64, SIZE_LIMIT)?;
     replace(path, folder, &text).map_err(failed)?;
     Ok(mutes)
 }
@@ -112,6 +105,9 @@ fn lock(path: &Path) -> io::Result<File> {
 fn replace(path: &Path, folder: &Path, text: &str) -> io::Result<()> {
     let mut draft = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
     if let Ok(existing) = fs::metadata(path) {
+        // Most people come through sudo, and must not take the file from their team. Only root may set the owner.
+        _ = fchown(draft.as_file(), None, Some(existing.gid()));
+        _ = fchown(draft.as_file(), Some(existing.uid()), None);
         draft.as_file().set_permissions(existing.permissions())?;
     }
     draft.write_all(text.as_bytes())?;
@@ -172,10 +168,12 @@ until = "2026-12-26T10:00:00Z"
     }
 
     #[test]
-    fn a_home_that_is_no_folder_holds_no_mutes_and_takes_none() {
-        let (_folder, home) = file("");
-        assert_eq!(read(&home.join("mutes.toml")).unwrap(), Mutes::new());
-        assert!(set(&home.join("mutes.toml"), "a", "2026-12-25T11:00Z").is_err());
+    fn what_is_no_plain_file_is_never_replaced() {
+        let folder = tempfile::tempdir().unwrap();
+        let pipe = folder.path().join("pipe");
+        nix::unistd::mkfifo(&pipe, nix::sys::stat::Mode::S_IRWXU).unwrap();
+        assert!(set(&pipe, "a", "2026-12-25T11:00Z").unwrap_err().to_string().contains("not a plain file"));
+        assert!(!pipe.is_file() && fs::read_dir(folder.path()).unwrap().count() == 1);
     }
 
     #[test]
@@ -193,13 +191,18 @@ until = "2026-12-26T10:00:00Z"
     }
 
     #[test]
-    fn a_shared_file_keeps_its_link_and_its_mode() {
+    fn a_shared_file_keeps_its_link_its_group_and_its_mode() {
         let (folder, path) = file(VERSION_1);
         fs::set_permissions(&path, Permissions::from_mode(0o664)).unwrap();
+        // Root may give it any group, and anyone else one of their own.
+        let mut groups = nix::unistd::getgroups().unwrap().into_iter().map(|group| group.as_raw()).chain([4321]).rev();
+        groups.find(|&group| std::os::unix::fs::chown(&path, None, Some(group)).is_ok());
+        let group = fs::metadata(&path).unwrap().gid();
         let link = folder.path().join("mine.toml");
         std::os::unix::fs::symlink(&path, &link).unwrap();
         set(&link, "a", "2026-12-25T11:00Z").unwrap();
-        assert_eq!((read(&path).unwrap().len(), fs::metadata(&path).unwrap().permissions().mode() & 0o777), (2, 0o664));
+        let saved = fs::metadata(&path).unwrap();
+        assert_eq!((read(&path).unwrap().len(), saved.gid(), saved.mode() & 0o777), (2, group, 0o664));
     }
 
     #[test]

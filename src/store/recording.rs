@@ -56,7 +56,7 @@ pub enum RecordingError {
 
 impl RecordingError {
     pub fn in_file(self, path: &Path) -> FileError {
-        FileError::Content { path: path.to_owned(), fault: self.to_string().into() }
+        FileError::content(path, self)
     }
 
     fn damaged(cause: impl ToString) -> Self {

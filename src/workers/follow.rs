@@ -9,6 +9,8 @@ use std::{
 
 use nix::fcntl::OFlag;
 
+use crate::formats::{LineSplitter, TooLong};
+
 const CHUNK: usize = 1 << 16;
 /// How much of what was last read is kept, to notice a file that was emptied and has grown again.
 const MARK: usize = 64;
@@ -19,9 +21,7 @@ pub struct Follower {
     file: File,
     /// `None` for a stream, which has no end to start from and is never truncated or rotated.
     place: Option<Place>,
-    line: Vec<u8>,
-    /// Inside a line that is too long, or that began before we did.
-    skipping: bool,
+    splitter: LineSplitter,
     behind: bool,
 }
 
@@ -33,8 +33,6 @@ struct Place {
 }
 
 impl Follower {
-    /// A longer line is skipped.
-    pub const LONGEST_LINE: usize = 1 << 14;
     /// A few milliseconds of parsing, so that a flood cannot hold up the caller.
     pub const BYTES_PER_CALL: usize = 1 << 20;
 
@@ -47,13 +45,17 @@ impl Follower {
         let mut place = None;
         // `trace_pipe` passes for a regular file, but cannot seek.
         if let Ok(offset) = file.seek(SeekFrom::End(0)) {
+            if !file.metadata()?.is_file() && file.read(&mut [0]).is_ok_and(|length| length > 0) {
+                return Err(io::Error::other("a device with no end to follow from; give a file or a pipe"));
+            }
             let length = offset.min(MARK as u64);
             let mut mark = vec![0; length as usize];
             file.read_exact_at(&mut mark, offset - length)?;
             place = Some(Place { offset, mark });
         }
-        let skipping = place.as_ref().and_then(|place| place.mark.last()).is_some_and(|&last| last != b'\n');
-        Ok(Self { path: path.as_ref().to_owned(), file, place, line: Vec::new(), skipping, behind: false })
+        let last = place.as_ref().and_then(|place| place.mark.last().copied());
+        let splitter = last.map(LineSplitter::after).unwrap_or_default();
+        Ok(Self { path: path.as_ref().to_owned(), file, place, splitter, behind: false })
     }
 
     pub fn path(&self) -> &Path {
@@ -66,7 +68,7 @@ impl Follower {
     }
 
     /// Passes on each line that has been completed since the last call, without its ending.
-    pub fn lines(&mut self, mut each: impl FnMut(&str)) -> io::Result<()> {
+    pub fn lines(&mut self, mut each: impl FnMut(Result<&str, TooLong>)) -> io::Result<()> {
         if self.place.as_ref().is_some_and(|place| !place.is_intact(&self.file)) {
             self.file.rewind()?;
             self.start_over();
@@ -83,8 +85,7 @@ impl Follower {
     }
 
     fn start_over(&mut self) {
-        self.line.clear();
-        (self.place, self.skipping) = (Some(Place::default()), false);
+        (self.place, self.splitter) = (Some(Place::default()), LineSplitter::default());
     }
 
     /// logrotate creates the new file before it tells the writer, so an empty one is not yet in use.
@@ -95,7 +96,7 @@ impl Follower {
     }
 
     /// False if it stopped short of the end.
-    fn read_to_end(&mut self, each: &mut impl FnMut(&str)) -> io::Result<bool> {
+    fn read_to_end(&mut self, each: &mut impl FnMut(Result<&str, TooLong>)) -> io::Result<bool> {
         let (mut chunk, mut total) = ([0; CHUNK], 0);
         while total < Self::BYTES_PER_CALL {
             let bytes = match self.file.read(&mut chunk) {
@@ -109,25 +110,9 @@ impl Follower {
             if let Some(place) = &mut self.place {
                 place.advance(bytes);
             }
-            bytes.split_inclusive(|&byte| byte == b'\n').for_each(|piece| self.take(piece, each));
+            self.splitter.feed(bytes, each);
         }
         Ok(false)
-    }
-
-    fn take(&mut self, piece: &[u8], each: &mut impl FnMut(&str)) {
-        // A writer that keeps its offset after a truncation leaves a hole of zeros before its next line.
-        let piece = &piece[piece.iter().take_while(|&&byte| byte == 0).count()..];
-        self.skipping |= self.line.len() + piece.len() > Self::LONGEST_LINE;
-        if !self.skipping {
-            self.line.extend_from_slice(piece);
-        }
-        if piece.ends_with(b"\n") {
-            if !self.skipping {
-                each(String::from_utf8_lossy(&self.line).trim_end_matches(['\r', '\n']));
-            }
-            self.line.clear();
-            self.skipping = false;
-        }
     }
 }
 
@@ -168,7 +153,7 @@ mod tests {
 
     fn read(follower: &mut Follower) -> Vec<String> {
         let mut lines = Vec::new();
-        follower.lines(|line| lines.push(line.to_owned())).unwrap();
+        follower.lines(|line| lines.push(line.unwrap_or("too long").to_owned())).unwrap();
         lines
     }
 
@@ -178,7 +163,7 @@ mod tests {
         append(&path, " line\none\r\ntw");
         assert_eq!(read(&mut follower), ["one"]);
         append(&path, &format!("o\n{}\nthree\n", "x".repeat(3 * CHUNK)));
-        assert_eq!(read(&mut follower), ["two", "three"]);
+        assert_eq!(read(&mut follower), ["two", "too long", "three"]);
     }
 
     #[test]

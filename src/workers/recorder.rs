@@ -84,7 +84,7 @@ impl Recorder {
         thread::Builder::new()
             .name("recorder".into())
             .spawn(work)
-            .map_err(|cause| FileError::Unreadable { path: path.to_owned(), cause })?;
+            .map_err(|cause| FileError::unreadable(path, cause))?;
         Ok(Self { progress, handed_over: None, events: Vec::new(), skipped_sweeps: 0, reported: None })
     }
 
@@ -169,7 +169,7 @@ impl Progress {
     /// Set if the file turns out to hold another fabric. It is untouched, and the program should end with this.
     pub fn refusal(&self) -> Option<FileError> {
         let fault = self.0.desk().refusal.clone()?;
-        Some(FileError::Content { path: self.0.path.clone(), fault: fault.into() })
+        Some(FileError::content(&self.0.path, fault))
     }
 
     /// Blocks until all that was handed over has been dealt with. In virtual time any disk is too slow otherwise.

@@ -82,11 +82,11 @@ fn resolve(when: When, start: Timestamp, end: Timestamp, path: &Path) -> Result<
     }
     let [time, start, end] = [time, start, end].map(when::local);
     let fault = format!("{time} is before the recording, which runs from {start} to {end}");
-    Err(FileError::Content { path: path.to_owned(), fault: fault.into() })
+    Err(FileError::content(path, fault))
 }
 
 fn read_document(path: &Path, options: &Options) -> Result<Snapshot, FileError> {
-    let refuse = |fault: &str| Err(FileError::Content { path: path.to_owned(), fault: fault.into() });
+    let refuse = |fault: &str| Err(FileError::content(path, fault));
     if path.metadata().is_ok_and(|file| file.is_file() && file.len() == 0) {
         return refuse("the file is empty; a recording begins when its first sweep ends");
     }

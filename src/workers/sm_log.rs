@@ -1,7 +1,6 @@
 //! Follows OpenSM's log from a thread of its own, since it may lie on a slow file system.
 
 use std::{
-    io,
     path::Path,
     sync::{
         Arc, Weak,
@@ -34,8 +33,7 @@ pub struct SmLog {
 
 impl SmLog {
     pub fn follow(path: &Path) -> Result<Self, FileError> {
-        let follower =
-            Follower::from_end(path).map_err(|cause| FileError::Unreadable { path: path.to_owned(), cause })?;
+        let follower = Follower::from_end(path).map_err(|cause| FileError::unreadable(path, cause))?;
         let (sender, entries) = mpsc::sync_channel(BACKLOG);
         let alive = Arc::new(());
         let wanted = Arc::downgrade(&alive);
@@ -67,22 +65,31 @@ impl SmLog {
 
 fn read(mut follower: Follower, sender: &SyncSender<Result<Entry, String>>, wanted: &Weak<()>) {
     let mut parser = Parser::default();
-    let mut failing = false;
+    let (mut failing, mut has_skipped) = (false, false);
+    let path = follower.path().display().to_string();
     let send = |entry: Option<Entry>| drop(entry.map(|entry| sender.send(Ok(entry))));
+    let report = |trouble: String| drop(sender.send(Err(trouble)));
     while wanted.strong_count() > 0 {
         let (now, mut any) = (ZonedDateTime::now(), false);
-        let outcome: io::Result<()> = follower.lines(|line| {
+        let outcome = follower.lines(|line| {
             any = true;
-            send(parser.line(line, &now));
+            match line {
+                Ok(line) => send(parser.line(line, &now)),
+                Err(_) if has_skipped => {}
+                Err(fault) => {
+                    has_skipped = true;
+                    report(format!("In {path} {fault}; such lines are skipped"));
+                }
+            }
         });
         if let (Err(error), false) = (&outcome, failing) {
-            let _ = sender.send(Err(format!("Cannot read {}: {error}", follower.path().display())));
+            report(format!("Cannot read {path}: {error}"));
         }
         failing = outcome.is_err();
         if !any {
             send(parser.flush());
         }
-        if !follower.is_behind() {
+        if failing || !follower.is_behind() {
             std::thread::sleep(PAUSE);
         }
     }

@@ -50,7 +50,7 @@ impl TraceFollower {
             thread::Builder::new().name("trace".into()).spawn(move || follow(follower, &sender))?;
             io::Result::Ok(Self { reports })
         };
-        start().map_err(|cause| FileError::Unreadable { path: path.to_owned(), cause })
+        start().map_err(|cause| FileError::unreadable(path, cause))
     }
 }
 
@@ -84,7 +84,7 @@ fn follow(mut follower: Follower, reports: &mpsc::SyncSender<(Trace, Naks)>) {
     let (mut tally, mut naks) = (Tally::new(FLOWS_COUNTED), Naks::new());
     let mut next_report = Instant::now();
     loop {
-        let outcome = follower.lines(|line| count(hfi1_trace::parse(line), &mut tally, &mut naks));
+        let outcome = follower.lines(|line| count(hfi1_trace::parse_split(line), &mut tally, &mut naks));
         if Instant::now() >= next_report {
             let trace = Trace {
                 path: follower.path().display().to_string().into(),

@@ -181,10 +181,10 @@ fn hardware_counters_are_read() {
 fn the_trace_pipe_is_followed_without_blocking() {
     shell("mount -t tracefs tracefs /sys/kernel/tracing");
     let mut pipe = Follower::from_end(Path::new("/sys/kernel/tracing/trace_pipe")).unwrap();
-    pipe.lines(|line| panic!("nothing was traced, yet it read {line}")).unwrap();
+    pipe.lines(|line| panic!("nothing was traced, yet it read {line:?}")).unwrap();
     fs::write("/sys/kernel/tracing/trace_marker", "hello").unwrap();
     let mut lines = Vec::new();
-    pipe.lines(|line| lines.push(line.to_owned())).unwrap();
+    pipe.lines(|line| lines.push(line.unwrap().to_owned())).unwrap();
     assert!(lines.len() == 1 && lines[0].ends_with("hello"), "{lines:?}");
 }
 

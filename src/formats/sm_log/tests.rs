@@ -166,6 +166,16 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
     #[test]
+    fn the_kind_of_space_changes_nothing(
+        message in select(&[RECEIVED_129, REPORTING_256, RISE][..]),
+        space in "[\t\u{a0}\u{202f}]",
+    ) {
+        let entry = |line: &str| Parser::default().line(line, &at("2026-03-04T10:00[UTC]"));
+        let line = format!("{HEADER}{message}");
+        prop_assert_eq!(entry(&line.replace(' ', &space)), Some(entry(&line).unwrap()));
+    }
+
+    #[test]
     fn damage_causes_no_panic_and_frees_no_key(
         message in select(&[RECEIVED_129, RECEIVED_257, REPORTING_256, RISE][..]),
         start in 0..200usize,

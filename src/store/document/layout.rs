@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use crate::{
     fabric::{Counts, FindingKind, ReadStatus, Severity, Text},
     wire::{
-        Counter, CounterSet, Guid, PhysicalState, PortState, Speed, Width,
+        Counter, CounterSet, Guid, PhysicalState, PortNumber, PortState, Speed, Width,
         link::{NodeKind, SmState},
     },
 };
@@ -107,7 +107,14 @@ pub struct Node {
     pub enhanced_port_zero: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lost: Option<Time>,
+    #[serde(deserialize_with = "super::bounds::ports")]
     pub ports: Vec<Port>,
+}
+
+impl Node {
+    pub fn highest_port(&self) -> u8 {
+        self.ports.iter().map(|port| port.number).fold(self.port_count, u8::max).min(PortNumber::ALL.0 - 1)
+    }
 }
 
 #[derive(Serialize, Deserialize)]

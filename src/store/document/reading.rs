@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use super::{
     FORMAT,
+    bounds::Nodes,
     layout::{self, PortName, Time},
 };
 use crate::{
@@ -23,9 +24,6 @@ use crate::{
     },
 };
 
-/// A node may claim 254 ports in a few bytes, so the file's size does not bound them.
-const PORT_LIMIT: usize = 2_000_000;
-
 #[derive(Debug, thiserror::Error)]
 pub enum DocumentError {
     #[error("not a snapshot document, as `fabrictop snapshot` prints: {0}")]
@@ -40,8 +38,6 @@ pub enum DocumentError {
     NoSuchPort(PortId),
     #[error("the peer of node {} port {} is cabled to another port", .0.guid, .0.port)]
     Miscabled(PortId),
-    #[error("more than the limit of {PORT_LIMIT} ports")]
-    TooManyPorts,
 }
 
 pub fn parse(text: &str) -> Result<Snapshot, DocumentError> {
@@ -77,10 +73,10 @@ pub fn parse(text: &str) -> Result<Snapshot, DocumentError> {
         findings: Arc::new(document.findings.into_iter().map(finding).collect()),
         ..Snapshot::default()
     };
-    for node in &document.nodes {
+    for node in &document.nodes.0 {
         add_node(&mut snapshot, node)?;
     }
-    cable(&mut snapshot.topology, &document.nodes)?;
+    cable(&mut snapshot.topology, &document.nodes.0)?;
     add_history(&mut snapshot, document.recent);
     snapshot.hosts = Arc::new(Hosts::new(&snapshot.topology, &HostRule::default()));
     Ok(match monitor.scope.and_then(|hostlist| hostlist.parse().ok()) {
@@ -89,7 +85,7 @@ pub fn parse(text: &str) -> Result<Snapshot, DocumentError> {
     })
 }
 
-fn decode(text: &str) -> Result<layout::Document<Vec<layout::Node>>, DocumentError> {
+fn decode(text: &str) -> Result<layout::Document<Nodes>, DocumentError> {
     #[derive(Deserialize)]
     #[serde(expecting = "a JSON object")]
     struct Versioned {
@@ -123,13 +119,9 @@ fn add_node(snapshot: &mut Snapshot, stored: &layout::Node) -> Result<(), Docume
     if topology.node_index(stored.guid).is_some() {
         return Err(DocumentError::RepeatedNode(stored.guid));
     }
-    if topology.port_slots() > PORT_LIMIT {
-        return Err(DocumentError::TooManyPorts);
-    }
-    let port_count = stored.ports.iter().map(|port| port.number).fold(stored.port_count, u8::max);
     let mut node = Node::new(&NodeInfo {
         kind: stored.kind,
-        port_count: port_count.min(PortNumber::ALL.0 - 1),
+        port_count: stored.highest_port(),
         system_guid: stored.system_guid,
         guid: stored.guid,
         port_guid: stored.guid,

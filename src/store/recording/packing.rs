@@ -32,7 +32,13 @@ pub fn compress(bytes: &[u8], earlier: &[u8]) -> Result<Vec<u8>> {
 pub fn decompress(blob: &[u8], earlier: &[u8]) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let decoder = zstd::Decoder::with_ref_prefix(blob, earlier)?;
-    decoder.take(UNPACKED_LIMIT).read_to_end(&mut bytes).map_err(RecordingError::damaged)?;
+    // The checksum comes last, so a blob that was cut at the limit has not been checked.
+    if decoder.take(UNPACKED_LIMIT + 1).read_to_end(&mut bytes).map_err(RecordingError::damaged)? as u64
+        > UNPACKED_LIMIT
+    {
+        let limit = UNPACKED_LIMIT >> 20;
+        return Err(RecordingError::damaged(format_args!("a frame is larger than the limit of {limit} MiB")));
+    }
     Ok(bytes)
 }
 
@@ -48,6 +54,12 @@ pub fn unpack<T: DeserializeOwned>(blob: &[u8]) -> Result<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_blob_past_the_limit_is_refused_rather_than_cut() {
+        let blob = compress(&vec![0; 1 << 20], &[]).unwrap().repeat(513);
+        assert!(decompress(&blob, &[]).is_err_and(|fault| fault.to_string().contains("limit of 512 MiB")));
+    }
 
     #[test]
     fn a_small_change_to_a_large_text_takes_little_room() {

@@ -15,15 +15,16 @@ use super::{
     state::{State, StoredChanges, StoredRises},
     traffic::{Rates, Traffic},
 };
-use crate::fabric::{
-    Feed, History, Readings, Snapshot, SweepRecord, Timeline, Topology, Viewpoint,
-    hosts::{HostRule, Hosts},
+use crate::{
+    fabric::{
+        Feed, History, Readings, Snapshot, SweepRecord, Timeline, Topology, Viewpoint,
+        hosts::{HostRule, Hosts},
+    },
+    formats::topology::MAX_PORTS,
 };
 
 /// How many events of each sort the feed is rebuilt from: enough to fill it, even if most fold.
 const FEED_EVENTS: u32 = 4 * Feed::ROWS as u32;
-/// A guard against damage. Traffic may have more ports than the frame shown, if it is from a later one.
-const PORT_LIMIT: usize = 2_000_000;
 
 /// Keeps what it built last, so that a step forward costs only the frames in between.
 #[derive(Default)]
@@ -206,7 +207,8 @@ impl TrafficReader<'_> {
         }
         for (frame, level, data) in chain.into_iter().rev() {
             let predictor = (level == Level::Sweep as u8).then(|| self.exact_rates(frame)?.ok_or_else(missing));
-            traffic.advance(&data, predictor.transpose()?.as_ref(), PORT_LIMIT)?;
+            // It may have more ports than the frame shown, if it is from a later one.
+            traffic.advance(&data, predictor.transpose()?.as_ref(), MAX_PORTS)?;
             if level == Level::Full as u8 {
                 self.full = Some((frame, traffic.clone()));
             }

@@ -1,0 +1,73 @@
+//! Past each limit of docs/limits.md there is a refusal that names the file and the cause.
+
+use std::{fs, path::Path};
+
+use tempfile::tempdir;
+
+use crate::{fabrictop, gzip, support::run};
+
+/// Each way to name a file that is read whole, and its limit in MiB.
+const READERS: [(&str, u64); 8] = [
+    ("check --simulate", 128),
+    ("check --demo --baseline", 1024),
+    ("replay --json", 1024),
+    ("check --demo --node-name-map", 64),
+    ("check --demo --mutes", 4),
+    ("check --demo --config", 1),
+    ("errors --demo --threshold-file", 1),
+    ("errors --demo -z", 1),
+];
+
+#[track_caller]
+fn assert_refused(folder: &Path, reader: &str, file: &str, cause: &str) {
+    let finished = run(fabrictop(folder, reader).arg(file));
+    let is_clear = finished.stderr.starts_with(&format!("fabrictop: {file}: ")) && finished.stderr.contains(cause);
+    assert!(finished.status.code() == Some(2) && is_clear && finished.stderr.len() < 1200, "{reader}: {finished:?}");
+}
+
+#[test]
+fn a_file_one_byte_too_large_is_refused() {
+    let folder = tempdir().unwrap();
+    for (reader, limit) in READERS {
+        fs::File::create(folder.path().join("large")).unwrap().set_len((limit << 20) + 1).unwrap();
+        assert_refused(folder.path(), reader, "large", &format!("larger than the limit of {limit} MiB"));
+    }
+}
+
+#[test]
+fn what_never_ends_is_refused() {
+    let folder = tempdir().unwrap();
+    // The two with the highest limit read in the same way, and would take a gibibyte of memory each.
+    for (reader, limit) in READERS.into_iter().filter(|&(_, limit)| limit < 1024) {
+        assert_refused(folder.path(), reader, "/dev/zero", &format!("larger than the limit of {limit} MiB"));
+    }
+    assert_refused(folder.path(), "acks", "/dev/zero", "neither a pcap");
+    assert_refused(folder.path(), "watch --demo --sm-log", "/dev/zero", "no end");
+    assert_refused(folder.path(), "watch --demo --trace", "/dev/zero", "no end");
+    assert_refused(folder.path(), "watch --demo --record", "/dev/zero", "not a fabrictop recording");
+    fs::write(folder.path().join("bomb.gz"), gzip(&vec![0; 1 << 20]).repeat(10_000)).unwrap();
+    assert_refused(folder.path(), "check --simulate", "bomb.gz", "larger than the limit of 128 MiB");
+}
+
+#[test]
+fn a_folder_is_refused() {
+    let folder = tempdir().unwrap();
+    for reader in READERS.map(|(reader, _)| reader).iter().chain(&["acks", "watch --demo --sm-log"]) {
+        assert_refused(folder.path(), reader, ".", "a directory");
+    }
+}
+
+#[test]
+fn a_document_is_refused_where_it_passes_a_limit_and_is_never_quoted_at_length() {
+    let folder = tempdir().unwrap();
+    let node = |rest: &str| format!(r#"{{"guid": "0x1", "kind": "switch", {rest}"#);
+    for (nodes, cause) in [
+        (node(r#""port_count": 254, "ports": []},"#).repeat(8000) + "0", "more than the limit of 2000000 ports"),
+        (node(r#""ports": ["#) + &r#"{"number": 1, "state": "down"},"#.repeat(300) + "0]}", "ports on one node"),
+        (format!(r#"{{"guid": "{}"}}"#, "z".repeat(1 << 20)), "zzz"),
+    ] {
+        let text = format!(r#"{{"format": 1, "taken": "2026-03-01T08:00:00Z", "nodes": [{nodes}]}}"#);
+        fs::write(folder.path().join("many.json"), text).unwrap();
+        assert_refused(folder.path(), "replay --json", "many.json", cause);
+    }
+}

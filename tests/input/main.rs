@@ -1,0 +1,24 @@
+//! The binary on input that is hostile, too large, or merely saved in another way.
+#![allow(clippy::unwrap_used)]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod files;
+mod limits;
+mod names;
+
+use std::{path::Path, process::Command};
+
+/// The binary with `folder` as its home and working folder.
+fn fabrictop(folder: &Path, arguments: &str) -> Command {
+    let mut command = support::fabrictop_in(folder);
+    command.args(arguments.split(' ')).current_dir(folder);
+    command
+}
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let (mut packed, level) = (Vec::new(), flate2::Compression::fast());
+    std::io::copy(&mut flate2::read::GzEncoder::new(bytes, level), &mut packed).unwrap();
+    packed
+}
