@@ -82,11 +82,11 @@ counters! {
     PortXmitDiscards Error at(14, 16, 6), at(120, 64, 22), "Discard" "transmit_discards" "Sends dropped: port down or blocked";
     PortXmitConstraintErrors Error at(16, 8, 7), at(128, 64, 23), "TxPKey" "transmit_constraint_errors" "Sends refused by a partition filter";
     PortRcvConstraintErrors Error at(17, 8, 8), at(136, 64, 24), "RxPKey" "receive_constraint_errors" "Arrivals refused by a partition filter";
-    LocalLinkIntegrityErrors Error nibble(19, 7, 9), at(144, 64, 25), "Integ" "local_link_integrity_errors" "Physical errors passed the port's limit";
+    LocalLinkIntegrityErrors Error nibble(19, 7, 9), at(144, 64, 25), "Integ" "local_link_integrity_errors" "Physical errors passed the port limit";
     ExcessiveBufferOverrunErrors Error nibble(19, 3, 10), at(152, 64, 26), "Overrun" "excessive_buffer_overrun_errors" "The peer kept sending past its credits";
     VL15Dropped Error at(22, 16, 11), at(160, 64, 27), "VL15" "vl15_dropped" "Subnet management packets dropped";
     QP1Dropped Pressure at(20, 16, 17), at(176, 64, 29), "QP1" "qp1_dropped" "General management packets dropped";
-    PortXmitWait Pressure at(40, 32, 16), at(168, 64, 28), "Wait" "transmit_wait" "Ticks spent waiting to send: congestion";
+    PortXmitWait Pressure at(40, 32, 16), at(168, 64, 28), "Wait" "transmit_wait" "Ticks waited to send: congestion";
     PortXmitData Traffic at(24, 32, 12), at(8, 64, 0), "TxData" "transmit_data_bytes" "Data sent, in words of 4 bytes";
     PortRcvData Traffic at(28, 32, 13), at(16, 64, 1), "RxData" "receive_data_bytes" "Data received, in words of 4 bytes";
     PortXmitPkts Traffic at(32, 32, 14), at(24, 64, 2), "TxPkts" "transmit_packets" "Packets sent";
