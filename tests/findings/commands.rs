@@ -21,7 +21,9 @@ fn check_says_what_it_looked_at() {
 
 #[test]
 fn check_reports_names_that_match_nothing() {
-    let report = run(fabrictop().args(TREE).args(["check", "--nodes", "host[0063-0066]"])).success();
+    let partial = run(fabrictop().args(TREE).args(["check", "--nodes", "host[0063-0066]"]));
+    assert_eq!(partial.status.code(), Some(3));
+    let report = partial.stdout;
     assert!(report.contains("Checked 68 ports") && report.contains("not on the fabric: host[0065-0066]"), "{report}");
     let none = run(fabrictop().args(TREE).args(["check", "--nodes", "gpu[1-2]"]));
     assert!(none.status.code() == Some(2) && none.stderr.contains("gpu[1-2]"), "{none:?}");
