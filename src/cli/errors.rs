@@ -37,12 +37,12 @@ pub fn run(mut args: Args, settings: &Settings) -> Outcome {
     }
     args.switch |= settings.engine.switches_only && !args.ca && !args.router;
     let options = report_options(&args)?;
-    let mut collector = session::open(&tuned(settings, &args, options.counters() | to_clear)?, Purpose::Counters)?;
+    let mut collector = session::open(&tuned(settings, &args, &options)?, Purpose::Counters)?;
     let progress = Progress::default();
     collector.attach(Box::new(progress.clone()));
     collector.discover()?;
 
-    let targets = targets::choose(&args, &collector.snapshot())?;
+    let mut targets = targets::choose(&args, &collector.snapshot())?;
     let ports = port_ids(&collector.snapshot(), &targets, |_| true);
     // Asked before the sweep: what happened while the user thought would otherwise be cleared unseen.
     if !to_clear.is_empty() && !args.yes && !progress.paused(|| may_clear(&args, ports.len())) {
@@ -56,6 +56,7 @@ pub fn run(mut args: Args, settings: &Settings) -> Outcome {
     if snapshot.phase == Phase::LocalPortDown {
         return Err(Failure::unreadable(format_args!("{} is down; check its cable", snapshot.origin.device)));
     }
+    targets::sort(&mut targets, &snapshot.topology);
     let mut text = String::new();
     let summary = errors::write(&mut text, &snapshot, &targets, &options);
     print(|out| out.write_all(text.as_bytes()))?;
@@ -93,8 +94,8 @@ fn report_options(args: &Args) -> Result<Options, Failure> {
     })
 }
 
-/// Fills what is unset from ibdiag.conf, and has the engine read `wanted` and no more.
-fn tuned(settings: &Settings, args: &Args, wanted: CounterSet) -> Result<Settings, Failure> {
+/// Fills what is unset from ibdiag.conf, and has the engine ask no more than the report and the clearing need.
+fn tuned(settings: &Settings, args: &Args, options: &Options) -> Result<Settings, Failure> {
     let mut settings = settings.clone();
     let usual = Path::new(ibdiag_conf::DEFAULT_PATH);
     let named = args.ibdiag_conf.as_deref().map(|path| (path, ibdiag_conf::read(path)));
@@ -108,9 +109,17 @@ fn tuned(settings: &Settings, args: &Args, wanted: CounterSet) -> Result<Setting
         settings.timeout = settings.timeout.or(conf.timeout);
         settings.m_key = settings.m_key.or(conf.m_key);
     }
+    let to_clear = counters_to_clear(args);
+    let wanted = options.counters() | to_clear;
     let engine = &mut settings.engine;
     (engine.traffic, engine.details) = (wanted.intersects(CounterSet::TRAFFIC), wanted.intersects(CounterSet::DETAILS));
-    (engine.path_records, engine.thrifty, engine.switches_only) = (!args.skip_sl, false, false);
+    (engine.path_records, engine.thrifty) = (!args.skip_sl, false);
+    engine.switches_only = args.switch && !args.ca && !args.router;
+    // Any other choice of nodes needs the whole topology first, and clearing may need a yes.
+    let is_narrowed = args.port_guid.is_some() || args.route.is_some() || args.ca || args.router;
+    engine.read_ahead = !is_narrowed && settings.nodes.is_none() && to_clear.is_empty();
+    let shown = wanted - CounterSet::TRAFFIC - options.suppressed.iter().copied().collect();
+    engine.only_showing = (engine.read_ahead && !options.link_info && !options.counters_only).then_some(shown);
     Ok(settings)
 }
 

@@ -26,9 +26,15 @@ pub struct Context {
     pub addressed: FxHashMap<PortId, Addressed>,
     /// The ports that say that an SM runs on them.
     pub sm_ports: BTreeSet<PortId>,
+    /// Whether the present subscription has brought a Report. Being granted one does not prove that they can reach us.
+    pub hears_reports: bool,
     pub events: Vec<Event>,
     /// Ports whose counters suggest that their link or LID is not what we think.
     pub suspects: Vec<PortIndex>,
+    /// The holders of LIDs that the first discovery has found, for reading ahead.
+    pub found: Vec<PortIndex>,
+    /// Ports that [`Settings::only_showing`] will show, and whose nodes therefore need their names.
+    pub shown: Vec<PortIndex>,
 }
 
 #[derive(Clone, Copy)]
@@ -49,8 +55,11 @@ impl Context {
             readings: Readings::default(),
             addressed: FxHashMap::default(),
             sm_ports: BTreeSet::new(),
+            hears_reports: false,
             events: Vec::new(),
             suspects: Vec::new(),
+            found: Vec::new(),
+            shown: Vec::new(),
         }
     }
 

@@ -105,7 +105,7 @@ impl Engine {
         }
     }
 
-    /// Does what is due. Call it after every [`Self::handle`], and at [`Self::deadline`].
+    /// Does what is due. Call it after the records that were waiting have been handled, and at [`Self::deadline`].
     pub fn advance(&mut self, now: Now) {
         self.cx.now = now;
         let since_tick = now.moment.since(self.last_tick);
@@ -128,6 +128,9 @@ impl Engine {
         if self.discovery.is_none() && self.survey.has_discovered() {
             self.discovery = Some(self.discovery_so_far());
         }
+        if self.discovery.is_none() && self.cx.settings.read_ahead {
+            self.read_ahead();
+        }
         // Until the first sweep, each step follows the last at once.
         tick |= self.discovery.is_some() && self.sweep_count == 0 && self.poller.next_sweep().is_some();
         if tick {
@@ -140,7 +143,12 @@ impl Engine {
             self.poller.begin_sweep(&mut self.cx, &self.survey.conflicts());
         }
         self.poller.pump(&mut self.cx, &self.paths);
-        if let Some(summary) = self.poller.end_sweep(&self.cx) {
+        if !self.cx.shown.is_empty() {
+            self.survey.pump(&mut self.cx);
+        }
+        if !self.survey.owes_names(&self.cx)
+            && let Some(summary) = self.poller.end_sweep(&self.cx)
+        {
             self.on_sweep_end(summary);
         }
     }
@@ -178,6 +186,7 @@ impl Engine {
             self.poller.doubt_all();
             self.paths.invalidate();
             self.subscriber.renew_now();
+            cx.hears_reports = false;
         }
         if self.managers.checked {
             self.paths.tick(cx, self.managers.master.is_some());
@@ -188,6 +197,15 @@ impl Engine {
         }
         self.survey.pump(cx);
         self.announce_ready();
+    }
+
+    /// Our own port names the master, so the paths need not wait for the topology.
+    fn read_ahead(&mut self) {
+        let names_a_master = self.cx.local.sm_lid.is_unicast();
+        self.paths.tick(&mut self.cx, names_a_master);
+        if self.paths.are_settled(&self.cx) {
+            self.poller.read_ahead(&mut self.cx);
+        }
     }
 
     fn next_sweep(&self) -> Moment {
@@ -236,19 +254,22 @@ impl Engine {
         self.cx.topology = topology;
         self.cx.readings.renumber(&moved);
         self.cx.suspects.clear();
+        self.cx.shown.clear();
         self.history.renumber(&moved);
         self.poller.renumber(&moved);
+        self.notices.forget_unknown_ports(&self.cx);
         self.survey.renumber(&mut self.cx);
     }
 
     fn discovery_so_far(&self) -> Discovery {
-        self.discovery
-            .unwrap_or(Discovery { duration: self.cx.moment().since(self.began), mads: self.cx.exchange.sent.all })
+        let Sent { all, polling, .. } = self.sent();
+        self.discovery.unwrap_or(Discovery { duration: self.cx.moment().since(self.began), mads: all - polling })
     }
 
     /// Whether the topology, the SM and the paths are known, as far as they can be.
     pub fn has_discovered(&self) -> bool {
-        self.discovery.is_some() && (self.managers.checked || self.cx.is_local_port_down()) && !self.paths.is_asking()
+        let awaits_paths = self.paths.is_asking() && self.managers.master.is_some();
+        self.discovery.is_some() && (self.managers.checked || self.cx.is_local_port_down()) && !awaits_paths
     }
 
     /// True once discovery has ended without an answer from the node that we run on.

@@ -39,6 +39,11 @@ impl Paths {
         self.asking
     }
 
+    /// Whether the SA has had its say, if it is to be asked.
+    pub fn are_settled(&self, cx: &Context) -> bool {
+        !cx.settings.path_records || self.revision.is_some() && !self.asking
+    }
+
     /// A new SM may route by other rules.
     pub fn invalidate(&mut self) {
         self.revision = None;

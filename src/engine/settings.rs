@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::{
     fabric::{Baseline, Text},
-    wire::{Guid, Key, PortNumber},
+    wire::{CounterSet, Guid, Key, PortNumber},
 };
 
 #[derive(Clone, Debug)]
@@ -28,6 +28,12 @@ pub struct Settings {
     pub details: bool,
     /// Whether a large fabric's quiet ports may have their classic counters read every second sweep.
     pub thrifty: bool,
+    /// Whether the first sweep starts on each node as discovery finds it, before any selection can apply. Until that
+    /// sweep ends, a reading may belong to another holder of its LID, so this is only for a single pass.
+    pub read_ahead: bool,
+    /// For a single pass that shows no links, and only the nodes where one of these counters is not 0 or cannot be
+    /// read. No other adapter is asked its description, and a link between switches is asked about from one end.
+    pub only_showing: Option<CounterSet>,
     pub log_errors: bool,
     /// Whether notices can also arrive from the SM's log, and so twice.
     pub sm_log: bool,
@@ -58,6 +64,8 @@ impl Default for Settings {
             traffic: true,
             details: true,
             thrifty: true,
+            read_ahead: false,
+            only_showing: None,
             log_errors: true,
             sm_log: false,
             keep_lost: Duration::from_hours(24),

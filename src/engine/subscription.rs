@@ -97,7 +97,7 @@ impl Subscriber {
     }
 
     fn lose(&mut self, cx: &mut Context, cause: &str) {
-        self.state = Subscription::Waiting;
+        (self.state, cx.hears_reports) = (Subscription::Waiting, false);
         if !std::mem::replace(&mut self.told_of_loss, true) {
             cx.announce(
                 Severity::Warning,
@@ -121,6 +121,7 @@ impl Subscriber {
     /// Acknowledges a Report, and gives its notice unless we have had it already.
     pub fn on_report(&mut self, cx: &mut Context, from: Address, report: MadView<'_>) -> Option<Notice> {
         cx.exchange.respond(Address { qkey: Address::GENERAL_QKEY, ..from }, report.response(Status::OK));
+        cx.hears_reports = self.state == Subscription::Active;
         let (transaction, notice, now) =
             (report.full_transaction(), Notice::parse(report.payload()).ok()?, cx.moment());
         while self.recent.len() >= REMEMBERED_REPORTS

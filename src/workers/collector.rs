@@ -23,6 +23,8 @@ use crate::{
 
 /// The thread can be woken by nothing but its descriptor, so this is how long a request can wait.
 const LONGEST_WAIT: Duration = Duration::from_millis(20);
+/// Answers are taken and queries sent in bursts, for fewer wake-ups. This keeps a storm from holding up the rest.
+const MOST_RECORDS_AT_ONCE: usize = 128;
 const PUBLISH_PERIOD: Duration = Duration::from_millis(250);
 /// The kernel logs each refused claim.
 const CLAIM_PERIOD: Duration = Duration::from_secs(60);
@@ -151,7 +153,7 @@ impl Collector {
         self.engine.sent()
     }
 
-    /// Runs until the topology and the SM are known, and reads no counter.
+    /// Runs until the topology and the SM are known. It reads no counter, unless set to read ahead.
     pub fn discover(&mut self) -> Result<(), CollectError> {
         self.run_while(|collector| !collector.engine.has_discovered())
     }
@@ -183,7 +185,7 @@ impl Collector {
         self.publish()
     }
 
-    /// Polls continuously for as long as `go_on` says; it is called between any two MADs.
+    /// Polls continuously for as long as `go_on` says; it is called each time that the thread wakes.
     pub fn run(&mut self, go_on: impl FnMut(&mut Self) -> bool) -> Result<(), CollectError> {
         self.engine.limit_sweeps(u64::MAX);
         self.run_while(go_on)
@@ -285,7 +287,7 @@ impl Collector {
         Ok(())
     }
 
-    /// Sends what the engine has, and gives it one record or the passing of time.
+    /// Sends what the engine has, and gives it the records that have come, or the passing of time.
     fn exchange(&mut self, until: Moment) -> Result<Moment, TransportError> {
         if self.next_claim != Moment::NEVER && self.clock.moment() >= self.next_claim && !self.closed {
             let claimed = self.transport.claim_reports()?;
@@ -296,12 +298,12 @@ impl Collector {
             self.transport.send(&datagram)?;
         }
         let wait = self.engine.deadline().min(until).since(self.clock.moment());
-        let wait = if matches!(self.clock, Clock::System(_)) { wait.min(LONGEST_WAIT) } else { wait };
-        let incoming = self.transport.receive(wait)?;
-        let now = self.clock.now();
-        if let Some(incoming) = incoming {
-            self.engine.handle(now, incoming);
+        let mut wait = if matches!(self.clock, Clock::System(_)) { wait.min(LONGEST_WAIT) } else { wait };
+        for _ in 0..MOST_RECORDS_AT_ONCE {
+            let Some(incoming) = self.transport.receive(std::mem::take(&mut wait))? else { break };
+            self.engine.handle(self.clock.now(), incoming);
         }
+        let now = self.clock.now();
         self.engine.advance(now);
         Ok(now.moment)
     }

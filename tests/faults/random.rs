@@ -14,7 +14,7 @@ use crate::rig::{Plan, Rig, add, start_sm, swap_lids};
 const GARBLES: [Garble; 5] = [Garble::Late, Garble::Duplicate, Garble::Short, Garble::Mismatched, Garble::Random];
 
 /// Connected, with loops, parallel cables, empty ports, routers and adapters of several ports.
-fn fabric(random: &mut Rng) -> Topology {
+pub fn fabric(random: &mut Rng) -> Topology {
     let mut fabric = Builder::default();
     let mut switches = vec![fabric.switch("switch0", 8)];
     let local = fabric.adapter("local");

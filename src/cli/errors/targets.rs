@@ -8,7 +8,6 @@ use crate::{
     wire::{Guid, PortState, link::NodeKind},
 };
 
-/// Switches first, then by name.
 pub fn choose(args: &Args, snapshot: &Snapshot) -> Result<Vec<Target>, Failure> {
     let topology = &snapshot.topology;
     let mut nodes = match (args.port_guid, &args.route) {
@@ -20,12 +19,17 @@ pub fn choose(args: &Args, snapshot: &Snapshot) -> Result<Vec<Target>, Failure> 
     if kinds.iter().any(|&(wanted, _)| wanted) {
         nodes.retain(|&node| kinds.contains(&(true, topology[node].kind)));
     }
-    nodes.sort_by_key(|&node| (!topology[node].is_switch(), &topology[node].name, topology[node].guid));
     let in_scope = |target: Target| {
         let named = snapshot.scope.as_ref().is_none_or(|scope| scope.names_node(target.node));
         Target { ports: target.ports.into_iter().filter(|&port| named || snapshot.in_scope(port)).collect(), ..target }
     };
     Ok(nodes.into_iter().map(|node| in_scope(Target::whole(topology, node))).collect())
+}
+
+/// Switches first, then by name.
+pub fn sort(targets: &mut [Target], topology: &Topology) {
+    targets
+        .sort_by_key(|&Target { node, .. }| (!topology[node].is_switch(), &topology[node].name, topology[node].guid));
 }
 
 /// One line for each node with ports that gave no counters.

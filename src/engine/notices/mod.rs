@@ -98,6 +98,10 @@ impl Notices {
         }
     }
 
+    pub fn forget_unknown_ports(&mut self, cx: &Context) {
+        self.matched.retain(|(port, _), _| cx.topology.port_index(*port).is_some());
+    }
+
     pub fn tick(&mut self, cx: &mut Context) {
         let now = cx.moment();
         let is_due = |(since, subject, ..): &mut (Moment, Subject, Counter, u64)| {

@@ -50,6 +50,9 @@ impl Poller {
             cx.suspects.push(port);
         }
         track.ledger = update.ledger;
+        if cx.settings.only_showing.is_some_and(|shown| shown.iter().any(|it| update.reading.totals.get(it) != 0)) {
+            cx.shown.push(port);
+        }
         let before = std::mem::replace(&mut cx.readings[port], update.reading);
         if super::obstacle(cx, port) == Some(ReadStatus::Skipped) {
             // It went while we read it.
@@ -58,7 +61,7 @@ impl Poller {
         match read.task {
             Task::BeforeReset(counters) => self.resets.await_log(cx, port, counters),
             Task::Reset(counters) => self.resets.conclude(cx, port, counters, &before),
-            Task::Sweep | Task::Probe | Task::Focus => {}
+            Task::Sweep | Task::Ahead | Task::Probe | Task::Focus => {}
         }
     }
 

@@ -1,6 +1,7 @@
 //! Reading counters: many ports at once, few on any one node.
 
 mod agent;
+mod ahead;
 mod commit;
 mod ledger;
 mod read;
@@ -34,6 +35,8 @@ pub struct ReadId(usize);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Task {
     Sweep,
+    /// For the first sweep, while discovery still runs.
+    Ahead,
     /// Of a port that has not been answering; no sweep waits for it.
     Probe,
     /// Of the port on screen, between sweeps.
@@ -193,7 +196,8 @@ impl Poller {
         let obstacle = obstacle(cx, job.port).or_else(|| {
             let agent = self.agents.entry(holder).or_insert_with(|| Agent::new(&cx.topology[holder]));
             agent.follow(&cx.topology[holder]);
-            (agent.silence.is_some() && matches!(job.task, Task::Sweep | Task::Focus)).then_some(ReadStatus::Unanswered)
+            (agent.silence.is_some() && matches!(job.task, Task::Sweep | Task::Ahead | Task::Focus))
+                .then_some(ReadStatus::Unanswered)
         });
         if let Some(status) = obstacle {
             set_status(cx, job.port, status);
@@ -278,5 +282,8 @@ fn obstacle(cx: &Context, index: PortIndex) -> Option<ReadStatus> {
 fn set_status(cx: &mut Context, port: PortIndex, status: ReadStatus) {
     if cx.readings[port].status != status {
         cx.readings[port].status = status;
+    }
+    if cx.settings.only_showing.is_some() && status != ReadStatus::Skipped {
+        cx.shown.push(port);
     }
 }

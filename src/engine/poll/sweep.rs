@@ -16,7 +16,8 @@ pub type Selection = Box<dyn FnMut(&Topology) -> Vec<PortIndex> + Send>;
 const THRIFT_FROM_PORTS: usize = 8192;
 /// Rates need two whole sweeps.
 const WHOLE_SWEEPS: u64 = 2;
-const DOWN_PORTS_EVERY: u64 = 5;
+/// The longest that any port's errors go unread.
+const QUIET_PORTS_EVERY: u64 = 2;
 const STILL_DETAILS_EVERY: u64 = 16;
 /// A port that failed this often in a row is probed, and holds up no more sweeps.
 const MOST_MISSES: u8 = 2;
@@ -45,9 +46,9 @@ impl Sweep {
         let reading = &cx.readings[port];
         let large = cx.settings.thrifty && self.ports.0.len() >= THRIFT_FROM_PORTS;
         let quiet = track.heat == 0 && reading.status == ReadStatus::Ok && reading.known.intersects(CounterSet::ERRORS);
-        if !large || !quiet || !cx.topology[port].is_up() || self.is_turn(port, STILL_DETAILS_EVERY) {
+        if !large || !quiet || self.is_turn(port, STILL_DETAILS_EVERY) {
             Extent::Thorough
-        } else if self.is_turn(port, 2) {
+        } else if self.is_turn(port, QUIET_PORTS_EVERY) {
             Extent::Plain
         } else {
             Extent::Light
@@ -96,8 +97,15 @@ impl Poller {
                 (agent.doubted, agent.confirmed_at) = (true, None);
             }
         }
+        let has_read_ahead = self.sweep.number == 1 && cx.settings.read_ahead;
+        if has_read_ahead {
+            self.stop_reading_ahead();
+        }
         let ports = std::mem::take(&mut self.sweep.ports.0);
         for &port in &ports {
+            if has_read_ahead && self.keep_early_reading(cx, port) {
+                continue;
+            }
             match self.task_for(cx, port) {
                 Some(Task::Probe) => {
                     self.tracks[port.get()].queued = true;
@@ -135,7 +143,7 @@ impl Poller {
             return (free && self.sweep.is_turn(index, track.misses.min(15).into())).then_some(Task::Probe);
         }
         let resting = port.state == PortState::Down && track.heat == 0 && cx.readings[index].status == ReadStatus::Ok;
-        (!resting || self.sweep.is_turn(index, DOWN_PORTS_EVERY)).then_some(Task::Sweep)
+        (!resting || self.sweep.is_turn(index, QUIET_PORTS_EVERY)).then_some(Task::Sweep)
     }
 
     /// Ends the sweep if its last read has.

@@ -24,7 +24,7 @@ const RETRIES_FORGOTTEN: Duration = Duration::from_secs(600);
 /// A fabric of up to `SMALL_PASS` SMPs is walked in this time, so a change shows within 10 s.
 const SMALL_PASS_TIME: f64 = 7.0;
 const SMALL_PASS: f64 = 2000.0;
-/// The patrol's SMPs a second on the largest fabrics, where notices and counters are the first warning.
+/// The patrol's SMPs a second on the largest fabrics, and wherever notices are known to give the first warning.
 const SLOWEST_PACE: f64 = 20.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -121,7 +121,11 @@ impl Agenda {
 
     /// Whether nothing but the patrol is under way.
     pub fn is_calm(&self) -> bool {
-        [Lane::Urgent, Lane::Soon].iter().all(|&lane| !self.has_work(lane) && self.in_flight[lane as usize] == 0)
+        !self.is_working(Lane::Urgent) && !self.is_working(Lane::Soon)
+    }
+
+    pub fn is_working(&self, lane: Lane) -> bool {
+        self.has_work(lane) || self.in_flight[lane as usize] > 0
     }
 
     pub fn deadline(&self) -> Moment {
@@ -150,14 +154,15 @@ impl Agenda {
             .or_else(|| self.looks[lane as usize].pop_front().inspect(|query| _ = self.pending.remove(query)))
     }
 
-    pub fn on_sent(&mut self, now: Moment, query: Query) {
+    pub fn on_sent(&mut self, cx: &Context, query: Query) {
         self.in_flight[query.lane as usize] += 1;
         self.patrol.waiting = false;
         if query.lane == Lane::Patrol {
+            let now = cx.moment();
+            let gap = if cx.hears_reports { Duration::from_secs_f64(1.0 / SLOWEST_PACE) } else { self.patrol.gap };
             // A little credit makes up for late wake-ups, and no more than that may be saved up.
             let behind = now.since(self.patrol.next_smp);
-            self.patrol.next_smp =
-                if behind > self.patrol.gap * 8 { now } else { self.patrol.next_smp } + self.patrol.gap;
+            self.patrol.next_smp = if behind > gap * 8 { now } else { self.patrol.next_smp } + gap;
         }
     }
 
@@ -193,8 +198,8 @@ impl Agenda {
             return false;
         }
         self.patrol.next_pass = now + Duration::from_secs_f64(SMALL_PASS_TIME);
-        // A PortInfo for each port, a NodeInfo for each link, and a description and more for each node.
-        let smps = (cx.topology.port_slots() + cx.topology.links().count() + 2 * cx.topology.node_count()) as f64;
+        // A link costs a PortInfo and a NodeInfo, an empty port a PortInfo, and a node about two more.
+        let smps = (cx.topology.port_slots() + 2 * cx.topology.node_count()) as f64;
         let pace = (smps.min(SMALL_PASS * SMALL_PASS / smps) / SMALL_PASS_TIME).max(SLOWEST_PACE);
         self.patrol.gap = Duration::from_secs_f64(1.0 / pace);
         self.last_look.retain(|_, last| now.since(*last) < LOOK_SPACING);

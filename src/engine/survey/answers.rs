@@ -9,7 +9,7 @@ use crate::{
     fabric::{EventKind, Node, NodeIndex, Port, PortIndex, Severity, Subject, Text},
     wire::{
         PortNumber, PortState, Speed,
-        link::LinkSettings,
+        link::{LinkSettings, NodeKind},
         smp::{self, MellanoxPortInfo, NodeInfo, PortCapabilities, PortInfo, SwitchInfo},
     },
 };
@@ -71,6 +71,9 @@ impl Survey {
 
     pub(super) fn add_node(&mut self, cx: &mut Context, info: &NodeInfo) -> NodeIndex {
         self.undescribed.insert(info.guid);
+        if cx.settings.only_showing.is_some() && info.kind != NodeKind::Switch {
+            self.unasked.insert(info.guid);
+        }
         let name = cx.settings.names.get(&info.guid).cloned().unwrap_or_default();
         let mut node = Node::new(info);
         node.name = name;
@@ -81,7 +84,7 @@ impl Survey {
     pub(super) fn read_node(&mut self, cx: &Context, cause: Query, port: PortIndex) {
         let (node, port) = (cx.topology.node_of(port), cx.topology.addressed_port(port));
         let undescribed = self.undescribed.contains(&node.guid);
-        if undescribed || cause.depth == Depth::Full {
+        if (undescribed || cause.depth == Depth::Full) && !self.unasked.contains(&node.guid) {
             self.follow(cx, cause, Step::Description, port);
         }
         if node.is_switch() && (undescribed || cause.depth == Depth::Full && cause.lane != Lane::Patrol) {
@@ -161,11 +164,11 @@ impl Survey {
                 (port.state, port.physical, port.link) = (info.state, info.physical, info.link);
             }
             if query.step == Step::WholeSwitch {
-                cx.topology
-                    .node_of(index)
-                    .slots()
-                    .skip(1)
-                    .for_each(|port| self.follow(cx, query, Step::PortInfo, port));
+                for port in cx.topology.node_of(index).slots().skip(1) {
+                    if query.lane != Lane::Patrol || !self.is_patrolled_from_far_end(cx, port) {
+                        self.follow(cx, query, Step::PortInfo, port);
+                    }
+                }
             }
             return;
         }
@@ -195,12 +198,9 @@ impl Survey {
             self.follow(cx, query, Step::Description, index);
         }
         if is_vantage(cx, index) {
-            // The patrol meets a link between switches from both ends, and need ask only from one.
-            let covered =
-                query.lane == Lane::Patrol && before.peer.is_some_and(|far| far < index && is_vantage(cx, far));
             if news {
                 self.follow(cx, Query { depth: Depth::Full, lane: Lane::Urgent, ..query }, Step::Probe, index);
-            } else if !covered {
+            } else {
                 // What is behind an unchanged port may be silent, and its timeouts must not hold up other news.
                 let lane = if self.has_discovered() { query.lane.max(Lane::Soon) } else { query.lane };
                 self.follow(cx, Query { lane, ..query }, Step::Probe, index);
@@ -211,9 +211,21 @@ impl Survey {
         }
     }
 
+    /// The patrol meets a link between switches from both ends, and need ask about a sound one from only one.
+    fn is_patrolled_from_far_end(&self, cx: &Context, port: PortIndex) -> bool {
+        let is_active = |end: PortIndex| cx.topology[end].state == PortState::Active;
+        cx.topology[port].peer.is_some_and(|far| {
+            let answers = !self.routes.is_silent(cx.topology.node_of(far).guid);
+            far < port && is_vantage(cx, far) && answers && is_active(port) && is_active(far)
+        })
+    }
+
     fn on_address(&mut self, cx: &mut Context, index: PortIndex, info: &PortInfo) {
         let id = cx.topology.id(index);
-        cx.addressed.insert(id, Addressed { capabilities: info.capabilities, read_at: cx.moment() });
+        let known = cx.addressed.insert(id, Addressed { capabilities: info.capabilities, read_at: cx.moment() });
+        if known.is_none() && cx.settings.read_ahead && !self.has_discovered() {
+            cx.found.push(index);
+        }
         if info.capabilities.has(PortCapabilities::IS_SM) {
             cx.sm_ports.insert(id);
         } else {

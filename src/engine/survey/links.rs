@@ -140,7 +140,7 @@ impl Survey {
 
     /// A new node is told of once it has a name, and its links with it.
     pub(super) fn announce_new_node(&mut self, cx: &mut Context, node: NodeIndex) {
-        if !self.has_discovered() {
+        if !self.has_discovered() || cx.settings.only_showing.is_some() {
             return;
         }
         for port in cx.topology[node].slots() {

@@ -21,8 +21,8 @@ use super::{
     exchange::{Purpose, TRIES},
 };
 use crate::{
-    fabric::{Conflict, Moment, PortId, PortIndex},
-    wire::{Address, Guid, Lid, Mad, PortNumber, mad::Route, smp},
+    fabric::{Conflict, Moment, Port, PortId, PortIndex},
+    wire::{Address, Guid, Lid, Mad, PortNumber, PortState, mad::Route, smp},
 };
 
 /// Reading our own port sends nothing down a cable, and tells of a new SM or a dead link.
@@ -82,6 +82,8 @@ pub struct Survey {
     conflicts: Conflicts,
     /// Nodes whose description, and for a switch whose SwitchInfo, is still to be read.
     undescribed: FxHashSet<Guid>,
+    /// Adapters whose description waits until they have something to show.
+    unasked: FxHashSet<Guid>,
     /// Lost nodes that came back in another shape, and must be forgotten before they can be found.
     outdated: FxHashSet<Guid>,
     /// Since when a link has been down without our working out whom that cut off.
@@ -105,6 +107,7 @@ impl Survey {
             routes: Routes::default(),
             conflicts: Conflicts::default(),
             undescribed: FxHashSet::default(),
+            unasked: FxHashSet::default(),
             outdated: FxHashSet::default(),
             unsettled_since: None,
             missed_changes: false,
@@ -120,6 +123,11 @@ impl Survey {
 
     pub fn is_catching_up(&self) -> bool {
         self.missed_changes || !self.agenda.is_calm()
+    }
+
+    /// Whether a node that is to be shown may still lack its name.
+    pub fn owes_names(&self, cx: &Context) -> bool {
+        cx.settings.only_showing.is_some() && self.agenda.is_working(Lane::Urgent)
     }
 
     pub fn conflicts(&self) -> Vec<Conflict> {
@@ -184,13 +192,18 @@ impl Survey {
         while let Some(port) = cx.suspects.pop() {
             self.look_soon(cx, port);
         }
+        while let Some(port) = cx.shown.pop().map(|port| cx.topology.id(port)) {
+            if self.unasked.remove(&port.guid) {
+                self.agenda.push(Query { step: Step::Description, port, depth: Depth::States, lane: Lane::Urgent });
+            }
+        }
         loop {
             while cx.exchange.has_smp_room()
                 && let Some(query) = self.agenda.next(cx, self.has_discovered())
             {
                 if let Some(mad) = self.build(cx, query) {
                     let tries = if query.lane == Lane::Patrol { 2 } else { TRIES };
-                    self.agenda.on_sent(cx.moment(), query);
+                    self.agenda.on_sent(cx, query);
                     cx.ask(Purpose::Survey(query), Address::subnet(Lid::PERMISSIVE), mad, tries);
                 }
             }
@@ -210,6 +223,7 @@ impl Survey {
     pub fn renumber(&mut self, cx: &mut Context) {
         let known = |guid: &Guid| cx.topology.node_index(*guid).is_some();
         self.undescribed.retain(known);
+        self.unasked.retain(known);
         self.outdated.retain(known);
         self.out_of_sight.retain(|port| known(&port.guid));
         self.routes.forget_unless(known);
@@ -270,6 +284,8 @@ impl Survey {
             Step::Local | Step::Identity => (smp::NODE_INFO, 0),
             Step::SwitchInfo => (smp::SWITCH_INFO, 0),
             Step::Description => (smp::NODE_DESCRIPTION, 0),
+            Step::PortInfo if cx.settings.only_showing.is_some() && is_told_by_far_end(cx, index) => return None,
+            Step::Fdr10 if cx.settings.only_showing.is_some() => return None,
             Step::WholeSwitch | Step::PortInfo => (smp::PORT_INFO, number),
             Step::Fdr10 => (smp::MELLANOX_PORT_INFO, number),
         };
@@ -281,6 +297,12 @@ impl Survey {
 fn is_vantage(cx: &Context, port: PortIndex) -> bool {
     let node = cx.topology.node_of(port);
     node.lost.is_none() && (node.is_switch() || Some(port) == cx.local_port())
+}
+
+/// An adapter's port must be asked all the same, for its LID.
+fn is_told_by_far_end(cx: &Context, port: PortIndex) -> bool {
+    let Port { peer, state, .. } = cx.topology[port];
+    cx.topology.node_of(port).is_switch() && peer.is_some() && state == PortState::Unknown
 }
 
 /// An adapter is looked at from the port that it hangs on.
