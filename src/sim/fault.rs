@@ -106,7 +106,7 @@ pub enum Fault {
         port: String,
         lid: u16,
     },
-    /// The node answers with the GUID of another.
+    /// The node answers with the GUID of another, or with a new one as its replacement would.
     Impersonate {
         node: String,
         of: String,

@@ -87,7 +87,8 @@ impl World {
                 self.each_port(port, |world, port| set_lid(&mut world.topology, port, Lid(lid)))?
             }
             Fault::Impersonate { ref node, ref of } => {
-                let guid = self.topology[self.topology.find_node(of)?].guid;
+                let holder = self.topology.find_node(of).map(|node| self.topology[node].guid);
+                let guid = holder.or_else(|unknown| of.parse().map_err(|_| unknown))?;
                 self.misbehave(node, |quirks| quirks.claimed_guid = Some(guid))?;
             }
             Fault::ClaimPorts { ref node, ports } => {

@@ -4,22 +4,21 @@ use std::time::Duration;
 
 use allocation_counter::measure;
 use fabrictop::{
-    fabric::Feed,
+    fabric::{Feed, Moment},
     sim::{Builder, Fault, Step},
     wire::Counter,
 };
 
 use crate::rig::{Plan, Rig, add, start_sm};
 
-/// Five nodes, their nine ports, and the fabric as a whole.
-const ORIGINS: i64 = 15;
-const MOST_BYTES_PER_ROW: i64 = 600;
+const SPARES: [&str; 3] = ["spare1", "spare2", "spare3"];
 
-/// Two switches and three hosts, where something goes wrong every few seconds. Lost nodes are soon forgotten.
+/// Two switches and six hosts, where something goes wrong every few seconds. Lost nodes are soon forgotten.
 fn churning() -> Rig {
     let mut fabric = Builder::default();
-    let [near, far] = ["near", "far"].map(|name| fabric.switch(name, 3));
-    for (name, port) in [("local", (near, 1)), ("host1", (far, 1)), ("host2", (far, 2))] {
+    let [near, far] = [("near", 6), ("far", 3)].map(|(name, ports)| fabric.switch(name, ports));
+    let spares = SPARES.into_iter().zip([(near, 4), (near, 5), (near, 6)]);
+    for (name, port) in [("local", (near, 1)), ("host1", (far, 1)), ("host2", (far, 2))].into_iter().chain(spares) {
         let adapter = fabric.adapter(name);
         fabric.cable(port, (adapter, 1));
     }
@@ -43,29 +42,44 @@ fn churning() -> Rig {
     plan.open()
 }
 
-/// Gives the number of events.
-fn run_an_hour(rig: &mut Rig) -> usize {
-    let five_minutes = |_| {
+/// Replaces the spare adapters once in each period, with GUIDs never seen before. Gives the number of events.
+fn replace_spares(rig: &mut Rig, period: Duration, times: u32) -> usize {
+    let until_the_next = |_| {
+        let second = rig.clock.moment().since(Moment::START).as_secs();
+        for (number, node) in (0..).zip(SPARES) {
+            let of = format!("0xabcd{second:010x}{number}0");
+            rig.control.inject(Fault::Impersonate { node: node.into(), of }).unwrap();
+            rig.control.inject(Fault::Reboot { node: node.into(), seconds: 0.5 }).unwrap();
+        }
         rig.watchdog.lock().unwrap().last_return = rig.clock.moment();
-        rig.collector.run_for(Duration::from_mins(5)).unwrap();
+        rig.collector.run_for(period).unwrap();
         rig.collector.take_events().len()
     };
-    (0..12).map(five_minutes).sum()
+    (0..times).map(until_the_next).sum()
+}
+
+/// Bytes held at the end: by the feed, and by all else.
+fn memory_after(hours: u32) -> (i64, i64) {
+    let mut rig = churning();
+    // The feed is meant to grow until it is full, so the first hour begins wildly enough to fill it.
+    replace_spares(&mut rig, Duration::from_secs(3), 900);
+    assert_eq!(rig.collector.snapshot().feed.entries().len(), Feed::ROWS);
+    replace_spares(&mut rig, Duration::from_mins(5), 3);
+    (1..hours).for_each(|_| assert!(replace_spares(&mut rig, Duration::from_mins(5), 12) > 100));
+    assert_eq!(rig.control.refused(), []);
+    let feed = rig.collector.snapshot().feed.clone();
+    let rest = -measure(|| drop(rig)).bytes_current;
+    (-measure(|| drop(feed)).bytes_current, rest)
 }
 
 fn memory_holds_for(hours: u32) {
-    let rows = |rig: &Rig| rig.collector.snapshot().feed.entries().len() as i64;
-    let mut rig = None;
-    let first_hour = measure(|| _ = run_an_hour(rig.insert(churning()))).bytes_current;
-    let rig = rig.as_mut().unwrap();
-    let first_rows = rows(rig);
-    let grown = measure(|| (1..hours).for_each(|_| assert!(run_an_hour(rig) > 100))).bytes_current;
-    let new_rows = rows(rig) - first_rows;
-    eprintln!("{first_hour} bytes after an hour; {grown} more after {hours}, with {new_rows} more rows in the feed");
-    // The feed takes some hours to fill up to its limit for each port. Nothing else may grow.
-    assert!(rows(rig) <= ORIGINS * Feed::ROWS_PER_ORIGIN as i64);
-    assert!(grown <= new_rows * MOST_BYTES_PER_ROW);
-    assert_eq!(rig.control.refused(), []);
+    let ((first_feed, first_rest), (feed, rest)) = (memory_after(1), memory_after(hours));
+    eprintln!(
+        "bytes in the feed and elsewhere: {first_feed} and {first_rest} after an hour, {feed} and {rest} after {hours}"
+    );
+    // Rows differ in length, and lost nodes come and go. A leak of three bytes for each of a week's replacements is past this.
+    let margin = |bytes: i64| bytes + bytes / 20;
+    assert!(feed <= margin(first_feed) && rest <= margin(first_rest));
 }
 
 #[test]
