@@ -22,7 +22,7 @@ use super::{
     view::{List, Target, View},
     widgets::{Canvas, Cursor, text},
 };
-use crate::fabric::{Moment, Now, Phase, PortId, Request, Snapshot, Viewpoint};
+use crate::fabric::{EventKind, FeedEntry, Moment, Now, Phase, PortId, Request, Severity, Snapshot, Viewpoint};
 
 /// How long a message stays if no key is pressed. A failure stays until one is.
 const MESSAGE_TIME: Duration = Duration::from_secs(15);
@@ -50,6 +50,8 @@ pub struct App {
     layers: Vec<Layer>,
     dialog: Option<Dialog>,
     message: Option<Message>,
+    /// How many events of the live feed have been looked through for a message.
+    events_seen: u64,
     /// The port that the source was last told is open.
     focus: Option<PortId>,
     effects: Vec<Effect>,
@@ -101,6 +103,7 @@ impl App {
             layers: Vec::new(),
             dialog: None,
             message: None,
+            events_seen: 0,
             focus: None,
             effects: Vec::new(),
         }
@@ -122,6 +125,7 @@ impl App {
     }
 
     pub fn accept(&mut self, Prepared(Preparation { view, snapshot }): Prepared) {
+        self.relay_own_trouble(&snapshot);
         let answered = self.latest.0.reply.as_ref().map(|reply| reply.serial);
         if let Some(reply) = snapshot.reply.as_ref().filter(|reply| Some(reply.serial) != answered) {
             self.say(if reply.succeeded { Tone::Good } else { Tone::Critical }, reply.text.as_str());
@@ -136,6 +140,18 @@ impl App {
             self.view.edit(|query| query.pane = Pane::Transport);
         }
         self.settle();
+    }
+
+    /// A recording that has stopped must not pass unseen among the fabric's events.
+    fn relay_own_trouble(&mut self, snapshot: &Snapshot) {
+        if snapshot.viewpoint != Viewpoint::Live {
+            return;
+        }
+        let seen = std::mem::replace(&mut self.events_seen, snapshot.feed.pushed());
+        let newest = snapshot.feed.entries().rfind(|entry| entry.id > seen && entry.event.kind == EventKind::Monitor);
+        if let Some(FeedEntry { event, .. }) = newest.map(Arc::as_ref) {
+            self.say(if event.severity == Severity::Info { Tone::Plain } else { Tone::Critical }, event.text.as_str());
+        }
     }
 
     fn settle(&mut self) {
@@ -202,7 +218,7 @@ impl App {
         match binding.action {
             Action::Back => !in_pane || !self.view.filter.is_empty(),
             Action::Filter => in_pane,
-            Action::Reset if self.place() == Place::Nodes => false,
+            Action::Reset if matches!(self.place(), Place::Nodes | Place::Note) => false,
             _ => self.lacking(binding.need).is_none(),
         }
     }

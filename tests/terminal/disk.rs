@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 use crate::{
     dashboard, shell,
-    support::{Pty, fabrictop_in},
+    support::{Pty, fabrictop, fabrictop_in, run},
 };
 
 /// The demo's port with a saturated counter, which makes a finding from the first sweep on.
@@ -69,4 +69,16 @@ fn a_disk_with_no_room_gives_messages_and_every_file_stays_as_it_was() {
         assert_eq!(fs::read_to_string(state.join(name)).unwrap(), text);
     }
     assert_eq!(fs::read_dir(state.join("snapshots")).unwrap().count(), 0);
+}
+
+#[test]
+fn a_disk_that_fills_under_a_recording_gives_a_message_and_what_was_recorded_stays() {
+    let home = tempfile::tempdir().unwrap();
+    let mut pty = shell(home.path(), &["-c", "trap '' XFSZ; ulimit -f 600; exec $RUN --record fabric.rec"]);
+    // A row of the feed would start with its time.
+    pty.wait_for("\n Cannot record to");
+    pty.keys("q");
+    assert!(pty.wait().success());
+    let document = run(fabrictop().args(["replay", "--json"]).arg(home.path().join("fabric.rec"))).success();
+    assert!(document.contains("host0008"));
 }
