@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
 
-pub const ROUNDS: usize = 3;
+pub const ROUNDS: usize = 5;
 
 /// Each name has a value from each round.
 #[derive(Default, Serialize, Deserialize)]

@@ -61,12 +61,15 @@ pub fn report() -> Result<()> {
     for _ in 0..ROUNDS {
         all.add("ibqueryerrors", time(&mut lab.command("ibqueryerrors"), "PortXmitWait == 1000", SWITCHES)?);
         all.add("errors", time(lab.fabrictop().arg("errors"), "PortXmitWait == 1000", SWITCHES)?);
+        all.add("ibqueryerrors -r", time(lab.command("ibqueryerrors").arg("-r"), "Link info", SWITCHES)?);
+        all.add("errors -r", time(lab.fabrictop().args(["errors", "-r"]), "Link info", SWITCHES)?);
         all.add("--counters", time(lab.command("ibqueryerrors").arg("--counters"), "PortXmitData ==", SWITCHES)?);
         all.extend(Trial::IbsimSweeps.run_as(lab.command(env::current_exe()?))?);
         all.extend(terminal::start_up(&lab.fabrictop())?);
     }
     let pair = |what, ours, theirs, target| compare(what, all.get(ours), all.get(theirs), target);
     pair("s: ibqueryerrors / fabrictop errors", "ibqueryerrors", "errors", Target::AtLeast(3.0));
+    pair("s: the same, both with -r", "ibqueryerrors -r", "errors -r", Target::None);
     pair("s: ibqueryerrors --counters / a steady sweep", "--counters", "steady", Target::AtLeast(6.0));
     pair("s: ibqueryerrors --counters / a sweep while the sums move", "--counters", "moving", Target::None);
     pair("s: ibqueryerrors --counters / a sweep of everything", "--counters", "whole", Target::None);

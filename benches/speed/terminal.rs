@@ -30,8 +30,10 @@ pub fn report() -> Result<()> {
         println!(" {fabric}");
         print_start_up(&all);
     }
-    println!(" --demo at the default interval, bytes a sweep");
-    count_bytes(&demo);
+    for (fabric, command) in [("--demo", &demo), ("fat-tree:2048", &on_tree(2048))] {
+        println!(" {fabric} at the default interval, bytes a sweep");
+        count_bytes(command);
+    }
     Ok(())
 }
 
