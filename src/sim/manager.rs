@@ -120,6 +120,11 @@ impl World {
     }
 
     pub fn answer_sa(&mut self, port: PortIndex, request: MadView<'_>) -> Option<Answer> {
+        if self.sm_info(port).is_none() && !self.topology.node_of(port).is_switch() {
+            // Linux refuses a Get or a Set that no program listens for.
+            let is_refused = matches!(request.method(), Method::GET | Method::SET);
+            return is_refused.then(|| Answer::Mad(request.response(Status::UNSUPPORTED)));
+        }
         self.managers.master().filter(|&master| master == port)?;
         let status = match (request.method(), request.attribute(), InformInfo::parse(request.payload())) {
             (Method::GET_TABLE, sa::PATH_RECORD, _) => {
@@ -131,6 +136,7 @@ impl World {
                 let was = std::mem::replace(&mut self.managers.subscribed[usize::from(info.generic)], info.subscribe);
                 if was || info.subscribe { Status::OK } else { Status::SA_INVALID_REQUEST }
             }
+            (Method::GET, attribute, _) if attribute == sa::ping().view().attribute() => Status::OK,
             _ => Status::UNSUPPORTED,
         };
         Some(Answer::Mad(request.response(status)))

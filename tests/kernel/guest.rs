@@ -17,6 +17,7 @@ use fabrictop::{
     wire::{
         Address, Incoming, Lid, Mad, Outgoing,
         mad::{Class, MadView, Method, Status},
+        sa,
     },
     workers::{
         adapters::{SYSFS_ROOT, read_ports},
@@ -40,6 +41,7 @@ pub fn check_everything() {
 
     a_request_is_answered();
     an_unanswered_request_times_out();
+    a_host_whose_sm_has_ended_refuses_for_it();
     reports_have_one_listener();
     a_long_table_is_read_whole();
     hardware_counters_are_read();
@@ -130,6 +132,13 @@ fn an_unanswered_request_times_out() {
     assert!(start.elapsed() >= Duration::from_millis(290));
     silent.receive();
     assert!(silent.device.receive(Duration::ZERO).unwrap().is_none(), "the kernel must not resend");
+}
+
+/// ibsim stays silent instead.
+fn a_host_whose_sm_has_ended_refuses_for_it() {
+    let mut client = End::client(Class::SA);
+    client.send(sa::ping(), PATIENCE);
+    assert_eq!(MadView::new(&client.receive().1).unwrap().status(), Status::UNSUPPORTED);
 }
 
 fn reports_have_one_listener() {
