@@ -1,6 +1,7 @@
 //! The `errors` command: one pass, in place of ibqueryerrors.
 
 mod args;
+mod pass;
 mod progress;
 mod targets;
 
@@ -42,26 +43,23 @@ pub fn run(mut args: Args, settings: &Settings) -> Outcome {
     collector.attach(Box::new(progress.clone()));
     collector.discover()?;
 
-    let mut targets = targets::choose(&args, &collector.snapshot())?;
-    let ports = port_ids(&collector.snapshot(), &targets, |_| true);
+    let targets = targets::choose(&args, &collector.snapshot())?;
     // Asked before the sweep: what happened while the user thought would otherwise be cleared unseen.
-    if !to_clear.is_empty() && !args.yes && !progress.paused(|| may_clear(&args, ports.len())) {
+    if !to_clear.is_empty() && !args.yes && !progress.paused(|| may_clear(&args, targets::port_count(&targets))) {
         return Err(Failure::refused("nothing was read or cleared"));
     }
-    collector.select(move |topology| ports.iter().filter_map(|&id| topology.port_index(id)).collect());
-    collector.sweep_with(|read, all| progress.reading(read, all))?;
+    let targets = pass::read(&mut collector, &args, targets, &progress)?;
     progress.end();
 
     let snapshot = collector.snapshot();
     if snapshot.phase == Phase::LocalPortDown {
         return Err(Failure::unreadable(format_args!("{} is down; check its cable", snapshot.origin.device)));
     }
-    targets::sort(&mut targets, &snapshot.topology);
     let mut text = String::new();
     let summary = errors::write(&mut text, &snapshot, &targets, &options);
     print(|out| out.write_all(text.as_bytes()))?;
     let is_whole = warn_of_gaps(&args, &snapshot, &targets);
-    let read = port_ids(&snapshot, &targets, |status| status == ReadStatus::Ok);
+    let read = targets::port_ids(&snapshot, &targets, |status| status == ReadStatus::Ok);
     let is_cleared = to_clear.is_empty() || clear(&mut collector, &read, to_clear)?;
     Ok(match (summary.bad_ports, is_whole && is_cleared) {
         (0, true) => Status::Done,
@@ -116,22 +114,17 @@ fn tuned(settings: &Settings, args: &Args, options: &Options) -> Result<Settings
     (engine.path_records, engine.thrifty) = (!args.skip_sl, false);
     engine.switches_only = args.switch && !args.ca && !args.router;
     // Any other choice of nodes needs the whole topology first, and clearing may need a yes.
-    let is_narrowed = args.port_guid.is_some() || args.route.is_some() || args.ca || args.router;
+    let is_narrowed = args.names_one_node() || args.ca || args.router;
     engine.read_ahead = !is_narrowed && settings.nodes.is_none() && to_clear.is_empty();
     let shown = wanted - CounterSet::TRAFFIC - options.suppressed.iter().copied().collect();
     engine.only_showing = (engine.read_ahead && !options.link_info && !options.counters_only).then_some(shown);
     Ok(settings)
 }
 
-fn port_ids(snapshot: &Snapshot, targets: &[Target], keep: impl Fn(ReadStatus) -> bool) -> Vec<PortId> {
-    let ports = targets.iter().flat_map(|target| &target.ports);
-    ports.filter(|&&port| keep(snapshot.readings[port].status)).map(|&port| snapshot.topology.id(port)).collect()
-}
-
 /// Names on standard error all that kept the pass from being whole; true if nothing did.
 fn warn_of_gaps(args: &Args, snapshot: &Snapshot, targets: &[Target]) -> bool {
     let mut gaps = targets::unread(snapshot, targets);
-    if args.port_guid.is_none() && args.route.is_none() {
+    if !args.names_one_node() {
         gaps.extend(targets::unexplored(snapshot));
     }
     if snapshot.managers.master.is_none() {

@@ -135,8 +135,13 @@ fn a_chain_is_followed_for_63_hops_and_no_further() {
 
 #[test]
 fn a_rack_that_reboots_at_any_point_of_discovery_is_found_whole() {
-    for millisecond in (0..60).step_by(4) {
-        let plan = Plan::new(&racks()).with(Fault::Latency { seconds: 0.001, jitter: 0.001 });
+    let slow_racks = || Plan::new(&racks()).with(Fault::Latency { seconds: 0.001, jitter: 0.001 });
+    let mut undisturbed = slow_racks().open();
+    undisturbed.discover();
+    let length = undisturbed.collector.snapshot().discovery.duration;
+    assert!(length < Duration::from_millis(60), "discovery must start at once, but took {length:?}");
+    for millisecond in (0..60).step_by(2) {
+        let plan = slow_racks();
         for (node, seconds) in [("leaf2", 8.0), ("host05", 3.0), ("host06", 9.0), ("host07", 0.01), ("host08", 12.0)] {
             plan.control.schedule(Duration::from_millis(millisecond), Fault::Reboot { node: node.into(), seconds });
         }
@@ -144,7 +149,8 @@ fn a_rack_that_reboots_at_any_point_of_discovery_is_found_whole() {
         rig.discover();
         rig.run(13);
         rig.within(10, Rig::anything_amiss);
-        let racks_own = ["leaf2", "host05", "host06", "host07", "host08"];
+        // An uplink can go down before we have learnt where it leads.
+        let racks_own = ["leaf2", "host05", "host06", "host07", "host08", "spine1 port 2 ", "spine2 port 2 "];
         let others: Vec<_> =
             rig.losses().into_iter().filter(|text| !racks_own.iter().any(|name| text.contains(name))).collect();
         assert_eq!(others, NONE, "at {millisecond} ms");

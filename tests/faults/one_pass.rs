@@ -2,7 +2,7 @@
 
 use fabrictop::{
     fabric::{ReadStatus, Topology},
-    sim::{Copies, Fault, Silence, fat_tree},
+    sim::{Copies, Fault, Silence, Step, fat_tree},
     wire::{Counter, CounterSet},
 };
 use fastrand::Rng;
@@ -107,6 +107,18 @@ fn an_early_reading_of_a_lid_with_two_holders_is_not_kept() {
         let waits = read.map(|reading| reading.current(Counter::PortXmitWait));
         assert!(matches!(waits, [Some(111), None] | [None, Some(222)]), "{waits:?}");
     }
+}
+
+#[test]
+fn what_a_switch_answered_before_it_fell_silent_is_kept() {
+    // A dead host keeps discovery going until the switch has been given up.
+    let dead = Fault::Silence { node: "host0060".into(), to: Silence::Everything };
+    let mut rig = hurried(&fat_tree(128).unwrap()).with(add("leaf001/2", SHOWN, 9)).with(dead).open();
+    let fault = Fault::Silence { node: "leaf001".into(), to: Silence::Counters };
+    rig.control.play([Step { at: 0.003, every: None, fault }]);
+    rig.discover();
+    rig.sweep();
+    assert_eq!([rig.reading("leaf001/2").current(SHOWN), rig.reading("leaf001/64").current(SHOWN)], [Some(9), None]);
 }
 
 #[test]

@@ -87,6 +87,10 @@ Examples:
   fabrictop errors --switch -k           report the switches, then clear their errors";
 
 impl Args {
+    pub fn names_one_node(&self) -> bool {
+        self.port_guid.is_some() || self.route.is_some()
+    }
+
     /// A flag of ibqueryerrors that was given and that we lack, and why it is not needed.
     pub fn unsupported(&self) -> Option<(&'static str, &'static str)> {
         let no_trace = "MADs are not traced";

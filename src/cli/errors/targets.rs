@@ -3,11 +3,12 @@
 use super::args::{Args, Route};
 use crate::{
     cli::Failure,
-    fabric::{NodeIndex, Port, PortIndex, ReadStatus, Snapshot, Topology, units::plural},
+    fabric::{NodeIndex, Port, PortId, PortIndex, ReadStatus, Snapshot, Topology, units::plural},
     report::errors::Target,
     wire::{Guid, PortState, link::NodeKind},
 };
 
+/// Switches first, then by name.
 pub fn choose(args: &Args, snapshot: &Snapshot) -> Result<Vec<Target>, Failure> {
     let topology = &snapshot.topology;
     let mut nodes = match (args.port_guid, &args.route) {
@@ -19,6 +20,7 @@ pub fn choose(args: &Args, snapshot: &Snapshot) -> Result<Vec<Target>, Failure> 
     if kinds.iter().any(|&(wanted, _)| wanted) {
         nodes.retain(|&node| kinds.contains(&(true, topology[node].kind)));
     }
+    nodes.sort_by_key(|&node| (!topology[node].is_switch(), &topology[node].name, topology[node].guid));
     let in_scope = |target: Target| {
         let named = snapshot.scope.as_ref().is_none_or(|scope| scope.names_node(target.node));
         Target { ports: target.ports.into_iter().filter(|&port| named || snapshot.in_scope(port)).collect(), ..target }
@@ -26,10 +28,13 @@ pub fn choose(args: &Args, snapshot: &Snapshot) -> Result<Vec<Target>, Failure> 
     Ok(nodes.into_iter().map(|node| in_scope(Target::whole(topology, node))).collect())
 }
 
-/// Switches first, then by name.
-pub fn sort(targets: &mut [Target], topology: &Topology) {
-    targets
-        .sort_by_key(|&Target { node, .. }| (!topology[node].is_switch(), &topology[node].name, topology[node].guid));
+pub fn port_count(targets: &[Target]) -> usize {
+    targets.iter().map(|target| target.ports.len()).sum()
+}
+
+pub fn port_ids(snapshot: &Snapshot, targets: &[Target], keep: impl Fn(ReadStatus) -> bool) -> Vec<PortId> {
+    let ports = targets.iter().flat_map(|target| &target.ports);
+    ports.filter(|&&port| keep(snapshot.readings[port].status)).map(|&port| snapshot.topology.id(port)).collect()
 }
 
 /// One line for each node with ports that gave no counters.

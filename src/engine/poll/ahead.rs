@@ -1,5 +1,7 @@
 //! Starting the first sweep while discovery runs, so that neither waits for the other.
 
+use rustc_hash::FxHashSet;
+
 use super::{Job, Poller, Task, obstacle};
 use crate::{
     engine::context::Context,
@@ -31,13 +33,19 @@ impl Poller {
     }
 
     /// Whether the port needs no other read. A reading is forgotten if its LID has since moved or proved to be shared.
-    pub(super) fn keep_early_reading(&mut self, cx: &mut Context, port: PortIndex) -> bool {
+    pub(super) fn keep_early_reading(
+        &mut self,
+        cx: &mut Context,
+        port: PortIndex,
+        sharers: &FxHashSet<PortIndex>,
+    ) -> bool {
         let holder = cx.topology.addressed_port(port);
         let (ReadStatus::Ok, Some(agent)) = (cx.readings[port].status, self.agents.get_mut(&holder)) else {
             return false;
         };
+        // An agent's capabilities are forgotten when it has a new LID, or another node answers on the old one.
         agent.follow(&cx.topology[holder]);
-        let holds = !agent.doubted && obstacle(cx, port).is_none();
+        let holds = agent.capabilities.is_some() && !sharers.contains(&holder) && obstacle(cx, port).is_none();
         if !holds {
             cx.readings[port] = Reading::default();
             self.tracks[port.get()].ledger = Default::default();

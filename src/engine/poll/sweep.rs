@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use rustc_hash::FxHashSet;
+
 use super::{Job, Poller, Task, agent::Track, obstacle, read::Extent, set_status};
 use crate::{
     engine::context::Context,
@@ -90,11 +92,13 @@ impl Poller {
         }
         self.sweep.number += 1;
         self.sweep.began = Some((cx.moment(), cx.exchange.sent.polling));
+        let mut sharers = FxHashSet::default();
         for conflict in conflicts {
             let Conflict::Lid { holders, .. } = conflict else { continue };
             for holder in holders.iter().filter_map(|&id| cx.topology.port_index(id)) {
                 let agent = self.agents.entry(holder).or_insert_with(|| super::Agent::new(&cx.topology[holder]));
                 (agent.doubted, agent.confirmed_at) = (true, None);
+                sharers.insert(holder);
             }
         }
         let has_read_ahead = self.sweep.number == 1 && cx.settings.read_ahead;
@@ -103,7 +107,7 @@ impl Poller {
         }
         let ports = std::mem::take(&mut self.sweep.ports.0);
         for &port in &ports {
-            if has_read_ahead && self.keep_early_reading(cx, port) {
+            if has_read_ahead && self.keep_early_reading(cx, port, &sharers) {
                 continue;
             }
             match self.task_for(cx, port) {

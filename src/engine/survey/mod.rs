@@ -135,7 +135,13 @@ impl Survey {
     }
 
     pub fn deadline(&self, cx: &Context) -> Moment {
-        if cx.exchange.has_smp_room() { self.agenda.deadline() } else { Moment::NEVER }
+        if cx.exchange.sent.smps == 0 {
+            Moment::START
+        } else if cx.exchange.has_smp_room() {
+            self.agenda.deadline()
+        } else {
+            Moment::NEVER
+        }
     }
 
     /// The way to the agent that holds `port`.
