@@ -19,7 +19,7 @@ const MINUTES: u64 = 5;
 pub fn report() -> Result<()> {
     println!("{MINUTES} quiet minutes on the simulator, in virtual time");
     println!(
-        "    ports  MADs to discover  SMPs a minute  after a Report  MADs a second  MADs a port a sweep  s between sweeps"
+        "    ports  MADs to discover  SMPs a minute  after trap 128  MADs a second  MADs a port a sweep  s between sweeps"
     );
     measure(&sim::fat_tree(128)?)?;
     measure(&sim::fat_tree(1024)?)?;
@@ -37,7 +37,7 @@ fn measure(topology: &Topology) -> Result<()> {
     }
     let quiet = Load::of(&mut collector, &clock)?;
     let switch = topology.nodes().find(|(_, node)| node.is_switch()).context("there is no switch")?.1;
-    control.inject(Fault::Trap { port: format!("{}/1", switch.guid), number: Some(259) })?;
+    control.inject(Fault::Trap { port: format!("{}/1", switch.guid), number: Some(128) })?;
     let (notified, ports) = (Load::of(&mut collector, &clock)?, topology.ports().count());
     println!(
         "{ports:>9} {:>17} {:>14.0} {:>15.0} {:>14.0} {:>20.2} {:>17.1}",

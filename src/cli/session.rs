@@ -20,6 +20,8 @@ use crate::{
     },
 };
 
+const LIMITED_MEMBER: &str = "This port is a limited member of the default partition, so other limited members refuse \
+    its counter queries and may raise trap 257; run on a full member, such as the SM's host";
 const OPENSM_CACHE: &str = "/var/cache/opensm";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,12 +70,14 @@ pub fn open(settings: &Settings, purpose: Purpose) -> Result<Collector, Failure>
         state_folder: settings.state_folder.clone(),
     };
     let clock = Clock::system();
-    let mut collector = Collector::new(connect(settings, &clock)?, clock, setup);
+    let transport = connect(settings, &clock)?;
+    let limited = transport.local_port().is_limited_member().then(|| LIMITED_MEMBER.to_owned());
+    let mut collector = Collector::new(transport, clock, setup);
     // Only now, since ibsim's shim cannot set itself up from two threads at once.
     let shows_adapters = purpose == Purpose::Dashboard || settings.record.is_some();
     let sidecars = if lasting { host_sidecars(settings, shows_adapters)? } else { Vec::new() };
     sidecars.into_iter().for_each(|sidecar| collector.attach(sidecar));
-    if let Some(trouble) = trouble.flatten() {
+    for trouble in trouble.flatten().into_iter().chain(limited) {
         warn(&trouble);
         collector.attach(Box::new(Remark(Some(trouble))));
     }

@@ -26,7 +26,8 @@ pub struct Context {
     pub addressed: FxHashMap<PortId, Addressed>,
     /// The ports that say that an SM runs on them.
     pub sm_ports: BTreeSet<PortId>,
-    /// Whether the present subscription has brought a Report. Being granted one does not prove that they can reach us.
+    /// Whether the present subscription has brought a link's trap. Being granted one, or getting other notices, does not
+    /// prove that those reach us: the SA passes on only what our partitions may see.
     pub hears_reports: bool,
     pub events: Vec<Event>,
     /// Ports whose counters suggest that their link or LID is not what we think.

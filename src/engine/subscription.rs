@@ -13,6 +13,7 @@ use crate::{
         mad::{MadView, Status},
         notice::Notice,
         sa::InformInfo,
+        trap::TrapNumber,
     },
 };
 
@@ -121,7 +122,6 @@ impl Subscriber {
     /// Acknowledges a Report, and gives its notice unless we have had it already.
     pub fn on_report(&mut self, cx: &mut Context, from: Address, report: MadView<'_>) -> Option<Notice> {
         cx.exchange.respond(Address { qkey: Address::GENERAL_QKEY, ..from }, report.response(Status::OK));
-        cx.hears_reports = self.state == Subscription::Active;
         let (transaction, notice, now) =
             (report.full_transaction(), Notice::parse(report.payload()).ok()?, cx.moment());
         while self.recent.len() >= REMEMBERED_REPORTS
@@ -132,6 +132,7 @@ impl Subscriber {
         if self.recent.iter().any(|seen| seen.0 == transaction && seen.1 == notice) {
             return None;
         }
+        cx.hears_reports |= self.state == Subscription::Active && notice.trap() == Some(TrapNumber::LINK_STATE_CHANGE);
         self.recent.push_back((transaction, notice, now));
         Some(notice)
     }

@@ -64,6 +64,10 @@ impl LocalPort {
         self.pkeys.iter().position(|&held| held == pkey).map(|index| index as u16)
     }
 
+    pub fn is_limited_member(&self) -> bool {
+        self.pkey_index(0xffff).is_none() && self.pkey_index(0x7fff).is_some()
+    }
+
     /// Full membership of the default partition if we have it: two limited members cannot talk.
     pub fn management_pkey_index(&self) -> u16 {
         self.pkey_index(0xffff).or_else(|| self.pkey_index(0x7fff)).unwrap_or(0)

@@ -86,11 +86,12 @@ fn smps_in_ten_seconds(rig: &mut Rig) -> u64 {
 }
 
 #[test]
-fn the_patrol_slows_only_while_reports_are_known_to_arrive() {
+fn the_patrol_slows_only_while_link_traps_are_known_to_arrive() {
     let mut rig = Plan::new(&fat_tree(128).unwrap()).start();
-    let trap = Fault::Trap { port: "leaf002/1".into(), number: Some(259) };
+    let trap = |number| Fault::Trap { port: "leaf002/1".into(), number: Some(number) };
+    rig.inject(trap(66));
     assert!(smps_in_ten_seconds(&mut rig) > 800);
-    rig.inject(trap);
+    rig.inject(trap(128));
     rig.run(1);
     assert!(smps_in_ten_seconds(&mut rig) < 230);
 

@@ -44,6 +44,16 @@ fn no_sm_is_never_status_0() {
 }
 
 #[test]
+#[ignore = "needs ibsim and OpenSM"]
+fn a_limited_member_of_the_default_partition_is_told_so() {
+    let mut lab = Lab::without_sm(Wiring::small());
+    let partitions = lab.folder().join("partitions.conf");
+    fs::write(&partitions, "Default=0x7fff : ALL=limited, SELF=full;\n").unwrap();
+    lab.start_sm_with(&["-P", partitions.to_str().unwrap()]);
+    assert!(ours(&lab, "").stderr.contains("limited member of the default partition"));
+}
+
+#[test]
 #[ignore = "needs ibsim, OpenSM and infiniband-diags"]
 fn nodes_that_do_not_answer_are_named() {
     let mut lab = Lab::small();
