@@ -9,5 +9,7 @@ mod findings {
     mod rig;
     mod samples;
     mod scenarios;
+    mod scope;
+    mod unknown;
     mod verify;
 }

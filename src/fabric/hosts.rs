@@ -1,6 +1,6 @@
 //! Adapters grouped into hosts, and each switch's tier.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use regex::Regex;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -169,6 +169,31 @@ impl Host {
         adapters.sort_by(|a, b| natural_order(&a.name, &b.name));
         Self { name: name.into(), adapters }
     }
+
+    /// Its name without the numbers, which `gpu-0469` shares with `gpu-0012` and not with `login-01`.
+    pub fn family(&self) -> String {
+        self.name.replace(|c: char| c.is_ascii_digit(), "").to_lowercase()
+    }
+
+    /// The same for hosts that are alike: their family, and their adapters' model.
+    pub fn role(&self, topology: &Topology) -> (String, Option<u16>) {
+        (self.family(), self.adapters.iter().map(|adapter| topology[adapter.node].device_id).max())
+    }
+
+    /// One whose link was seen to go down counts, unless its cable now leads to another.
+    pub fn cabled_adapters(&self, topology: &Topology) -> usize {
+        let is_cabled = |node| topology.ports_of(node).any(|(port, _)| topology.far_end(port).is_some());
+        self.adapters.iter().filter(|adapter| is_cabled(adapter.node)).count()
+    }
+}
+
+/// The value that at least half have, and at least two; how many have it; and how many there are.
+pub fn norm<T: Ord>(tallies: impl IntoIterator<Item = (T, usize)>) -> Option<(T, usize, usize)> {
+    let mut counts = BTreeMap::<T, usize>::new();
+    tallies.into_iter().for_each(|(value, count)| *counts.entry(value).or_default() += count);
+    let all = counts.values().sum();
+    let (value, count) = counts.into_iter().max_by_key(|(_, count)| *count)?;
+    (count >= 2 && 2 * count >= all).then_some((value, count, all))
 }
 
 /// A channel adapter in a machine, as opposed to a switch, a router or a SHARP node.

@@ -14,7 +14,7 @@ mod text;
 mod time;
 mod topology;
 
-pub use chunked::Chunked;
+use chunked::Chunked;
 pub use event::{ClearCause, Event, EventKind, Severity, Subject, TrapEvent, Via};
 pub use feed::{Feed, FeedEntry};
 pub use finding::{End, Finding, FindingId, FindingKind, Mute};

@@ -143,9 +143,9 @@ impl Reading {
         (self.status == ReadStatus::Ok && self.known.contains(counter)).then(|| self.totals.get(counter))
     }
 
-    /// The error counters that can show no further rise: saturated, with no usable wider copy.
+    /// The error counters that can show no further rise: saturated, with no wider copy that has kept up.
     pub fn blind(&self) -> CounterSet {
-        self.saturated & CounterSet::ERRORS & if self.agent.wide_errors { self.implausible } else { CounterSet::ALL }
+        self.saturated & CounterSet::ERRORS
     }
 
     /// Raw counts a second between the last two answers; `None` unless the port answers and has one.

@@ -1,5 +1,7 @@
 //! The part of the fabric that serves some hosts.
 
+mod silent;
+
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -13,7 +15,7 @@ use super::{
 use crate::wire::Guid;
 
 /// Both ends of the links of the hosts and switches named, and of the uplinks of those hosts' leaves.
-/// A link that has gone down stays in it.
+/// A link that has gone down stays in it, and so does one to a silent device that may serve those hosts.
 #[derive(Clone, Debug)]
 pub struct Scope {
     hostlist: Hostlist,
@@ -49,7 +51,7 @@ impl Scope {
         let far_switch =
             |port: &Port| port.last_peer().map(|far| topology[far].node).filter(|&node| topology[node].is_switch());
         let mut leaves = FxHashSet::default();
-        for node in named {
+        for &node in &named {
             scope.nodes[node.get()] = Membership::Named;
             scope.guids.insert(topology[node].guid);
             for (index, port) in topology.ports_of(node) {
@@ -58,10 +60,13 @@ impl Scope {
             }
         }
         // Not by tier: a spine with one service host on it is in tier 1, and still carries the leaf's traffic.
-        for (uplink, port) in leaves.into_iter().flat_map(|leaf| topology.ports_of(leaf)) {
+        for (uplink, port) in leaves.iter().flat_map(|&leaf| topology.ports_of(leaf)) {
             if far_switch(port).is_some() {
                 scope.add_link(topology, uplink);
             }
+        }
+        for port in silent::doubtful_ports(topology, hosts, &named, &leaves) {
+            scope.add_link(topology, port);
         }
         scope
     }
@@ -137,7 +142,7 @@ impl Scope {
             || finding.affected.iter().any(|guid| self.guids.contains(guid))
     }
 
-    fn contains_end(&self, end: End) -> bool {
+    pub fn contains_end(&self, end: End) -> bool {
         end.port_id().map_or_else(|| self.guids.contains(&end.guid), |id| self.port_ids.contains(&id))
     }
 }

@@ -106,6 +106,16 @@ impl Topology {
         self.ports().filter_map(|(near, port)| Some((near, port.peer.filter(|&far| near < far)?)))
     }
 
+    /// The other end of a port's cable, up or down, unless that end has since been cabled elsewhere.
+    pub fn far_end(&self, port: PortIndex) -> Option<PortIndex> {
+        self[port].last_peer().filter(|&far| self[far].last_peer() == Some(port))
+    }
+
+    /// The port, then its [`Self::far_end`] if it has one.
+    pub fn link_ends(&self, port: PortIndex) -> impl Iterator<Item = PortIndex> + Clone + use<> {
+        std::iter::once(port).chain(self.far_end(port))
+    }
+
     pub fn node_of(&self, port: PortIndex) -> &Node {
         &self[self[port].node]
     }

@@ -8,13 +8,13 @@ use super::{
     Thresholds,
     ledger::{Ledger, Signal},
     series::Series,
-    suspect::{Place, Suspect, Wording, far_end, first_end},
+    suspect::{Suspect, Wording, first_end},
 };
 use crate::{
     fabric::{
         FindingKind, Moment, NodeIndex, PortIndex, Severity, Snapshot, Topology, hostlist, hosts::Hosts, label, units,
     },
-    wire::Counter,
+    wire::{Counter, Guid},
 };
 
 pub struct Case<'a> {
@@ -52,14 +52,14 @@ impl Case<'_> {
 
     /// One for each link.
     pub fn breaches(&self, kind: FindingKind) -> Vec<Breach> {
-        let mut links = FxHashMap::<Place, Breach>::default();
+        let mut links = FxHashMap::<PortIndex, Breach>::default();
         for (&id, account) in &self.ledger.accounts {
             for (signal, series) in account.series.iter().filter(|(signal, _)| signal.kind() == Some(kind)) {
                 let (Some(severity), Some(port)) = (self.severity(series), self.topology().port_index(id)) else {
                     continue;
                 };
                 let breach = Breach { port, signal: *signal, severity, count: series.total(), latest: series.latest() };
-                let worst = links.entry(Place::link(self.topology(), port)).or_insert(breach);
+                let worst = links.entry(self.topology().link_ends(port).fold(port, Ord::min)).or_insert(breach);
                 let is_first = first_end(self.topology(), port, worst.port) == port;
                 let is_worse = (severity, breach.count, is_first) > (worst.severity, worst.count, false);
                 let latest = worst.latest.max(breach.latest);
@@ -93,7 +93,7 @@ impl Case<'_> {
 
     /// A line for each counter of these kinds that rose at either end of a link, this end first.
     pub fn rises(&self, port: PortIndex, kinds: &[FindingKind]) -> Vec<String> {
-        let ends = [Some(port), far_end(self.topology(), port)].into_iter().flatten();
+        let ends = self.topology().link_ends(port);
         let all = ends.flat_map(|end| self.series(end).map(move |(signal, series)| (end, signal, series)));
         all.filter(|(_, signal, _)| signal.kind().is_some_and(|kind| kinds.contains(&kind)))
             .map(|(end, signal, series)| self.rise(end, signal, series))
@@ -116,6 +116,11 @@ impl Case<'_> {
         }
     }
 
+    /// For a finding's `affected`. A neighbouring switch would bring it into the scope of every host on that switch.
+    pub fn adapters_among(&self, nodes: impl Iterator<Item = NodeIndex>) -> Vec<Guid> {
+        nodes.map(|node| &self.topology()[node]).filter(|node| !node.is_switch()).map(|node| node.guid).collect()
+    }
+
     pub fn time(&self, moment: Moment) -> String {
         self.snapshot.taken.wall_at(moment).strftime("%F %T UTC").to_string()
     }
@@ -136,7 +141,7 @@ impl Case<'_> {
             Some(rate) => lines.push(format!("The link runs at {rate}")),
             None => {}
         }
-        for end in [Some(port), far_end(topology, port)].into_iter().flatten() {
+        for end in topology.link_ends(port) {
             let (reading, place) = (&self.snapshot.readings[end], topology.port_title(end));
             lines.extend(reading.blind().iter().map(|counter| format!("{counter} is saturated at {place}")));
             let absurd = reading.implausible.iter();
@@ -155,7 +160,7 @@ pub fn port_name(topology: &Topology, port: PortIndex) -> String {
 }
 
 pub fn link_name(topology: &Topology, port: PortIndex) -> String {
-    match far_end(topology, port) {
+    match topology.far_end(port) {
         Some(far) => format!("{} <-> {}", port_name(topology, port), port_name(topology, far)),
         None => port_name(topology, port),
     }

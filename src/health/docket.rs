@@ -25,8 +25,11 @@ fn probation(case: &Case, suspect: &Suspect) -> Duration {
     match suspect.kind {
         _ if suspect.passing => case.thresholds.settle,
         LinkDown | NodeLost | Missing | Moved | Added => case.snapshot.origin.interval.clamp(GATHERING / 5, GATHERING),
-        // One lost answer is no fault.
-        Unanswered => (3 * case.snapshot.origin.interval).max(2 * GATHERING).min(case.thresholds.settle),
+        // One lost answer is no fault, and it stands until the next sweep, however far off that is.
+        Unanswered => {
+            let period = case.snapshot.sweep.map_or(Duration::ZERO, |sweep| sweep.period);
+            (3 * case.snapshot.origin.interval).max(2 * GATHERING).min(case.thresholds.settle).max(period * 3 / 2)
+        }
         // A new host's adapters come up one by one.
         Uneven => case.thresholds.settle,
         _ => Duration::ZERO,
@@ -48,7 +51,6 @@ fn symptoms(cause: FindingKind) -> &'static [FindingKind] {
         NoSm => &[NotActive],
         NotActive => &[Discards, Unanswered],
         Missing | Moved => &[Uneven],
-
         Unanswered | KeyViolation | Saturated | Congested | Uneven | Added => &[],
     }
 }
@@ -101,7 +103,7 @@ impl Docket {
 
         let explained = explained(&suspects);
         let is_explained = |kind, place: &Place| explained.get(place).is_some_and(|kinds| kinds & bit(kind) != 0);
-        suspects.retain(|suspect| !is_explained(suspect.kind, &suspect.place));
+        suspects.retain(|suspect| !is_explained(suspect.kind, &suspect.place) && !is_elsewhere(case, suspect));
 
         let mut earlier: BTreeMap<_, _> = self.open.drain(..).map(|open| (open.finding.id.clone(), open)).collect();
         let (mut news, waited) = (FxHashMap::default(), self.due.replace(FxHashMap::default()));
@@ -142,6 +144,13 @@ impl Docket {
     }
 }
 
+/// Links outside the scope must not use up the room for findings. The baseline's have a scope of their own.
+fn is_elsewhere(case: &Case, suspect: &Suspect) -> bool {
+    matches!(suspect.place, Place::Link(..))
+        && !matches!(suspect.kind, FindingKind::Missing | FindingKind::Moved)
+        && case.snapshot.scope.as_ref().is_some_and(|scope| !suspect.ends.iter().any(|&end| scope.contains_end(end)))
+}
+
 fn bit(kind: FindingKind) -> u32 {
     1 << kind as u32
 }
@@ -177,7 +186,7 @@ fn overflow(worst: &Suspect, rest: &[Suspect]) -> Suspect {
     let nodes: FxHashSet<_> = rest.iter().flat_map(|suspect| &suspect.ends).map(|end| end.guid).collect();
     let describe = move |_: &Case| {
         let summary = format!("{} not listed", units::plural(count, &format!("more {kind} finding")));
-        let advice = "So many at once have a common cause: look for it first, or narrow the view with --nodes.";
+        let advice = "So many at once have a common cause: look for it first, or look at fewer with check --nodes.";
         Wording { affected: nodes.iter().copied().collect(), ..Wording::at("Across the fabric", summary, advice) }
     };
     Suspect { severity: worst.severity, ..Suspect::new(kind, Place::Named("more"), worst.ends.clone(), describe) }

@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use rustc_hash::FxHashMap;
-
 use super::{
     Thresholds,
     ledger::{Ledger, Signal, Violations},
@@ -23,7 +21,7 @@ const BOOT_TIME: Duration = Duration::from_secs(600);
 #[derive(Default)]
 pub struct Intake {
     /// Rises wait here for the end of their sweep, by when the far end and the details are read too.
-    pending: FxHashMap<PortId, Counts>,
+    pending: Vec<(PortId, Counter, u64)>,
     /// When each port had last answered at the previous assessment.
     read_at: Vec<Option<Moment>>,
     numbering: u64,
@@ -31,9 +29,8 @@ pub struct Intake {
 
 impl Intake {
     pub fn hold(&mut self, topology: &Topology, rises: &[Rise]) {
-        for rise in rises.iter().filter(|rise| is_evidence(rise.counter)) {
-            self.pending.entry(topology.id(rise.port)).or_default().add(rise.counter, rise.delta);
-        }
+        let evidence = rises.iter().filter(|rise| is_evidence(rise.counter));
+        self.pending.extend(evidence.map(|rise| (topology.id(rise.port), rise.counter, rise.delta)));
     }
 
     pub fn enter_rises(&mut self, ledger: &mut Ledger, snapshot: &Snapshot, thresholds: &Thresholds) {
@@ -44,20 +41,26 @@ impl Intake {
         }
         self.numbering = topology.numbering();
         self.read_at.resize(topology.port_slots(), None);
-        let pending = std::mem::take(&mut self.pending).into_iter();
-        let pending: Vec<_> = pending.filter_map(|(id, rises)| Some((topology.port_index(id)?, rises))).collect();
-        for (port, _) in pending.iter().filter(|(_, rises)| rises.get(Counter::LinkDownedCounter) > 0) {
-            retrain(ledger, snapshot, *port, thresholds);
+        let mut pending = std::mem::take(&mut self.pending);
+        pending.sort_unstable_by_key(|&(id, ..)| id);
+        let dropped = pending.iter().filter(|&&(_, counter, _)| counter == Counter::LinkDownedCounter);
+        for port in dropped.filter_map(|&(id, ..)| topology.port_index(id)) {
+            retrain(ledger, snapshot, port, thresholds);
         }
         let sweep_before = snapshot.history.sweeps().nth_back(1).map_or(Moment::START, |sweep| sweep.ended.moment);
-        for (port, rises) in pending {
+        for of_port in pending.chunk_by(|a, b| a.0 == b.0) {
+            let Some(port) = topology.port_index(of_port[0].0) else { continue };
+            let mut rises = Counts::default();
+            of_port.iter().for_each(|&(_, counter, count)| rises.add(counter, count));
             let (from, to) = (self.read_at[port.get()].unwrap_or(sweep_before), snapshot.readings[port].at);
-            let account = ledger.accounts.entry(topology.id(port)).or_default();
+            let account = ledger.account(topology, port);
             let training = !topology[port].is_up() && topology[port].listed
                 || account.retrained.is_some_and(|at| from < at + thresholds.training);
+            // The switch's count of a boot's drops can be read after the host's own counters have told of it.
+            let booting = account.rebooted.is_some_and(|at| from < at);
             for (counter, count) in evidence(&rises) {
                 let signal = Signal::Counter(counter);
-                if !(training && signal.follows_training()) {
+                if !(training && signal.follows_training() || booting && counter == Counter::LinkDownedCounter) {
                     account.record(signal, from, to, count, thresholds.limits(counter));
                 }
             }
@@ -79,7 +82,7 @@ fn is_evidence(counter: Counter) -> bool {
 /// Packets for a port that was not active are the business of the link-down that caused them.
 fn evidence(rises: &Counts) -> impl Iterator<Item = (Counter, u64)> {
     let excused = |counter| u64::from(counter == Counter::PortXmitDiscards) * rises.get(Counter::PortInactiveDiscards);
-    let counters = Counter::ALL.iter().copied().filter(|&counter| is_evidence(counter));
+    let counters = Counter::ALL.iter().copied().filter(|&counter| rises.get(counter) > 0 && is_evidence(counter));
     counters
         .map(move |counter| (counter, rises.get(counter).saturating_sub(excused(counter))))
         .filter(|rise| rise.1 > 0)
@@ -92,7 +95,7 @@ fn both_ends(topology: &Topology, port: PortIndex) -> impl Iterator<Item = PortI
 fn retrain(ledger: &mut Ledger, snapshot: &Snapshot, port: PortIndex, thresholds: &Thresholds) {
     let now = snapshot.taken.moment;
     for end in both_ends(&snapshot.topology, port) {
-        let account = ledger.accounts.entry(snapshot.topology.id(end)).or_default();
+        let account = ledger.account(&snapshot.topology, end);
         account.retrained = Some(now);
         account.forget_latest(thresholds.training, now, |signal| {
             matches!(signal, Signal::Counter(_)) && signal.follows_training()
@@ -134,7 +137,7 @@ fn enter_since_baseline(ledger: &mut Ledger, snapshot: &Snapshot, port: PortInde
         let might_be_burst = counter != Counter::LinkDownedCounter
             && limits.iter().next_back().is_some_and(|(_, limit)| count > limit.count.max(100));
         let severity = passed.map(|(severity, _)| severity).or(might_be_burst.then_some(Severity::Warning));
-        let account = ledger.accounts.entry(snapshot.topology.id(port)).or_default();
+        let account = ledger.account(&snapshot.topology, port);
         account.record(signal, at, at, count, Default::default()).trip(severity);
     }
 }
@@ -150,15 +153,16 @@ pub fn enter_events(ledger: &mut Ledger, snapshot: &Snapshot, events: &[Event], 
             (EventKind::LinkDown { .. }, Some(port)) => {
                 retrain(ledger, snapshot, port, thresholds);
                 // Either end may be the subject, and the drops must add up in one place.
-                let keeper = both_ends(topology, port).map(|end| topology.id(end)).fold(topology.id(port), PortId::min);
+                let keeper = both_ends(topology, port).min_by_key(|&end| topology.id(end)).unwrap_or(port);
                 let limits = thresholds.limits(Counter::LinkDownedCounter);
-                ledger.accounts.entry(keeper).or_default().record(Signal::SeenDown, now, now, event.count, limits);
+                ledger.account(topology, keeper).record(Signal::SeenDown, now, now, event.count, limits);
             }
             (EventKind::Cleared { cause: ClearCause::Reboot, .. }, Some(port))
                 if !topology.node_of(port).is_switch() =>
             {
                 for end in both_ends(topology, port) {
-                    let account = ledger.accounts.entry(topology.id(end)).or_default();
+                    let account = ledger.account(topology, end);
+                    account.rebooted = Some(now);
                     account.forget_latest(BOOT_TIME, now, |signal| signal.counter() == Counter::LinkDownedCounter);
                 }
             }

@@ -1,12 +1,12 @@
 //! The evidence: what each port has counted lately, kept by identity on the monotonic clock.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use rustc_hash::FxHashMap;
 
 use super::{Limits, Thresholds, series::Series, thresholds::finding_kind};
 use crate::{
-    fabric::{FindingKind, Moment, PortId, Subject},
+    fabric::{FindingKind, Moment, PortId, PortIndex, Subject, Topology},
     wire::{Counter, trap::TrapNumber},
 };
 
@@ -43,11 +43,25 @@ pub struct Account {
     pub series: Vec<(Signal, Series)>,
     /// When its link was last known to go down or come up.
     pub retrained: Option<Moment>,
+    /// When the host at one end of its link was last found to have restarted.
+    pub rebooted: Option<Moment>,
+    /// The far end that `series` was counted against.
+    far: Option<PortId>,
 }
 
 impl Account {
+    /// What a port counted says nothing of the link that it has since become part of.
+    fn follow_cable(&mut self, topology: &Topology, port: PortIndex) {
+        let far = topology.far_end(port).map(|far| topology.id(far));
+        if std::mem::replace(&mut self.far, far).is_some_and(|earlier| Some(earlier) != far) {
+            self.series.clear();
+        }
+    }
+
     pub fn record(&mut self, signal: Signal, from: Moment, to: Moment, count: u64, limits: Limits) -> &mut Series {
         let place = self.series.iter().position(|(known, _)| *known == signal).unwrap_or_else(|| {
+            // Most ports only ever have one.
+            self.series.reserve_exact(1);
             self.series.push((signal, Series::default()));
             self.series.len() - 1
         });
@@ -75,12 +89,27 @@ pub struct Violations {
 
 #[derive(Debug, Default)]
 pub struct Ledger {
-    pub accounts: FxHashMap<PortId, Account>,
+    /// In order, so that a pass over them takes each switch's ports together.
+    pub accounts: BTreeMap<PortId, Account>,
     /// By the sender's port, else by the port that refused; `None` where neither is on the fabric.
     pub violations: FxHashMap<Option<PortId>, Violations>,
 }
 
 impl Ledger {
+    pub fn account(&mut self, topology: &Topology, port: PortIndex) -> &mut Account {
+        let far = || topology.far_end(port).map(|far| topology.id(far));
+        self.accounts.entry(topology.id(port)).or_insert_with(|| Account { far: far(), ..Account::default() })
+    }
+
+    /// Call it when the topology has changed.
+    pub fn follow_cables(&mut self, topology: &Topology) {
+        for (&id, account) in &mut self.accounts {
+            if let Some(port) = topology.port_index(id) {
+                account.follow_cable(topology, port);
+            }
+        }
+    }
+
     pub fn expire(&mut self, now: Moment, thresholds: &Thresholds) {
         self.accounts.retain(|_, account| {
             account.series.retain_mut(|(signal, series)| {

@@ -16,10 +16,10 @@ mod trial;
 use std::collections::BTreeMap;
 
 pub use docket::GATHERING;
-pub use thresholds::{Limit, Limits, Thresholds};
+pub use thresholds::Thresholds;
 pub use trial::Trial;
 
-use self::{case::Case, docket::Docket, intake::Intake, ledger::Ledger, suspect::Suspect};
+use self::{case::Case, docket::Docket, intake::Intake, ledger::Ledger, suspect::Suspect, thresholds::Limits};
 use crate::fabric::{Conflict, Event, Finding, FindingId, Moment, Mute, Phase, Rise, Snapshot};
 
 /// The diagnosis of one run.
@@ -76,10 +76,14 @@ impl Health {
         if !ready || !violated && !is_due && self.assessed.as_ref() == Some(&occasion) {
             return false;
         }
+        let restructured = self.assessed.as_ref().is_none_or(|earlier| earlier.structure != occasion.structure);
+        if restructured {
+            self.ledger.follow_cables(&snapshot.topology);
+        }
         self.intake.enter_rises(&mut self.ledger, snapshot, &self.thresholds);
         self.ledger.expire(snapshot.taken.moment, &self.thresholds);
         let case = Case { snapshot, thresholds: &self.thresholds, ledger: &self.ledger };
-        if self.assessed.as_ref().is_none_or(|earlier| earlier.structure != occasion.structure) {
+        if restructured {
             self.structural = rules::structural(&case);
         }
         let suspects = if blind {

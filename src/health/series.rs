@@ -45,18 +45,21 @@ impl Series {
     fn within(&self, window: Duration, now: Moment) -> f64 {
         let share = |entry: &Entry| match window.checked_sub(now.since(entry.to)) {
             None | Some(Duration::ZERO) => 0.0,
-            Some(inside) => inside.div_duration_f64(entry.to.since(entry.from)).min(1.0),
+            Some(inside) if inside >= entry.to.since(entry.from) => 1.0,
+            Some(inside) => inside.div_duration_f64(entry.to.since(entry.from)),
         };
-        self.entries.iter().map(|entry| entry.count as f64 * share(entry)).sum()
+        let shares = self.entries.iter().rev().map(|entry| (entry.count as f64, share(entry)));
+        shares.take_while(|&(_, share)| share > 0.0).map(|(count, share)| count * share).sum()
     }
 
     /// Joins the two neighbours whose joint span is the smallest for its age.
     fn merge_one(&mut self, now: Moment) {
-        let blur = |&first: &usize| {
+        let blur = |first: usize| {
             let (from, to) = (self.entries[first].from, self.entries[first + 1].to);
             to.since(from).as_secs_f64() / (1.0 + now.since(from).as_secs_f64())
         };
-        if let Some(first) = (0..self.entries.len() - 2).min_by(|a, b| blur(a).total_cmp(&blur(b))) {
+        let blurs = (0..self.entries.len() - 2).map(|first| (first, blur(first)));
+        if let Some((first, _)) = blurs.min_by(|a, b| a.1.total_cmp(&b.1)) {
             let (later, earlier) = (self.entries.remove(first + 1), &mut self.entries[first]);
             earlier.to = later.to;
             earlier.count = earlier.count.saturating_add(later.count);

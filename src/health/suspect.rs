@@ -22,7 +22,7 @@ pub enum Place {
 impl Place {
     pub fn link(topology: &Topology, port: PortIndex) -> Self {
         let near = topology.id(port);
-        match far_end(topology, port).map(|far| topology.id(far)) {
+        match topology.far_end(port).map(|far| topology.id(far)) {
             Some(far) => Self::Link(near.min(far), Some(near.max(far))),
             None => Self::Link(near, None),
         }
@@ -46,18 +46,13 @@ impl fmt::Display for Place {
     }
 }
 
-/// The other end of a port's cable, up or down, unless that end has since been cabled elsewhere.
-pub fn far_end(topology: &Topology, port: PortIndex) -> Option<PortIndex> {
-    topology[port].last_peer().filter(|&far| topology[far].last_peer() == Some(port))
-}
-
 /// Where neither end saw more than the other: the switch, else the lesser GUID.
 pub fn first_end(topology: &Topology, a: PortIndex, b: PortIndex) -> PortIndex {
     std::cmp::min_by_key(a, b, |&end| (!topology.node_of(end).is_switch(), topology.id(end)))
 }
 
 pub fn link_ends(topology: &Topology, port: PortIndex) -> Vec<End> {
-    [Some(port), far_end(topology, port)].into_iter().flatten().map(|end| topology.id(end).into()).collect()
+    topology.link_ends(port).map(|end| topology.id(end).into()).collect()
 }
 
 #[derive(Default)]

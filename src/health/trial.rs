@@ -201,6 +201,8 @@ impl Trial {
         }
         if self.ends.len() == 1 {
             doubts.push(reason("The far end does not say what it is", "Check the device there, then verify again."));
+        } else if self.comparison().is_none() && doubts.is_empty() {
+            doubts.push(reason("Neither end gives a known width and speed", "Check them with iblinkinfo."));
         }
         for end in &self.ends {
             doubts.extend(doubts_about(end, watched, thresholds));

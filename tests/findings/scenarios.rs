@@ -32,12 +32,16 @@ const A_REBOOT: &str = r#"
 "#;
 /// By then the reboot is over.
 const CALM: u64 = 45;
+/// Roughly, on this cluster.
+const QUERIES_A_SWEEP: u32 = 300;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Scenario {
     /// A snapshot of the fabric without the faults of `before`.
     baseline: Option<Age>,
+    /// Seconds between sweeps, where the limit on queries stretches them as it does on a large fabric.
+    period: Option<u32>,
     /// The port open on screen.
     focus: Option<String>,
     /// Faults from before the run.
@@ -77,6 +81,7 @@ fn baseline(Age { age }: Age) -> Arc<Baseline> {
 fn play(scenario: Scenario) -> Result<(), String> {
     let mut setup = Setup { diagnosis: Diagnosis::new(scenario.thresholds, None).ok(), ..Setup::default() };
     setup.engine.baseline = scenario.baseline.map(baseline);
+    setup.engine.max_rate = scenario.period.map_or(setup.engine.max_rate, |period| QUERIES_A_SWEEP / period);
     let mut rig = Rig::small([steps(OLD_TOTALS_AND_BUSY_LINKS), scenario.before].concat(), setup);
     rig.control.play([steps(A_REBOOT), scenario.steps].concat());
     let focus = scenario.focus.map(|port| rig.control.port_id(&port).unwrap());
@@ -85,6 +90,10 @@ fn play(scenario: Scenario) -> Result<(), String> {
     let (start, mut elapsed, mut seen) = (rig.clock.now().wall, 0, BTreeSet::new());
     for look in scenario.look {
         let snapshot = rig.run(look.at - std::mem::replace(&mut elapsed, look.at));
+        let period = snapshot.sweep.unwrap().period.as_secs() as u32;
+        if scenario.period.is_some_and(|asked| period.abs_diff(asked) > asked / 5) {
+            return Err(format!("{period} s between sweeps"));
+        }
         let all_known = |finding: &Finding| finding.ends.iter().all(|end| names.node_index(end.guid).is_some());
         let name = |finding| brief(finding, if all_known(finding) { &names } else { &snapshot.topology });
         let found: Vec<_> = snapshot.findings.iter().map(name).collect();

@@ -99,3 +99,20 @@ fn what_cannot_be_seen_never_passes() {
         assert!(verification.finished && text.starts_with("INCONCLUSIVE") && text.contains(reason), "{reason}: {text}");
     }
 }
+
+#[test]
+fn the_verdict_does_not_wait_for_sweeps_that_are_far_apart() {
+    let burst = r#"{ at = 9, fault = "add", port = "gpu03 mlx5_1/1", counter = "SymbolErrorCounter", amount = 9 }"#;
+    for (during, seconds, verdict) in [("", 25, Verdict::Pass), (burst, 13, Verdict::Fail)] {
+        let mut setup = Setup::default();
+        setup.engine.max_rate = 5;
+        let mut rig = Rig::small(steps(r#"{ fault = "load", port = "leaf2/3", share = 0.5 }"#), setup);
+        let sweeps = rig.run(3).sweep_count;
+        let port = rig.control.port_id("leaf2/3").unwrap();
+        rig.collector.request(Request::Verify(Some((port, Duration::from_secs(20)))));
+        rig.control.play(steps(during));
+        let (verification, text) = after(&mut rig, seconds);
+        assert!(verification.finished && verification.verdict == verdict, "{text}");
+        assert_eq!(rig.collector.snapshot().sweep_count, sweeps);
+    }
+}

@@ -12,7 +12,7 @@ use crate::{
     },
     health::{
         case::{node_list, port_name, some_of},
-        suspect::{Place, far_end},
+        suspect::Place,
     },
     wire::Guid,
 };
@@ -56,7 +56,7 @@ pub fn group(topology: &Topology, hosts: &Hosts, gone: impl Fn(NodeIndex) -> boo
 }
 
 fn neighbours(topology: &Topology, node: NodeIndex) -> impl Iterator<Item = NodeIndex> {
-    topology.ports_of(node).filter_map(|(port, _)| far_end(topology, port)).map(|far| topology[far].node)
+    topology.ports_of(node).filter_map(|(port, _)| topology.far_end(port)).map(|far| topology[far].node)
 }
 
 impl Absence {
@@ -71,7 +71,7 @@ impl Absence {
     /// Its own end of each link that it had.
     pub fn ports(&self, topology: &Topology) -> Vec<PortIndex> {
         let ports = self.nodes.iter().flat_map(|&node| topology.ports_of(node)).map(|(port, _)| port);
-        ports.filter(|&port| far_end(topology, port).is_some()).collect()
+        ports.filter(|&port| topology.far_end(port).is_some()).collect()
     }
 
     /// Its links and nodes, and the hosts and neighbours that are left uneven.
@@ -117,7 +117,7 @@ impl Absence {
 
     pub fn cabling(&self, topology: &Topology) -> String {
         let inside: FxHashSet<_> = self.nodes.iter().collect();
-        let outside = self.ports(topology).into_iter().filter_map(|port| far_end(topology, port));
+        let outside = self.ports(topology).into_iter().filter_map(|port| topology.far_end(port));
         let outside = outside.filter(|&far| !inside.contains(&topology[far].node));
         format!("Was cabled to {}", some_of(outside.map(|far| port_name(topology, far))))
     }

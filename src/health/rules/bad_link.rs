@@ -5,7 +5,7 @@ use crate::{
     health::{
         case::{Breach, Case},
         ledger::Signal,
-        suspect::{Suspect, Wording, far_end},
+        suspect::{Suspect, Wording},
     },
     wire::Counter::{self, *},
 };
@@ -16,7 +16,7 @@ pub fn suspects(case: &Case) -> Vec<Suspect> {
 }
 
 fn describe(case: &Case, breach: Breach) -> Wording {
-    let (near, far) = (breach.port, far_end(case.topology(), breach.port));
+    let (near, far) = (breach.port, case.topology().far_end(breach.port));
     let is_breached = |port| {
         case.series(port)
             .any(|(signal, series)| signal.kind() == Some(FindingKind::BadLink) && case.severity(series).is_some())

@@ -6,12 +6,12 @@ use rustc_hash::FxHashSet;
 
 use super::absence::{self, Absence};
 use crate::{
-    fabric::{Baseline, FindingKind, NodeIndex, PortId, PortIndex, Topology, hosts::Hosts},
+    fabric::{Baseline, FindingKind, NodeIndex, Port, PortId, PortIndex, Topology, hosts::Hosts},
     health::{
         case::{Case, link_name, port_name},
-        suspect::{Place, Suspect, Wording, far_end, first_end, link_ends},
+        suspect::{Place, Suspect, Wording, first_end, link_ends},
     },
-    wire::Guid,
+    wire::{Guid, PortState},
 };
 
 pub fn suspects(case: &Case) -> Vec<Suspect> {
@@ -26,7 +26,7 @@ pub fn suspects(case: &Case) -> Vec<Suspect> {
     let in_baseline = |port: PortIndex| then[earlier[now[port].node.get()]?].port(now[port].number);
     let mut unchanged = vec![false; then.port_slots()];
     let mut fresh = Vec::new();
-    for (a, b) in now.ports().filter_map(|(a, _)| Some((a, far_end(now, a).filter(|&b| a < b)?))) {
+    for (a, b) in now.ports().filter_map(|(a, _)| Some((a, now.far_end(a).filter(|&b| a < b)?))) {
         match in_baseline(a).zip(in_baseline(b)).filter(|&(a, b)| then[a].peer == Some(b)) {
             Some((a, b)) => unchanged[a.min(b).get()] = true,
             None => fresh.extend(now[a].peer.map(|b| (a, b))),
@@ -49,7 +49,8 @@ pub fn suspects(case: &Case) -> Vec<Suspect> {
     suspects.extend(absence::group(now, &case.snapshot.hosts, is_new).into_iter().map(|new| added_nodes(case, new)));
 
     // What went while we watched is link-down or node-lost; what lies beyond a silent device is not known.
-    let unseen = |id| now.port_index(id).is_some_and(|port| now[port].is_up() && now[port].peer.is_none());
+    let is_unseen = |port: &Port| port.listed && port.state != PortState::Down && port.peer.is_none();
+    let unseen = |id| now.port_index(id).is_some_and(|port| is_unseen(&now[port]));
     let vanished: Vec<_> = then.links().filter(|(a, _)| !unchanged[a.get()]).collect();
     if vanished.is_empty() {
         return suspects;

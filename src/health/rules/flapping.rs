@@ -6,7 +6,7 @@ use crate::{
     fabric::{End, FindingKind, NodeIndex, PortIndex, units},
     health::{
         case::{Breach, Case, some_of},
-        suspect::{Place, Suspect, Wording, far_end},
+        suspect::{Place, Suspect, Wording},
     },
 };
 
@@ -15,18 +15,21 @@ pub fn suspects(case: &Case) -> Vec<Suspect> {
     breaches.sort_unstable_by_key(|breach| breach.port);
     let mut devices = BTreeMap::<Place, Vec<(PortIndex, Breach)>>::new();
     for &breach in &breaches {
-        for end in [Some(breach.port), far_end(case.topology(), breach.port)].into_iter().flatten() {
+        for end in case.topology().link_ends(breach.port) {
             devices.entry(device(case, case.topology()[end].node)).or_default().push((end, breach));
         }
     }
-    // Cables do not fail in step: if most of a switch's or a host's links drop, it is the device.
-    devices.retain(|_, links| links.len() > 1 && 2 * links.len() > link_count(case, case.topology()[links[0].0].node));
+    devices.retain(|_, links| is_the_device(case, links));
+    // What hangs on such devices goes down with them.
+    let sizes: BTreeMap<_, _> = devices.iter().map(|(place, links)| (place.clone(), links.len())).collect();
+    let size_beyond = |end| sizes.get(&device(case, case.topology()[case.topology().far_end(end)?].node));
+    devices.retain(|_, links| links.iter().any(|&(end, _)| size_beyond(end) <= Some(&links.len())));
     breaches.retain(|breach| {
-        let mut ends = [Some(breach.port), far_end(case.topology(), breach.port)].into_iter().flatten();
+        let mut ends = case.topology().link_ends(breach.port);
         !ends.any(|end| devices.contains_key(&device(case, case.topology()[end].node)))
     });
     let links = breaches.into_iter().map(|breach| {
-        let ends = [Some(breach.port), far_end(case.topology(), breach.port)].into_iter().flatten();
+        let ends = case.topology().link_ends(breach.port);
         let adapters = ends.map(|end| case.topology().node_of(end)).filter(|node| !node.is_switch());
         let covers = adapters.map(|node| Place::Node(node.guid)).collect();
         Suspect { covers, ..breach.suspect(case, FindingKind::Flapping, describe) }
@@ -37,6 +40,17 @@ pub fn suspects(case: &Case) -> Vec<Suspect> {
 fn device(case: &Case, node: NodeIndex) -> Place {
     let host = case.snapshot.hosts.host_of(node);
     host.map_or(Place::Node(case.topology()[node].guid), |host| Place::Host(host.name.clone()))
+}
+
+/// Cables do not fail in step: if most of a switch's or a host's links drop, it is the device.
+fn is_the_device(case: &Case, links: &[(PortIndex, Breach)]) -> bool {
+    let (topology, node) = (case.topology(), case.topology()[links[0].0].node);
+    let is_trunk = |port| topology.far_end(port).is_some_and(|far| topology.node_of(far).is_switch());
+    // Of a leaf that goes, only the uplinks are seen to drop. Two may share a module.
+    let trunks = links.iter().filter(|&&(end, _)| is_trunk(end)).count();
+    let every_trunk =
+        || topology[node].is_switch() && trunks == topology[node].slots().filter(|&port| is_trunk(port)).count();
+    links.len() > 1 && 2 * links.len() > link_count(case, node) || trunks > 2 && every_trunk()
 }
 
 fn link_count(case: &Case, node: NodeIndex) -> usize {
@@ -67,8 +81,8 @@ fn whole_device(case: &Case, place: Place, links: Vec<(PortIndex, Breach)>) -> S
     let describe = move |case: &Case| {
         let summary = format!("{} links went down, up to {drops} times each", links.len());
         let advice = "The device itself keeps restarting or resetting: check its power, its temperature and its log.";
-        let ends = links.iter().flat_map(|&(end, _)| [Some(end), far_end(case.topology(), end)]).flatten();
-        let affected = ends.map(|end| case.topology().node_of(end).guid).collect();
+        let ends = links.iter().flat_map(|&(end, _)| case.topology().link_ends(end));
+        let affected = case.adapters_among(ends.map(|end| case.topology()[end].node));
         Wording { affected, ..Wording::at(&name, summary, advice) }
             .because([format!("Links: {}", some_of(links.iter().map(|&(end, _)| case.port(end))))])
             .because(case.rises(first.port, &[FindingKind::Flapping]))

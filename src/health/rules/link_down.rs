@@ -5,7 +5,7 @@ use crate::{
     fabric::{FindingKind, NodeIndex, PortIndex, Severity},
     health::{
         case::Case,
-        suspect::{Place, Suspect, Wording, far_end},
+        suspect::{Place, Suspect, Wording},
     },
     wire::{PhysicalState, PortState},
 };
@@ -24,7 +24,7 @@ pub fn suspects(case: &Case) -> Vec<Suspect> {
         .into_iter()
         .filter(|absence| absence.ports(topology).len() > usize::from(!absence.is_switch(topology)));
     let down = topology.ports().filter(|(_, port)| port.peer.is_none()).filter_map(|(near, port)| {
-        let far = far_end(topology, near).filter(|&far| !port.is_up() && !topology[far].is_up())?;
+        let far = topology.far_end(near).filter(|&far| !port.is_up() && !topology[far].is_up())?;
         ((is_lost(near), topology.id(near)) < (is_lost(far), topology.id(far))).then(|| link(case, near, far))
     });
     lost.map(|absence| node_lost(case, absence)).chain(down).collect()

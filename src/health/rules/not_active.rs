@@ -58,7 +58,7 @@ pub fn suspects(case: &Case) -> Vec<Suspect> {
         let describe = move |case: &Case| {
             let topology = case.topology();
             let summary = format!("none of its {} is active", units::plural(count, "link"));
-            let affected = neighbours.iter().map(|&node| topology[node].guid).collect();
+            let affected = case.adapters_among(neighbours.iter().copied());
             Wording { affected, ..Wording::at(topology[switch].title(), summary, ADVICE) }
                 .because([format!("Cabled to {}", node_list(topology, &case.snapshot.hosts, &neighbours))])
         };

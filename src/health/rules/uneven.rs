@@ -7,12 +7,12 @@ use std::collections::BTreeMap;
 use crate::{
     fabric::{
         End, FindingKind, NodeIndex, Text, hostlist,
-        hosts::{Host, is_host_adapter},
+        hosts::{Host, is_host_adapter, norm},
         units,
     },
     health::{
         case::{Case, node_list},
-        suspect::{Place, Suspect, Wording, far_end},
+        suspect::{Place, Suspect, Wording},
     },
 };
 
@@ -25,24 +25,10 @@ pub fn suspects(case: &Case) -> Vec<Suspect> {
     suspects
 }
 
-/// A host's name without its numbers: `gpu-0469` and `gpu-0012` have one role, `login-01` another.
-fn family(host: &Host) -> String {
-    host.name.replace(|c: char| c.is_ascii_digit(), "").to_lowercase()
-}
-
-/// The value that at least half have, and at least two; how many have it; and how many there are.
-fn norm<T: Ord>(tallies: impl IntoIterator<Item = (T, usize)>) -> Option<(T, usize, usize)> {
-    let mut counts = BTreeMap::<T, usize>::new();
-    tallies.into_iter().for_each(|(value, count)| *counts.entry(value).or_default() += count);
-    let all = counts.values().sum();
-    let (value, count) = counts.into_iter().max_by_key(|(_, count)| *count)?;
-    (count >= 2 && 2 * count >= all).then_some((value, count, all))
-}
-
 /// The nodes at the far end of a node's links, down ones included.
 fn neighbours<'a>(case: &'a Case, node: NodeIndex) -> impl Iterator<Item = NodeIndex> + Clone + 'a {
     let topology = case.topology();
-    topology.ports_of(node).filter_map(|(port, _)| far_end(topology, port)).map(|far| topology[far].node)
+    topology.ports_of(node).filter_map(|(port, _)| topology.far_end(port)).map(|far| topology[far].node)
 }
 
 fn leaves(case: &Case) -> Vec<Suspect> {
@@ -53,7 +39,7 @@ fn leaves(case: &Case) -> Vec<Suspect> {
         let adapters = neighbours(case, leaf).filter(|&far| is_host_adapter(&topology[far]));
         let uplinks = neighbours(case, leaf).filter(|&far| far != leaf && topology[far].is_switch()).count();
         let families =
-            adapters.clone().filter_map(|far| case.snapshot.hosts.host_of(far)).map(|host| (family(host), 1));
+            adapters.clone().filter_map(|far| case.snapshot.hosts.host_of(far)).map(|host| (host.family(), 1));
         let role = (node.vendor_id, node.device_id, norm(families).map(|(family, ..)| family));
         roles.entry(role).or_default().entry((adapters.count(), uplinks)).or_default().push(leaf);
     }
@@ -97,12 +83,9 @@ fn short_leaf(case: &Case, leaf: NodeIndex, uplinks: usize, (usual, count, all):
 
 fn hosts(case: &Case) -> Vec<Suspect> {
     let topology = case.topology();
-    let cabled =
-        |host: &Host| host.adapters.iter().filter(|adapter| neighbours(case, adapter.node).next().is_some()).count();
     let mut roles = BTreeMap::<_, Vec<(&Host, usize)>>::new();
     for host in case.snapshot.hosts.all() {
-        let model = host.adapters.iter().map(|adapter| topology[adapter.node].device_id).max();
-        roles.entry((family(host), model)).or_default().push((host, cabled(host)));
+        roles.entry(host.role(topology)).or_default().push((host, host.cabled_adapters(topology)));
     }
     let mut suspects = Vec::new();
     for like in roles.values() {
