@@ -1,12 +1,14 @@
 //! The bounded record of events that the Events pane shows.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use jiff::{SignedDuration, Timestamp};
-use rustc_hash::FxHashMap;
 
-use super::{Event, EventKind, Text};
-use crate::wire::{Counter, Guid, PortNumber};
+use super::{Event, EventKind};
+use crate::wire::{Guid, PortNumber};
 
 /// One row: an event and its repeats.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,24 +21,17 @@ pub struct FeedEntry {
 }
 
 /// Who an event is charged to: its node or port, or failing that its kind.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Origin {
     Place(Guid, Option<PortNumber>),
     Kind(&'static str),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-enum Likeness {
-    Counter(Counter),
-    Text(Text),
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Feed {
     /// By the serial number of each row's latest event.
     rows: BTreeMap<u64, Arc<FeedEntry>>,
-    latest_alike: FxHashMap<(Origin, Likeness), u64>,
-    by_origin: FxHashMap<Origin, Vec<u64>>,
+    by_origin: BTreeSet<(Origin, u64)>,
     pushed: u64,
     /// Events lost in a storm before they reached the feed.
     pub dropped: u64,
@@ -63,17 +58,17 @@ impl Feed {
 
     pub fn push(&mut self, event: Event) {
         self.pushed += 1;
-        let key = key(&event);
+        let origin = origin(&event);
+        let is_alike = |serial: &u64| are_alike(&self.rows[serial].event, &event);
         let recent = |serial: &u64| event.time.duration_since(self.rows[serial].event.time).abs() <= Self::FOLD_WITHIN;
-        let entry = match self.latest_alike.get(&key).copied().filter(recent).and_then(|serial| self.remove(serial)) {
+        let repeated = self.serials_of(origin).rev().find(is_alike).filter(recent);
+        let entry = match repeated.and_then(|serial| self.remove(serial)) {
             Some(earlier) => FeedEntry { id: earlier.id, first: earlier.first, event: fold(&earlier.event, event) },
             None => FeedEntry { id: self.pushed, first: event.time, event },
         };
         self.rows.insert(self.pushed, Arc::new(entry));
-        let of_origin = self.by_origin.entry(key.0).or_default();
-        of_origin.push(self.pushed);
-        let crowded = (of_origin.len() > Self::ROWS_PER_ORIGIN).then(|| of_origin[0]);
-        self.latest_alike.insert(key, self.pushed);
+        self.by_origin.insert((origin, self.pushed));
+        let crowded = self.serials_of(origin).rev().nth(Self::ROWS_PER_ORIGIN);
         if let Some(oldest) =
             crowded.or_else(|| self.rows.keys().next().copied().filter(|_| self.rows.len() > Self::ROWS))
         {
@@ -82,33 +77,27 @@ impl Feed {
         }
     }
 
+    fn serials_of(&self, origin: Origin) -> impl DoubleEndedIterator<Item = u64> {
+        self.by_origin.range((origin, 0)..=(origin, u64::MAX)).map(|&(_, serial)| serial)
+    }
+
     fn remove(&mut self, serial: u64) -> Option<Arc<FeedEntry>> {
         let entry = self.rows.remove(&serial)?;
-        let key = key(&entry.event);
-        let of_origin = self.by_origin.get_mut(&key.0)?;
-        of_origin.retain(|&other| other != serial);
-        if of_origin.is_empty() {
-            self.by_origin.remove(&key.0);
-        }
-        if self.latest_alike.get(&key) == Some(&serial) {
-            self.latest_alike.remove(&key);
-        }
+        self.by_origin.remove(&(origin(&entry.event), serial));
         Some(entry)
     }
 }
 
-fn key(event: &Event) -> (Origin, Likeness) {
-    let likeness = match event.kind {
-        EventKind::Errors { counter, .. } => Likeness::Counter(counter),
-        _ => Likeness::Text(event.text.clone()),
-    };
-    (
-        event
-            .subject
-            .as_ref()
-            .map_or(Origin::Kind(event.kind.name()), |subject| Origin::Place(subject.guid, subject.port)),
-        likeness,
-    )
+fn origin(event: &Event) -> Origin {
+    event.subject.as_ref().map_or(Origin::Kind(event.kind.name()), |subject| Origin::Place(subject.guid, subject.port))
+}
+
+/// Of two events with one origin.
+fn are_alike(a: &Event, b: &Event) -> bool {
+    match (&a.kind, &b.kind) {
+        (EventKind::Errors { counter: a, .. }, EventKind::Errors { counter: b, .. }) => a == b,
+        _ => a.text == b.text,
+    }
 }
 
 fn fold(earlier: &Event, later: Event) -> Event {
@@ -124,7 +113,10 @@ fn fold(earlier: &Event, later: Event) -> Event {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fabric::{Severity, Subject};
+    use crate::{
+        fabric::{Severity, Subject},
+        wire::Counter,
+    };
 
     fn at(second: i64) -> Timestamp {
         Timestamp::from_second(second).unwrap()
@@ -160,10 +152,10 @@ mod tests {
     }
 
     #[test]
-    fn the_feed_and_its_indexes_are_bounded() {
+    fn the_feed_and_its_index_are_bounded() {
         let mut feed = Feed::default();
         (0..2 * Feed::ROWS as u64).for_each(|n| feed.push(change(n, "x".into())));
-        assert_eq!([feed.rows.len(), feed.latest_alike.len(), feed.by_origin.len()], [Feed::ROWS; 3]);
+        assert_eq!([feed.rows.len(), feed.by_origin.len()], [Feed::ROWS; 2]);
         assert_eq!(feed.expired, Feed::ROWS as u64);
     }
 }
