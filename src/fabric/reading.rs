@@ -102,6 +102,8 @@ pub struct Reading {
     pub status: ReadStatus,
     /// When the port last answered; meaningless while `known` is empty.
     pub at: Moment,
+    /// Whether the read before this one left out the errors, so that their rise may have taken twice as long.
+    pub errors_span_two_reads: bool,
     pub agent: PmaCapabilities,
     /// The counters that have a value in `totals`.
     pub known: CounterSet,

@@ -53,6 +53,11 @@ impl Intake {
             let mut rises = Counts::default();
             of_port.iter().for_each(|&(_, counter, count)| rises.add(counter, count));
             let (from, to) = (self.read_at[port.get()].unwrap_or(sweep_before), snapshot.readings[port].at);
+            let from = if snapshot.readings[port].errors_span_two_reads {
+                Moment::START + from.since(Moment::START).saturating_sub(to.since(from))
+            } else {
+                from
+            };
             let account = ledger.account(topology, port);
             let training = !topology[port].is_up() && topology[port].listed
                 || account.retrained.is_some_and(|at| from < at + thresholds.training);

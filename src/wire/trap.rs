@@ -11,7 +11,6 @@ impl TrapNumber {
     pub const GID_IN_SERVICE: Self = Self(64);
     pub const GID_OUT_OF_SERVICE: Self = Self(65);
     pub const LINK_STATE_CHANGE: Self = Self(128);
-    pub const LINK_INTEGRITY: Self = Self(129);
     pub const LOCAL_CHANGE: Self = Self(144);
     pub const BAD_M_KEY: Self = Self(256);
     pub const BAD_P_KEY: Self = Self(257);

@@ -1,8 +1,8 @@
 //! What is left unasked on a quiet fabric, and that no error is late for it.
 
 use fabrictop::{
-    fabric::{PortId, Topology},
-    sim::{Control, Copies, Fault, Simulator, fat_tree},
+    fabric::{FindingKind, PortId, Topology},
+    sim::{Agent, Control, Copies, Fault, Simulator, fat_tree},
     transport::Clock,
     wire::Counter,
     workers::{Collector, Setup},
@@ -15,10 +15,11 @@ const ERROR: Counter = Counter::PortRcvErrors;
 const SETTLING_SWEEPS: u32 = 9;
 
 /// With no rig, whose marks would saturate the switches' sums.
-fn watch(topology: &Topology) -> (Collector, Control) {
+fn watch(topology: &Topology, agent: Agent) -> (Collector, Control) {
     let clock = Clock::starting_at(jiff::Timestamp::UNIX_EPOCH);
     let simulator = Simulator::new(topology, clock.clone());
     let control = simulator.control();
+    control.inject(Fault::Agent { node: "*".into(), agent }).unwrap();
     let mut collector = Collector::new(Box::new(simulator), clock, Setup::default());
     collector.discover().unwrap();
     (collector, control)
@@ -53,7 +54,7 @@ fn errors_show_by_the_second_sweep(
 #[test]
 fn a_large_fabric_costs_about_one_query_a_port_and_shows_each_error_by_the_second_sweep() {
     let topology = fat_tree(2048).unwrap();
-    let (mut collector, control) = watch(&topology);
+    let (mut collector, control) = watch(&topology, Agent::Modern);
     (1..=16).for_each(|leaf| control.inject(pull(&format!("leaf{leaf:03}/{}", 1 + leaf))).unwrap());
     raise(&control, "leaf060/40", 65535);
     let mads = (0..SETTLING_SWEEPS).map(|_| collector.sweep().unwrap().mads).last().unwrap();
@@ -69,6 +70,21 @@ fn a_large_fabric_costs_about_one_query_a_port_and_shows_each_error_by_the_secon
             format!("leaf060/{down}"),
         ]
     });
+}
+
+#[test]
+fn a_rise_that_built_up_over_two_sweeps_is_not_judged_as_that_of_one() {
+    let (mut collector, control) = watch(&fat_tree(2048).unwrap(), Agent::Mlx5);
+    (0..3).for_each(|_| _ = collector.sweep().unwrap());
+    // The limit is 100 a second. Neighbouring ports are read in alternate sweeps.
+    for (port, per_second) in [("leaf005/1", 70.0), ("leaf005/2", 70.0), ("leaf009/1", 150.0)] {
+        let (counter, copies) = (Counter::PortXmitDiscards, Copies::Narrow);
+        control.inject(Fault::Rate { port: port.into(), counter, per_second, copies }).unwrap();
+    }
+    (0..4).for_each(|_| _ = collector.sweep().unwrap());
+    let snapshot = collector.snapshot();
+    let discards: Vec<_> = snapshot.findings.iter().filter(|finding| finding.kind == FindingKind::Discards).collect();
+    assert!(matches!(discards[..], [only] if only.text.contains("leaf009")), "{discards:#?}");
 }
 
 #[test]

@@ -31,7 +31,6 @@ pub struct Agent {
     pub silence: Option<Backoff>,
     /// Whether its LID may have gone to another node.
     pub doubted: bool,
-    pub confirmed_at: Option<Moment>,
 }
 
 impl Agent {
@@ -86,6 +85,8 @@ pub struct Track {
     pub heat: u8,
     /// The errors that its last read showed rising.
     pub erring: CounterSet,
+    /// Whether its last read left out the classic counters.
+    pub was_light: bool,
     /// Counters that we have asked it to reset, so that their fall is no one else's doing.
     pub own_clear: CounterSet,
 }

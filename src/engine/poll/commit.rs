@@ -21,12 +21,15 @@ const FAILURES_OF_A_SILENT_SWITCH: u8 = 4;
 
 impl Poller {
     pub(super) fn commit(&mut self, cx: &mut Context, read: Read) {
+        let is_light = read.is_light();
         let (port, Some(mut update)) = (read.port, read.update) else { return };
         if let Some(agent) = self.agents.get_mut(&cx.topology.addressed_port(port)) {
             (agent.failures, agent.silence) = (0, None);
         }
         count_from_baseline(cx, port, &mut update);
         let track = &mut self.tracks[port.get()];
+        update.reading.errors_span_two_reads =
+            std::mem::replace(&mut track.was_light, is_light) && !update.reading.agent.wide_errors;
         let erring =
             update.rose.intersects(CounterSet::ERRORS | CounterSet::only(Counter::FECUncorrectableBlockCounter));
         (track.misses, track.erring) = (0, update.rose);
@@ -72,7 +75,7 @@ impl Poller {
         track.misses = track.misses.saturating_add(1);
         let holder = cx.topology.addressed_port(port);
         if let Some(agent) = self.agents.get_mut(&holder).filter(|agent| agent.lid == read.lid) {
-            (agent.redirect, agent.doubted, agent.confirmed_at) = (None, true, None);
+            (agent.redirect, agent.doubted) = (None, true);
             // A port that fails while its neighbours answer does not speak for the switch.
             agent.failures = agent.failures.saturating_add(u8::from(read.task != Task::Probe));
             if matches!(failure, Failure::Refused(status) if !status.is_busy() && !status.is_redirect())

@@ -98,7 +98,7 @@ impl Poller {
 
     /// A new SM may have dealt the LIDs anew.
     pub fn doubt_all(&mut self) {
-        self.agents.values_mut().for_each(|agent| (agent.doubted, agent.confirmed_at) = (true, None));
+        self.agents.values_mut().for_each(|agent| agent.doubted = true);
     }
 
     /// Lets the reads under way run out, for [`Self::renumber`].
@@ -216,7 +216,7 @@ impl Poller {
             self.reads.push(None);
             ReadId(self.reads.len() - 1)
         });
-        self.reads[id.0] = Some(Read::new(job, cx.topology[holder].lid, extent, self.sweep.number, cx.moment()));
+        self.reads[id.0] = Some(Read::new(job, cx.topology[holder].lid, extent, self.sweep.number));
         self.tracks[job.port.get()].busy = true;
         self.load[cx.topology[job.port].node.get()] += 1;
         self.probing += usize::from(job.task == Task::Probe);
@@ -232,13 +232,15 @@ impl Poller {
         let Some(read) = &mut self.reads[id.0] else { return };
         let holder = cx.topology.addressed_port(read.port);
         let agent = self.agents.entry(holder).or_default();
-        let mut outcome = completion.map_or(Ok(()), |completion| {
-            agent.redirect = completion.redirected.or(agent.redirect);
-            read.on_answer(cx, agent, completion.answer)
-        });
-        if read.lid != agent.lid || read.lid != cx.topology[holder].lid {
-            outcome = Err(read::Failure::WrongNode);
-        }
+        let outcome = match completion {
+            // What came from the old LID must teach us nothing about the agent, least of all a redirect.
+            _ if read.lid != agent.lid || read.lid != cx.topology[holder].lid => Err(read::Failure::WrongNode),
+            Some(completion) => {
+                agent.redirect = completion.redirected.or(agent.redirect);
+                read.on_answer(cx, agent, completion.answer)
+            }
+            None => Ok(()),
+        };
         if outcome.is_ok()
             && let Some(mad) = read.next_query(cx, agent, &mut self.tracks[read.port.get()])
         {

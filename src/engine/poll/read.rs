@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     engine::{context::Context, exchange::Answer},
-    fabric::{Moment, PortIndex},
+    fabric::PortIndex,
     wire::{
         Counter, CounterSet, Lid, Mad, PortNumber, Speed,
         mad::Status,
@@ -23,8 +23,6 @@ pub const PHYSICAL: CounterSet = CounterSet::only(Counter::SymbolErrorCounter)
     .union(CounterSet::only(Counter::LocalLinkIntegrityErrors));
 /// An agent that drops an optional attribute this often in a row does not have it.
 const MOST_IGNORED: u8 = 2;
-/// One NodeInfo vouches for the first reads of a switch's other ports.
-const CONFIRMATION_HOLDS: std::time::Duration = std::time::Duration::from_millis(100);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Step {
@@ -83,7 +81,6 @@ pub struct Read {
     pub port: PortIndex,
     pub task: Task,
     pub lid: Lid,
-    started: Moment,
     extent: Extent,
     sweep: u64,
     position: usize,
@@ -100,12 +97,11 @@ pub struct Read {
 }
 
 impl Read {
-    pub fn new(Job { port, task }: Job, lid: Lid, extent: Extent, sweep: u64, now: Moment) -> Self {
+    pub fn new(Job { port, task }: Job, lid: Lid, extent: Extent, sweep: u64) -> Self {
         Self {
             port,
             task,
             lid,
-            started: now,
             extent,
             sweep,
             position: 0,
@@ -126,6 +122,11 @@ impl Read {
     /// Whether no query of it has been answered yet.
     pub fn is_fresh(&self) -> bool {
         self.sample.has_narrow.is_empty() && self.sample.has_wide.is_empty()
+    }
+
+    /// Whether the classic counters were left out, since nothing suggested that they had moved.
+    pub fn is_light(&self) -> bool {
+        !self.sample.has_narrow.intersects(CounterSet::ERRORS)
     }
 
     /// The next query, or `None` when `update` is ready.
@@ -200,8 +201,7 @@ impl Read {
                 let odd = !(update.fell - track.own_clear).is_empty() || update.too_fast || new_errors || agent.doubted;
                 // A first reading has no past to betray a wrong node.
                 let first = (update.reading.known - cx.readings[self.port].known) & CounterSet::ERRORS;
-                let vouched = agent.confirmed_at.is_some_and(|at| at + CONFIRMATION_HOLDS >= self.started);
-                let odd = odd || !vouched && first.iter().any(|counter| update.reading.totals.get(counter) != 0);
+                let odd = odd || first.iter().any(|counter| update.reading.totals.get(counter) != 0);
                 self.update = Some(update);
                 (odd || matches!(self.task, Task::BeforeReset(_))).then(|| smp(smp::NODE_INFO, 0))
             }
@@ -213,8 +213,7 @@ impl Read {
         if self.extent == Extent::Everything || !cx.settings.details {
             return self.extent == Extent::Everything;
         }
-        if !self.sample.has_narrow.intersects(CounterSet::ERRORS) {
-            // A light read, in which nothing has moved.
+        if self.is_light() {
             self.unchanged |= block.counters();
             return false;
         }
@@ -287,7 +286,7 @@ impl Read {
                 if info.guid != node.guid || !node.is_switch() && info.port_guid != cx.topology[self.port].guid {
                     return Err(Failure::WrongNode);
                 }
-                (agent.doubted, agent.confirmed_at) = (false, Some(cx.moment()));
+                agent.doubted = false;
             }
             // Reading back tells what a Set did, whatever it answered.
             Step::Set(_) => {}

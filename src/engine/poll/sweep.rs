@@ -97,7 +97,7 @@ impl Poller {
             let Conflict::Lid { holders, .. } = conflict else { continue };
             for holder in holders.iter().filter_map(|&id| cx.topology.port_index(id)) {
                 let agent = self.agents.entry(holder).or_insert_with(|| super::Agent::new(&cx.topology[holder]));
-                (agent.doubted, agent.confirmed_at) = (true, None);
+                agent.doubted = true;
                 sharers.insert(holder);
             }
         }
