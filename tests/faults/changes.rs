@@ -64,6 +64,15 @@ fn a_moved_cable_a_new_node_a_new_name_and_a_new_rate_all_show() {
 }
 
 #[test]
+fn our_own_cable_can_take_the_place_of_another() {
+    with_and_without_notices(|rig, _| {
+        rig.inject(Fault::Move { port: "leaf3/2".into(), to: "leaf1/5".into() });
+        rig.inject(Fault::Move { port: "leaf1/1".into(), to: "leaf3/2".into() });
+        rig.within(15, Rig::anything_amiss);
+    });
+}
+
+#[test]
 fn a_lost_switch_takes_only_the_nodes_that_no_other_path_reaches() {
     for (switch, lost) in [("spine1", 1), ("leaf2", 5)] {
         with_and_without_notices(|rig, seconds| {

@@ -7,7 +7,7 @@ use fabrictop::{
     sim::{Sent, Simulator},
     transport::{Transport, TransportError},
     wire::{
-        Guid, Incoming, LocalPort, Outgoing,
+        Guid, Incoming, Lid, LocalPort, Outgoing,
         mad::{Class, Method},
         pma, sa,
     },
@@ -24,12 +24,13 @@ pub struct Watchdog {
     pub may_reset: Option<PortId>,
     /// When the collector last came back to the test.
     pub last_return: Moment,
-    /// Until the engine learns that a LID has changed hands, the queries meant for two nodes reach one.
+    /// Until the engine learns that a LID has changed hands, an adapter with two ports can get a switch's queries
+    /// on one and its own on the other.
     pub lids_in_doubt_until: Moment,
     pub smps: u64,
     pub queries: u64,
     smps_out: Vec<Moment>,
-    queries_out: Vec<(Moment, Option<Guid>)>,
+    queries_out: Vec<(Moment, Option<Guid>, Lid)>,
 }
 
 impl Watchdog {
@@ -60,10 +61,12 @@ impl Watchdog {
 
     fn count_query(&mut self, sent: &Sent<'_>, node: Option<Guid>) {
         self.queries += 1;
-        self.queries_out.retain(|&(settled, _)| settled > sent.at);
-        self.queries_out.push((sent.settled, node));
+        self.queries_out.retain(|&(settled, ..)| settled > sent.at);
+        self.queries_out.push((sent.settled, node, sent.datagram.to.lid));
         assert!(self.queries_out.len() <= MOST_QUERIES, "too many queries are outstanding");
-        let to_node = self.queries_out.iter().filter(|&&(_, other)| node.is_some() && other == node).count();
+        let to_node = self.queries_out.iter().filter(|&&(_, other, _)| node.is_some() && other == node).count();
+        let to_lid = self.queries_out.iter().filter(|&&(.., lid)| lid == sent.datagram.to.lid).count();
+        assert!(to_lid <= MOST_QUERIES_PER_NODE, "{to_lid} queries are outstanding to one LID at {:?}", sent.at);
         let most = MOST_QUERIES_PER_NODE * if sent.at < self.lids_in_doubt_until { 2 } else { 1 };
         assert!(to_node <= most, "{to_node} queries are outstanding to {node:?} at {:?}", sent.at);
     }

@@ -126,8 +126,9 @@ fn no_schedule_of_faults_brings_harm_or_a_lasting_error() {
     assert_eq!(failures, [0; 0], "these seeds failed");
 }
 
-/// LIDs are exchanged before a port's first reading, or while another of its error counters rises.
+/// LIDs are exchanged before a port's first reading, while another of its error counters rises, or during a redirect; or our
+/// own cable moves.
 #[test]
-fn schedules_that_move_lids_at_the_worst_moments() {
-    [49, 70, 137, 149, 265, 270, 338].into_iter().for_each(play);
+fn schedules_that_move_lids_and_cables_at_the_worst_moments() {
+    [32, 49, 70, 137, 149, 265, 270, 338, 562, 685, 768, 838, 860, 869, 1506, 1832].into_iter().for_each(play);
 }

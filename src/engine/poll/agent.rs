@@ -31,6 +31,8 @@ pub struct Agent {
     pub silence: Option<Backoff>,
     /// Whether its LID may have gone to another node.
     pub doubted: bool,
+    /// Whether another node has answered on its LID, so that a read must begin by asking who is there.
+    pub usurped: bool,
 }
 
 impl Agent {

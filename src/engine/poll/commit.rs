@@ -90,7 +90,7 @@ impl Poller {
             }
             if failure == Failure::WrongNode {
                 // They were another agent's.
-                (agent.capabilities, agent.lacks) = (None, CounterSet::EMPTY);
+                (agent.capabilities, agent.lacks, agent.usurped) = (None, CounterSet::EMPTY, true);
             }
         }
         if read.task.is_reset() {

@@ -9,7 +9,7 @@ mod reset;
 mod sums;
 mod sweep;
 
-use std::collections::VecDeque;
+use std::collections::{VecDeque, hash_map::Entry};
 
 use agent::{Agent, Track};
 use read::{Extent, Read};
@@ -25,7 +25,7 @@ use super::{
 };
 use crate::{
     fabric::{Moment, NodeIndex, PortId, PortIndex, ReadStatus, Rise},
-    wire::{Address, CounterSet, PortState},
+    wire::{Address, CounterSet, Lid, PortState},
 };
 
 /// Which of the reads under way an answer belongs to.
@@ -65,10 +65,14 @@ pub struct Poller {
     tracks: Vec<Track>,
     /// The reads under way on each node.
     load: Vec<u8>,
+    /// The same for each LID, since while LIDs change hands the reads of two nodes can reach one.
+    lid_load: FxHashMap<Lid, u8>,
     queue: VecDeque<Job>,
     /// Jobs whose node was full; each is woken when a read of that node ends.
     waiting: FxHashMap<NodeIndex, VecDeque<Job>>,
     woken: Vec<NodeIndex>,
+    /// Nodes whose jobs wait for another node's reads of their LID.
+    crowded_out: Vec<NodeIndex>,
     probes: VecDeque<Job>,
     reads: Vec<Option<Read>>,
     free: Vec<ReadId>,
@@ -116,6 +120,7 @@ impl Poller {
         self.agents = self.agents.drain().filter_map(|(port, agent)| Some((moved[port.get()]?, agent))).collect();
         self.load.clear();
         self.woken.clear();
+        self.crowded_out.clear();
         Rise::renumber(&mut self.rises_of_sweep, moved);
         Rise::renumber(&mut self.rises_untold, moved);
     }
@@ -160,7 +165,9 @@ impl Poller {
             } else if job.task == Task::Probe {
                 self.tracks[job.port.get()].queued = false;
             } else {
-                self.waiting.entry(cx.topology[job.port].node).or_default().push_back(job);
+                let node = cx.topology[job.port].node;
+                self.waiting.entry(node).or_default().push_back(job);
+                self.crowded_out.extend((self.load[node.get()] == 0).then_some(node));
             }
         }
     }
@@ -175,6 +182,7 @@ impl Poller {
                 return Some(job);
             }
             self.woken.pop();
+            self.crowded_out.extend((next.is_some() && self.load[node.get()] == 0).then_some(node));
         }
         None
     }
@@ -187,7 +195,9 @@ impl Poller {
                 .get(&cx.topology.addressed_port(job.port))
                 .is_some_and(|agent| agent.capabilities.is_some() && !agent.sums.awaited)
         };
-        load == 0 || load < Settings::QUERIES_PER_NODE && !self.tracks[job.port.get()].busy && introduced()
+        let lid = cx.topology[cx.topology.addressed_port(job.port)].lid;
+        self.lid_load.get(&lid).is_none_or(|&load| load < Settings::QUERIES_PER_NODE)
+            && (load == 0 || load < Settings::QUERIES_PER_NODE && !self.tracks[job.port.get()].busy && introduced())
     }
 
     fn start(&mut self, cx: &mut Context, paths: &Paths, job: Job) {
@@ -219,6 +229,7 @@ impl Poller {
         self.reads[id.0] = Some(Read::new(job, cx.topology[holder].lid, extent, self.sweep.number));
         self.tracks[job.port.get()].busy = true;
         self.load[cx.topology[job.port].node.get()] += 1;
+        *self.lid_load.entry(cx.topology[holder].lid).or_default() += 1;
         self.probing += usize::from(job.task == Task::Probe);
         self.proceed(cx, paths, id, None);
     }
@@ -257,6 +268,13 @@ impl Poller {
         self.free.push(id);
         self.tracks[read.port.get()].busy = false;
         self.load[node.get()] -= 1;
+        if let Entry::Occupied(mut load) = self.lid_load.entry(read.lid) {
+            *load.get_mut() -= 1;
+            if *load.get() == 0 {
+                load.remove();
+            }
+        }
+        self.woken.append(&mut self.crowded_out);
         self.woken.push(node);
         self.probing -= usize::from(read.task == Task::Probe);
         self.sweep.remaining -= usize::from(read.task == Task::Sweep);

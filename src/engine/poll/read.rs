@@ -27,6 +27,7 @@ const MOST_IGNORED: u8 = 2;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Step {
     Begin,
+    ConfirmFirst,
     ConfirmBeforeSet,
     Set(Block),
     Capabilities,
@@ -38,8 +39,9 @@ enum Step {
 }
 
 /// The order in which a read goes through them, leaving out those that it does not need.
-const STEPS: [Step; 15] = [
+const STEPS: [Step; 16] = [
     Step::Begin,
+    Step::ConfirmFirst,
     Step::Capabilities,
     Step::Sums,
     Step::ConfirmBeforeSet,
@@ -147,6 +149,7 @@ impl Read {
         let get = |attribute, wanted: bool| wanted.then(|| pma::get(attribute, port.number));
         match self.step() {
             Step::Begin => None,
+            Step::ConfirmFirst => agent.usurped.then(|| smp(smp::NODE_INFO, 0)),
             Step::Capabilities => get(pma::CLASS_PORT_INFO, agent.capabilities.is_none()),
             Step::Sums => {
                 let may_skip = self.extent <= Extent::Plain && cx.topology.node_of(self.port).is_switch();
@@ -280,13 +283,13 @@ impl Read {
             Step::Capabilities => {
                 agent.capabilities = Some(answer.parse(ClassPortInfo::parse).ok_or(failure)?.capabilities)
             }
-            Step::ConfirmBeforeSet | Step::Confirm => {
+            Step::ConfirmFirst | Step::ConfirmBeforeSet | Step::Confirm => {
                 let info = answer.parse(NodeInfo::parse).ok_or(failure)?;
                 let node = cx.topology.node_of(self.port);
                 if info.guid != node.guid || !node.is_switch() && info.port_guid != cx.topology[self.port].guid {
                     return Err(Failure::WrongNode);
                 }
-                agent.doubted = false;
+                (agent.doubted, agent.usurped) = (false, false);
             }
             // Reading back tells what a Set did, whatever it answered.
             Step::Set(_) => {}

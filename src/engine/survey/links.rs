@@ -44,17 +44,21 @@ impl Survey {
                 self.contest(cx, near, far);
                 return Some(());
             }
-            (_, Some(far)) => far,
+            (_, Some(far)) => {
+                self.part(cx, far);
+                far
+            }
         };
         self.join(cx, query, near, far, info);
         Some(())
     }
 
-    /// Whether what we know of `far` says that it cannot be the end of a new link.
+    /// Whether what we know of `far` says that it cannot be the end of a new link. What we no longer have
+    /// a way to check, as after our own cable was moved, gives way to what we are told now.
     fn is_spoken_for(&mut self, cx: &Context, far: PortIndex) -> bool {
         let port = &cx.topology[far];
         let can_be_asked = is_vantage(cx, far) && !self.routes.is_silent(cx.topology.node_of(far).guid);
-        port.peer.is_some() || port.state == PortState::Down && can_be_asked && self.routes.to(cx, far).is_some()
+        (port.peer.is_some() || port.state == PortState::Down && can_be_asked) && self.routes.to(cx, far).is_some()
     }
 
     /// Either a cable moved or two nodes share a GUID; a new look at the other place tells which.
