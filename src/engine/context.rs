@@ -82,8 +82,15 @@ impl Context {
     }
 
     pub fn port_capabilities(&self, port: PortIndex) -> Option<PortCapabilities> {
-        let id = self.topology.id(self.topology.addressed_port(port));
-        self.addressed.get(&id).map(|addressed| addressed.capabilities)
+        self.holder_of(port).map(|addressed| addressed.capabilities)
+    }
+
+    pub fn lid_read_at(&self, port: PortIndex) -> Moment {
+        self.holder_of(port).map_or(Moment::START, |addressed| addressed.read_at)
+    }
+
+    fn holder_of(&self, port: PortIndex) -> Option<&Addressed> {
+        self.addressed.get(&self.topology.id(self.topology.addressed_port(port)))
     }
 
     pub fn ask(&mut self, purpose: Purpose, to: Address, mad: Mad, tries: u8) {

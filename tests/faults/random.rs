@@ -75,8 +75,14 @@ fn faults(random: &mut Rng, control: &Control) -> Vec<Fault> {
     }]
 }
 
-fn play(seed: u64) {
-    eprintln!("seed {seed}");
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Onset {
+    DuringDiscovery,
+    AfterDiscovery,
+}
+
+fn play(seed: u64, onset: Onset) {
+    eprintln!("seed {seed}, {onset:?}");
     let random = &mut Rng::with_seed(seed);
     let topology = fabric(random);
     let mut plan = Plan::new(&topology)
@@ -89,8 +95,14 @@ fn play(seed: u64) {
         plan = plan.with(Fault::Agent { node: node.guid.to_string(), agent });
     }
     let mut rig = plan.open();
-    rig.discover();
-    for _ in 0..25 {
+    if onset == Onset::AfterDiscovery {
+        rig.discover();
+    }
+    // A host that does not answer itself ends the run.
+    while rig.collector.snapshot().origin.local_port.is_none() {
+        rig.collector.run_for(Duration::from_micros(100)).unwrap();
+    }
+    for turn in 0..25 {
         for fault in faults(random, &rig.control) {
             eprintln!("{:?}: {fault:?}", rig.clock.moment());
             rig.inject(fault);
@@ -105,7 +117,8 @@ fn play(seed: u64) {
             }
             _ => {}
         }
-        rig.collector.run_for(Duration::from_secs_f64(4.0 * random.f64().powi(2))).unwrap();
+        let longest = if onset == Onset::DuringDiscovery && turn < 10 { 0.01 } else { 4.0 };
+        rig.collector.run_for(Duration::from_secs_f64(longest * random.f64().powi(2))).unwrap();
         rig.audit();
     }
 
@@ -121,14 +134,17 @@ fn play(seed: u64) {
 fn no_schedule_of_faults_brings_harm_or_a_lasting_error() {
     let seeds = std::env::var("FABRICTOP_SEEDS").unwrap_or_else(|_| "0..20".into());
     let (first, end) = seeds.split_once("..").unwrap();
-    let failed = |&seed: &u64| std::panic::catch_unwind(|| play(seed)).is_err();
-    let failures: Vec<_> = (first.parse().unwrap()..end.parse().unwrap()).filter(failed).collect();
-    assert_eq!(failures, [0; 0], "these seeds failed");
+    let both = |seed: u64| [Onset::AfterDiscovery, Onset::DuringDiscovery].map(|onset| (seed, onset));
+    let failed = |&(seed, onset): &(u64, Onset)| std::panic::catch_unwind(|| play(seed, onset)).is_err();
+    let failures: Vec<_> = (first.parse().unwrap()..end.parse().unwrap()).flat_map(both).filter(failed).collect();
+    assert_eq!(failures, [], "these seeds failed");
 }
 
 /// LIDs are exchanged before a port's first reading, while another of its error counters rises, or during a redirect; or our
 /// own cable moves.
 #[test]
 fn schedules_that_move_lids_and_cables_at_the_worst_moments() {
-    [32, 49, 70, 137, 149, 265, 270, 338, 562, 685, 768, 838, 860, 869, 1506, 1832].into_iter().for_each(play);
+    [32, 49, 70, 137, 149, 265, 270, 338, 562, 685, 768, 838, 860, 869, 1506, 1832]
+        .into_iter()
+        .for_each(|seed| play(seed, Onset::AfterDiscovery));
 }

@@ -31,6 +31,7 @@ pub struct Agent {
     pub silence: Option<Backoff>,
     /// Whether its LID may have gone to another node.
     pub doubted: bool,
+    pub confirmed_at: Moment,
     /// Whether another node has answered on its LID, so that a read must begin by asking who is there.
     pub usurped: bool,
 }

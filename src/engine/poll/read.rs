@@ -1,5 +1,7 @@
 //! One read of one port: a chain of queries, each chosen by the answers so far.
 
+use std::time::Duration;
+
 use super::{
     Job, Task,
     agent::{Agent, Track},
@@ -23,6 +25,9 @@ pub const PHYSICAL: CounterSet = CounterSet::only(Counter::SymbolErrorCounter)
     .union(CounterSet::only(Counter::LocalLinkIntegrityErrors));
 /// An agent that drops an optional attribute this often in a row does not have it.
 const MOST_IGNORED: u8 = 2;
+/// A first reading with no errors is taken on trust this soon after we learnt whose LID it is. Confirming every one
+/// would add half to the SMPs of discovery.
+const FRESH_LID: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Step {
@@ -204,7 +209,10 @@ impl Read {
                 let odd = !(update.fell - track.own_clear).is_empty() || update.too_fast || new_errors || agent.doubted;
                 // A first reading has no past to betray a wrong node.
                 let first = (update.reading.known - cx.readings[self.port].known) & CounterSet::ERRORS;
-                let odd = odd || first.iter().any(|counter| update.reading.totals.get(counter) != 0);
+                let odd = odd
+                    || first.iter().any(|counter| update.reading.totals.get(counter) != 0)
+                    || !first.is_empty()
+                        && cx.moment().since(agent.confirmed_at.max(cx.lid_read_at(self.port))) > FRESH_LID;
                 self.update = Some(update);
                 (odd || matches!(self.task, Task::BeforeReset(_))).then(|| smp(smp::NODE_INFO, 0))
             }
@@ -240,7 +248,7 @@ impl Read {
         let circumstances = Circumstances {
             capacity: port.link.capacity(),
             latency: cx.settings.timeout,
-            shortest_span: (cx.settings.interval / 4).min(std::time::Duration::from_millis(250)),
+            shortest_span: (cx.settings.interval / 4).min(Duration::from_millis(250)),
             bounced: [Some(self.port), Some(cx.topology.addressed_port(self.port)), cx.local_port()]
                 .into_iter()
                 .flatten()
@@ -289,7 +297,7 @@ impl Read {
                 if info.guid != node.guid || !node.is_switch() && info.port_guid != cx.topology[self.port].guid {
                     return Err(Failure::WrongNode);
                 }
-                (agent.doubted, agent.usurped) = (false, false);
+                (agent.doubted, agent.usurped, agent.confirmed_at) = (false, false, cx.moment());
             }
             // Reading back tells what a Set did, whatever it answered.
             Step::Set(_) => {}
