@@ -12,6 +12,7 @@ use std::{
 
 pub use args::Args;
 use progress::Progress;
+use rustc_hash::FxHashSet;
 
 use super::{
     Failure, Outcome, Settings, Status, print,
@@ -44,8 +45,12 @@ pub fn run(mut args: Args, settings: &Settings) -> Outcome {
     collector.discover()?;
 
     let targets = targets::choose(&args, &collector.snapshot())?;
-    // Asked before the sweep: what happened while the user thought would otherwise be cleared unseen.
-    if !to_clear.is_empty() && !args.yes && !progress.paused(|| may_clear(&args, targets::port_count(&targets))) {
+    // With no terminal, the flag is the consent. Asked before the sweep: what happened while the user thought would
+    // otherwise be cleared unseen.
+    let must_ask = !to_clear.is_empty() && !args.yes && io::stdin().is_terminal() && io::stderr().is_terminal();
+    let agreed: Option<FxHashSet<_>> =
+        must_ask.then(|| targets::port_ids(&collector.snapshot(), &targets, |_| true).into_iter().collect());
+    if agreed.as_ref().is_some_and(|ports| !progress.paused(|| may_clear(&args, ports.len()))) {
         return Err(Failure::refused("nothing was read or cleared"));
     }
     let targets = pass::read(&mut collector, &args, targets, &progress)?;
@@ -59,7 +64,8 @@ pub fn run(mut args: Args, settings: &Settings) -> Outcome {
     let summary = errors::write(&mut text, &snapshot, &targets, &options);
     print(|out| out.write_all(text.as_bytes()))?;
     let is_whole = warn_of_gaps(&args, &snapshot, &targets);
-    let read = targets::port_ids(&snapshot, &targets, |status| status == ReadStatus::Ok);
+    let mut read = targets::port_ids(&snapshot, &targets, |status| status == ReadStatus::Ok);
+    read.retain(|port| agreed.as_ref().is_none_or(|agreed| agreed.contains(port)));
     let is_cleared = to_clear.is_empty() || clear(&mut collector, &read, to_clear)?;
     Ok(match (summary.bad_ports, is_whole && is_cleared) {
         (0, true) => Status::Done,
@@ -144,7 +150,6 @@ fn counters_to_clear(args: &Args) -> CounterSet {
     groups.into_iter().filter(|&(asked, _)| asked).flat_map(|(_, counters)| counters.iter()).collect()
 }
 
-/// With no terminal, the flag is the consent.
 fn may_clear(args: &Args, ports: usize) -> bool {
     let which = match (args.clear_errors, args.clear_counts) {
         (true, true) => "error and traffic",
@@ -152,7 +157,7 @@ fn may_clear(args: &Args, ports: usize) -> bool {
         (false, _) => "traffic",
     };
     let question = format!("Clear the {which} counters of {}? Other monitors will see it.", plural(ports, "port"));
-    !(io::stdin().is_terminal() && io::stderr().is_terminal()) || confirm(&question)
+    confirm(&question)
 }
 
 /// False if some port was not cleared.

@@ -29,6 +29,7 @@ pub struct Context {
     /// Whether the present subscription has brought a link's trap. Being granted one, or getting other notices, does not
     /// prove that those reach us: the SA passes on only what our partitions may see.
     pub hears_reports: bool,
+    pub last_link_change: Option<Moment>,
     pub events: Vec<Event>,
     /// Ports whose counters suggest that their link or LID is not what we think.
     pub suspects: Vec<PortIndex>,
@@ -57,6 +58,7 @@ impl Context {
             addressed: FxHashMap::default(),
             sm_ports: BTreeSet::new(),
             hears_reports: false,
+            last_link_change: None,
             events: Vec::new(),
             suspects: Vec::new(),
             found: Vec::new(),

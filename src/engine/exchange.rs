@@ -50,6 +50,11 @@ impl<'a> Answer<'a> {
         }
     }
 
+    /// Once the SM's process has ended, its host's kernel answers "unsupported" in its place.
+    pub fn finds_no_administrator(self) -> bool {
+        matches!(self, Self::Silence) || matches!(self, Self::Refused(status) if status.is_unsupported())
+    }
+
     pub fn parse<T, E>(self, parser: impl FnOnce(&'a [u8]) -> Result<T, E>) -> Option<T> {
         parser(self.payload()?).ok()
     }

@@ -111,7 +111,7 @@ impl ManagerWatch {
                 Some(_) => self.missed(cx),
                 None => self.ask_administrator(cx),
             },
-            Question::Administrator if !is_from_an_administrator(answer) => self.missed(cx),
+            Question::Administrator if answer.finds_no_administrator() => self.missed(cx),
             Question::Administrator => {
                 let place = cx.topology.port_with_lid(self.named_lid).map(|port| place(cx, cx.topology.id(port)));
                 let known = self.master.clone().filter(|master| master.lid == self.named_lid);
@@ -181,15 +181,6 @@ impl ManagerWatch {
             let text = format!("The master SM on {} is gone: it no longer answers", former.title());
             cx.announce(Severity::Critical, EventKind::Sm, former.place, text);
         }
-    }
-}
-
-/// Once the SM's process has ended, its host's kernel answers "unsupported" in its place.
-fn is_from_an_administrator(answer: Answer<'_>) -> bool {
-    match answer {
-        Answer::Data(_) => true,
-        Answer::Refused(status) => !status.is_unsupported(),
-        Answer::Silence => false,
     }
 }
 

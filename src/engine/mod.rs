@@ -170,7 +170,7 @@ impl Engine {
             Purpose::Poll(read) => self.poller.on_answer(cx, &self.paths, read, completion),
             Purpose::Manager(question) => self.managers.on_answer(cx, question, answer),
             Purpose::Subscription(asked) => self.subscriber.on_answer(cx, asked, answer),
-            Purpose::Paths { .. } => self.paths.on_answer(answer),
+            Purpose::Paths { .. } => self.paths.on_answer(cx, answer),
         }
     }
 
@@ -199,10 +199,8 @@ impl Engine {
         self.announce_ready();
     }
 
-    /// Our own port names the master, so the paths need not wait for the topology.
     fn read_ahead(&mut self) {
-        let names_a_master = self.cx.local.sm_lid.is_unicast();
-        self.paths.tick(&mut self.cx, names_a_master);
+        self.paths.ask_early(&mut self.cx);
         if self.paths.are_settled(&self.cx) {
             self.poller.read_ahead(&mut self.cx);
         }
@@ -310,6 +308,10 @@ impl Engine {
     /// Turns the subscription on, saying whether the transport was given the Reports.
     pub fn set_reports_claimed(&mut self, claimed: bool) {
         self.subscriber.set_claimed(&mut self.cx, claimed);
+    }
+
+    pub fn set_pkeys(&mut self, pkeys: Vec<u16>) {
+        self.cx.local.pkeys = pkeys;
     }
 
     pub fn handle_logged_notice(&mut self, notice: Notice, channel: Channel, logged: Option<Timestamp>) {

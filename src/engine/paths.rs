@@ -1,4 +1,4 @@
-//! How to address each agent: the SL from the SA's path records, and our P_Key index.
+//! How to address each agent: the SL from the SA's path records.
 
 use std::time::Duration;
 
@@ -20,8 +20,8 @@ const LEAST_PAUSE: Duration = Duration::from_secs(60);
 pub struct Paths {
     /// Only those that are not 0.
     levels: FxHashMap<Lid, u8>,
-    pub pkey_index: u16,
     asking: bool,
+    has_asked_early: bool,
     next_query: Moment,
     /// The topology that the table was asked for; `None` if the table is of no use.
     revision: Option<u64>,
@@ -49,8 +49,21 @@ impl Paths {
         self.revision = None;
     }
 
+    /// Asks the master that our own port names, once, without waiting for the topology. That SM may be on its way
+    /// out, so silence does not put off the question to the master that we then find.
+    pub fn ask_early(&mut self, cx: &mut Context) {
+        if cx.settings.path_records && cx.is_routed() && cx.local.sm_lid.is_unicast() && !self.has_asked_early {
+            self.has_asked_early = true;
+            self.ask(cx, 1);
+        }
+    }
+
+    fn ask(&mut self, cx: &mut Context, tries: u8) {
+        (self.asking, self.revision) = (true, Some(cx.topology.revision()));
+        cx.ask_sa(Purpose::Paths { patience: 10 << self.silences }, PathRecord::query_all(cx.local.gid), tries);
+    }
+
     pub fn tick(&mut self, cx: &mut Context, has_master: bool) {
-        self.pkey_index = cx.local.management_pkey_index();
         // Where every path is on SL 0, so will a new node's be.
         let uniform = self.answered && self.levels.is_empty();
         let current = self.revision.is_some_and(|revision| uniform || revision == cx.topology.revision());
@@ -61,14 +74,12 @@ impl Paths {
             && !self.asking
             && cx.moment() >= self.next_query
         {
-            (self.asking, self.revision) = (true, Some(cx.topology.revision()));
             self.next_query = cx.moment() + LEAST_PAUSE * (1 << self.silences);
-            let tries = if self.silences == 0 { 2 } else { 1 };
-            cx.ask_sa(Purpose::Paths { patience: 10 << self.silences }, PathRecord::query_all(cx.local.gid), tries);
+            self.ask(cx, if self.silences == 0 { 2 } else { 1 });
         }
     }
 
-    pub fn on_answer(&mut self, answer: Answer<'_>) {
+    pub fn on_answer(&mut self, cx: &Context, answer: Answer<'_>) {
         self.asking = false;
         match answer {
             Answer::Data(table) => {
@@ -77,6 +88,7 @@ impl Paths {
                     .map(|path| (path.lid, path.sl))
                     .collect();
                 (self.answered, self.silences) = (true, 0);
+                self.next_query = self.next_query.max(cx.moment() + LEAST_PAUSE);
             }
             Answer::Refused(_) => {}
             Answer::Silence => (self.revision, self.silences) = (None, (self.silences + 1).min(5)),

@@ -79,11 +79,13 @@ impl Subscriber {
         self.tried = true;
         let cause = match answer {
             Answer::Data(_) => return self.on_granted(cx),
-            Answer::Refused(status) => format!("the SA refused it with status {status}"),
-            Answer::Silence => "the SA does not answer".to_owned(),
+            Answer::Refused(status) if !answer.finds_no_administrator() => {
+                format!("the SA refused it with status {status}")
+            }
+            _ => "the SA does not answer".to_owned(),
         };
         (self.failures, self.next) = (self.failures.saturating_add(1), cx.moment() + RETRY);
-        if self.failures > 2 || matches!(answer, Answer::Refused(_)) {
+        if self.failures > 2 || !answer.finds_no_administrator() {
             self.next = cx.moment() + RENEWAL;
             self.lose(cx, &cause);
         }

@@ -27,6 +27,11 @@ pub trait Transport: Send {
     /// Asks to be the one program on this port that receives the SA's Reports. False if another is.
     /// The kernel logs each refusal, so ask again sparingly.
     fn claim_reports(&mut self) -> Result<bool, TransportError>;
+
+    /// The port's P_Key table, if the SM has moved the key that we use since the last call.
+    fn changed_pkeys(&mut self) -> Option<Vec<u16>> {
+        None
+    }
 }
 
 /// Opens the best port of this host that `choice` allows.

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use super::{
     Transport, TransportError,
     choice::Candidate,
+    sysfs::PkeyTable,
     umad::{Agent, Device},
 };
 use crate::wire::{
@@ -18,6 +19,7 @@ const LONGEST_DRAIN: Duration = Duration::from_secs(1);
 
 pub struct Port {
     local: LocalPort,
+    pkey_table: PkeyTable,
     /// Carries everything, unless there is a `subnet` device.
     general: Device,
     /// A planarized port's device for SMPs.
@@ -55,7 +57,8 @@ impl Port {
         };
         // The kernel refuses a directed route whose first hop is not the number of the port that sends it.
         let local = LocalPort { number: candidate.subnet.port.number, ..candidate.general.port.describe() };
-        Ok(Self { local, general, subnet, agents, has_reports: false, awaited: 0 })
+        let pkey_table = candidate.general.port.pkey_table();
+        Ok(Self { local, pkey_table, general, subnet, agents, has_reports: false, awaited: 0 })
     }
 }
 
@@ -98,6 +101,11 @@ impl Transport for Port {
     fn claim_reports(&mut self) -> Result<bool, TransportError> {
         self.has_reports = self.has_reports || self.general.listen(Class::SA, Method::REPORT)?.is_some();
         Ok(self.has_reports)
+    }
+
+    fn changed_pkeys(&mut self) -> Option<Vec<u16>> {
+        self.local.pkeys = self.pkey_table.if_changed(&self.local)?;
+        Some(self.local.pkeys.clone())
     }
 }
 

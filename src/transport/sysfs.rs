@@ -100,8 +100,30 @@ impl HostPort {
             lid: lid("lid"),
             sm_lid: lid("sm_lid"),
             sm_sl: number(&self.folder, "sm_sl").unwrap_or_default(),
-            pkeys: (0..=u16::MAX).map_while(|index| number(&self.folder, &format!("pkeys/{index}"))).collect(),
+            pkeys: self.pkey_table().read(),
         }
+    }
+
+    pub fn pkey_table(&self) -> PkeyTable {
+        PkeyTable(self.folder.join("pkeys"))
+    }
+}
+
+pub struct PkeyTable(PathBuf);
+
+impl PkeyTable {
+    /// The whole table, unless the one entry that `local` uses is as it was.
+    pub fn if_changed(&self, local: &LocalPort) -> Option<Vec<u16>> {
+        let index = local.management_pkey_index();
+        (self.entry(index)? != *local.pkeys.get(usize::from(index))?).then(|| self.read())
+    }
+
+    fn read(&self) -> Vec<u16> {
+        (0..=u16::MAX).map_while(|index| self.entry(index)).collect()
+    }
+
+    fn entry(&self, index: u16) -> Option<u16> {
+        number(&self.0, &index.to_string())
     }
 }
 
@@ -124,4 +146,24 @@ fn number<T: TryFrom<u32>>(folder: &Path, name: &str) -> Option<T> {
     let digits = text.split(':').next()?;
     let value = digits.strip_prefix("0x").map_or_else(|| digits.parse(), |hex| u32::from_str_radix(hex, 16));
     value.ok()?.try_into().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_default_key_that_the_sm_moves_is_found_again() {
+        let root = tempfile::tempdir().unwrap();
+        let folder = root.path().join("sys/class/infiniband/mlx5_0/ports/1");
+        fs::create_dir_all(folder.join("pkeys")).unwrap();
+        let write =
+            |files: &[(&str, &str)]| files.iter().for_each(|(name, text)| fs::write(folder.join(name), text).unwrap());
+        write(&[("state", "2: INIT\n"), ("pkeys/0", "0xffff\n"), ("pkeys/1", "0x0000\n")]);
+        let port = &Host::read(root.path()).ports[0];
+        let (local, table) = (port.describe(), port.pkey_table());
+        assert_eq!(table.if_changed(&local), None);
+        write(&[("pkeys/0", "0x8001\n"), ("pkeys/1", "0xffff\n")]);
+        assert_eq!(table.if_changed(&local), Some(vec![0x8001, 0xffff]));
+    }
 }

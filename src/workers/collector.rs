@@ -28,6 +28,8 @@ const MOST_RECORDS_AT_ONCE: usize = 128;
 const PUBLISH_PERIOD: Duration = Duration::from_millis(250);
 /// The kernel logs each refused claim.
 const CLAIM_PERIOD: Duration = Duration::from_secs(60);
+/// Reading a P_Key can cost a firmware command.
+const PKEY_PERIOD: Duration = Duration::from_secs(2);
 const LONGEST_CLOSE: Duration = Duration::from_secs(1);
 const READ_ONLY: &str = "resets are switched off by --read-only";
 
@@ -87,6 +89,7 @@ pub struct Collector {
     state_folder: Option<PathBuf>,
     next_claim: Moment,
     next_publish: Moment,
+    next_pkey_check: Moment,
     on_screen: Option<PortId>,
     verifying: Option<(PortId, Moment)>,
     closed: bool,
@@ -120,6 +123,7 @@ impl Collector {
             state_folder: setup.state_folder,
             next_claim: if setup.notices { Moment::START } else { Moment::NEVER },
             next_publish: Moment::START,
+            next_pkey_check: Moment::START + PKEY_PERIOD,
             on_screen: None,
             verifying: None,
             closed: false,
@@ -280,6 +284,10 @@ impl Collector {
         let now = self.exchange(until)?;
         if self.engine.is_resetting() {
             self.log_resets();
+        }
+        if now >= self.next_pkey_check {
+            self.next_pkey_check = now + PKEY_PERIOD;
+            self.transport.changed_pkeys().into_iter().for_each(|pkeys| self.engine.set_pkeys(pkeys));
         }
         if now >= self.next_publish || self.engine.sweep_count() != sweeps {
             self.publish()?;

@@ -8,6 +8,7 @@ mod harm;
 mod managers;
 mod misbehaviour;
 mod one_pass;
+mod partitions;
 mod random;
 mod rig;
 mod silence;

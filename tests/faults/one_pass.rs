@@ -9,7 +9,7 @@ use fastrand::Rng;
 
 use crate::{
     random::fabric,
-    rig::{MARK, NONE, Plan, Rig, add, racks, swap_lids},
+    rig::{MARK, NONE, Plan, Rig, add, racks, start_sm, swap_lids},
 };
 
 const SHOWN: Counter = Counter::SymbolErrorCounter;
@@ -72,7 +72,10 @@ fn just_the_adapters_with_something_to_show_are_named() {
     let unrouted = Fault::HoldInit { port: "host09".into() };
     let mut rig = pass(hurried(&racks()).with(add("host12", SHOWN, 3)).with(silence).with(unrouted));
     let names = ["host12", "host08", "host09", "host10", "spine2/1"].map(|port| name_of(&mut rig, port));
-    assert_eq!(names, ["host12 mlx5_0", "host08 mlx5_0", "host09 mlx5_0", "", "spine2"]);
+    assert_eq!(
+        names,
+        ["host12 mlx5_0", "host08 mlx5_0", "host09 mlx5_0", &rig.id("host10").guid.to_string(), "spine2"]
+    );
     assert_eq!([rig.told("node-found"), rig.told("link-up"), rig.told("changed")].concat(), NONE);
 }
 
@@ -119,6 +122,17 @@ fn what_a_switch_answered_before_it_fell_silent_is_kept() {
     rig.discover();
     rig.sweep();
     assert_eq!([rig.reading("leaf001/2").current(SHOWN), rig.reading("leaf001/64").current(SHOWN)], [Some(9), None]);
+}
+
+#[test]
+fn a_master_that_takes_over_during_discovery_is_asked_for_the_paths() {
+    let plan = hurried(&racks()).with(Fault::ServiceLevel { node: "leaf3".into(), sl: 3 });
+    let mut rig = plan.with(start_sm("host12")).with(Fault::StopSm {}).open();
+    rig.collector.select(|_| Vec::new());
+    rig.run(10);
+    rig.collector.select(|topology| topology.ports().map(|(port, _)| port).collect());
+    rig.sweep();
+    assert_eq!(rig.unread(), NONE);
 }
 
 #[test]

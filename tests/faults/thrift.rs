@@ -1,5 +1,7 @@
 //! What is left unasked on a quiet fabric, and that no error is late for it.
 
+use std::time::Duration;
+
 use fabrictop::{
     fabric::{FindingKind, PortId, Topology},
     sim::{Agent, Control, Copies, Fault, Simulator, fat_tree},
@@ -102,7 +104,7 @@ fn smps_in_ten_seconds(rig: &mut Rig) -> u64 {
 }
 
 #[test]
-fn the_patrol_slows_only_while_link_traps_are_known_to_arrive() {
+fn the_patrol_slows_only_while_all_is_calm_and_link_traps_are_known_to_arrive() {
     let mut rig = Plan::new(&fat_tree(128).unwrap()).start();
     let trap = |number| Fault::Trap { port: "leaf002/1".into(), number: Some(number) };
     rig.inject(trap(66));
@@ -111,8 +113,18 @@ fn the_patrol_slows_only_while_link_traps_are_known_to_arrive() {
     rig.run(1);
     assert!(smps_in_ten_seconds(&mut rig) < 230);
 
+    rig.inject(pull("leaf003/1"));
+    rig.run(1);
+    assert!(smps_in_ten_seconds(&mut rig) > 800);
+    for _ in 0..2 {
+        rig.collector.run_for(Duration::from_mins(5)).unwrap();
+        rig.audit();
+    }
+    assert!(smps_in_ten_seconds(&mut rig) < 230);
+
     rig.inject(Fault::StopSm {});
     rig.run(10);
+    assert!(smps_in_ten_seconds(&mut rig) > 800);
     for port in ["leaf004/9", "leaf004/40", "spine002/3"] {
         rig.inject(pull(port));
         rig.within(10, Rig::differences);

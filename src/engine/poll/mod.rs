@@ -258,7 +258,8 @@ impl Poller {
             let to = if mad.view().class().is_smp() {
                 Address::subnet(agent.lid)
             } else {
-                agent.redirect.unwrap_or_else(|| Address::general(agent.lid, paths.sl(agent.lid), paths.pkey_index))
+                let direct = Address::general(agent.lid, paths.sl(agent.lid), cx.local.management_pkey_index());
+                agent.redirect.unwrap_or(direct)
             };
             let once = read.task == Task::Probe && completion.is_none();
             return cx.ask(Purpose::Poll(id), to, mad, if once { 1 } else { TRIES });

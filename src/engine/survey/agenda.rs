@@ -26,6 +26,8 @@ const SMALL_PASS_TIME: f64 = 7.0;
 const SMALL_PASS: f64 = 2000.0;
 /// The patrol's SMPs a second on the largest fabrics, and wherever notices are known to give the first warning.
 const SLOWEST_PACE: f64 = 20.0;
+/// OpenSM stops passing on the traps of a switch whose link flaps, so notices are trusted only on a calm fabric.
+const CALM_AFTER: Duration = Duration::from_mins(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Lane {
@@ -159,7 +161,9 @@ impl Agenda {
         self.patrol.waiting = false;
         if query.lane == Lane::Patrol {
             let now = cx.moment();
-            let gap = if cx.hears_reports { Duration::from_secs_f64(1.0 / SLOWEST_PACE) } else { self.patrol.gap };
+            let is_calm = cx.last_link_change.is_none_or(|change| now.since(change) >= CALM_AFTER);
+            let gap =
+                if cx.hears_reports && is_calm { Duration::from_secs_f64(1.0 / SLOWEST_PACE) } else { self.patrol.gap };
             // A little credit makes up for late wake-ups, and no more than that may be saved up.
             let behind = now.since(self.patrol.next_smp);
             self.patrol.next_smp = if behind > gap * 8 { now } else { self.patrol.next_smp } + gap;

@@ -9,7 +9,7 @@ use crate::{
     fabric::{EventKind, Node, NodeIndex, Port, PortIndex, Severity, Subject, Text},
     wire::{
         PortNumber, PortState, Speed,
-        link::{LinkSettings, NodeKind},
+        link::LinkSettings,
         smp::{self, MellanoxPortInfo, NodeInfo, PortCapabilities, PortInfo, SwitchInfo},
     },
 };
@@ -71,12 +71,13 @@ impl Survey {
 
     pub(super) fn add_node(&mut self, cx: &mut Context, info: &NodeInfo) -> NodeIndex {
         self.undescribed.insert(info.guid);
-        if cx.settings.only_showing.is_some() && info.kind != NodeKind::Switch {
-            self.unasked.insert(info.guid);
-        }
-        let name = cx.settings.names.get(&info.guid).cloned().unwrap_or_default();
         let mut node = Node::new(info);
-        node.name = name;
+        node.name = cx.settings.names.get(&info.guid).cloned().unwrap_or_default();
+        if cx.settings.only_showing.is_some() && !node.is_switch() {
+            self.unasked.insert(info.guid);
+            // Its GUID stands in, should the description never come.
+            node.name = node.title();
+        }
         cx.topology.add_node(node)
     }
 
@@ -135,7 +136,7 @@ impl Survey {
         let guid = cx.topology[index].guid;
         let first = self.undescribed.remove(&guid);
         let former = cx.topology[index].description.clone();
-        if former != description {
+        if first || former != description {
             let node = &mut cx.topology[index];
             node.name = cx.settings.names.get(&guid).unwrap_or(&description).clone();
             node.description = description.clone();

@@ -240,6 +240,7 @@ fn mark_down(cx: &mut Context, port: PortIndex) {
 }
 
 fn announce_link(cx: &mut Context, near: PortIndex, far: Option<PortIndex>, up: bool) {
+    cx.last_link_change = Some(cx.moment());
     let topology = &cx.topology;
     let peer = far.map(|far| topology.id(far));
     let ends = format!(

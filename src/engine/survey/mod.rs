@@ -208,7 +208,12 @@ impl Survey {
                 && let Some(query) = self.agenda.next(cx, self.has_discovered())
             {
                 if let Some(mad) = self.build(cx, query) {
-                    let tries = if query.lane == Lane::Patrol { 2 } else { TRIES };
+                    let tries = match query.step {
+                        // It has no later chance, and the adapters with something to show are those on bad links.
+                        Step::Description if cx.settings.only_showing.is_some() => 2 * TRIES,
+                        _ if query.lane == Lane::Patrol => 2,
+                        _ => TRIES,
+                    };
                     self.agenda.on_sent(cx, query);
                     cx.ask(Purpose::Survey(query), Address::subnet(Lid::PERMISSIVE), mad, tries);
                 }
