@@ -26,6 +26,12 @@ impl Figures {
         other.0.into_iter().for_each(|(name, values)| self.0.entry(name).or_default().extend(values));
     }
 
+    /// Makes one round of all that it holds.
+    pub fn means(self) -> Self {
+        let mean = |values: Vec<f64>| values.iter().sum::<f64>() / values.len() as f64;
+        Self(self.0.into_iter().map(|(name, values)| (name, vec![mean(values)])).collect())
+    }
+
     pub fn get(&self, name: &str) -> Figure {
         let values = &self.0[name];
         let [least, median, most] = [0.0, 0.5, 1.0].map(|share| quantile(values, share));

@@ -23,11 +23,15 @@ const SCRAPES: u32 = 2;
 pub fn report() -> Result<()> {
     println!("fat-tree:{HOSTS} / fat-tree:{HOSTS_OF_A_TENTH}");
     let [mut large, mut tenth] = [Figures::default(), Figures::default()];
+    let trials: [fn(usize) -> Trial; 3] =
+        [|hosts| Trial::Sweeps { hosts }, |hosts| Trial::Snapshot { hosts }, |hosts| Trial::Scrape { hosts }];
     for _ in 0..ROUNDS {
-        for (figures, hosts) in [(&mut large, HOSTS), (&mut tenth, HOSTS_OF_A_TENTH)] {
-            for trial in [Trial::Sweeps { hosts }, Trial::Snapshot { hosts }, Trial::Scrape { hosts }] {
-                figures.extend(trial.run()?);
-            }
+        for trial_of in trials {
+            large.extend(trial_of(HOSTS).run()?);
+            // A machine's speed drifts, and a short run can fall wholly into a fast spell. So both get as long.
+            let mut runs = Figures::default();
+            (0..10).try_for_each(|_| trial_of(HOSTS_OF_A_TENTH).run().map(|run| runs.extend(run)))?;
+            tenth.extend(runs.means());
         }
     }
     compare("ports", large.get("ports"), tenth.get("ports"), Target::None);
