@@ -87,8 +87,8 @@ impl Context {
         self.holder_of(port).map(|addressed| addressed.capabilities)
     }
 
-    pub fn lid_read_at(&self, port: PortIndex) -> Moment {
-        self.holder_of(port).map_or(Moment::START, |addressed| addressed.read_at)
+    pub fn lid_read_at(&self, port: PortIndex) -> Option<Moment> {
+        self.holder_of(port).map(|addressed| addressed.read_at)
     }
 
     fn holder_of(&self, port: PortIndex) -> Option<&Addressed> {

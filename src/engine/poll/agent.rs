@@ -31,7 +31,7 @@ pub struct Agent {
     pub silence: Option<Backoff>,
     /// Whether its LID may have gone to another node.
     pub doubted: bool,
-    pub confirmed_at: Moment,
+    pub confirmed_at: Option<Moment>,
     /// Whether another node has answered on its LID, so that a read must begin by asking who is there.
     pub usurped: bool,
 }

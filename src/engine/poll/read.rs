@@ -25,7 +25,7 @@ pub const PHYSICAL: CounterSet = CounterSet::only(Counter::SymbolErrorCounter)
     .union(CounterSet::only(Counter::LocalLinkIntegrityErrors));
 /// An agent that drops an optional attribute this often in a row does not have it.
 const MOST_IGNORED: u8 = 2;
-/// A first reading with no errors is taken on trust this soon after we learnt whose LID it is. Confirming every one
+/// A first reading with no errors is taken on trust this soon after we were told whose LID it is. Confirming every one
 /// would add half to the SMPs of discovery.
 const FRESH_LID: Duration = Duration::from_secs(1);
 
@@ -211,12 +211,17 @@ impl Read {
                 let first = (update.reading.known - cx.readings[self.port].known) & CounterSet::ERRORS;
                 let odd = odd
                     || first.iter().any(|counter| update.reading.totals.get(counter) != 0)
-                    || !first.is_empty()
-                        && cx.moment().since(agent.confirmed_at.max(cx.lid_read_at(self.port))) > FRESH_LID;
+                    || !first.is_empty() && !self.is_vouched_for(cx, agent);
                 self.update = Some(update);
                 (odd || matches!(self.task, Task::BeforeReset(_))).then(|| smp(smp::NODE_INFO, 0))
             }
         }
+    }
+
+    /// A single pass works out no rises, so a wrong past cannot mislead it, and discovery's word will do.
+    fn is_vouched_for(&self, cx: &Context, agent: &Agent) -> bool {
+        let discovered = cx.lid_read_at(self.port).filter(|_| cx.settings.read_ahead);
+        agent.confirmed_at.max(discovered).is_some_and(|at| cx.moment().since(at) <= FRESH_LID)
     }
 
     fn wants_details(&mut self, cx: &Context, block: Block) -> bool {
@@ -297,7 +302,7 @@ impl Read {
                 if info.guid != node.guid || !node.is_switch() && info.port_guid != cx.topology[self.port].guid {
                     return Err(Failure::WrongNode);
                 }
-                (agent.doubted, agent.usurped, agent.confirmed_at) = (false, false, cx.moment());
+                (agent.doubted, agent.usurped, agent.confirmed_at) = (false, false, Some(cx.moment()));
             }
             // Reading back tells what a Set did, whatever it answered.
             Step::Set(_) => {}
