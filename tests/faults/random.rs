@@ -147,4 +147,5 @@ fn schedules_that_move_lids_and_cables_at_the_worst_moments() {
     [32, 49, 70, 137, 149, 265, 270, 338, 562, 685, 768, 838, 860, 869, 1506, 1832]
         .into_iter()
         .for_each(|seed| play(seed, Onset::AfterDiscovery));
+    play(2285, Onset::DuringDiscovery);
 }

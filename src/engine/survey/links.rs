@@ -127,7 +127,8 @@ impl Survey {
         if !cx.topology[node].is_switch() {
             self.read_node(cx, fresh, far);
         } else if !has_route {
-            if unread {
+            // A switch with other known links may be the way to more than itself.
+            if cx.topology.ports_of(node).all(|(index, port)| index == far || port.peer.is_none()) {
                 self.routes.extend(node, near)
             } else {
                 self.routes.invalidate()
