@@ -119,6 +119,16 @@ fn a_node_with_the_guid_of_another_is_a_conflict_and_takes_nothing_from_it() {
 }
 
 #[test]
+fn a_new_guid_on_our_own_adapter_starts_no_storm() {
+    let mut rig = Plan::new(&racks()).start();
+    rig.inject(Fault::Impersonate { node: "host01".into(), of: "0xabcd000000000010".into() });
+    let before = rig.collector.sent().smps;
+    rig.run(20);
+    assert!(rig.collector.sent().smps - before < 1000);
+    assert_eq!(rig.losses(), NONE);
+}
+
+#[test]
 fn a_chain_is_followed_for_63_hops_and_no_further() {
     let mut chain = Builder::default();
     let mut last = (chain.adapter("host"), 1);

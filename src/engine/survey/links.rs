@@ -1,11 +1,16 @@
 //! Links that come and go, and the nodes that come and go with them.
 
+use std::time::Duration;
+
 use super::{Depth, Lane, Query, Step, Survey, is_vantage};
 use crate::{
     engine::context::Context,
     fabric::{EventKind, NodeIndex, PortIndex, ReadStatus, Severity, Subject},
     wire::{PhysicalState, PortNumber, PortState, smp::NodeInfo},
 };
+
+/// Two answers that contradict each other, and cannot be checked, must not take turns at the speed of the wire.
+const TAKEOVER_SPACING: Duration = Duration::from_secs(1);
 
 impl Survey {
     /// `None` if the answer cannot be placed yet.
@@ -20,6 +25,10 @@ impl Survey {
         let far = known.filter(same_shape).and_then(|node| cx.topology[node].port(info.entry_port));
         if let Some(far) = far.filter(|&far| cx.topology[near].peer == Some(far)) {
             self.on_same_neighbour(cx, query, far, info);
+            return Some(());
+        }
+        if cx.topology[near].peer.is_some_and(|far| Some(far) == cx.local_port()) {
+            // The question came by that very cable, so it is our own adapter that calls itself something else.
             return Some(());
         }
         if cx.topology[near].peer.is_some() {
@@ -44,7 +53,10 @@ impl Survey {
                 self.contest(cx, near, far);
                 return Some(());
             }
+            (_, Some(far)) if cx.topology[far].peer.is_none() => far,
+            (_, Some(_)) if cx.moment() < self.next_takeover => return None,
             (_, Some(far)) => {
+                self.next_takeover = cx.moment() + TAKEOVER_SPACING;
                 self.part(cx, far);
                 far
             }

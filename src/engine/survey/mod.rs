@@ -94,6 +94,8 @@ pub struct Survey {
     /// Ports whose link went out of sight with a lost node, rather than down.
     out_of_sight: FxHashSet<PortId>,
     next_local_read: Moment,
+    /// When a new link may next displace one that we have no way to check.
+    next_takeover: Moment,
 }
 
 impl Survey {
@@ -114,6 +116,7 @@ impl Survey {
             switches_excused_until: None,
             out_of_sight: FxHashSet::default(),
             next_local_read: Moment::START + LOCAL_PORT_PERIOD,
+            next_takeover: Moment::START,
         }
     }
 
