@@ -20,6 +20,7 @@ use std::{io, path::Path};
 pub use database::{is_being_written, is_database};
 pub use reader::{Frame, Recording};
 pub use rebuilder::Rebuilder;
+use rusqlite::ErrorCode;
 pub use writer::Writer;
 
 use crate::{fabric::units, formats::FileError};
@@ -44,14 +45,27 @@ pub enum RecordingError {
     Empty,
     #[error("the recording is damaged: {0}")]
     Damaged(String),
+    /// SQLite's own pages do not fit together, so nothing more may be written to it.
+    #[error("the recording is damaged: it is cut short, overwritten, or was copied without the -wal file beside it")]
+    Torn,
     #[error("the size limit is too small; raise it to {} or more", units::bytes(*needed as f64))]
     LimitTooSmall { needed: u64 },
     #[error("another program keeps a transaction open on it")]
     HeldOpen,
     #[error(transparent)]
-    Database(#[from] rusqlite::Error),
+    Database(rusqlite::Error),
     #[error(transparent)]
     Io(#[from] io::Error),
+}
+
+impl From<rusqlite::Error> for RecordingError {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::NotADatabase) => Self::NotARecording,
+            Some(ErrorCode::DatabaseCorrupt) => Self::Torn,
+            _ => Self::Database(error),
+        }
+    }
 }
 
 impl RecordingError {

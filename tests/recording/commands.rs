@@ -16,7 +16,7 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use crate::{
-    rig::{Rig, frames, last_leaf_port, port_in, query, scratch},
+    rig::{Rig, copy_with_log, frames, last_leaf_port, port_in, query, scratch},
     support::{Process, Pty, fabrictop, run, wait_until},
 };
 
@@ -103,6 +103,9 @@ fn a_killed_writer_leaves_a_whole_recording_every_time() {
         writer.wait();
         assert!(frame_count(&path) >= stored);
         assert_eq!(replay_json(&path, &[])["simulated"], true);
+        let (_elsewhere, copy) = scratch();
+        copy_with_log(&path, &copy);
+        assert_eq!(replay_json(&copy, &[]), replay_json(&path, &[]));
     }
     assert_eq!(query(&path, "PRAGMA integrity_check"), ["ok"]);
     assert_eq!(query(&path, "SELECT text FROM events WHERE text LIKE 'Gap%'").len(), 7);
@@ -201,9 +204,6 @@ fn a_reader_needs_no_write_access() {
         writer.wait();
         assert_readable(state);
     }
-    fs::copy(&path, folder.path().join("copy")).unwrap();
-    let copy = replay_json(&folder.path().join("copy"), &[]);
-    assert!(copy["simulated"] == true && !folder.path().join("copy-wal").exists());
 }
 
 #[test]

@@ -96,19 +96,6 @@ fn a_disk_that_hangs_delays_nothing_and_is_reported() {
 }
 
 #[test]
-fn a_recording_that_is_moved_away_is_begun_again() {
-    let (folder, path) = scratch();
-    let mut rig = Rig::small(&path);
-    rig.run(9);
-    let moved = folder.path().join("yesterday.rec");
-    fs::rename(&path, &moved).unwrap();
-    rig.run(10);
-    drop(rig);
-    assert!(Recording::open(&path).unwrap().first.time >= after(9));
-    assert_eq!(replayed_at(&moved, after(9)).sweep_count, 5);
-}
-
-#[test]
 fn another_fabric_is_refused_with_the_file_untouched() {
     let (folder, path) = scratch();
     recorded(5, &path);

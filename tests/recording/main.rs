@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod commands;
+mod copies;
 mod documents;
 mod faithful;
 mod lab;

@@ -1,6 +1,7 @@
 //! The real collector and recorder on a simulated fabric, in virtual time.
 
 use std::{
+    fs,
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
     time::Duration,
@@ -34,6 +35,12 @@ pub fn scratch() -> (TempDir, PathBuf) {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("fabric ?#%.rec");
     (folder, path)
+}
+
+pub fn copy_with_log(from: &Path, to: &Path) {
+    for ending in ["rec", "rec-wal"] {
+        fs::copy(from.with_extension(ending), to.with_extension(ending)).unwrap();
+    }
 }
 
 pub struct Rig {

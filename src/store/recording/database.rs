@@ -13,7 +13,7 @@ use nix::{
     fcntl::{FcntlArg, fcntl},
     libc,
 };
-use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row, types::FromSql};
+use rusqlite::{Connection, OpenFlags, Params, Row, types::FromSql};
 
 use super::{FORMAT, RecordingError, Result};
 
@@ -128,16 +128,11 @@ pub fn open_to_write(lock: &WriterLock) -> Result<Connection> {
 fn identify(database: &Connection) -> Result<()> {
     let query = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
                  FROM pragma_application_id, pragma_user_version";
-    match database.query_row(query, [], |row| <(i64, i64, i64)>::try_from(row)) {
-        Ok((APPLICATION_ID, FORMAT, _)) => Ok(()),
-        Ok((APPLICATION_ID, format, _)) => Err(RecordingError::OtherFormat(format)),
-        Ok((0, 0, 0)) => Err(RecordingError::Empty),
-        Ok(_) => Err(RecordingError::NotARecording),
-        Err(error) => Err(match error.sqlite_error_code() {
-            Some(ErrorCode::NotADatabase) => RecordingError::NotARecording,
-            Some(ErrorCode::DatabaseCorrupt) => RecordingError::damaged("it is cut short or overwritten"),
-            _ => error.into(),
-        }),
+    match database.query_row(query, [], |row| <(i64, i64, i64)>::try_from(row))? {
+        (APPLICATION_ID, FORMAT, _) => Ok(()),
+        (APPLICATION_ID, format, _) => Err(RecordingError::OtherFormat(format)),
+        (0, 0, 0) => Err(RecordingError::Empty),
+        _ => Err(RecordingError::NotARecording),
     }
 }
 

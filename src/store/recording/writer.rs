@@ -98,7 +98,7 @@ impl Writer {
     /// Stores one moment, and takes the events that it stored out of `events`. After an error it may be called again.
     pub fn append(&mut self, snapshot: &Snapshot, events: &mut Vec<Event>) -> Result<()> {
         if !self.lock.is_in_place() {
-            self.session = None;
+            self.leave_moved_file();
             *self = Self::open(&self.lock.path, self.budget.limit)?;
         }
         if !self.run.admitted {
@@ -127,6 +127,13 @@ impl Writer {
                 self.session = Some(session);
                 return Ok(());
             }
+        }
+    }
+
+    /// The log stays behind under the old name, and SQLite does not empty it into a file that has moved unless told to.
+    fn leave_moved_file(&mut self) {
+        if let Some(session) = self.session.take() {
+            let _ = session.database.run("PRAGMA wal_checkpoint(TRUNCATE)", []);
         }
     }
 
@@ -159,9 +166,8 @@ impl Writer {
 impl Drop for Writer {
     fn drop(&mut self) {
         if !self.lock.is_in_place() {
-            return;
-        }
-        if let Some(session) = self.session.take() {
+            self.leave_moved_file();
+        } else if let Some(session) = self.session.take() {
             let _ = session.database.run("PRAGMA journal_mode = DELETE", []);
         } else if self.lock.created && fs::metadata(&self.lock.path).is_ok_and(|file| file.len() == 0) {
             let _ = fs::remove_file(&self.lock.path);
@@ -262,7 +268,7 @@ impl Session {
         (run.begun, run.sweep_count, run.epoch) = (true, snapshot.sweep_count, Some(epoch));
         run.findings = snapshot.findings.clone();
         if is_sweep {
-            // So that a copy of the one file holds every sweep. The frame is safe in the log even if this fails.
+            // So that the file alone holds every sweep, unless a reader is in the way. The frame is safe in the log.
             let _ = self.database.run("PRAGMA wal_checkpoint(PASSIVE)", []);
         }
         Ok(())

@@ -1,0 +1,53 @@
+//! A recording that is copied or moved while it is written, and so is parted from its log.
+
+use std::{fs, path::Path};
+
+use fabrictop::{store::recording::Recording, workers::replay};
+
+use crate::rig::{Rig, after, copy_with_log, replayed_at, scratch};
+
+/// Five sweeps, of which readers have kept the last two from reaching the file whole.
+fn held_back_by_readers(path: &Path) -> Rig {
+    let mut rig = Rig::small(path);
+    rig.run(5);
+    for _ in 0..2 {
+        let _reader = Recording::open(path).unwrap();
+        rig.run(2);
+    }
+    rig
+}
+
+#[test]
+fn between_sweeps_the_one_file_holds_them_all_and_reading_it_leaves_nothing_behind() {
+    let ((_folder, path), (elsewhere, copy)) = (scratch(), scratch());
+    let mut rig = Rig::small(&path);
+    rig.run(9);
+    fs::copy(&path, &copy).unwrap();
+    assert_eq!(replayed_at(&copy, after(9)).sweep_count, 5);
+    assert_eq!(fs::read_dir(elsewhere.path()).unwrap().count(), 1);
+}
+
+#[test]
+fn a_copy_that_needs_its_log_says_so_and_is_whole_with_it() {
+    let ((_folder, path), (_elsewhere, copy)) = (scratch(), scratch());
+    let _rig = held_back_by_readers(&path);
+    fs::copy(&path, &copy).unwrap();
+    let refusal = replay::moment(&copy, &replay::Options::default()).unwrap_err().to_string();
+    assert!(refusal.contains("copied without the -wal file"), "{refusal}");
+    copy_with_log(&path, &copy);
+    assert_eq!(replayed_at(&copy, after(9)).sweep_count, 5);
+}
+
+#[test]
+fn a_recording_that_is_moved_away_is_whole_whether_the_writer_goes_on_or_ends() {
+    for seconds_more in [10, 0] {
+        let (folder, path) = scratch();
+        let mut rig = held_back_by_readers(&path);
+        let moved = folder.path().join("yesterday.rec");
+        fs::rename(&path, &moved).unwrap();
+        rig.run(seconds_more);
+        drop(rig);
+        assert_eq!(replayed_at(&moved, after(9)).sweep_count, 5);
+        assert_eq!(Recording::open(&path).is_ok_and(|begun| begun.first.time >= after(9)), seconds_more > 0);
+    }
+}
