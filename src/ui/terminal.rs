@@ -63,7 +63,10 @@ pub async fn run(source: Source, options: Options) -> io::Result<()> {
                 signal::raise(Signal::SIGSTOP)?;
             }
             _ = resume.recv() => {
-                screen.enter()?;
+                // A terminal that has hung up meanwhile cannot be taken over, and that is an end like any other.
+                if screen.enter().is_err() {
+                    return Ok(());
+                }
                 pace = Pace::prompted(Instant::now());
             }
             input = inputs.recv() => {

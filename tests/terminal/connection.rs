@@ -58,6 +58,16 @@ fn a_hangup_that_brings_no_sighup_ends_even_a_paused_process() {
 }
 
 #[test]
+fn a_hangup_while_the_process_is_stopped_ends_it_cleanly_when_it_goes_on() {
+    let mut pty = Pty::start_with_control(fabrictop().args(SMALL), false);
+    pty.wait_for(READY);
+    pty.signal(Signal::SIGSTOP);
+    pty.hang_up();
+    pty.signal(Signal::SIGCONT);
+    assert!(pty.wait().success());
+}
+
+#[test]
 fn a_terminal_that_stops_reading_stops_neither_polling_nor_sigterm() {
     let folder = tempfile::tempdir().unwrap();
     let recording = folder.path().join("recording");
