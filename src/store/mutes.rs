@@ -183,7 +183,12 @@ until = "2026-12-26T10:00:00Z"
             for writer in 0..4 {
                 let path = &path;
                 scope.spawn(move || {
-                    (0..5).for_each(|n| _ = set(path, &format!("{writer}-{n}"), "2026-12-25T11:00Z").unwrap())
+                    for n in 0..5 {
+                        // On a slow disk one writer can wait longer than its patience for all the others.
+                        while let Err(refusal) = set(path, &format!("{writer}-{n}"), "2026-12-25T11:00Z") {
+                            assert!(refusal.to_string().ends_with("try again"), "{refusal}");
+                        }
+                    }
                 });
             }
         });

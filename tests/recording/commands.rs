@@ -29,8 +29,10 @@ fn recorder(path: &Path) -> Process {
     process
 }
 
+/// As far as they can be read: a writer that starts meanwhile may change a file that was opened as a closed one.
 fn frame_count(path: &Path) -> usize {
-    Recording::open(path).map_or(0, |recording| frames(&recording).len())
+    let Ok(recording) = Recording::open(path) else { return 0 };
+    std::iter::successors(Some(recording.first), |&frame| recording.next(frame).ok()?).count()
 }
 
 pub fn replay_json(path: &Path, arguments: &[&str]) -> Value {

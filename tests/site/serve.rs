@@ -58,7 +58,11 @@ fn assert_promtool_accepts(page: &str) {
 #[test]
 fn it_serves_metrics_alone_and_compresses_on_request() {
     let server = Server::start(fabrictop().arg("--demo"));
-    assert_eq!(value(&server.wait_for("infiniband_switch_info"), "fabrictop_sweep_period_seconds"), 30.0);
+    let page = server.wait_for("\nfabrictop_sweep_period_seconds ");
+    assert!(
+        page.contains("infiniband_switch_info") && value(&page, "fabrictop_sweep_period_seconds") == 30.0,
+        "{page}"
+    );
     let (head, _) = request(&server.address, "GET /metrics", "").unwrap();
     assert!(head.contains("content-type: text/plain; version=0.0.4") && !head.contains("gzip"), "{head}");
 

@@ -48,6 +48,8 @@ fn a_home_that_cannot_be_written_gives_messages_and_the_dashboard_goes_on() {
     pty.wait_for("Overview");
     // A file in the folder's place stops root too, which permissions do not.
     fs::write(home.path().join(".local"), "").unwrap();
+    // Said once, and it would take the place of a refusal if it came later.
+    pty.wait_for("The mutes stay as they were");
     try_every_write(&mut pty, "Not a directory");
 }
 

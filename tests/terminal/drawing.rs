@@ -101,6 +101,9 @@ fn a_hostile_name_is_sent_as_plain_text_by_every_pane() {
         pty.keys(keys);
         pty.wait_until(words, |screen| screen.contains(words) && screen.contains("ev?]0;x??[2J?1m??\"'?il"));
     }
+    // Until it has ended, what has been read may stop inside one of our own sequences.
+    pty.keys("q");
+    assert!(pty.wait().success());
     let written = text_written(&pty);
     let ours = Regex::new(r"\x1b\[[0-9;]*[Hm]|\x1b\[\?[0-9]+[hl]|\x1b\]52;c;[A-Za-z0-9+/=]*\x1b\\").unwrap();
     let rest = ours.replace_all(&written, "").replacen(CLEAR, "", 1);

@@ -61,6 +61,13 @@ impl WriterLock {
     }
 }
 
+/// Closing is not enough while a child that is being started holds a copy of the descriptor.
+impl Drop for WriterLock {
+    fn drop(&mut self) {
+        let _ = fcntl(&self.file, FcntlArg::F_OFD_SETLK(&libc::flock { l_type: libc::F_UNLCK as _, ..first_byte() }));
+    }
+}
+
 /// SQLite's own locks lie far from here.
 fn first_byte() -> libc::flock {
     libc::flock { l_type: libc::F_WRLCK as _, l_whence: libc::SEEK_SET as _, l_start: 0, l_len: 1, l_pid: 0 }
