@@ -20,11 +20,13 @@ mod status;
 mod verify;
 mod watch;
 
-use std::process::ExitCode;
+use std::{env, ffi::OsString, process::ExitCode};
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 pub use settings::Settings;
 pub use status::{Failure, Outcome, Status, print, warn};
+
+use crate::fabric::Text;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -97,8 +99,16 @@ fn definition() -> clap::Command {
     })
 }
 
+fn parse(arguments: impl Iterator<Item = OsString>) -> Result<Cli, clap::Error> {
+    Cli::from_arg_matches(&definition().try_get_matches_from(arguments)?)
+}
+
 pub fn main() -> ExitCode {
-    let cli = Cli::from_arg_matches(&definition().get_matches()).unwrap_or_else(|error| error.exit());
+    let cli = parse(env::args_os()).unwrap_or_else(|misuse| {
+        // The complaint quotes an argument, which a script may have taken from a node's description.
+        let inert = env::args_os().map(|argument| Text::from(&*argument.to_string_lossy()).to_string().into());
+        parse(inert).err().unwrap_or(misuse).exit()
+    });
     let status = run(cli).unwrap_or_else(|failure| {
         warn(failure.message);
         failure.status

@@ -183,3 +183,13 @@ fn a_message_about_a_bad_file_quotes_neither_its_text_nor_its_name_live() {
     fs::write(folder.path().join(&path), "unknown=1").unwrap();
     output(fabrictop(folder.path(), "errors --simulate fat-tree:8 -z").arg(&path), 0);
 }
+
+#[test]
+fn a_complaint_about_an_argument_does_not_quote_it_live() {
+    let folder = tempdir().unwrap();
+    for (before, start) in [("--demo", ""), ("check --demo", "--"), ("check --interval", ""), ("errors --demo -G", "")]
+    {
+        let complaint = output(fabrictop(folder.path(), before).arg(format!("{start}{HOSTILE}\nforged")), 2);
+        assert_shows(&complaint, &format!("{INERT}?forged"));
+    }
+}
