@@ -27,7 +27,7 @@ use std::{
 pub use builder::Builder;
 pub use control::{Control, Sent};
 pub use demo::demo;
-pub use fat_tree::{FatTreeError, fat_tree};
+pub use fat_tree::fat_tree;
 pub use fault::{Agent, Copies, Fault, FaultError, Garble, Silence, Step};
 
 use self::{post::Record, world::World};

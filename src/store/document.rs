@@ -13,7 +13,7 @@ use std::{
 };
 
 use jiff::tz::TimeZone;
-pub use reading::{DocumentError, parse};
+pub use reading::parse;
 pub use writing::write;
 
 use crate::{

@@ -25,7 +25,7 @@ mod transport;
 mod view;
 mod widgets;
 
-pub use app::{App, Effect, Preparation, Prepared};
+pub use app::{App, Effect, Prepared};
 use jiff::tz::TimeZone;
 pub use terminal::run;
 pub use theme::Theme;
