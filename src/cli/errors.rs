@@ -1,9 +1,12 @@
 //! The `errors` command: one pass, in place of ibqueryerrors.
 
 mod args;
+mod clearing;
 mod pass;
 mod progress;
 mod targets;
+#[cfg(test)]
+mod tests;
 
 use std::{
     io::{self, IsTerminal},
@@ -11,8 +14,8 @@ use std::{
 };
 
 pub use args::Args;
+use clearing::Clearing;
 use progress::Progress;
-use rustc_hash::FxHashSet;
 
 use super::{
     Failure, Outcome, Settings, Status, print,
@@ -21,25 +24,23 @@ use super::{
     warn,
 };
 use crate::{
-    engine::ResetFault,
-    fabric::{Phase, PortId, ReadStatus, Snapshot, units::plural},
+    fabric::{Phase, Snapshot},
     formats::{ibdiag_conf, thresholds},
     report::errors::{self, Options, Target},
     wire::{Counter, CounterSet, pma::Block},
-    workers::Collector,
 };
 
 pub fn run(mut args: Args, settings: &Settings) -> Outcome {
     if let Some((flag, reason)) = args.unsupported() {
         return Err(Failure::refused(format_args!("{flag} is not supported: {reason}")));
     }
-    let to_clear = counters_to_clear(&args);
-    if settings.read_only && !to_clear.is_empty() {
+    let mut clearing = Clearing::new(&args);
+    if settings.read_only && clearing.is_wanted() {
         return Err(Failure::refused("-k and -K are refused: resets are switched off by --read-only"));
     }
     args.switch |= settings.engine.switches_only && !args.ca && !args.router;
     let options = report_options(&args)?;
-    let mut collector = session::open(&tuned(settings, &args, &options)?, Purpose::Counters)?;
+    let mut collector = session::open(&tuned(settings, &args, &options, &clearing)?, Purpose::Counters)?;
     let progress = Progress::default();
     collector.attach(Box::new(progress.clone()));
     collector.discover()?;
@@ -47,11 +48,11 @@ pub fn run(mut args: Args, settings: &Settings) -> Outcome {
     let targets = targets::choose(&args, &collector.snapshot())?;
     // With no terminal, the flag is the consent. Asked before the sweep: what happened while the user thought would
     // otherwise be cleared unseen.
-    let must_ask = !to_clear.is_empty() && !args.yes && io::stdin().is_terminal() && io::stderr().is_terminal();
-    let agreed: Option<FxHashSet<_>> =
-        must_ask.then(|| targets::port_ids(&collector.snapshot(), &targets, |_| true).into_iter().collect());
-    if agreed.as_ref().is_some_and(|ports| !progress.paused(|| may_clear(&args, ports.len()))) {
-        return Err(Failure::refused("nothing was read or cleared"));
+    if clearing.is_wanted() && !args.yes && io::stdin().is_terminal() && io::stderr().is_terminal() {
+        let question = clearing.propose(&collector.snapshot(), &targets);
+        if !progress.paused(|| confirm(&question)) {
+            return Err(Failure::refused("nothing was read or cleared"));
+        }
     }
     let targets = pass::read(&mut collector, &args, targets, &progress)?;
     progress.end();
@@ -64,9 +65,7 @@ pub fn run(mut args: Args, settings: &Settings) -> Outcome {
     let summary = errors::write(&mut text, &snapshot, &targets, &options);
     print(|out| out.write_all(text.as_bytes()))?;
     let is_whole = warn_of_gaps(&args, &snapshot, &targets);
-    let mut read = targets::port_ids(&snapshot, &targets, |status| status == ReadStatus::Ok);
-    read.retain(|port| agreed.as_ref().is_none_or(|agreed| agreed.contains(port)));
-    let is_cleared = to_clear.is_empty() || clear(&mut collector, &read, to_clear)?;
+    let is_cleared = !clearing.is_wanted() || clearing.carry_out(&mut collector, &targets)?;
     Ok(match (summary.bad_ports, is_whole && is_cleared) {
         (0, true) => Status::Done,
         (0, false) => Status::Unreadable,
@@ -99,7 +98,7 @@ fn report_options(args: &Args) -> Result<Options, Failure> {
 }
 
 /// Fills what is unset from ibdiag.conf, and has the engine ask no more than the report and the clearing need.
-fn tuned(settings: &Settings, args: &Args, options: &Options) -> Result<Settings, Failure> {
+fn tuned(settings: &Settings, args: &Args, options: &Options, clearing: &Clearing) -> Result<Settings, Failure> {
     let mut settings = settings.clone();
     let usual = Path::new(ibdiag_conf::DEFAULT_PATH);
     let named = args.ibdiag_conf.as_deref().map(|path| (path, ibdiag_conf::read(path)));
@@ -113,15 +112,15 @@ fn tuned(settings: &Settings, args: &Args, options: &Options) -> Result<Settings
         settings.timeout = settings.timeout.or(conf.timeout);
         settings.m_key = settings.m_key.or(conf.m_key);
     }
-    let to_clear = counters_to_clear(args);
-    let wanted = options.counters() | to_clear;
+    let wanted = options.counters() | clearing.counters;
     let engine = &mut settings.engine;
     (engine.traffic, engine.details) = (wanted.intersects(CounterSet::TRAFFIC), wanted.intersects(CounterSet::DETAILS));
     (engine.path_records, engine.thrifty) = (!args.skip_sl, false);
     engine.switches_only = args.switch && !args.ca && !args.router;
     // Any other choice of nodes needs the whole topology first, and clearing may need a yes.
     let is_narrowed = args.names_one_node() || args.ca || args.router;
-    engine.read_ahead = !is_narrowed && settings.nodes.is_none() && to_clear.is_empty();
+    engine.read_ahead = !is_narrowed && settings.nodes.is_none() && !clearing.is_wanted();
+    engine.destination = args.destination().filter(|_| settings.nodes.is_none());
     let shown = wanted - CounterSet::TRAFFIC - options.suppressed.iter().copied().collect();
     engine.only_showing = (engine.read_ahead && !options.link_info && !options.counters_only).then_some(shown);
     Ok(settings)
@@ -139,34 +138,4 @@ fn warn_of_gaps(args: &Args, snapshot: &Snapshot, targets: &[Target]) -> bool {
     gaps.extend(snapshot.scope.as_ref().and_then(|scope| scope.unmatched_note()));
     gaps.iter().for_each(warn);
     gaps.is_empty()
-}
-
-fn counters_to_clear(args: &Args) -> CounterSet {
-    let groups = [
-        (args.clear_errors, thresholds::CHECKED),
-        (args.clear_errors && args.details, CounterSet::DETAILS),
-        (args.clear_counts, CounterSet::TRAFFIC),
-    ];
-    groups.into_iter().filter(|&(asked, _)| asked).flat_map(|(_, counters)| counters.iter()).collect()
-}
-
-fn may_clear(args: &Args, ports: usize) -> bool {
-    let which = match (args.clear_errors, args.clear_counts) {
-        (true, true) => "error and traffic",
-        (true, false) => "error",
-        (false, _) => "traffic",
-    };
-    let question = format!("Clear the {which} counters of {}? Other monitors will see it.", plural(ports, "port"));
-    confirm(&question)
-}
-
-/// False if some port was not cleared.
-fn clear(collector: &mut Collector, ports: &[PortId], counters: CounterSet) -> Result<bool, Failure> {
-    let mut failed = collector.reset_counters(ports, counters)?;
-    failed.retain(|outcome| outcome.result.is_err());
-    if let Some(unlogged) = failed.iter().find(|outcome| matches!(outcome.result, Err(ResetFault::NotLogged(_)))) {
-        return Err(Failure::refused(format_args!("{unlogged} ({} not cleared)", plural(failed.len(), "port"))));
-    }
-    failed.iter().for_each(warn);
-    Ok(failed.is_empty())
 }

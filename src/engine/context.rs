@@ -37,6 +37,8 @@ pub struct Context {
     pub found: Vec<PortIndex>,
     /// Ports that [`Settings::only_showing`] will show, and whose nodes therefore need their names.
     pub shown: Vec<PortIndex>,
+    /// The holder of the LID of [`Settings::destination`], once it is found and if it has only one.
+    pub arrived: Option<PortId>,
 }
 
 #[derive(Clone, Copy)]
@@ -63,6 +65,7 @@ impl Context {
             suspects: Vec::new(),
             found: Vec::new(),
             shown: Vec::new(),
+            arrived: None,
         }
     }
 

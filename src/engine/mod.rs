@@ -18,7 +18,7 @@ use exchange::{Completion, Purpose};
 use jiff::Timestamp;
 pub use notices::Channel;
 pub use poll::{ResetFault, ResetOutcome, ResetRecord, Selection};
-pub use settings::{Keys, Settings};
+pub use settings::{Destination, Keys, Settings};
 
 use crate::{
     fabric::{

@@ -60,7 +60,8 @@ impl Paths {
 
     fn ask(&mut self, cx: &mut Context, tries: u8) {
         (self.asking, self.revision) = (true, Some(cx.topology.revision()));
-        cx.ask_sa(Purpose::Paths { patience: 10 << self.silences }, PathRecord::query_all(cx.local.gid), tries);
+        let only = cx.arrived.and_then(|id| cx.topology.port_index(id)).map(|port| cx.topology[port].lid);
+        cx.ask_sa(Purpose::Paths { patience: 10 << self.silences }, PathRecord::query(cx.local.gid, only), tries);
     }
 
     pub fn tick(&mut self, cx: &mut Context, has_master: bool) {

@@ -34,6 +34,8 @@ pub struct Settings {
     /// For a single pass that shows no links, and only the nodes where one of these counters is not 0 or cannot be
     /// read. No other adapter is asked its description, and a link between switches is asked about from one end.
     pub only_showing: Option<CounterSet>,
+    /// For a single pass over one node. The topology may then hold no more than the way there and its neighbours.
+    pub destination: Option<Destination>,
     pub log_errors: bool,
     /// Whether notices can also arrive from the SM's log, and so twice.
     pub sm_log: bool,
@@ -66,6 +68,7 @@ impl Default for Settings {
             thrifty: true,
             read_ahead: false,
             only_showing: None,
+            destination: None,
             log_errors: true,
             sm_log: false,
             keep_lost: Duration::from_hours(24),
@@ -74,6 +77,14 @@ impl Default for Settings {
             baseline: None,
         }
     }
+}
+
+#[derive(Clone, Debug)]
+pub enum Destination {
+    /// Of the node, or of one of its ports.
+    Guid(Guid),
+    /// The ports by which a directed route leaves each node, starting at ours.
+    Route(Vec<PortNumber>),
 }
 
 /// The M_Keys. Each node gets one key and never a second: a wrong one raises a trap.

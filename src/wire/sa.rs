@@ -35,11 +35,13 @@ impl PathRecord {
     const PATHS: Field = Field::bits(49, 6, 0);
     const SL: Field = Field::bits(53, 3, 0);
     const BY_SOURCE_REVERSIBLE_AND_COUNT: u64 = 0x1808;
+    const BY_LID: u64 = 0x10;
 
-    /// Asks for one reversible path from `source` to every port.
-    pub fn query_all(source: Gid) -> Mad {
+    /// Asks for one reversible path from `source` to every port, or `only` to one.
+    pub fn query(source: Gid, only: Option<Lid>) -> Mad {
         let mut mad = Mad::new(Class::SA, Method::GET_TABLE, PATH_RECORD);
-        COMPONENT_MASK.set(&mut mad.0, Self::BY_SOURCE_REVERSIBLE_AND_COUNT);
+        COMPONENT_MASK.set(&mut mad.0, Self::BY_SOURCE_REVERSIBLE_AND_COUNT | only.map_or(0, |_| Self::BY_LID));
+        Self::LID.set(mad.payload_mut(), only.unwrap_or_default().0);
         Self::SOURCE_GID.set(mad.payload_mut(), source);
         Self::REVERSIBLE.set(mad.payload_mut(), true);
         Self::PATHS.set(mad.payload_mut(), 1u8);
@@ -55,11 +57,12 @@ impl PathRecord {
             .map(|record| Self { lid: Lid(Self::LID.u16(record)), sl: Self::SL.u8(record) })
     }
 
-    /// The answer to `request`, as the kernel hands it over once reassembled.
+    /// The answer to `request` out of all `records`, as the kernel hands it over once reassembled.
     pub fn emit_table(request: MadView<'_>, records: impl Iterator<Item = Self>) -> Vec<u8> {
         let mut table = request.response(Status::OK).bytes()[..COMPONENT_MASK.end()].to_vec();
         STRIDE.set(&mut table, Self::BYTES as u64 / 8);
-        for path in records {
+        let wants_all = COMPONENT_MASK.get(request.bytes()) & Self::BY_LID == 0;
+        for path in records.filter(|path| wants_all || path.lid.0 == Self::LID.u16(request.payload())) {
             let mut record = [0; Self::BYTES];
             Self::LID.set(&mut record, path.lid.0);
             Self::SL.set(&mut record, path.sl);

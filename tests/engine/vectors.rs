@@ -90,11 +90,14 @@ fn subscriptions_and_path_queries_are_as_the_sa_expects() {
     let everything =
         bytes(36, &[(16, &[0xff, 0xff, 0, 0, 0, 0, 1, 1, 0xff, 0xff, 0xff, 0xff, 0, 0, 1, 18, 0, 0xff, 0xff, 0xff])]);
     assert_eq!(InformInfo { generic: true, subscribe: true }.set().bytes()[56..92], everything);
-    let expected = bytes(
+    let mut expected = bytes(
         256,
         &[(0, &[1, 3, 2, 0x12]), (17, &[0x35]), (54, &[0x18, 0x08]), (80, &[0xfe, 0x80]), (95, &[9]), (105, &[0x81])],
     );
-    assert_eq!(PathRecord::query_all(Gid { prefix: Gid::DEFAULT_PREFIX, guid: Guid(9) }).bytes()[..], expected);
+    let source = Gid { prefix: Gid::DEFAULT_PREFIX, guid: Guid(9) };
+    assert_eq!(PathRecord::query(source, None).bytes()[..], expected);
+    (expected[55], expected[96], expected[97]) = (0x18, 0x12, 0x34);
+    assert_eq!(PathRecord::query(source, Some(Lid(0x1234))).bytes()[..], expected);
 }
 
 #[test]

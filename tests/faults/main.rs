@@ -7,6 +7,7 @@ mod demo;
 mod harm;
 mod managers;
 mod misbehaviour;
+mod one_node;
 mod one_pass;
 mod partitions;
 mod random;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
 use crate::{
+    engine::Destination,
     formats::integer,
     wire::{Counter, Guid, PortNumber},
 };
@@ -88,7 +89,11 @@ Examples:
 
 impl Args {
     pub fn names_one_node(&self) -> bool {
-        self.port_guid.is_some() || self.route.is_some()
+        self.destination().is_some()
+    }
+
+    pub fn destination(&self) -> Option<Destination> {
+        self.port_guid.map(Destination::Guid).or_else(|| Some(Destination::Route(self.route.clone()?.0)))
     }
 
     /// A flag of ibqueryerrors that was given and that we lack, and why it is not needed.

@@ -28,10 +28,6 @@ pub fn choose(args: &Args, snapshot: &Snapshot) -> Result<Vec<Target>, Failure> 
     Ok(nodes.into_iter().map(|node| in_scope(Target::whole(topology, node))).collect())
 }
 
-pub fn port_count(targets: &[Target]) -> usize {
-    targets.iter().map(|target| target.ports.len()).sum()
-}
-
 pub fn port_ids(snapshot: &Snapshot, targets: &[Target], keep: impl Fn(ReadStatus) -> bool) -> Vec<PortId> {
     let ports = targets.iter().flat_map(|target| &target.ports);
     ports.filter(|&&port| keep(snapshot.readings[port].status)).map(|&port| snapshot.topology.id(port)).collect()

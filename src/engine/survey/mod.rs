@@ -5,6 +5,7 @@
 
 mod agenda;
 mod answers;
+mod approach;
 mod conflicts;
 mod links;
 mod routes;
@@ -12,6 +13,7 @@ mod routes;
 use std::time::Duration;
 
 use agenda::{Agenda, Lane};
+use approach::Approach;
 use conflicts::Conflicts;
 use routes::Routes;
 use rustc_hash::FxHashSet;
@@ -78,6 +80,7 @@ enum Progress {
 pub struct Survey {
     progress: Progress,
     agenda: Agenda,
+    approach: Approach,
     routes: Routes,
     conflicts: Conflicts,
     /// Nodes whose description, and for a switch whose SwitchInfo, is still to be read.
@@ -106,6 +109,7 @@ impl Survey {
         Self {
             progress: Progress::Round { number: 0, recovered: 0, revision: 0 },
             agenda,
+            approach: Approach::default(),
             routes: Routes::default(),
             conflicts: Conflicts::default(),
             undescribed: FxHashSet::default(),
@@ -206,11 +210,16 @@ impl Survey {
                 self.agenda.push(Query { step: Step::Description, port, depth: Depth::States, lane: Lane::Urgent });
             }
         }
+        self.approach.search(cx);
         loop {
             while cx.exchange.has_smp_room()
                 && let Some(query) = self.agenda.next(cx, self.has_discovered())
             {
-                if let Some(mad) = self.build(cx, query) {
+                if !self.approach.needs(cx, query) {
+                    if !self.has_discovered() {
+                        self.approach.set_aside(query);
+                    }
+                } else if let Some(mad) = self.build(cx, query) {
                     let tries = match query.step {
                         // It has no later chance, and the adapters with something to show are those on bad links.
                         Step::Description if cx.settings.only_showing.is_some() => 2 * TRIES,
@@ -224,7 +233,10 @@ impl Survey {
             if self.has_discovered() || !self.agenda.is_calm() {
                 return;
             }
-            self.end_round(cx);
+            self.approach.take_up(cx).into_iter().for_each(|query| self.agenda.push(query));
+            if self.agenda.is_calm() {
+                self.end_round(cx);
+            }
         }
     }
 

@@ -1,0 +1,110 @@
+//! The discovery behind `errors -G` and `-D`, which every host's cron job may run at the same moment.
+
+use std::collections::VecDeque;
+
+use fabrictop::{
+    engine::Destination,
+    fabric::{NodeIndex, Snapshot, Topology},
+    sim::{Fault, Silence, fat_tree},
+    wire::{Guid, PortNumber},
+};
+use fastrand::Rng;
+
+use crate::{
+    random::fabric,
+    rig::{MARK, NONE, Plan, Rig, racks},
+};
+
+fn approach(mut plan: Plan, destination: Destination) -> Rig {
+    (plan.setup.notices, plan.setup.engine.destination) = (false, Some(destination));
+    let mut rig = plan.open();
+    rig.discover();
+    rig
+}
+
+fn route(exits: &[u8]) -> Destination {
+    Destination::Route(exits.iter().copied().map(PortNumber).collect())
+}
+
+/// A shortest route to every node of a fabric that was discovered whole.
+fn routes(Snapshot { topology, origin, .. }: &Snapshot) -> Vec<(NodeIndex, Vec<u8>)> {
+    let local = topology.port_index(origin.local_port.unwrap()).unwrap();
+    let mut found = vec![(topology[local].node, Vec::new())];
+    let mut exits: VecDeque<_> = topology.node_of(local).slots().map(|port| (port, Vec::new())).collect();
+    exits.retain(|&(port, _)| topology.addressed_port(port) == local);
+    while let Some((exit, before)) = exits.pop_front() {
+        let Some(node) = topology[exit].peer.map(|far| topology[far].node) else { continue };
+        if found.iter().all(|known| known.0 != node) {
+            let way = [before, vec![topology[exit].number.0]].concat();
+            exits.extend(topology[node].slots().filter(|_| topology[node].is_switch()).map(|port| (port, way.clone())));
+            found.push((node, way));
+        }
+    }
+    found
+}
+
+/// All that `errors -r` can print of a node.
+fn links_of(topology: &Topology, node: Guid) -> Vec<String> {
+    let end = |index| {
+        let (node, port) = (topology.node_of(index), &topology[index]);
+        format!("{:?}", (&node.name, port.guid, port.lid, port.number, port.state, port.physical, port.link))
+    };
+    let ports = topology.ports_of(topology.node_index(node).unwrap());
+    ports.map(|(index, port)| format!("{} {:?}", end(index), port.peer.map(end))).collect()
+}
+
+#[test]
+fn any_node_of_any_fabric_is_seen_and_read_as_after_a_whole_discovery() {
+    for seed in 0..60 {
+        let random = &mut Rng::with_seed(seed);
+        let truth = fabric(random);
+        let mut whole = Plan::new(&truth).open();
+        whole.discover();
+        let whole = whole.collector.snapshot();
+        let (node, exits) = random.choice(routes(&whole)).unwrap();
+        let guid = whole.topology[node].guid;
+        let port_guid = random.choice(whole.topology.ports_of(node).map(|(_, port)| port.guid).collect::<Vec<_>>());
+        for destination in [route(&exits), Destination::Guid(guid), Destination::Guid(port_guid.unwrap())] {
+            let plan = Plan::new(&truth).with(Fault::Latency { seconds: 0.0001, jitter: 0.02 * random.f64().powi(3) });
+            let mut rig = approach(plan, destination.clone());
+            let seen = rig.collector.snapshot();
+            assert_eq!(links_of(&seen.topology, guid), links_of(&whole.topology, guid), "seed {seed}: {destination:?}");
+
+            rig.collector.select(move |all| all.ports_of(all.node_index(guid).unwrap()).map(|it| it.0).collect());
+            rig.sweep();
+            let read = rig.collector.snapshot();
+            for (port, _) in read.topology.ports_of(read.topology.node_index(guid).unwrap()) {
+                assert_eq!(read.readings[port].current(MARK), Some(rig.truth(read.topology.id(port), MARK)));
+            }
+            assert!(read.managers.master.is_some(), "seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn a_route_and_our_own_guid_cost_the_same_on_a_fabric_of_any_size() {
+    let smps = [256, 1024].map(|hosts| {
+        let topology = fat_tree(hosts).unwrap();
+        let own = Plan::new(&topology).control.port_id("host0001").unwrap().guid;
+        [Destination::Guid(own), route(&[]), route(&[1, 9])]
+            .map(|destination| approach(Plan::new(&topology), destination).collector.sent().smps)
+    });
+    assert!(smps[0] == smps[1] && smps[0].iter().all(|&count| count <= 16), "{smps:?}");
+}
+
+#[test]
+fn a_node_that_does_not_turn_up_is_sought_everywhere() {
+    let silent = Plan::new(&racks()).with(Fault::Silence { node: "host02".into(), to: Silence::Everything });
+    let rig = approach(silent, route(&[1, 2]));
+    assert_eq!(rig.collector.snapshot().topology.node_count(), racks().node_count() - 1);
+    assert_eq!(approach(Plan::new(&racks()), Destination::Guid(Guid(1))).differences(), NONE);
+}
+
+#[test]
+fn the_one_path_that_is_asked_for_is_that_of_the_node() {
+    let plan = Plan::new(&racks()).with(Fault::ServiceLevel { node: "leaf1".into(), sl: 3 });
+    let mut rig = approach(plan, route(&[1]));
+    rig.sweep();
+    let port = rig.id("leaf1/2");
+    assert_eq!(rig.reading("leaf1/2").current(MARK), Some(rig.truth(port, MARK)));
+}
