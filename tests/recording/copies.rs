@@ -51,3 +51,20 @@ fn a_recording_that_is_moved_away_is_whole_whether_the_writer_goes_on_or_ends() 
         assert_eq!(Recording::open(&path).is_ok_and(|begun| begun.first.time >= after(9)), seconds_more > 0);
     }
 }
+
+#[test]
+fn a_second_writer_on_the_old_name_spoils_neither_recording() {
+    for has_ended in [false, true] {
+        let (folder, path) = scratch();
+        let mut first = Rig::small(&path);
+        first.run(3);
+        let moved = folder.path().join("yesterday.rec");
+        fs::rename(&path, &moved).unwrap();
+        let before = fs::read(&moved).unwrap();
+        let second = Some(held_back_by_readers(&path)).filter(|_| !has_ended);
+        drop(first);
+        drop(second);
+        assert!(fs::read(&moved).unwrap() == before, "the moved file was changed");
+        assert_eq!([&moved, &path].map(|file| replayed_at(file, after(9)).sweep_count), [2, 5]);
+    }
+}

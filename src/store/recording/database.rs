@@ -24,6 +24,19 @@ const MAGIC: &[u8; 16] = b"SQLite format 3\0";
 /// Longer than a seek, which is the longest that one of our own readers holds the file.
 const PATIENCE: Duration = Duration::from_secs(3);
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct FileId(u64, u64);
+
+impl FileId {
+    fn of(file: fs::Metadata) -> Self {
+        Self(file.dev(), file.ino())
+    }
+
+    pub fn of_log(path: &Path) -> io::Result<Self> {
+        fs::metadata(log_path(path)).map(Self::of)
+    }
+}
+
 /// The right to write a recording. The kernel takes it back when the process ends, however it ends.
 ///
 /// Closing any descriptor of a file drops the process's SQLite locks on it, so this must outlive the connection.
@@ -53,9 +66,8 @@ impl WriterLock {
 
     /// False once the file has been deleted or moved away.
     pub fn is_in_place(&self) -> bool {
-        let identity = |found: fs::Metadata| (found.dev(), found.ino());
         match fs::metadata(&self.path) {
-            Ok(found) => self.file.metadata().is_ok_and(|held| identity(held) == identity(found)),
+            Ok(found) => self.file.metadata().is_ok_and(|held| FileId::of(held) == FileId::of(found)),
             Err(error) => error.kind() != io::ErrorKind::NotFound,
         }
     }

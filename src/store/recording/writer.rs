@@ -6,7 +6,7 @@ use rusqlite::{Connection, params};
 
 use super::{
     Rebuilder, Recording, RecordingError, Result, SMALLEST_LIMIT,
-    database::{self, Queries, WriterLock},
+    database::{self, FileId, Queries, WriterLock},
     overview::Overview,
     packing::{compress, pack},
     reader::Tally,
@@ -51,6 +51,7 @@ struct Run {
 /// An open database and what its next frame is a difference from. A failure ends it.
 struct Session {
     database: Connection,
+    log: FileId,
     retention: Retention,
     last_frame: i64,
     last_time_ms: i64,
@@ -132,9 +133,14 @@ impl Writer {
 
     /// The log stays behind under the old name, and SQLite does not empty it into a file that has moved unless told to.
     fn leave_moved_file(&mut self) {
-        if let Some(session) = self.session.take() {
+        let Some(session) = self.session.take() else { return };
+        // Whatever takes that name takes over the log's index, by which wrong pages would be written.
+        let Some(vacant) = WriterLock::take(&self.lock.path).ok().filter(|name| name.created) else { return };
+        if FileId::of_log(&vacant.path).is_ok_and(|log| log == session.log) {
             let _ = session.database.run("PRAGMA wal_checkpoint(TRUNCATE)", []);
         }
+        drop(session);
+        let _ = fs::remove_file(&vacant.path);
     }
 
     fn admit(&mut self, snapshot: &Snapshot) -> Result<()> {
@@ -191,7 +197,7 @@ impl Session {
         let mut tally = Tally::at(&database, last_frame)?;
         tally.gaps += 1;
         let retention = Retention::new(&database, budget)?;
-        Ok(Self { database, retention, last_frame, last_time_ms, tally, chain: None })
+        Ok(Self { database, log: FileId::of_log(&lock.path)?, retention, last_frame, last_time_ms, tally, chain: None })
     }
 
     fn append(&mut self, run: &mut Run, budget: Budget, snapshot: &Snapshot, events: &[Event]) -> Result<()> {
