@@ -5,7 +5,7 @@ mod pace;
 mod screen;
 
 use std::{
-    io,
+    io::{self, IsTerminal},
     time::{Duration, Instant},
 };
 
@@ -63,9 +63,10 @@ pub async fn run(source: Source, options: Options) -> io::Result<()> {
                 signal::raise(Signal::SIGSTOP)?;
             }
             _ = resume.recv() => {
-                // A terminal that has hung up meanwhile cannot be taken over, and that is an end like any other.
-                if screen.enter().is_err() {
-                    return Ok(());
+                match screen.enter() {
+                    // It has hung up meanwhile.
+                    Err(_) if !io::stdin().is_terminal() => return Ok(()),
+                    entered => entered?,
                 }
                 pace = Pace::prompted(Instant::now());
             }
