@@ -74,8 +74,14 @@ impl ManagerWatch {
         if cx.local.sm_lid != self.named_lid && self.named.next != Moment::NEVER {
             (self.named_lid, self.named.next, self.named.misses) = (cx.local.sm_lid, now, 0);
         }
+        // A silent SA may only be busy. SMInfo tells, but needs a route that the way to one node may not hold.
+        let must_find = cx.settings.destination.is_some() && named.is_none() && !self.checked && self.named.misses > 0;
+        if must_find {
+            survey.widen();
+        }
         // An SM that has just come has given out LIDs that we are still reading.
-        let unplaced = named.is_none() && self.checked && self.master.is_none() && survey.is_catching_up();
+        let is_awaited = must_find || named.is_none() && self.checked && self.master.is_none();
+        let unplaced = is_awaited && survey.is_catching_up();
         if now >= self.named.next && !unplaced {
             self.named.next = Moment::NEVER;
             let port = named.map(|port| cx.topology.id(port));

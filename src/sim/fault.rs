@@ -241,6 +241,8 @@ pub enum Silence {
     Everything,
     Counters,
     Smps,
+    /// An SM that still answers SMInfo.
+    Sa,
 }
 
 /// Kinds of performance management agent.

@@ -204,11 +204,14 @@ impl World {
     fn answer(&mut self, port: PortIndex, datagram: &Outgoing) -> Option<Answer> {
         let request: MadView<'_> = datagram.mad.view();
         let quirks = self.quirks(self.topology[port].node);
-        let unheard = if request.class().is_smp() { Silence::Smps } else { Silence::Counters };
+        let unheard = match request.class() {
+            Class::SA => Silence::Sa,
+            class if class.is_smp() => Silence::Smps,
+            _ => Silence::Counters,
+        };
         match request.class() {
-            _ if quirks.silence == Some(Silence::Everything) => None,
+            _ if quirks.silence.is_some_and(|to| to == unheard || to == Silence::Everything) => None,
             Class::SA => self.answer_sa(port, request),
-            _ if quirks.silence == Some(unheard) => None,
             Class::DIRECTED | Class::LID_ROUTED => self.answer_smp(port, request, &quirks).map(Answer::Mad),
             Class::PMA => self.answer_pma(port, datagram, &quirks).map(Answer::Mad),
             _ => None,

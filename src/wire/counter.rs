@@ -226,6 +226,15 @@ impl CounterSet {
         self.0 == 0
     }
 
+    /// What goes before "counters" where a reset is put into words.
+    pub fn kinds(self) -> &'static str {
+        match (self.intersects(Self::ERRORS), self.intersects(Self::TRAFFIC)) {
+            (true, true) => "error and traffic",
+            (true, false) => "error",
+            (false, _) => "traffic",
+        }
+    }
+
     pub const fn intersects(self, other: Self) -> bool {
         self.0 & other.0 != 0
     }

@@ -1,18 +1,22 @@
 //! The discovery behind `errors -G` and `-D`, which every host's cron job may run at the same moment.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, sync::mpsc, time::Duration};
 
 use fabrictop::{
     engine::Destination,
     fabric::{NodeIndex, Snapshot, Topology},
     sim::{Fault, Silence, fat_tree},
-    wire::{Guid, PortNumber},
+    wire::{
+        Guid, Lid, Mad, PortNumber,
+        mad::{MadView, Method},
+        sa::PathRecord,
+    },
 };
 use fastrand::Rng;
 
 use crate::{
     random::fabric,
-    rig::{MARK, NONE, Plan, Rig, racks},
+    rig::{MARK, NONE, Plan, Rig, racks, start_sm},
 };
 
 fn approach(mut plan: Plan, destination: Destination) -> Rig {
@@ -101,10 +105,54 @@ fn a_node_that_does_not_turn_up_is_sought_everywhere() {
 }
 
 #[test]
-fn the_one_path_that_is_asked_for_is_that_of_the_node() {
-    let plan = Plan::new(&racks()).with(Fault::ServiceLevel { node: "leaf1".into(), sl: 3 });
-    let mut rig = approach(plan, route(&[1]));
+fn a_route_is_not_followed_through_an_adapter() {
+    let rig = approach(Plan::new(&racks()), route(&[1, 2, 1]));
+    assert_eq!(rig.control.differences(&rig.collector.snapshot().topology), NONE);
+}
+
+#[test]
+fn the_sa_is_asked_for_the_one_path_and_its_sl_is_used() {
+    let mut plan = Plan::new(&racks()).with(Fault::ServiceLevel { node: "leaf1".into(), sl: 3 });
+    (plan.setup.notices, plan.setup.engine.destination) = (false, Some(route(&[1])));
+    let (mut rig, (note, asked)) = (plan.open(), mpsc::channel());
+    rig.control.tap(move |sent| note.send(sent.datagram.mad.clone()).unwrap_or_default());
+    rig.discover();
     rig.sweep();
-    let port = rig.id("leaf1/2");
+    let (port, index) = (rig.id("leaf1/2"), rig.index("leaf1/2"));
     assert_eq!(rig.reading("leaf1/2").current(MARK), Some(rig.truth(port, MARK)));
+
+    let lid = rig.collector.snapshot().topology[index].lid;
+    let every_path = || (1..99).map(|lid| PathRecord { lid: Lid(lid), sl: 0 });
+    let matched = |query: Mad| {
+        let table = PathRecord::emit_table(query.view(), every_path());
+        PathRecord::parse_table(MadView::new(&table).unwrap()).map(|path| path.lid).collect::<Vec<_>>()
+    };
+    let queries = asked.try_iter().filter(|mad| mad.view().method() == Method::GET_TABLE);
+    assert_eq!(queries.map(matched).collect::<Vec<_>>(), [[lid]]);
+}
+
+#[test]
+fn an_sa_that_is_too_busy_does_not_pass_for_a_missing_sm() {
+    let far_master = || Plan::new(&racks()).with(start_sm("host12")).with(Fault::StopSm {});
+    for (fault, has_master) in [
+        (Fault::Silence { node: "host12".into(), to: Silence::Sa }, true),
+        (Fault::Silence { node: "host12".into(), to: Silence::Everything }, false),
+    ] {
+        let plan = far_master();
+        plan.clock.sleep(Duration::from_secs(60));
+        assert_eq!(approach(plan.with(fault), route(&[])).collector.snapshot().managers.master.is_some(), has_master);
+    }
+}
+
+#[test]
+fn lost_mads_hide_nothing_of_the_node() {
+    let whole = Plan::new(&racks()).start().collector.snapshot();
+    for seed in 0..30 {
+        let plan = Plan::new(&racks()).with(Fault::Loss { share: 0.2 });
+        plan.control.seed(seed);
+        let rig = approach(plan, route(&[1, 7, 2]));
+        let (seen, leaf) = (rig.collector.snapshot(), rig.id("leaf2/1").guid);
+        assert_eq!(links_of(&seen.topology, leaf), links_of(&whole.topology, leaf), "seed {seed}");
+        assert!(seen.managers.master.is_some(), "seed {seed}");
+    }
 }

@@ -40,8 +40,8 @@ pub fn racks() -> Topology {
 pub struct Plan {
     pub control: Control,
     pub setup: Setup,
+    pub clock: Clock,
     simulator: Simulator,
-    clock: Clock,
     marks: BTreeMap<PortId, Mark>,
 }
 

@@ -37,12 +37,8 @@ impl Clearing {
     /// Limits the clearing to the ports that `targets` have now, and gives the question to ask about them.
     pub fn propose(&mut self, snapshot: &Snapshot, targets: &[Target]) -> String {
         let ports = self.agreed.insert(targets::port_ids(snapshot, targets, |_| true).into_iter().collect());
-        let which = match [CounterSet::ERRORS, CounterSet::TRAFFIC].map(|group| self.counters.intersects(group)) {
-            [true, true] => "error and traffic",
-            [true, false] => "error",
-            [false, _] => "traffic",
-        };
-        format!("Clear the {which} counters of {}? Other monitors will see it.", plural(ports.len(), "port"))
+        let kinds = self.counters.kinds();
+        format!("Clear the {kinds} counters of {}? Other monitors will see it.", plural(ports.len(), "port"))
     }
 
     /// Clears the ports that were read. False if one of them was not cleared.

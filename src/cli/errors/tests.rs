@@ -1,4 +1,4 @@
-//! A pass during which a host turns up.
+//! What a pass asks of the engine, and a host that turns up during one.
 
 use clap::Parser;
 
@@ -66,4 +66,15 @@ fn it_is_cleared_only_if_no_question_left_it_out() {
         let index = |host| snapshot.topology.port_index(control.port_id(host).unwrap()).unwrap();
         assert_eq!(hosts.map(|host| snapshot.readings[index(host)].current(COUNTER)), left);
     }
+}
+
+#[test]
+fn discovery_is_narrowed_to_a_named_node_unless_a_hostlist_must_be_matched() {
+    let is_narrowed = |flags: &str, nodes: Option<&str>| {
+        let args = Line::parse_from(flags.split(' ')).args;
+        let settings = Settings { nodes: nodes.map(|list| list.parse().unwrap()), ..Settings::default() };
+        tuned(&settings, &args, &Options::default(), &Clearing::new(&args)).unwrap().engine.destination.is_some()
+    };
+    assert!(is_narrowed("errors -G 0x1", None) && is_narrowed("errors -D 0,1", None));
+    assert!(!is_narrowed("errors", None) && !is_narrowed("errors -D 0,1", Some("gpu01")));
 }

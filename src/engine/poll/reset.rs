@@ -86,13 +86,8 @@ impl Resets {
             nonzero.map(|counter| format!("{counter} {}", after.totals.get(counter))).collect::<Vec<_>>().join(", ")
         };
         let (unmoved, risen) = (list(stuck), list(counters - CounterSet::TRAFFIC));
-        let kinds = match (counters.intersects(CounterSet::ERRORS), counters.intersects(CounterSet::TRAFFIC)) {
-            (true, true) => "error and traffic",
-            (true, false) => "error",
-            (false, _) => "traffic",
-        };
         let place = cx.topology.port_title(port);
-        let text = format!("Reset the {kinds} counters of {place}");
+        let text = format!("Reset the {} counters of {place}", counters.kinds());
         let result = match (stuck.is_empty(), risen.is_empty()) {
             (false, _) => Err(ResetFault::Stuck(unmoved)),
             (true, true) if counters.intersects(CounterSet::ERRORS) => Ok(format!("{text}; its errors read back as 0")),

@@ -1,7 +1,7 @@
 //! Discovering no more than it takes to read one node.
 //!
 //! What is not needed is set aside, never dropped. If the node does not turn up, or is an adapter whose other ports
-//! could be anywhere, the whole fabric is discovered after all.
+//! could be anywhere, or the SM must be found, the whole fabric is discovered after all.
 
 use super::Query;
 use crate::{
@@ -14,7 +14,7 @@ use crate::{
 pub struct Approach {
     /// How many nodes have been compared with the GUID that is sought.
     examined: u32,
-    is_lost: bool,
+    is_given_up: bool,
     set_aside: Vec<Query>,
 }
 
@@ -37,16 +37,16 @@ impl Approach {
     }
 
     pub fn needs(&self, cx: &Context, query: Query) -> bool {
-        let Some(destination) = &cx.settings.destination else { return true };
+        let Some(destination) = cx.settings.destination.as_ref().filter(|_| !self.is_given_up) else { return true };
         let Some(port) = cx.topology.port_index(query.port).filter(|&port| Some(port) != cx.local_port()) else {
             return true;
         };
         match (cx.arrived.and_then(|id| cx.topology.node_index(id.guid)), destination) {
             (Some(node), _) => describes_links_of(&cx.topology, node, port),
-            (None, Destination::Route(exits)) if !self.is_lost => {
+            (None, Destination::Route(exits)) => {
                 cx.topology.addressed_port(port) == port || follow(cx, exits).0.contains(&port)
             }
-            (None, _) => true,
+            (None, Destination::Guid(_)) => true,
         }
     }
 
@@ -56,10 +56,15 @@ impl Approach {
 
     /// For when nothing else is left to ask: what has turned out to be needed since it was set aside.
     pub fn take_up(&mut self, cx: &Context) -> Vec<Query> {
-        self.is_lost = cx.arrived.is_none();
-        let needed;
+        let needed: Vec<_>;
         (needed, self.set_aside) = std::mem::take(&mut self.set_aside).into_iter().partition(|&it| self.needs(cx, it));
-        needed
+        if needed.is_empty() && cx.arrived.is_none() { self.give_up() } else { needed }
+    }
+
+    /// Gives back all that was set aside, and sets nothing aside from now on.
+    pub fn give_up(&mut self) -> Vec<Query> {
+        self.is_given_up = true;
+        std::mem::take(&mut self.set_aside)
     }
 }
 
@@ -68,7 +73,7 @@ fn follow(cx: &Context, exits: &[PortNumber]) -> (Vec<PortIndex>, Option<NodeInd
     let (topology, mut taken) = (&cx.topology, Vec::new());
     let end = cx.local_port().and_then(|local| {
         exits.iter().try_fold(topology[local].node, |node, &exit| {
-            let port = topology[node].port(exit)?;
+            let port = topology[node].port(exit).filter(|_| taken.is_empty() || topology[node].is_switch())?;
             taken.push(port);
             Some(topology[topology[port].peer?].node)
         })

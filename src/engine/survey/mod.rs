@@ -167,6 +167,11 @@ impl Survey {
         self.look(cx, port, Depth::Full, Lane::Soon);
     }
 
+    /// Discovers what the way to [`super::Settings::destination`] has left out.
+    pub fn widen(&mut self) {
+        self.approach.give_up().into_iter().for_each(|query| self.agenda.push(query));
+    }
+
     pub fn rediscover(&mut self, cx: &Context) {
         for (port, _) in cx.topology.addressed_ports().filter(|&(port, _)| is_vantage(cx, port)) {
             self.look_soon(cx, port);
