@@ -36,10 +36,12 @@ impl Field {
     }
 
     fn word(self, bytes: &[u8]) -> u64 {
-        let span = bytes.get(self.first_bit / 8..self.end()).unwrap_or_default();
-        let mut word = [0; 8];
-        word[8 - span.len()..].copy_from_slice(span);
-        u64::from_be_bytes(word)
+        let (start, end) = (self.first_bit / 8, self.end());
+        // One load of a fixed size where there is room: a sweep reads many fields of each answer.
+        match bytes.get(start..).and_then(<[u8]>::first_chunk) {
+            Some(&eight) => u64::from_be_bytes(eight) >> (64 - 8 * (end - start)),
+            None => bytes.get(start..end).unwrap_or_default().iter().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+        }
     }
 
     /// Reads as 0 past the end of `bytes`; callers check an attribute's length once.
@@ -63,6 +65,7 @@ impl Field {
         self.get(bytes) != 0
     }
 
+    #[inline]
     pub fn set(self, bytes: &mut [u8], value: impl Into<u64>) {
         let kept = self.word(bytes) & !(self.max() << self.shift());
         let word = (kept | (value.into() & self.max()) << self.shift()).to_be_bytes();
@@ -100,5 +103,17 @@ mod tests {
         assert_eq!(bytes, [0xff, 0xbf, 0x12, 0x34]);
         assert_eq!(Field::bits(1, 6, 5).get(&bytes), 1);
         assert_eq!(Field::at(3, 16).get(&bytes), 0);
+    }
+
+    #[test]
+    fn a_field_reads_the_same_however_many_bytes_follow_it() {
+        let bytes: Vec<u8> = (0xa1..=0xb0).collect();
+        let cases =
+            [(Field::bits(1, 6, 1), 0x11), (Field::at(2, 24), 0x00a3_a4a5), (Field::at(1, 64), 0xa2a3_a4a5_a6a7_a8a9)];
+        for (field, value) in cases {
+            for length in 0..=bytes.len() {
+                assert_eq!(field.get(&bytes[..length]), if length < field.end() { 0 } else { value });
+            }
+        }
     }
 }
