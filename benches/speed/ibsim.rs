@@ -35,6 +35,8 @@ const PORTS: usize = 2 * LEAVES as usize * (SPINES + HOSTS_PER_LEAF) as usize;
 const SETTLING_SWEEPS: u32 = 4;
 /// One whole cycle of what is read only every so often.
 const STEADY_SWEEPS: u32 = 16;
+/// In each round. A sweep's rate and the bare loop's each swing by a sixth from one trial to the next.
+const SWEEP_TRIALS: u32 = 3;
 
 pub fn wiring() -> Wiring {
     let mut wiring = (0..SPINES).fold(Wiring::default(), |wiring, n| wiring.switch(&format!("spine{n}"), LEAVES));
@@ -64,7 +66,9 @@ pub fn report() -> Result<()> {
         all.add("ibqueryerrors -r", time(lab.command("ibqueryerrors").arg("-r"), "Link info", SWITCHES)?);
         all.add("errors -r", time(lab.fabrictop().args(["errors", "-r"]), "Link info", SWITCHES)?);
         all.add("--counters", time(lab.command("ibqueryerrors").arg("--counters"), "PortXmitData ==", SWITCHES)?);
-        all.extend(Trial::IbsimSweeps.run_as(lab.command(env::current_exe()?))?);
+        for _ in 0..SWEEP_TRIALS {
+            all.extend(Trial::IbsimSweeps.run_as(lab.command(env::current_exe()?))?);
+        }
         all.extend(terminal::start_up(&lab.fabrictop())?);
     }
     let pair = |what, ours, theirs, target| compare(what, all.get(ours), all.get(theirs), target);
