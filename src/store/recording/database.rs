@@ -73,9 +73,13 @@ impl WriterLock {
     }
 }
 
-/// Closing is not enough while a child that is being started holds a copy of the descriptor.
+/// Takes away a file that it created and that stayed empty.
 impl Drop for WriterLock {
     fn drop(&mut self) {
+        if self.created && self.is_in_place() && fs::metadata(&self.path).is_ok_and(|file| file.len() == 0) {
+            let _ = fs::remove_file(&self.path);
+        }
+        // Closing is not enough while a child that is being started holds a copy of the descriptor.
         let _ = fcntl(&self.file, FcntlArg::F_OFD_SETLK(&libc::flock { l_type: libc::F_UNLCK as _, ..first_byte() }));
     }
 }
@@ -199,5 +203,24 @@ impl Queries for Connection {
         T: for<'a> TryFrom<&'a Row<'a>, Error = rusqlite::Error>,
     {
         Ok(self.prepare(sql)?.query_map(params, |row| T::try_from(row))?.collect::<Result<_, _>>()?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lock_takes_away_its_own_empty_file_and_none_that_was_moved_onto_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, other) = (folder.path().join("fabric.rec"), folder.path().join("yesterday.rec"));
+        drop(WriterLock::take(&path).unwrap());
+        assert!(!path.exists());
+
+        let lock = WriterLock::take(&path).unwrap();
+        fs::write(&other, "kept").unwrap();
+        fs::rename(&other, &path).unwrap();
+        drop(lock);
+        assert_eq!(fs::read(&path).unwrap(), b"kept");
     }
 }

@@ -1,6 +1,6 @@
 //! Appending frames. Each is one transaction, so a killed writer leaves whole frames only.
 
-use std::{fs, path::Path, sync::Arc, time::Duration};
+use std::{path::Path, sync::Arc, time::Duration};
 
 use rusqlite::{Connection, params};
 
@@ -140,7 +140,6 @@ impl Writer {
             let _ = session.database.run("PRAGMA wal_checkpoint(TRUNCATE)", []);
         }
         drop(session);
-        let _ = fs::remove_file(&vacant.path);
     }
 
     fn admit(&mut self, snapshot: &Snapshot) -> Result<()> {
@@ -175,8 +174,6 @@ impl Drop for Writer {
             self.leave_moved_file();
         } else if let Some(session) = self.session.take() {
             let _ = session.database.run("PRAGMA journal_mode = DELETE", []);
-        } else if self.lock.created && fs::metadata(&self.lock.path).is_ok_and(|file| file.len() == 0) {
-            let _ = fs::remove_file(&self.lock.path);
         }
     }
 }
