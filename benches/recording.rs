@@ -129,11 +129,11 @@ impl Fabric {
         }
         let bad_ports = self.links.iter().step_by(self.links.len().div_ceil(BAD_PORTS)).map(|link| link.0);
         let rises: Vec<_> = bad_ports
-            .map(|port| Rise { port, counter: Counter::PortRcvErrors, delta: self.random.u64(1..4) })
+            .map(|port| Rise { port, counter: Counter::PortRcvErrors, delta: self.random.u64(1..4), span: interval })
             .collect();
         let snapshot = &mut self.snapshot;
         let mut events = Vec::new();
-        for &Rise { port, counter, delta } in &rises {
+        for &Rise { port, counter, delta, .. } in &rises {
             snapshot.readings[port].totals.add(counter, delta);
             snapshot.readings[port].risen.add(counter, delta);
             events.push(Event::errors(now.wall, Subject::port(&snapshot.topology, port), counter, delta));

@@ -13,6 +13,8 @@ pub struct Rise {
     pub port: PortIndex,
     pub counter: Counter,
     pub delta: u64,
+    /// The time in which it came about, which ends with the reading that showed it.
+    pub span: Duration,
 }
 
 /// A port's rates in one sweep, to within 0.4%: the top 16 bits of each as a float.

@@ -102,8 +102,6 @@ pub struct Reading {
     pub status: ReadStatus,
     /// When the port last answered; meaningless while `known` is empty.
     pub at: Moment,
-    /// Whether the read before this one left out the errors, so that their rise may have taken twice as long.
-    pub errors_span_two_reads: bool,
     pub agent: PmaCapabilities,
     /// The counters that have a value in `totals`.
     pub known: CounterSet,
@@ -143,6 +141,16 @@ impl Reading {
     /// The total, if the latest attempt read it.
     pub fn current(&self, counter: Counter) -> Option<u64> {
         (self.status == ReadStatus::Ok && self.known.contains(counter)).then(|| self.totals.get(counter))
+    }
+
+    /// What was counted since `earlier`. A counter that fell was cleared meanwhile, and has counted all that it shows.
+    pub fn rises_since(&self, earlier: &Self) -> Counts {
+        let mut rises = Counts::default();
+        for counter in ((earlier.known & self.known) - earlier.implausible - self.implausible).iter() {
+            let total = self.totals.get(counter);
+            rises.set(counter, total.checked_sub(earlier.totals.get(counter)).unwrap_or(total));
+        }
+        rises
     }
 
     /// The error counters that can show no further rise: saturated, with no wider copy that has kept up.

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Feed, Finding, History, Managers, Now, PortId, Readings, Reply, Severity, Text, Topology, adapters::LocalAdapters,
-    hosts::Hosts, scope::Scope, verification::Verification,
+    Feed, Finding, History, Managers, Now, PortId, Reading, Readings, Reply, Severity, Text, Topology,
+    adapters::LocalAdapters, hosts::Hosts, scope::Scope, verification::Verification,
 };
 use crate::wire::{Guid, Lid, trap::TrapNumber};
 
@@ -114,6 +114,14 @@ pub struct Baseline {
     pub topology: Topology,
     /// When it was taken and what it read; an ibnetdiscover file has neither.
     pub counters: Option<(Timestamp, Readings)>,
+}
+
+impl Baseline {
+    /// What it read of a port, if it holds counters and knows the port.
+    pub fn reading(&self, port: PortId) -> Option<&Reading> {
+        let (_, readings) = self.counters.as_ref()?;
+        Some(&readings[self.topology.port_index(port)?])
+    }
 }
 
 /// Where in a recording things happened.

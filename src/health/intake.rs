@@ -21,7 +21,7 @@ const BOOT_TIME: Duration = Duration::from_secs(600);
 #[derive(Default)]
 pub struct Intake {
     /// Rises wait here for the end of their sweep, by when the far end and the details are read too.
-    pending: Vec<(PortId, Counter, u64)>,
+    pending: Vec<(PortId, Counter, u64, Duration)>,
     /// When each port had last answered at the previous assessment.
     read_at: Vec<Option<Moment>>,
     numbering: u64,
@@ -30,7 +30,7 @@ pub struct Intake {
 impl Intake {
     pub fn hold(&mut self, topology: &Topology, rises: &[Rise]) {
         let evidence = rises.iter().filter(|rise| is_evidence(rise.counter));
-        self.pending.extend(evidence.map(|rise| (topology.id(rise.port), rise.counter, rise.delta)));
+        self.pending.extend(evidence.map(|rise| (topology.id(rise.port), rise.counter, rise.delta, rise.span)));
     }
 
     pub fn enter_rises(&mut self, ledger: &mut Ledger, snapshot: &Snapshot, thresholds: &Thresholds) {
@@ -43,21 +43,19 @@ impl Intake {
         self.read_at.resize(topology.port_slots(), None);
         let mut pending = std::mem::take(&mut self.pending);
         pending.sort_unstable_by_key(|&(id, ..)| id);
-        let dropped = pending.iter().filter(|&&(_, counter, _)| counter == Counter::LinkDownedCounter);
+        let dropped = pending.iter().filter(|&&(_, counter, ..)| counter == Counter::LinkDownedCounter);
         for port in dropped.filter_map(|&(id, ..)| topology.port_index(id)) {
             retrain(ledger, snapshot, port, thresholds);
         }
-        let sweep_before = snapshot.history.sweeps().nth_back(1).map_or(Moment::START, |sweep| sweep.ended.moment);
         for of_port in pending.chunk_by(|a, b| a.0 == b.0) {
             let Some(port) = topology.port_index(of_port[0].0) else { continue };
             let mut rises = Counts::default();
-            of_port.iter().for_each(|&(_, counter, count)| rises.add(counter, count));
-            let (from, to) = (self.read_at[port.get()].unwrap_or(sweep_before), snapshot.readings[port].at);
-            let from = if snapshot.readings[port].errors_span_two_reads {
-                Moment::START + from.since(Moment::START).saturating_sub(to.since(from))
-            } else {
-                from
-            };
+            of_port.iter().for_each(|&(_, counter, count, _)| rises.add(counter, count));
+            let to = snapshot.readings[port].at;
+            let longest = of_port.iter().map(|&(.., span)| span).max().unwrap_or_default();
+            let by_span = Moment::START + to.since(Moment::START).saturating_sub(longest);
+            // The port on screen is read several times in a sweep.
+            let from = self.read_at[port.get()].map_or(by_span, |assessed| assessed.min(by_span));
             let account = ledger.account(topology, port);
             let training = !topology[port].is_up() && topology[port].listed
                 || account.retrained.is_some_and(|at| from < at + thresholds.training);
@@ -108,17 +106,9 @@ fn retrain(ledger: &mut Ledger, snapshot: &Snapshot, port: PortIndex, thresholds
     }
 }
 
-/// What a port has counted since the baseline. A counter that fell was cleared, and has counted all it shows.
 fn since_baseline(snapshot: &Snapshot, port: PortIndex) -> Option<Counts> {
-    let baseline = snapshot.baseline.as_ref()?;
-    let then = &baseline.counters.as_ref()?.1[baseline.topology.port_index(snapshot.topology.id(port))?];
-    let now = &snapshot.readings[port];
-    let mut rises = Counts::default();
-    for counter in ((then.known & now.known) - then.implausible - now.implausible).iter() {
-        let total = now.totals.get(counter);
-        rises.set(counter, total.checked_sub(then.totals.get(counter)).unwrap_or(total));
-    }
-    Some(rises)
+    let earlier = snapshot.baseline.as_ref()?.reading(snapshot.topology.id(port))?;
+    Some(snapshot.readings[port].rises_since(earlier))
 }
 
 fn enter_since_baseline(ledger: &mut Ledger, snapshot: &Snapshot, port: PortIndex, thresholds: &Thresholds) {

@@ -88,8 +88,8 @@ pub struct Track {
     pub heat: u8,
     /// The errors that its last read showed rising.
     pub erring: CounterSet,
-    /// Whether its last read left out the classic counters.
-    pub was_light: bool,
+    /// When its error counters were last read.
+    pub errors_read_at: Moment,
     /// Counters that we have asked it to reset, so that their fall is no one else's doing.
     pub own_clear: CounterSet,
 }

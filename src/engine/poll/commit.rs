@@ -28,8 +28,10 @@ impl Poller {
         }
         count_from_baseline(cx, port, &mut update);
         let track = &mut self.tracks[port.get()];
-        update.reading.errors_span_two_reads =
-            std::mem::replace(&mut track.was_light, is_light) && !update.reading.agent.wide_errors;
+        let span = update.reading.at.since(track.errors_read_at);
+        if !is_light || update.reading.agent.wide_errors {
+            track.errors_read_at = update.reading.at;
+        }
         let erring =
             update.rose.intersects(CounterSet::ERRORS | CounterSet::only(Counter::FECUncorrectableBlockCounter));
         (track.misses, track.erring) = (0, update.rose);
@@ -40,8 +42,8 @@ impl Poller {
         announce_clear(cx, port, update.fell - ours, update.rebooted);
         for counter in (update.rose - CounterSet::only(Counter::PortXmitWait)).iter() {
             let delta = update.increases.get(counter);
-            self.rises_of_sweep.push(Rise { port, counter, delta });
-            self.rises_untold.push(Rise { port, counter, delta });
+            self.rises_of_sweep.push(Rise { port, counter, delta, span });
+            self.rises_untold.push(Rise { port, counter, delta, span });
             if cx.settings.log_errors && counter.log_code().is_some() {
                 cx.events.push(Event::errors(cx.now.wall, Subject::port(&cx.topology, port), counter, delta));
             }
@@ -109,14 +111,13 @@ impl Poller {
 fn count_from_baseline(cx: &Context, port: PortIndex, update: &mut Update) {
     let Some(baseline) = &cx.settings.baseline else { return };
     let first = update.reading.known - cx.readings[port].known;
-    let (false, Some((_, readings))) = (first.is_empty(), &baseline.counters) else { return };
-    let Some(earlier) = baseline.topology.port_index(cx.topology.id(port)).map(|index| &readings[index]) else {
+    if first.is_empty() {
         return;
-    };
-    for counter in (first & earlier.known).iter() {
-        let total = update.reading.totals.get(counter);
-        let since = total.checked_sub(earlier.totals.get(counter)).unwrap_or(total);
-        update.reading.risen.set(counter, since.max(update.reading.risen.get(counter)));
+    }
+    let Some(earlier) = baseline.reading(cx.topology.id(port)) else { return };
+    let since = update.reading.rises_since(earlier);
+    for counter in first.iter() {
+        update.reading.risen.set(counter, since.get(counter).max(update.reading.risen.get(counter)));
     }
 }
 

@@ -233,7 +233,12 @@ fn add_history(snapshot: &mut Snapshot, recent: Option<layout::Recent>) {
     for stored in recent.into_iter().flat_map(|recent| recent.ports) {
         if let Some(port) = snapshot.topology.port_index(PortId { guid: stored.guid, port: PortNumber(stored.port) }) {
             let risen = stored.risen;
-            rises.extend(risen.present.iter().map(|counter| Rise { port, counter, delta: risen.counts.get(counter) }));
+            rises.extend(risen.present.iter().map(|counter| Rise {
+                port,
+                counter,
+                delta: risen.counts.get(counter),
+                span,
+            }));
         }
     }
     let slots = snapshot.topology.port_slots();

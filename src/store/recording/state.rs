@@ -373,8 +373,10 @@ impl StoredRises {
     }
 
     fn rises(&self, port_slots: usize) -> impl Iterator<Item = Rise> {
-        let rise =
-            |&(port, code, delta)| Some(Rise { port: PortIndex(port), counter: named(Counter::ALL, code)?, delta });
+        let span = Duration::from_nanos(self.span_nanoseconds);
+        let rise = move |&(port, code, delta)| {
+            Some(Rise { port: PortIndex(port), counter: named(Counter::ALL, code)?, delta, span })
+        };
         self.rises.iter().filter_map(rise).filter(move |rise| rise.port.get() < port_slots)
     }
 
