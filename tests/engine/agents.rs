@@ -7,7 +7,7 @@ use fabrictop::{
     workers::Setup,
 };
 
-use crate::rig::{Rig, texts};
+use super::rig::{Rig, texts};
 
 fn setup(engine: Settings) -> Setup {
     Setup { engine, ..Setup::default() }

@@ -11,7 +11,7 @@ use fabrictop::{
     workers::{CollectError, Collector, Setup},
 };
 
-use crate::rig::{Rig, texts};
+use super::rig::{Rig, texts};
 
 /// Runs `story` with notices, when a change must show within two sweeps, and without, when it has 10 s.
 fn either_way(story: impl Fn(&mut Rig, &dyn Fn(&mut Rig, &str) -> Vec<Event>)) {

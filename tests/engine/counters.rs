@@ -12,7 +12,7 @@ use fabrictop::{
     workers::Setup,
 };
 
-use crate::rig::{Rig, texts};
+use super::rig::{Rig, texts};
 
 fn increases(events: &[Event]) -> Vec<(Counter, u64)> {
     let increase = |event: &Event| {

@@ -14,7 +14,7 @@ use fabrictop::{
     workers::{Collector, Setup},
 };
 
-use crate::vectors::bytes;
+use super::vectors::bytes;
 
 const KEY: [u8; 8] = [0, 0, 0, 0, 0xca, 0xfe, 0xf0, 0x0d];
 const REDIRECTED: Address = Address { lid: Lid(2), qp: 0x123, qkey: 0x11223344, sl: 6, pkey_index: 2 };

@@ -5,7 +5,7 @@ use fabrictop::{
     wire::{mad::Class, sa, trap::TRAPS},
 };
 
-use crate::rig::{Rig, texts};
+use super::rig::{Rig, texts};
 
 #[test]
 fn every_trap_is_shown_by_name_and_so_are_vendor_and_unknown_ones() {

@@ -11,7 +11,7 @@ use fabrictop::{
     workers::Setup,
 };
 
-use crate::rig::{Rig, texts};
+use super::rig::{Rig, texts};
 
 const ERRORS: &str = "
     fault='set', port='leaf001/3', counter='SymbolErrorCounter', value=70000

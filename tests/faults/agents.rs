@@ -6,7 +6,7 @@ use fabrictop::{
     wire::{Counter, CounterSet, Key, Speed, Width, link::NodeKind},
 };
 
-use crate::rig::{MARK, NONE, Plan, Rig, add, racks};
+use super::rig::{MARK, NONE, Plan, Rig, add, racks};
 
 const SYMBOL: Counter = Counter::SymbolErrorCounter;
 

@@ -6,7 +6,7 @@ use fabrictop::{
     wire::{Counter, Lid, PhysicalState, Speed, Width},
 };
 
-use crate::rig::{MARK, NONE, Plan, Rig, add, plug, pull, racks, swap_lids};
+use super::rig::{MARK, NONE, Plan, Rig, add, plug, pull, racks, swap_lids};
 
 /// Runs a story twice, giving it the seconds within which a change must show: two sweeps with notices, 10 s without.
 fn with_and_without_notices(story: impl Fn(&mut Rig, u32)) {
@@ -123,7 +123,7 @@ fn a_new_sm_may_hand_out_every_lid_afresh() {
     let mut rig = Plan::new(&racks()).start();
     rig.inject(Fault::NoSm {});
     rig.inject(Fault::Lid { port: "host12".into(), lid: 1 });
-    rig.inject(crate::rig::start_sm("host05"));
+    rig.inject(super::rig::start_sm("host05"));
     rig.within(15, Rig::anything_amiss);
     assert_eq!([rig.told("errors"), rig.told("cleared"), rig.losses()].concat(), NONE);
 }

@@ -5,7 +5,7 @@ use fabrictop::{
     sim::Fault,
 };
 
-use crate::rig::{NONE, Plan, Rig, pull, racks, start_sm};
+use super::rig::{NONE, Plan, Rig, pull, racks, start_sm};
 
 fn trap(port: &str, number: u16) -> Fault {
     Fault::Trap { port: port.into(), number: Some(number) }

@@ -11,7 +11,7 @@ use fabrictop::{
 };
 use jiff::SignedDuration;
 
-use crate::rig::{MARK, NONE, Plan, Rig, add, plug, pull, racks, start_sm};
+use super::rig::{MARK, NONE, Plan, Rig, add, plug, pull, racks, start_sm};
 
 fn survives(how: Garble) {
     for seed in 0..4 {

@@ -14,7 +14,7 @@ use fabrictop::{
 };
 use fastrand::Rng;
 
-use crate::{
+use super::{
     random::fabric,
     rig::{MARK, NONE, Plan, Rig, racks, start_sm},
 };

@@ -7,7 +7,7 @@ use fabrictop::{
 };
 use fastrand::Rng;
 
-use crate::{
+use super::{
     random::fabric,
     rig::{MARK, NONE, Plan, Rig, add, racks, start_sm, swap_lids},
 };

@@ -9,7 +9,7 @@ use fabrictop::{
     workers::{Collector, Setup},
 };
 
-use crate::rig::racks;
+use super::rig::racks;
 
 /// A port that was opened before the SM moved its default key.
 struct OpenedEarly {

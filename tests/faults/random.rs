@@ -9,7 +9,7 @@ use fabrictop::{
 };
 use fastrand::Rng;
 
-use crate::rig::{Plan, Rig, add, start_sm, swap_lids};
+use super::rig::{Plan, Rig, add, start_sm, swap_lids};
 
 const GARBLES: [Garble; 5] = [Garble::Late, Garble::Duplicate, Garble::Short, Garble::Mismatched, Garble::Random];
 

@@ -16,7 +16,7 @@ use fabrictop::{
     workers::{Collector, Setup},
 };
 
-use crate::harm::{SpinCheck, Watchdog};
+use super::harm::{SpinCheck, Watchdog};
 
 /// Each port holds a different value in this counter, which therefore shows whose answer a reading came from.
 pub const MARK: Counter = Counter::VL15Dropped;

@@ -8,7 +8,7 @@ use fabrictop::{
     wire::Counter,
 };
 
-use crate::rig::{MARK, NONE, Plan, Rig, racks};
+use super::rig::{MARK, NONE, Plan, Rig, racks};
 
 fn silence(node: &str) -> Fault {
     Fault::Silence { node: node.into(), to: Silence::Everything }

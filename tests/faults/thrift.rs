@@ -10,7 +10,7 @@ use fabrictop::{
     workers::{Collector, Setup},
 };
 
-use crate::rig::{Plan, Rig, pull, racks};
+use super::rig::{Plan, Rig, pull, racks};
 
 const ERROR: Counter = Counter::PortRcvErrors;
 /// Until the switches' sums count as still.

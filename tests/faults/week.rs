@@ -9,7 +9,7 @@ use fabrictop::{
     wire::Counter,
 };
 
-use crate::rig::{Plan, Rig, add, start_sm};
+use super::rig::{Plan, Rig, add, start_sm};
 
 const SPARES: [&str; 3] = ["spare1", "spare2", "spare3"];
 

@@ -1,5 +1,4 @@
 //! `check` and `verify` as a user runs them, on simulated fabrics.
-#![allow(clippy::unwrap_used)]
 
 use std::fs;
 

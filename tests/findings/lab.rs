@@ -1,5 +1,4 @@
 //! Findings and verdicts on ibsim with the real OpenSM.
-#![allow(clippy::unwrap_used)]
 
 use std::{fs, thread, time::Duration};
 

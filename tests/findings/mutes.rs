@@ -1,5 +1,4 @@
 //! Mutes, as two instances that share a file see them.
-#![allow(clippy::unwrap_used)]
 
 use std::{fs, path::Path, time::Duration};
 

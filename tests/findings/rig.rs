@@ -1,5 +1,4 @@
 //! A small cluster on the simulator, watched by the real collector in virtual time.
-#![allow(clippy::unwrap_used)]
 
 use std::time::Duration;
 

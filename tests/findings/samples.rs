@@ -1,5 +1,4 @@
 //! Real clusters' cabling, simulated healthy.
-#![allow(clippy::unwrap_used)]
 
 use std::{collections::BTreeSet, sync::Arc};
 

@@ -1,5 +1,4 @@
 //! Each file in `tests/scenarios` injects a fault amid ordinary noise, and gives the exact findings in order.
-#![allow(clippy::unwrap_used)]
 
 use std::{collections::BTreeSet, fs, path::Path, sync::Arc};
 

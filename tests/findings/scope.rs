@@ -1,5 +1,4 @@
 //! What a look at some hosts covers, and what it leaves to others.
-#![allow(clippy::unwrap_used)]
 
 use fabrictop::{
     fabric::FindingKind,

@@ -1,5 +1,4 @@
 //! What a device did not say is neither a fault nor health.
-#![allow(clippy::unwrap_used)]
 
 use std::{sync::Arc, time::Duration};
 

@@ -1,5 +1,4 @@
 //! One link watched for a verdict, as the dashboard asks for it.
-#![allow(clippy::unwrap_used)]
 
 use std::{sync::Arc, time::Duration};
 

@@ -5,10 +5,8 @@ use std::fs;
 use nix::{sys::signal::Signal, unistd::mkfifo};
 use tempfile::tempdir;
 
-use crate::{
-    fabrictop, gzip,
-    support::{Process, Pty, Wiring, run},
-};
+use super::{fabrictop, gzip};
+use crate::support::{Process, Pty, Wiring, run};
 
 #[test]
 fn a_named_host_that_is_absent_keeps_a_check_from_passing() {

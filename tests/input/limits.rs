@@ -4,7 +4,8 @@ use std::{fs, path::Path};
 
 use tempfile::tempdir;
 
-use crate::{fabrictop, gzip, support::run};
+use super::{fabrictop, gzip};
+use crate::support::run;
 
 /// Each way to name a file that is read whole, and its limit in MiB.
 const READERS: [(&str, u64); 8] = [

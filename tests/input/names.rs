@@ -6,10 +6,8 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 use tempfile::tempdir;
 
-use crate::{
-    fabrictop,
-    support::{Lab, Process, Wiring, eventually, run},
-};
+use super::fabrictop;
+use crate::support::{Lab, Process, Wiring, eventually, run};
 
 /// Sets the window's title, clears the screen, closes a quote, and reverses and breaks the line.
 const HOSTILE: &str = "a\x1b]0;b\x07\u{9b}2J\"}\\\u{202e}\u{2066}\u{2028}\u{85}z";
@@ -69,7 +67,7 @@ fn assert_every_output_is_inert(folder: &Path, name: &str, fabrictop: impl Fn(&s
         let is_event = |line: &str| line.starts_with("20") || serde_json::from_str::<Value>(line).is_ok();
         assert!(events.lines().all(is_event), "{events}");
     }
-    assert_shows(&output(&mut crate::fabrictop(folder, "replay --json past.db"), 0), &quoted);
+    assert_shows(&output(&mut super::fabrictop(folder, "replay --json past.db"), 0), &quoted);
 
     // A label is escaped as a JSON string is.
     let page = scrape(&mut fabrictop("serve --listen 127.0.0.1:0 --baseline faster.json"), "fabrictop_finding_info");

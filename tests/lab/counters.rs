@@ -2,10 +2,8 @@
 
 use std::{collections::BTreeMap, fs};
 
-use crate::{
-    port_in, snapshot,
-    support::{ERROR_COUNTERS, Lab, run},
-};
+use super::{port_in, snapshot};
+use crate::support::{ERROR_COUNTERS, Lab, run};
 
 const RECEIVE_DETAILS: [&str; 6] = [
     "PortLocalPhysicalErrors",

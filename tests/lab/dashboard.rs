@@ -3,11 +3,11 @@
 use nix::sys::signal::Signal;
 use regex::Regex;
 
-use crate::{
+use super::{
     counters::{errors_by_perfquery, fill, has_its_traffic, is_clear},
     subscriptions,
-    support::{Lab, Pty, wait_until},
 };
+use crate::support::{Lab, Pty, wait_until};
 
 fn open(lab: &Lab) -> Pty {
     let screen = Pty::start(lab.fabrictop_with_reports().args(["--interval", "300ms"]), 80, 24);

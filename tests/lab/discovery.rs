@@ -6,10 +6,8 @@ use flate2::read::GzDecoder;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::{
-    items, port_in, snapshot,
-    support::{Lab, Pty, Wiring, run, shared_sample},
-};
+use super::{items, port_in, snapshot};
+use crate::support::{Lab, Pty, Wiring, run, shared_sample};
 
 /// A line for each node and for each end of each link.
 #[derive(Default)]

@@ -5,10 +5,8 @@ use std::process::Command;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use crate::{
-    guid_of, subscriptions,
-    support::{ERROR_COUNTERS, Lab, Process, run, wait_until},
-};
+use super::{guid_of, subscriptions};
+use crate::support::{ERROR_COUNTERS, Lab, Process, run, wait_until};
 
 struct Watch(Process);
 

@@ -22,7 +22,7 @@ fn mads_cross_ibsim() {
     let lab = Lab::small();
     let mut inside = lab.command(env::current_exe().unwrap());
     let output =
-        run(inside.args(["--ignored", "--exact", "transport::mads_cross_ibsim"]).env("FABRICTOP_INSIDE_LAB", "1"));
+        run(inside.args(["--ignored", "--exact", "lab::transport::mads_cross_ibsim"]).env("FABRICTOP_INSIDE_LAB", "1"));
     assert!(output.success().contains("1 passed"));
 }
 

@@ -15,10 +15,8 @@ use fabrictop::{
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use crate::{
-    rig::{Rig, copy_with_log, frames, last_leaf_port, port_in, query, scratch},
-    support::{Process, Pty, fabrictop, run, wait_until},
-};
+use super::rig::{Rig, copy_with_log, frames, last_leaf_port, port_in, query, scratch};
+use crate::support::{Process, Pty, fabrictop, run, wait_until};
 
 const WATCH: [&str; 6] = ["watch", "--simulate", "fat-tree:4", "--interval", "50ms", "--record"];
 

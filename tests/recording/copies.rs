@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 use fabrictop::{store::recording::Recording, workers::replay};
 
-use crate::rig::{Rig, after, copy_with_log, replayed_at, scratch};
+use super::rig::{Rig, after, copy_with_log, replayed_at, scratch};
 
 /// Five sweeps, of which readers have kept the last two from reaching the file whole.
 fn held_back_by_readers(path: &Path) -> Rig {

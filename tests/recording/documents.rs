@@ -9,7 +9,7 @@ use fabrictop::{
 };
 use serde_json::json;
 
-use crate::{
+use super::{
     faithful::random_fault,
     rig::{Rig, json_of, last_leaf_port, port_in, scratch, text_of},
 };

@@ -12,7 +12,7 @@ use fabrictop::{
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::rig::{Rig, START, after, frames, json_of, last_leaf_port, port_in, query, replayed_at, scratch};
+use super::rig::{Rig, START, after, frames, json_of, last_leaf_port, port_in, query, replayed_at, scratch};
 
 pub fn random_fault(random: &mut Rng, topology: &Topology) -> Value {
     let links: Vec<_> = topology.links().collect();

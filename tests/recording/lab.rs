@@ -3,11 +3,11 @@
 use jiff::Timestamp;
 use nix::sys::signal::Signal;
 
-use crate::{
+use super::{
     commands::replay_json,
     rig::{port_in, query, replayed_at},
-    support::{Lab, Process, wait_until},
 };
+use crate::support::{Lab, Process, wait_until};
 
 #[test]
 #[ignore = "needs ibsim and OpenSM"]

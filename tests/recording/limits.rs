@@ -11,7 +11,7 @@ use fabrictop::{
 };
 use serde_json::json;
 
-use crate::rig::{Rig, START, after, frames, last_leaf_port, query, replayed_at, scratch};
+use super::rig::{Rig, START, after, frames, last_leaf_port, query, replayed_at, scratch};
 
 fn folder_size(folder: &Path) -> u64 {
     fs::read_dir(folder).unwrap().map(|file| file.unwrap().metadata().unwrap().len()).sum()

@@ -8,7 +8,7 @@ use fabrictop::{
     store::{document, recording::DEFAULT_LIMIT},
 };
 
-use crate::{
+use super::{
     documents::assert_within,
     rig::{Rig, after, json_of, replayed_at, scratch},
 };

@@ -17,10 +17,8 @@ use jiff::SignedDuration;
 use serde_json::json;
 use tokio::sync::watch;
 
-use crate::{
-    rig::{Rig, after, last_leaf_port, scratch, text_of},
-    support::{eventually, wait_until},
-};
+use super::rig::{Rig, after, last_leaf_port, scratch, text_of};
+use crate::support::{eventually, wait_until};
 
 #[track_caller]
 fn shown(source: &Source, wanted: impl Fn(&Snapshot) -> bool) -> Arc<Snapshot> {

@@ -10,7 +10,7 @@ use fabrictop::{
     wire::Counter,
 };
 
-use crate::{
+use super::{
     lists::{OLD, RISING},
     stage::{COLOUR, Stage},
 };

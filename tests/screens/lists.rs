@@ -2,7 +2,7 @@
 
 use fabrictop::fabric::Request;
 
-use crate::stage::Stage;
+use super::stage::Stage;
 
 pub const RISING: &str = "fault='rate', port='leaf001/3', counter='SymbolErrorCounter', per_second=50";
 pub const OLD: &str = "fault='set', port='leaf001/5', counter='PortRcvErrors', value=9000";

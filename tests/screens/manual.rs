@@ -11,7 +11,7 @@ use ratatui::{
     style::{Color, Modifier},
 };
 
-use crate::stage::Stage;
+use super::stage::Stage;
 
 /// The file must end in `made`, after `marker` if there is one.
 #[track_caller]

@@ -8,7 +8,7 @@ use fabrictop::{
 };
 use proptest::{prelude::*, sample::select, test_runner::RngSeed};
 
-use crate::{
+use super::{
     lists::RISING,
     stage::{COLOUR, PLAIN, Stage},
 };

@@ -6,7 +6,7 @@ use fabrictop::fabric::{Now, Phase, Request, Seek, Severity, Snapshot, Timeline,
 use fabrictop::wire::PortState;
 use jiff::SignedDuration;
 
-use crate::{
+use super::{
     lists::{OLD, RISING},
     stage::{COLOUR, Stage},
 };

@@ -6,7 +6,7 @@ use ratatui::{
     style::{Color, Modifier},
 };
 
-use crate::stage::{COLOUR, DEMO, PLAIN, SWEEPS, Stage};
+use super::stage::{COLOUR, DEMO, PLAIN, SWEEPS, Stage};
 
 const SCREENS: [(&str, &str); 13] = [
     ("overview", "1"),

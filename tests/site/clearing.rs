@@ -2,10 +2,8 @@
 
 use std::fs;
 
-use crate::{
-    errors::{assert_alike, faulty_lab, ours, theirs},
-    support::{Lab, Pty},
-};
+use super::errors::{assert_alike, faulty_lab, ours, theirs};
+use crate::support::{Lab, Pty};
 
 const PORTS: [(&str, u8); 4] = [("leaf0", 0), ("leaf0", 5), ("leaf1", 2), ("node3", 1)];
 const LARGE: u64 = 1 << 30;

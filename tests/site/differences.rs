@@ -2,10 +2,8 @@
 
 use std::fs;
 
-use crate::{
-    errors::{assert_alike, faulty_lab, ours, theirs},
-    support::{Finished, Lab, Wiring, fabrictop, run},
-};
+use super::errors::{assert_alike, faulty_lab, ours, theirs};
+use crate::support::{Finished, Lab, Wiring, fabrictop, run};
 
 #[track_caller]
 fn assert_fails(finished: &Finished, status: i32, message: &str) {

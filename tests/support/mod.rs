@@ -1,4 +1,4 @@
-//! What the integration tests share. Each test binary uses only a part of it.
+//! What the integration tests share. The benchmarks use a part of it.
 #![allow(dead_code, unused_imports, clippy::unwrap_used)]
 
 mod lab;

@@ -14,10 +14,8 @@ use nix::{
     unistd::{Pid, ttyname},
 };
 
-use crate::{
-    READY, SMALL, dashboard, shell,
-    support::{Pty, eventually, fabrictop, run, wait_until},
-};
+use super::{READY, SMALL, dashboard, shell};
+use crate::support::{Pty, eventually, fabrictop, run, wait_until};
 
 #[test]
 fn each_way_out_restores_the_terminal() {

@@ -2,10 +2,8 @@
 
 use std::{fs, path::Path};
 
-use crate::{
-    dashboard, shell,
-    support::{Pty, fabrictop, fabrictop_in, run},
-};
+use super::{dashboard, shell};
+use crate::support::{Pty, fabrictop, fabrictop_in, run};
 
 /// The demo's port with a saturated counter, which makes a finding from the first sweep on.
 const SATURATED: &str = "/gpu0009 mlx5_1/1\r";

@@ -9,10 +9,8 @@ use std::{
 
 use regex::Regex;
 
-use crate::{
-    READY, SMALL, dashboard, shell,
-    support::{Pty, fabrictop, run, wait_until},
-};
+use super::{READY, SMALL, dashboard, shell};
+use crate::support::{Pty, fabrictop, run, wait_until};
 
 /// Only a change of size brings it.
 const CLEAR: &str = "\x1b[2J";

@@ -1,16 +1,13 @@
 //! The shipped binary on ibsim, judged by the real OpenSM, ibnetdiscover and perfquery.
-#![allow(clippy::unwrap_used)]
 
 mod counters;
 mod dashboard;
 mod discovery;
 mod events;
-#[path = "../support/mod.rs"]
-mod support;
 mod transport;
 
+use crate::support::{Lab, run};
 use serde_json::Value;
-use support::{Lab, run};
 
 fn snapshot(lab: &Lab, flags: &[&str]) -> Value {
     serde_json::from_str(&run(lab.fabrictop().args(["snapshot", "--sweeps", "1"]).args(flags)).success()).unwrap()

@@ -1,11 +1,8 @@
 //! The ways to install fabrictop, and the licences of what goes into it.
-#![allow(clippy::unwrap_used)]
-
-mod support;
 
 use std::{fs, path::Path, process::Command};
 
-use support::{Lab, Pty, fabrictop, run, tool};
+use crate::support::{Lab, Pty, fabrictop, run, tool};
 use tempfile::TempDir;
 
 const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
@@ -64,7 +61,7 @@ fn the_example_unit_gives_arguments_that_serve_accepts() {
     let arguments = arguments.replace("/var/lib/fabrictop", state.path().to_str().unwrap());
     let mut command = fabrictop();
     command.args(arguments.split(' ')).args(["--simulate", "fat-tree:4", "--listen", "127.0.0.1:0"]);
-    let mut serve = support::Process::start(&mut command);
+    let mut serve = crate::support::Process::start(&mut command);
     serve.wait_until("a recording", |_| state.path().join("fabric.rec").exists());
 }
 

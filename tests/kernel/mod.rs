@@ -1,11 +1,8 @@
 //! The transport on the real `ib_umad` driver: a QEMU guest with Debian's kernel and a soft-RoCE port.
 //!
 //! The test copies its own binary into the guest, where it runs [`guest::check_everything`].
-#![allow(clippy::unwrap_used)]
 
-#[path = "kernel/guest.rs"]
 mod guest;
-mod support;
 
 use std::{
     env, fs,
@@ -14,7 +11,7 @@ use std::{
     process::Command,
 };
 
-use support::{Process, run, tool, unpacked};
+use crate::support::{Process, run, tool, unpacked};
 use tempfile::TempDir;
 
 /// In the order of loading.
@@ -36,7 +33,7 @@ mount -t proc proc /proc; mount -t sysfs sysfs /sys; mount -t devtmpfs dev /dev
 for module in /modules/*; do insmod $module; done
 echo 0 > /proc/sys/net/ipv6/conf/dummy0/accept_dad
 ip link set lo up
-PATH=/bin HOME=/tmp FABRICTOP_INSIDE_GUEST=1 /bin/test-binary --ignored --exact --nocapture the_real_driver
+PATH=/bin HOME=/tmp FABRICTOP_INSIDE_GUEST=1 /bin/test-binary --ignored --exact --nocapture kernel::the_real_driver
 echo guest status $?
 poweroff -f
 ";

@@ -1,9 +1,6 @@
 //! `acks` and `decode aeth`, judged by tshark where it has an opinion.
-#![allow(clippy::unwrap_used)]
 
-#[path = "acks/captures.rs"]
 mod captures;
-mod support;
 
 use std::{
     collections::HashMap,
@@ -13,9 +10,9 @@ use std::{
     process::Command,
 };
 
+use crate::support::{Finished, Pty, fabrictop, run, shared_sample, tool};
 use captures::{Framing, pcap, pcap_clipped, pcapng, transport};
 use serde_json::{Value, json};
-use support::{Finished, Pty, fabrictop, run, shared_sample, tool};
 use tempfile::NamedTempFile;
 
 const ACKNOWLEDGE: u8 = 0x11;

@@ -1,5 +1,4 @@
 //! The engine against the simulator's faults, in seeded virtual time.
-#![allow(clippy::unwrap_used)]
 
 mod agents;
 mod changes;

@@ -1,5 +1,4 @@
 //! Seeded properties of the parsers of the wire and the model. The offsets are the specification's.
-#![allow(clippy::unwrap_used)]
 
 use fabrictop::{
     fabric::{

@@ -1,7 +1,6 @@
 //! The dashboard on the simulator, in virtual time: keys in, screen out.
-//! After a change that is meant, `INSTA_UPDATE=always cargo test --test screens` rewrites the screens, the tables in
+//! After a change that is meant, `INSTA_UPDATE=always cargo test screens::` rewrites the screens, the tables in
 //! docs/ and the picture.
-#![allow(clippy::unwrap_used)]
 
 mod acting;
 mod lists;

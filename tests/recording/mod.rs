@@ -1,5 +1,4 @@
 //! Recordings, replay and the snapshot document.
-#![allow(clippy::unwrap_used)]
 
 mod commands;
 mod copies;
@@ -10,5 +9,3 @@ mod limits;
 mod rig;
 mod samples;
 mod seeking;
-#[path = "../support/mod.rs"]
-mod support;

@@ -8,6 +8,4 @@ mod literal;
 mod notices;
 mod resets;
 mod rig;
-#[path = "../support/mod.rs"]
-mod support;
 mod vectors;

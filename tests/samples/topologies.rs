@@ -1,10 +1,8 @@
 //! Real topologies, as their owners saved them: each is read, simulated and discovered exactly.
-#![allow(clippy::unwrap_used)]
-
-mod support;
 
 use std::collections::BTreeSet;
 
+use crate::support::{Lab, run, shared_sample};
 use fabrictop::{
     fabric::{PortId, ReadStatus, Topology},
     formats::topology,
@@ -14,7 +12,6 @@ use fabrictop::{
     workers::{Collector, Setup},
 };
 use jiff::Timestamp;
-use support::{Lab, run, shared_sample};
 
 fn cables(topology: &Topology) -> BTreeSet<(PortId, PortId, Option<String>)> {
     let ends = topology.ports().filter_map(|(near, port)| Some((near, port.peer?)));

@@ -1,10 +1,8 @@
 //! Hosts, tiers, scopes and labels on the fabrics of real sites.
-#![allow(clippy::unwrap_used)]
-
-mod support;
 
 use std::collections::BTreeMap;
 
+use crate::support::{fabrictop, run, shared_sample};
 use fabrictop::{
     fabric::{
         Topology,
@@ -15,7 +13,6 @@ use fabrictop::{
     wire::PortNumber,
 };
 use serde_json::Value;
-use support::{fabrictop, run, shared_sample};
 
 fn sample(name: &str) -> (Topology, Hosts) {
     let topology = topology::read(&shared_sample(&format!("topologies/{name}")).unwrap()).unwrap();

@@ -1,16 +1,13 @@
 //! The real binary on a real pseudo-terminal.
-#![allow(clippy::unwrap_used)]
 
 mod connection;
 mod disk;
 mod drawing;
 mod subscription;
-#[path = "../support/mod.rs"]
-mod support;
 
 use std::{path::Path, process::Command};
 
-use support::{Pty, fabrictop_in};
+use crate::support::{Pty, fabrictop_in};
 
 const SMALL: [&str; 4] = ["--simulate", "fat-tree:8", "--interval", "200ms"];
 const READY: &str = "Nothing is wrong";

@@ -1,8 +1,4 @@
 //! The binary on input that is hostile, too large, or merely saved in another way.
-#![allow(clippy::unwrap_used)]
-
-#[path = "../support/mod.rs"]
-mod support;
 
 mod files;
 mod limits;
@@ -12,7 +8,7 @@ use std::{path::Path, process::Command};
 
 /// The binary with `folder` as its home and working folder.
 fn fabrictop(folder: &Path, arguments: &str) -> Command {
-    let mut command = support::fabrictop_in(folder);
+    let mut command = crate::support::fabrictop_in(folder);
     command.args(arguments.split(' ')).current_dir(folder);
     command
 }

@@ -1,0 +1,11 @@
+//! The diagnosis, from faults in a simulated fabric and in the lab to `check` and `verify`.
+
+mod commands;
+mod lab;
+mod mutes;
+mod rig;
+mod samples;
+mod scenarios;
+mod scope;
+mod unknown;
+mod verify;

@@ -1,0 +1,19 @@
+//! Every integration test, in one binary: the library is linked once, and the tests of all areas run side by side.
+//! A new area is a folder with a `mod.rs`, named here.
+#![allow(clippy::unwrap_used)]
+
+mod acks;
+mod engine;
+mod faults;
+mod findings;
+mod input;
+mod kernel;
+mod lab;
+mod package;
+mod parsers;
+mod recording;
+mod samples;
+mod screens;
+mod site;
+mod support;
+mod terminal;
