@@ -7,7 +7,6 @@ use std::{
     fs,
     io::{Seek, SeekFrom, Write},
     path::Path,
-    process::Command,
 };
 
 use crate::support::{Finished, Pty, fabrictop, run, shared_sample, tool};
@@ -44,7 +43,7 @@ fn listing(file: &Path) -> Vec<String> {
 
 /// What tshark calls each value of each field.
 fn tshark_names() -> HashMap<(String, String), String> {
-    let values = Command::new(tool("tshark")).args(["-G", "values"]).output().unwrap().stdout;
+    let values = tool("tshark").args(["-G", "values"]).output().unwrap().stdout;
     let entry = |line: &str| {
         let [field, value, name] =
             line.strip_prefix("V\tinfiniband.aeth.syndrome.")?.split('\t').collect::<Vec<_>>()[..]
@@ -61,7 +60,7 @@ fn tshark_names() -> HashMap<(String, String), String> {
 fn tshark_listing(file: &Path, names: &HashMap<(String, String), String>) -> Vec<String> {
     let fields = "frame.number ip.src ip.dst ipv6.src ipv6.dst .lrh.slid .lrh.dlid .grh.sgid .grh.dgid .bth.destqp .bth.psn \
         .aeth.msn .aeth.syndrome .aeth.syndrome.reserved .aeth.syndrome.opcode .aeth.syndrome.timer .aeth.syndrome.error_code";
-    let mut tshark = Command::new(tool("tshark"));
+    let mut tshark = tool("tshark");
     tshark.args(["-n", "-Y", "infiniband.aeth", "-T", "fields", "-r"]).arg(file);
     for field in fields.split(' ') {
         tshark.arg("-e").arg(if field.starts_with('.') { format!("infiniband{field}") } else { field.into() });
@@ -147,8 +146,7 @@ fn rd_and_xrc_responses_carry_an_aeth_too() {
 fn the_shared_sample_gives_tsharks_counts_before_and_after_tshark_rewrites_it() {
     let sample = shared_sample("captures/infiniband-erf.pcap").unwrap();
     let rewritten = saved("");
-    run(Command::new(tool("tshark")).arg("-r").arg(&sample).args(["-F", "pcapng", "-w"]).arg(rewritten.path()))
-        .success();
+    run(tool("tshark").arg("-r").arg(&sample).args(["-F", "pcapng", "-w"]).arg(rewritten.path())).success();
     let expected = tshark_listing(&sample, &tshark_names());
     for file in [&sample, rewritten.path()] {
         assert_agree(&listing(file), &expected, file);

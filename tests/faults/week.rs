@@ -88,7 +88,7 @@ fn three_hours_of_churn_end_with_the_memory_of_the_first() {
 }
 
 #[test]
-#[ignore = "needs some minutes without optimisation"]
-fn a_week_of_churn_ends_with_the_memory_of_its_first_hour() {
+#[ignore = "takes some minutes"]
+fn long_running_a_week_of_churn_ends_with_the_memory_of_its_first_hour() {
     memory_holds_for(7 * 24);
 }

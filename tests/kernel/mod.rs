@@ -8,10 +8,9 @@ use std::{
     env, fs,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
-    process::Command,
 };
 
-use crate::support::{Process, run, tool, unpacked};
+use crate::support::{Process, run, tool, tool_path, unpacked, with_unpacked_libraries};
 use tempfile::TempDir;
 
 /// In the order of loading.
@@ -44,12 +43,15 @@ fn the_real_driver() {
     if env::var_os("FABRICTOP_INSIDE_GUEST").is_some() {
         return guest::check_everything();
     }
-    let versions = fs::read_dir(unpacked().join("lib/modules")).expect("no kernel; tests/run unpacks it");
+    let versions = fs::read_dir(unpacked().join("lib/modules")).expect("no kernel; tests/unpack-tools fetches it");
     let version = versions.map(|entry| entry.unwrap().file_name().into_string().unwrap()).max().unwrap();
     let folder = TempDir::new().unwrap();
     let initramfs = pack_initramfs(folder.path(), &version);
 
-    let mut qemu = Command::new(tool("qemu-system-x86_64"));
+    let mut qemu = tool("qemu-system-x86_64");
+    for firmware in ["usr/share/qemu", "usr/share/seabios"] {
+        qemu.arg("-L").arg(unpacked().join(firmware));
+    }
     qemu.args(["-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot", "-m", "1024"]);
     qemu.args(["-append", "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check", "-initrd"]).arg(initramfs);
     let mut qemu = Process::start(qemu.arg("-kernel").arg(unpacked().join(format!("boot/vmlinuz-{version}"))));
@@ -71,16 +73,18 @@ fn pack_initramfs(folder: &Path, version: &str) -> PathBuf {
     }
     let fabrictop = PathBuf::from(env!("CARGO_BIN_EXE_fabrictop"));
     for (program, name) in
-        [(env::current_exe().unwrap(), "test-binary"), (fabrictop, "fabrictop"), (tool("rdma"), "rdma")]
+        [(env::current_exe().unwrap(), "test-binary"), (fabrictop, "fabrictop"), (tool_path("rdma"), "rdma")]
     {
         copy(&program, &format!("bin/{name}"));
-        let libraries = run(Command::new("ldd").arg(program)).success();
+        let libraries = run(with_unpacked_libraries(Path::new("ldd")).arg(program)).success();
         for library in libraries.split_whitespace().filter(|word| word.starts_with('/')) {
-            copy(Path::new(library), library);
+            let library = Path::new(library);
+            copy(library, library.strip_prefix(unpacked()).unwrap_or(library).to_str().unwrap());
         }
     }
     fs::write(root.join("init"), INIT).unwrap();
     fs::set_permissions(root.join("init"), fs::Permissions::from_mode(0o755)).unwrap();
-    run(Command::new("sh").args(["-c", "find . | cpio -o -H newc -R 0:0 > ../initramfs"]).current_dir(root)).success();
+    let pack = "find . | bin/busybox cpio -o -H newc -R 0:0 > ../initramfs";
+    run(tool("busybox").args(["sh", "-c", pack]).current_dir(root)).success();
     folder.join("initramfs")
 }

@@ -78,14 +78,14 @@ fn assert_works(binary: &Path) {
 }
 
 #[test]
-#[ignore = "needs dpkg-dev, man-db, ibsim and OpenSM"]
+#[ignore = "needs dpkg-dev, mandoc, ibsim and OpenSM"]
 fn the_deb_holds_a_working_binary_and_switches_nothing_on() {
     let folder = TempDir::new().unwrap();
     let mut build = Command::new(Path::new(PROJECT).join("packaging/build-deb"));
     build.env("DPKG_DEB_COMPRESSOR_LEVEL", "1");
     let package = run(build.arg(env!("CARGO_BIN_EXE_fabrictop")).arg(folder.path())).success();
     let root = folder.path().join("root");
-    run(Command::new(tool("dpkg-deb")).arg("--raw-extract").arg(package.trim()).arg(&root)).success();
+    run(Command::new("dpkg-deb").arg("--raw-extract").arg(package.trim()).arg(&root)).success();
 
     assert_eq!(names_in(&root), ["DEBIAN", "usr"]);
     assert_eq!(names_in(&root.join("DEBIAN")), ["control", "md5sums"], "no script may run at installation");
@@ -102,8 +102,7 @@ fn the_deb_holds_a_working_binary_and_switches_nothing_on() {
         assert!(fs::read_to_string(share.join(completion)).unwrap().contains("node-name-map"), "{completion}");
     }
     for (page, option) in [("fabrictop", "--demo"), ("fabrictop-errors", "--threshold-file")] {
-        let mut man = Command::new(tool("man"));
-        let shown = run(man.env("LC_ALL", "C").arg("-l").arg(share.join(format!("man/man1/{page}.1.gz")))).success();
+        let shown = run(tool("mandoc").args(["-T", "html"]).arg(share.join(format!("man/man1/{page}.1.gz")))).success();
         assert!(shown.contains(option), "{shown}");
     }
     assert_works(&root.join("usr/bin/fabrictop"));
@@ -112,7 +111,7 @@ fn the_deb_holds_a_working_binary_and_switches_nothing_on() {
 /// A debug build, in a target folder that is kept, because this compiles every dependency again.
 #[test]
 #[ignore = "needs ibsim and OpenSM, and some minutes the first time"]
-fn the_cargo_package_archive_installs() {
+fn long_running_the_cargo_package_archive_installs() {
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("install");
     let folder = TempDir::new().unwrap();
     run(cargo(&["package", "--no-verify", "--allow-dirty"]).arg("--target-dir").arg(&target)).success();

@@ -51,7 +51,7 @@ fn value(page: &str, series: &str) -> f64 {
 fn assert_promtool_accepts(page: &str) {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(page.as_bytes()).unwrap();
-    let checked = Command::new(tool("promtool")).args(["check", "metrics"]).stdin(file.reopen().unwrap()).output();
+    let checked = tool("promtool").args(["check", "metrics"]).stdin(file.reopen().unwrap()).output();
     assert!(checked.as_ref().unwrap().status.success(), "{checked:?}");
 }
 
@@ -135,8 +135,7 @@ fn promtool_accepts_the_metrics_and_the_alert_rules() {
     assert_promtool_accepts(
         &Server::start(fabrictop().args(["--demo", "--interval", "500ms"])).wait_for("finding_info"),
     );
-    let promtool =
-        |arguments| run(Command::new(tool("promtool")).args(arguments).current_dir(env!("CARGO_MANIFEST_DIR")));
+    let promtool = |arguments| run(tool("promtool").args(arguments).current_dir(env!("CARGO_MANIFEST_DIR")));
     promtool(["check", "rules", "assets/alerts.yml"]).success();
     promtool(["test", "rules", "assets/alerts.test.yml"]).success();
 }
@@ -172,7 +171,7 @@ fn prometheus_returns_the_values_that_were_set() {
     let config = format!("global: {{evaluation_interval: 1s}}\nrule_files: ['{rules}']\nscrape_configs: [{target}]");
     fs::write(lab.folder().join("prometheus.yml"), config).unwrap();
     let flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:0"];
-    let prometheus = Process::start(Command::new(tool("prometheus")).args(flags).current_dir(lab.folder()));
+    let prometheus = Process::start(tool("prometheus").args(flags).current_dir(lab.folder()));
     let listening =
         || Some(prometheus.stderr().split_once("\"Listening on\" address=")?.1.split_once('\n')?.0.to_owned());
     let address = eventually(listening).unwrap_or_else(|| panic!("{}", prometheus.stderr()));

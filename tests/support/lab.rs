@@ -11,7 +11,9 @@ use std::{
 use nix::sys::signal::Signal;
 use tempfile::TempDir;
 
-use super::{Process, Wiring, eventually, isolate, process::text_of, run, tool, unique_name};
+use super::{
+    Process, Wiring, eventually, isolate, process::text_of, run, tool, tool_path, tools::under_shim, unique_name,
+};
 
 const PROMPT: &str = "sim> ";
 
@@ -63,7 +65,7 @@ impl Lab {
         let folder = TempDir::new().unwrap();
         fs::write(folder.path().join("fabric.topo"), topology).unwrap();
         let socket = format!("fabrictop-{}", unique_name());
-        let mut command = Command::new(tool("ibsim"));
+        let mut command = tool("ibsim");
         // The limits on nodes, switches, ports and LIDs.
         command.args(["-s", "-N", "9000", "-S", "800", "-P", "60000", "-L", "49152", "fabric.topo"]);
         let mut ibsim = Process::start(command.env("IBSIM_SOCKNAME", &socket).current_dir(folder.path()));
@@ -90,7 +92,7 @@ impl Lab {
     pub fn start_sm_with(&mut self, arguments: &[&str]) {
         let log = self.sm_log();
         let old_length = text_of(&log).len();
-        let mut command = self.command_on(0, tool("opensm"));
+        let mut command = self.command_on(0, tool_path("opensm"));
         // No file of this host's; one thread, or it stalls on a client that takes Reports; a log flushed at once.
         command.args(["-F", "/dev/null", "-d0", "-d2", "-f"]).arg(&log).args(arguments);
         let sm = self.sm.insert(Process::start(command.env("OSM_TMP_DIR", self.folder.path())));
@@ -117,7 +119,7 @@ impl Lab {
     /// A program that sees the lab's fabric in place of this host's adapters.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let program = Path::new(&program);
-        self.command_on(2, if program.is_absolute() { program.into() } else { tool(program.to_str().unwrap()) })
+        self.command_on(2, if program.is_absolute() { program.into() } else { tool_path(program.to_str().unwrap()) })
     }
 
     /// The binary under test. The SA's Reports do not reach it.
@@ -166,12 +168,9 @@ impl Lab {
     }
 
     fn command_on(&self, host: usize, program: PathBuf) -> Command {
-        // The loader would only warn of a missing shim, and the program would then reach a real adapter.
-        let mut shims = fs::read_dir("/usr/lib").unwrap().map(|it| it.unwrap().path().join("umad2sim/libumad2sim.so"));
-        let shim = shims.find(|path| path.is_file()).expect("ibsim's shim is missing; tests/run installs it");
-        let mut command = Command::new(program);
+        let mut command = under_shim(&program);
         isolate(&mut command, self.folder());
-        command.current_dir(self.folder()).env("LD_PRELOAD", shim).env("IBSIM_SOCKNAME", &self.socket);
+        command.current_dir(self.folder()).env("IBSIM_SOCKNAME", &self.socket);
         command.env_remove("IBSIM_SERVER_NAME").env("SIM_HOST", &self.hosts[host]);
         command
     }

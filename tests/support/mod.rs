@@ -4,6 +4,7 @@
 mod lab;
 mod process;
 mod pty;
+mod tools;
 mod wiring;
 
 use std::{
@@ -18,6 +19,7 @@ use std::{
 pub use lab::{ERROR_COUNTERS, Lab};
 pub use process::{Finished, Process, run};
 pub use pty::Pty;
+pub use tools::{tool, tool_path, unpacked, with_unpacked_libraries};
 pub use wiring::Wiring;
 
 /// Long enough for a busy machine: only a failing test waits this long.
@@ -48,21 +50,6 @@ fn isolate(command: &mut Command, home: &Path) {
 fn unique_name() -> String {
     static COUNT: AtomicUsize = AtomicUsize::new(0);
     format!("{}-{}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed))
-}
-
-/// Where `tests/run` unpacks the packages that it must not install.
-pub fn unpacked() -> PathBuf {
-    Path::new(env!("CARGO_TARGET_TMPDIR")).join("unpacked")
-}
-
-/// The path of another program, installed or unpacked.
-#[track_caller]
-pub fn tool(name: &str) -> PathBuf {
-    let unpacked = ["usr/bin", "usr/sbin", "bin"].map(|folder| unpacked().join(folder));
-    let path = env::var_os("PATH").unwrap_or_default();
-    let folders = unpacked.into_iter().chain(env::split_paths(&path)).chain(["/usr/sbin".into()]);
-    let found = folders.map(|folder| folder.join(name)).find(|path| path.is_file());
-    found.unwrap_or_else(|| panic!("{name} is missing; tests/run fetches it"))
 }
 
 /// Asks until there is an answer, for at most [`PATIENCE`].
