@@ -5,6 +5,7 @@ mod event;
 mod feed;
 mod finding;
 mod history;
+mod lookup;
 mod manager;
 mod node;
 mod reading;
@@ -19,6 +20,7 @@ pub use event::{ClearCause, Event, EventKind, Severity, Subject, TrapEvent, Via}
 pub use feed::{Feed, FeedEntry};
 pub use finding::{End, Finding, FindingId, FindingKind, Mute};
 pub use history::{History, Load, Rise, SweepRecord};
+pub use lookup::{LookupError, NameIndex};
 pub use manager::{Manager, Managers, Subscription};
 pub use node::{Node, NodeIndex, Port, PortId, PortIndex};
 pub use reading::{Counts, Direction, ReadStatus, Reading, Readings, Value};
@@ -28,7 +30,7 @@ pub use snapshot::{
 };
 pub use text::Text;
 pub use time::{Moment, Now};
-pub use topology::{LookupError, Topology};
+pub use topology::Topology;
 
 pub mod adapters;
 pub mod hostlist;

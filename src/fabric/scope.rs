@@ -4,13 +4,13 @@ mod silent;
 
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::{
-    End, Event, EventKind, Finding, FindingKind, Node, NodeIndex, Port, PortId, PortIndex, Snapshot, Subject, Text,
-    Topology,
+    End, Event, EventKind, Finding, FindingKind, NameIndex, Node, NodeIndex, Port, PortId, PortIndex, Snapshot,
+    Subject, Text, Topology,
     hostlist::{self, Hostlist},
-    hosts::{Hosts, is_host_adapter, short_name},
+    hosts::{HostRule, Hosts},
 };
 use crate::wire::Guid;
 
@@ -36,9 +36,33 @@ enum Membership {
     Named,
 }
 
+/// The scope of one hostlist, built anew only when the topology has changed.
+#[derive(Clone, Debug)]
+pub struct ScopeCache {
+    hostlist: Hostlist,
+    rule: HostRule,
+    latest: Option<Arc<Scope>>,
+}
+
+impl ScopeCache {
+    pub fn new(hostlist: Hostlist, rule: HostRule) -> Self {
+        Self { hostlist, rule, latest: None }
+    }
+
+    pub fn hostlist(&self) -> &Hostlist {
+        &self.hostlist
+    }
+
+    pub fn get(&mut self, topology: &Topology) -> Arc<Scope> {
+        self.latest.take_if(|scope| !scope.fits(topology));
+        let build = || Arc::new(Scope::new(&self.hostlist, topology, &Hosts::new(topology, &self.rule)));
+        self.latest.get_or_insert_with(build).clone()
+    }
+}
+
 impl Scope {
     pub fn new(hostlist: &Hostlist, topology: &Topology, hosts: &Hosts) -> Self {
-        let (named, unmatched) = resolve(hostlist, topology, hosts);
+        let (named, unmatched) = resolve(hostlist, topology, hosts.rule());
         let mut scope = Self {
             hostlist: hostlist.clone(),
             unmatched,
@@ -56,7 +80,9 @@ impl Scope {
             scope.guids.insert(topology[node].guid);
             for (index, port) in topology.ports_of(node) {
                 scope.add_link(topology, index);
-                leaves.extend(far_switch(port).filter(|_| !topology[node].is_switch()));
+                if !topology[node].is_switch() {
+                    leaves.extend(far_switch(port));
+                }
             }
         }
         // Not by tier: a spine with one service host on it is in tier 1, and still carries the leaf's traffic.
@@ -73,8 +99,9 @@ impl Scope {
 
     fn add_link(&mut self, topology: &Topology, near: PortIndex) {
         for end in [Some(near), topology[near].last_peer()].into_iter().flatten() {
-            let (id, node) = (topology.id(end), &mut self.nodes[topology[end].node.get()]);
-            *node = Membership::Serving.max(*node);
+            let id = topology.id(end);
+            let membership = &mut self.nodes[topology[end].node.get()];
+            *membership = Membership::Serving.max(*membership);
             self.ports[end.get()] = true;
             self.port_ids.insert(id);
             self.guids.insert(id.guid);
@@ -148,55 +175,45 @@ impl Scope {
 }
 
 /// The nodes that the hostlist names, in any letter case, and the names that fit none.
-fn resolve(hostlist: &Hostlist, topology: &Topology, hosts: &Hosts) -> (Vec<NodeIndex>, Vec<Text>) {
-    let mut found: FxHashMap<String, bool> =
-        hostlist.names().iter().map(|name| (name.to_ascii_lowercase(), false)).collect();
-    let (mut named, mut lowered) = (Vec::new(), String::new());
-    for (index, node) in topology.nodes().filter(|(_, node)| !node.is_aggregation_node()) {
-        let mut wanted = false;
-        for alias in aliases(index, node, hosts) {
-            alias.clone_into(&mut lowered);
-            lowered.make_ascii_lowercase();
-            if let Some(found) = found.get_mut(&lowered) {
-                (*found, wanted) = (true, true);
-            }
-        }
-        named.extend(wanted.then_some(index));
-    }
+fn resolve(hostlist: &Hostlist, topology: &Topology, rule: &HostRule) -> (Vec<NodeIndex>, Vec<Text>) {
+    let index = NameIndex::new(topology, rule);
+    let mut named = Vec::new();
     let mut unmatched = Vec::new();
-    for name in hostlist.names().iter().filter(|name| !found[&name.to_ascii_lowercase()]) {
-        let guid = name.parse().ok().filter(|_| name.starts_with("0x"));
-        match guid.and_then(|guid| topology.node_index(guid)) {
-            Some(node) => named.push(node),
-            None => unmatched.push(name.clone()),
+    for name in hostlist.names() {
+        let mut nodes = index.nodes(name).to_vec();
+        nodes.retain(|&node| !topology[node].is_aggregation_node());
+        if nodes.is_empty() && name.starts_with("0x") {
+            nodes.extend(name.parse().ok().and_then(|guid| topology.node_index(guid)));
         }
+        if nodes.is_empty() {
+            unmatched.push(name.clone());
+        }
+        named.extend(nodes);
     }
     (named, unmatched)
-}
-
-fn aliases<'a>(index: NodeIndex, node: &'a Node, hosts: &'a Hosts) -> impl Iterator<Item = &'a str> {
-    // Two machines that claim one name make no host, yet someone who asks for that name wants both.
-    let claimed = || hosts.rule().apply(node).filter(|_| is_host_adapter(node)).map(|(host, _)| host);
-    let host = hosts.host_of(index).map(|host| host.name.as_str()).or_else(claimed);
-    let without_domain = host.and_then(|host| host.split_once('.')).map(|(short, _)| short);
-    let short = [&node.name, &node.description].map(|name| node.is_switch().then(|| short_name(name)));
-    [Some(node.name.trim()), host, without_domain].into_iter().chain(short).flatten()
 }
 
 impl Snapshot {
     /// With `scope` set, and only the findings that concern it.
     pub fn scoped(&self, hostlist: &Hostlist) -> Self {
-        let current = self.scope.clone().filter(|scope| scope.fits(&self.topology) && scope.hostlist == *hostlist);
-        self.within(current.unwrap_or_else(|| Arc::new(Scope::new(hostlist, &self.topology, &self.hosts))))
+        self.within(self.scope_in(&self.topology, hostlist))
     }
 
-    /// As [`Snapshot::scoped`], for a caller that keeps its scope while it [`Scope::fits`].
+    fn scope_in(&self, topology: &Topology, hostlist: &Hostlist) -> Arc<Scope> {
+        let latest = self.scope.clone().filter(|scope| scope.hostlist == *hostlist);
+        ScopeCache { hostlist: hostlist.clone(), rule: self.hosts.rule().clone(), latest }.get(topology)
+    }
+
+    /// As [`Snapshot::scoped`], for a caller that keeps a [`ScopeCache`].
     pub fn within(&self, scope: Arc<Scope>) -> Self {
-        // What is missing today served the hosts when the baseline was taken.
+        // A missing or moved link is judged by the baseline's cabling, since today's no longer has it.
         let compares = |finding: &Finding| matches!(finding.kind, FindingKind::Missing | FindingKind::Moved);
-        let earlier = self.baseline.as_ref().filter(|_| self.findings.iter().any(compares)).map(|baseline| {
-            Scope::new(&scope.hostlist, &baseline.topology, &Hosts::new(&baseline.topology, self.hosts.rule()))
-        });
+        let earlier = match &self.baseline {
+            Some(baseline) if self.findings.iter().any(compares) => {
+                Some(self.scope_in(&baseline.topology, &scope.hostlist))
+            }
+            _ => None,
+        };
         let findings = self.findings.iter().filter(|finding| {
             scope.admits_finding(finding)
                 || compares(finding) && earlier.as_ref().is_some_and(|earlier| earlier.admits_finding(finding))
@@ -227,7 +244,7 @@ mod tests {
     use crate::{
         fabric::{
             Baseline, FindingId, Severity,
-            hosts::{HostRule, fixture::two_leaves},
+            hosts::{fixture::two_leaves, short_name},
         },
         wire::PortNumber,
     };

@@ -10,7 +10,7 @@ use std::{
 
 use rustc_hash::FxHashMap;
 
-use super::{Chunked, Node, NodeIndex, Port, PortId, PortIndex};
+use super::{Chunked, Node, NodeIndex, Port, PortId, PortIndex, hosts::HostRule, lookup::NameIndex};
 use crate::wire::{Guid, Lid, PortNumber};
 
 /// Cheap to clone. Nodes are only ever appended, until [`Topology::retain`] renumbers them.
@@ -19,26 +19,34 @@ pub struct Topology {
     nodes: Chunked<Node>,
     ports: Chunked<Port>,
     by_guid: Arc<FxHashMap<Guid, NodeIndex>>,
+    /// These two are built when first asked for, and dropped by a change.
     addresses: OnceLock<Arc<Addresses>>,
+    names: OnceLock<Arc<NameIndex>>,
     revision: u64,
     numbering: u64,
 }
 
 /// The ports that hold LIDs and port GUIDs: a switch's port 0, and each listed port of other nodes.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 struct Addresses {
-    by_lid: FxHashMap<Lid, PortIndex>,
-    by_port_guid: FxHashMap<Guid, PortIndex>,
+    by_lid: Holders<Lid>,
+    by_port_guid: Holders<Guid>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum LookupError {
-    #[error("no node has the name, GUID or LID {0:?}")]
-    NoNode(String),
-    #[error("{given:?} fits more than one node; give one of these GUIDs:{candidates}")]
-    Ambiguous { given: String, candidates: String },
-    #[error("{node} has no port {port} on this fabric")]
-    NoPort { node: String, port: PortNumber },
+/// Sorted, since a misconfigured fabric can give one address to several ports.
+#[derive(Debug)]
+struct Holders<A>(Vec<(A, PortIndex)>);
+
+impl<A: Copy + Ord> Holders<A> {
+    fn new(mut holders: Vec<(A, PortIndex)>) -> Self {
+        holders.sort_unstable();
+        Self(holders)
+    }
+
+    fn of(&self, address: A) -> impl Iterator<Item = PortIndex> {
+        let first = self.0.partition_point(|&(held, _)| held < address);
+        self.0[first..].iter().take_while(move |&&(held, _)| held == address).map(|&(_, port)| port)
+    }
 }
 
 impl Topology {
@@ -144,11 +152,21 @@ impl Topology {
 
     /// Who holds `lid`, or failing that who last held it.
     pub fn port_with_lid(&self, lid: Lid) -> Option<PortIndex> {
-        self.addresses().by_lid.get(&lid).copied()
+        let holder = self.ports_with_lid(lid).filter(|&port| self[port].is_up()).last();
+        holder.or_else(|| self.ports_with_lid(lid).next())
     }
 
     pub fn port_with_guid(&self, port_guid: Guid) -> Option<PortIndex> {
-        self.addresses().by_port_guid.get(&port_guid).copied()
+        self.ports_with_guid(port_guid).last()
+    }
+
+    /// Up or down.
+    pub fn ports_with_lid(&self, lid: Lid) -> impl Iterator<Item = PortIndex> {
+        self.addresses().by_lid.of(lid)
+    }
+
+    pub fn ports_with_guid(&self, port_guid: Guid) -> impl Iterator<Item = PortIndex> {
+        self.addresses().by_port_guid.of(port_guid)
     }
 
     /// The ports that hold addresses: each switch's port 0, and the listed ports of other nodes.
@@ -159,74 +177,36 @@ impl Topology {
 
     fn addresses(&self) -> &Addresses {
         self.addresses.get_or_init(|| {
-            let mut addresses = Addresses::default();
+            let mut lids = Vec::new();
+            let mut guids = Vec::new();
             for (index, port) in self.addressed_ports() {
-                addresses.by_port_guid.insert(port.guid, index);
-                let lids = (0..1 << port.lmc.min(7)).map(|offset| Lid(port.lid.0.saturating_add(offset)));
-                for lid in lids.filter(|_| port.lid.is_unicast()) {
-                    let holder = addresses.by_lid.entry(lid).or_insert(index);
-                    if port.is_up() {
-                        *holder = index;
-                    }
+                guids.push((port.guid, index));
+                if port.lid.is_unicast() {
+                    let lid_count = 1 << port.lmc.min(7);
+                    lids.extend((0..lid_count).map(|offset| (Lid(port.lid.0.saturating_add(offset)), index)));
                 }
             }
-            Arc::new(addresses)
+            Arc::new(Addresses { by_lid: Holders::new(lids), by_port_guid: Holders::new(guids) })
         })
     }
 
-    /// The one node that a user means by a name, a node or port GUID, or a LID.
-    pub fn find_node(&self, given: &str) -> Result<NodeIndex, LookupError> {
-        let given = given.trim();
-        let hex = given.get(..2).is_some_and(|prefix| prefix.eq_ignore_ascii_case("0x"));
-        let guid = given.parse::<Guid>().ok().filter(|_| hex || given.len() >= 12);
-        let lid = if hex { guid.and_then(|guid| guid.0.try_into().ok()) } else { given.parse().ok() }.map(Lid);
-        let addressed =
-            |port: &Port| Some(port.guid) == guid || Some(port.lid) == lid && port.lid.is_unicast() && port.is_up();
-        let select = |fits: &dyn Fn(&Node) -> bool| -> Vec<NodeIndex> {
-            self.nodes().filter(|(_, node)| fits(node)).map(|(index, _)| index).collect()
-        };
-        let mut found = select(&|node| {
-            [&node.name, &node.description].iter().any(|name| name.trim() == given)
-                || Some(node.guid) == guid
-                || node.slots().any(|slot| addressed(&self[slot]))
-        });
-        if found.is_empty() {
-            // A host's name, a switch's host name, or another letter case.
-            found = select(&|node| {
-                let short = node.name.rsplit(';').next().and_then(|name| name.split([' ', ':']).next());
-                node.name.eq_ignore_ascii_case(given) || short.is_some_and(|short| short.eq_ignore_ascii_case(given))
-            });
-        }
-        match found[..] {
-            [only] if !given.is_empty() => Ok(only),
-            [_, _, ..] if !given.is_empty() => {
-                let candidates =
-                    found.iter().map(|&node| format!("\n  {} {}", self[node].guid, self.whereabouts(node))).collect();
-                Err(LookupError::Ambiguous { given: given.to_owned(), candidates })
-            }
-            _ => Err(LookupError::NoNode(given.to_owned())),
-        }
-    }
-
-    pub fn find_port(&self, node: &str, port: PortNumber) -> Result<PortIndex, LookupError> {
-        let node = &self[self.find_node(node)?];
-        let usable =
-            |&index: &PortIndex| self[index].listed || port == PortNumber::MANAGEMENT && node.enhanced_port_zero;
-        node.port(port).filter(usable).ok_or_else(|| LookupError::NoPort { node: node.title().to_string(), port })
+    pub(super) fn names(&self) -> &NameIndex {
+        self.names.get_or_init(|| Arc::new(NameIndex::new(self, &HostRule::default())))
     }
 
     /// A node's name and, for an adapter, the switch port that it hangs on.
     pub fn whereabouts(&self, node: NodeIndex) -> String {
         let title = self[node].title();
-        match self.ports_of(node).find_map(|(_, port)| port.last_peer()).filter(|_| !self[node].is_switch()) {
-            Some(peer) => format!("{title} (on {})", self.port_title(peer)),
-            None => title.to_string(),
+        match self.ports_of(node).find_map(|(_, port)| port.last_peer()) {
+            Some(peer) if !self[node].is_switch() => format!("{title} (on {})", self.port_title(peer)),
+            _ => title.to_string(),
         }
     }
 
     /// Appends a node with blank ports. Its GUID must be new.
     pub fn add_node(&mut self, mut node: Node) -> NodeIndex {
         self.touch();
+        self.names.take();
         let index = NodeIndex(self.nodes.len() as u32);
         node.first_port = PortIndex(self.ports.len() as u32);
         for number in node.port_numbers() {
@@ -241,11 +221,13 @@ impl Topology {
     pub fn connect(&mut self, a: PortIndex, b: PortIndex) {
         for (near, far) in [(a, b), (b, a)] {
             let port = &mut self[near];
-            (port.peer, port.former_peer, port.listed) = (Some(far), None, true);
+            port.peer = Some(far);
+            port.former_peer = None;
+            port.listed = true;
         }
     }
 
-    /// Parts a port from its peer, which it returns. Each remembers the other.
+    /// Takes a link down and returns its far end. Each end keeps the other as its former peer.
     pub fn disconnect(&mut self, near: PortIndex) -> Option<PortIndex> {
         let far = self[near].peer?;
         for end in [near, far] {
@@ -310,6 +292,7 @@ impl ops::Index<NodeIndex> for Topology {
 impl ops::IndexMut<NodeIndex> for Topology {
     fn index_mut(&mut self, index: NodeIndex) -> &mut Node {
         self.touch();
+        self.names.take();
         &mut self.nodes[index.get()]
     }
 }

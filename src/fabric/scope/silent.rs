@@ -24,30 +24,39 @@ pub fn doubtful_ports(topology: &Topology, hosts: &Hosts, named: &[NodeIndex], l
     ports
 }
 
+/// The switches where a silent port may be an adapter of a `named` host.
 fn switches_to_search(topology: &Topology, hosts: &Hosts, named: &[NodeIndex]) -> Switches {
     let neighbours = |node| topology.ports_of(node).filter_map(|(_, port)| Some(topology[port.last_peer()?].node));
     let leaves_of = |host: &Host| host.adapters.iter().flat_map(|adapter| neighbours(adapter.node)).collect::<Vec<_>>();
     let named: FxHashSet<_> = named.iter().collect();
+    let is_named = |host: &Host| host.adapters.iter().any(|adapter| named.contains(&adapter.node));
     let mut roles = FxHashMap::<_, Vec<(&Host, usize)>>::default();
     for host in hosts.all() {
         roles.entry(host.role(topology)).or_default().push((host, host.cabled_adapters(topology)));
     }
-    let (mut of_lone, mut of_short) = (Switches::default(), Switches::default());
-    for like in roles.values() {
-        let counts = like.iter().map(|&(_, count)| count);
+
+    let mut switches = Switches::default();
+    let mut leaves_of_incomplete_hosts = Switches::default();
+    for alike in roles.values() {
+        let counts = alike.iter().map(|&(_, count)| count);
         let usual = norm(counts.clone().map(|count| (count, 1))).map(|(usual, ..)| usual).or(counts.max());
-        for &(host, count) in like.iter().filter(|(host, _)| host.adapters.iter().any(|it| named.contains(&it.node))) {
-            if like.len() == 1 {
-                of_lone.extend(leaves_of(host));
+        for &(host, count) in alike.iter().filter(|(host, _)| is_named(host)) {
+            if alike.len() == 1 {
+                // No other host shows how many adapters this one should have.
+                switches.extend(leaves_of(host));
             } else if Some(count) < usual {
-                of_short.extend(leaves_of(host));
+                leaves_of_incomplete_hosts.extend(leaves_of(host));
             }
         }
     }
-    // The adapter that a host lacks is where its neighbours have theirs, unless that leaf is itself what is silent.
-    let mates = of_short.iter().flat_map(|&leaf| neighbours(leaf)).filter_map(|node| hosts.host_of(node));
-    let spines = topology.nodes().map(|(node, _)| node).filter(|&node| hosts.tier(node) > Some(1));
-    mates.flat_map(leaves_of).chain(spines.filter(|_| !of_short.is_empty())).chain(of_lone).collect()
+    if !leaves_of_incomplete_hosts.is_empty() {
+        // The missing adapter is likely on a leaf that the neighbouring hosts use.
+        let neighbouring_adapters = leaves_of_incomplete_hosts.iter().flat_map(|&leaf| neighbours(leaf));
+        switches.extend(neighbouring_adapters.filter_map(|node| hosts.host_of(node)).flat_map(leaves_of));
+        // Or its whole leaf is silent, which shows on the spines.
+        switches.extend(topology.nodes().map(|(node, _)| node).filter(|&node| hosts.tier(node) > Some(1)));
+    }
+    switches
 }
 
 /// Uplinks are cabled side by side, so silent ports next to one are taken for more of them.

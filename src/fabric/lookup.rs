@@ -1,0 +1,163 @@
+//! Finds the nodes that a user means by a name, a GUID or a LID.
+
+use rustc_hash::FxHashMap;
+
+use super::{
+    Node, NodeIndex, PortIndex, Topology,
+    hosts::{HostRule, is_host_adapter, short_name},
+};
+use crate::wire::{Guid, Lid, PortNumber};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum LookupError {
+    #[error("no node has the name, GUID or LID {0:?}")]
+    NoNode(String),
+    #[error("{given:?} fits more than one node; give one of these GUIDs:{candidates}")]
+    Ambiguous { given: String, candidates: String },
+    #[error("{node} has no port {port} on this fabric")]
+    NoPort { node: String, port: PortNumber },
+}
+
+/// Every name by which each node is known, in lower case.
+#[derive(Debug, Default)]
+pub struct NameIndex(FxHashMap<String, Vec<NodeIndex>>);
+
+impl NameIndex {
+    pub fn new(topology: &Topology, rule: &HostRule) -> Self {
+        let mut by_name = FxHashMap::<String, Vec<NodeIndex>>::default();
+        for (index, node) in topology.nodes() {
+            for name in names_of(node, rule).into_iter().filter(|name| !name.is_empty()) {
+                let nodes = by_name.entry(name.to_ascii_lowercase()).or_default();
+                if nodes.last() != Some(&index) {
+                    nodes.push(index);
+                }
+            }
+        }
+        Self(by_name)
+    }
+
+    /// In any letter case. A host's name gives all of its adapters.
+    pub fn nodes(&self, name: &str) -> &[NodeIndex] {
+        self.0.get(&name.trim().to_ascii_lowercase()).map_or(&[], Vec::as_slice)
+    }
+}
+
+fn names_of<'a>(node: &'a Node, rule: &HostRule) -> Vec<&'a str> {
+    let mut names = vec![node.name.trim(), node.description.trim()];
+    match rule.apply(node) {
+        Some((host, _adapter)) if is_host_adapter(node) => {
+            names.push(host);
+            names.extend(host.split_once('.').map(|(without_domain, _)| without_domain));
+        }
+        _ => names.extend(node.name.rsplit(';').next().and_then(|name| name.split([' ', ':']).next())),
+    }
+    if node.is_switch() {
+        names.extend([short_name(&node.name), short_name(&node.description)]);
+    }
+    names
+}
+
+impl Topology {
+    /// The nodes that `given` means. A whole name as it is written, a GUID or a LID wins over a host's name or
+    /// another letter case.
+    pub fn find_nodes(&self, given: &str) -> Vec<NodeIndex> {
+        let given = given.trim();
+        let named = self.names().nodes(given);
+        let is_whole_name = |node: &Node| node.name.trim() == given || node.description.trim() == given;
+        let mut found: Vec<_> = named.iter().copied().filter(|&node| is_whole_name(&self[node])).collect();
+        found.extend(self.nodes_at_address(given));
+        if found.is_empty() {
+            return named.to_vec();
+        }
+        found.sort_unstable();
+        found.dedup();
+        found
+    }
+
+    /// As [`Self::find_nodes`], where only one will do.
+    pub fn find_node(&self, given: &str) -> Result<NodeIndex, LookupError> {
+        let given = given.trim().to_owned();
+        match &self.find_nodes(&given)[..] {
+            [] => Err(LookupError::NoNode(given)),
+            [only] => Ok(*only),
+            several => {
+                let line = |&node: &NodeIndex| format!("\n  {} {}", self[node].guid, self.whereabouts(node));
+                Err(LookupError::Ambiguous { given, candidates: several.iter().map(line).collect() })
+            }
+        }
+    }
+
+    pub fn find_port(&self, node: &str, port: PortNumber) -> Result<PortIndex, LookupError> {
+        let node = &self[self.find_node(node)?];
+        let is_enhanced_port_zero = port == PortNumber::MANAGEMENT && node.enhanced_port_zero;
+        match node.port(port) {
+            Some(index) if self[index].listed || is_enhanced_port_zero => Ok(index),
+            _ => Err(LookupError::NoPort { node: node.title().to_string(), port }),
+        }
+    }
+
+    /// Reads `given` as a node GUID, a port GUID and a LID. A GUID without `0x` needs 12 digits, to tell it from a LID.
+    fn nodes_at_address(&self, given: &str) -> Vec<NodeIndex> {
+        let is_hex = given.starts_with("0x") || given.starts_with("0X");
+        let guid = if is_hex || given.len() >= 12 { given.parse::<Guid>().ok() } else { None };
+        let lid = if is_hex { guid.and_then(|guid| guid.0.try_into().ok()) } else { given.parse().ok() };
+
+        let mut nodes = Vec::new();
+        if let Some(guid) = guid {
+            nodes.extend(self.node_index(guid));
+            nodes.extend(self.ports_with_guid(guid).map(|port| self[port].node));
+        }
+        if let Some(lid) = lid {
+            let holders = self.ports_with_lid(Lid(lid)).map(|port| &self[port]);
+            nodes.extend(holders.filter(|port| port.is_up()).map(|port| port.node));
+        }
+        nodes
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        fabric::hosts::fixture::{add, two_leaves},
+        wire::{PortState, link::NodeKind},
+    };
+
+    fn found(topology: &Topology, given: &str) -> Vec<String> {
+        topology.find_nodes(given).iter().map(|&node| topology[node].name.to_string()).collect()
+    }
+
+    #[test]
+    fn a_node_is_found_by_any_of_its_names() {
+        let mut topology = two_leaves();
+        add(&mut topology, "login.example.com HCA-1", NodeKind::Ca, 1);
+        for given in ["MF0;leaf1:MQM8700/U1", "leaf1", " LEAF1 ", "0x5"] {
+            assert_eq!(found(&topology, given), ["MF0;leaf1:MQM8700/U1"]);
+        }
+        for given in ["login.example.com hca-1", "login.example.com", "login"] {
+            assert_eq!(found(&topology, given), ["login.example.com HCA-1"]);
+        }
+        assert_eq!(topology.find_node(""), Err(LookupError::NoNode(String::new())));
+    }
+
+    #[test]
+    fn a_whole_name_wins_over_a_hosts_name_and_a_new_name_is_found() {
+        let mut topology = two_leaves();
+        let second = add(&mut topology, "gpu0 mlx5_1", NodeKind::Ca, 1);
+        assert_eq!(found(&topology, "gpu0"), ["gpu0 mlx5_0", "gpu0 mlx5_1"]);
+        topology[second].name = "gpu0".into();
+        assert_eq!(topology.find_node("gpu0"), Ok(second));
+    }
+
+    #[test]
+    fn a_lid_that_two_ports_hold_is_ambiguous() {
+        let mut topology = two_leaves();
+        for host in ["gpu0", "gpu1"] {
+            let port = topology.find_port(host, PortNumber(1)).unwrap();
+            topology[port].lid = Lid(300);
+            topology[port].state = PortState::Active;
+        }
+        assert_eq!(found(&topology, "300"), ["gpu0 mlx5_0", "gpu1 mlx5_0"]);
+        assert!(matches!(topology.find_node("0x12c"), Err(LookupError::Ambiguous { .. })));
+    }
+}
