@@ -52,18 +52,23 @@ pub fn run(args: Args, _settings: &Settings) -> Outcome {
     let container = Container::recognise(&magic);
     let unit = if container.is_some() { "packet" } else { "line" };
 
-    let (mut tally, mut fault, mut reader_left) = (Tally::new(MOST_FLOWS), None, false);
+    let mut tally = Tally::new(MOST_FLOWS);
+    let mut fault = None;
+    let mut reader_left = false;
     print(|out| {
-        let (mut listed, mut place) = (Ok(()), 0);
+        let mut listed = Ok(());
+        let mut position = 0;
         fault = scan(container, magic.chain(input), |line| {
-            place += 1;
+            position += 1;
             match line {
                 Line::Packet(packet) => tally.add(packet),
                 Line::Lost(events) => tally.add_lost(events),
                 Line::Blank => {}
             }
-            if let (true, Line::Packet(Packet::Acknowledgement(found))) = (args.list, line) {
-                listed = report::acks::write_one(out, &found, unit, place);
+            if args.list
+                && let Line::Packet(Packet::Acknowledgement(found)) = line
+            {
+                listed = report::acks::write_one(out, &found, unit, position);
             }
             if listed.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })
@@ -84,10 +89,11 @@ pub fn run(args: Args, _settings: &Settings) -> Outcome {
         _ if container.is_none() && !tally.has_rdma() => return refuse(NEITHER_KIND),
         _ => {}
     }
-    print(|out| match args.json {
-        true => report::acks::write_json(out, &tally, fault.is_none()),
-        false => report::acks::write_table(out, &tally, unit),
-    })?;
+    if args.json {
+        print(|out| report::acks::write_json(out, &tally, fault.is_none()))?;
+    } else {
+        print(|out| report::acks::write_table(out, &tally, unit))?;
+    }
     caveats(&tally, fault, unit).for_each(|caveat| warn(format_args!("warning: {}", FileError::content(name, caveat))));
     Ok(Status::Done)
 }

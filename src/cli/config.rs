@@ -70,7 +70,10 @@ impl Config {
 /// Turns serde's list of every known field into the one that was probably meant.
 fn suggest(message: &str) -> String {
     let mut quoted = message.split('`').skip(1).step_by(2);
-    let Some(given) = quoted.next().filter(|_| message.starts_with("unknown field")) else { return message.to_owned() };
+    let given = match quoted.next() {
+        Some(given) if message.starts_with("unknown field") => given,
+        _ => return message.to_owned(),
+    };
     let likeness = |known: &&str| strsim::jaro_winkler(known, &given.to_lowercase());
     match quoted.max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
         Some(nearest) => format!("there is no setting {given:?}; did you mean {nearest}?"),

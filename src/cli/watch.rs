@@ -25,7 +25,8 @@ use crate::{
 
 /// Events that a slow reader may fall behind by; beyond it they are counted and dropped.
 const BACKLOG: usize = 65_536;
-const LAST_WORDS: Duration = Duration::from_millis(500);
+/// On stopping, how long the backlog may take to print.
+const LONGEST_FLUSH: Duration = Duration::from_millis(500);
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -39,7 +40,7 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
     let runtime = signals::runtime()?;
     let stop = signals::stop_signal(&runtime)?;
     let (sender, backlog) = mpsc::sync_channel(BACKLOG);
-    collector.attach(Box::new(Tap { sender, dropped: 0 }));
+    collector.attach(Box::new(Forwarder { sender, dropped: 0 }));
     let running = workers::spawn(collector);
 
     // A thread that is never joined, since a reader that has stopped would hold it for ever.
@@ -53,7 +54,7 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
     });
     let stopped = running.stop();
     let outcome =
-        early.or_else(|| runtime.block_on(async { tokio::time::timeout(LAST_WORDS, printed).await.ok()?.ok() }));
+        early.or_else(|| runtime.block_on(async { tokio::time::timeout(LONGEST_FLUSH, printed).await.ok()?.ok() }));
     stopped?;
     match outcome {
         Some(Err(error)) if error.kind() != io::ErrorKind::BrokenPipe => {
@@ -63,12 +64,12 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
     }
 }
 
-struct Tap {
+struct Forwarder {
     sender: SyncSender<Event>,
     dropped: u64,
 }
 
-impl Sidecar for Tap {
+impl Sidecar for Forwarder {
     fn published(&mut self, snapshot: &Arc<Snapshot>, events: &[Event]) {
         if self.dropped > 0 {
             let text = "Events were dropped because the reader fell behind";

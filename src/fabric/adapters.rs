@@ -113,7 +113,7 @@ impl AdapterPort {
         match (rose(Group::Sequence), rose(Group::NotReady) || rose(Group::Fatal)) {
             (true, true) => Verdict::Both,
             (true, false) => Verdict::Fabric,
-            // A receiver that stalls or ends its QP causes timeouts too, so beside those they say nothing more.
+            // A receiver that stalls or ends its QP also causes timeouts, so timeouts do not blame the fabric here.
             (false, true) => Verdict::Application,
             _ if rose(Group::Timeout) => Verdict::FabricOrPeer,
             _ if self.counters.iter().any(|series| matches!(series.rises.back(), Some(Some(_)))) => Verdict::Quiet,
@@ -122,20 +122,23 @@ impl AdapterPort {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Verdict {
+    #[strum(serialize = "nobody")]
     Quiet,
     /// No counter has two readings.
     Unknown,
     Application,
+    #[strum(serialize = "fabric or peer")]
     FabricOrPeer,
     Fabric,
     Both,
 }
 
 impl Verdict {
-    pub const fn name(self) -> &'static str {
-        ["nobody", "unknown", "application", "fabric or peer", "fabric", "both"][self as usize]
+    pub fn name(self) -> &'static str {
+        self.into()
     }
 }
 

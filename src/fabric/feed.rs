@@ -20,10 +20,10 @@ pub struct FeedEntry {
     pub event: Event,
 }
 
-/// Who an event is charged to: its node or port, or failing that its kind.
+/// What `ROWS_PER_ORIGIN` counts by: an event's node or port, or failing that its kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Origin {
-    Place(Guid, Option<PortNumber>),
+    Subject(Guid, Option<PortNumber>),
     Kind(&'static str),
 }
 
@@ -68,10 +68,11 @@ impl Feed {
         };
         self.rows.insert(self.pushed, Arc::new(entry));
         self.by_origin.insert((origin, self.pushed));
-        let crowded = self.serials_of(origin).rev().nth(Self::ROWS_PER_ORIGIN);
-        if let Some(oldest) =
-            crowded.or_else(|| self.rows.keys().next().copied().filter(|_| self.rows.len() > Self::ROWS))
-        {
+        let expired = match self.serials_of(origin).rev().nth(Self::ROWS_PER_ORIGIN) {
+            None if self.rows.len() > Self::ROWS => self.rows.keys().next().copied(),
+            oldest_of_origin => oldest_of_origin,
+        };
+        if let Some(oldest) = expired {
             self.remove(oldest);
             self.expired += 1;
         }
@@ -89,7 +90,10 @@ impl Feed {
 }
 
 fn origin(event: &Event) -> Origin {
-    event.subject.as_ref().map_or(Origin::Kind(event.kind.name()), |subject| Origin::Place(subject.guid, subject.port))
+    event
+        .subject
+        .as_ref()
+        .map_or(Origin::Kind(event.kind.name()), |subject| Origin::Subject(subject.guid, subject.port))
 }
 
 /// Of two events with one origin.

@@ -88,7 +88,8 @@ impl History {
 
     /// The rises of the latest sweeps that together cover `window`, and the time that they do cover.
     pub fn recent_rises(&self, window: Duration) -> (FxHashMap<PortIndex, Counts>, Duration) {
-        let (mut rises, mut covered) = (FxHashMap::<_, Counts>::default(), Duration::ZERO);
+        let mut rises = FxHashMap::<_, Counts>::default();
+        let mut covered = Duration::ZERO;
         for sweep in self.sweeps().rev() {
             if covered >= window {
                 break;
@@ -113,6 +114,6 @@ impl History {
 
 impl Rise {
     pub fn renumber(rises: &mut Vec<Self>, moved: &[Option<PortIndex>]) {
-        rises.retain_mut(|rise| moved[rise.port.get()].map(|new| rise.port = new).is_some());
+        *rises = rises.iter().filter_map(|&rise| Some(Self { port: moved[rise.port.get()]?, ..rise })).collect();
     }
 }

@@ -53,17 +53,21 @@ impl TryFrom<String> for Hostlist {
     }
 }
 
-/// Commas or white space part the names, so the output of `scontrol show hostnames` is a hostlist too.
+/// Commas or white space separate the names, so the output of `scontrol show hostnames` is a hostlist too.
 impl FromStr for Hostlist {
     type Err = HostlistError;
 
     fn from_str(text: &str) -> Result<Self, HostlistError> {
         let mut in_brackets = false;
-        let parts_names = |c: char| {
-            in_brackets = c == '[' || in_brackets && c != ']';
+        let is_separator = |c: char| {
+            match c {
+                '[' => in_brackets = true,
+                ']' => in_brackets = false,
+                _ => {}
+            }
             !in_brackets && (c == ',' || c.is_whitespace())
         };
-        let items: Vec<&str> = text.split(parts_names).filter(|item| !item.is_empty()).collect();
+        let items: Vec<&str> = text.split(is_separator).filter(|item| !item.is_empty()).collect();
         let patterns = items.iter().map(|item| Pattern::parse(item)).collect::<Result<Vec<_>, _>>()?;
         match patterns.iter().map(Pattern::count).fold(0, u64::saturating_add) {
             0 => return Err(HostlistError::Empty),
@@ -127,7 +131,7 @@ impl Run {
     fn parse(text: &str) -> Result<Self, HostlistError> {
         let (first, last) = text.split_once('-').unwrap_or((text, text));
         let (first, last) = (first.trim(), last.trim());
-        let number = |digits: &str| digits.parse::<u64>().ok().filter(|_| !digits.starts_with('+'));
+        let number = |digits: &str| if digits.starts_with('+') { None } else { digits.parse::<u64>().ok() };
         match (number(first), number(last)) {
             _ if first.len() > Hostlist::LONGEST_NAME => Err(HostlistError::TooLong),
             (Some(low), Some(high)) if low <= high => Ok(Self { numbers: low..=high, width: first.len() }),
@@ -192,7 +196,7 @@ pub fn natural_order(a: &str, b: &str) -> Ordering {
             (b'0', digits.len(), digits)
         })
     }
-    // Names mostly differ at their end, so start at the number in which they part.
+    // Names mostly differ at their end, so skip what they share, up to the number that holds the difference.
     let (a, b) = (a.as_bytes(), b.as_bytes());
     let common = a.iter().zip(b).take_while(|(a, b)| a == b).count();
     let start = a[..common].iter().rposition(|byte| !byte.is_ascii_digit()).unwrap_or(0);

@@ -90,8 +90,8 @@ pub struct Adapter {
 #[derive(Clone, Debug, Default)]
 pub struct Hosts {
     hosts: Vec<Host>,
-    /// For each node, its host's place in `hosts` and its own among that host's adapters.
-    places: Vec<Option<(u32, u32)>>,
+    /// For each node, its host's position in `hosts` and its own among that host's adapters.
+    positions: Vec<Option<(u32, u32)>>,
     hostless: Vec<NodeIndex>,
     tiers: Vec<Option<u8>>,
     rule: HostRule,
@@ -115,13 +115,16 @@ impl Hosts {
             .collect();
         hosts.sort_unstable_by(|a, b| natural_order(&a.name, &b.name));
 
-        let mut places = vec![None; topology.node_count()];
+        let mut positions = vec![None; topology.node_count()];
         for (host, Host { adapters, .. }) in (0..).zip(&hosts) {
-            (0..).zip(adapters).for_each(|(place, adapter)| places[adapter.node.get()] = Some((host, place)));
+            for (position, adapter) in (0..).zip(adapters) {
+                positions[adapter.node.get()] = Some((host, position));
+            }
         }
-        let hostless = topology.nodes().filter(|(index, node)| is_host_adapter(node) && places[index.get()].is_none());
+        let hostless =
+            topology.nodes().filter(|(index, node)| is_host_adapter(node) && positions[index.get()].is_none());
         let hostless = hostless.map(|(index, _)| index).collect();
-        Self { hosts, places, hostless, tiers: tiers(topology), rule: rule.clone() }
+        Self { hosts, positions, hostless, tiers: tiers(topology), rule: rule.clone() }
     }
 
     /// In natural order.
@@ -135,12 +138,12 @@ impl Hosts {
     }
 
     pub fn host_of(&self, node: NodeIndex) -> Option<&Host> {
-        self.place(node).map(|(host, _)| host)
+        self.host_and_adapter(node).map(|(host, _)| host)
     }
 
     /// `mlx5_9`, for an adapter that has a host.
     pub fn adapter_name(&self, node: NodeIndex) -> Option<&Text> {
-        self.place(node).map(|(_, adapter)| &adapter.name)
+        self.host_and_adapter(node).map(|(_, adapter)| &adapter.name)
     }
 
     /// A switch's distance in links from the nearest adapter: 1 for a leaf.
@@ -152,8 +155,8 @@ impl Hosts {
         &self.rule
     }
 
-    fn place(&self, node: NodeIndex) -> Option<(&Host, &Adapter)> {
-        let (host, adapter) = (*self.places.get(node.get())?)?;
+    fn host_and_adapter(&self, node: NodeIndex) -> Option<(&Host, &Adapter)> {
+        let (host, adapter) = (*self.positions.get(node.get())?)?;
         let host = &self.hosts[host as usize];
         Some((host, &host.adapters[adapter as usize]))
     }
@@ -180,14 +183,15 @@ impl Host {
         (self.family(), self.adapters.iter().map(|adapter| topology[adapter.node].device_id).max())
     }
 
-    /// One whose link was seen to go down counts, unless its cable now leads to another.
+    /// An adapter whose link was seen to go down counts, unless its switch port now leads elsewhere.
     pub fn cabled_adapters(&self, topology: &Topology) -> usize {
         let is_cabled = |node| topology.ports_of(node).any(|(port, _)| topology.far_end(port).is_some());
         self.adapters.iter().filter(|adapter| is_cabled(adapter.node)).count()
     }
 }
 
-/// The value that at least half have, and at least two; how many have it; and how many there are.
+/// The usual value among `(value, count)` tallies, which at least two and at least half must have.
+/// With it come its count and the count of all.
 pub fn norm<T: Ord>(tallies: impl IntoIterator<Item = (T, usize)>) -> Option<(T, usize, usize)> {
     let mut counts = BTreeMap::<T, usize>::new();
     tallies.into_iter().for_each(|(value, count)| *counts.entry(value).or_default() += count);
@@ -207,7 +211,7 @@ pub fn short_name(name: &str) -> &str {
     managed.map_or(name, |(short, _)| short).trim()
 }
 
-/// Machines fresh from one image all answer to `ubuntu mlx5_0`: their adapters' names come in copies.
+/// Machines fresh from one image are all called `ubuntu mlx5_0`, so many repeated adapter names mean several machines.
 fn is_one_machine(topology: &Topology, claims: &[(&str, NodeIndex)]) -> bool {
     let present = || claims.iter().filter(|&&(_, node)| topology[node].lost.is_none());
     let named = || present().map(|&(adapter, _)| adapter).filter(|adapter| !adapter.is_empty());

@@ -17,7 +17,7 @@ pub struct PortId {
     pub port: PortNumber,
 }
 
-/// A place in one [`super::Topology`]; it holds for as long as its `numbering` does.
+/// A position in one [`super::Topology`]; it holds for as long as its `numbering` does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct NodeIndex(pub u32);
 
@@ -51,7 +51,7 @@ pub struct Node {
     pub port_count: u8,
     /// Whether a switch's port 0 has counters.
     pub enhanced_port_zero: bool,
-    /// Since when no link that is up has led to it.
+    /// When the last link to it went down; `None` while it can be reached.
     pub lost: Option<Now>,
     pub(super) first_port: PortIndex,
 }
@@ -90,7 +90,7 @@ impl Node {
     }
 
     pub(super) fn port_numbers(&self) -> std::ops::RangeInclusive<u8> {
-        u8::from(!self.is_switch())..=self.port_count
+        self.kind.first_port()..=self.port_count
     }
 
     pub fn port(&self, number: PortNumber) -> Option<PortIndex> {
@@ -142,6 +142,12 @@ impl Port {
             former_peer: None,
             changed: None,
         }
+    }
+
+    /// For a topology that is made up or read from a file: active with its link up, or down and polling.
+    pub fn set_link_up(&mut self, is_up: bool) {
+        self.state = if is_up { PortState::Active } else { PortState::Down };
+        self.physical = if is_up { PhysicalState::LinkUp } else { PhysicalState::Polling };
     }
 
     /// Whether a link is trained on it, active or not.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use humansize::{BaseUnit, DECIMAL, FormatSizeOptions, format_size};
+use thousands::Separable;
 
 use crate::wire::link::BytesPerSecond;
 
@@ -55,7 +56,7 @@ pub fn plural(number: usize, noun: &str) -> String {
         (_, true) => "es",
         (_, false) => "s",
     };
-    format!("{} {noun}{ending}", indicatif::HumanCount(number as u64))
+    format!("{} {noun}{ending}", number.separate_with_commas())
 }
 
 #[cfg(test)]

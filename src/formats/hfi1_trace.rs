@@ -25,7 +25,7 @@ pub enum Line {
     Blank,
 }
 
-/// An opening with more zeros is no trace. That of a compressed file has some 30.
+/// A file with more NUL bytes than this in its first `OPENING_BYTES` is binary. A compressed one has about 30.
 const STRAY_ZEROS: usize = 4;
 const OPENING_BYTES: u64 = 8192;
 
@@ -33,19 +33,24 @@ const KEYS: [&str; 8] = ["slid", "dlid", "op", "qpn", "psn", "syn", "msn", "lost
 
 pub fn parse(line: &str) -> Line {
     let mut values = [None; KEYS.len()];
-    let (mut previous, mut has_aeth) = ("", false);
-    for word in line.split(parts_words).filter(|word| !word.is_empty()) {
+    let mut previous = "";
+    let mut has_aeth = false;
+    for word in line.split(is_separator).filter(|word| !word.is_empty()) {
         if let Some(key) = KEYS.iter().position(|key| key.eq_ignore_ascii_case(previous)) {
             values[key] = Some(word);
         }
-        has_aeth |= word.eq_ignore_ascii_case("aeth");
+        if word.eq_ignore_ascii_case("aeth") {
+            has_aeth = true;
+        }
         previous = word;
     }
     if previous.is_empty() {
         return Line::Blank;
     }
     let [slid, dlid, opcode, qp, psn, syndrome, msn, _] = values.map(|word| word.and_then(hexadecimal));
-    if let ([.., Some(lost)], true) = (values, previous.eq_ignore_ascii_case("EVENTS]")) {
+    if let [.., Some(lost)] = values
+        && previous.eq_ignore_ascii_case("EVENTS]")
+    {
         return Line::Lost(lost.parse().unwrap_or(1));
     }
     // A line cut inside its syndrome would read as another one, so the MSN after it must be there.
@@ -66,7 +71,7 @@ pub fn parse_split(line: Result<&str, TooLong>) -> Line {
     line.map_or(Line::Packet(Packet::NotRdma), parse)
 }
 
-fn parts_words(c: char) -> bool {
+fn is_separator(c: char) -> bool {
     c.is_whitespace() || matches!(c, '\0' | ':' | ',' | '[' | '"')
 }
 
@@ -76,13 +81,15 @@ fn hexadecimal(word: &str) -> Option<u32> {
 
 /// Passes on each line in turn, until `each` has had enough. A binary file gives none, and is not read to its end.
 pub fn read(input: impl Read, mut each: impl FnMut(Line) -> ControlFlow<()>) -> io::Result<()> {
-    let (mut input, mut opening) = (DecodeReaderBytes::new(input), Vec::new());
+    let mut input = DecodeReaderBytes::new(input);
+    let mut opening = Vec::new();
     input.by_ref().take(OPENING_BYTES).read_to_end(&mut opening)?;
     if opening.iter().filter(|&&byte| byte == 0).count() > STRAY_ZEROS {
         return Ok(());
     }
     let mut input = BufReader::with_capacity(1 << 16, opening.chain(input));
-    let (mut splitter, wanted) = (LineSplitter::default(), Cell::new(true));
+    let mut splitter = LineSplitter::default();
+    let wanted = Cell::new(true);
     let mut pass_on = |line: Result<&str, TooLong>| wanted.set(wanted.get() && each(parse_split(line)).is_continue());
     while wanted.get() && !input.fill_buf()?.is_empty() {
         splitter.feed(input.buffer(), &mut pass_on);

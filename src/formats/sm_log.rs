@@ -59,7 +59,7 @@ pub enum Stage {
 
 #[derive(Debug, Default)]
 pub struct Parser {
-    /// Traps 257 and 258 name their sender on a second line, so they wait here; so does what overtook one.
+    /// A trap 257 or 258 that waits for the second line, which names its sender; or the entry that came in its place.
     held: Option<Entry>,
 }
 
@@ -104,7 +104,7 @@ fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the patterns are constants")
 }
 
-/// Parts a line into its header and the message after any `log_prefix` and function name.
+/// Splits a line into its header and the message after any `log_prefix` and function name.
 ///
 /// A message must open with words that we know: further in, they could be a host's own description.
 fn split(line: &str) -> Option<(&str, &str)> {

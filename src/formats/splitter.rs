@@ -1,6 +1,6 @@
 //! Lines out of a stream that arrives in pieces and may never end one.
 
-use std::{mem, sync::LazyLock};
+use std::sync::LazyLock;
 
 use regex::Regex;
 
@@ -35,13 +35,16 @@ impl LineSplitter {
     pub fn feed(&mut self, bytes: &[u8], each: &mut impl FnMut(Result<&str, TooLong>)) {
         for piece in bytes.split_inclusive(ends_line) {
             let end = piece.last().copied().filter(ends_line);
-            self.extend(&piece[..piece.len() - usize::from(end.is_some())], each);
+            let text = if end.is_some() { &piece[..piece.len() - 1] } else { piece };
+            self.extend(text, each);
             if let Some(end) = end {
-                let is_rest_of_ending = mem::replace(&mut self.after_return, end == b'\r') && self.line.is_empty();
-                if !mem::take(&mut self.skipping) && !is_rest_of_ending {
+                let is_rest_of_ending = self.after_return && self.line.is_empty();
+                if !self.skipping && !is_rest_of_ending {
                     each(Ok(&COLOURS.replace_all(&String::from_utf8_lossy(&self.line), "")));
                 }
                 self.line.clear();
+                self.skipping = false;
+                self.after_return = end == b'\r';
             }
         }
     }

@@ -12,7 +12,7 @@ use self::line::{Cable, End, Heading, Line, Property};
 use super::{FileError, LineError, check_size, file::numbered_lines, read_unpacked};
 use crate::{
     fabric::{Node, NodeIndex, PortIndex, Topology},
-    wire::{Guid, PhysicalState, PortNumber, PortState, smp::NodeInfo},
+    wire::{Guid, PortNumber, smp::NodeInfo},
 };
 
 /// Of the text, once unpacked. A fabric of 200,000 ports takes about 20 MiB.
@@ -22,6 +22,7 @@ const MAX_LINE_BYTES: usize = 4096;
 const MAX_NODES: usize = 100_000;
 /// In any file that describes a fabric. A node claims 254 in a few bytes, so the size does not bound them.
 pub const MAX_PORTS: usize = 2_000_000;
+const PORT_WITHOUT_NODE: &str = "a port with no Switch, Ca or Rt line above it";
 
 pub fn read(path: &Path) -> Result<Topology, FileError> {
     from_text(path, &read_unpacked(path, MAX_BYTES)?)
@@ -88,7 +89,8 @@ impl<'a> Contents<'a> {
     fn read(text: &'a str) -> Result<Self, LineError> {
         let mut contents = Self::default();
         let mut preamble = None::<Preamble>;
-        let (mut ports, mut stray) = (0, None);
+        let mut ports = 0;
+        let mut stray = None;
         for (number, text) in numbered_lines(text) {
             let fail = |fault: &str| LineError::new(number, fault);
             let begun = preamble.is_some() || !contents.blocks.is_empty();
@@ -122,12 +124,13 @@ impl<'a> Contents<'a> {
                     let block = Block::new(number, heading, preamble.take().unwrap_or_default());
                     contents.blocks.push(block.ok_or_else(|| fail("this node has no GUID"))?);
                 }
-                Line::Cable(cable) => match contents.blocks.last_mut().filter(|_| preamble.is_none()) {
+                Line::Cable(cable) => match contents.blocks.last_mut() {
+                    Some(_) if preamble.is_some() => return Err(fail(PORT_WITHOUT_NODE)),
                     Some(block) if block.cables.len() < block.node.port_count.into() => {
                         block.cables.push((number, cable));
                     }
                     Some(_) => return Err(fail("more cables than this node has ports")),
-                    None => return Err(fail("a port with no Switch, Ca or Rt line above it")),
+                    None => return Err(fail(PORT_WITHOUT_NODE)),
                 },
                 Line::Damaged(fault) => return Err(fail(fault)),
                 Line::Remark | Line::Initiator(_) | Line::Foreign => {}
@@ -147,7 +150,10 @@ impl Preamble {
             Property::Vendor(id) => self.vendor_id = id,
             Property::Device(id) => self.device_id = id,
             Property::SystemGuid(guid) => self.system_guid = Some(guid),
-            Property::Guid { node, port_zero } => (self.guid, self.port_zero_guid) = (Some(node), port_zero),
+            Property::Guid { node, port_zero } => {
+                self.guid = Some(node);
+                self.port_zero_guid = port_zero;
+            }
         }
     }
 }
@@ -175,13 +181,11 @@ impl<'a> Block<'a> {
         let index = topology.add_node(self.node.clone());
         for slot in topology[index].slots() {
             let port = &mut topology[slot];
-            (port.state, port.physical) = match port.number {
-                PortNumber::MANAGEMENT => (PortState::Active, PhysicalState::LinkUp),
-                _ => (PortState::Down, PhysicalState::Polling),
-            };
+            port.set_link_up(port.number == PortNumber::MANAGEMENT);
             if self.node.is_switch() {
                 port.guid = self.port_zero_guid.unwrap_or(self.node.guid);
-                (port.lid, port.lmc) = (self.heading.lid, self.heading.lmc);
+                port.lid = self.heading.lid;
+                port.lmc = self.heading.lmc;
             }
         }
         index
@@ -190,9 +194,9 @@ impl<'a> Block<'a> {
 
 /// Each cable stands in the file twice, once from each end, and the two must agree.
 fn join(topology: &mut Topology, near: NodeIndex, far: NodeIndex, cable: &Cable<'_>) -> Result<(), String> {
-    let locate = |node: NodeIndex, end: &End| {
-        let port = topology[node].port(end.number).filter(|_| end.number != PortNumber::MANAGEMENT);
-        port.ok_or_else(|| format!("{} has no port {}", topology[node].title(), end.number))
+    let locate = |node: NodeIndex, end: &End| match topology[node].port(end.number) {
+        Some(port) if end.number != PortNumber::MANAGEMENT => Ok(port),
+        _ => Err(format!("{} has no port {}", topology[node].title(), end.number)),
     };
     let (near, far) = (locate(near, &cable.near)?, locate(far, &cable.far)?);
     for (this, other) in [(near, far), (far, near)] {
@@ -213,7 +217,7 @@ fn join(topology: &mut Topology, near: NodeIndex, far: NodeIndex, cable: &Cable<
 fn describe(topology: &mut Topology, index: PortIndex, end: &End, cable: &Cable<'_>) {
     let (is_switch, node_guid) = (topology.node_of(index).is_switch(), topology.node_of(index).guid);
     let port = &mut topology[index];
-    (port.state, port.physical) = (PortState::Active, PhysicalState::LinkUp);
+    port.set_link_up(true);
     port.link.width = cable.width.or(port.link.width);
     port.link.speed = cable.speed.or(port.link.speed);
     if !is_switch {

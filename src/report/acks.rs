@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use serde::{Serialize, Serializer};
+use strum::VariantArray;
 
 use crate::{
     fabric::{
@@ -15,11 +16,11 @@ use crate::{
     },
 };
 
-/// One line of the listing. `place` counts packets or lines from 1, and `unit` says which.
-pub fn write_one(out: &mut dyn Write, found: &Acknowledgement, unit: &str, place: u64) -> io::Result<()> {
+/// One line of the listing. `position` counts packets or lines from 1, and `unit` says which.
+pub fn write_one(out: &mut dyn Write, found: &Acknowledgement, unit: &str, position: u64) -> io::Result<()> {
     let Acknowledgement { flow, psn, aeth } = found;
     let (detail, qp) = (aeth.syndrome.decode().detail(), flow.qp_name());
-    write!(out, "{aeth} {detail} ({unit} {place}, {} > {}, QP {qp}", flow.source, flow.destination)?;
+    write!(out, "{aeth} {detail} ({unit} {position}, {} > {}, QP {qp}", flow.source, flow.destination)?;
     psn.map_or(Ok(()), |psn| write!(out, ", PSN {psn}"))?;
     writeln!(out, ")")
 }
@@ -53,7 +54,7 @@ pub fn write_table(out: &mut dyn Write, tally: &Tally, unit: &str) -> io::Result
 fn cells([source, destination, qp]: [String; 3], counts: &AckCounts) -> [String; 8] {
     let [ack, rnr_nak, nak, reserved] =
         [counts.ack, counts.rnr_nak, counts.nak(), counts.reserved].map(|n| n.to_string());
-    let seen = NakReason::ALL.into_iter().filter(|&reason| counts.nak_for(reason) > 0);
+    let seen = NakReason::VARIANTS.iter().copied().filter(|&reason| counts.nak_for(reason) > 0);
     let reasons: Vec<_> = seen.map(|reason| format!("{} {}", counts.nak_for(reason), reason.name())).collect();
     [source, destination, qp, ack, rnr_nak, nak, reserved, reasons.join(", ")]
 }
@@ -133,5 +134,5 @@ fn reasons<S: Serializer>(counts: &AckCounts, serializer: S) -> Result<S::Ok, S:
         NakReason::InvalidRdRequest => "invalid_rd_request",
         NakReason::Reserved => "reserved_code",
     };
-    serializer.collect_map(NakReason::ALL.map(|reason| (key(reason), counts.nak_for(reason))))
+    serializer.collect_map(NakReason::VARIANTS.iter().map(|&reason| (key(reason), counts.nak_for(reason))))
 }

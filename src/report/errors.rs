@@ -127,7 +127,9 @@ impl Report<'_> {
         } else {
             writeln!(self.out, "Errors for \"{}\"", node.name)?;
         }
-        if let Some(sum) = sum.filter(|_| node.is_switch()) {
+        if let Some(sum) = sum
+            && node.is_switch()
+        {
             write!(self.out, "   GUID {:#x} port ALL:", guid(ports[0]))?;
             self.error_values(&sum)?;
         }
@@ -152,7 +154,7 @@ impl Report<'_> {
         for reading in read.iter().map(|&port| &readings[port]) {
             sum.known |= reading.known;
             for counter in reading.known.iter() {
-                let ceiling = counter.narrow_max().filter(|_| !wide.contains(counter)).unwrap_or(u64::MAX);
+                let ceiling = if wide.contains(counter) { u64::MAX } else { counter.narrow_max().unwrap_or(u64::MAX) };
                 sum.totals
                     .set(counter, sum.totals.get(counter).saturating_add(reading.totals.get(counter)).min(ceiling));
             }
@@ -233,7 +235,7 @@ impl fmt::Display for Scaled {
         let amount = count as f32 * if is_data { OCTETS_PER_WORD as f32 } else { 1.0 };
         let in_step = |step: u32| amount / (1u64 << (10 * step)) as f32;
         let step = count.checked_ilog2().unwrap_or(0) / 10;
-        let step = step + u32::from(in_step(step) > 1024.0);
+        let step = if in_step(step) > 1024.0 { step + 1 } else { step };
         let prefix = ["", "K", "M", "G", "T", "P", "E"][step as usize];
         write!(f, "{:.3}{prefix}{}", in_step(step), if is_data { "B" } else { "" })
     }

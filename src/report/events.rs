@@ -17,15 +17,15 @@ struct Line<'a> {
     severity: Severity,
     text: &'a str,
     #[serde(flatten)]
-    place: Option<Place<'a>>,
+    subject: Option<SubjectFields<'a>>,
     #[serde(flatten)]
-    more: Option<More<'a>>,
+    kind_fields: Option<KindFields<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     count: Option<u64>,
 }
 
 #[derive(Serialize)]
-struct Place<'a> {
+struct SubjectFields<'a> {
     guid: Guid,
     node: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -34,7 +34,7 @@ struct Place<'a> {
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum More<'a> {
+enum KindFields<'a> {
     Trap {
         trap: Option<trap::TrapNumber>,
         name: &'static str,
@@ -70,9 +70,9 @@ enum More<'a> {
     },
 }
 
-fn more(kind: &EventKind) -> Option<More<'_>> {
+fn kind_fields(kind: &EventKind) -> Option<KindFields<'_>> {
     Some(match *kind {
-        EventKind::Trap(ref notice) => More::Trap {
+        EventKind::Trap(ref notice) => KindFields::Trap {
             trap: notice.trap,
             name: notice.name(),
             via: notice.via,
@@ -82,15 +82,15 @@ fn more(kind: &EventKind) -> Option<More<'_>> {
             details: notice.fields.iter().map(|(label, value)| (label.as_str(), value.as_str())).collect(),
         },
         EventKind::Errors { counter, delta } => {
-            More::Errors { counter, delta, code: format!("{:X}", counter.log_code()?) }
+            KindFields::Errors { counter, delta, code: format!("{:X}", counter.log_code()?) }
         }
         EventKind::Cleared { counters, cause } => {
-            More::Counters { counters: counters.iter().collect(), cause: Some(cause) }
+            KindFields::Counters { counters: counters.iter().collect(), cause: Some(cause) }
         }
-        EventKind::Reset { counters } => More::Counters { counters: counters.iter().collect(), cause: None },
-        EventKind::LinkDown { peer } | EventKind::LinkUp { peer } => More::Link { peer },
-        EventKind::Finding { ref id, finding, open } => More::Finding { finding, open, id },
-        EventKind::Nak { syndrome } => More::Nak { syndrome },
+        EventKind::Reset { counters } => KindFields::Counters { counters: counters.iter().collect(), cause: None },
+        EventKind::LinkDown { peer } | EventKind::LinkUp { peer } => KindFields::Link { peer },
+        EventKind::Finding { ref id, finding, open } => KindFields::Finding { finding, open, id },
+        EventKind::Nak { syndrome } => KindFields::Nak { syndrome },
         EventKind::Ready
         | EventKind::NodeLost
         | EventKind::NodeFound
@@ -112,12 +112,12 @@ pub fn write_json(out: &mut impl Write, event: &Event) -> io::Result<()> {
         kind: event.kind.name(),
         severity: event.severity,
         text: &event.text,
-        place: event.subject.as_ref().map(|subject| Place {
+        subject: event.subject.as_ref().map(|subject| SubjectFields {
             guid: subject.guid,
             node: &subject.name,
             port: subject.port,
         }),
-        more: more(&event.kind),
+        kind_fields: kind_fields(&event.kind),
         count: Some(event.count).filter(|&count| count > 1),
     };
     serde_json::to_writer(&mut *out, &line)?;

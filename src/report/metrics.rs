@@ -45,12 +45,16 @@ impl Iterator for Exposition {
 
     fn next(&mut self) -> Option<String> {
         let mut text = String::with_capacity(2 * PIECE_BYTES);
-        while let Some(family) = FAMILIES.get(self.family).filter(|_| text.len() < PIECE_BYTES) {
+        while text.len() < PIECE_BYTES
+            && let Some(family) = FAMILIES.get(self.family)
+        {
             let mut out = Samples { text: &mut text, family, announced: &mut self.announced };
             if family.source.write(&self.scrape, self.item, &mut out) {
                 self.item += 1;
             } else {
-                (self.family, self.item, self.announced) = (self.family + 1, 0, false);
+                self.family += 1;
+                self.item = 0;
+                self.announced = false;
             }
         }
         Some(text).filter(|text| !text.is_empty())
@@ -79,7 +83,8 @@ enum Source {
     EachDevice(Option<Class>, DeviceWriter),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 enum Class {
     Switch,
     /// Adapters and routers.
@@ -166,7 +171,7 @@ impl Class {
     const BOTH: [Self; 2] = [Self::Switch, Self::Hca];
 
     fn name(self) -> &'static str {
-        ["switch", "hca"][self as usize]
+        self.into()
     }
 }
 
@@ -211,15 +216,15 @@ impl Samples<'_> {
             writeln!(self.text, "# HELP {name} {help}\n# TYPE {name} {kind}")?;
         }
         self.text.push_str(name);
-        for (place, (label, content)) in labels.iter().enumerate() {
-            self.text.extend([if place == 0 { "{" } else { "," }, label, "=\""]);
+        for (position, (label, content)) in labels.iter().enumerate() {
+            self.text.extend([if position == 0 { "{" } else { "," }, label, "=\""]);
             let start = self.text.len();
             write!(self.text, "{content}")?;
             if self.text[start..].bytes().any(|byte| matches!(byte, b'\\' | b'"' | b'\n')) {
                 let raw = self.text.split_off(start);
                 self.text.push_str(&raw.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"));
             }
-            self.text.push_str(if place + 1 == labels.len() { "\"}" } else { "\"" });
+            self.text.push_str(if position + 1 == labels.len() { "\"}" } else { "\"" });
         }
         writeln!(self.text, " {value}")
     }

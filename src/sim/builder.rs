@@ -2,7 +2,7 @@
 
 use crate::{
     fabric::{Node, NodeIndex, PortIndex, Topology},
-    wire::{Guid, PhysicalState, PortNumber, PortState, Speed, Width, link::NodeKind, smp::NodeInfo},
+    wire::{Guid, PortNumber, Speed, Width, link::NodeKind, smp::NodeInfo},
 };
 
 const MELLANOX: u32 = 0x2c9;
@@ -51,7 +51,7 @@ impl Builder {
         for (slot, offset) in self.topology[index].slots().zip(0..) {
             let port = &mut self.topology[slot];
             port.guid = if is_switch { guid } else { Guid(guid.0 + offset) };
-            (port.state, port.physical) = (PortState::Down, PhysicalState::Polling);
+            port.set_link_up(false);
         }
         index
     }
@@ -75,8 +75,9 @@ impl Builder {
         self.topology.connect(near, far);
         for end in [near, far] {
             let port = &mut self.topology[end];
-            (port.state, port.physical) = (PortState::Active, PhysicalState::LinkUp);
-            (port.link.width, port.link.speed) = (Some(Width::X4), Some(Speed::Ndr));
+            port.set_link_up(true);
+            port.link.width = Some(Width::X4);
+            port.link.speed = Some(Speed::Ndr);
         }
         true
     }

@@ -40,14 +40,14 @@ impl Cabling {
 impl World {
     /// The far end of the port's cable, whether the link is up or not.
     pub fn cable(&self, near: PortIndex) -> Option<PortIndex> {
-        self.topology[near].last_peer().filter(|&far| self.topology[far].last_peer() == Some(near))
+        self.topology.far_end(near)
     }
 
     /// Changes both ends of a cable, with no step in their traffic counters.
     pub fn alter_link(&mut self, ends: [PortIndex; 2], alter: impl FnOnce(&mut Self)) {
-        ends.iter().for_each(|&end| self.counters.traffic.pin(&self.topology, end));
+        ends.iter().for_each(|&end| self.counters.traffic.before_change(&self.topology, end));
         alter(self);
-        ends.iter().for_each(|&end| self.counters.traffic.follow(&self.topology, end, self.now));
+        ends.iter().for_each(|&end| self.counters.traffic.after_change(&self.topology, end, self.now));
     }
 
     /// Brings a link to the state that its cable, its nodes and the SM allow. [`Self::sweep`] must follow.
@@ -89,8 +89,10 @@ impl World {
                 world.topology.disconnect(near);
             }
         });
-        for end in ends.into_iter().filter(|_| state == PortState::Down) {
-            self.change_counters(end, CounterSet::only(Counter::LinkDownedCounter), Copies::Both, Change::Add(1));
+        if state == PortState::Down {
+            for end in ends {
+                self.change_counters(end, CounterSet::only(Counter::LinkDownedCounter), Copies::Both, Change::Add(1));
+            }
         }
     }
 
@@ -149,8 +151,12 @@ pub fn reach(topology: &Topology, start: PortIndex, state: PortState) -> Vec<boo
     while let Some(port) = waiting.pop() {
         let node = topology.node_of(port);
         for exit in node.slots().filter(|&exit| (node.is_switch() || exit == start) && topology[exit].state >= state) {
-            let far = topology[exit].peer.map(|far| topology.addressed_port(far));
-            waiting.extend(far.filter(|far| !std::mem::replace(&mut reached[far.get()], true)));
+            if let Some(far) = topology[exit].peer.map(|far| topology.addressed_port(far))
+                && !reached[far.get()]
+            {
+                reached[far.get()] = true;
+                waiting.push(far);
+            }
         }
     }
     reached

@@ -65,7 +65,7 @@ impl Control {
 
     /// Starts the chances of loss, busy answers and garbling afresh.
     pub fn seed(&self, seed: u64) {
-        self.world().post.random.seed(seed);
+        self.world().delivery.random.seed(seed);
     }
 
     /// Shows `tap` every MAD sent from now on. It must not use this handle.

@@ -3,7 +3,7 @@
 use crate::{
     fabric::{Node, Port, PortIndex, Topology},
     wire::{
-        Lid, PhysicalState, PortNumber, PortState, Speed, Width,
+        Lid, PortNumber, Speed, Width,
         link::{LinkSettings, Speeds, Widths},
     },
 };
@@ -13,13 +13,10 @@ const UNICAST_END: usize = 0xc000;
 pub fn make_healthy(topology: &mut Topology) {
     for index in (0..topology.port_slots() as u32).map(PortIndex) {
         let link = topology[index].peer.map(|far| best_settings(topology, index, far));
-        let (state, physical) = if link.is_some() || topology[index].number == PortNumber::MANAGEMENT {
-            (PortState::Active, PhysicalState::LinkUp)
-        } else {
-            (PortState::Down, PhysicalState::Polling)
-        };
-        let link = link.unwrap_or_default();
-        let healthy = Port { state, physical, link, former_peer: None, changed: None, ..topology[index].clone() };
+        let is_up = link.is_some() || topology[index].number == PortNumber::MANAGEMENT;
+        let mut healthy =
+            Port { link: link.unwrap_or_default(), former_peer: None, changed: None, ..topology[index].clone() };
+        healthy.set_link_up(is_up);
         // What is not written stays shared with the caller's copy.
         if topology[index] != healthy {
             topology[index] = healthy;
@@ -60,7 +57,8 @@ pub fn assign_lids(topology: &mut Topology) {
 pub fn set_lid(topology: &mut Topology, port: PortIndex, lid: Lid) {
     let node = topology.node_of(port).clone();
     for slot in node.slots().filter(|&slot| slot == port || node.is_switch()) {
-        (topology[slot].lid, topology[slot].lmc) = (lid, 0);
+        topology[slot].lid = lid;
+        topology[slot].lmc = 0;
     }
 }
 
@@ -81,7 +79,10 @@ pub fn best_settings(topology: &Topology, near: PortIndex, far: PortIndex) -> Li
     let speed = first.speed.or(second.speed).unwrap_or(common);
     let width = first.width.or(second.width).unwrap_or(Width::X4);
     // Where both devices could do better, the cable is the limit, and the ports say so.
-    let top = near_best.filter(|_| far_best.is_some_and(|far_best| far_best <= speed)).unwrap_or(speed).max(speed);
+    let top = match (near_best, far_best) {
+        (Some(near_best), Some(far_best)) if far_best <= speed => near_best.max(speed),
+        _ => speed,
+    };
     let speeds = Speeds::up_to(top);
     let has_two_lanes = top >= Speed::Hdr || width == Width::X2;
     let widths = Widths::up_to(width).iter().filter(|&each| each != Width::X2 || has_two_lanes).collect();

@@ -52,7 +52,9 @@ impl World {
 
             Fault::Pull { ref port, seconds } => {
                 self.interrupt(port, PhysicalState::Polling)?;
-                seconds.into_iter().for_each(|seconds| self.later(seconds, Fault::Plug { port: port.clone() }));
+                if let Some(seconds) = seconds {
+                    self.later(seconds, Fault::Plug { port: port.clone() });
+                }
             }
             Fault::Disable { ref port } => self.interrupt(port, PhysicalState::Disabled)?,
             Fault::Plug { ref port } => self.each_cable(port, |world, ends| {
@@ -64,7 +66,8 @@ impl World {
                 world.alter_link(ends, |world| {
                     for end in ends {
                         let link = &mut world.topology[end].link;
-                        (link.width, link.speed) = (width.or(link.width), speed.or(link.speed));
+                        link.width = width.or(link.width);
+                        link.speed = speed.or(link.speed);
                     }
                 });
                 world.note_retraining(ends);
@@ -102,7 +105,10 @@ impl World {
             Fault::Slow { ref node, seconds } => self.misbehave(node, |quirks| quirks.service_time = span(seconds))?,
             Fault::Busy { ref node, share } => self.misbehave(node, |quirks| quirks.busy_share = share)?,
             Fault::Redirect { ref node, endless } => {
-                self.misbehave(node, |quirks| (quirks.redirects, quirks.redirects_endlessly) = (true, endless))?;
+                self.misbehave(node, |quirks| {
+                    quirks.redirects = true;
+                    quirks.redirects_endlessly = endless;
+                })?;
             }
             Fault::MKey { ref node, key, level } => {
                 self.misbehave(node, |quirks| quirks.required_key = (key != 0 && level >= 2).then(|| Key::new(key)))?;
@@ -127,19 +133,28 @@ impl World {
             Fault::Storm { ref port, number, per_second, seconds } => {
                 let ports = self.ports(port)?;
                 let gap = span(ports.len() as f64 / per_second);
-                for port in ports.into_iter().filter(|_| !gap.is_zero()) {
+                if gap.is_zero() {
+                    return Ok(());
+                }
+                for port in ports {
                     let notice = self.notice(number.map(TrapNumber), port);
                     self.plan(Duration::ZERO, Task::Storm { notice, gap, until: self.now + span(seconds) });
                 }
             }
-            Fault::ReportsTaken { on } => (self.managers.reports_taken, self.managers.subscribed) = (on, [on; 2]),
+            Fault::ReportsTaken { on } => {
+                self.managers.reports_taken = on;
+                self.managers.subscribed = [on; 2];
+            }
 
-            Fault::Latency { seconds, jitter } => (self.post.latency, self.post.jitter) = (span(seconds), span(jitter)),
-            Fault::Loss { share } => self.post.loss = share,
-            Fault::TimeoutRecords { on } => self.post.timeout_records = on,
+            Fault::Latency { seconds, jitter } => {
+                self.delivery.latency = span(seconds);
+                self.delivery.jitter = span(jitter);
+            }
+            Fault::Loss { share } => self.delivery.loss = share,
+            Fault::TimeoutRecords { on } => self.delivery.timeout_records = on,
             Fault::Garble { how, share } => {
-                self.post.garbles.retain(|&(other, _)| other != how);
-                self.post.garbles.extend((share > 0.0).then_some((how, share)));
+                self.delivery.garbles.retain(|&(other, _)| other != how);
+                self.delivery.garbles.extend((share > 0.0).then_some((how, share)));
             }
             Fault::RemoveDevice {} => self.removed = true,
         }
@@ -177,9 +192,12 @@ impl World {
 
     fn rename(&mut self, index: NodeIndex, name: &str) {
         let node = &mut self.topology[index];
-        (node.name, node.description) = (Text::from(name), Text::from(name));
-        let first_port = self.topology.ports_of(index).next();
-        first_port.map(|(port, _)| port).into_iter().for_each(|port| self.raise(TrapNumber::LOCAL_CHANGE, port));
+        node.name = Text::from(name);
+        node.description = node.name.clone();
+        let first_port = self.topology.ports_of(index).next().map(|(port, _)| port);
+        if let Some(port) = first_port {
+            self.raise(TrapNumber::LOCAL_CHANGE, port);
+        }
     }
 
     fn move_cable(&mut self, from: PortIndex, to: PortIndex) -> Outcome {
@@ -187,7 +205,8 @@ impl World {
         if self.topology[from].is_up() {
             self.set_link_state([from, far], PortState::Down);
         }
-        (self.topology[from].former_peer, self.topology[from].physical) = (None, PhysicalState::Polling);
+        self.topology[from].former_peer = None;
+        self.topology[from].physical = PhysicalState::Polling;
         self.cabling.interrupted.retain(|end, _| ![from, far].contains(end));
         self.sweep();
         self.topology[to].link = self.topology[from].link;
@@ -233,10 +252,11 @@ impl World {
     }
 
     fn nodes(&self, given: &str) -> Outcome<Vec<NodeIndex>> {
-        let fits = |name: &str| name.strip_prefix(given).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '));
-        let named = self.topology.nodes().filter(|(_, node)| given == "*" || fits(&node.description));
-        let nodes: Vec<_> = named.map(|(index, _)| index).collect();
-        Ok(if nodes.is_empty() { vec![self.topology.find_node(given)?] } else { nodes })
+        if given == "*" {
+            return Ok(self.topology.nodes().map(|(index, _)| index).collect());
+        }
+        let nodes = self.topology.find_nodes(given);
+        if nodes.is_empty() { Err(LookupError::NoNode(given.to_owned()).into()) } else { Ok(nodes) }
     }
 
     fn ports(&self, given: &str) -> Outcome<Vec<PortIndex>> {

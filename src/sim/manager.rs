@@ -5,8 +5,8 @@ use std::{collections::VecDeque, time::Duration};
 use rustc_hash::FxHashMap;
 
 use super::{
+    delivery::Answer,
     healthy::set_lid,
-    post::Answer,
     world::{Task, World},
 };
 use crate::{
@@ -57,6 +57,11 @@ impl Managers {
         self.running.iter().find(|manager| manager.is_master).map(|manager| manager.port)
     }
 
+    fn subscription(&mut self, generic: bool) -> &mut bool {
+        let [to_vendor, to_generic] = &mut self.subscribed;
+        if generic { to_generic } else { to_vendor }
+    }
+
     pub fn claim_reports(&mut self) -> bool {
         self.reports_claimed = !self.reports_taken;
         self.reports_claimed
@@ -103,7 +108,8 @@ impl World {
     /// Undoes all that any SM did.
     pub fn unconfigure(&mut self) {
         self.managers.running.clear();
-        (self.managers.announced_lid, self.managers.subscribed) = Default::default();
+        self.managers.announced_lid = Lid(0);
+        self.managers.subscribed = [false; 2];
         let before = self.topology.clone();
         before.links().for_each(|(near, far)| self.set_link_state([near, far], PortState::Init));
         before.addressed_ports().for_each(|(port, _)| set_lid(&mut self.topology, port, Lid(0)));
@@ -133,7 +139,7 @@ impl World {
                 return Some(Answer::Bytes(PathRecord::emit_table(request, self.cabling.routes().map(path))));
             }
             (Method::SET, sa::INFORM_INFO, Ok(info)) => {
-                let was = std::mem::replace(&mut self.managers.subscribed[usize::from(info.generic)], info.subscribe);
+                let was = std::mem::replace(self.managers.subscription(info.generic), info.subscribe);
                 if was || info.subscribe { Status::OK } else { Status::SA_INVALID_REQUEST }
             }
             (Method::GET, attribute, _) if attribute == sa::ping().view().attribute() => Status::OK,
@@ -155,7 +161,10 @@ impl World {
         let (lid, local_lid) = (port.lid, self.topology[self.local].lid);
         let (urgent, security, management, informational) = (1, 2, 3, 4);
         let refusal = |filter| {
-            let source = port.last_peer().filter(|_| node.is_switch()).map_or(local_lid, |far| self.topology[far].lid);
+            let source = match port.last_peer() {
+                Some(far) if node.is_switch() => self.topology[far].lid,
+                _ => local_lid,
+            };
             Refusal { source, destination: lid, key: 0x8012, sl: 0, source_qp: 0x48, destination_qp: 0x49, filter }
         };
         let (notice_type, details) = match trap.map(|trap| trap.0) {
@@ -173,9 +182,9 @@ impl World {
             Some(259) => (security, Details::Refused(refusal(Some((lid, port.number))))),
             _ => (informational, Details::None),
         };
-        let (issuer, producer) = match self.managers.master().filter(|_| notice_type == management) {
-            Some(master) => (&self.topology[master], CLASS_MANAGER),
-            None => (port, node.kind as u32 + 1),
+        let (issuer, producer) = match self.managers.master() {
+            Some(master) if notice_type == management => (&self.topology[master], CLASS_MANAGER),
+            _ => (port, node.kind as u32 + 1),
         };
         let vendor = NoticeKind::Vendor { vendor_id: node.vendor_id, device_id: node.device_id };
         Notice {
@@ -189,7 +198,7 @@ impl World {
 
     pub fn report(&mut self, notice: &Notice) {
         let managers = &mut self.managers;
-        if managers.subscribed[usize::from(notice.trap().is_some())] && managers.reports_claimed {
+        if *managers.subscription(notice.trap().is_some()) && managers.reports_claimed {
             managers.reports_made += 1;
             // The high half is set, so that an acknowledgement with the low half alone is not taken.
             let transaction = managers.reports_made | 0x5a << 32;
@@ -210,7 +219,7 @@ impl World {
         self.managers.resends.push_back((self.now + RESEND_AFTER, transaction));
         let lid = self.managers.announced_lid;
         if self.cabling.route(lid).is_some() {
-            self.post.deliver_unasked(self.now, Address::general(lid, 0, 1), sa::report(&notice, transaction));
+            self.delivery.deliver_unasked(self.now, Address::general(lid, 0, 1), sa::report(&notice, transaction));
         }
     }
 }

@@ -5,6 +5,7 @@ mod builder;
 mod cabling;
 mod control;
 mod counters;
+mod delivery;
 mod demo;
 mod fat_tree;
 mod fault;
@@ -12,7 +13,6 @@ mod healthy;
 mod inject;
 mod manager;
 mod pma;
-mod post;
 mod sma;
 #[cfg(test)]
 mod tests;
@@ -30,7 +30,7 @@ pub use demo::demo;
 pub use fat_tree::fat_tree;
 pub use fault::{Agent, Copies, Fault, FaultError, Garble, Silence, Step};
 
-use self::{post::Record, world::World};
+use self::{delivery::Record, world::World};
 use crate::{
     fabric::Topology,
     transport::{Clock, Transport, TransportError},
@@ -77,7 +77,7 @@ impl Transport for Simulator {
             let mut world = self.control.world();
             world.check_device()?;
             let now = world.now;
-            self.delivered = world.post.take(now);
+            self.delivered = world.delivery.take(now);
             let deadline = *deadline.get_or_insert(now + wait);
             if self.delivered.is_some() || now >= deadline {
                 return Ok(self.delivered.as_ref().map(Record::incoming));

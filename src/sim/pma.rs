@@ -55,7 +55,7 @@ impl World {
             ClassPortInfo { redirect, ..ClassPortInfo::default() }.emit(answer.payload_mut());
             return Some(answer);
         }
-        if self.post.happens(quirks.busy_share) {
+        if self.delivery.happens(quirks.busy_share) {
             return Some(request.response(Status::BUSY));
         }
 
@@ -85,7 +85,8 @@ impl World {
 
         let number = pma::selected_port(request.payload());
         let every_port = number == PortNumber::ALL && capabilities.has(PmaCapabilities::ALL_PORT_SELECT);
-        let one_port = node.port(number).filter(|_| number != PortNumber::MANAGEMENT || node.enhanced_port_zero);
+        let has_counters = number != PortNumber::MANAGEMENT || node.enhanced_port_zero;
+        let one_port = if has_counters { node.port(number) } else { None };
         let ports = node.slots().take(if every_port { usize::MAX } else { 0 }).chain(one_port);
         if !every_port && one_port.is_none() {
             return Err(Status::INVALID_FIELD);

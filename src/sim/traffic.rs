@@ -49,16 +49,17 @@ impl Traffic {
         self.flows(topology, port).map(|flow| flow.words(now))
     }
 
-    /// To be called before anything about the port's link changes.
-    pub fn pin(&mut self, topology: &Topology, port: PortIndex) {
+    /// Stores the port's present flows, which [`Self::after_change`] continues from.
+    pub fn before_change(&mut self, topology: &Topology, port: PortIndex) {
         self.disturbed.insert(port, self.flows(topology, port));
     }
 
-    /// To be called after the change: the counts go on from where they stand, at the new rate.
-    pub fn follow(&mut self, topology: &Topology, port: PortIndex, now: Moment) {
+    /// The counts go on from where they stand, at the new rate.
+    pub fn after_change(&mut self, topology: &Topology, port: PortIndex, now: Moment) {
         let mut flows = self.fresh_flows(topology, port);
         for (flow, words) in flows.iter_mut().zip(self.words(topology, port, now)) {
-            (flow.first_words, flow.first_progress) = (words, flow.progress(now));
+            flow.first_words = words;
+            flow.first_progress = flow.progress(now);
         }
         self.disturbed.insert(port, flows);
     }

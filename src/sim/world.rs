@@ -6,9 +6,9 @@ use super::{
     Agent, Builder, Copies, DEVICE, Fault, FaultError, Sent, Silence,
     cabling::Cabling,
     counters::{Change, Counters},
+    delivery::{Answer, Delivery},
     healthy::make_healthy,
     manager::Managers,
-    post::{Answer, Post},
 };
 use crate::{
     fabric::{Moment, NodeIndex, PortIndex, Topology},
@@ -35,7 +35,7 @@ pub struct World {
     pub cabling: Cabling,
     pub counters: Counters,
     pub managers: Managers,
-    pub post: Post,
+    pub delivery: Delivery,
     pub tap: Option<Tap>,
     pub removed: bool,
     pub refused: Vec<FaultError>,
@@ -74,7 +74,7 @@ pub enum Task {
 impl World {
     pub fn new(topology: &Topology, clock: &Clock) -> Self {
         let mut builder = Builder { topology: topology.clone() };
-        let local = viewpoint(topology).unwrap_or_else(|| {
+        let local = local_port(topology).unwrap_or_else(|| {
             let lonely = builder.adapter("localhost");
             builder.topology[lonely].slots().next().unwrap_or(PortIndex(0))
         });
@@ -87,7 +87,7 @@ impl World {
             cabling: Cabling::default(),
             counters: Counters::default(),
             managers: Managers::default(),
-            post: Post::new(if matches!(clock, Clock::Virtual(_)) { VIRTUAL_LATENCY } else { Duration::ZERO }),
+            delivery: Delivery::new(if matches!(clock, Clock::Virtual(_)) { VIRTUAL_LATENCY } else { Duration::ZERO }),
             tap: None,
             removed: false,
             refused: Vec::new(),
@@ -139,7 +139,7 @@ impl World {
     /// When something next happens by itself.
     pub fn next_change(&self) -> Moment {
         let task = self.agenda.first_key_value().map_or(Moment::NEVER, |(&(due, _), _)| due);
-        task.min(self.post.next_due()).min(self.managers.next_resend())
+        task.min(self.delivery.next_due()).min(self.managers.next_resend())
     }
 
     /// Does all that was due by `now`, each thing at its own time.
@@ -176,7 +176,7 @@ impl World {
             Class::DIRECTED => self.walk(request.hops()),
             _ => self.cabling.route(datagram.to.lid),
         };
-        let arrived = target.filter(|_| !self.post.loses_one());
+        let arrived = if target.is_some() && self.delivery.loses_one() { None } else { target };
         let settled = if request.method().is_response() {
             if arrived.is_some() {
                 self.managers.acknowledge(request.full_transaction());
@@ -185,7 +185,7 @@ impl World {
         } else {
             let answer = arrived.and_then(|port| self.answer(port, datagram));
             let delay = arrived.map_or(Duration::ZERO, |port| self.service_delay(port));
-            self.post.deliver(self.now, datagram, answer, delay)
+            self.delivery.deliver(self.now, datagram, answer, delay)
         };
         if let Some(tap) = &mut self.tap {
             tap(&Sent { at: self.now, datagram, target: target.map(|port| self.topology.id(port)), settled });
@@ -226,7 +226,7 @@ impl World {
 }
 
 /// The first cabled adapter, or failing that whatever has an address.
-fn viewpoint(topology: &Topology) -> Option<PortIndex> {
+fn local_port(topology: &Topology) -> Option<PortIndex> {
     let ports = topology.addressed_ports();
     ports.min_by_key(|(_, port)| (port.peer.is_none(), topology[port.node].is_aggregation_node())).map(|(port, _)| port)
 }

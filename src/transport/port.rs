@@ -76,7 +76,10 @@ impl Transport for Port {
             Class::SA => self.agents.sa,
             _ => return Ok(()),
         };
-        let device = self.subnet.as_ref().filter(|_| class.is_smp()).unwrap_or(&self.general);
+        let device = match &self.subnet {
+            Some(subnet) if class.is_smp() => subnet,
+            _ => &self.general,
+        };
         if device.send(agent, datagram, None)? && !datagram.timeout.is_zero() {
             self.awaited += 1;
         }
@@ -94,12 +97,16 @@ impl Transport for Port {
             Some(Incoming::TimedOut { .. }) => true,
             None => false,
         };
-        self.awaited = self.awaited.saturating_sub(usize::from(ends_a_request));
+        if ends_a_request {
+            self.awaited = self.awaited.saturating_sub(1);
+        }
         Ok(incoming)
     }
 
     fn claim_reports(&mut self) -> Result<bool, TransportError> {
-        self.has_reports = self.has_reports || self.general.listen(Class::SA, Method::REPORT)?.is_some();
+        if !self.has_reports {
+            self.has_reports = self.general.listen(Class::SA, Method::REPORT)?.is_some();
+        }
         Ok(self.has_reports)
     }
 

@@ -67,13 +67,14 @@ impl Device {
             self.form = HeaderForm::Short;
             agent = ioctl::register(self.fd.as_fd(), self.form, class, 0);
         }
-        self.is_negotiated |= agent.is_ok();
-        agent.map(Agent).map_err(|cause| self.failure("register with", cause))
+        let id = agent.map_err(|cause| self.failure("register with", cause))?;
+        self.is_negotiated = true;
+        Ok(Agent(id))
     }
 
     /// An agent that also receives unsolicited `method`s, or `None` if another on this port already does.
     pub fn listen(&mut self, class: Class, method: Method) -> Result<Option<Agent>, TransportError> {
-        // EINVAL can mean "taken" only once it cannot mean "no such header form".
+        // EINVAL means both "wrong header form" and "taken", so settle the header form first.
         if !self.is_negotiated {
             self.register(class)?;
         }

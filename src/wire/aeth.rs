@@ -2,6 +2,8 @@
 
 use std::{fmt, time::Duration};
 
+use strum::VariantArray;
+
 use super::bytes::Field;
 
 const SYNDROME: Field = Field::at(0, 8);
@@ -44,7 +46,8 @@ pub enum Response {
     Reserved,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// In the order of their codes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, VariantArray)]
 pub enum NakReason {
     PsnSequenceError,
     InvalidRequest,
@@ -62,7 +65,7 @@ impl Syndrome {
             0 => Response::Ack { credits: (code != 31).then(|| half_octaves(code)) },
             // The timer's code 0 is the longest wait: the step after 31.
             1 => Response::RnrNak { wait: Duration::from_micros(10) * half_octaves(if code == 0 { 32 } else { code }) },
-            3 => Response::Nak(NakReason::ALL.get(usize::from(code)).copied().unwrap_or(NakReason::Reserved)),
+            3 => Response::Nak(NakReason::VARIANTS.get(usize::from(code)).copied().unwrap_or(NakReason::Reserved)),
             _ => Response::Reserved,
         }
     }
@@ -139,16 +142,6 @@ impl Response {
 }
 
 impl NakReason {
-    /// In the order of their codes.
-    pub const ALL: [Self; 6] = [
-        Self::PsnSequenceError,
-        Self::InvalidRequest,
-        Self::RemoteAccessError,
-        Self::RemoteOperationalError,
-        Self::InvalidRdRequest,
-        Self::Reserved,
-    ];
-
     pub const fn name(self) -> &'static str {
         match self {
             Self::PsnSequenceError => "PSN sequence error",

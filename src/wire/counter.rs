@@ -23,26 +23,26 @@ pub enum Group {
 
 /// Where a counter lies in an attribute, and the bit that resets it. Bits from 16 are CounterSelect2's.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct Layout {
     pub field: Field,
     pub select_bit: u8,
 }
 
-const fn at(offset: usize, bits: usize, select_bit: u8) -> Option<Place> {
-    Some(Place { field: Field::at(offset, bits), select_bit })
+const fn at(offset: usize, bits: usize, select_bit: u8) -> Option<Layout> {
+    Some(Layout { field: Field::at(offset, bits), select_bit })
 }
 
-const fn nibble(offset: usize, high: usize, select_bit: u8) -> Option<Place> {
-    Some(Place { field: Field::bits(offset, high, high - 3), select_bit })
+const fn nibble(offset: usize, high: usize, select_bit: u8) -> Option<Layout> {
+    Some(Layout { field: Field::bits(offset, high, high - 3), select_bit })
 }
 
 pub(super) struct Row {
     name: &'static str,
     group: Group,
     /// In PortCounters, or for a detail counter in its own attribute.
-    pub narrow: Option<Place>,
+    pub narrow: Option<Layout>,
     /// In PortCountersExtended.
-    pub wide: Option<Place>,
+    pub wide: Option<Layout>,
     title: &'static str,
     metric: &'static str,
     meaning: &'static str,
@@ -142,12 +142,12 @@ impl Counter {
 
     /// The width of its classic form, where it has one.
     pub fn narrow_bits(self) -> Option<usize> {
-        self.row().narrow.map(|place| place.field.width())
+        self.row().narrow.map(|layout| layout.field.width())
     }
 
     /// The value at which its classic form stops.
     pub fn narrow_max(self) -> Option<u64> {
-        self.row().narrow.map(|place| place.field.max())
+        self.row().narrow.map(|layout| layout.field.max())
     }
 
     /// The performance manager's code, 0x4C31 to 0x4C3C, for the twelve error counters.
@@ -185,6 +185,7 @@ impl FromStr for Counter {
     }
 }
 
+/// A bit for each row of the table. Recordings store these bits.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CounterSet(u64);
 
@@ -202,9 +203,12 @@ impl CounterSet {
     pub const ERRORS_AND_DETAILS: Self = Self::ERRORS.union(Self::PRESSURE).union(Self::DETAILS);
 
     pub const fn group(group: Group) -> Self {
-        let (mut bits, mut row) = (0, 0);
+        let mut bits = 0;
+        let mut row = 0;
         while row < ROWS.len() {
-            bits |= ((ROWS[row].group as u8 == group as u8) as u64) << row;
+            if ROWS[row].group as u8 == group as u8 {
+                bits |= 1 << row;
+            }
             row += 1;
         }
         Self(bits)
@@ -219,7 +223,7 @@ impl CounterSet {
     }
 
     pub const fn contains(self, counter: Counter) -> bool {
-        self.0 >> counter as u64 & 1 != 0
+        self.intersects(Self::only(counter))
     }
 
     pub const fn is_empty(self) -> bool {
@@ -240,11 +244,11 @@ impl CounterSet {
     }
 
     pub fn insert(&mut self, counter: Counter) {
-        self.set(counter, true);
+        *self |= Self::only(counter);
     }
 
     pub fn set(&mut self, counter: Counter, member: bool) {
-        self.0 = self.0 & !(1 << counter as u64) | u64::from(member) << counter as u64;
+        *self = if member { *self | Self::only(counter) } else { *self - Self::only(counter) };
     }
 
     /// In the table's order.

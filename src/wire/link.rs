@@ -1,120 +1,78 @@
 //! A link's states, widths and speeds.
 
-use std::{fmt, str::FromStr};
-
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
-/// Declares a named code whose `Display`, `FromStr` and serialised forms agree.
+/// Declares an enum that is printed, parsed and serialised by its variants' names in the given letter case.
 macro_rules! named {
-    ($(#[$meta:meta])* $name:ident { $($(#[$variant_meta:meta])* $variant:ident = $text:literal,)+ }) => {
+    ($(#[$meta:meta])* $name:ident in $case:literal $variants:tt) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-        pub enum $name {
-            $($(#[$variant_meta])* #[serde(rename = $text)] $variant,)+
-        }
+        #[derive(Display, EnumString, IntoStaticStr, VariantArray)]
+        #[serde(rename_all = $case)]
+        #[strum(serialize_all = $case, ascii_case_insensitive)]
+        pub enum $name $variants
 
         impl $name {
-            pub const ALL: &[Self] = &[$(Self::$variant,)+];
+            pub const ALL: &[Self] = Self::VARIANTS;
 
-            pub const fn name(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $text,)+
-                }
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(self.name())
-            }
-        }
-
-        impl FromStr for $name {
-            type Err = UnknownName;
-
-            fn from_str(text: &str) -> Result<Self, UnknownName> {
-                Self::ALL.iter().copied().find(|known| known.name().eq_ignore_ascii_case(text)).ok_or(UnknownName)
+            pub fn name(self) -> &'static str {
+                self.into()
             }
         }
     };
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("not a known name")]
-pub struct UnknownName;
-
 named! {
     /// In the order of the wire codes.
     #[derive(Default)]
-    PortState {
+    PortState in "kebab-case" {
         /// Not read, or a code that we do not know.
         #[default]
-        Unknown = "unknown",
-        Down = "down",
-        Init = "init",
-        Armed = "armed",
-        Active = "active",
+        Unknown,
+        Down,
+        Init,
+        Armed,
+        Active,
     }
 }
 
 named! {
     /// In the order of the wire codes.
     #[derive(Default)]
-    PhysicalState {
-        #[default]
-        Unknown = "unknown",
-        Sleep = "sleep",
-        Polling = "polling",
-        Disabled = "disabled",
-        Training = "training",
-        LinkUp = "link-up",
-        ErrorRecovery = "error-recovery",
-        PhyTest = "phy-test",
-    }
+    PhysicalState in "kebab-case" { #[default] Unknown, Sleep, Polling, Disabled, Training, LinkUp, ErrorRecovery, PhyTest }
 }
 
 named! {
     /// Narrowest first.
-    Width {
-        X1 = "1x",
-        X2 = "2x",
-        X4 = "4x",
-        X8 = "8x",
-        X12 = "12x",
+    Width in "lowercase" {
+        #[serde(rename = "1x")] #[strum(serialize = "1x")] X1,
+        #[serde(rename = "2x")] #[strum(serialize = "2x")] X2,
+        #[serde(rename = "4x")] #[strum(serialize = "4x")] X4,
+        #[serde(rename = "8x")] #[strum(serialize = "8x")] X8,
+        #[serde(rename = "12x")] #[strum(serialize = "12x")] X12,
     }
 }
 
 named! {
     /// Slowest first.
-    Speed {
-        Sdr = "SDR",
-        Ddr = "DDR",
-        Qdr = "QDR",
-        Fdr10 = "FDR10",
-        Fdr = "FDR",
-        Edr = "EDR",
-        Hdr = "HDR",
-        Ndr = "NDR",
-        Xdr = "XDR",
-    }
+    Speed in "UPPERCASE" { Sdr, Ddr, Qdr, Fdr10, Fdr, Edr, Hdr, Ndr, Xdr }
 }
 
 named! {
     /// In the order of the wire codes, from 1.
-    NodeKind {
-        Ca = "ca",
-        Switch = "switch",
-        Router = "router",
-    }
+    NodeKind in "kebab-case" { Ca, Switch, Router }
 }
 
 named! {
     /// In the order of the wire codes.
-    SmState {
-        NotActive = "not-active",
-        Discovering = "discovering",
-        Standby = "standby",
-        Master = "master",
+    SmState in "kebab-case" { NotActive, Discovering, Standby, Master }
+}
+
+impl NodeKind {
+    /// Only a switch has a port 0.
+    pub const fn first_port(self) -> u8 {
+        if matches!(self, Self::Switch) { 0 } else { 1 }
     }
 }
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Counter, CounterSet, Lid, Mad, PortNumber,
     bytes::Field,
-    counter::Place,
+    counter::Layout,
     mad::{Attribute, Class, MadView, Method, WireError, require},
 };
 
@@ -138,11 +138,21 @@ impl Block {
     pub const ALL: [Self; 4] = [Self::Counters, Self::Extended, Self::ReceiveDetails, Self::DiscardDetails];
 
     pub const fn attribute(self) -> Attribute {
-        Attribute([0x0012, 0x001d, 0x0015, 0x0016][self as usize])
+        match self {
+            Self::Counters => Attribute(0x0012),
+            Self::Extended => Attribute(0x001d),
+            Self::ReceiveDetails => Attribute(0x0015),
+            Self::DiscardDetails => Attribute(0x0016),
+        }
     }
 
     pub const fn name(self) -> &'static str {
-        ["PortCounters", "PortCountersExtended", "PortRcvErrorDetails", "PortXmitDiscardDetails"][self as usize]
+        match self {
+            Self::Counters => "PortCounters",
+            Self::Extended => "PortCountersExtended",
+            Self::ReceiveDetails => "PortRcvErrorDetails",
+            Self::DiscardDetails => "PortXmitDiscardDetails",
+        }
     }
 
     pub fn of(attribute: Attribute) -> Option<Self> {
@@ -163,32 +173,46 @@ impl Block {
         }
     }
 
-    fn places(self, counters: CounterSet) -> impl Iterator<Item = (Counter, Place)> {
+    fn layouts(self, counters: CounterSet) -> impl Iterator<Item = (Counter, Layout)> {
         (counters & self.counters()).iter().filter_map(move |counter| {
-            Some((counter, if self == Self::Extended { counter.row().wide } else { counter.row().narrow }?))
+            let layout = if self == Self::Extended { counter.row().wide } else { counter.row().narrow };
+            Some((counter, layout?))
         })
     }
 
     fn bytes(self) -> usize {
-        [44, 184, 16, 12][self as usize]
+        match self {
+            Self::Counters => 44,
+            Self::Extended => 184,
+            Self::ReceiveDetails => 16,
+            Self::DiscardDetails => 12,
+        }
     }
 
     fn counter_select2(self) -> Option<Field> {
-        [Some(Field::at(18, 8)), Some(Field::at(4, 32)), None, None][self as usize]
+        match self {
+            Self::Counters => Some(Field::at(18, 8)),
+            Self::Extended => Some(Field::at(4, 32)),
+            Self::ReceiveDetails | Self::DiscardDetails => None,
+        }
     }
 
     /// The values of those of `wanted` that this attribute holds.
     pub fn parse(self, payload: &[u8], wanted: CounterSet) -> Result<impl Iterator<Item = (Counter, u64)>, WireError> {
         if payload.len() < self.bytes() {
-            require(self.name(), payload, self.places(wanted).map(|(_, place)| place.field.end()).max().unwrap_or(0))?;
+            require(
+                self.name(),
+                payload,
+                self.layouts(wanted).map(|(_, layout)| layout.field.end()).max().unwrap_or(0),
+            )?;
         }
-        Ok(self.places(wanted).map(|(counter, place)| (counter, place.field.get(payload))))
+        Ok(self.layouts(wanted).map(|(counter, layout)| (counter, layout.field.get(payload))))
     }
 
     /// Writes each of `counters`, stopping at all ones as hardware does.
     pub fn emit(self, payload: &mut [u8], counters: CounterSet, mut value: impl FnMut(Counter) -> u64) {
-        for (counter, place) in self.places(counters) {
-            place.field.set(payload, value(counter).min(place.field.max()));
+        for (counter, layout) in self.layouts(counters) {
+            layout.field.set(payload, value(counter).min(layout.field.max()));
         }
     }
 
@@ -197,16 +221,17 @@ impl Block {
     pub fn is_port_counters_in_disguise(self, payload: &[u8], port_counters: &[u8]) -> bool {
         let beyond = payload.get(self.bytes()..Self::Counters.bytes()).unwrap_or_default();
         // Hardware counts at least the query that it is answering; that driver leaves these fields empty.
-        let synthesised = Self::Counters.places(CounterSet::TRAFFIC).all(|(_, place)| !place.field.flag(port_counters));
+        let synthesised =
+            Self::Counters.layouts(CounterSet::TRAFFIC).all(|(_, layout)| !layout.field.flag(port_counters));
         let none_fell = Self::Counters
-            .places(CounterSet::ERRORS)
-            .all(|(_, place)| place.field.get(payload) >= place.field.get(port_counters));
+            .layouts(CounterSet::ERRORS)
+            .all(|(_, layout)| layout.field.get(payload) >= layout.field.get(port_counters));
         beyond.iter().any(|&byte| byte != 0) || synthesised && none_fell
     }
 
     /// A Set that zeroes `counters` on one port; `None` if it would select nothing, or every port.
     pub fn reset(self, port: PortNumber, counters: CounterSet) -> Option<Mad> {
-        let select = self.places(counters).fold(0u64, |bits, (_, place)| bits | 1 << place.select_bit);
+        let select = self.layouts(counters).fold(0u64, |bits, (_, layout)| bits | 1 << layout.select_bit);
         if select == 0 || port == PortNumber::ALL {
             return None;
         }
@@ -222,8 +247,8 @@ impl Block {
     /// The counters that a Set with this payload zeroes.
     pub fn selected(self, payload: &[u8]) -> CounterSet {
         let select = COUNTER_SELECT.get(payload) | self.counter_select2().map_or(0, |field| field.get(payload) << 16);
-        self.places(CounterSet::ALL)
-            .filter(|(_, place)| select >> place.select_bit & 1 != 0)
+        self.layouts(CounterSet::ALL)
+            .filter(|(_, layout)| select >> layout.select_bit & 1 != 0)
             .map(|(counter, _)| counter)
             .collect()
     }

@@ -134,9 +134,11 @@ impl Packet {
 
 fn erf(record: &[u8]) -> Option<Packet> {
     let record_type = *record.get(ERF_TYPE)?;
-    let (mut previous, mut rest) = (record_type, record.get(ERF_END..)?);
-    while previous & ERF_MORE != 0 {
-        (previous, rest) = (*rest.first()?, rest.get(ERF_EXTENSION_END..)?);
+    let mut rest = record.get(ERF_END..)?;
+    let mut extension_follows = record_type & ERF_MORE != 0;
+    while extension_follows {
+        extension_follows = rest.first()? & ERF_MORE != 0;
+        rest = rest.get(ERF_EXTENSION_END..)?;
     }
     match record_type & !ERF_MORE {
         ERF_INFINIBAND => infiniband(rest),

@@ -71,8 +71,7 @@ impl NodeInfo {
             entry_port: PortNumber(Self::ENTRY_PORT.u8(payload)),
             vendor_id: Self::VENDOR_ID.u32(payload),
         };
-        let first_port = u8::from(info.kind != NodeKind::Switch);
-        if !(first_port..=info.port_count).contains(&info.entry_port.0) {
+        if !(info.kind.first_port()..=info.port_count).contains(&info.entry_port.0) {
             return Err(WireError::Invalid { what, field: "LocalPortNum" });
         }
         Ok(info)
@@ -197,7 +196,8 @@ impl SpeedFields {
 
     fn set(&self, payload: &mut [u8], speeds: Speeds) {
         for (field, tier) in self.0.iter().zip(Self::TIERS) {
-            field.set(payload, tier.iter().rev().fold(0, |bits, &speed| bits << 1 | u8::from(speeds.contains(speed))));
+            let members = (0u8..).zip(tier).filter(|&(_, &speed)| speeds.contains(speed));
+            field.set(payload, members.fold(0u8, |bits, (bit, _)| bits | 1 << bit));
         }
     }
 }
@@ -248,7 +248,7 @@ impl PortInfo {
         };
         let link = LinkSettings {
             width: Width::ALL.iter().copied().find(|width| width.wire_bit() == Self::WIDTH.u8(payload)),
-            // The lower tiers keep stale values, so the fastest one is the truth.
+            // The fields of slower speeds keep stale values, so only the fastest counts.
             speed: Self::SPEED.get(payload, capabilities).best(),
             widths_supported: widths(Self::WIDTHS_SUPPORTED),
             widths_enabled: widths(Self::WIDTHS_ENABLED),

@@ -15,7 +15,13 @@ impl Group {
     pub const ALL: [Self; 5] = [Self::Sequence, Self::Timeout, Self::NotReady, Self::Fatal, Self::Failed];
 
     pub const fn title(self) -> &'static str {
-        ["Sequence NAK", "No ACK in time", "RNR NAK", "Fatal NAK", "Any failure"][self as usize]
+        match self {
+            Self::Sequence => "Sequence NAK",
+            Self::Timeout => "No ACK in time",
+            Self::NotReady => "RNR NAK",
+            Self::Fatal => "Fatal NAK",
+            Self::Failed => "Any failure",
+        }
     }
 
     pub const fn blame(self) -> &'static str {

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use strum::VariantArray;
 
 use crate::{
     fabric::units::plural,
@@ -17,18 +18,18 @@ use crate::{
 pub struct AckCounts {
     pub ack: u64,
     pub rnr_nak: u64,
-    naks: [u64; NakReason::ALL.len()],
+    naks: [u64; NakReason::VARIANTS.len()],
     pub reserved: u64,
 }
 
 impl AckCounts {
     pub fn add(&mut self, response: Response) {
-        *match response {
-            Response::Ack { .. } => &mut self.ack,
-            Response::RnrNak { .. } => &mut self.rnr_nak,
-            Response::Nak(reason) => &mut self.naks[reason as usize],
-            Response::Reserved => &mut self.reserved,
-        } += 1;
+        match response {
+            Response::Ack { .. } => self.ack += 1,
+            Response::RnrNak { .. } => self.rnr_nak += 1,
+            Response::Nak(reason) => self.naks[reason as usize] += 1,
+            Response::Reserved => self.reserved += 1,
+        }
     }
 
     pub fn nak(&self) -> u64 {
@@ -54,7 +55,7 @@ impl AckCounts {
     }
 
     /// A connection that ended is worse than loss, and loss worse than waiting.
-    fn badness(&self) -> [u64; 5] {
+    fn rank(&self) -> [u64; 5] {
         [self.fatal_naks(), self.sequence_naks(), self.rnr_nak, self.undefined(), self.ack]
     }
 
@@ -84,7 +85,7 @@ impl AckCounts {
 }
 
 /// Its size depends on the number of flows alone.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Tally {
     pub totals: AckCounts,
     /// Packets or lines with no acknowledgement.
@@ -104,15 +105,17 @@ pub struct Tally {
 impl Tally {
     /// Half of `most_flows` is kept for flows that show trouble, so that healthy ones cannot crowd them out.
     pub fn new(most_flows: usize) -> Self {
-        let (totals, flows) = Default::default();
-        Self { totals, skipped: 0, other_rdma: 0, clipped: 0, unlisted: 0, lost: 0, flows, most_flows }
+        Self { most_flows, ..Self::default() }
     }
 
     pub fn add(&mut self, packet: Packet) {
         let Packet::Acknowledgement(acknowledgement) = packet else {
             self.skipped += 1;
-            self.other_rdma += u64::from(packet == Packet::OtherRdma);
-            self.clipped += u64::from(packet == Packet::Clipped);
+            match packet {
+                Packet::OtherRdma => self.other_rdma += 1,
+                Packet::Clipped => self.clipped += 1,
+                _ => {}
+            }
             return;
         };
         let response = acknowledgement.aeth.syndrome.decode();
@@ -140,7 +143,7 @@ impl Tally {
 
     pub fn worst_first(&self) -> Vec<(Flow, AckCounts)> {
         let mut flows: Vec<_> = self.flows.iter().map(|(&flow, &counts)| (flow, counts)).collect();
-        flows.sort_unstable_by_key(|(flow, counts)| (Reverse(counts.badness()), *flow));
+        flows.sort_unstable_by_key(|(flow, counts)| (Reverse(counts.rank()), *flow));
         flows
     }
 }

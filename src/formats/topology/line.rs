@@ -61,7 +61,10 @@ impl<'a> Line<'a> {
         let mut rest = Cursor(text);
         if rest.eat("#") {
             let initiated = ["initiated", "from", "node"].iter().all(|word| rest.eat(word));
-            return rest.hex().filter(|_| initiated).map_or(Self::Remark, |guid| Self::Initiator(Guid(guid)));
+            return match rest.hex() {
+                Some(guid) if initiated => Self::Initiator(Guid(guid)),
+                _ => Self::Remark,
+            };
         }
         if text.is_empty() || ["chassis", "non-chassis", "hostname:"].iter().any(|word| rest.eat(word)) {
             return Self::Remark;
@@ -96,7 +99,10 @@ impl fmt::Display for NodeId<'_> {
 fn property(text: &str) -> Option<Line<'_>> {
     let mut rest = Cursor(text);
     let names = ["vendid", "devid", "sysimgguid", "switchguid", "caguid", "rtguid", "hcaguid"];
-    let name = names.into_iter().find(|name| rest.eat(name)).filter(|_| rest.eat("="))?;
+    let name = names.into_iter().find(|name| rest.eat(name))?;
+    if !rest.eat("=") {
+        return None;
+    }
     let property = rest.hex().and_then(|value| match name {
         "vendid" => u32::try_from(value).ok().filter(|id| id >> 24 == 0).map(Property::Vendor),
         "devid" => value.try_into().ok().map(Property::Device),
@@ -104,8 +110,10 @@ fn property(text: &str) -> Option<Line<'_>> {
         _ => Some(Property::Guid { node: Guid(value), port_zero: rest.bracketed_guid() }),
     });
     let whole = rest.0.trim().is_empty() || rest.eat("#");
-    let damaged = Line::Damaged("the value is not a hexadecimal number of the right size");
-    Some(property.filter(|_| whole).map_or(damaged, Line::Property))
+    Some(match property {
+        Some(property) if whole => Line::Property(property),
+        _ => Line::Damaged("the value is not a hexadecimal number of the right size"),
+    })
 }
 
 fn heading(text: &str) -> Option<Line<'_>> {
@@ -171,8 +179,13 @@ struct Cursor<'a>(&'a str);
 
 impl<'a> Cursor<'a> {
     fn eat(&mut self, word: &str) -> bool {
-        let split = self.0.trim_start().split_at_checked(word.len());
-        split.filter(|(start, _)| start.eq_ignore_ascii_case(word)).map(|(_, rest)| self.0 = rest).is_some()
+        match self.0.trim_start().split_at_checked(word.len()) {
+            Some((start, rest)) if start.eq_ignore_ascii_case(word) => {
+                self.0 = rest;
+                true
+            }
+            _ => false,
+        }
     }
 
     fn run(&mut self, fits: fn(&u8) -> bool) -> Option<&'a str> {

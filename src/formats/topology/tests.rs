@@ -3,7 +3,7 @@ use std::io::Write;
 use flate2::{Compression, write::GzEncoder};
 
 use super::*;
-use crate::wire::{Lid, link::NodeKind};
+use crate::wire::{Lid, PortState, link::NodeKind};
 
 const PLAIN: &str = r#"#
 # Initiated from node 0002c90300300000 port 0002c90300300001

@@ -27,10 +27,13 @@ fn switch(agent: PmaCapabilities, value: u64) -> Snapshot {
     };
     let node = snapshot.topology.add_node(Node::new(&info));
     snapshot.topology[node].name = "leaf".into();
-    (snapshot.topology[PortIndex(0)].guid, snapshot.topology[PortIndex(0)].lid) = (guid, Lid(3));
+    snapshot.topology[PortIndex(0)].guid = guid;
+    snapshot.topology[PortIndex(0)].lid = Lid(3);
     for port in PORTS {
         let reading = &mut snapshot.readings[port];
-        (reading.status, reading.agent, reading.known) = (ReadStatus::Ok, agent, CounterSet::ERRORS);
+        reading.status = ReadStatus::Ok;
+        reading.agent = agent;
+        reading.known = CounterSet::ERRORS;
         reading.totals.set(Counter::SymbolErrorCounter, value);
     }
     snapshot
@@ -96,7 +99,8 @@ fn speeds_beyond_ibsim_have_their_names() {
         ),
     ] {
         for port in PORTS {
-            (topology[port].state, topology[port].physical) = (PortState::Active, PhysicalState::LinkUp);
+            topology[port].state = PortState::Active;
+            topology[port].physical = PhysicalState::LinkUp;
             topology[port].link = LinkSettings {
                 width: Some(Width::X4),
                 speed: Some(speed),

@@ -36,7 +36,10 @@ fn of_sweep(name: &str, help: &str, value: fn(&SweepSummary) -> f64) -> Family {
 }
 
 fn count_failures(Scrape { snapshot, .. }: &Scrape, status: ReadStatus, out: &mut Samples) {
-    for class in Class::BOTH.into_iter().filter(|_| snapshot.sweep.is_some()) {
+    if snapshot.sweep.is_none() {
+        return;
+    }
+    for class in Class::BOTH {
         let nodes = (0..snapshot.topology.node_count() as u32).map(NodeIndex);
         let devices = nodes.flat_map(|node| Device::all_of(snapshot, node, Some(class)));
         out.add(&[("collector", &class.name())], devices.filter(|device| has_reading(device, status)).count());
@@ -107,7 +110,7 @@ fn uplinks(class: Class, device: &Device, out: &mut Samples) {
 
 /// A switch has a rate for each port, and an adapter's port is a device of its own.
 fn rate(class: Class, name: &str, help: &str, bytes_per_second: fn(&Port) -> Option<f64>) -> Family {
-    let while_up = move |port: &Port| bytes_per_second(port).filter(|_| port.is_up());
+    let while_up = move |port: &Port| if port.is_up() { bytes_per_second(port) } else { None };
     match class {
         Class::Switch => {
             let name = format!("infiniband_switch_port_{name}_bytes_per_second");

@@ -30,10 +30,14 @@ fn fabric(hosts: u8) -> Snapshot {
         topology[node].name = if place == 0 { "leaf".into() } else { format!("gpu{place} mlx5_0").into() };
         for slot in topology[node].slots() {
             let port = &mut topology[slot];
-            (port.guid, port.lid) = (Guid(guid.0 + u64::from(place != 0)), Lid(u16::from(place) + 1));
-            (port.state, port.link.width, port.link.speed) = (PortState::Active, Some(Width::X4), Some(Speed::Edr));
+            port.guid = if place == 0 { guid } else { Guid(guid.0 + 1) };
+            port.lid = Lid(u16::from(place) + 1);
+            port.state = PortState::Active;
+            port.link.width = Some(Width::X4);
+            port.link.speed = Some(Speed::Edr);
             let reading = &mut snapshot.readings[slot];
-            (reading.status, reading.known) = (ReadStatus::Ok, CounterSet::ERRORS | CounterSet::TRAFFIC);
+            reading.status = ReadStatus::Ok;
+            reading.known = CounterSet::ERRORS | CounterSet::TRAFFIC;
             if place != 0 {
                 topology.connect(slot, PortIndex(place.into()));
             }

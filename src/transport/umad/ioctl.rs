@@ -45,7 +45,7 @@ nix::ioctl_readwrite!(register_agent2, MAGIC, 4, LongRequest);
 
 /// Returns the agent's id. Bit `m` of `methods` asks for unsolicited MADs of method `m`.
 pub fn register(device: BorrowedFd<'_>, form: HeaderForm, class: Class, methods: u128) -> nix::Result<u32> {
-    let qp = u8::from(!class.is_smp());
+    let qp: u8 = if class.is_smp() { 0 } else { 1 };
     let methods = [methods as u64, (methods >> 64) as u64];
     // The kernel then joins the segments of an SA table for us.
     let rmpp_version = u8::from(class == Class::SA);

@@ -159,7 +159,7 @@ mod tests {
             record.iter_mut().skip(4).take(4).for_each(|byte| *byte = if failed { *byte | 1 } else { 0 });
             let start = form as usize;
             match form.parse(&record) {
-                None => prop_assert!(record.len() < start + 24 * usize::from(failed)),
+                None => prop_assert!(record.len() < start || failed && record.len() < start + 24),
                 Some(Incoming::TimedOut { transaction }) => {
                     prop_assert!(failed && transaction.to_be_bytes() == record[start + 12..start + 16]);
                 }

@@ -11,7 +11,7 @@ use crate::{
 /// Past this many unread records Reports are dropped, as a full receive queue drops them.
 const MOST_WAITING: usize = 1 << 16;
 
-pub struct Post {
+pub struct Delivery {
     /// In the order of their times.
     waiting: VecDeque<(Moment, Record)>,
     pub random: fastrand::Rng,
@@ -56,7 +56,7 @@ impl Record {
     }
 }
 
-impl Post {
+impl Delivery {
     pub fn new(latency: Duration) -> Self {
         Self {
             waiting: VecDeque::new(),
@@ -97,9 +97,13 @@ impl Post {
         let jitter = if self.jitter.is_zero() { self.jitter } else { self.jitter.mul_f64(self.random.f64()) };
         let (due, expiry) = (now + self.latency + jitter + delay, now + query.timeout);
         // The driver drops an answer that comes after its query has timed out.
-        let Some(answer) = answer.filter(|_| due <= expiry) else { return self.time_out(query, expiry) };
+        let answer = match answer {
+            Some(answer) if due <= expiry => answer,
+            _ => return self.time_out(query, expiry),
+        };
 
-        let (mut from, mut spoilt) = (query.to, None);
+        let mut from = query.to;
+        let mut spoilt = None;
         if !self.garbles.is_empty() {
             let previous = self.previous.replace((from, Mad::from_bytes(answer.bytes())));
             let random = &mut self.random;
@@ -121,7 +125,8 @@ impl Post {
                 }
                 Some(Garble::Mismatched) => {
                     if let Some((other_sender, other)) = previous {
-                        (from, spoilt) = (other_sender, Some(posing_as_answer(other, query)));
+                        from = other_sender;
+                        spoilt = Some(posing_as_answer(other, query));
                     }
                 }
                 Some(Garble::Random) => {
@@ -148,8 +153,8 @@ impl Post {
     }
 
     fn queue(&mut self, due: Moment, record: Record) {
-        let place = self.waiting.partition_point(|&(other, _)| other <= due);
-        self.waiting.insert(place, (due, record));
+        let position = self.waiting.partition_point(|&(other, _)| other <= due);
+        self.waiting.insert(position, (due, record));
     }
 }
 
