@@ -6,7 +6,7 @@ use super::{
     warn,
 };
 use crate::{
-    health::GATHERING,
+    health::GROUPING_TIME,
     report::check::{self, Coverage},
 };
 
@@ -27,7 +27,7 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
     (1..args.sweeps).try_for_each(|_| collector.sweep().map(drop))?;
     if collector.snapshot().ports().any(|(_, port)| port.changed.is_some()) {
         // A link that has only just gone down is not yet a finding.
-        collector.run_for(2 * GATHERING)?;
+        collector.run_for(2 * GROUPING_TIME)?;
     }
     let snapshot = collector.snapshot();
     drop(collector);

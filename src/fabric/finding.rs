@@ -1,7 +1,5 @@
 //! A diagnosis: one fault, its evidence, and what to do.
 
-use std::fmt;
-
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -12,75 +10,61 @@ use crate::wire::{Guid, PortNumber};
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct FindingId(pub Text);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum FindingKind {
-    NoSm,
-    Duplicate,
-    NodeLost,
-    BadLink,
-    Flapping,
-    LinkDown,
-    Degraded,
-    NotActive,
-    Discards,
-    KeyViolation,
-    Missing,
-    Moved,
-    Unanswered,
-    Saturated,
-    Congested,
-    Uneven,
-    Added,
+macro_rules! kinds {
+    ($($kind:ident $severity:ident [$($symptom:ident),*];)+) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[derive(strum::Display, strum::EnumCount, strum::IntoStaticStr)]
+        #[serde(rename_all = "kebab-case")]
+        #[strum(serialize_all = "kebab-case")]
+        pub enum FindingKind {
+            $($kind,)+
+        }
+
+        impl FindingKind {
+            pub const ALL: [Self; <Self as strum::EnumCount>::COUNT] = [$(Self::$kind,)+];
+
+            /// What its findings have, unless their rule says otherwise.
+            pub const fn severity(self) -> Severity {
+                match self {
+                    $(Self::$kind => Severity::$severity,)+
+                }
+            }
+
+            /// The kinds that follow from this one, and so get no finding of their own in the same place.
+            pub const fn symptoms(self) -> &'static [Self] {
+                match self {
+                    $(Self::$kind => &[$(Self::$symptom),*],)+
+                }
+            }
+        }
+    };
+}
+
+// The one table of kinds: name, usual severity, and symptoms. Findings of one severity are listed in this order.
+// Files store a kind by its name, so a new row can go anywhere.
+kinds! {
+    NoSm         Critical [NotActive];
+    Duplicate    Critical [NotActive, Unanswered, Missing];
+    NodeLost     Warning  [LinkDown, Discards, Saturated, Congested, Unanswered, Missing, Uneven];
+    BadLink      Critical [LinkDown, Degraded, NotActive, Discards, Saturated, Congested, Missing];
+    Flapping     Critical [BadLink, LinkDown, NodeLost, Degraded, NotActive, Discards, Saturated, Congested, Unanswered, Missing];
+    LinkDown     Warning  [Discards, Saturated, Congested, Unanswered, Missing];
+    Degraded     Warning  [Congested];
+    NotActive    Warning  [Discards, Unanswered];
+    Discards     Warning  [Congested];
+    KeyViolation Warning  [];
+    Missing      Warning  [Uneven];
+    Moved        Warning  [Uneven];
+    Unanswered   Warning  [];
+    Saturated    Warning  [];
+    Congested    Info     [];
+    Uneven       Info     [];
+    Added        Info     [];
 }
 
 impl FindingKind {
-    pub const ALL: [Self; 17] = [
-        Self::NoSm,
-        Self::Duplicate,
-        Self::NodeLost,
-        Self::BadLink,
-        Self::Flapping,
-        Self::LinkDown,
-        Self::Degraded,
-        Self::NotActive,
-        Self::Discards,
-        Self::KeyViolation,
-        Self::Missing,
-        Self::Moved,
-        Self::Unanswered,
-        Self::Saturated,
-        Self::Congested,
-        Self::Uneven,
-        Self::Added,
-    ];
-
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::NoSm => "no-sm",
-            Self::Duplicate => "duplicate",
-            Self::NodeLost => "node-lost",
-            Self::BadLink => "bad-link",
-            Self::Flapping => "flapping",
-            Self::LinkDown => "link-down",
-            Self::Degraded => "degraded",
-            Self::NotActive => "not-active",
-            Self::Discards => "discards",
-            Self::KeyViolation => "key-violation",
-            Self::Missing => "missing",
-            Self::Moved => "moved",
-            Self::Unanswered => "unanswered",
-            Self::Saturated => "saturated",
-            Self::Congested => "congested",
-            Self::Uneven => "uneven",
-            Self::Added => "added",
-        }
-    }
-}
-
-impl fmt::Display for FindingKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
+    pub fn name(self) -> &'static str {
+        self.into()
     }
 }
 

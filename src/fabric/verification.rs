@@ -1,28 +1,17 @@
 //! The verdict on one link that was watched.
 
-use std::{fmt, time::Duration};
+use std::time::Duration;
 
 use jiff::Timestamp;
 
 use super::{PortId, Text, units};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "UPPERCASE")]
 pub enum Verdict {
     Pass,
     Fail,
     Inconclusive,
-}
-
-impl Verdict {
-    pub const fn name(self) -> &'static str {
-        ["PASS", "FAIL", "INCONCLUSIVE"][self as usize]
-    }
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
 }
 
 /// Why a link did not pass, and what to do about it.

@@ -1,10 +1,10 @@
-//! Decides what counts as evidence, and enters it in the ledger.
+//! Decides what counts as evidence, and enters it in the evidence.
 
 use std::time::Duration;
 
 use super::{
     Thresholds,
-    ledger::{Ledger, Signal, Violations},
+    evidence::{Evidence, Signal, Violations},
     thresholds::finding_kind,
 };
 use crate::{
@@ -29,11 +29,11 @@ pub struct Intake {
 
 impl Intake {
     pub fn hold(&mut self, topology: &Topology, rises: &[Rise]) {
-        let evidence = rises.iter().filter(|rise| is_evidence(rise.counter));
-        self.pending.extend(evidence.map(|rise| (topology.id(rise.port), rise.counter, rise.delta, rise.span)));
+        let judged = rises.iter().filter(|rise| is_evidence(rise.counter));
+        self.pending.extend(judged.map(|rise| (topology.id(rise.port), rise.counter, rise.delta, rise.span)));
     }
 
-    pub fn enter_rises(&mut self, ledger: &mut Ledger, snapshot: &Snapshot, thresholds: &Thresholds) {
+    pub fn enter_rises(&mut self, evidence: &mut Evidence, snapshot: &Snapshot, thresholds: &Thresholds) {
         let topology = &snapshot.topology;
         let renumbered = !self.read_at.is_empty() && self.numbering != topology.numbering();
         if renumbered {
@@ -45,7 +45,7 @@ impl Intake {
         pending.sort_unstable_by_key(|&(id, ..)| id);
         let dropped = pending.iter().filter(|&&(_, counter, ..)| counter == Counter::LinkDownedCounter);
         for port in dropped.filter_map(|&(id, ..)| topology.port_index(id)) {
-            retrain(ledger, snapshot, port, thresholds);
+            retrain(evidence, snapshot, port, thresholds);
         }
         for of_port in pending.chunk_by(|a, b| a.0 == b.0) {
             let Some(port) = topology.port_index(of_port[0].0) else { continue };
@@ -56,15 +56,15 @@ impl Intake {
             let by_span = Moment::START + to.since(Moment::START).saturating_sub(longest);
             // The port on screen is read several times in a sweep.
             let from = self.read_at[port.get()].map_or(by_span, |assessed| assessed.min(by_span));
-            let account = ledger.account(topology, port);
+            let kept = evidence.of_port(topology, port);
             let training = !topology[port].is_up() && topology[port].listed
-                || account.retrained.is_some_and(|at| from < at + thresholds.training);
+                || kept.retrained.is_some_and(|at| from < at + thresholds.training);
             // The switch's count of a boot's drops can be read after the host's own counters have told of it.
-            let booting = account.rebooted.is_some_and(|at| from < at);
-            for (counter, count) in evidence(&rises) {
+            let booting = kept.rebooted.is_some_and(|at| from < at);
+            for (counter, count) in counted(&rises) {
                 let signal = Signal::Counter(counter);
                 if !(training && signal.follows_training() || booting && counter == Counter::LinkDownedCounter) {
-                    account.record(signal, from, to, count, thresholds.limits(counter));
+                    kept.record(signal, from, to, count, thresholds.limits(counter));
                 }
             }
         }
@@ -72,7 +72,7 @@ impl Intake {
             let reading = &snapshot.readings[port];
             let first = !reading.known.is_empty() && read_at.replace(reading.at).is_none();
             if first && !renumbered && reading.totals.has_rare() {
-                enter_since_baseline(ledger, snapshot, port, thresholds);
+                enter_since_baseline(evidence, snapshot, port, thresholds);
             }
         }
     }
@@ -83,7 +83,7 @@ fn is_evidence(counter: Counter) -> bool {
 }
 
 /// Packets for a port that was not active are the business of the link-down that caused them.
-fn evidence(rises: &Counts) -> impl Iterator<Item = (Counter, u64)> {
+fn counted(rises: &Counts) -> impl Iterator<Item = (Counter, u64)> {
     let excused = |counter| u64::from(counter == Counter::PortXmitDiscards) * rises.get(Counter::PortInactiveDiscards);
     let counters = Counter::ALL.iter().copied().filter(|&counter| rises.get(counter) > 0 && is_evidence(counter));
     counters
@@ -95,12 +95,12 @@ fn both_ends(topology: &Topology, port: PortIndex) -> impl Iterator<Item = PortI
     [Some(port), topology[port].last_peer()].into_iter().flatten()
 }
 
-fn retrain(ledger: &mut Ledger, snapshot: &Snapshot, port: PortIndex, thresholds: &Thresholds) {
+fn retrain(evidence: &mut Evidence, snapshot: &Snapshot, port: PortIndex, thresholds: &Thresholds) {
     let now = snapshot.taken.moment;
     for end in both_ends(&snapshot.topology, port) {
-        let account = ledger.account(&snapshot.topology, end);
-        account.retrained = Some(now);
-        account.forget_latest(thresholds.training, now, |signal| {
+        let kept = evidence.of_port(&snapshot.topology, end);
+        kept.retrained = Some(now);
+        kept.forget_latest(thresholds.training, now, |signal| {
             matches!(signal, Signal::Counter(_)) && signal.follows_training()
         });
     }
@@ -111,7 +111,7 @@ fn since_baseline(snapshot: &Snapshot, port: PortIndex) -> Option<Counts> {
     Some(snapshot.readings[port].rises_since(earlier))
 }
 
-fn enter_since_baseline(ledger: &mut Ledger, snapshot: &Snapshot, port: PortIndex, thresholds: &Thresholds) {
+fn enter_since_baseline(evidence: &mut Evidence, snapshot: &Snapshot, port: PortIndex, thresholds: &Thresholds) {
     let taken = snapshot.baseline.as_ref().and_then(|baseline| Some(baseline.counters.as_ref()?.0));
     let (Some(taken), Some(rises)) = (taken, since_baseline(snapshot, port)) else { return };
     let dropped = |end| since_baseline(snapshot, end).is_some_and(|rises| rises.get(Counter::LinkDownedCounter) > 0);
@@ -119,7 +119,7 @@ fn enter_since_baseline(ledger: &mut Ledger, snapshot: &Snapshot, port: PortInde
     // A baseline from the future, by another host's clock, is taken as brand new.
     let age = Duration::try_from(snapshot.taken.wall.duration_since(taken)).unwrap_or_default();
     let at = snapshot.readings[port].at;
-    for (counter, count) in evidence(&rises) {
+    for (counter, count) in counted(&rises) {
         let (signal, limits) = (Signal::SinceBaseline(counter), thresholds.limits(counter));
         // Training cannot be told apart afterwards, but it damages no packets.
         if retrained && signal.follows_training() && counter != Counter::PortRcvErrors {
@@ -132,33 +132,33 @@ fn enter_since_baseline(ledger: &mut Ledger, snapshot: &Snapshot, port: PortInde
         let might_be_burst = counter != Counter::LinkDownedCounter
             && limits.iter().next_back().is_some_and(|(_, limit)| count > limit.count.max(100));
         let severity = passed.map(|(severity, _)| severity).or(might_be_burst.then_some(Severity::Warning));
-        let account = ledger.account(&snapshot.topology, port);
-        account.record(signal, at, at, count, Default::default()).trip(severity);
+        let kept = evidence.of_port(&snapshot.topology, port);
+        kept.record(signal, at, at, count, Default::default()).trip(severity);
     }
 }
 
 /// True if one of them is a key violation, which needs no sweep to become a finding.
-pub fn enter_events(ledger: &mut Ledger, snapshot: &Snapshot, events: &[Event], thresholds: &Thresholds) -> bool {
+pub fn enter_events(evidence: &mut Evidence, snapshot: &Snapshot, events: &[Event], thresholds: &Thresholds) -> bool {
     let (topology, now) = (&snapshot.topology, snapshot.taken.moment);
     let mut violated = false;
     for event in events {
         match (&event.kind, event.subject.as_ref().and_then(|subject| topology.port_index(subject.port_id()?))) {
-            (EventKind::Trap(trap), _) => violated |= enter_violation(ledger, snapshot, event, trap),
-            (EventKind::LinkUp { .. }, Some(port)) => retrain(ledger, snapshot, port, thresholds),
+            (EventKind::Trap(trap), _) => violated |= enter_violation(evidence, snapshot, event, trap),
+            (EventKind::LinkUp { .. }, Some(port)) => retrain(evidence, snapshot, port, thresholds),
             (EventKind::LinkDown { .. }, Some(port)) => {
-                retrain(ledger, snapshot, port, thresholds);
-                // Either end may be the subject, and the drops must add up in one place.
-                let keeper = both_ends(topology, port).min_by_key(|&end| topology.id(end)).unwrap_or(port);
+                retrain(evidence, snapshot, port, thresholds);
+                // Either end may be the subject, and the drops must add up in one location.
+                let lesser_end = both_ends(topology, port).min_by_key(|&end| topology.id(end)).unwrap_or(port);
                 let limits = thresholds.limits(Counter::LinkDownedCounter);
-                ledger.account(topology, keeper).record(Signal::SeenDown, now, now, event.count, limits);
+                evidence.of_port(topology, lesser_end).record(Signal::SeenDown, now, now, event.count, limits);
             }
             (EventKind::Cleared { cause: ClearCause::Reboot, .. }, Some(port))
                 if !topology.node_of(port).is_switch() =>
             {
                 for end in both_ends(topology, port) {
-                    let account = ledger.account(topology, end);
-                    account.rebooted = Some(now);
-                    account.forget_latest(BOOT_TIME, now, |signal| signal.counter() == Counter::LinkDownedCounter);
+                    let kept = evidence.of_port(topology, end);
+                    kept.rebooted = Some(now);
+                    kept.forget_latest(BOOT_TIME, now, |signal| signal.counter() == Counter::LinkDownedCounter);
                 }
             }
             _ => {}
@@ -167,7 +167,7 @@ pub fn enter_events(ledger: &mut Ledger, snapshot: &Snapshot, events: &[Event], 
     violated
 }
 
-fn enter_violation(ledger: &mut Ledger, snapshot: &Snapshot, event: &Event, trap: &TrapEvent) -> bool {
+fn enter_violation(evidence: &mut Evidence, snapshot: &Snapshot, event: &Event, trap: &TrapEvent) -> bool {
     let Some(number) = trap.trap.filter(|number| number.is_key_violation()) else { return false };
     let topology = &snapshot.topology;
     let port_of = |subject: &Option<Subject>| {
@@ -178,7 +178,7 @@ fn enter_violation(ledger: &mut Ledger, snapshot: &Snapshot, event: &Event, trap
     };
     let sender = port_of(&trap.sender);
     let key = sender.or_else(|| port_of(&event.subject));
-    let earlier = ledger.violations.get(&key).map_or(0, |violations| violations.count);
+    let earlier = evidence.violations.get(&key).map_or(0, |violations| violations.count);
     let violations = Violations {
         count: earlier.saturating_add(event.count),
         latest: snapshot.taken.moment,
@@ -187,5 +187,5 @@ fn enter_violation(ledger: &mut Ledger, snapshot: &Snapshot, event: &Event, trap
         sender_known: sender.is_some(),
     };
     // Repeats wait for the next sweep, so that a storm of them costs no more than one.
-    ledger.violations.insert(key, violations).is_none()
+    evidence.violations.insert(key, violations).is_none()
 }

@@ -1,25 +1,28 @@
 //! Pure rules from the model to ranked findings.
 //!
-//! Rises and events enter the `ledger`; each of the `rules` names its suspects; the `docket` drops those
-//! that another explains, ranks the rest, and keeps track of what is open.
+//! The `intake` turns rises and events into `evidence`. Each of the `rules` looks at the `facts` and returns
+//! candidates. The `tracker` drops those that another explains, ranks the rest, and knows which are open.
 
-mod case;
-mod docket;
+mod candidate;
+mod evidence;
+mod facts;
 mod intake;
-mod ledger;
 mod rules;
 mod series;
-mod suspect;
 mod thresholds;
-mod trial;
+mod tracker;
+mod verify;
+mod wording;
 
 use std::collections::BTreeMap;
 
-pub use docket::GATHERING;
 pub use thresholds::Thresholds;
-pub use trial::Trial;
+pub use tracker::GROUPING_TIME;
+pub use verify::{LinkWatch, LinkWatch as Trial};
 
-use self::{case::Case, docket::Docket, intake::Intake, ledger::Ledger, suspect::Suspect, thresholds::Limits};
+use self::{
+    candidate::Candidate, evidence::Evidence, facts::Facts, intake::Intake, thresholds::Limits, tracker::Tracker,
+};
 use crate::fabric::{Conflict, Event, Finding, FindingId, Moment, Mute, Phase, Rise, Snapshot};
 
 /// The diagnosis of one run.
@@ -27,15 +30,15 @@ use crate::fabric::{Conflict, Event, Finding, FindingId, Moment, Mute, Phase, Ri
 pub struct Health {
     thresholds: Thresholds,
     intake: Intake,
-    ledger: Ledger,
-    docket: Docket,
+    evidence: Evidence,
+    tracker: Tracker,
     /// What the latest assessment looked at.
     assessed: Option<Occasion>,
-    /// The suspects that follow from the cabling alone.
-    structural: Vec<Suspect>,
+    /// The candidates that follow from the cabling alone.
+    structural: Vec<Candidate>,
 }
 
-/// While this stays the same, so do the findings, but for key violations and suspects that fall due.
+/// While this stays the same, so do the findings, but for key violations and candidates that fall due.
 #[derive(PartialEq)]
 struct Occasion {
     structure: (u64, Vec<Conflict>, bool),
@@ -63,7 +66,7 @@ impl Health {
         mutes: &BTreeMap<FindingId, Mute>,
     ) -> bool {
         self.intake.hold(&snapshot.topology, rises);
-        let violated = intake::enter_events(&mut self.ledger, snapshot, events, &self.thresholds);
+        let violated = intake::enter_events(&mut self.evidence, snapshot, events, &self.thresholds);
         let occasion = Occasion {
             structure: (snapshot.topology.revision(), snapshot.conflicts.clone(), snapshot.baseline.is_some()),
             sweep_count: snapshot.sweep_count,
@@ -72,40 +75,41 @@ impl Health {
         };
         let blind = snapshot.phase == Phase::LocalPortDown;
         let ready = blind || snapshot.phase == Phase::Polling && snapshot.sweep_count > 0;
-        let is_due = snapshot.taken.moment >= self.docket.next_due();
+        let is_due = snapshot.taken.moment >= self.tracker.next_due();
         if !ready || !violated && !is_due && self.assessed.as_ref() == Some(&occasion) {
             return false;
         }
         let restructured = self.assessed.as_ref().is_none_or(|earlier| earlier.structure != occasion.structure);
         if restructured {
-            self.ledger.follow_cables(&snapshot.topology);
+            self.evidence.follow_cables(&snapshot.topology);
         }
-        self.intake.enter_rises(&mut self.ledger, snapshot, &self.thresholds);
-        self.ledger.expire(snapshot.taken.moment, &self.thresholds);
-        let case = Case { snapshot, thresholds: &self.thresholds, ledger: &self.ledger };
+        self.intake.enter_rises(&mut self.evidence, snapshot, &self.thresholds);
+        self.evidence.expire(snapshot.taken.moment, &self.thresholds);
+        let open = self.tracker.findings().map(|finding| finding.id.clone()).collect();
+        let facts = Facts { snapshot, thresholds: &self.thresholds, evidence: &self.evidence, open };
         if restructured {
-            self.structural = rules::structural(&case);
+            self.structural = rules::structural(&facts);
         }
-        let suspects = if blind {
-            vec![rules::link_down::own_port(&case)]
+        let candidates = if blind {
+            vec![rules::link_down::own_port(&facts)]
         } else {
-            let mut suspects = rules::measured(&case, &self.docket);
-            suspects.extend(self.structural.iter().cloned());
-            suspects
+            let mut candidates = rules::measured(&facts);
+            candidates.extend(self.structural.iter().cloned());
+            candidates
         };
-        self.docket.hear(&case, suspects, mutes, events);
+        self.tracker.update(&facts, candidates, mutes, events);
         self.assessed = Some(occasion);
         true
     }
 
     /// Whether a finding may open shortly after `now` with nothing new having happened.
     pub fn is_gathering(&self, now: Moment) -> bool {
-        self.docket.next_due() <= now + GATHERING
+        self.tracker.next_due() <= now + GROUPING_TIME
     }
 
     /// Worst first, each with its mute if that is in force at `snapshot.taken`.
     pub fn findings(&self, snapshot: &Snapshot, mutes: &BTreeMap<FindingId, Mute>) -> Vec<Finding> {
-        let muted = |finding: &Finding| docket::mute_of(&finding.id, mutes, snapshot.taken.wall).cloned();
-        self.docket.findings().map(|finding| Finding { mute: muted(finding), ..finding.clone() }).collect()
+        let muted = |finding: &Finding| tracker::mute_of(&finding.id, mutes, snapshot.taken.wall).cloned();
+        self.tracker.findings().map(|finding| Finding { mute: muted(finding), ..finding.clone() }).collect()
     }
 }

@@ -16,32 +16,33 @@ mod saturated;
 mod unanswered;
 mod uneven;
 
-use super::{case::Case, docket::Docket, suspect::Suspect};
+use super::{candidate::Candidate, facts::Facts};
 
-/// The rules that depend only on the topology, the conflicts and the baseline.
-pub fn structural(case: &Case) -> Vec<Suspect> {
+/// The rules that read only the topology, the conflicts and the baseline. They run when one of these changes.
+pub fn structural(facts: &Facts) -> Vec<Candidate> {
     let rules = [
-        duplicate::suspects,
-        link_down::suspects,
-        degraded::suspects,
-        not_active::suspects,
+        duplicate::candidates,
+        link_down::candidates,
+        degraded::candidates,
+        not_active::candidates,
         unanswered::undiscovered,
-        baseline::suspects,
-        uneven::suspects,
+        baseline::candidates,
+        uneven::candidates,
     ];
-    rules.into_iter().flat_map(|rule| rule(case)).collect()
+    rules.into_iter().flat_map(|rule| rule(facts)).collect()
 }
 
-/// The rules that look at counters, traps and the subnet manager.
-pub fn measured(case: &Case, docket: &Docket) -> Vec<Suspect> {
+/// The rules that read anything else. They run after every sweep.
+pub fn measured(facts: &Facts) -> Vec<Candidate> {
     let rules = [
-        no_sm::suspects,
-        bad_link::suspects,
-        flapping::suspects,
-        discards::suspects,
-        key_violation::suspects,
-        unanswered::suspects,
-        saturated::suspects,
+        no_sm::candidates,
+        bad_link::candidates,
+        flapping::candidates,
+        discards::candidates,
+        key_violation::candidates,
+        unanswered::candidates,
+        saturated::candidates,
+        congested::candidates,
     ];
-    rules.into_iter().flat_map(|rule| rule(case)).chain(congested::suspects(case, docket)).collect()
+    rules.into_iter().flat_map(|rule| rule(facts)).collect()
 }

@@ -11,15 +11,15 @@ use crate::{
         units,
     },
     health::{
-        case::{node_list, port_name, some_of},
-        suspect::Place,
+        candidate::Location,
+        wording::{node_list, port_name, some_of},
     },
     wire::Guid,
 };
 
 #[derive(Clone)]
 pub struct Absence {
-    pub place: Place,
+    pub location: Location,
     /// The node to go to comes first.
     pub nodes: Vec<NodeIndex>,
 }
@@ -40,18 +40,21 @@ pub fn group(topology: &Topology, hosts: &Hosts, gone: impl Fn(NodeIndex) -> boo
             (!topology[node].is_switch(), std::cmp::Reverse(border), topology[node].guid)
         });
         groups.extend(
-            nodes.first().map(|&first| Place::Node(topology[first].guid)).map(|place| Absence { place, nodes }),
+            nodes
+                .first()
+                .map(|&first| Location::Node(topology[first].guid))
+                .map(|location| Absence { location, nodes }),
         );
     }
-    let mut others = BTreeMap::<Place, Vec<NodeIndex>>::new();
+    let mut others = BTreeMap::<Location, Vec<NodeIndex>>::new();
     for node in absent.into_iter().filter(|node| !placed.contains(node)) {
         let host = hosts.host_of(node);
         let whole =
             host.filter(|host| host.adapters.len() > 1 && host.adapters.iter().all(|adapter| gone(adapter.node)));
-        let place = whole.map_or(Place::Node(topology[node].guid), |host| Place::Host(host.name.clone()));
-        others.entry(place).or_default().push(node);
+        let location = whole.map_or(Location::Node(topology[node].guid), |host| Location::Host(host.name.clone()));
+        others.entry(location).or_default().push(node);
     }
-    groups.extend(others.into_iter().map(|(place, nodes)| Absence { place, nodes }));
+    groups.extend(others.into_iter().map(|(location, nodes)| Absence { location, nodes }));
     groups
 }
 
@@ -75,10 +78,10 @@ impl Absence {
     }
 
     /// Its links and nodes, and the hosts and neighbours that are left uneven.
-    pub fn covers(&self, topology: &Topology, hosts: &Hosts) -> Vec<Place> {
-        let links = self.ports(topology).into_iter().map(|port| Place::link(topology, port));
-        let nodes = self.nodes.iter().map(|&node| Place::Node(topology[node].guid));
-        let hosts = self.nodes.iter().filter_map(|&node| Some(Place::Host(hosts.host_of(node)?.name.clone())));
+    pub fn covers(&self, topology: &Topology, hosts: &Hosts) -> Vec<Location> {
+        let links = self.ports(topology).into_iter().map(|port| Location::link(topology, port));
+        let nodes = self.nodes.iter().map(|&node| Location::Node(topology[node].guid));
+        let hosts = self.nodes.iter().filter_map(|&node| Some(Location::Host(hosts.host_of(node)?.name.clone())));
         links.chain(nodes).chain(hosts).collect()
     }
 
@@ -87,8 +90,8 @@ impl Absence {
     }
 
     pub fn name(&self, topology: &Topology) -> String {
-        match &self.place {
-            Place::Host(name) => name.to_string(),
+        match &self.location {
+            Location::Host(name) => name.to_string(),
             _ => topology.whereabouts(self.nodes[0]),
         }
     }
@@ -101,8 +104,8 @@ impl Absence {
             (rest().filter(|node| is_host_adapter(node)).count(), "adapter"),
         ];
         let behind: Vec<_> = behind.iter().filter(|part| part.0 > 0).map(|&(n, noun)| units::plural(n, noun)).collect();
-        match (&self.place, self.is_switch(topology)) {
-            (Place::Host(_), _) => format!("host {verb}, with {}", units::plural(self.nodes.len(), "adapter")),
+        match (&self.location, self.is_switch(topology)) {
+            (Location::Host(_), _) => format!("host {verb}, with {}", units::plural(self.nodes.len(), "adapter")),
             (_, false) => format!("node {verb}"),
             _ if behind.is_empty() => format!("switch {verb}"),
             _ => format!("switch {verb}, with {} behind it", behind.join(" and ")),

@@ -3,26 +3,28 @@
 use crate::{
     fabric::{FindingKind, PortIndex, units},
     health::{
-        case::{Breach, Case},
-        ledger::Signal,
-        suspect::{Suspect, Wording},
+        candidate::Candidate,
+        evidence::Signal,
+        facts::{Breach, Facts},
+        wording::Wording,
     },
     wire::Counter::{self, *},
 };
 
-pub fn suspects(case: &Case) -> Vec<Suspect> {
-    let breaches = case.breaches(FindingKind::BadLink).into_iter();
-    breaches.map(|breach| breach.suspect(case, FindingKind::BadLink, describe)).collect()
+pub fn candidates(facts: &Facts) -> Vec<Candidate> {
+    let breaches = facts.breaches(FindingKind::BadLink).into_iter();
+    breaches.map(|breach| breach.candidate(facts, FindingKind::BadLink, describe)).collect()
 }
 
-fn describe(case: &Case, breach: Breach) -> Wording {
-    let (near, far) = (breach.port, case.topology().far_end(breach.port));
+fn describe(facts: &Facts, breach: Breach) -> Wording {
+    let (near, far) = (breach.port, facts.topology().far_end(breach.port));
     let is_breached = |port| {
-        case.series(port)
-            .any(|(signal, series)| signal.kind() == Some(FindingKind::BadLink) && case.severity(series).is_some())
+        facts
+            .series(port)
+            .any(|(signal, series)| signal.kind() == Some(FindingKind::BadLink) && facts.severity(series).is_some())
     };
-    let series = case.series(near).find(|(signal, _)| *signal == breach.signal);
-    let span = series.map(|(signal, series)| case.span(signal, series)).unwrap_or_default();
+    let series = facts.series(near).find(|(signal, _)| *signal == breach.signal);
+    let span = series.map(|(signal, series)| facts.span(signal, series)).unwrap_or_default();
     let since = if matches!(breach.signal, Signal::SinceBaseline(_)) { " since the baseline" } else { "" };
     let noun = noun(breach.signal.counter());
     let summary = format!("{} in {}{since}", units::plural(breach.count as usize, noun), units::duration(span));
@@ -30,20 +32,20 @@ fn describe(case: &Case, breach: Breach) -> Wording {
         Some(far) if is_breached(far) => "in both directions".into(),
         Some(far) => format!(
             "in the direction {} -> {}",
-            case.topology().node_of(far).title(),
-            case.topology().node_of(near).title()
+            facts.topology().node_of(far).title(),
+            facts.topology().node_of(near).title()
         ),
         None => "on arrival".into(),
     };
-    let mut wording = Wording::at(case.link(near), summary, advice(case, near));
+    let mut wording = Wording::at(facts.link(near), summary, advice(facts, near));
     wording.text += &format!(", {direction}");
-    let estimate = bit_error_rate(case, near);
+    let estimate = bit_error_rate(facts, near);
     if let Some(rate) = estimate {
         wording.text += &format!("; bit error rate about {rate:.0e} (an estimate from the counters)");
     }
     wording
-        .because(case.rises(near, &[FindingKind::BadLink, FindingKind::Flapping, FindingKind::Discards]))
-        .because(case.link_state(near))
+        .because(facts.rises(near, &[FindingKind::BadLink, FindingKind::Flapping, FindingKind::Discards]))
+        .because(facts.link_state(near))
 }
 
 fn noun(counter: Counter) -> &'static str {
@@ -59,21 +61,21 @@ fn noun(counter: Counter) -> &'static str {
 }
 
 /// Each error is at least one bad bit, and a link signals at its full rate whether or not it carries data.
-fn bit_error_rate(case: &Case, port: PortIndex) -> Option<f64> {
-    let link = &case.topology()[port].link;
+fn bit_error_rate(facts: &Facts, port: PortIndex) -> Option<f64> {
+    let link = &facts.topology()[port].link;
     let bits_a_second = f64::from(link.width?.lanes()) * link.speed?.signalling_gbps() * 1e9;
     let counts_bits = |signal: Signal| match signal.counter() {
-        PortRcvErrors => is_physical(case, port),
+        PortRcvErrors => is_physical(facts, port),
         counter => matches!(counter, SymbolErrorCounter | FECUncorrectableBlockCounter),
     };
-    let all = case.series(port).filter(|(signal, _)| counts_bits(*signal));
-    let rates = all.map(|(signal, series)| series.total() as f64 / case.span(signal, series).as_secs_f64());
+    let all = facts.series(port).filter(|(signal, _)| counts_bits(*signal));
+    let rates = all.map(|(signal, series)| series.total() as f64 / facts.span(signal, series).as_secs_f64());
     rates.filter(|rate| rate.is_finite()).reduce(f64::max).map(|rate| rate / bits_a_second)
 }
 
 /// False where the details put everything down to overruns or malformed packets.
-fn is_physical(case: &Case, port: PortIndex) -> bool {
-    let any = |counters: &[Counter]| counters.iter().any(|&counter| case.risen(port, counter) > 0);
+fn is_physical(facts: &Facts, port: PortIndex) -> bool {
+    let any = |counters: &[Counter]| counters.iter().any(|&counter| facts.risen(port, counter) > 0);
     any(&[
         SymbolErrorCounter,
         LinkErrorRecoveryCounter,
@@ -83,10 +85,10 @@ fn is_physical(case: &Case, port: PortIndex) -> bool {
     ]) || !any(&[PortMalformedPktErrors, PortBufferOverrunErrors, ExcessiveBufferOverrunErrors])
 }
 
-fn advice(case: &Case, port: PortIndex) -> &'static str {
-    if is_physical(case, port) {
+fn advice(facts: &Facts, port: PortIndex) -> &'static str {
+    if is_physical(facts, port) {
         "Reseat and clean both ends; if the errors go on, replace the cable. Then run fabrictop verify."
-    } else if case.risen(port, PortMalformedPktErrors) > 0 {
+    } else if facts.risen(port, PortMalformedPktErrors) > 0 {
         "The far end sends malformed packets: check its firmware first, then the cable."
     } else {
         "The far end sends more than it has credit for: compare MTU, virtual lanes and firmware at both ends."

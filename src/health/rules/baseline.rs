@@ -8,16 +8,21 @@ use super::absence::{self, Absence};
 use crate::{
     fabric::{Baseline, FindingKind, NodeIndex, Port, PortId, PortIndex, Topology, hosts::Hosts},
     health::{
-        case::{Case, link_name, port_name},
-        suspect::{Place, Suspect, Wording, first_end, link_ends},
+        candidate::{Candidate, Location, first_end, link_ends},
+        facts::Facts,
+        wording::{Wording, link_name, port_name},
     },
     wire::{Guid, PortState},
 };
 
-pub fn suspects(case: &Case) -> Vec<Suspect> {
-    let Some(baseline) = &case.snapshot.baseline else { return Vec::new() };
-    let (now, then) = (case.topology(), &baseline.topology);
-    let mut suspects = Vec::new();
+pub fn candidates(facts: &Facts) -> Vec<Candidate> {
+    differences(facts).into_iter().map(|candidate| Candidate { delay: facts.grouping_time(), ..candidate }).collect()
+}
+
+fn differences(facts: &Facts) -> Vec<Candidate> {
+    let Some(baseline) = &facts.snapshot.baseline else { return Vec::new() };
+    let (now, then) = (facts.topology(), &baseline.topology);
+    let mut candidates = Vec::new();
     let mut moved_ends = FxHashSet::default();
     // Each node is looked up once, and its ports follow from it.
     let earlier: Vec<_> = now.nodes().map(|(_, node)| then.node_index(node.guid)).collect();
@@ -40,35 +45,36 @@ pub fn suspects(case: &Case) -> Vec<Suspect> {
         });
         if let Some((stayed, _)) = moved.min_by_key(|&(end, _)| now.node_of(end).is_switch()) {
             moved_ends.extend([now.id(a), now.id(b)]);
-            suspects.push(moved_link(case, baseline, stayed));
+            candidates.push(moved_link(facts, baseline, stayed));
         } else if !is_new(now[a].node) && !is_new(now[b].node) {
-            let describe = move |case: &Case| Wording::at(case.link(a), "new link", ADDED);
-            suspects.push(Suspect::link(FindingKind::Added, now, a, describe));
+            let describe = move |facts: &Facts| Wording::at(facts.link(a), "new link", ADDED);
+            candidates.push(Candidate::link(FindingKind::Added, now, a, describe));
         }
     }
-    suspects.extend(absence::group(now, &case.snapshot.hosts, is_new).into_iter().map(|new| added_nodes(case, new)));
+    candidates
+        .extend(absence::group(now, &facts.snapshot.hosts, is_new).into_iter().map(|new| added_nodes(facts, new)));
 
     // What went while we watched is link-down or node-lost; what lies beyond a silent device is not known.
     let is_unseen = |port: &Port| port.listed && port.state != PortState::Down && port.peer.is_none();
     let unseen = |id| now.port_index(id).is_some_and(|port| is_unseen(&now[port]));
     let vanished: Vec<_> = then.links().filter(|(a, _)| !unchanged[a.get()]).collect();
     if vanished.is_empty() {
-        return suspects;
+        return candidates;
     }
     let gone = |node: NodeIndex| then[node].lost.is_none() && now.node_index(then[node].guid).is_none();
-    let hosts = Arc::new(Hosts::new(then, case.snapshot.hosts.rule()));
+    let hosts = Arc::new(Hosts::new(then, facts.snapshot.hosts.rule()));
     for absence in absence::group(then, &hosts, gone) {
         if !absence.ports(then).into_iter().filter_map(|port| then[port].peer).any(|far| unseen(then.id(far))) {
-            suspects.push(missing_nodes(baseline, &hosts, absence));
+            candidates.push(missing_nodes(baseline, &hosts, absence));
         }
     }
     for (a, b) in vanished.into_iter().filter(|&(a, b)| !gone(then[a].node) && !gone(then[b].node)) {
         let ids = [then.id(a), then.id(b)];
         if !ids.iter().any(|&id| moved_ends.contains(&id) || unseen(id)) {
-            suspects.push(missing_link(baseline, &hosts, first_end(then, a, b)));
+            candidates.push(missing_link(baseline, &hosts, first_end(then, a, b)));
         }
     }
-    suspects
+    candidates
 }
 
 const ADDED: &str = "Nothing, if it was planned. Take a new baseline.";
@@ -82,41 +88,41 @@ fn peer_in(topology: &Topology, id: PortId) -> Option<PortId> {
 }
 
 /// The leaves and hosts that losing these ports' links leaves uneven.
-fn left_uneven(then: &Topology, hosts: &Hosts, ports: impl IntoIterator<Item = PortIndex>) -> Vec<Place> {
-    let place = |port: PortIndex| match hosts.host_of(then[port].node) {
-        Some(host) => Some(Place::Host(host.name.clone())),
-        None => then.node_of(then[port].peer?).is_switch().then(|| Place::Node(then.node_of(port).guid)),
+fn left_uneven(then: &Topology, hosts: &Hosts, ports: impl IntoIterator<Item = PortIndex>) -> Vec<Location> {
+    let location = |port: PortIndex| match hosts.host_of(then[port].node) {
+        Some(host) => Some(Location::Host(host.name.clone())),
+        None => then.node_of(then[port].peer?).is_switch().then(|| Location::Node(then.node_of(port).guid)),
     };
-    ports.into_iter().filter_map(place).collect()
+    ports.into_iter().filter_map(location).collect()
 }
 
-fn moved_link(case: &Case, baseline: &Arc<Baseline>, stayed: PortIndex) -> Suspect {
-    let (now, then) = (case.topology(), &baseline.topology);
+fn moved_link(facts: &Facts, baseline: &Arc<Baseline>, stayed: PortIndex) -> Candidate {
+    let (now, then) = (facts.topology(), &baseline.topology);
     let old = then.port_index(now.id(stayed)).and_then(|port| then[port].peer);
     let old_name = old.map(|old| port_name(then, old)).unwrap_or_default();
-    let describe = move |case: &Case| {
+    let describe = move |facts: &Facts| {
         let advice = "Put the cable back, or if the move was planned take a new baseline.";
-        Wording::at(case.link(stayed), format!("cable moved from {old_name}"), advice)
-            .because([format!("In the baseline {} led to {old_name}", case.port(stayed))])
+        Wording::at(facts.link(stayed), format!("cable moved from {old_name}"), advice)
+            .because([format!("In the baseline {} led to {old_name}", facts.port(stayed))])
     };
-    let covers = old.map(|old| Place::Node(then.node_of(old).guid)).into_iter().collect();
-    Suspect { covers, ..Suspect::link(FindingKind::Moved, now, stayed, describe) }
+    let covers = old.map(|old| Location::Node(then.node_of(old).guid)).into_iter().collect();
+    Candidate { covers, ..Candidate::link(FindingKind::Moved, now, stayed, describe) }
 }
 
-fn added_nodes(case: &Case, new: Absence) -> Suspect {
-    let (place, ends) = (new.place.clone(), new.ends(case.topology()));
-    let describe = move |case: &Case| {
-        let topology = case.topology();
+fn added_nodes(facts: &Facts, new: Absence) -> Candidate {
+    let (location, ends) = (new.location.clone(), new.ends(facts.topology()));
+    let describe = move |facts: &Facts| {
+        let topology = facts.topology();
         let mut wording = Wording::at(new.name(topology), new.summary(topology, "added"), ADDED);
-        wording.text += &new.behind(topology, &case.snapshot.hosts);
+        wording.text += &new.behind(topology, &facts.snapshot.hosts);
         Wording { affected: new.affected(topology), ..wording }
     };
-    Suspect::new(FindingKind::Added, place, ends, describe)
+    Candidate::new(FindingKind::Added, location, ends, describe)
 }
 
-fn missing_nodes(baseline: &Arc<Baseline>, hosts: &Arc<Hosts>, absence: Absence) -> Suspect {
+fn missing_nodes(baseline: &Arc<Baseline>, hosts: &Arc<Hosts>, absence: Absence) -> Candidate {
     let then = &baseline.topology;
-    let (place, weight, ports) = (absence.place.clone(), absence.nodes.len() as f64, absence.ports(then));
+    let (location, weight, ports) = (absence.location.clone(), absence.nodes.len() as f64, absence.ports(then));
     let mut ends = absence.ends(then);
     // One adapter may be no more than a pulled cable, which is found from its switch port.
     if let ([port], false) = (&ports[..], absence.is_switch(then)) {
@@ -124,23 +130,23 @@ fn missing_nodes(baseline: &Arc<Baseline>, hosts: &Arc<Hosts>, absence: Absence)
     }
     let covers = left_uneven(then, hosts, ports.iter().flat_map(|&port| [Some(port), then[port].peer]).flatten());
     let (baseline, hosts) = (baseline.clone(), hosts.clone());
-    let describe = move |_: &Case| {
+    let describe = move |_: &Facts| {
         let then = &baseline.topology;
         let advice = "Check its power and its cables, or if it was taken out on purpose take a new baseline.";
         let mut wording = Wording::at(absence.name(then), absence.summary(then, "missing"), advice);
         wording.text += &absence.behind(then, &hosts);
         Wording { affected: absence.affected(then), ..wording }.because([absence.cabling(then)])
     };
-    Suspect { weight, covers, ..Suspect::new(FindingKind::Missing, place, ends, describe) }
+    Candidate { weight, covers, ..Candidate::new(FindingKind::Missing, location, ends, describe) }
 }
 
-fn missing_link(baseline: &Arc<Baseline>, hosts: &Hosts, a: PortIndex) -> Suspect {
+fn missing_link(baseline: &Arc<Baseline>, hosts: &Hosts, a: PortIndex) -> Candidate {
     let earlier = baseline.clone();
-    let describe = move |_: &Case| {
+    let describe = move |_: &Facts| {
         let advice = "Reseat or replace the cable, or if it was taken out on purpose take a new baseline.";
         Wording::at(link_name(&earlier.topology, a), "link missing", advice)
             .because(earlier.topology[a].link.rate_name().map(|rate| format!("It ran at {rate} in the baseline")))
     };
     let covers = left_uneven(&baseline.topology, hosts, std::iter::once(a).chain(baseline.topology[a].peer));
-    Suspect { covers, ..Suspect::link(FindingKind::Missing, &baseline.topology, a, describe) }
+    Candidate { covers, ..Candidate::link(FindingKind::Missing, &baseline.topology, a, describe) }
 }

@@ -1,4 +1,4 @@
-//! The few places where waiting stands out, each traced to the end of its chain.
+//! The few locations where waiting stands out, each traced to the end of its chain.
 
 use std::collections::BTreeMap;
 
@@ -7,9 +7,9 @@ use rustc_hash::FxHashMap;
 use crate::{
     fabric::{Direction, FindingKind, NodeIndex, PortIndex, Topology, units},
     health::{
-        case::Case,
-        docket::Docket,
-        suspect::{Place, Suspect, Wording},
+        candidate::{Candidate, Location},
+        facts::Facts,
+        wording::Wording,
     },
     wire::Counter,
 };
@@ -18,8 +18,8 @@ use crate::{
 const SWEEPS: usize = 5;
 /// Fewer busy ports than this say nothing about what is typical.
 const FEWEST_BUSY: usize = 16;
-/// A listed place counts this many times over, so that it does not come and go at the edge.
-const TENURE: f64 = 2.0;
+/// The waits of an open finding count this many times over, so that it does not come and go at the edge.
+const HYSTERESIS: f64 = 2.0;
 /// No route is longer, and waits that lead in a circle have no end.
 const MOST_HOPS: usize = 8;
 
@@ -29,11 +29,11 @@ struct Wait {
     ticks: f64,
 }
 
-pub fn suspects(case: &Case, docket: &Docket) -> Vec<Suspect> {
-    let (topology, thresholds) = (case.topology(), case.thresholds);
-    let (waits, typical) = waits(case);
+pub fn candidates(facts: &Facts) -> Vec<Candidate> {
+    let (topology, thresholds) = (facts.topology(), facts.thresholds);
+    let (waits, typical) = waits(facts);
     let bar = thresholds.congestion_floor.max(typical * thresholds.congestion_factor);
-    let waits: Vec<_> = waits.into_iter().filter(|wait| wait.ticks > 0.0 && wait.ticks * TENURE >= bar).collect();
+    let waits: Vec<_> = waits.into_iter().filter(|wait| wait.ticks > 0.0 && wait.ticks * HYSTERESIS >= bar).collect();
     let mut exits = FxHashMap::<NodeIndex, Vec<Wait>>::default();
     for &wait in &waits {
         // The worst two are enough: a chain cannot leave by the port that it came in by.
@@ -47,40 +47,40 @@ pub fn suspects(case: &Case, docket: &Docket) -> Vec<Suspect> {
         let end = end_of_chain(topology, &exits, wait);
         chains.entry(end.port).or_insert((end, Vec::new())).1.extend(Some(wait).filter(|wait| wait.port != end.port));
     }
-    let listed = docket.places(FindingKind::Congested);
     let rank = |(end, behind): (Wait, Vec<Wait>)| {
         let worst = behind.iter().map(|wait| wait.ticks).fold(end.ticks, f64::max);
-        let tenure = if listed.contains(&Place::link(topology, end.port)) { TENURE } else { 1.0 };
-        (worst * tenure >= bar).then_some((worst * tenure, worst, end, behind))
+        let bonus =
+            if facts.is_open(FindingKind::Congested, &Location::link(topology, end.port)) { HYSTERESIS } else { 1.0 };
+        (worst * bonus >= bar).then_some((worst * bonus, worst, end, behind))
     };
     let mut ranked: Vec<_> = chains.into_values().filter_map(rank).collect();
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let suspect = |(_, weight, end, behind): (f64, f64, Wait, Vec<Wait>)| {
-        let describe = move |case: &Case| describe(case, end, &behind, typical);
-        Suspect { weight, ..Suspect::link(FindingKind::Congested, topology, end.port, describe) }
+    let candidate = |(_, weight, end, behind): (f64, f64, Wait, Vec<Wait>)| {
+        let describe = move |facts: &Facts| describe(facts, end, &behind, typical);
+        Candidate { weight, ..Candidate::link(FindingKind::Congested, topology, end.port, describe) }
     };
-    ranked.into_iter().take(thresholds.congestion_listed).map(suspect).collect()
+    ranked.into_iter().take(thresholds.congestion_listed).map(candidate).collect()
 }
 
 /// The ports that wait or send, and the median wait among them.
-fn waits(case: &Case) -> (Vec<Wait>, f64) {
-    let sweeps: Vec<_> = case.snapshot.history.sweeps().rev().take(SWEEPS).collect();
+fn waits(facts: &Facts) -> (Vec<Wait>, f64) {
+    let sweeps: Vec<_> = facts.snapshot.history.sweeps().rev().take(SWEEPS).collect();
     let wait = |(port, _)| {
-        let latest = case.snapshot.readings[port].rate(Counter::PortXmitWait)?;
+        let latest = facts.snapshot.readings[port].rate(Counter::PortXmitWait)?;
         let rates = sweeps.iter().filter_map(|sweep| sweep.load(port).wait_rate());
         let (sum, count) = rates.fold((0.0, 0.0), |(sum, count), rate| (sum + rate, count + 1.0));
         let ticks = if count > 0.0 { sum / count } else { latest };
-        (ticks > 0.0 || utilisation(case, port).is_some_and(|share| share > 0.01)).then_some(Wait { port, ticks })
+        (ticks > 0.0 || utilisation(facts, port).is_some_and(|share| share > 0.01)).then_some(Wait { port, ticks })
     };
-    let waits: Vec<_> = case.topology().ports().filter(|(_, port)| port.peer.is_some()).filter_map(wait).collect();
+    let waits: Vec<_> = facts.topology().ports().filter(|(_, port)| port.peer.is_some()).filter_map(wait).collect();
     let mut ticks: Vec<_> = waits.iter().map(|wait| wait.ticks).collect();
     ticks.resize(ticks.len().max(FEWEST_BUSY), 0.0);
     let middle = ticks.len() / 2;
     (waits, *ticks.select_nth_unstable_by(middle, f64::total_cmp).1)
 }
 
-fn utilisation(case: &Case, port: PortIndex) -> Option<f64> {
-    Some(case.snapshot.readings[port].data_rate(Direction::Transmit)?.0 / case.topology()[port].link.capacity()?.0)
+fn utilisation(facts: &Facts, port: PortIndex) -> Option<f64> {
+    Some(facts.snapshot.readings[port].data_rate(Direction::Transmit)?.0 / facts.topology()[port].link.capacity()?.0)
 }
 
 fn end_of_chain(topology: &Topology, exits: &FxHashMap<NodeIndex, Vec<Wait>>, start: Wait) -> Wait {
@@ -97,8 +97,8 @@ fn end_of_chain(topology: &Topology, exits: &FxHashMap<NodeIndex, Vec<Wait>>, st
     path[path.len() - 1]
 }
 
-fn describe(case: &Case, end: Wait, behind: &[Wait], typical: f64) -> Wording {
-    let topology = case.topology();
+fn describe(facts: &Facts, end: Wait, behind: &[Wait], typical: f64) -> Wording {
+    let topology = facts.topology();
     let receiver = topology.node_of(topology[end.port].peer.unwrap_or(end.port));
     let advice = if receiver.is_switch() {
         "Not an error. More is routed over this link than it can pass on: look at the routing and at the leaf's uplinks."
@@ -106,16 +106,16 @@ fn describe(case: &Case, end: Wait, behind: &[Wait], typical: f64) -> Wording {
         "Not an error. This host receives more than it can take: many senders to one, or a slow PCIe link."
     };
     let summary = format!("waits {} ticks/s to send", units::count(end.ticks));
-    let mut wording = Wording::at(case.link(end.port), summary, advice);
+    let mut wording = Wording::at(facts.link(end.port), summary, advice);
     wording.text += &format!(" to {}", receiver.title());
     if !behind.is_empty() {
         wording.text += &format!(", the likely cause of the waits on {} upstream", units::plural(behind.len(), "port"));
     }
     let mut worst = behind.to_vec();
     worst.sort_by(|a, b| b.ticks.total_cmp(&a.ticks));
-    let line = |wait: &Wait| format!("PortXmitWait +{}/s at {}", units::count(wait.ticks), case.port(wait.port));
+    let line = |wait: &Wait| format!("PortXmitWait +{}/s at {}", units::count(wait.ticks), facts.port(wait.port));
     wording
         .because([&end].into_iter().chain(&worst).take(4).map(line))
         .because([format!("A typical busy port waits {} ticks/s", units::count(typical))])
-        .because(utilisation(case, end.port).map(|share| format!("The link is {:.0}% full", 100.0 * share)))
+        .because(utilisation(facts, end.port).map(|share| format!("The link is {:.0}% full", 100.0 * share)))
 }

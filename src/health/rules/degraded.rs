@@ -5,8 +5,9 @@ use rustc_hash::FxHashMap;
 use crate::{
     fabric::{FindingKind, PortIndex, Snapshot, Topology, units},
     health::{
-        case::Case,
-        suspect::{Suspect, Wording, first_end},
+        candidate::{Candidate, first_end},
+        facts::Facts,
+        wording::Wording,
     },
     wire::link::{LinkSettings, Speed, Speeds, Width, Widths},
 };
@@ -62,11 +63,11 @@ pub struct Comparison {
     pub rate: Rate,
     /// What it should run at, if that is more.
     pub expected: Option<Rate>,
-    yardstick: Yardstick,
+    reference: Reference,
 }
 
 #[derive(Clone, Copy)]
-enum Yardstick {
+enum Reference {
     Likes { usual: Rate, count: usize, others: usize },
     Enabled(Rate),
     Baseline(Rate),
@@ -74,13 +75,13 @@ enum Yardstick {
 
 impl Comparison {
     pub fn grounds(&self) -> String {
-        match self.yardstick {
-            Yardstick::Likes { usual, count, others } => {
+        match self.reference {
+            Reference::Likes { usual, count, others } => {
                 let (count, others) = (indicatif::HumanCount(count as u64), units::plural(others, "other link"));
                 format!("{usual} is the rate of {count} of {others} between these two models")
             }
-            Yardstick::Enabled(rate) => format!("No other link joins these two models; both ends have {rate} enabled"),
-            Yardstick::Baseline(rate) => format!("It ran at {rate} in the baseline"),
+            Reference::Enabled(rate) => format!("No other link joins these two models; both ends have {rate} enabled"),
+            Reference::Baseline(rate) => format!("It ran at {rate} in the baseline"),
         }
     }
 }
@@ -101,10 +102,10 @@ impl Likes {
         let topology = &snapshot.topology;
         let far = topology[near].peer?;
         let rate = rate(topology, near, far)?;
-        let judged = |better: Rate, yardstick| Comparison {
+        let judged = |better: Rate, reference| Comparison {
             rate,
             expected: (better.gbps() > rate.gbps()).then_some(better),
-            yardstick,
+            reference,
         };
         let ends = [near, far].map(|end| &topology[end].link);
         let supported = rate.best(ends.map(|end| end.widths_supported), ends.map(|end| end.speeds_supported));
@@ -114,15 +115,15 @@ impl Likes {
         let (count, usual) = others.clone().max_by_key(|&(count, other)| (count, other.gbps(), other.1))?;
         let others = others.map(|(count, _)| count).sum();
         let today = if others == 0 {
-            judged(enabled, Yardstick::Enabled(enabled))
+            judged(enabled, Reference::Enabled(enabled))
         } else {
             let unlike_most = others == 1 || 2 * counts.get(&rate)? <= others;
             // A port that is set to two lanes is one half of a split cable.
             let lanes = if (rate.0, enabled.0) == (Width::X2, Width::X2) { Width::X2 } else { supported.0 };
             let better = if unlike_most { usual.capped(Rate(lanes, supported.1)) } else { rate };
-            judged(better, Yardstick::Likes { usual, count, others })
+            judged(better, Reference::Likes { usual, count, others })
         };
-        let earlier = earlier_rate(snapshot, near, far).map(|earlier| judged(earlier, Yardstick::Baseline(earlier)));
+        let earlier = earlier_rate(snapshot, near, far).map(|earlier| judged(earlier, Reference::Baseline(earlier)));
         Some(earlier.filter(|earlier| earlier.expected.is_some()).unwrap_or(today))
     }
 }
@@ -134,25 +135,25 @@ fn earlier_rate(snapshot: &Snapshot, near: PortIndex, far: PortIndex) -> Option<
     rate(baseline, near, far).filter(|_| baseline[near].peer == Some(far))
 }
 
-pub fn suspects(case: &Case) -> Vec<Suspect> {
-    let (topology, likes) = (case.topology(), Likes::new(case.topology()));
-    let suspect = |(a, b): (PortIndex, PortIndex)| {
-        let comparison = likes.compare(case.snapshot, a)?;
+pub fn candidates(facts: &Facts) -> Vec<Candidate> {
+    let (topology, likes) = (facts.topology(), Likes::new(facts.topology()));
+    let candidate = |(a, b): (PortIndex, PortIndex)| {
+        let comparison = likes.compare(facts.snapshot, a)?;
         let (rate, expected) = (comparison.rate, comparison.expected?);
         let near = first_end(topology, a, b);
-        let describe = move |case: &Case| {
+        let describe = move |facts: &Facts| {
             let advice = if rate.0 < expected.0 {
                 "Lanes have failed: reseat and clean both ends, then replace the cable."
             } else {
                 "Reseat the cable, and check that it is rated for this speed and that both ends have the speed enabled."
             };
-            Wording::at(case.link(near), format!("runs at {rate}, not {expected}"), advice)
+            Wording::at(facts.link(near), format!("runs at {rate}, not {expected}"), advice)
                 .because([comparison.grounds()])
         };
         let weight = f64::from(expected.gbps()) / f64::from(rate.gbps());
         // The link to a SHARP node is inside its switch, and no cable.
         let inside = [a, b].iter().any(|&end| topology.node_of(end).is_aggregation_node());
-        (!inside).then(|| Suspect { weight, ..Suspect::link(FindingKind::Degraded, topology, near, describe) })
+        (!inside).then(|| Candidate { weight, ..Candidate::link(FindingKind::Degraded, topology, near, describe) })
     };
-    topology.links().filter_map(suspect).collect()
+    topology.links().filter_map(candidate).collect()
 }

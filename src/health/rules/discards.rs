@@ -5,8 +5,9 @@ use rustc_hash::FxHashSet;
 use crate::{
     fabric::{FindingKind, PortIndex, units},
     health::{
-        case::{Breach, Case},
-        suspect::{Suspect, Wording},
+        candidate::Candidate,
+        facts::{Breach, Facts},
+        wording::Wording,
     },
     wire::{
         Counter::{self, *},
@@ -14,11 +15,11 @@ use crate::{
     },
 };
 
-pub fn suspects(case: &Case) -> Vec<Suspect> {
-    let topology = case.topology();
-    let breaches = case.breaches(FindingKind::Discards);
+pub fn candidates(facts: &Facts) -> Vec<Candidate> {
+    let topology = facts.topology();
+    let breaches = facts.breaches(FindingKind::Discards);
     let blocked =
-        |breach: &Breach| matches!(cause(case, *breach), PortSwLifetimeLimitDiscards | PortSwHOQLifetimeLimitDiscards);
+        |breach: &Breach| matches!(cause(facts, *breach), PortSwLifetimeLimitDiscards | PortSwHOQLifetimeLimitDiscards);
     let next_hop =
         |port: PortIndex| topology[port].peer.map(|far| topology[far].node).filter(|&node| topology[node].is_switch());
     // A host that takes nothing blocks the ports that lead to its switch, and those that lead to them.
@@ -29,21 +30,21 @@ pub fn suspects(case: &Case) -> Vec<Suspect> {
         let symptoms = onward.extract_if(.., |breach| next_hop(breach.port).is_some_and(|node| jammed.contains(&node)));
         jammed = symptoms.map(|breach| topology[breach.port].node).collect();
     }
-    origins.into_iter().chain(onward).map(|breach| breach.suspect(case, FindingKind::Discards, describe)).collect()
+    origins.into_iter().chain(onward).map(|breach| breach.candidate(facts, FindingKind::Discards, describe)).collect()
 }
 
 /// The detail that accounts for most of it. Details are first read once their parent has moved, so until
 /// they are seen to rise their totals must do.
-fn cause(case: &Case, breach: Breach) -> Counter {
-    let reading = &case.snapshot.readings[breach.port];
+fn cause(facts: &Facts, breach: Breach) -> Counter {
+    let reading = &facts.snapshot.readings[breach.port];
     let details = (CounterSet::DISCARD_DETAILS - CounterSet::only(PortInactiveDiscards)).iter();
-    let sizes = details.map(|detail| ((case.risen(breach.port, detail), reading.totals.get(detail)), detail));
+    let sizes = details.map(|detail| ((facts.risen(breach.port, detail), reading.totals.get(detail)), detail));
     let largest = sizes.filter(|(size, _)| *size != (0, 0)).max().map(|(_, detail)| detail);
     largest.filter(|_| breach.signal.counter() == PortXmitDiscards).unwrap_or(breach.signal.counter())
 }
 
-fn describe(case: &Case, breach: Breach) -> Wording {
-    let (why, advice) = match cause(case, breach) {
+fn describe(facts: &Facts, breach: Breach) -> Wording {
+    let (why, advice) = match cause(facts, breach) {
         PortNeighborMTUDiscards => {
             ("larger than the far end accepts", "Compare the MTU along the path, and in the SM's partition settings.")
         }
@@ -66,5 +67,5 @@ fn describe(case: &Case, breach: Breach) -> Wording {
         _ => ("no detail says why", "Check the far end for a hung host, and follow PortXmitWait downstream."),
     };
     let summary = format!("{} dropped: {why}", units::plural(breach.count as usize, "packet"));
-    Wording::at(case.link(breach.port), summary, advice).because(case.rises(breach.port, &[FindingKind::Discards]))
+    Wording::at(facts.link(breach.port), summary, advice).because(facts.rises(breach.port, &[FindingKind::Discards]))
 }

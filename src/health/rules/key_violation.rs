@@ -5,57 +5,58 @@ use std::collections::BTreeMap;
 use crate::{
     fabric::{FindingKind, PortId, PortIndex, Severity, units},
     health::{
-        case::{Breach, Case},
-        ledger::Violations,
-        suspect::{Place, Suspect, Wording, link_ends},
+        candidate::{Candidate, Location, link_ends},
+        evidence::Violations,
+        facts::{Breach, Facts},
+        wording::Wording,
     },
     wire::{Counter, trap::TrapNumber},
 };
 
-/// A switch that counts a refusal and reports it too gives two witnesses to one fault.
+/// A switch that counts a refusal and reports it too gives one finding with both as evidence.
 #[derive(Default)]
-struct Witnesses {
+struct Refusals {
     port: Option<PortIndex>,
     breach: Option<Breach>,
     traps: Vec<(Option<PortId>, Violations)>,
 }
 
-pub fn suspects(case: &Case) -> Vec<Suspect> {
-    let topology = case.topology();
-    let mut places = BTreeMap::<Place, Witnesses>::new();
-    for breach in case.breaches(FindingKind::KeyViolation) {
-        let witnesses = Witnesses { port: Some(breach.port), breach: Some(breach), traps: Vec::new() };
-        places.insert(Place::link(topology, breach.port), witnesses);
+pub fn candidates(facts: &Facts) -> Vec<Candidate> {
+    let topology = facts.topology();
+    let mut locations = BTreeMap::<Location, Refusals>::new();
+    for breach in facts.breaches(FindingKind::KeyViolation) {
+        let refusals = Refusals { port: Some(breach.port), breach: Some(breach), traps: Vec::new() };
+        locations.insert(Location::link(topology, breach.port), refusals);
     }
-    for (&id, violations) in &case.ledger.violations {
+    for (&id, violations) in &facts.evidence.violations {
         let port = id.and_then(|id| topology.port_index(id));
-        let place = port.map_or(Place::Named("unknown"), |port| Place::link(topology, port));
-        places
-            .entry(place)
-            .or_insert_with(|| Witnesses { port, ..Default::default() })
+        let location = port.map_or(Location::Named("unknown"), |port| Location::link(topology, port));
+        locations
+            .entry(location)
+            .or_insert_with(|| Refusals { port, ..Default::default() })
             .traps
             .push((id, violations.clone()));
     }
-    let suspect = |(place, witnesses): (Place, Witnesses)| {
-        let breach = witnesses.breach;
-        let traps = witnesses.traps.iter().map(|(_, violations)| (violations.count, violations.latest));
+    let candidate = |(location, refusals): (Location, Refusals)| {
+        let breach = refusals.breach;
+        let traps = refusals.traps.iter().map(|(_, violations)| (violations.count, violations.latest));
         let all = traps.chain(breach.map(|breach| (breach.count, breach.latest)));
         let count = all.clone().map(|(count, _)| count).fold(0, u64::max);
-        let ends = witnesses.port.map(|port| link_ends(topology, port)).unwrap_or_default();
-        Suspect {
+        let ends = refusals.port.map(|port| link_ends(topology, port)).unwrap_or_default();
+        Candidate {
             severity: breach.map_or(Severity::Warning, |breach| breach.severity),
             weight: count as f64,
-            evidenced: all.map(|(_, latest)| latest).max(),
-            ..Suspect::new(FindingKind::KeyViolation, place, ends, move |case| describe(case, &witnesses, count))
+            last_evidence: all.map(|(_, latest)| latest).max(),
+            ..Candidate::new(FindingKind::KeyViolation, location, ends, move |facts| describe(facts, &refusals, count))
         }
     };
-    places.into_iter().map(suspect).collect()
+    locations.into_iter().map(candidate).collect()
 }
 
-fn describe(case: &Case, witnesses: &Witnesses, count: u64) -> Wording {
-    let ours = witnesses.traps.iter().any(|(id, traps)| traps.sender_known && *id == case.snapshot.origin.local_port);
-    let outbound = witnesses.breach.is_some_and(|breach| breach.signal.counter() == Counter::PortXmitConstraintErrors);
-    let (key, advice) = match witnesses.traps.first().map(|(_, violations)| violations.trap) {
+fn describe(facts: &Facts, refusals: &Refusals, count: u64) -> Wording {
+    let ours = refusals.traps.iter().any(|(id, traps)| traps.sender_known && *id == facts.snapshot.origin.local_port);
+    let outbound = refusals.breach.is_some_and(|breach| breach.signal.counter() == Counter::PortXmitConstraintErrors);
+    let (key, advice) = match refusals.traps.first().map(|(_, violations)| violations.trap) {
         Some(TrapNumber::BAD_M_KEY) if ours => {
             ("M_Key", "The sender is this host: give fabrictop and the other tools the key, with -y.")
         }
@@ -73,19 +74,19 @@ fn describe(case: &Case, witnesses: &Witnesses, count: u64) -> Wording {
             ("Q_Key", "An application on the sender uses the wrong Q_Key: check its IPoIB and multicast settings.")
         }
     };
-    let place = witnesses.port.map_or_else(|| "A sender that is not on the fabric".into(), |port| case.link(port));
-    let traps = witnesses.traps.iter().map(|(id, traps)| {
-        let sender = id.filter(|_| traps.sender_known).and_then(|id| case.topology().port_index(id));
-        let sender = sender.map_or_else(|| "an unknown sender".into(), |port| case.topology().node_of(port).title());
+    let location = refusals.port.map_or_else(|| "A sender that is not on the fabric".into(), |port| facts.link(port));
+    let traps = refusals.traps.iter().map(|(id, traps)| {
+        let sender = id.filter(|_| traps.sender_known).and_then(|id| facts.topology().port_index(id));
+        let sender = sender.map_or_else(|| "an unknown sender".into(), |port| facts.topology().node_of(port).title());
         let refuser = traps.refused_by.as_ref().map(|by| format!(", refused by {}", by.name)).unwrap_or_default();
         let (number, times) = (traps.trap, units::plural(traps.count as usize, "time"));
         format!(
             "Trap {number} ({}) {times}: sent by {sender}{refuser}, last {}",
             number.name(),
-            case.time(traps.latest)
+            facts.time(traps.latest)
         )
     });
-    Wording::at(place, format!("{} refused for a bad {key}", units::plural(count as usize, "packet")), advice)
-        .because(witnesses.port.into_iter().flat_map(|port| case.rises(port, &[FindingKind::KeyViolation])))
+    Wording::at(location, format!("{} refused for a bad {key}", units::plural(count as usize, "packet")), advice)
+        .because(refusals.port.into_iter().flat_map(|port| facts.rises(port, &[FindingKind::KeyViolation])))
         .because(traps)
 }

@@ -4,8 +4,9 @@ use super::not_active;
 use crate::{
     fabric::{FindingKind, Snapshot, units},
     health::{
-        case::{Case, some_of},
-        suspect::{Place, Suspect, Wording},
+        candidate::{Candidate, Location},
+        facts::Facts,
+        wording::{Wording, some_of},
     },
 };
 
@@ -13,22 +14,22 @@ pub fn holds(snapshot: &Snapshot) -> bool {
     snapshot.managers.checked && snapshot.managers.master.is_none()
 }
 
-pub fn suspects(case: &Case) -> Vec<Suspect> {
-    if !holds(case.snapshot) {
+pub fn candidates(facts: &Facts) -> Vec<Candidate> {
+    if !holds(facts.snapshot) {
         return Vec::new();
     }
-    let topology = case.topology();
-    let mut covers: Vec<_> = not_active::ports(topology).map(|port| Place::link(topology, port)).collect();
+    let topology = facts.topology();
+    let mut covers: Vec<_> = not_active::ports(topology).map(|port| Location::link(topology, port)).collect();
     let waiting = covers.len();
-    covers.extend(not_active::switches(topology).keys().map(|&switch| Place::Node(topology[switch].guid)));
-    let describe = move |case: &Case| {
+    covers.extend(not_active::switches(topology).keys().map(|&switch| Location::Node(topology[switch].guid)));
+    let describe = move |facts: &Facts| {
         let advice =
             "Start the subnet manager, or find out why it stopped. Until then no link comes up and no route heals.";
-        let standbys = &case.snapshot.managers.standbys;
+        let standbys = &facts.snapshot.managers.standbys;
         let standbys = some_of(standbys.iter().map(|manager| format!("{} ({})", manager.title(), manager.state)));
         Wording::at("The whole fabric", "no master subnet manager answers", advice)
             .because((!standbys.is_empty()).then(|| format!("Not taking over: {standbys}")))
             .because((waiting > 0).then(|| format!("Waiting to be made active: {}", units::plural(waiting, "link"))))
     };
-    vec![Suspect { covers, ..Suspect::new(FindingKind::NoSm, Place::Named("fabric"), Vec::new(), describe) }]
+    vec![Candidate { covers, ..Candidate::new(FindingKind::NoSm, Location::Named("fabric"), Vec::new(), describe) }]
 }

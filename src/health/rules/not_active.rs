@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use crate::{
     fabric::{FindingKind, NodeIndex, PortIndex, Topology, units},
     health::{
-        case::{Case, node_list},
-        suspect::{Place, Suspect, Wording, first_end},
+        candidate::{Candidate, Location, first_end},
+        facts::Facts,
+        wording::{Wording, node_list},
     },
     wire::PortState,
 };
@@ -36,37 +37,41 @@ pub fn switches(topology: &Topology) -> BTreeMap<NodeIndex, Vec<PortIndex>> {
     switches
 }
 
-pub fn suspects(case: &Case) -> Vec<Suspect> {
-    let topology = case.topology();
+pub fn candidates(facts: &Facts) -> Vec<Candidate> {
+    let topology = facts.topology();
     let switches = switches(topology);
     let alone = ports(topology).filter(|&near| {
         ![Some(near), topology[near].peer].into_iter().flatten().any(|end| switches.contains_key(&topology[end].node))
     });
     let alone = alone.map(|port| {
-        let describe = move |case: &Case| {
-            let summary = format!("cabled, but stuck in {}", case.topology()[port].state);
-            Wording::at(case.link(port), summary, ADVICE).because(case.link_state(port))
+        let describe = move |facts: &Facts| {
+            let summary = format!("cabled, but stuck in {}", facts.topology()[port].state);
+            Wording::at(facts.link(port), summary, ADVICE).because(facts.link_state(port))
         };
         let ends = [Some(port), topology[port].peer].into_iter().flatten().map(|end| topology.node_of(end));
-        let covers = ends.filter(|node| !node.is_switch()).map(|node| Place::Node(node.guid)).collect();
-        Suspect { passing: true, covers, ..Suspect::link(FindingKind::NotActive, topology, port, describe) }
+        let covers = ends.filter(|node| !node.is_switch()).map(|node| Location::Node(node.guid)).collect();
+        Candidate {
+            delay: facts.thresholds.settle,
+            covers,
+            ..Candidate::link(FindingKind::NotActive, topology, port, describe)
+        }
     });
     let whole = switches.iter().map(|(&switch, links)| {
         let count = links.len();
         let neighbours: Vec<_> = links.iter().filter_map(|&port| Some(topology[topology[port].peer?].node)).collect();
-        let covers = links.iter().map(|&port| Place::link(topology, port)).collect();
-        let describe = move |case: &Case| {
-            let topology = case.topology();
+        let covers = links.iter().map(|&port| Location::link(topology, port)).collect();
+        let describe = move |facts: &Facts| {
+            let topology = facts.topology();
             let summary = format!("none of its {} is active", units::plural(count, "link"));
-            let affected = case.adapters_among(neighbours.iter().copied());
+            let affected = facts.adapters_among(neighbours.iter().copied());
             Wording { affected, ..Wording::at(topology[switch].title(), summary, ADVICE) }
-                .because([format!("Cabled to {}", node_list(topology, &case.snapshot.hosts, &neighbours))])
+                .because([format!("Cabled to {}", node_list(topology, &facts.snapshot.hosts, &neighbours))])
         };
-        Suspect {
-            passing: true,
+        Candidate {
+            delay: facts.thresholds.settle,
             covers,
             weight: count as f64,
-            ..Suspect::node(FindingKind::NotActive, topology[switch].guid, describe)
+            ..Candidate::node(FindingKind::NotActive, topology[switch].guid, describe)
         }
     });
     alone.chain(whole).collect()

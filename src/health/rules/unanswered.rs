@@ -1,35 +1,36 @@
 //! Nodes that are cabled and silent.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use rustc_hash::FxHashSet;
 
 use crate::{
     fabric::{Conflict, End, FindingKind, NodeIndex, PortIndex, ReadStatus, units},
     health::{
-        case::{Case, some_of},
-        suspect::{Place, Suspect, Wording},
+        candidate::{Candidate, Location},
+        facts::Facts,
+        wording::{Wording, some_of},
     },
 };
 
 /// Ports whose counters cannot be read, by switch or by host.
-pub fn suspects(case: &Case) -> Vec<Suspect> {
-    let (snapshot, topology) = (case.snapshot, case.topology());
-    let mut silent = BTreeMap::<Place, Vec<PortIndex>>::new();
+pub fn candidates(facts: &Facts) -> Vec<Candidate> {
+    let (snapshot, topology) = (facts.snapshot, facts.topology());
+    let mut silent = BTreeMap::<Location, Vec<PortIndex>>::new();
     for (index, port) in topology.ports() {
         if snapshot.readings[index].status != ReadStatus::Unanswered {
             continue;
         }
         let node = &topology[port.node];
-        let booting = port.changed.is_some_and(|at| snapshot.taken.moment.since(at.moment) < case.thresholds.settle);
+        let booting = port.changed.is_some_and(|at| snapshot.taken.moment.since(at.moment) < facts.thresholds.settle);
         if node.lost.is_none() && !booting && (port.is_up() || node.is_switch()) {
-            silent.entry(Place::Node(node.guid)).or_default().push(index);
+            silent.entry(Location::Node(node.guid)).or_default().push(index);
         }
     }
     // A SHARP node goes silent with its switch, and a host's adapters with their host.
-    let mut groups = BTreeMap::<Place, Vec<PortIndex>>::new();
-    let is_silent = |node: NodeIndex| silent.contains_key(&Place::Node(topology[node].guid));
-    for (place, ports) in &silent {
+    let mut groups = BTreeMap::<Location, Vec<PortIndex>>::new();
+    let is_silent = |node: NodeIndex| silent.contains_key(&Location::Node(topology[node].guid));
+    for (location, ports) in &silent {
         let node = topology[ports[0]].node;
         let switch = topology[ports[0]].peer.map(|far| topology[far].node);
         if topology[node].is_aggregation_node() && switch.is_some_and(is_silent) {
@@ -37,20 +38,23 @@ pub fn suspects(case: &Case) -> Vec<Suspect> {
         }
         let host = snapshot.hosts.host_of(node);
         let host = host.filter(|host| host.adapters.iter().filter(|adapter| is_silent(adapter.node)).count() > 1);
-        groups.entry(host.map_or(place.clone(), |host| Place::Host(host.name.clone()))).or_default().extend(ports);
+        groups
+            .entry(host.map_or(location.clone(), |host| Location::Host(host.name.clone())))
+            .or_default()
+            .extend(ports);
     }
-    groups.into_iter().map(|(place, ports)| suspect(case, place, ports)).collect()
+    groups.into_iter().map(|(location, ports)| candidate(facts, location, ports)).collect()
 }
 
-fn suspect(case: &Case, place: Place, ports: Vec<PortIndex>) -> Suspect {
-    let (topology, first) = (case.topology(), ports[0]);
-    let name = match &place {
-        Place::Host(name) => name.to_string(),
+fn candidate(facts: &Facts, location: Location, ports: Vec<PortIndex>) -> Candidate {
+    let (topology, first) = (facts.topology(), ports[0]);
+    let name = match &location {
+        Location::Host(name) => name.to_string(),
         _ => topology.whereabouts(topology[first].node),
     };
     let (weight, ends) = (ports.len() as f64, vec![End { guid: topology.node_of(first).guid, port: None }]);
-    let describe = move |case: &Case| {
-        let (topology, readings) = (case.topology(), &case.snapshot.readings);
+    let describe = move |facts: &Facts| {
+        let (topology, readings) = (facts.topology(), &facts.snapshot.readings);
         let advice = if topology.node_of(first).is_switch() {
             "Its errors cannot be seen. Try perfquery on it; a switch whose agent has hung needs a restart."
         } else {
@@ -64,16 +68,23 @@ fn suspect(case: &Case, place: Place, ports: Vec<PortIndex>) -> Suspect {
         let summary = format!("no answer for {}", units::plural(ports.len(), "port"));
         Wording { affected, ..Wording::at(&name, summary, advice) }
             .because([answered
-                .map_or("It has not answered in this run".into(), |at| format!("Last answer {}", case.time(at)))])
-            .because([format!("Unread: {}", some_of(ports.iter().map(|&port| case.port(port))))])
+                .map_or("It has not answered in this run".into(), |at| format!("Last answer {}", facts.time(at)))])
+            .because([format!("Unread: {}", some_of(ports.iter().map(|&port| facts.port(port))))])
     };
-    Suspect { weight, ..Suspect::new(FindingKind::Unanswered, place, ends, describe) }
+    Candidate { weight, delay: delay(facts), ..Candidate::new(FindingKind::Unanswered, location, ends, describe) }
+}
+
+/// One lost answer is no fault, so a port must also miss the next sweep, however far off that is.
+fn delay(facts: &Facts) -> Duration {
+    let period = facts.snapshot.sweep.map_or(Duration::ZERO, |sweep| sweep.period);
+    let three_intervals = (3 * facts.snapshot.origin.interval).max(Duration::from_secs(3));
+    three_intervals.min(facts.thresholds.settle).max(period * 3 / 2)
 }
 
 /// Links that lead to something that does not say what it is. One silent switch gives many, so they are one finding.
-pub fn undiscovered(case: &Case) -> Vec<Suspect> {
-    let topology = case.topology();
-    let twins = case.snapshot.conflicts.iter().filter_map(|conflict| match conflict {
+pub fn undiscovered(facts: &Facts) -> Vec<Candidate> {
+    let topology = facts.topology();
+    let twins = facts.snapshot.conflicts.iter().filter_map(|conflict| match conflict {
         Conflict::Guid { behind, .. } => Some(*behind),
         Conflict::Lid { .. } => None,
     });
@@ -82,15 +93,16 @@ pub fn undiscovered(case: &Case) -> Vec<Suspect> {
     let mut ports: Vec<_> = ports.filter(|&port| !twins.contains(&topology.id(port))).collect();
     ports.sort_unstable_by_key(|&port| topology.id(port));
     let Some(&first) = ports.first() else { return Vec::new() };
-    let place = if ports.len() == 1 { Place::Link(topology.id(first), None) } else { Place::Named("undiscovered") };
+    let location =
+        if ports.len() == 1 { Location::Link(topology.id(first), None) } else { Location::Named("undiscovered") };
     let weight = ports.len() as f64;
-    let describe = move |case: &Case| {
+    let describe = move |facts: &Facts| {
         let advice =
             "What lies beyond cannot be seen. Check the device at the far end; if the fabric has M_Keys, give -y.";
         let summary = format!("the far end of {} does not answer", units::plural(ports.len(), "link"));
-        let affected = ports[1..].iter().map(|&port| case.topology().node_of(port).guid).collect();
-        Wording { affected, ..Wording::at(some_of(ports.iter().map(|&port| case.port(port))), summary, advice) }
+        let affected = ports[1..].iter().map(|&port| facts.topology().node_of(port).guid).collect();
+        Wording { affected, ..Wording::at(some_of(ports.iter().map(|&port| facts.port(port))), summary, advice) }
     };
-    let suspect = Suspect::new(FindingKind::Unanswered, place, vec![topology.id(first).into()], describe);
-    vec![Suspect { passing: true, weight, ..suspect }]
+    let candidate = Candidate::new(FindingKind::Unanswered, location, vec![topology.id(first).into()], describe);
+    vec![Candidate { delay: facts.thresholds.settle, weight, ..candidate }]
 }

@@ -11,39 +11,40 @@ use crate::{
         units,
     },
     health::{
-        case::{Case, node_list},
-        suspect::{Place, Suspect, Wording},
+        candidate::{Candidate, Location},
+        facts::Facts,
+        wording::{Wording, node_list},
     },
 };
 
 /// From this many hosts that lack the same adapters, the cause is a switch or a setting that they share.
 const COMMON_CAUSE: usize = 4;
 
-pub fn suspects(case: &Case) -> Vec<Suspect> {
-    let mut suspects = leaves(case);
-    suspects.extend(hosts(case));
-    suspects
+pub fn candidates(facts: &Facts) -> Vec<Candidate> {
+    let all = leaves(facts).into_iter().chain(hosts(facts));
+    // A new host's adapters come up one by one.
+    all.map(|candidate| Candidate { delay: facts.thresholds.settle, ..candidate }).collect()
 }
 
 /// The nodes at the far end of a node's links, down ones included.
-fn neighbours<'a>(case: &'a Case, node: NodeIndex) -> impl Iterator<Item = NodeIndex> + Clone + 'a {
-    let topology = case.topology();
+fn neighbours<'a>(facts: &'a Facts, node: NodeIndex) -> impl Iterator<Item = NodeIndex> + Clone + 'a {
+    let topology = facts.topology();
     topology.ports_of(node).filter_map(|(port, _)| topology.far_end(port)).map(|far| topology[far].node)
 }
 
-fn leaves(case: &Case) -> Vec<Suspect> {
-    let topology = case.topology();
+fn leaves(facts: &Facts) -> Vec<Candidate> {
+    let topology = facts.topology();
     // By model and the family of their hosts, then by their numbers of adapters and uplinks.
     let mut roles = BTreeMap::<_, BTreeMap<(usize, usize), Vec<NodeIndex>>>::new();
     for (leaf, node) in topology.nodes().filter(|(_, node)| node.is_switch() && node.lost.is_none()) {
-        let adapters = neighbours(case, leaf).filter(|&far| is_host_adapter(&topology[far]));
-        let uplinks = neighbours(case, leaf).filter(|&far| far != leaf && topology[far].is_switch()).count();
+        let adapters = neighbours(facts, leaf).filter(|&far| is_host_adapter(&topology[far]));
+        let uplinks = neighbours(facts, leaf).filter(|&far| far != leaf && topology[far].is_switch()).count();
         let families =
-            adapters.clone().filter_map(|far| case.snapshot.hosts.host_of(far)).map(|host| (host.family(), 1));
+            adapters.clone().filter_map(|far| facts.snapshot.hosts.host_of(far)).map(|host| (host.family(), 1));
         let role = (node.vendor_id, node.device_id, norm(families).map(|(family, ..)| family));
         roles.entry(role).or_default().entry((adapters.count(), uplinks)).or_default().push(leaf);
     }
-    let mut suspects = Vec::new();
+    let mut candidates = Vec::new();
     for shapes in roles.values() {
         for (&(adapters, uplinks), leaves) in shapes.iter().filter(|((adapters, _), _)| *adapters > 0) {
             let like = shapes.iter().filter(|((other, _), _)| 2 * other >= adapters && *other <= 2 * adapters);
@@ -57,37 +58,37 @@ fn leaves(case: &Case) -> Vec<Suspect> {
                         .count()
                 };
                 let short = leaves.iter().filter(|&&leaf| uplinks + unknown(leaf) < usual.0);
-                suspects.extend(short.map(|&leaf| short_leaf(case, leaf, uplinks, usual)));
+                candidates.extend(short.map(|&leaf| short_leaf(facts, leaf, uplinks, usual)));
             }
         }
     }
-    suspects
+    candidates
 }
 
-fn short_leaf(case: &Case, leaf: NodeIndex, uplinks: usize, (usual, count, all): (usize, usize, usize)) -> Suspect {
-    let describe = move |case: &Case| {
-        let topology = case.topology();
+fn short_leaf(facts: &Facts, leaf: NodeIndex, uplinks: usize, (usual, count, all): (usize, usize, usize)) -> Candidate {
+    let describe = move |facts: &Facts| {
+        let topology = facts.topology();
         let advice = "Its hosts share less bandwidth than the others. Compare its down ports with the cabling plan.";
-        let adapters: Vec<_> = neighbours(case, leaf).filter(|&far| is_host_adapter(&topology[far])).collect();
+        let adapters: Vec<_> = neighbours(facts, leaf).filter(|&far| is_host_adapter(&topology[far])).collect();
         let down =
             topology.ports_of(leaf).filter(|(_, port)| !port.is_up()).map(|(_, port)| format!("port{}", port.number));
         let down = hostlist::fold(down.collect::<Vec<_>>().iter().map(String::as_str));
         Wording::at(topology[leaf].title(), format!("{uplinks} of {usual} uplinks"), advice)
             .because([format!("{count} of {all} leaves like it have {usual}")])
             .because((!down.is_empty()).then(|| format!("Down: {down}")))
-            .because([format!("It serves {}", node_list(topology, &case.snapshot.hosts, &adapters))])
+            .because([format!("It serves {}", node_list(topology, &facts.snapshot.hosts, &adapters))])
     };
     let weight = 1.0 - uplinks as f64 / usual as f64;
-    Suspect { weight, ..Suspect::node(FindingKind::Uneven, case.topology()[leaf].guid, describe) }
+    Candidate { weight, ..Candidate::node(FindingKind::Uneven, facts.topology()[leaf].guid, describe) }
 }
 
-fn hosts(case: &Case) -> Vec<Suspect> {
-    let topology = case.topology();
+fn hosts(facts: &Facts) -> Vec<Candidate> {
+    let topology = facts.topology();
     let mut roles = BTreeMap::<_, Vec<(&Host, usize)>>::new();
-    for host in case.snapshot.hosts.all() {
+    for host in facts.snapshot.hosts.all() {
         roles.entry(host.role(topology)).or_default().push((host, host.cabled_adapters(topology)));
     }
-    let mut suspects = Vec::new();
+    let mut candidates = Vec::new();
     for like in roles.values() {
         let Some(usual) = norm(like.iter().map(|&(_, count)| (count, 1))) else { continue };
         let names = |host: &Host| host.adapters.iter().map(|adapter| adapter.name.clone()).collect::<Vec<_>>();
@@ -102,28 +103,34 @@ fn hosts(case: &Case) -> Vec<Suspect> {
         }
         for ((count, absent), hosts) in lacking {
             let together = if hosts.len() >= COMMON_CAUSE { hosts.len() } else { 1 };
-            suspects
-                .extend(hosts.chunks(together).map(|hosts| short_hosts(case, hosts.to_vec(), count, &absent, usual)));
+            candidates
+                .extend(hosts.chunks(together).map(|hosts| short_hosts(facts, hosts.to_vec(), count, &absent, usual)));
         }
     }
-    suspects
+    candidates
 }
 
-fn short_hosts(case: &Case, hosts: Vec<Host>, have: usize, absent: &[Text], norm: (usize, usize, usize)) -> Suspect {
+fn short_hosts(
+    facts: &Facts,
+    hosts: Vec<Host>,
+    have: usize,
+    absent: &[Text],
+    norm: (usize, usize, usize),
+) -> Candidate {
     let (usual, count, all) = norm;
     let absent = absent.iter().map(Text::as_str).collect::<Vec<_>>().join(", ");
-    let place = Place::Host(hosts[0].name.clone());
-    let ends = vec![End { guid: case.topology()[hosts[0].adapters[0].node].guid, port: None }];
-    let describe = move |case: &Case| {
+    let location = Location::Host(hosts[0].name.clone());
+    let ends = vec![End { guid: facts.topology()[hosts[0].adapters[0].node].guid, port: None }];
+    let describe = move |facts: &Facts| {
         let advice = if hosts.len() > 1 {
             "So many hosts that lack the same adapter share a cause: look for a switch that is off."
         } else {
             "Run ibstat on the host: an adapter that is down has a cable to check, one that is not listed a PCIe slot."
         };
         let adapters = hosts.iter().flat_map(|host| &host.adapters).skip(1);
-        let affected = adapters.map(|adapter| case.topology()[adapter.node].guid).collect();
+        let affected = adapters.map(|adapter| facts.topology()[adapter.node].guid).collect();
         let names = hostlist::fold(hosts.iter().map(|host| host.name.as_str()));
-        let nameless = case.snapshot.hosts.hostless().len();
+        let nameless = facts.snapshot.hosts.hostless().len();
         Wording { affected, ..Wording::at(names, format!("{have} of {usual} adapters up"), advice) }
             .because([format!("{count} of {all} hosts like it have {usual}")])
             .because((!absent.is_empty()).then(|| format!("Not seen: {absent}")))
@@ -134,5 +141,8 @@ fn short_hosts(case: &Case, hosts: Vec<Host>, have: usize, absent: &[Text], norm
                 )
             }))
     };
-    Suspect { weight: 1.0 - have as f64 / usual as f64, ..Suspect::new(FindingKind::Uneven, place, ends, describe) }
+    Candidate {
+        weight: 1.0 - have as f64 / usual as f64,
+        ..Candidate::new(FindingKind::Uneven, location, ends, describe)
+    }
 }

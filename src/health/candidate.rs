@@ -1,8 +1,8 @@
-//! What a rule hands in: a fault's identity and rank. It is put into words only if it is listed.
+//! What a rule returns: a possible finding. Its words are made only if it is listed, since there can be very many.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, sync::Arc, time::Duration};
 
-use super::case::Case;
+use super::{facts::Facts, wording::Wording};
 use crate::{
     fabric::{End, FindingId, FindingKind, Moment, PortId, PortIndex, Severity, Text, Topology},
     wire::{Guid, Lid},
@@ -10,7 +10,7 @@ use crate::{
 
 /// Where a fault is, in terms that hold from one run to the next.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Place {
+pub enum Location {
     /// The lesser end first.
     Link(PortId, Option<PortId>),
     Node(Guid),
@@ -19,7 +19,7 @@ pub enum Place {
     Named(&'static str),
 }
 
-impl Place {
+impl Location {
     pub fn link(topology: &Topology, port: PortIndex) -> Self {
         let near = topology.id(port);
         match topology.far_end(port).map(|far| topology.id(far)) {
@@ -33,7 +33,7 @@ impl Place {
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Link(near, None) => write!(f, "{}/{}", near.guid, near.port),
@@ -55,60 +55,41 @@ pub fn link_ends(topology: &Topology, port: PortIndex) -> Vec<End> {
     topology.link_ends(port).map(|end| topology.id(end).into()).collect()
 }
 
-#[derive(Default)]
-pub struct Wording {
-    pub summary: String,
-    pub text: String,
-    pub evidence: Vec<String>,
-    pub advice: String,
-    pub affected: Vec<Guid>,
-}
-
-impl Wording {
-    /// Its text is the summary followed by where.
-    pub fn at(place: impl fmt::Display, summary: impl Into<String>, advice: impl Into<String>) -> Self {
-        let summary = summary.into();
-        Self { text: format!("{place}: {summary}"), summary, advice: advice.into(), ..Self::default() }
-    }
-
-    pub fn because(mut self, evidence: impl IntoIterator<Item = String>) -> Self {
-        self.evidence.extend(evidence);
-        self
-    }
-}
-
 #[derive(Clone)]
-pub struct Suspect {
+pub struct Candidate {
     pub kind: FindingKind,
-    pub place: Place,
+    pub location: Location,
     pub severity: Severity,
     /// Ranks it among those of its kind and severity; more is worse.
     pub weight: f64,
     pub ends: Vec<End>,
     /// The time of its latest evidence; `None` for a state that holds now.
-    pub evidenced: Option<Moment>,
-    /// Healthy links pass through this state as they come up.
-    pub passing: bool,
-    /// Other places whose lesser findings it explains.
-    pub covers: Vec<Place>,
-    pub describe: Arc<dyn Fn(&Case) -> Wording + Send + Sync>,
+    pub last_evidence: Option<Moment>,
+    /// How long it must last to become a finding, if it turns up during the run.
+    pub delay: Duration,
+    /// Further locations where it explains the symptoms of its kind.
+    pub covers: Vec<Location>,
+    pub describe: Arc<dyn Fn(&Facts) -> Wording + Send + Sync>,
 }
 
-impl Suspect {
+impl Candidate {
     pub fn new(
         kind: FindingKind,
-        place: Place,
+        location: Location,
         ends: Vec<End>,
-        describe: impl Fn(&Case) -> Wording + Send + Sync + 'static,
+        describe: impl Fn(&Facts) -> Wording + Send + Sync + 'static,
     ) -> Self {
-        use FindingKind::*;
-        let severity = match kind {
-            NoSm | Duplicate | BadLink | Flapping => Severity::Critical,
-            Congested | Uneven | Added => Severity::Info,
-            _ => Severity::Warning,
-        };
-        let describe = Arc::new(describe);
-        Self { kind, place, severity, weight: 0.0, ends, evidenced: None, passing: false, covers: vec![], describe }
+        Self {
+            kind,
+            location,
+            severity: kind.severity(),
+            weight: 0.0,
+            ends,
+            last_evidence: None,
+            delay: Duration::ZERO,
+            covers: Vec::new(),
+            describe: Arc::new(describe),
+        }
     }
 
     /// `port` is the end that saw the trouble.
@@ -116,12 +97,12 @@ impl Suspect {
         kind: FindingKind,
         topology: &Topology,
         port: PortIndex,
-        describe: impl Fn(&Case) -> Wording + Send + Sync + 'static,
+        describe: impl Fn(&Facts) -> Wording + Send + Sync + 'static,
     ) -> Self {
-        Self::new(kind, Place::link(topology, port), link_ends(topology, port), describe)
+        Self::new(kind, Location::link(topology, port), link_ends(topology, port), describe)
     }
 
-    pub fn node(kind: FindingKind, guid: Guid, describe: impl Fn(&Case) -> Wording + Send + Sync + 'static) -> Self {
-        Self::new(kind, Place::Node(guid), vec![End { guid, port: None }], describe)
+    pub fn node(kind: FindingKind, guid: Guid, describe: impl Fn(&Facts) -> Wording + Send + Sync + 'static) -> Self {
+        Self::new(kind, Location::Node(guid), vec![End { guid, port: None }], describe)
     }
 }

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::{
     Thresholds,
-    case::{link_name, port_name},
     rules::degraded::{Comparison, Likes},
     thresholds::finding_kind,
+    wording::{link_name, port_name},
 };
 use crate::{
     fabric::{
@@ -92,7 +92,7 @@ fn reason(text: impl Into<Text>, remedy: impl Into<Text>) -> Reason {
     Reason { text: text.into(), remedy: remedy.into() }
 }
 
-pub struct Trial {
+pub struct LinkWatch {
     /// The port asked for, then its far end if it has one.
     ends: Vec<Tally>,
     link: Text,
@@ -103,7 +103,7 @@ pub struct Trial {
     comparison: Option<(u64, Option<Comparison>)>,
 }
 
-impl Trial {
+impl LinkWatch {
     pub fn new(snapshot: &Snapshot, port: PortIndex, planned: Duration) -> Self {
         let ends = [Some(port), snapshot.topology[port].peer].into_iter().flatten();
         Self {

@@ -39,7 +39,7 @@ impl Signal {
 }
 
 #[derive(Debug, Default)]
-pub struct Account {
+pub struct PortEvidence {
     pub series: Vec<(Signal, Series)>,
     /// When its link was last known to go down or come up.
     pub retrained: Option<Moment>,
@@ -49,7 +49,7 @@ pub struct Account {
     far: Option<PortId>,
 }
 
-impl Account {
+impl PortEvidence {
     /// What a port counted says nothing of the link that it has since become part of.
     fn follow_cable(&mut self, topology: &Topology, port: PortIndex) {
         let far = topology.far_end(port).map(|far| topology.id(far));
@@ -59,13 +59,13 @@ impl Account {
     }
 
     pub fn record(&mut self, signal: Signal, from: Moment, to: Moment, count: u64, limits: Limits) -> &mut Series {
-        let place = self.series.iter().position(|(known, _)| *known == signal).unwrap_or_else(|| {
+        let location = self.series.iter().position(|(known, _)| *known == signal).unwrap_or_else(|| {
             // Most ports only ever have one.
             self.series.reserve_exact(1);
             self.series.push((signal, Series::default()));
             self.series.len() - 1
         });
-        let series = &mut self.series[place].1;
+        let series = &mut self.series[location].1;
         series.record(from, to, count, limits);
         series
     }
@@ -88,37 +88,37 @@ pub struct Violations {
 }
 
 #[derive(Debug, Default)]
-pub struct Ledger {
+pub struct Evidence {
     /// In order, so that a pass over them takes each switch's ports together.
-    pub accounts: BTreeMap<PortId, Account>,
+    pub ports: BTreeMap<PortId, PortEvidence>,
     /// By the sender's port, else by the port that refused; `None` where neither is on the fabric.
     pub violations: FxHashMap<Option<PortId>, Violations>,
 }
 
-impl Ledger {
-    pub fn account(&mut self, topology: &Topology, port: PortIndex) -> &mut Account {
+impl Evidence {
+    pub fn of_port(&mut self, topology: &Topology, port: PortIndex) -> &mut PortEvidence {
         let far = || topology.far_end(port).map(|far| topology.id(far));
-        self.accounts.entry(topology.id(port)).or_insert_with(|| Account { far: far(), ..Account::default() })
+        self.ports.entry(topology.id(port)).or_insert_with(|| PortEvidence { far: far(), ..PortEvidence::default() })
     }
 
     /// Call it when the topology has changed.
     pub fn follow_cables(&mut self, topology: &Topology) {
-        for (&id, account) in &mut self.accounts {
+        for (&id, kept) in &mut self.ports {
             if let Some(port) = topology.port_index(id) {
-                account.follow_cable(topology, port);
+                kept.follow_cable(topology, port);
             }
         }
     }
 
     pub fn expire(&mut self, now: Moment, thresholds: &Thresholds) {
-        self.accounts.retain(|_, account| {
-            account.series.retain_mut(|(signal, series)| {
+        self.ports.retain(|_, kept| {
+            kept.series.retain_mut(|(signal, series)| {
                 series.expire(now, thresholds.quiet, thresholds.limits(signal.counter()));
                 !series.is_empty()
             });
             // A port's next reading may come long after its link trained.
             let remembered = thresholds.quiet.max(thresholds.training);
-            !account.series.is_empty() || account.retrained.is_some_and(|at| now.since(at) < remembered)
+            !kept.series.is_empty() || kept.retrained.is_some_and(|at| now.since(at) < remembered)
         });
         self.violations.retain(|_, violations| now.since(violations.latest) < thresholds.quiet);
     }

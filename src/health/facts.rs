@@ -1,26 +1,28 @@
-//! What the rules look at, and the phrases that they share.
+//! What the rules look at.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::time::Duration;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     Thresholds,
-    ledger::{Ledger, Signal},
+    candidate::{Candidate, Location, first_end},
+    evidence::{Evidence, Signal},
     series::Series,
-    suspect::{Suspect, Wording, first_end},
+    tracker::GROUPING_TIME,
+    wording::{Wording, link_name, port_name},
 };
 use crate::{
-    fabric::{
-        FindingKind, Moment, NodeIndex, PortIndex, Severity, Snapshot, Topology, hostlist, hosts::Hosts, label, units,
-    },
+    fabric::{FindingId, FindingKind, Moment, NodeIndex, PortIndex, Severity, Snapshot, Topology, units},
     wire::{Counter, Guid},
 };
 
-pub struct Case<'a> {
+pub struct Facts<'a> {
     pub snapshot: &'a Snapshot,
     pub thresholds: &'a Thresholds,
-    pub ledger: &'a Ledger,
+    pub evidence: &'a Evidence,
+    /// The findings that were open before this assessment.
+    pub open: FxHashSet<FindingId>,
 }
 
 /// A link on which a counter has passed a limit.
@@ -35,15 +37,24 @@ pub struct Breach {
 }
 
 impl Breach {
-    pub fn suspect(self, case: &Case, kind: FindingKind, describe: fn(&Case, Self) -> Wording) -> Suspect {
-        let suspect = Suspect::link(kind, case.topology(), self.port, move |case| describe(case, self));
-        Suspect { severity: self.severity, weight: self.count as f64, evidenced: Some(self.latest), ..suspect }
+    pub fn candidate(self, facts: &Facts, kind: FindingKind, describe: fn(&Facts, Self) -> Wording) -> Candidate {
+        let candidate = Candidate::link(kind, facts.topology(), self.port, move |facts| describe(facts, self));
+        Candidate { severity: self.severity, weight: self.count as f64, last_evidence: Some(self.latest), ..candidate }
     }
 }
 
-impl Case<'_> {
+impl Facts<'_> {
     pub fn topology(&self) -> &Topology {
         &self.snapshot.topology
+    }
+
+    pub fn is_open(&self, kind: FindingKind, location: &Location) -> bool {
+        self.open.contains(&location.id(kind))
+    }
+
+    /// The delay for a finding about cabling, so that the links of one device are judged together.
+    pub fn grouping_time(&self) -> Duration {
+        self.snapshot.origin.interval.clamp(GROUPING_TIME / 5, GROUPING_TIME)
     }
 
     pub fn severity(&self, series: &Series) -> Option<Severity> {
@@ -53,8 +64,8 @@ impl Case<'_> {
     /// One for each link.
     pub fn breaches(&self, kind: FindingKind) -> Vec<Breach> {
         let mut links = FxHashMap::<PortIndex, Breach>::default();
-        for (&id, account) in &self.ledger.accounts {
-            for (signal, series) in account.series.iter().filter(|(signal, _)| signal.kind() == Some(kind)) {
+        for (&id, kept) in &self.evidence.ports {
+            for (signal, series) in kept.series.iter().filter(|(signal, _)| signal.kind() == Some(kind)) {
                 let (Some(severity), Some(port)) = (self.severity(series), self.topology().port_index(id)) else {
                     continue;
                 };
@@ -70,8 +81,8 @@ impl Case<'_> {
     }
 
     pub fn series(&self, port: PortIndex) -> impl Iterator<Item = (Signal, &Series)> {
-        let account = self.ledger.accounts.get(&self.topology().id(port));
-        account.into_iter().flat_map(|account| &account.series).map(|(signal, series)| (*signal, series))
+        let kept = self.evidence.ports.get(&self.topology().id(port));
+        kept.into_iter().flat_map(|kept| &kept.series).map(|(signal, series)| (*signal, series))
     }
 
     /// How much a counter has risen lately, the time since the baseline included.
@@ -102,13 +113,13 @@ impl Case<'_> {
 
     fn rise(&self, port: PortIndex, signal: Signal, series: &Series) -> String {
         let (total, span) = (series.total(), units::duration(self.span(signal, series)));
-        let (place, latest) = (self.topology().port_title(port), self.time(series.latest()));
+        let (location, latest) = (self.topology().port_title(port), self.time(series.latest()));
         let limit = self.severity(series).and_then(|severity| self.thresholds.limits(signal.counter()).get(severity));
         let limit = limit.map(|limit| format!(" (limit {limit})")).unwrap_or_default();
         match signal {
-            Signal::Counter(counter) => format!("{counter} +{total} in {span} at {place}{limit}, last {latest}"),
+            Signal::Counter(counter) => format!("{counter} +{total} in {span} at {location}{limit}, last {latest}"),
             Signal::SinceBaseline(counter) => {
-                format!("{counter} +{total} in the {span} since the baseline at {place}{limit}")
+                format!("{counter} +{total} in the {span} since the baseline at {location}{limit}")
             }
             Signal::SeenDown => {
                 format!("Seen to go down {}{limit}, last {latest}", units::plural(total as usize, "time"))
@@ -142,47 +153,11 @@ impl Case<'_> {
             None => {}
         }
         for end in topology.link_ends(port) {
-            let (reading, place) = (&self.snapshot.readings[end], topology.port_title(end));
-            lines.extend(reading.blind().iter().map(|counter| format!("{counter} is saturated at {place}")));
+            let (reading, location) = (&self.snapshot.readings[end], topology.port_title(end));
+            lines.extend(reading.blind().iter().map(|counter| format!("{counter} is saturated at {location}")));
             let absurd = reading.implausible.iter();
-            lines.extend(absurd.map(|counter| format!("{counter} has an absurd 64-bit value at {place}, left out")));
+            lines.extend(absurd.map(|counter| format!("{counter} has an absurd 64-bit value at {location}, left out")));
         }
         lines
     }
-}
-
-/// `leaf3 port 7`, and `[1/4/1]` where the front panel calls it something.
-pub fn port_name(topology: &Topology, port: PortIndex) -> String {
-    match label::of_port(topology, port) {
-        Some(label) => format!("{} [{label}]", topology.port_title(port)),
-        None => topology.port_title(port),
-    }
-}
-
-pub fn link_name(topology: &Topology, port: PortIndex) -> String {
-    match topology.far_end(port) {
-        Some(far) => format!("{} <-> {}", port_name(topology, port), port_name(topology, far)),
-        None => port_name(topology, port),
-    }
-}
-
-/// The first few, and how many more there are.
-pub fn some_of(names: impl IntoIterator<Item = String>) -> String {
-    let mut names = names.into_iter();
-    let shown = names.by_ref().take(6).collect::<Vec<_>>().join(", ");
-    match names.count() {
-        0 => shown,
-        more => format!("{shown} and {more} more"),
-    }
-}
-
-/// Adapters as a folded hostlist, then the other nodes by name. SHARP nodes go with their switch.
-pub fn node_list(topology: &Topology, hosts: &Hosts, nodes: &[NodeIndex]) -> String {
-    let folded = hostlist::fold(nodes.iter().filter_map(|&node| Some(hosts.host_of(node)?.name.as_str())));
-    let others = nodes.iter().filter(|&&node| hosts.host_of(node).is_none() && !topology[node].is_aggregation_node());
-    let mut names = BTreeMap::<_, usize>::new();
-    others.for_each(|&node| *names.entry(topology[node].title()).or_default() += 1);
-    let named = |(name, count)| if count == 1 { format!("{name}") } else { format!("{count} named \"{name}\"") };
-    let parts = [folded, some_of(names.into_iter().map(named))];
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" and ")
 }
