@@ -4,8 +4,6 @@ use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
 
-pub const ROUNDS: usize = 5;
-
 /// Each name has a value from each round.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Figures(BTreeMap<String, Vec<f64>>);

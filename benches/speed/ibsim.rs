@@ -2,7 +2,6 @@
 
 use std::{
     env,
-    process::Command,
     time::{Duration, Instant},
 };
 
@@ -19,18 +18,15 @@ use fabrictop::{
 };
 
 use crate::{
-    figures::{Figures, ROUNDS, Target, compare},
+    figures::{Figures, Target, compare},
     simulated::back_to_back,
-    support::{Lab, PATIENCE, Wiring},
+    support::PATIENCE,
     terminal,
+    tree::{Tree, WAITING},
     trial::Trial,
 };
 
-const LEAVES: u8 = 250;
-const SPINES: u8 = 32;
-const HOSTS_PER_LEAF: u8 = 32;
-const SWITCHES: usize = LEAVES as usize + SPINES as usize;
-const PORTS: usize = 2 * LEAVES as usize * (SPINES + HOSTS_PER_LEAF) as usize;
+const TREE: Tree = Tree::LARGE;
 /// Until the switches' sums count as still. A sweep costs this much wherever they keep moving.
 const SETTLING_SWEEPS: u32 = 4;
 /// One whole cycle of what is read only every so often.
@@ -38,34 +34,16 @@ const STEADY_SWEEPS: u32 = 16;
 /// In each round. A sweep's rate and the bare loop's each swing by a sixth from one trial to the next.
 const SWEEP_TRIALS: u32 = 3;
 
-pub fn wiring() -> Wiring {
-    let mut wiring = (0..SPINES).fold(Wiring::default(), |wiring, n| wiring.switch(&format!("spine{n}"), LEAVES));
-    wiring = (0..LEAVES).fold(wiring, |wiring, n| wiring.switch(&format!("leaf{n}"), HOSTS_PER_LEAF + SPINES));
-    for number in 0..LEAVES {
-        let leaf = format!("leaf{number}");
-        for spine in 0..SPINES {
-            wiring = wiring.cable((&leaf, HOSTS_PER_LEAF + 1 + spine), (&format!("spine{spine}"), number + 1), "4xHDR");
-        }
-        for port in 1..=HOSTS_PER_LEAF {
-            wiring = wiring.host(&format!("node{number}-{port}"), (&leaf, port));
-        }
-    }
-    wiring
-}
-
-pub fn report() -> Result<()> {
-    println!("{PORTS} ports, PortXmitWait above 0 on each of {SWITCHES} switches");
-    let mut lab = Lab::start(wiring());
-    for switch in (0..SPINES).map(|n| format!("spine{n}")).chain((0..LEAVES).map(|n| format!("leaf{n}"))) {
-        lab.set_counter(&switch, 1, "PortCounters.PortXmitWait", 1000);
-    }
+pub fn report(rounds: u32) -> Result<()> {
+    println!("{} ports, PortXmitWait above 0 on each of {} switches", TREE.ports(), TREE.switches());
+    let lab = TREE.start();
     let mut all = Figures::default();
-    for _ in 0..ROUNDS {
-        all.add("ibqueryerrors", time(&mut lab.command("ibqueryerrors"), "PortXmitWait == 1000", SWITCHES)?);
-        all.add("errors", time(lab.fabrictop().arg("errors"), "PortXmitWait == 1000", SWITCHES)?);
-        all.add("ibqueryerrors -r", time(lab.command("ibqueryerrors").arg("-r"), "Link info", SWITCHES)?);
-        all.add("errors -r", time(lab.fabrictop().args(["errors", "-r"]), "Link info", SWITCHES)?);
-        all.add("--counters", time(lab.command("ibqueryerrors").arg("--counters"), "PortXmitData ==", SWITCHES)?);
+    for _ in 0..rounds {
+        all.add("ibqueryerrors", TREE.seconds(&mut lab.command("ibqueryerrors"), WAITING)?);
+        all.add("errors", TREE.seconds(lab.fabrictop().arg("errors"), WAITING)?);
+        all.add("ibqueryerrors -r", TREE.seconds(lab.command("ibqueryerrors").arg("-r"), "Link info")?);
+        all.add("errors -r", TREE.seconds(lab.fabrictop().args(["errors", "-r"]), "Link info")?);
+        all.add("--counters", TREE.seconds(lab.command("ibqueryerrors").arg("--counters"), "PortXmitData ==")?);
         for _ in 0..SWEEP_TRIALS {
             all.extend(Trial::IbsimSweeps.run_as(lab.command(env::current_exe()?))?);
         }
@@ -82,17 +60,6 @@ pub fn report() -> Result<()> {
     all.print("discovery, s", Target::None);
     terminal::print_start_up(&all);
     Ok(())
-}
-
-/// Seconds from start to exit, of a command that has done its job only if it printed `proof` often enough.
-fn time(command: &mut Command, proof: &str, times: usize) -> Result<f64> {
-    let began = Instant::now();
-    let output = command.output()?;
-    let seconds = began.elapsed().as_secs_f64();
-    let seen = String::from_utf8_lossy(&output.stdout).matches(proof).count();
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    ensure!(seen >= times, "{:?} printed {proof:?} only {seen} times\n{complaint}", command.get_program());
-    Ok(seconds)
 }
 
 /// Runs under the shim. The times include findings and publication.
@@ -116,9 +83,9 @@ pub fn sweeps() -> Result<Figures> {
     figures.add("whole", whole);
     figures.add("steady", steady);
     figures.add("sweep rate", mads / steady);
-    figures.add("MADs a port in a steady sweep", mads / PORTS as f64);
+    figures.add("MADs a port in a steady sweep", mads / TREE.ports() as f64);
     let topology = collector.snapshot().topology.clone();
-    ensure!(topology.ports().count() == PORTS, "discovery missed some ports");
+    ensure!(topology.ports().count() == TREE.ports(), "discovery missed some ports");
     drop(collector);
     figures.add("bare rate", bare_loop(&topology)?);
     Ok(figures)

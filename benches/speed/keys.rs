@@ -15,7 +15,7 @@ use fabrictop::{
 use ratatui::{Terminal, TerminalOptions, Viewport, backend::CrosstermBackend, layout::Rect};
 
 use crate::{
-    figures::{Figures, ROUNDS, Target, quantile},
+    figures::{Figures, Target, quantile},
     simulated::{HOSTS, troubled_tree},
     trial::{Trial, peak_mib},
 };
@@ -39,10 +39,10 @@ const TOUR: &[(&str, &str)] = &[
     (SORTING, "v"), MOVES, (SORTING, "v"), MOVES, FILTERS, (SORTING, "v"),
 ];
 
-pub fn report() -> Result<()> {
+pub fn report(rounds: u32) -> Result<()> {
     println!("fat-tree:{HOSTS} at {}x{}, until the history is full", SCREEN.width, SCREEN.height);
     let mut all = Figures::default();
-    for _ in 0..ROUNDS {
+    for _ in 0..rounds {
         all.extend(Trial::Keys.run()?);
     }
     for (kind, target) in [(MOVING, 16.0), (SORTING, 100.0)] {

@@ -12,7 +12,7 @@ use fabrictop::{
 };
 use jiff::Timestamp;
 
-use crate::{ibsim, simulated::HOSTS};
+use crate::{simulated::HOSTS, tree::Tree};
 
 const MINUTES: u64 = 5;
 
@@ -23,7 +23,7 @@ pub fn report() -> Result<()> {
     );
     measure(&sim::fat_tree(128)?)?;
     measure(&sim::fat_tree(1024)?)?;
-    measure(&topology::parse(&ibsim::wiring().text()).map_err(|error| error.in_file("the wiring".as_ref()))?)?;
+    measure(&topology::parse(&Tree::LARGE.wiring().text()).map_err(|error| error.in_file("the wiring".as_ref()))?)?;
     measure(&sim::fat_tree(HOSTS)?)
 }
 

@@ -1,45 +1,67 @@
 //! The figures of docs/performance.md, each beside its peer from the same run.
 //!
-//!     cargo bench --bench speed [-- ibsim load scale keys terminal]
+//!     cargo bench --bench speed -- [--rounds N] [SECTION...]
 
 mod figures;
 mod ibsim;
 mod keys;
+mod latency;
 mod load;
 mod scale;
 mod simulated;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 mod terminal;
+mod tree;
 mod trial;
 
-use std::env;
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
 
-use anyhow::{Context, Result};
+#[derive(Parser)]
+struct Arguments {
+    /// All of them, if none is named
+    sections: Vec<Section>,
+    /// How often each figure is measured
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
+    rounds: u32,
+    /// Cargo passes this.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
 
-type Section = (&'static str, fn() -> Result<()>);
-
-const SECTIONS: [Section; 5] = [
-    ("ibsim", ibsim::report),
-    ("load", load::report),
-    ("scale", scale::report),
-    ("keys", keys::report),
-    ("terminal", terminal::report),
-];
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Section {
+    /// `errors` against ibqueryerrors, where each answer takes 1 ms
+    Latency,
+    /// `errors` and sweeps against ibqueryerrors, on 32,000 ports that answer at once
+    Ibsim,
+    /// What a quiet fabric is asked
+    Load,
+    /// Time and memory at 200,000 ports
+    Scale,
+    /// From a key to its frame, at 200,000 ports
+    Keys,
+    /// Starting, hanging up, and the bytes that are written
+    Terminal,
+}
 
 fn main() -> Result<()> {
     if let Some(trial) = trial::assigned()? {
         return trial.perform();
     }
-    let find = |name: String| {
-        let section = SECTIONS.into_iter().find(|&(known, _)| known == name);
-        section.with_context(|| format!("{name} is not one of {}", SECTIONS.map(|(name, _)| name).join(", ")))
-    };
-    let chosen = env::args().skip(1).filter(|argument| argument != "--bench").map(find).collect::<Result<Vec<_>>>()?;
-    println!("Medians of {} rounds, with the least and the most in brackets.", figures::ROUNDS);
-    for &(name, report) in if chosen.is_empty() { &SECTIONS[..] } else { &chosen } {
-        print!("\n{name}: ");
-        report()?;
+    let Arguments { sections, rounds, .. } = Arguments::parse();
+    println!("Medians of {rounds} rounds, with the least and the most in brackets.");
+    for section in if sections.is_empty() { Section::value_variants() } else { &sections } {
+        print!("\n{section:?}: ");
+        match section {
+            Section::Latency => latency::report(rounds),
+            Section::Ibsim => ibsim::report(rounds),
+            Section::Load => load::report(),
+            Section::Scale => scale::report(rounds),
+            Section::Keys => keys::report(rounds),
+            Section::Terminal => terminal::report(rounds),
+        }?;
     }
     Ok(())
 }

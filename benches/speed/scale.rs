@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use nix::sys::signal::Signal;
 
 use crate::{
-    figures::{Figures, ROUNDS, Target, compare},
+    figures::{Figures, Target, compare},
     simulated::{HOSTS, HOSTS_OF_A_TENTH, troubled_tree},
     support::{Process, eventually, fabrictop},
     trial::{Trial, peak_mib, peak_mib_of_child},
@@ -20,12 +20,12 @@ use crate::{
 const STEADY_SWEEPS: u32 = 8;
 const SCRAPES: u32 = 2;
 
-pub fn report() -> Result<()> {
+pub fn report(rounds: u32) -> Result<()> {
     println!("fat-tree:{HOSTS} / fat-tree:{HOSTS_OF_A_TENTH}");
     let [mut large, mut tenth] = [Figures::default(), Figures::default()];
     let trials: [fn(usize) -> Trial; 3] =
         [|hosts| Trial::Sweeps { hosts }, |hosts| Trial::Snapshot { hosts }, |hosts| Trial::Scrape { hosts }];
-    for _ in 0..ROUNDS {
+    for _ in 0..rounds {
         for trial_of in trials {
             large.extend(trial_of(HOSTS).run()?);
             // A machine's speed drifts, and a short run can fall wholly into a fast spell. So both get as long.

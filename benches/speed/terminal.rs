@@ -1,6 +1,7 @@
-//! The real binary on a pseudo-terminal of 80x24: how soon it draws, and how much it writes.
+//! The real binary on a pseudo-terminal of 80x24: how soon it draws and ends, and how much it writes.
 
 use std::{
+    io::Write,
     process::Command,
     thread,
     time::{Duration, Instant},
@@ -8,32 +9,38 @@ use std::{
 
 use anyhow::{Result, ensure};
 use fabrictop::{engine, ui::Pane};
+use nix::sys::signal::Signal;
+use tempfile::NamedTempFile;
 
 use crate::{
-    figures::{Figures, ROUNDS, Target},
+    figures::{Figures, Target},
     scale::on_tree,
     simulated::HOSTS,
-    support::{PATIENCE, Pty, fabrictop},
+    support::{Lab, PATIENCE, Pty, fabrictop, run, wait_until},
 };
 
 /// Each with the words that show it.
 const STAGES: [(&str, &str); 2] = [("first frame, ms", "Overview"), ("first sweep on screen, ms", " ago")];
 const SWEEPS: u32 = 4;
 
-pub fn report() -> Result<()> {
+pub fn report(rounds: u32) -> Result<()> {
     println!("80x24");
     let mut demo = fabrictop();
     demo.arg("--demo");
     for (fabric, command) in [("--demo".to_owned(), &demo), (format!("fat-tree:{HOSTS}"), &on_tree(HOSTS))] {
         let mut all = Figures::default();
-        (0..ROUNDS).try_for_each(|_| start_up(command).map(|round| all.extend(round)))?;
+        (0..rounds).try_for_each(|_| start_up(command).map(|round| all.extend(round)))?;
         println!(" {fabric}");
         print_start_up(&all);
     }
     for (fabric, command) in [("--demo", &demo), ("fat-tree:2048", &on_tree(2048))] {
         println!(" {fabric} at the default interval, bytes a sweep");
-        count_bytes(command);
+        count_bytes(command, rounds);
     }
+    println!(" fat-tree:64 in a storm of notices, bytes a sweep");
+    count_bytes_in_a_storm(rounds)?;
+    println!(" from a hangup to the exit");
+    time_hangups(rounds);
     Ok(())
 }
 
@@ -57,7 +64,7 @@ pub fn print_start_up(figures: &Figures) {
 }
 
 /// A dashboard for each view, all at once, since bytes do not depend on who else is running.
-fn count_bytes(command: &Command) {
+fn count_bytes(command: &Command, rounds: u32) {
     let panes = (1..).zip(Pane::ALL).map(|(key, pane): (u8, _)| (pane.title(), key.to_string()));
     let others = [("host grid by traffic", "5vv"), ("a port", "3\r"), ("paused", "3p")];
     let open = |(view, keys): (&'static str, String)| {
@@ -69,7 +76,7 @@ fn count_bytes(command: &Command) {
     let views: Vec<_> = panes.chain(others.map(|(view, keys)| (view, keys.to_owned()))).map(open).collect();
     let (mut all, interval) = (Figures::default(), engine::Settings::default().interval);
     thread::sleep(interval * 2);
-    for _ in 0..ROUNDS {
+    for _ in 0..rounds {
         let before: Vec<_> = views.iter().map(|(_, pty)| pty.written().len()).collect();
         thread::sleep(interval * SWEEPS);
         for ((view, pty), before) in views.iter().zip(before) {
@@ -77,4 +84,57 @@ fn count_bytes(command: &Command) {
         }
     }
     views.iter().for_each(|(view, _)| all.print(view, Target::AtMost(4000.0)));
+}
+
+fn count_bytes_in_a_storm(rounds: u32) -> Result<()> {
+    let mut log = NamedTempFile::new()?;
+    let mut pty = Pty::start(on_tree(64).arg("--sm-log").arg(log.path()), 80, 24);
+    pty.wait_for(STAGES[1].1);
+    let interval = engine::Settings::default().interval;
+    let mut notices = 0..;
+    let mut bytes_a_sweep = |pty: &Pty, sweeps: u32| -> Result<f64> {
+        let (began, before) = (Instant::now(), pty.written().len());
+        for number in notices.by_ref().take_while(|_| began.elapsed() < interval * sweeps) {
+            writeln!(log, "{}", logged_notice(number))?;
+            thread::sleep(Duration::from_millis(20));
+        }
+        Ok((pty.written().len() - before) as f64 / f64::from(sweeps))
+    };
+    for (view, key, most) in [("Events", "4", 4000.0), ("paused", " ", 200.0)] {
+        pty.keys(key);
+        // Frames are not held back just after a key.
+        bytes_a_sweep(&pty, 2)?;
+        let mut all = Figures::default();
+        for _ in 0..rounds {
+            all.add(view, bytes_a_sweep(&pty, SWEEPS)?);
+        }
+        all.print(view, Target::AtMost(most));
+    }
+    Ok(())
+}
+
+/// Neighbours differ, so that the feed cannot fold them into one row.
+fn logged_notice(number: u32) -> String {
+    let (trap, lid, port) = (129 + number % 7 % 3, 1 + number * 7 % 67, 1 + number * 13 % 31);
+    let notice = format!("Generic Notice type:1 num:{trap} () Producer:2 (Switch) from LID:{lid} Port {port}");
+    format!("Jun 11 03:20:41 004512 [7F3C1A00] 0x01 -> log_trap_info: Received {notice}")
+}
+
+/// The longest way out is to unsubscribe from an SM that never answers.
+fn time_hangups(rounds: u32) {
+    let cases = [("with a working SM, ms", Signal::SIGCONT), ("with an SM that hangs, ms", Signal::SIGSTOP)];
+    for (case, to_sm) in cases {
+        let mut all = Figures::default();
+        for _ in 0..rounds {
+            let lab = Lab::small();
+            let mut pty = Pty::start(&lab.fabrictop_with_reports(), 80, 24);
+            wait_until("it has subscribed", || !run(lab.command("saquery").arg("IIR")).success().is_empty());
+            lab.signal_sm(to_sm);
+            let began = Instant::now();
+            pty.hang_up();
+            pty.wait();
+            all.add(case, began.elapsed().as_secs_f64() * 1000.0);
+        }
+        all.print(case, Target::AtMost(2000.0));
+    }
 }

@@ -8,9 +8,10 @@ use std::{
     env, fs,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
+    process::Command,
 };
 
-use crate::support::{Process, run, tool, tool_path, unpacked, with_unpacked_libraries};
+use crate::support::{PATIENCE, Process, run, tool, tool_path, unpacked, with_unpacked_libraries};
 use tempfile::TempDir;
 
 /// In the order of loading.
@@ -55,7 +56,8 @@ fn the_real_driver() {
     qemu.args(["-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot", "-m", "1024"]);
     qemu.args(["-append", "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check", "-initrd"]).arg(initramfs);
     let mut qemu = Process::start(qemu.arg("-kernel").arg(unpacked().join(format!("boot/vmlinuz-{version}"))));
-    qemu.wait_for("running 1 test");
+    // Without KVM, the guest needs half a minute of a processor that the other tests want too.
+    qemu.patience = 5 * PATIENCE;
     let console = qemu.wait().success();
     assert!(console.contains(guest::ALL_CHECKED) && console.contains("guest status 0"), "{console}");
 }
@@ -75,7 +77,8 @@ fn pack_initramfs(folder: &Path, version: &str) -> PathBuf {
     for (program, name) in
         [(env::current_exe().unwrap(), "test-binary"), (fabrictop, "fabrictop"), (tool_path("rdma"), "rdma")]
     {
-        copy(&program, &format!("bin/{name}"));
+        // Symbols would double what the guest has to unpack.
+        run(Command::new("strip").arg(&program).arg("-o").arg(root.join("bin").join(name))).success();
         let libraries = run(with_unpacked_libraries(Path::new("ldd")).arg(program)).success();
         for library in libraries.split_whitespace().filter(|word| word.starts_with('/')) {
             let library = Path::new(library);

@@ -4,6 +4,7 @@ mod counters;
 mod dashboard;
 mod discovery;
 mod events;
+mod relay;
 mod transport;
 
 use crate::support::{Lab, run};

@@ -7,7 +7,7 @@ use fabrictop::{
         m_keys,
         sm_log::{Entry, Logged, Parser, Stage},
     },
-    wire::{Counter, Guid, Key, Lid, PortNumber, link::SmState, notice::Details},
+    wire::{Counter, Guid, Key, Lid, PortNumber, link::SmState, notice::Details, smp},
 };
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 
@@ -63,11 +63,21 @@ fn its_log_yields_its_notices_and_the_performance_managers_errors() {
 #[test]
 #[ignore = "needs ibsim and OpenSM"]
 fn its_key_files_are_read() {
-    let lab = Lab::small();
+    let key_of = |lid: u16| 0x0123_4567_89ab_0000 + u64::from(lid);
+    let mut lab = Lab::without_sm(Wiring::small());
+    // OpenSM stores the key that a port's PortInfo gives, and under ibsim that is always 0.
+    lab.relay().on_answer(move |answer| {
+        if answer.view().class().is_smp() && answer.view().attribute() == smp::PORT_INFO {
+            let lid = u16::from_be_bytes([answer.mad[80], answer.mad[81]]);
+            answer.mad[64..72].copy_from_slice(&key_of(lid).to_be_bytes());
+        }
+    });
+    lab.start_sm();
+    let key = Key::new(key_of(lab.wiring.lid("node4")));
     let (leaf, host) = (Guid(lab.wiring.guid("leaf1")), Guid(lab.wiring.guid("node4") + 1));
     wait_until("both files are written", || {
         let keys = m_keys::read_guid2mkey(&lab.folder().join("guid2mkey")).unwrap_or_default();
         let cables = m_keys::read_neighbors(&lab.folder().join("neighbors")).unwrap_or_default();
-        keys.get(&host) == Some(&Key::new(0)) && cables.get(&(leaf, PortNumber(2))) == Some(&(host, PortNumber(1)))
+        keys.get(&host) == Some(&key) && cables.get(&(leaf, PortNumber(2))) == Some(&(host, PortNumber(1)))
     });
 }

@@ -12,7 +12,7 @@ use nix::sys::signal::Signal;
 use tempfile::TempDir;
 
 use super::{
-    Process, Wiring, eventually, isolate, process::text_of, run, tool, tool_path, tools::under_shim, unique_name,
+    Process, Relay, Wiring, eventually, isolate, process::text_of, run, tool, tool_path, tools::under_shim, unique_name,
 };
 
 const PROMPT: &str = "sim> ";
@@ -36,6 +36,7 @@ pub const ERROR_COUNTERS: [&str; 12] = [
 /// Everything is stopped when this is dropped. OpenSM runs on the topology's first adapter, [`Lab::fabrictop`] on its
 /// second, and other programs on its third; a test must leave those three cabled.
 pub struct Lab {
+    relay: Option<Relay>,
     sm: Option<Process>,
     ibsim: Process,
     socket: String,
@@ -72,7 +73,7 @@ impl Lab {
         ibsim.wait_for(PROMPT);
         let adapters = topology.lines().filter(|line| line.starts_with("Ca\t") && !line.contains("Aggregation"));
         let hosts = adapters.filter_map(|line| line.split('"').nth(1)).take(3).map(str::to_owned).collect();
-        Self { sm: None, ibsim, socket, hosts, wiring: Wiring::default(), folder }
+        Self { relay: None, sm: None, ibsim, socket, hosts, wiring: Wiring::default(), folder }
     }
 
     /// The working and home folder of every program in the lab.
@@ -114,6 +115,11 @@ impl Lab {
     /// SIGSTOP makes an SM that hangs, and SIGCONT mends it.
     pub fn signal_sm(&self, signal: Signal) {
         self.sm.as_ref().unwrap().signal(signal);
+    }
+
+    /// From now on, every program that is started here reaches ibsim through this. A running OpenSM does not.
+    pub fn relay(&mut self) -> &Relay {
+        self.relay.get_or_insert_with(|| Relay::start(&self.socket))
     }
 
     /// A program that sees the lab's fabric in place of this host's adapters.
@@ -170,7 +176,8 @@ impl Lab {
     fn command_on(&self, host: usize, program: PathBuf) -> Command {
         let mut command = under_shim(&program);
         isolate(&mut command, self.folder());
-        command.current_dir(self.folder()).env("IBSIM_SOCKNAME", &self.socket);
+        let socket = self.relay.as_ref().map_or(self.socket.as_str(), Relay::name);
+        command.current_dir(self.folder()).env("IBSIM_SOCKNAME", socket);
         command.env_remove("IBSIM_SERVER_NAME").env("SIM_HOST", &self.hosts[host]);
         command
     }

@@ -2,8 +2,10 @@
 #![allow(dead_code, unused_imports, clippy::unwrap_used)]
 
 mod lab;
+mod packet;
 mod process;
 mod pty;
+mod relay;
 mod tools;
 mod wiring;
 
@@ -17,8 +19,10 @@ use std::{
 };
 
 pub use lab::{ERROR_COUNTERS, Lab};
+pub use packet::Packet;
 pub use process::{Finished, Process, run};
 pub use pty::Pty;
+pub use relay::{Fate, Relay};
 pub use tools::{tool, tool_path, unpacked, with_unpacked_libraries};
 pub use wiring::Wiring;
 
@@ -53,11 +57,15 @@ fn unique_name() -> String {
 }
 
 /// Asks until there is an answer, for at most [`PATIENCE`].
-pub fn eventually<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
+pub fn eventually<T>(probe: impl FnMut() -> Option<T>) -> Option<T> {
+    within(PATIENCE, probe)
+}
+
+fn within<T>(patience: Duration, mut probe: impl FnMut() -> Option<T>) -> Option<T> {
     let start = Instant::now();
     loop {
         match probe() {
-            None if start.elapsed() < PATIENCE => thread::sleep((start.elapsed() / 8).min(Duration::from_millis(100))),
+            None if start.elapsed() < patience => thread::sleep((start.elapsed() / 8).min(Duration::from_millis(100))),
             answer => return answer,
         }
     }

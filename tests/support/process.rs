@@ -5,12 +5,13 @@ use std::{
     io::Write,
     path::Path,
     process::{Child, Command, ExitStatus, Stdio},
+    time::Duration,
 };
 
 use nix::{sys::signal::Signal, unistd::Pid};
 use tempfile::NamedTempFile;
 
-use super::eventually;
+use super::{PATIENCE, within};
 
 /// Runs `command` to its end.
 #[track_caller]
@@ -40,6 +41,8 @@ pub struct Process {
     child: Child,
     stdout: NamedTempFile,
     stderr: NamedTempFile,
+    /// How long each wait may last.
+    pub patience: Duration,
 }
 
 impl Process {
@@ -49,7 +52,7 @@ impl Process {
         let (stdout, stderr) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
         command.stdin(Stdio::piped()).stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap());
         let child = command.spawn().unwrap_or_else(|error| panic!("cannot start {name}: {error}"));
-        Self { name, child, stdout, stderr }
+        Self { name, child, stdout, stderr, patience: PATIENCE }
     }
 
     pub fn stdout(&self) -> String {
@@ -67,7 +70,7 @@ impl Process {
     /// Waits until the standard output so far satisfies `condition`, and returns it.
     #[track_caller]
     pub fn wait_until(&mut self, what: &str, mut condition: impl FnMut(&str) -> bool) -> String {
-        let last = eventually(|| {
+        let last = within(self.patience, || {
             let has_ended = !self.is_running();
             Some(self.stdout()).filter(|output| has_ended || condition(output))
         });
@@ -92,7 +95,7 @@ impl Process {
     #[track_caller]
     pub fn wait(mut self) -> Finished {
         self.child.stdin.take();
-        let Some(status) = eventually(|| self.child.try_wait().unwrap()) else { self.fail("did not end") };
+        let Some(status) = within(self.patience, || self.child.try_wait().unwrap()) else { self.fail("did not end") };
         Finished { status, stdout: self.stdout(), stderr: self.stderr() }
     }
 

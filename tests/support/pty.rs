@@ -7,13 +7,13 @@ use std::{
     process::Command,
     sync::{Arc, Mutex, Weak},
     thread::{self, JoinHandle},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use nix::{fcntl::OFlag, sys::signal::Signal, unistd::Pid};
 use portable_pty::{Child, CommandBuilder, ExitStatus, MasterPty, PtySize, native_pty_system};
 
-use super::eventually;
+use super::{eventually, wait_until};
 
 /// The program is killed when this is dropped.
 pub struct Pty {
@@ -141,22 +141,15 @@ impl Pty {
         reader.join().unwrap();
     }
 
-    /// Hangs up, and requires a clean exit within 2 s that leaves the processor alone. `open` is tried up to three
-    /// times, since a busy machine can make one try late; a fault makes them all late.
+    /// Hangs up, and requires a clean exit that leaves the processor alone. The benchmark times it.
     #[track_caller]
-    pub fn ends_on_hangup(mut open: impl FnMut() -> Self) {
-        let mut tries = Vec::new();
-        let in_time = (0..3).any(|_| {
-            let mut pty = open();
-            let (began, (_, before)) = (Instant::now(), pty.usage());
-            pty.hang_up();
-            let after = eventually(|| Some(pty.usage()).filter(|(has_ended, _)| *has_ended)).expect("it went on").1;
-            let (took, busy) = (began.elapsed(), after - before);
-            assert!(pty.wait().success());
-            tries.push((took, busy));
-            took < Duration::from_secs(2) && busy < Duration::from_millis(250)
-        });
-        assert!(in_time, "the time until it ended, and its processor time: {tries:?}");
+    pub fn assert_ends_on_hangup(mut self) {
+        let (_, before) = self.usage();
+        self.hang_up();
+        wait_until("the program has ended", || self.usage().0);
+        let busy = self.usage().1 - before;
+        assert!(self.wait().success());
+        assert!(busy < Duration::from_millis(250), "it used the processor for {busy:?} after the hangup");
     }
 
     /// Whether the program has ended, and the processor time of all its threads. It must not have been waited for.

@@ -1,13 +1,9 @@
 //! What is sent to the terminal: at any size, for any name, and how much of it.
 
-use std::{
-    fs::{self, File},
-    io::Write,
-    thread,
-    time::{Duration, Instant},
-};
+use std::{fs, io::Write};
 
 use regex::Regex;
+use tempfile::NamedTempFile;
 
 use super::{READY, SMALL, dashboard, shell};
 use crate::support::{Pty, fabrictop, run, wait_until};
@@ -115,35 +111,21 @@ fn no_color_and_a_locale_without_utf_8_send_plain_ascii() {
     assert!(written.is_ascii() && !written.contains("38;5") && written.contains("\x1b[7m"));
 }
 
+/// `ui::terminal::pace` has the tests of how many bytes a storm may take, and the benchmark counts them.
 #[test]
-fn a_storm_of_events_takes_under_4_kb_a_sweep_and_nothing_while_paused() {
-    const SWEEP: Duration = Duration::from_secs(2);
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("opensm.log");
-    let mut log = File::create(&path).unwrap();
-    let mut pty = Pty::start(fabrictop().args(["--simulate", "fat-tree:64", "--sm-log"]).arg(&path), 80, 24);
-    pty.wait_for(" ago");
-    let mut notices = 0..;
-    // The bytes of the screen, and the sweeps that the storm lasted.
-    let mut storm = |pty: &Pty, sweeps: u32| {
-        let (began, before) = (Instant::now(), pty.written().len());
-        for n in notices.by_ref().take_while(|_| began.elapsed() < SWEEP * sweeps) {
-            let (trap, lid, port) = (129 + n % 7 % 3, 1 + n * 7 % 67, 1 + n * 13 % 31);
-            let notice = format!("Generic Notice type:1 num:{trap} () Producer:2 (Switch) from LID:{lid} Port {port}");
-            writeln!(log, "Jun 11 03:20:41 004512 [7F3C1A00] 0x01 -> log_trap_info: Received {notice}").unwrap();
-            thread::sleep(Duration::from_millis(20));
-        }
-        ((pty.written().len() - before) as f64, began.elapsed().div_duration_f64(SWEEP))
-    };
-    pty.keys("4");
-    pty.wait_for("[4 Events]");
-    storm(&pty, 2);
-    let (bytes, sweeps) = storm(&pty, 4);
-    // The window may cut a frame from its pause.
-    assert!(bytes > 2000.0 && bytes < 4000.0 * sweeps + 2000.0, "{bytes} bytes in {sweeps} sweeps");
-    pty.keys(" ");
+fn a_paused_screen_is_sent_no_event_until_it_resumes() {
+    let mut log = NamedTempFile::new().unwrap();
+    let mut pty = dashboard(fabrictop().arg("--sm-log").arg(log.path()));
+    pty.keys("4 ");
     pty.wait_for("PAUSED");
-    storm(&pty, 1);
-    // The banner's minutes may change.
-    assert!(storm(&pty, 1).0 < 200.0);
+    let notice = "Generic Notice type:1 num:131 () Producer:2 (Switch) from LID:1 Port 3";
+    writeln!(log, "Jun 11 03:20:41 004512 [7F3C1A00] 0x01 -> log_trap_info: Received {notice}").unwrap();
+    // A second dashboard, started later, shows that the first has had its chance.
+    let mut running = dashboard(fabrictop().arg("--sm-log").arg(log.path()));
+    running.keys("4");
+    writeln!(log, "Jun 11 03:20:42 004512 [7F3C1A00] 0x01 -> log_trap_info: Received {notice}").unwrap();
+    running.wait_for("watchdog");
+    assert!(!text_written(&pty).contains("watchdog"));
+    pty.keys(" ");
+    pty.wait_for("watchdog");
 }

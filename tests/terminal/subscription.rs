@@ -20,7 +20,7 @@ fn subscribe(lab: &Lab, sighup: bool) -> Pty {
 fn a_hangup_unsubscribes_with_sighup_or_without() {
     let lab = Lab::small();
     for sighup in [true, false] {
-        Pty::ends_on_hangup(|| subscribe(&lab, sighup));
+        subscribe(&lab, sighup).assert_ends_on_hangup();
         assert!(!is_subscribed(&lab));
     }
 }
@@ -30,13 +30,9 @@ fn a_hangup_unsubscribes_with_sighup_or_without() {
 #[ignore = "needs ibsim and OpenSM"]
 fn a_hangup_ends_the_process_without_spinning_even_if_the_sm_hangs() {
     for sighup in [true, false] {
-        let mut labs = Vec::new();
-        Pty::ends_on_hangup(|| {
-            let lab = Lab::small();
-            let pty = subscribe(&lab, sighup);
-            lab.signal_sm(Signal::SIGSTOP);
-            labs.push(lab);
-            pty
-        });
+        let lab = Lab::small();
+        let pty = subscribe(&lab, sighup);
+        lab.signal_sm(Signal::SIGSTOP);
+        pty.assert_ends_on_hangup();
     }
 }
