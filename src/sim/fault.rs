@@ -1,6 +1,6 @@
 //! What can be made to happen to a simulated fabric.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     fabric::LookupError,
@@ -10,7 +10,7 @@ use crate::{
 /// A `node` is a name, a GUID, a host's name for all of its adapters, or `*` for every node.
 /// A `port` is `NODE/NUMBER`, or a bare `NODE` for all of its ports.
 /// Times are in seconds, and a `share` runs from 0 to 1.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "fault", rename_all = "kebab-case", deny_unknown_fields)]
 pub enum Fault {
     /// Gives a counter a value.
@@ -225,7 +225,7 @@ pub struct Step {
 }
 
 /// Which copies of a counter that is kept in two widths.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Copies {
     #[default]
@@ -234,7 +234,7 @@ pub enum Copies {
     Wide,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Silence {
     #[default]
@@ -246,7 +246,7 @@ pub enum Silence {
 }
 
 /// Kinds of performance management agent.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Agent {
     /// Errors and traffic in 64 bits, details and FEC.
@@ -260,7 +260,7 @@ pub enum Agent {
     Mlx5,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Garble {
     /// The answer comes after the query has timed out.

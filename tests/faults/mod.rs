@@ -11,6 +11,7 @@ mod one_pass;
 mod partitions;
 mod random;
 mod rig;
+mod schedule;
 mod silence;
 mod thrift;
 mod week;

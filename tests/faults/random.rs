@@ -1,17 +1,22 @@
 //! Random fabrics under random faults. The rig checks every MAD and every reading on the way.
 
-use std::time::Duration;
+use std::{
+    fs,
+    panic::{AssertUnwindSafe, catch_unwind},
+    path::Path,
+};
 
 use fabrictop::{
-    fabric::{NodeIndex, Request, Topology},
-    sim::{Agent, Builder, Control, Fault, Garble, Silence},
+    fabric::{NodeIndex, Topology},
+    sim::{Agent, Builder, Control, Fault, Silence},
     wire::{Counter, Speed, Width, link::NodeKind},
 };
 use fastrand::Rng;
 
-use super::rig::{Plan, Rig, add, start_sm, swap_lids};
-
-const GARBLES: [Garble; 5] = [Garble::Late, Garble::Duplicate, Garble::Short, Garble::Mismatched, Garble::Random];
+use super::{
+    rig::{add, start_sm, swap_lids},
+    schedule::{GARBLES, Onset, Order, Schedule, Turn, assert_recovers, port_name},
+};
 
 /// Connected, with loops, parallel cables, empty ports, routers and adapters of several ports.
 pub fn fabric(random: &mut Rng) -> Topology {
@@ -45,7 +50,7 @@ fn faults(random: &mut Rng, control: &Control) -> Vec<Fault> {
     let mut port_that = |cabled: bool| {
         let fitting =
             truth.ports().filter(|(_, port)| if cabled { port.peer.is_some() } else { port.last_peer().is_none() });
-        let names = fitting.map(|(index, port)| format!("{}/{}", truth.node_of(index).guid, port.number));
+        let names = fitting.map(|(index, _)| port_name(&truth, index));
         random.choice(names.collect::<Vec<_>>())
     };
     let (Some(port), Some(other), free) = (port_that(true), port_that(true), port_that(false)) else { return vec![] };
@@ -54,7 +59,7 @@ fn faults(random: &mut Rng, control: &Control) -> Vec<Fault> {
     vec![match (random.u8(..18), free) {
         (0 | 1, _) => Fault::Pull { port, seconds: Some(seconds) },
         (2, _) => Fault::Reboot { node, seconds },
-        (3, Some(to)) if truth.find_node(&node) != truth.find_node("local") => Fault::Move { port, to },
+        (3, Some(to)) if node != "local" => Fault::Move { port, to },
         (4, _) => return swap_lids(control, [&port, &other]).into(),
         (5, _) => {
             Fault::Silence { node, to: random.choice([Silence::Everything, Silence::Counters, Silence::Smps]).unwrap() }
@@ -75,58 +80,52 @@ fn faults(random: &mut Rng, control: &Control) -> Vec<Fault> {
     }]
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Onset {
-    DuringDiscovery,
-    AfterDiscovery,
-}
-
-fn play(seed: u64, onset: Onset) {
-    eprintln!("seed {seed}, {onset:?}");
-    let random = &mut Rng::with_seed(seed);
-    let topology = fabric(random);
-    let mut plan = Plan::new(&topology)
-        .with(Fault::Traps { on: random.bool() })
-        .with(Fault::TimeoutRecords { on: random.u8(..4) != 0 })
-        .with(Fault::Latency { seconds: 0.0001, jitter: 0.02 * random.f64().powi(3) });
-    plan.control.seed(seed);
+/// How the simulator behaves throughout.
+fn conditions(random: &mut Rng, topology: &Topology) -> Vec<Fault> {
+    let mut faults = vec![
+        Fault::Traps { on: random.bool() },
+        Fault::TimeoutRecords { on: random.u8(..4) != 0 },
+        Fault::Latency { seconds: 0.0001, jitter: 0.02 * random.f64().powi(3) },
+    ];
     for (_, node) in topology.nodes() {
         let agent = random.choice([Agent::Modern, Agent::Modern, Agent::Ibsim, Agent::Narrow, Agent::Mlx5]).unwrap();
-        plan = plan.with(Fault::Agent { node: node.guid.to_string(), agent });
+        faults.push(Fault::Agent { node: node.name.to_string(), agent });
     }
-    let mut rig = plan.open();
-    if onset == Onset::AfterDiscovery {
-        rig.discover();
-    }
-    // A host that does not answer itself ends the run.
-    while rig.collector.snapshot().origin.local_port.is_none() {
-        rig.collector.run_for(Duration::from_micros(100)).unwrap();
-    }
-    for turn in 0..25 {
-        for fault in faults(random, &rig.control) {
-            eprintln!("{:?}: {fault:?}", rig.clock.moment());
-            rig.inject(fault);
-        }
-        let (port, _) = random.choice(topology.ports().collect::<Vec<_>>()).unwrap();
-        let port = topology.id(port);
-        match random.u8(..12) {
-            0 => rig.collector.request(Request::Focus(Some(port))),
-            1 => rig.collector.request(Request::Rediscover),
-            2 => {
-                rig.reset(port, random.bool());
-            }
-            _ => {}
-        }
-        let longest = if onset == Onset::DuringDiscovery && turn < 10 { 0.01 } else { 4.0 };
-        rig.collector.run_for(Duration::from_secs_f64(longest * random.f64().powi(2))).unwrap();
-        rig.audit();
-    }
+    faults
+}
 
-    GARBLES.into_iter().for_each(|how| rig.inject(Fault::Garble { how, share: 0.0 }));
-    [Fault::Loss { share: 0.0 }, Fault::Recover { node: "*".into() }].into_iter().for_each(|fault| rig.inject(fault));
-    rig.run(13);
-    [Fault::StopSm {}, start_sm("local")].into_iter().for_each(|fault| rig.inject(fault));
-    rig.within(90, Rig::anything_amiss);
+fn order(random: &mut Rng, topology: &Topology) -> Option<Order> {
+    let (port, _) = random.choice(topology.ports().collect::<Vec<_>>()).unwrap();
+    let port = port_name(topology, port);
+    match random.u8(..12) {
+        0 => Some(Order::Focus(port)),
+        1 => Some(Order::Rediscover),
+        2 => Some(Order::Reset { port, traffic: random.bool() }),
+        _ => None,
+    }
+}
+
+/// Makes up a schedule while playing it, since which faults are possible depends on those before.
+fn play(seed: u64, onset: Onset) -> Result<(), Box<Schedule>> {
+    let random = &mut Rng::with_seed(seed);
+    let topology = fabric(random);
+    let mut schedule = Schedule::on(&topology, seed, onset);
+    schedule.before = conditions(random, &topology);
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        let mut rig = schedule.begin();
+        for number in 0..25 {
+            let longest = if onset == Onset::DuringDiscovery && number < 10 { 0.01 } else { 4.0 };
+            let turn = Turn {
+                faults: faults(random, &rig.control),
+                order: order(random, &topology),
+                seconds: longest * random.f64().powi(2),
+            };
+            schedule.turns.push(turn.clone());
+            turn.play(&mut rig);
+        }
+        assert_recovers(&mut rig);
+    }));
+    outcome.map_err(|_| Box::new(schedule))
 }
 
 /// `FABRICTOP_SEEDS=200..900` plays other seeds.
@@ -134,18 +133,15 @@ fn play(seed: u64, onset: Onset) {
 fn no_schedule_of_faults_brings_harm_or_a_lasting_error() {
     let seeds = std::env::var("FABRICTOP_SEEDS").unwrap_or_else(|_| "0..20".into());
     let (first, end) = seeds.split_once("..").unwrap();
-    let both = |seed: u64| [Onset::AfterDiscovery, Onset::DuringDiscovery].map(|onset| (seed, onset));
-    let failed = |&(seed, onset): &(u64, Onset)| std::panic::catch_unwind(|| play(seed, onset)).is_err();
-    let failures: Vec<_> = (first.parse().unwrap()..end.parse().unwrap()).flat_map(both).filter(failed).collect();
-    assert_eq!(failures, [], "these seeds failed");
-}
-
-/// LIDs are exchanged before a port's first reading, while another of its error counters rises, or during a redirect; or our
-/// own cable moves.
-#[test]
-fn schedules_that_move_lids_and_cables_at_the_worst_moments() {
-    [32, 49, 70, 137, 149, 265, 270, 338, 562, 685, 768, 838, 860, 869, 1506, 1832]
-        .into_iter()
-        .for_each(|seed| play(seed, Onset::AfterDiscovery));
-    play(2285, Onset::DuringDiscovery);
+    let mut failures = Vec::new();
+    for seed in first.parse().unwrap()..end.parse().unwrap() {
+        for onset in [Onset::AfterDiscovery, Onset::DuringDiscovery] {
+            if let Err(schedule) = play(seed, onset) {
+                let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{seed}-{onset:?}.toml"));
+                fs::write(&file, schedule.text()).unwrap();
+                failures.push(file);
+            }
+        }
+    }
+    assert!(failures.is_empty(), "these failed; keep them in tests/faults/schedules: {failures:#?}");
 }
