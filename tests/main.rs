@@ -6,6 +6,7 @@ mod acks;
 mod engine;
 mod faults;
 mod findings;
+mod formats;
 mod input;
 mod kernel;
 mod lab;
