@@ -49,6 +49,9 @@ pub fn run(args: Args, _settings: &Settings) -> Outcome {
     let mut input = progress.wrap_read(file);
     let mut magic = Vec::new();
     input.by_ref().take(Container::MAGIC_BYTES as u64).read_to_end(&mut magic).map_err(unreadable)?;
+    if magic.is_empty() {
+        return Err(FileError::content(name, "it is empty").into());
+    }
     let container = Container::recognise(&magic);
     let unit = if container.is_some() { "packet" } else { "line" };
 
@@ -118,13 +121,17 @@ fn scan(
 fn caveats(tally: &Tally, fault: Option<String>, unit: &str) -> impl Iterator<Item = String> {
     let some = |count: u64, noun: &str| (count > 0).then(|| plural(count as usize, noun));
     let read = plural((tally.acknowledgements() + tally.skipped) as usize, unit);
+    let why_no_rdma = match tally.skipped {
+        _ if tally.has_rdma() => None,
+        0 => Some("it holds no packets; capture again while there is traffic"),
+        _ => Some("no InfiniBand or RoCE packet; a capture on an ordinary interface misses RDMA"),
+    };
     [
         fault.map(|fault| format!("{fault}; the counts cover its first {read}")),
         some(tally.clipped, unit).map(|clipped| format!("{clipped} ended too early to show an acknowledgement")),
         some(tally.lost, "event").map(|lost| format!("the kernel dropped {lost}; raise its buffer_size_kb")),
         some(tally.unlisted, "acknowledgement").map(|rest| format!("too many flows: {rest} are in the totals only")),
-        (!tally.has_rdma())
-            .then(|| "no InfiniBand or RoCE packet; a capture on an ordinary interface misses RDMA".into()),
+        why_no_rdma.map(str::to_owned),
     ]
     .into_iter()
     .flatten()

@@ -1,6 +1,7 @@
 //! The config file.
 
 use std::{
+    env,
     num::NonZeroU32,
     path::{Path, PathBuf},
     time::Duration,
@@ -53,7 +54,10 @@ impl Config {
     pub fn read(path: &Path) -> Result<Self, FileError> {
         let mut config = Self::parse(&read_text(path, LIMIT_BYTES)?).map_err(|error| error.in_file(path))?;
         for file in [&mut config.node_name_map, &mut config.sm_log, &mut config.mutes].into_iter().flatten() {
-            *file = path.with_file_name("").join(&file);
+            *file = match (file.strip_prefix("~"), env::home_dir()) {
+                (Ok(in_home), Some(home)) => home.join(in_home),
+                _ => path.with_file_name("").join(&file),
+            };
         }
         Ok(config)
     }
@@ -62,9 +66,28 @@ impl Config {
     pub fn parse(text: &str) -> Result<Self, LineError> {
         toml::from_str(text).map_err(|error| {
             let LineError { line, fault } = LineError::in_toml(text, &error);
-            LineError::new(line, suggest(&fault))
+            misplaced(text).unwrap_or_else(|| LineError::new(line, suggest(&fault)))
         })
     }
+}
+
+/// A setting that would be right on the other side of the `[thresholds]` heading.
+fn misplaced(text: &str) -> Option<LineError> {
+    let is_setting = |entry: &toml::Table| entry.clone().try_into::<Config>().is_ok();
+    let is_threshold = |entry: &toml::Table| entry.clone().try_into::<Thresholds>().is_ok();
+    let mut is_below_heading = false;
+    for (number, line) in (1..).zip(text.lines()) {
+        let Ok(entry) = line.parse::<toml::Table>() else { continue };
+        let Some(name) = entry.keys().next() else { continue };
+        if name == "thresholds" {
+            is_below_heading = true;
+        } else if is_below_heading && is_setting(&entry) {
+            return Some(LineError::new(number, format!("{name} is no threshold; move it above [thresholds]")));
+        } else if !is_below_heading && is_threshold(&entry) {
+            return Some(LineError::new(number, format!("{name} is a threshold; move it below a line [thresholds]")));
+        }
+    }
+    None
 }
 
 /// Turns serde's list of every known field into the one that was probably meant.
@@ -145,6 +168,24 @@ mod tests {
             fault("suppress = ['SymbolErrors']").1,
             "there is no counter \"SymbolErrors\"; did you mean SymbolErrorCounter?"
         );
+    }
+
+    #[test]
+    fn a_setting_on_the_wrong_side_of_the_heading_is_told_where_to_go() {
+        let below = fault("[thresholds]\r\nquiet = '5m'\r\ninterval = 5\r\n");
+        assert_eq!(below, (3, "interval is no threshold; move it above [thresholds]".into()));
+        let above = fault("interval = 5\nquiet = '5m'");
+        assert_eq!(above, (2, "quiet is a threshold; move it below a line [thresholds]".into()));
+    }
+
+    #[test]
+    fn a_path_starts_from_the_home_folder_or_from_the_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("config.toml");
+        std::fs::write(&path, "mutes = '~/team/mutes.toml'\nsm_log = '~old.log'").unwrap();
+        let config = Config::read(&path).unwrap();
+        assert_eq!(config.mutes, Some(env::home_dir().unwrap().join("team/mutes.toml")));
+        assert_eq!(config.sm_log, Some(folder.path().join("~old.log")));
     }
 
     #[test]

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use rustc_hash::FxHashMap;
 
-use self::line::{Cable, End, Heading, Line, Property};
+use self::line::{Cable, End, Heading, Line, Property, is_ports_report};
 use super::{FileError, LineError, check_size, file::numbered_lines, read_unpacked};
 use crate::{
     fabric::{Node, NodeIndex, PortIndex, Topology},
@@ -22,6 +22,8 @@ const MAX_LINE_BYTES: usize = 4096;
 const MAX_NODES: usize = 100_000;
 /// In any file that describes a fabric. A node claims 254 in a few bytes, so the size does not bound them.
 pub const MAX_PORTS: usize = 2_000_000;
+const PORTS_REPORT: &str =
+    "this is the ports report of `ibnetdiscover -p`, which lacks the adapters' node GUIDs; leave out -p";
 const PORT_WITHOUT_NODE: &str = "a port with no Switch, Ca or Rt line above it";
 
 pub fn read(path: &Path) -> Result<Topology, FileError> {
@@ -90,7 +92,7 @@ impl<'a> Contents<'a> {
         let mut contents = Self::default();
         let mut preamble = None::<Preamble>;
         let mut ports = 0;
-        let mut stray = None;
+        let mut stray = None::<(usize, &str)>;
         for (number, text) in numbered_lines(text) {
             let fail = |fault: &str| LineError::new(number, fault);
             let begun = preamble.is_some() || !contents.blocks.is_empty();
@@ -103,7 +105,9 @@ impl<'a> Contents<'a> {
                 }
                 // A banner above or a prompt below is harmless; between nodes it means damage.
                 Line::Foreign => {
-                    stray = stray.or(begun.then_some(number));
+                    if begun && stray.is_none() {
+                        stray = Some((number, text));
+                    }
                     continue;
                 }
                 _ if text.len() > MAX_LINE_BYTES => {
@@ -111,8 +115,9 @@ impl<'a> Contents<'a> {
                 }
                 _ => {}
             }
-            if let Some(number) = stray {
-                return Err(LineError::new(number, "not a line of ibnetdiscover's output; was a long line wrapped?"));
+            if let Some((number, stray)) = stray {
+                let cause = if stray.contains('\x1b') { "it holds colour codes" } else { "was a long line wrapped?" };
+                return Err(LineError::new(number, format!("not a line of ibnetdiscover's output; {cause}")));
             }
             match line {
                 Line::Property(property) => preamble.get_or_insert_default().note(property),
@@ -137,6 +142,9 @@ impl<'a> Contents<'a> {
             }
         }
         match (contents.blocks.is_empty(), preamble) {
+            (true, _) if let Some((number, _)) = numbered_lines(text).find(|(_, line)| is_ports_report(line)) => {
+                Err(LineError::new(number, PORTS_REPORT))
+            }
             (true, _) => Err(LineError::new(1, "no Switch, Ca or Rt line follows; expected ibnetdiscover's output")),
             (_, Some(_)) => Err(LineError::new(numbered_lines(text).count(), "the file ends in the middle of a node")),
             (_, None) => Ok(contents),

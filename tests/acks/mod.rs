@@ -212,9 +212,15 @@ fn counts_that_fall_short_come_with_a_warning() {
 }
 
 #[test]
+fn a_capture_with_no_packets_says_so_and_does_not_blame_the_interface() {
+    let finished = acks(&[], saved(pcap(Framing::Erf, &[])));
+    assert!(finished.stderr.contains("holds no packets") && !finished.stderr.contains("interface"), "{finished:?}");
+}
+
+#[test]
 fn a_file_of_neither_kind_is_an_error_and_not_a_row_of_zeros() {
     for (content, cause) in [
-        (&b""[..], "neither a pcap"),
+        (&b""[..], "it is empty"),
         (b"# tracer: nop\nsome notes on qpn 12\n", "neither a pcap"),
         (b"\x1f\x8b\x08\0\0\0", "if it is compressed"),
         (b"\xd4\xc3\xb2\xa1\x02\0", "cut short"),

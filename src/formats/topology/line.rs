@@ -73,6 +73,15 @@ impl<'a> Line<'a> {
     }
 }
 
+/// Whether a line begins as those of `ibnetdiscover -p` do: `SW 4 1 0x0002c90300100010`.
+pub fn is_ports_report(text: &str) -> bool {
+    let mut rest = Cursor(text);
+    ["sw", "ca", "rt"].iter().any(|kind| rest.eat(kind))
+        && rest.digits().is_some()
+        && rest.digits().is_some()
+        && rest.eat("0x")
+}
+
 impl<'a> NodeId<'a> {
     fn new(text: &'a str) -> Self {
         let digits = text.split_once('-').filter(|(kind, digits)| kind.len() == 1 && digits.len() == 16);

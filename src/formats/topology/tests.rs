@@ -80,6 +80,8 @@ fn a_fault_is_named_with_its_line() {
     let cases = [
         (String::new(), 1, "expected ibnetdiscover's output"),
         (cut("vendid=0x2c9\ndevid=0xc839"), 12, "0x0002c90300500000, which is never described"),
+        ("$ ibnetdiscover -p\nSW     4  8 0x0002c90300100010 4x SDR    'leaf'".into(), 2, "leave out -p"),
+        (PLAIN.replace("Switch", "\x1b[01;31mSwitch\x1b[m"), 8, "colour codes"),
         (cut("rtguid"), 21, "ends in the middle"),
         (PLAIN.replace("devid=0x101b", "devid=0x101bb"), 15, "right size"),
         (PLAIN.replace("Switch\t8", "Switch\t255"), 8, "from 1 to 254"),
