@@ -18,6 +18,7 @@ pub struct IbdiagConf {
     pub port: Option<PortNumber>,
     pub timeout: Option<Duration>,
     pub m_key: Option<Key>,
+    pub sa_key: Option<Key>,
     /// The numbers of the lines that set nothing known to infiniband-diags.
     pub unknown_lines: Vec<usize>,
 }
@@ -45,7 +46,8 @@ pub fn parse(text: &str) -> Result<IbdiagConf, LineError> {
                 conf.timeout = (millis != 0).then(|| Duration::from_millis(millis.into()));
             }
             "m_key" => conf.m_key = Some(Key::new(integer(value).ok_or_else(|| fault("m_key must be a number"))?)),
-            "sa_key" | "mlx_epi" | "nd_format" => {}
+            "sa_key" => conf.sa_key = Some(Key::new(integer(value).ok_or_else(|| fault("sa_key must be a number"))?)),
+            "mlx_epi" | "nd_format" => {}
             _ => conf.unknown_lines.push(number),
         }
     }
@@ -67,6 +69,7 @@ mod tests {
             port: Some(PortNumber(2)),
             timeout: Some(Duration::from_millis(50)),
             m_key: Some(Key::new(31)),
+            sa_key: Some(Key::new(1)),
             unknown_lines: vec![8],
         };
         assert_eq!(parse(text), Ok(expected));
@@ -77,7 +80,7 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
-        fn a_fault_never_quotes_a_key(start in "m_key |m_key=z|Port=|timeout=|", secret in 1u64 << 32..) {
+        fn a_fault_never_quotes_a_key(start in "m_key |m_key=z|sa_key=z|Port=|timeout=|", secret in 1u64 << 32..) {
             let error = parse(&format!("\n{start}{secret:#x}")).unwrap_err();
             prop_assert!(error.line == 2 && !error.fault.contains(&format!("{secret:x}")), "{:?}", error);
         }

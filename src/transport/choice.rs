@@ -2,11 +2,14 @@
 
 use std::path::Path;
 
+use rustc_hash::FxHashSet;
+
 use super::{
-    TransportError,
-    sysfs::{Host, HostPort},
+    Transport, TransportError,
+    port::Port,
+    sysfs::{Bridge, Host, HostPort},
 };
-use crate::wire::{PortNumber, PortState};
+use crate::wire::{Guid, PortNumber, PortState};
 
 /// What `-C` and `-P` ask for.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -17,11 +20,11 @@ pub struct PortChoice {
 
 /// One way into a fabric. The two halves are the same port, except on a planarized (XDR) adapter.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Candidate<'a> {
+pub struct Candidate<'a> {
     /// Carries SMPs, on QP0.
-    pub subnet: Half<'a>,
+    pub(super) subnet: Half<'a>,
     /// Carries PMA and SA traffic, on QP1.
-    pub general: Half<'a>,
+    pub(super) general: Half<'a>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -31,14 +34,16 @@ pub(super) struct Half<'a> {
 }
 
 impl PortChoice {
-    /// The best candidate, and the others in order.
-    pub(super) fn candidates<'a>(&self, host: &'a Host) -> Result<(Candidate<'a>, Vec<Candidate<'a>>), TransportError> {
+    /// Best first, one for each port GUID, and never none.
+    pub fn candidates<'a>(&self, host: &'a Host) -> Result<Vec<Candidate<'a>>, TransportError> {
         let chosen = self.infiniband_ports(host)?;
         let mut candidates: Vec<_> =
             chosen.iter().filter(|port| port.is_up()).filter_map(|port| Candidate::through(port, host)).collect();
         candidates.sort_by_key(|it| (it.subnet.port.sm_disabled, it.general.port.state != PortState::Active));
+        let mut seen = FxHashSet::default();
+        candidates.retain(|candidate| candidate.guid().0 == 0 || seen.insert(candidate.guid()));
         if !candidates.is_empty() {
-            return Ok((candidates.remove(0), candidates));
+            return Ok(candidates);
         }
         if chosen.iter().any(|port| port.is_up()) {
             return Err(TransportError::ModuleNotLoaded);
@@ -73,8 +78,13 @@ impl PortChoice {
             ports.retain(|port| port.number == number);
         }
         let (infiniband, ethernet): (Vec<_>, Vec<_>) = ports.into_iter().partition(|port| port.is_infiniband);
+        let (bridges, infiniband): (Vec<_>, Vec<_>) =
+            infiniband.into_iter().partition(|port| port.bridge == Bridge::Yes && self.adapter.is_none());
         if !infiniband.is_empty() {
             return Ok(infiniband);
+        }
+        if !bridges.is_empty() {
+            return Err(TransportError::OnlyBridges { ports: names(bridges) });
         }
         let others = names(host.ports.iter().filter(|port| port.is_infiniband));
         Err(if others.is_empty() {
@@ -86,6 +96,28 @@ impl PortChoice {
 }
 
 impl<'a> Candidate<'a> {
+    pub fn open(&self) -> Result<Box<dyn Transport>, TransportError> {
+        Ok(Box::new(Port::open(*self)?))
+    }
+
+    /// `mlx5_0/1`.
+    pub fn name(&self) -> String {
+        self.general.port.name()
+    }
+
+    pub fn guid(&self) -> Guid {
+        self.general.port.gid.guid
+    }
+
+    pub fn bridge(&self) -> Bridge {
+        self.general.port.bridge
+    }
+
+    /// False for a virtual function, which no discovery finds and through which none works.
+    pub fn sends_smps(&self) -> bool {
+        !self.subnet.port.sm_disabled
+    }
+
     /// A planarized port is two devices with one port GUID, of which only one takes SMPs.
     fn through(port: &'a HostPort, host: &'a Host) -> Option<Self> {
         let own = Half::of(port)?;

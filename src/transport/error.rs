@@ -26,6 +26,12 @@ pub enum TransportError {
     OnlyEthernet { ports: Vec<String> },
     #[error("not an InfiniBand port: {}; with -C and -P choose one of: {}", chosen.join(", "), others.join(", "))]
     NotInfiniBand { chosen: Vec<String>, others: Vec<String> },
+    #[error(
+        "the only InfiniBand ports here are bridges to the GPU board: {}; run fabrictop on a host of the cluster's \
+         fabric, or name a bridge with -C",
+        ports.join(", ")
+    )]
+    OnlyBridges { ports: Vec<String> },
     #[error("cannot read the ports of {} in /sys/class/infiniband; check `dmesg` for a failed adapter", adapters.join(", "))]
     UnreadableAdapter { adapters: Vec<String> },
     #[error("the kernel module ib_umad is not loaded; run `modprobe ib_umad` as root")]

@@ -5,13 +5,16 @@ mod clock;
 mod error;
 mod port;
 mod sysfs;
+mod tap;
 pub mod umad;
 
 use std::{path::Path, time::Duration};
 
-pub use choice::PortChoice;
+pub use choice::{Candidate, PortChoice};
 pub use clock::Clock;
 pub use error::TransportError;
+pub use sysfs::{Bridge, Host, HostPort};
+pub use tap::{Observer, tap};
 
 use crate::wire::{Incoming, LocalPort, Outgoing};
 
@@ -41,10 +44,12 @@ pub fn open(choice: &PortChoice) -> Result<Box<dyn Transport>, TransportError> {
 
 /// As [`open`], with `sys` and `dev` looked for in `root`.
 pub fn open_under(root: &Path, choice: &PortChoice) -> Result<Box<dyn Transport>, TransportError> {
-    let host = sysfs::Host::read(root);
-    let (best, others) = choice.candidates(&host)?;
-    // A container often sees every adapter in sysfs but is given only some of the devices.
-    let port = port::Port::open(best)
-        .or_else(|error| others.into_iter().find_map(|other| port::Port::open(other).ok()).ok_or(error))?;
-    Ok(Box::new(port))
+    open_first(&choice.candidates(&Host::read(root))?)
+}
+
+/// A container often sees every adapter in sysfs but is given only some of the devices. If none opens, the error
+/// is the first one's.
+pub fn open_first(candidates: &[Candidate<'_>]) -> Result<Box<dyn Transport>, TransportError> {
+    let (best, others) = candidates.split_first().ok_or(TransportError::NoAdapter)?;
+    best.open().or_else(|error| others.iter().find_map(|other| other.open().ok()).ok_or(error))
 }

@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io,
+    io::{self, Read},
     net::Ipv6Addr,
     path::{Path, PathBuf},
 };
@@ -10,6 +10,11 @@ use std::{
 use nix::{fcntl::OFlag, sys::stat::Mode};
 
 use crate::wire::{Gid, Lid, LocalPort, PhysicalState, PortNumber, PortState, smp::PortCapabilities};
+
+/// In the vital product data of a bridge to the GPU board.
+const BRIDGE_MARK: &[u8] = b"SMDL=SW_MNG";
+/// Real data takes a few hundred bytes, and each four cost an exchange with the firmware.
+const MOST_VPD_BYTES: u64 = 4096;
 
 #[derive(Debug)]
 pub struct Host {
@@ -19,7 +24,16 @@ pub struct Host {
     pub ports: Vec<HostPort>,
 }
 
-#[derive(Debug)]
+/// Whether an adapter is a bridge to the small subnet of the host's own GPU board, as on a DGX B200.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bridge {
+    Yes,
+    No,
+    /// Only root can read the mark.
+    Unknown,
+}
+
+#[derive(Clone, Debug)]
 pub struct HostPort {
     pub adapter: String,
     pub number: PortNumber,
@@ -29,6 +43,7 @@ pub struct HostPort {
     pub gid: Gid,
     /// Set on a virtual function, and on the half of a planarized port that has only QP1.
     pub sm_disabled: bool,
+    pub bridge: Bridge,
     /// Its umad node, if `ib_umad` serves it.
     pub device: Option<PathBuf>,
     folder: PathBuf,
@@ -46,6 +61,7 @@ impl Host {
             })
             .collect();
         ports.sort_by(|a, b| (&a.adapter, a.number).cmp(&(&b.adapter, b.number)));
+        mark_bridges(&class, &mut ports);
 
         let mad_class = root.join("sys/class/infiniband_mad");
         for node in names_in(&mad_class).iter().filter(|name| name.starts_with("umad")) {
@@ -57,6 +73,38 @@ impl Host {
             }
         }
         Self { adapters, ports }
+    }
+}
+
+/// The functions of one PCI device are one chip, so the mark on any of them counts for all.
+fn mark_bridges(class: &Path, ports: &mut [HostPort]) {
+    let pci_device = |port: &HostPort| {
+        let function = fs::read_link(class.join(&port.adapter).join("device")).ok()?;
+        Some(function.file_name()?.to_str()?.rsplit_once('.')?.0.to_owned())
+    };
+    let mut bridge_devices = Vec::new();
+    for port in ports.iter_mut().filter(|port| port.is_infiniband) {
+        port.bridge = read_bridge_mark(&class.join(&port.adapter).join("device/vpd"));
+        if port.bridge == Bridge::Yes {
+            bridge_devices.extend(pci_device(port));
+        }
+    }
+    for port in ports {
+        if pci_device(port).is_some_and(|device| bridge_devices.contains(&device)) {
+            port.bridge = Bridge::Yes;
+        }
+    }
+}
+
+fn read_bridge_mark(vpd: &Path) -> Bridge {
+    let mut data = Vec::new();
+    let is_whole = open(vpd).is_some_and(|file| file.take(MOST_VPD_BYTES).read_to_end(&mut data).is_ok());
+    if data.windows(BRIDGE_MARK.len()).any(|window| window == BRIDGE_MARK) {
+        Bridge::Yes
+    } else if is_whole {
+        Bridge::No
+    } else {
+        Bridge::Unknown
     }
 }
 
@@ -74,6 +122,7 @@ impl HostPort {
             gid: gid.map(Gid::from).unwrap_or_default(),
             sm_disabled: number::<u32>(&folder, "cap_mask").unwrap_or_default() & PortCapabilities::SM_DISABLED != 0
                 || number(&folder, "has_smi") == Some(0u8),
+            bridge: Bridge::Unknown,
             device: None,
             folder,
         })
@@ -81,6 +130,11 @@ impl HostPort {
 
     pub fn name(&self) -> String {
         format!("{}/{}", self.adapter, self.number)
+    }
+
+    /// The adapter's firmware version.
+    pub fn firmware(&self) -> Option<String> {
+        attribute(self.folder.parent()?.parent()?, "fw_ver")
     }
 
     /// Directed routes need no more than this: not even a subnet manager.
@@ -134,10 +188,13 @@ fn names_in(folder: &Path) -> Vec<String> {
     names
 }
 
+/// `File::open` calls `open64`, which ibsim does not intercept.
+fn open(path: &Path) -> Option<File> {
+    nix::fcntl::open(path, OFlag::O_RDONLY | OFlag::O_CLOEXEC, Mode::empty()).ok().map(File::from)
+}
+
 fn attribute(folder: &Path, name: &str) -> Option<String> {
-    // `File::open` calls `open64`, which ibsim does not intercept.
-    let file = nix::fcntl::open(&folder.join(name), OFlag::O_RDONLY | OFlag::O_CLOEXEC, Mode::empty()).ok()?;
-    Some(io::read_to_string(File::from(file)).ok()?.trim().to_owned())
+    Some(io::read_to_string(open(&folder.join(name))?).ok()?.trim().to_owned())
 }
 
 /// Reads `0x1f`, `31` and `4: ACTIVE`.

@@ -15,6 +15,14 @@ pub const EXTENDED_SPEEDS_COUNTERS: Attribute = Attribute(0x001f);
 const PORT_SELECT: Field = Field::at(1, 8);
 const COUNTER_SELECT: Field = Field::at(2, 16);
 
+pub(super) fn attribute_name(attribute: Attribute) -> Option<&'static str> {
+    match attribute {
+        CLASS_PORT_INFO => Some("ClassPortInfo"),
+        EXTENDED_SPEEDS_COUNTERS => Some("PortExtendedSpeedsCounters"),
+        _ => Block::of(attribute).map(Block::name),
+    }
+}
+
 /// A Get of `attribute` for one port.
 pub fn get(attribute: Attribute, port: PortNumber) -> Mad {
     let mut mad = Mad::new(Class::PMA, Method::GET, attribute);

@@ -17,6 +17,19 @@ pub const MELLANOX_PORT_INFO: Attribute = Attribute(0xff90);
 
 const PAYLOAD_BYTES: usize = 64;
 
+pub(super) fn attribute_name(attribute: Attribute) -> Option<&'static str> {
+    Some(match attribute {
+        NODE_DESCRIPTION => "NodeDescription",
+        NODE_INFO => "NodeInfo",
+        SWITCH_INFO => "SwitchInfo",
+        PORT_INFO => "PortInfo",
+        SM_INFO => "SMInfo",
+        PORT_INFO_EXTENDED => "PortInfoExtended",
+        MELLANOX_PORT_INFO => "MlnxExtendedPortInfo",
+        _ => return None,
+    })
+}
+
 /// The text up to its first NUL, still untrusted.
 pub fn parse_description(payload: &[u8]) -> Result<String, WireError> {
     require("NodeDescription", payload, PAYLOAD_BYTES)?;

@@ -60,7 +60,7 @@ impl Tree {
         let choice = PortChoice { adapter: adapter.map(str::to_owned), port: port.map(PortNumber) };
         let node = |half: Half<'_>| half.device.file_name().unwrap().display().to_string();
         match choice.candidates(&Host::read(self.root.path())) {
-            Ok((best, _)) => format!("{} {}", node(best.subnet), node(best.general)),
+            Ok(best) => format!("{} {}", node(best[0].subnet), node(best[0].general)),
             Err(error) => error.to_string(),
         }
     }
@@ -131,6 +131,27 @@ fn the_two_devices_of_a_planarized_port_are_paired() {
 }
 
 #[test]
+fn bridges_to_the_gpu_board_are_passed_over_unless_named() {
+    let host = |cluster_port: &[(&str, &str)]| {
+        let tree = Tree::new().port("mlx5_0", 1, &[]).port("mlx5_1", 1, &[]).port("mlx5_4", 1, cluster_port);
+        for (adapter, function, vpd) in [
+            ("mlx5_0", "0000:05:00.0", "PN\x07MCX7500"),
+            ("mlx5_1", "0000:05:00.1", "PN\x07MCX7500VA\x20MLX:MN=MLNX:SMDL=SW_MNG:MODL=C7010Z"),
+            ("mlx5_4", "0000:18:00.0", "PN\x07MCX7531"),
+        ] {
+            tree.write(&format!("sys/devices/{function}/vpd"), vpd);
+            let link = tree.root.path().join(format!("sys/class/infiniband/{adapter}/device"));
+            std::os::unix::fs::symlink(format!("../../../devices/{function}"), link).unwrap();
+        }
+        tree
+    };
+    assert_eq!(host(&[]).choose(None, None), "umad2 umad2");
+    assert_eq!(host(&[]).choose(Some("mlx5_1"), None), "umad1 umad1");
+    assert_says(host(&DOWN).choose(None, None), &["down: mlx5_4/1 (polling);"]);
+    assert_says(host(&[ETHERNET]).choose(None, None), &["bridges to the GPU board: mlx5_0/1, mlx5_1/1;"]);
+}
+
+#[test]
 fn a_port_without_qp0_is_the_last_resort() {
     assert_eq!(Tree::new().port("a", 1, &[NO_QP0]).port("b", 1, &[INIT]).choose(None, None), "umad1 umad1");
 }
@@ -185,7 +206,7 @@ proptest! {
     ) {
         let tree = Tree::new().port("mlx5_0", 1, &[(&file, &rubbish)]).port("mlx5_1", 1, &[]);
         let host = Host::read(tree.root.path());
-        let (best, others) = PortChoice::default().candidates(&host).unwrap();
-        prop_assert!(others.iter().chain([&best]).any(|candidate| candidate.subnet.device.ends_with("umad1")));
+        let candidates = PortChoice::default().candidates(&host).unwrap();
+        prop_assert!(candidates.iter().any(|candidate| candidate.subnet.device.ends_with("umad1")));
     }
 }
