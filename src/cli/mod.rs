@@ -9,6 +9,7 @@ mod decode_aeth;
 mod errors;
 mod manual;
 mod options;
+mod port;
 mod replay;
 mod reset;
 mod serve;
@@ -33,7 +34,7 @@ Examples:
   fabrictop                               the dashboard; ? lists keys
   fabrictop --demo                        the same, with no hardware
   fabrictop check --nodes 'gpu[01-64]'    is it these hosts' links?
-  fabrictop verify leaf12 10 --for 30m    is the new cable good?
+  fabrictop verify leaf12/10 --for 30m    is the new cable good?
   fabrictop replay fabric.rec --at 02:40  what happened last night?
 
 Exit status:

@@ -3,17 +3,17 @@
 use std::io::{self, IsTerminal, Write};
 
 use super::{
-    Failure, Outcome, Settings, Status, print,
+    Failure, Outcome, Settings, Status,
+    port::PortArgs,
+    print,
     session::{self, Purpose},
 };
-use crate::{engine::ResetFault, fabric::ResetOrder, wire::PortNumber};
+use crate::{engine::ResetFault, fabric::ResetOrder};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A name, a GUID or a LID
-    node: String,
-    /// The port's number, not its front-panel label
-    port: u8,
+    #[command(flatten)]
+    port: PortArgs,
     /// The traffic counters too
     #[arg(long)]
     all: bool,
@@ -33,7 +33,7 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
     session::discover(&mut collector)?;
     let snapshot = collector.snapshot();
     let topology = &snapshot.topology;
-    let port = topology.find_port(&args.node, PortNumber(args.port))?;
+    let port = args.port.find(topology)?;
     let (id, place) = (topology.id(port), topology.port_title(port));
     if !snapshot.in_scope(port) {
         return Err(Failure::refused(format_args!("not reset: {place} is outside --nodes")));

@@ -8,7 +8,9 @@ use std::{
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{
-    Failure, Outcome, Settings, Status, options, print,
+    Failure, Outcome, Settings, Status, options,
+    port::PortArgs,
+    print,
     session::{self, Purpose},
     signals, warn,
 };
@@ -29,10 +31,8 @@ const LOG_PERIOD: Duration = Duration::from_secs(60);
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A name, a GUID or a LID
-    node: String,
-    /// The port's number, not its front-panel label; either end of the link
-    port: u8,
+    #[command(flatten)]
+    port: PortArgs,
     /// How long to watch [default: 10m]
     #[arg(long = "for", value_name = "DURATION", value_parser = options::duration)]
     duration: Option<Duration>,
@@ -49,7 +49,7 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
     let mut collector = session::open(&settings, Purpose::Report)?;
     session::discover(&mut collector)?;
     let topology = collector.snapshot().topology.clone();
-    let id = topology.id(topology.find_port(&args.node, PortNumber(args.port))?);
+    let id = topology.id(args.port.find(&topology)?);
     if id.port == PortNumber::MANAGEMENT {
         return Err(Failure::refused("port 0 is the switch itself, and has no cable"));
     }
@@ -61,7 +61,7 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
     let runtime = signals::runtime()?;
     let stop = signals::stop_signal(&runtime)?;
     let interrupt = std::thread::spawn(move || runtime.block_on(stop));
-    let mut progress = Progress::new();
+    let mut progress = VerifyBar::new();
     collector.request(Request::Verify(Some((id, planned))));
     collector.run(|collector| {
         let verification = collector.snapshot().verification.clone();
@@ -86,13 +86,13 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
     }
 }
 
-struct Progress {
+struct VerifyBar {
     /// Hidden where standard error is no terminal.
     bar: ProgressBar,
     next: Duration,
 }
 
-impl Progress {
+impl VerifyBar {
     fn new() -> Self {
         let style = ProgressStyle::with_template("[{bar:20}] {wide_msg}").expect("the template is fixed");
         let bar = ProgressBar::new(BAR_STEPS).with_style(style.progress_chars("=> "));

@@ -1,12 +1,12 @@
 //! What a switch port is called on the front panel, and which ports share a module.
 //! A model that is not listed here gets no label: a wrong one sends someone to the wrong cable.
 
-use super::{Node, PortIndex, Text, Topology};
+use super::{
+    Node, PortIndex, Text, Topology,
+    model::{MELLANOX, QUANTUM, QUANTUM_2},
+};
 use crate::wire::PortNumber;
 
-const MELLANOX: u32 = 0x0002c9;
-const QUANTUM: u16 = 0xd2f0;
-const QUANTUM_2: u16 = 0xd2f2;
 /// One-chip switches whose cages carry their port numbers, by the model in their description.
 const PLAIN_MODELS: [(&str, u8); 5] = [("QM87", 40), ("SB77", 36), ("SB78", 36), ("SX6036", 36), ("SX6018", 18)];
 
@@ -46,7 +46,8 @@ impl Panel {
     /// The cage and the place within it, both from 0.
     fn locate(self, port: PortNumber) -> Option<(u8, u8)> {
         let slot = port.0.checked_sub(1)?;
-        Some((slot / self.numbers_per_cage(), slot % self.numbers_per_cage())).filter(|&(cage, _)| cage < self.cages)
+        let cage = slot / self.numbers_per_cage();
+        (cage < self.cages).then_some((cage, slot % self.numbers_per_cage()))
     }
 
     fn label(self, port: PortNumber, known_split: bool) -> Option<Text> {
@@ -63,19 +64,30 @@ impl Panel {
     }
 }
 
-/// `1/2/1` for port 3 of a Quantum-2: ASIC, cage, port. The first half of a split port gets the whole
-/// port's label, since the node alone does not show the split; [`of_port`] tells them apart.
-pub fn front_panel(node: &Node, port: PortNumber) -> Option<Text> {
-    Panel::of(node)?.label(port, false)
-}
-
-/// As [`front_panel`], ending in `/1` where the other half of the port has been seen up.
+/// `1/2/1` for port 3 of a Quantum-2: ASIC, cage, port. The first half of a split port ends in `/1` only once the other
+/// half has been seen up, since nothing else shows the split.
 pub fn of_port(topology: &Topology, port: PortIndex) -> Option<Text> {
-    let (node, number) = (topology.node_of(port), topology[port].number);
+    let node = topology.node_of(port);
+    let number = topology[port].number;
     let panel = Panel::of(node)?;
     let other_half = node.port(PortNumber(number.0.saturating_add(1))).map(|index| &topology[index]);
     let split = panel.numbers_per_port > 1 && other_half.is_some_and(|half| half.is_up() || half.last_peer().is_some());
     panel.label(number, split)
+}
+
+pub fn is_known(node: &Node) -> bool {
+    Panel::of(node).is_some()
+}
+
+/// The port that has this label. The chip's `1/` may be left out, where that does not spell another whole label.
+pub fn port_with_label(node: &Node, label: &str) -> Option<PortNumber> {
+    let panel = Panel::of(node)?;
+    let find = |label: &str| {
+        let mut ports = (1..=node.port_count).map(PortNumber);
+        let is_labelled = |port, split| panel.label(port, split).as_deref() == Some(label);
+        ports.find(|&port| is_labelled(port, false) || panel.numbers_per_port > 1 && is_labelled(port, true))
+    };
+    find(label).or_else(|| find(&format!("1/{label}")))
 }
 
 /// What `mlxlink -p` takes for this port. It counts by the chip's cages, also in a director, and it names the first
@@ -96,10 +108,10 @@ pub fn mlxlink_port(node: &Node, port: PortNumber) -> Option<String> {
 
 /// The switch's other ports, up or down, that go dark when this port's module is pulled.
 pub fn module_mates(topology: &Topology, port: PortIndex) -> Vec<PortIndex> {
-    let (node, number) = (topology.node_of(port), topology[port].number);
-    let Some((panel, (_, place))) = Panel::of(node).and_then(|panel| Some((panel, panel.locate(number)?))) else {
-        return Vec::new();
-    };
+    let node = topology.node_of(port);
+    let number = topology[port].number;
+    let Some(panel) = Panel::of(node) else { return Vec::new() };
+    let Some((_, place)) = panel.locate(number) else { return Vec::new() };
     let in_cage = (0..panel.numbers_per_cage()).filter_map(|other| node.port(PortNumber(number.0 - place + other)));
     in_cage.filter(|&mate| mate != port).collect()
 }

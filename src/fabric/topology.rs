@@ -140,9 +140,9 @@ impl Topology {
         PortId { guid: self.node_of(port).guid, port: self[port].number }
     }
 
-    /// `leaf3 port 7`.
+    /// `leaf3/7`: its [`super::Location`] as text.
     pub fn port_title(&self, port: PortIndex) -> String {
-        format!("{} port {}", self.node_of(port).title(), self[port].number)
+        super::Location::of(self, port).to_string()
     }
 
     /// The port that holds the LID by which `port` is reached: itself, or its switch's port 0.
@@ -196,7 +196,7 @@ impl Topology {
 
     /// A node's name and, for an adapter, the switch port that it hangs on.
     pub fn whereabouts(&self, node: NodeIndex) -> String {
-        let title = self[node].title();
+        let title = super::location::node_name(self, node);
         match self.ports_of(node).find_map(|(_, port)| port.last_peer()) {
             Some(peer) if !self[node].is_switch() => format!("{title} (on {})", self.port_title(peer)),
             _ => title.to_string(),

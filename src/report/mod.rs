@@ -5,4 +5,5 @@ pub mod check;
 pub mod errors;
 pub mod events;
 pub mod metrics;
+pub mod ticket;
 pub mod verify;

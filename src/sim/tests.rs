@@ -189,7 +189,7 @@ fn the_demo_plays_for_an_hour_on_ports_that_exist() {
     let far_end = |port| cluster[cluster.port_index(control.port_id(port).unwrap()).unwrap()].peer.unwrap();
     assert_eq!(
         ["leaf12/10", "leaf33/22", "spine07/33", "leaf01/39"].map(|port| cluster.port_title(far_end(port))),
-        ["gpu0042 mlx5_3 port 1", "gpu0150 mlx5_0 port 1", "leaf33 port 39", "spine07 port 1"]
+        ["gpu0042 mlx5_3", "gpu0150 mlx5_0", "leaf33/39", "spine07/1"]
     );
     clock.sleep(Duration::from_secs(3600));
     assert_eq!(control.refused(), []);

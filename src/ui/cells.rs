@@ -8,7 +8,7 @@ use super::{
     widgets::{Column, chart},
 };
 use crate::{
-    fabric::{Direction, End, History, PortIndex, ReadStatus, Value, label, units},
+    fabric::{Direction, End, History, Location, PortIndex, ReadStatus, Value, units},
     wire::{Counter, CounterSet, PhysicalState, PortState, link::BytesPerSecond},
 };
 
@@ -96,7 +96,7 @@ pub fn port_cell(view: &View, port: PortIndex, field: Field, amount: Amount, wid
             Span::raw(topology[port].link.rate_name().filter(|_| topology[port].is_up()).unwrap_or_default())
         }
         Field::Number => Span::raw(topology[port].number.to_string()),
-        Field::Label => Span::raw(label::of_port(topology, port).unwrap_or_default().to_string()),
+        Field::Label => Span::raw(Location::of(topology, port).panel.unwrap_or_default().to_string()),
         Field::State => state(view, port),
         Field::Tier | Field::Up | Field::Lid | Field::Guid => Span::default(),
     }

@@ -9,7 +9,7 @@ use super::{
     widgets::{Canvas, chart, text},
 };
 use crate::{
-    fabric::{Direction, History, PortIndex, ReadStatus, SweepRecord, Value, label, units},
+    fabric::{Direction, History, Location, PortIndex, ReadStatus, SweepRecord, Value, units},
     wire::{Counter, CounterSet, PortState},
 };
 
@@ -56,7 +56,7 @@ pub fn ends(view: &View, port: PortIndex, width: usize) -> Vec<Line<'static>> {
         text::heading(theme, title, width),
         row("Node", &|end| theme.span(Tone::Strong, topology.node_of(end).title().to_string())),
         row("Port", &|end| {
-            let label = label::of_port(topology, end).map(|label| format!(", panel {label}")).unwrap_or_default();
+            let label = Location::of(topology, end).panel.map(|label| format!(", panel {label}")).unwrap_or_default();
             Span::raw(format!("{}{label}, LID {}", topology[end].number, topology[end].lid))
         }),
         row("GUID", &|end| Span::raw(topology.node_of(end).guid.to_string())),

@@ -18,7 +18,6 @@ mod overview;
 mod panel;
 mod terminal;
 mod theme;
-mod ticket;
 mod timeline;
 mod traffic;
 mod transport;

@@ -9,7 +9,7 @@ use super::{
     view::{Field, List, View},
     widgets::{Canvas, Column, Cursor, Table, text},
 };
-use crate::fabric::{End, Finding, ReadStatus, Severity, label, units};
+use crate::fabric::{End, Finding, Location, ReadStatus, Severity, units};
 
 /// From this width on, errors and traffic stand side by side, and the selected finding beside the list.
 const WIDE: usize = 160;
@@ -181,7 +181,7 @@ fn ends(view: &View, finding: &Finding, labelled: bool, width: usize) -> String 
         let node = topology.node_index(end.guid).map(|node| view.catalog.title(node).clone());
         let node = node.or_else(|| earlier(end)).unwrap_or_else(|| end.guid.to_string().into());
         let port = end.port_id().and_then(|id| topology.port_index(id));
-        let label = port.and_then(|port| label::of_port(topology, port)).filter(|_| labelled);
+        let label = port.and_then(|port| Location::of(topology, port).panel).filter(|_| labelled);
         let (port, label) = (end.port.map(|port| format!("/{port}")), label.map(|label| format!(" ({label})")));
         format!("{node}{}{}", port.unwrap_or_default(), label.unwrap_or_default())
     };

@@ -9,7 +9,7 @@ use super::{
     widgets::{Canvas, Cursor, Table, text},
 };
 use crate::{
-    fabric::{Direction, NodeIndex, PortIndex, label},
+    fabric::{Direction, Location, NodeIndex, PortIndex, label},
     wire::PortState,
 };
 
@@ -39,7 +39,7 @@ pub fn draw(view: &View, target: &Target, node: NodeIndex, cursor: &mut Cursor, 
     link::preview(view, selected, canvas);
     let column = |field| cells::column(view, field, None);
     let mut columns = vec![column(Field::Number)];
-    if ports.iter().any(|&port| label::of_port(&view.snapshot.topology, port).is_some()) {
+    if ports.iter().any(|&port| Location::of(&view.snapshot.topology, port).panel.is_some()) {
         columns.push(column(Field::Label).priority(2));
     }
     columns.extend([column(Field::Peer), column(Field::State), column(Field::Link).priority(1), column(Field::Errors)]);

@@ -32,8 +32,8 @@ fn either_way(story: impl Fn(&mut Rig, &dyn Fn(&mut Rig, &str) -> Vec<Event>)) {
 fn a_pulled_cable_is_one_event_for_both_ends_and_stays_in_the_tables() {
     either_way(|rig, happen| {
         let events = happen(rig, "fault='pull', port='leaf002/8'");
-        assert_eq!(texts(&events, "link-down"), ["Link down: leaf002 port 8 - host0040 mlx5_0 port 1"]);
-        assert_eq!(texts(&events, "node-lost"), ["host0040 mlx5_0 (on leaf002 port 8) is gone from the fabric"]);
+        assert_eq!(texts(&events, "link-down"), ["Link down: leaf002/8 - host0040 mlx5_0"]);
+        assert_eq!(texts(&events, "node-lost"), ["host0040 mlx5_0 (on leaf002/8) is gone from the fabric"]);
         let (port, reading) = rig.port("host0040/1");
         assert_eq!(
             (port.state, port.former_peer.is_some(), reading.value(PortRcvErrors)),
@@ -41,7 +41,7 @@ fn a_pulled_cable_is_one_event_for_both_ends_and_stays_in_the_tables() {
         );
 
         let events = happen(rig, "fault='plug', port='leaf002/8'");
-        assert_eq!(texts(&events, "link-up"), ["Link up at 4xNDR: leaf002 port 8 - host0040 mlx5_0 port 1"]);
+        assert_eq!(texts(&events, "link-up"), ["Link up at 4xNDR: leaf002/8 - host0040 mlx5_0"]);
         assert_eq!((texts(&events, "node-found").len(), texts(&events, "cleared").len()), (1, 0));
         rig.sweeps(1);
         assert_eq!(rig.reading("host0040/1").value(PortRcvErrors), Value::Known(9));
@@ -74,7 +74,7 @@ fn a_hung_spine_is_unanswered_and_routed_around() {
     let mut rig = Rig::new("");
     rig.inject("fault='silence', node='spine001'\nfault='pull', port='leaf002/8'");
     let events = rig.seconds(15);
-    assert_eq!(texts(&events, "node-lost"), ["host0040 mlx5_0 (on leaf002 port 8) is gone from the fabric"]);
+    assert_eq!(texts(&events, "node-lost"), ["host0040 mlx5_0 (on leaf002/8) is gone from the fabric"]);
     assert_eq!(rig.reading("spine001/1").status, ReadStatus::Unanswered);
 }
 
@@ -83,7 +83,7 @@ fn moved_cables_new_nodes_names_lids_and_widths_show() {
     either_way(|rig, happen| {
         happen(rig, "fault='move', port='leaf002/8', to='leaf003/30'");
         let events = happen(rig, "fault='add-node', name='fresh mlx5_0', to='leaf002/8'");
-        assert_eq!(texts(&events, "node-found"), ["fresh mlx5_0 (on leaf002 port 8) is new on the fabric"]);
+        assert_eq!(texts(&events, "node-found"), ["fresh mlx5_0 (on leaf002/8) is new on the fabric"]);
         let renamed = texts(&happen(rig, "fault='rename', node='host0007', name='other'"), "changed");
         assert!(
             matches!(&renamed[..], [text] if text.ends_with("from \"host0007 mlx5_0\" to \"other\"")),

@@ -86,7 +86,7 @@ fn a_followed_log_gives_each_notice_once_and_no_key() {
     ];
     let text = lines.map(|line| format!("Mar 04 09:15:02 120344 [5A1B2700] 0x01 -> {line}\n")).concat();
     std::fs::write(log.path(), text).expect("it is written");
-    watch.wait_for("integrity threshold reached: leaf001 port 7");
+    watch.wait_for("integrity threshold reached: leaf001/7");
     let told = watch.wait_for("ERR 4C31");
     let counts = ["Link state change: leaf001", "Bad M_Key", "ERR 4C31: SymbolErrorCounter : 7", "feedface", "5431"]
         .map(|words| told.matches(words).count());

@@ -165,7 +165,7 @@ fn a_difficult_agent_is_read_right() {
     assert!(sweep.duration >= Settings::default().timeout, "the dropped query had to time out");
     let snapshot = collector.snapshot();
     let far = snapshot.topology.port_index(PortId { guid: Guid(2), port: PortNumber(1) }).expect("it was found");
-    assert_eq!(snapshot.topology.port_title(far), "far? port 1");
+    assert_eq!(snapshot.topology.port_title(far), "far?");
     assert_eq!(snapshot.topology[far].link.rate_name().as_deref(), Some("4xXDR"));
 
     let reading = &snapshot.readings[far];

@@ -36,7 +36,7 @@ fn a_reset_clears_one_port_logs_its_values_and_is_no_error_or_clear() {
     let data = rig.reading("leaf001/3").totals.get(PortXmitData);
     assert_eq!(
         reset(&mut rig, "leaf001/3", false).as_deref(),
-        Ok("Reset the error counters of leaf001 port 3; its errors read back as 0")
+        Ok("Reset the error counters of leaf001/3; its errors read back as 0")
     );
     let truth = [
         ("leaf001/3", SymbolErrorCounter),

@@ -18,9 +18,7 @@ fn with_and_without_notices(story: impl Fn(&mut Rig, u32)) {
 
 #[test]
 fn a_pulled_cable_is_one_link_down_and_one_link_up_naming_both_ends() {
-    for (port, ends) in
-        [("leaf2/3", ["leaf2 port 3", "host07 mlx5_0 port 1"]), ("leaf3/8", ["leaf3 port 8", "spine2 port 3"])]
-    {
+    for (port, ends) in [("leaf2/3", ["leaf2/3", "host07 mlx5_0"]), ("leaf3/8", ["leaf3/8", "spine2/3"])] {
         with_and_without_notices(|rig, seconds| {
             rig.inject(pull(port));
             rig.within(seconds, Rig::differences);
@@ -139,7 +137,7 @@ fn a_lid_with_two_holders_is_a_conflict_and_credits_neither_with_the_other() {
         rig.run(20);
         let holders = [rig.id("host03"), rig.id("host10")];
         assert_eq!(rig.collector.snapshot().conflicts, [Conflict::Lid { lid: Lid(lid), holders }]);
-        assert!(rig.unread().contains(&"host10 mlx5_0 port 1".to_owned()));
+        assert!(rig.unread().contains(&"host10 mlx5_0".to_owned()));
     }
 }
 

@@ -75,7 +75,7 @@ fn endless_redirects_or_busy_answers_leave_only_that_node_unanswered() {
         let mut rig = Plan::new(&racks()).with(fault).start();
         let before = rig.watchdog.lock().unwrap().queries;
         rig.run(20);
-        assert_eq!(rig.unread(), ["host05 mlx5_0 port 1"]);
+        assert_eq!(rig.unread(), ["host05 mlx5_0"]);
         assert_eq!(rig.reading("host05").value(MARK), Value::Unanswered);
         let queries = rig.watchdog.lock().unwrap().queries - before;
         assert!(queries < 1200, "{queries} queries in ten sweeps of 36 ports");
@@ -160,7 +160,7 @@ fn a_rack_that_reboots_at_any_point_of_discovery_is_found_whole() {
         rig.run(13);
         rig.within(10, Rig::anything_amiss);
         // An uplink can go down before we have learnt where it leads.
-        let racks_own = ["leaf2", "host05", "host06", "host07", "host08", "spine1 port 2 ", "spine2 port 2 "];
+        let racks_own = ["leaf2", "host05", "host06", "host07", "host08", "spine1/2 ", "spine2/2 "];
         let others: Vec<_> =
             rig.losses().into_iter().filter(|text| !racks_own.iter().any(|name| text.contains(name))).collect();
         assert_eq!(others, NONE, "at {millisecond} ms");

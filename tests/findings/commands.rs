@@ -57,5 +57,5 @@ fn an_interrupted_verify_gives_the_verdict_so_far() {
     wait_until("it shows progress", || watch.stderr().contains("So far: Clean"));
     watch.signal(Signal::SIGINT);
     let report = watch.wait().success();
-    assert!(report.starts_with("PASS: leaf001 port 33") && report.contains(" of 30m"), "{report}");
+    assert!(report.starts_with("PASS: leaf001/33") && report.contains(" of 30m"), "{report}");
 }

@@ -115,7 +115,7 @@ fn a_named_host_that_may_be_behind_a_silent_link_is_not_passed() {
     let check = |nodes| run(lab.fabrictop().args(["check", "--interval", "100ms", "--nodes", nodes]));
     check("node3").success();
     let partial = check("node[3-4]");
-    assert!(partial.status.code() == Some(3) && partial.stderr.contains("leaf1 port 2"), "{partial:?}");
+    assert!(partial.status.code() == Some(3) && partial.stderr.contains("leaf1/2"), "{partial:?}");
 }
 
 #[test]

@@ -16,13 +16,13 @@ fn confined_to(nodes: &str) -> Setup {
 #[test]
 fn a_silent_device_is_a_gap_for_the_hosts_that_it_may_serve() {
     for (silent, nodes, gap) in [
-        ("gpu03 mlx5_2", "gpu03", Some("leaf3 port 3")),
+        ("gpu03 mlx5_2", "gpu03", Some("leaf3/3")),
         ("gpu03 mlx5_2", "gpu04", None),
         ("gpu03", "gpu04", None),
         // Nothing tells how many adapters a host with no like has.
-        ("gpu03 mlx5_0", "login01", Some("leaf1 port 3")),
+        ("gpu03 mlx5_0", "login01", Some("leaf1/3")),
         ("gpu03 mlx5_2", "login01", None),
-        ("spine2", "cpu01", Some("leaf2 port 14")),
+        ("spine2", "cpu01", Some("leaf2/14")),
     ] {
         let fault = steps(&format!(r#"{{ fault = "silence", node = "{silent}" }}"#));
         let snapshot = Rig::small(fault, confined_to(nodes)).run(5);

@@ -39,8 +39,7 @@ fn a_busy_clean_link_passes_whatever_its_old_totals() {
     let (done, text) = after(&mut rig, 35);
     assert!(done.finished && done.verdict == Verdict::Pass, "{text}");
     // About 1.5 TB each way, and 3 / 1.2e13 bits.
-    for phrase in
-        ["PASS: leaf2 port 3 [1/2/1] <-> gpu03", "4xNDR", " TB (", "FECCorrectableBlockCounter +770", "e-13 sent"]
+    for phrase in ["PASS: leaf2/3 [1/2/1] <-> gpu03", "4xNDR", " TB (", "FECCorrectableBlockCounter +770", "e-13 sent"]
     {
         assert!(text.contains(phrase), "{phrase}: {text}");
     }

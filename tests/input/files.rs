@@ -55,7 +55,7 @@ fn an_sm_log_loses_no_notice_to_its_spaces_or_line_ends_and_an_overlong_line_is_
     let lines = ["an old line\r".into(), notice(1), "x".repeat(20_000) + "\r", notice(2).replace(' ', "\u{a0}")];
     fs::write(&log, lines.concat()).unwrap();
     watch.wait_until("both notices and the warning", |output| {
-        ["leaf001 port 1", "leaf001 port 2", "longer than the limit of 16 KiB"].iter().all(|text| output.contains(text))
+        ["leaf001/1", "leaf001/2", "longer than the limit of 16 KiB"].iter().all(|text| output.contains(text))
     });
 }
 

@@ -38,12 +38,7 @@ fn name_and_port_lead_to_the_reset_of_that_port_from_every_pane_with_or_without_
 #[test]
 fn a_reset_clears_its_port_and_reports_the_outcome() {
     let mut stage = Stage::small(&[OLD]);
-    stage
-        .press("2 X a o")
-        .shows("leaf001 port 5, GUID 0x")
-        .shows("host0005 mlx5_0 port 1, GUID 0x")
-        .press("y")
-        .after(&[], 2);
+    stage.press("2 X a o").shows("leaf001/5, GUID 0x").shows("host0005 mlx5_0, GUID 0x").press("y").after(&[], 2);
     assert_eq!(stage.requests(), [reset_of(&stage, &["leaf001/5", "host0005 mlx5_0/1"], true)]);
     let port = stage.control().port_id("leaf001/5").unwrap();
     assert_eq!(stage.control().counter(port, Counter::PortRcvErrors, Copies::Both), Some(0));
@@ -116,13 +111,13 @@ fn a_ticket_has_both_ends_the_commands_and_the_other_link_of_the_module() {
     stage.press("t").shows("Ticket");
     let Effect::Copy(ticket) = &stage.effects[0] else { panic!("{:?}", stage.effects) };
     for words in [
-        "End A: leaf001 port 3 (panel 1/2/1), GUID 0x",
-        "End B: host0003 mlx5_0 port 1, GUID 0x",
+        "End A: leaf001/3 (panel 1/2/1), GUID 0x",
+        "End B: host0003 mlx5_0, GUID 0x",
         "Seen from 2026-03-02 02:40:0",
         "Action: ",
         " -p 2/1 -m -c",
         "mlxlink -d mlx5_0 -p 1 -m -c   # on host0003",
-        "also drops the healthy link from leaf001 port 4 (panel 1/2/2) to host0004 mlx5_0 port 1",
+        "also drops the healthy link leaf001/4 (panel 1/2/2) ↔ host0004 mlx5_0",
     ] {
         assert!(ticket.contains(words), "{words:?} is not in\n{ticket}");
     }
@@ -131,7 +126,7 @@ fn a_ticket_has_both_ends_the_commands_and_the_other_link_of_the_module() {
 #[test]
 fn what_is_copied_is_also_shown() {
     let mut stage = Stage::small(&[OLD]);
-    let words = format!("leaf001 port 5 {}", stage.control().port_id("leaf001/5").unwrap().guid);
+    let words = format!("leaf001/5 {}", stage.control().port_id("leaf001/5").unwrap().guid);
     stage.press("2 c").shows(&words);
     assert_eq!(stage.effects, [Effect::Copy(words)]);
 }

@@ -34,7 +34,7 @@ fn a_counter_with_no_room_for_a_column_is_named_in_its_row() {
 fn the_selection_stays_on_its_port_and_says_when_that_is_gone() {
     let mut stage = Stage::small(&[OLD, "fault='set', port='leaf001/6', counter='PortRcvErrors', value=1"]);
     stage.press("2 j").shows(">leaf001/6").after(&[RISING], 6).shows("leaf001/3").shows(">leaf001/6");
-    stage.after(&["fault='clear', port='leaf001/6'"], 6).shows("leaf001 port 6 is no longer listed");
+    stage.after(&["fault='clear', port='leaf001/6'"], 6).shows("leaf001/6 is no longer listed");
     stage.press("g").shows(">leaf001/3");
 }
 

@@ -58,12 +58,12 @@ fn nodes_that_do_not_answer_are_named() {
     lab.console(&format!("Error \"{}\"[1] 100 18", lab.wiring.id("node4")));
     assert!(theirs(&lab, "").success().contains("9 nodes checked, 0 bad nodes"));
     let finished = ours(&lab, "");
-    assert_fails(&finished, 3, "node4 mlx5_0 (on leaf1 port 2) did not answer");
+    assert_fails(&finished, 3, "node4 mlx5_0 (on leaf1/2) did not answer");
     assert!(finished.stdout.contains("8 nodes checked") && finished.stdout.contains(" 1 PMA query failures\n"));
     assert!(ours(&lab, "--switch").status.success());
 
     lab.console(&format!("Error \"{}\"[1] 100", lab.wiring.id("node4")));
-    assert_fails(&ours(&lab, ""), 3, "leaf1 port 2 could not be discovered");
+    assert_fails(&ours(&lab, ""), 3, "leaf1/2 could not be discovered");
     lab.console(&format!("Error \"{}\"[0] 100 18", lab.wiring.id("spine0")));
     assert_fails(&ours(&lab, ""), 3, "spine0 did not answer");
 }

@@ -100,6 +100,7 @@ pub struct Node {
     pub vendor_id: u32,
     #[serde(default)]
     pub device_id: u16,
+    pub model: Option<Text>,
     pub host: Option<Text>,
     #[serde(default)]
     pub port_count: u8,

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     fabric::{
-        Finding, Manager, NodeIndex, Phase, PortId, PortIndex, ReadStatus, Reading, Snapshot, SweepSummary, label,
+        Finding, Location, Manager, NodeIndex, Phase, PortId, PortIndex, ReadStatus, Reading, Snapshot, SweepSummary,
     },
     wire::{
         Counter,
@@ -101,6 +101,7 @@ fn node(snapshot: &Snapshot, index: NodeIndex) -> layout::Node {
         system_guid: node.system_guid,
         vendor_id: node.vendor_id,
         device_id: node.device_id,
+        model: node.model().map(Into::into),
         host: snapshot.hosts.host_of(index).map(|host| host.name.clone()),
         port_count: node.port_count,
         enhanced_port_zero: node.enhanced_port_zero,
@@ -125,7 +126,7 @@ fn port(snapshot: &Snapshot, index: PortIndex) -> layout::Port {
         lid: Some(port.lid.0),
         state: port.state,
         physical: port.physical,
-        label: label::front_panel(&topology[port.node], port.number),
+        label: Location::of(topology, index).panel,
         width: port.link.width,
         speed: port.link.speed,
         peer: port.peer.map(|peer| port_name(topology.id(peer))),

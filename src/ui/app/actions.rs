@@ -11,7 +11,6 @@ use crate::{
         keys::{self, Action, Place},
         panel,
         theme::Tone,
-        ticket,
         view::{Amount, FabricView, Field, Query, Sort, Target},
         widgets::{Cursor, Motion},
     },
@@ -117,7 +116,7 @@ impl App {
                 self.effects.push(Effect::Copy(words));
             }
             (Action::Ticket, _) => {
-                let lines = ticket::lines(view, &target);
+                let lines = view.ticket(&target);
                 self.effects.push(Effect::Copy(lines.join("\n") + "\n"));
                 self.open(Content::Ticket(lines));
             }

@@ -6,7 +6,10 @@ use rustc_hash::FxHashMap;
 
 use crate::{
     fabric::{
-        NodeIndex, PortIndex, Snapshot, Text, Topology, hostlist::natural_order, hosts::short_name, scope::Scope,
+        NodeIndex, PortIndex, Snapshot, Text, Topology,
+        hostlist::natural_order,
+        location::{node_name, numbered},
+        scope::Scope,
     },
     ui::widgets::text,
     wire::Guid,
@@ -78,13 +81,12 @@ impl Catalog {
 
 impl Names {
     fn new(topology: &Topology) -> Self {
-        let plain: Vec<Text> = topology.nodes().map(|(node, _)| plain_title(topology, node)).collect();
+        let plain: Vec<Text> = topology.nodes().map(|(node, _)| node_name(topology, node)).collect();
         let mut uses = FxHashMap::<&Text, usize>::default();
         plain.iter().for_each(|title| *uses.entry(title).or_default() += 1);
         let distinct = |(index, title): (NodeIndex, &Text)| match uses[title] {
             1 => title.clone(),
-            // The upper half of a GUID is much the same for all of one maker's devices.
-            _ => format!("{title} #{:08x}", topology[index].guid.0 as u32).into(),
+            _ => numbered(title, topology[index].guid),
         };
         let titles: Vec<Text> = (0..).map(NodeIndex).zip(&plain).map(distinct).collect();
         let mut order: Vec<NodeIndex> = topology.nodes().map(|(node, _)| node).collect();
@@ -108,20 +110,5 @@ impl Names {
     fn fit(&self, topology: &Topology) -> bool {
         let now = topology.nodes().map(|(_, node)| (node.guid, &node.name, &node.description));
         now.eq(self.sources.iter().map(|(guid, name, description)| (*guid, name, description)))
-    }
-}
-
-fn plain_title(topology: &Topology, index: NodeIndex) -> Text {
-    let node = &topology[index];
-    let switch = topology.ports_of(index).find_map(|(_, port)| port.last_peer()).map(|peer| topology[peer].node);
-    let (name, short) = (node.name.trim(), short_name(&node.name));
-    match switch.filter(|&switch| node.is_aggregation_node() && topology[switch].is_switch()) {
-        Some(switch) => format!("{} SHARP", plain_title(topology, switch)).into(),
-        None if node.is_switch() && short != name && !short.is_empty() => {
-            // The boards of a director share its host name, and differ in their slot: `MF0;core1:MCS8500/L07/U1`.
-            let slot = name.trim_end_matches("/U1").rsplit(':').next().and_then(|model| model.split_once('/'));
-            slot.map_or(short.into(), |(_, slot)| format!("{short}:{slot}").into())
-        }
-        None => node.title().trim().into(),
     }
 }

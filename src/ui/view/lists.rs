@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{FabricView, View};
 use crate::{
     fabric::{End, FeedEntry, Finding, FindingId, NodeIndex, PortId, PortIndex},
+    report::ticket::Ticket,
     ui::Pane,
     wire::Guid,
 };
@@ -135,6 +136,12 @@ impl View {
             }
         };
         Some(Target { end: picked.or(target.end), ..target })
+    }
+
+    pub fn ticket(&self, target: &Target) -> Vec<String> {
+        let findings = self.findings_of(target);
+        let event = target.event.as_ref().map(|entry| &entry.event);
+        Ticket { snapshot: &self.snapshot, end: target.end, findings, event, zone: &self.zone }.lines()
     }
 
     pub fn port_of(&self, target: &Target) -> Option<PortIndex> {

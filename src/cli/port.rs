@@ -1,0 +1,18 @@
+//! The argument of the commands that act on one port.
+
+use super::Failure;
+use crate::fabric::{PortIndex, Topology, location};
+
+#[derive(Debug, clap::Args)]
+pub struct PortArgs {
+    /// As fabrictop writes it, or as NODE PORT: leaf12/10, leaf12 10, gpu0042 mlx5_3. NODE is a name, a GUID or a
+    /// LID. PORT is a number or a front-panel label, as in leaf12 1/5/2
+    #[arg(required = true, value_name = "NODE/PORT")]
+    words: Vec<String>,
+}
+
+impl PortArgs {
+    pub fn find(&self, topology: &Topology) -> Result<PortIndex, Failure> {
+        location::find_port(topology, &self.words.join(" ")).map_err(Failure::refused)
+    }
+}

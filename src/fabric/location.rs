@@ -1,0 +1,113 @@
+//! Where a port is, and the one way to write a port and a link for people.
+
+mod parse;
+
+use std::fmt;
+
+pub use parse::{PortLookupError, find_port};
+
+use super::{NodeIndex, PortId, PortIndex, Text, Topology, hosts::short_name, label};
+use crate::wire::Guid;
+
+/// Between the two ends of a link.
+pub const LINK_MARK: &str = "↔";
+
+/// Displays as `leaf12/10`, or as `gpu0042 mlx5_3` for an adapter's only port. [`find_port`] reads that back.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Location {
+    pub id: PortId,
+    pub node: Text,
+    /// What the front panel calls the port, where the model is known: `1/5/2`.
+    pub panel: Option<Text>,
+    only_port: bool,
+}
+
+impl Location {
+    pub fn of(topology: &Topology, port: PortIndex) -> Self {
+        let node = topology.node_of(port);
+        Self {
+            id: topology.id(port),
+            node: node_name(topology, topology[port].node),
+            panel: label::of_port(topology, port),
+            only_port: !node.is_switch() && node.port_count == 1,
+        }
+    }
+
+    /// For someone who will walk there: `leaf12/10 (panel 1/5/2)`.
+    pub fn in_full(&self) -> String {
+        match &self.panel {
+            Some(panel) => format!("{self} (panel {panel})"),
+            None => self.to_string(),
+        }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.only_port { f.pad(&self.node) } else { f.pad(&format!("{}/{}", self.node, self.id.port)) }
+    }
+}
+
+/// Displays as `leaf12/10 ↔ gpu0042 mlx5_3`, or as the near end alone where no other is known.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Link {
+    pub near: Location,
+    pub far: Option<Location>,
+}
+
+impl Link {
+    /// The cable in this port, whether it is up or down.
+    pub fn of(topology: &Topology, near: PortIndex) -> Self {
+        let far = topology.far_end(near).map(|far| Location::of(topology, far));
+        Self { near: Location::of(topology, near), far }
+    }
+
+    /// With each end as in [`Location::in_full`].
+    pub fn in_full(&self) -> String {
+        self.written(Location::in_full)
+    }
+
+    fn written(&self, end: impl Fn(&Location) -> String) -> String {
+        match &self.far {
+            Some(far) => format!("{} {LINK_MARK} {}", end(&self.near), end(far)),
+            None => end(&self.near),
+        }
+    }
+}
+
+impl fmt::Display for Link {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.written(Location::to_string))
+    }
+}
+
+/// Tells a node from others of its name: `ConnectX-7#0300a1b2`. The upper half of a GUID differs little.
+pub fn numbered(name: &str, guid: Guid) -> Text {
+    format!("{name}#{:08x}", guid.0 as u32).into()
+}
+
+/// What people call a node: `leaf7` for `MF0;leaf7:MQM8700/U1`, and its GUID where it has no name.
+pub fn node_name(topology: &Topology, index: NodeIndex) -> Text {
+    let node = &topology[index];
+    if node.is_aggregation_node() {
+        let neighbour = topology.ports_of(index).find_map(|(_, port)| port.last_peer()).map(|far| topology[far].node);
+        if let Some(switch) = neighbour.filter(|&neighbour| topology[neighbour].is_switch()) {
+            return format!("{} SHARP", node_name(topology, switch)).into();
+        }
+    }
+    let name = node.name.trim();
+    if name.ends_with("Mellanox Technologies") {
+        // A factory description is the same on every device of a model.
+        return numbered(node.model().unwrap_or(name), node.guid);
+    }
+    let short = short_name(name);
+    if !node.is_switch() || short == name || short.is_empty() {
+        return node.title().trim().into();
+    }
+    // The chips of a director share its host name, and differ in their slot: `MF0;core1:MCS8500/L07/U1`.
+    let model_and_slot = name.trim_end_matches("/U1").rsplit(':').next();
+    match model_and_slot.and_then(|words| words.split_once('/')) {
+        Some((_, slot)) => format!("{short}:{slot}").into(),
+        None => short.into(),
+    }
+}

@@ -1,0 +1,38 @@
+//! The names of chips.
+
+use super::Node;
+
+/// NVIDIA's devices still carry Mellanox's vendor id.
+pub(super) const MELLANOX: u32 = 0x0002c9;
+pub(super) const QUANTUM: u16 = 0xd2f0;
+pub(super) const QUANTUM_2: u16 = 0xd2f2;
+
+const MELLANOX_MODELS: &[(u16, &str)] = &[
+    (0x1003, "ConnectX-3"),
+    (0x1007, "ConnectX-3 Pro"),
+    (0x1011, "Connect-IB"),
+    (0x1013, "ConnectX-4"),
+    (0x1017, "ConnectX-5"),
+    (0x1019, "ConnectX-5 Ex"),
+    (0x101b, "ConnectX-6"),
+    (0x1021, "ConnectX-7"),
+    (0x1023, "ConnectX-8"),
+    (0xa2d2, "BlueField"),
+    (0xa2d6, "BlueField-2"),
+    (0xa2dc, "BlueField-3"),
+    (0xc738, "SwitchX"),
+    (0xcb20, "Switch-IB"),
+    (0xcf08, "Switch-IB 2"),
+    (0xcf09, "SHARP"),
+    (QUANTUM, "Quantum"),
+    (QUANTUM_2, "Quantum-2"),
+    (0xd2f4, "Quantum-3"),
+];
+
+impl Node {
+    /// `Quantum-2`, where its vendor and device ids are known.
+    pub fn model(&self) -> Option<&'static str> {
+        let models = if self.vendor_id == MELLANOX { MELLANOX_MODELS } else { &[] };
+        models.iter().find(|(device_id, _)| *device_id == self.device_id).map(|(_, name)| *name)
+    }
+}

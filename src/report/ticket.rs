@@ -1,0 +1,129 @@
+//! Plain text for the person who is sent to the cable.
+
+use jiff::{Timestamp, tz::TimeZone};
+
+use crate::{
+    fabric::{End, Event, Finding, Link, Location, PortIndex, ReadStatus, Severity, Snapshot, label},
+    wire::CounterSet,
+};
+
+pub struct Ticket<'a> {
+    pub snapshot: &'a Snapshot,
+    /// The port or node that it is about.
+    pub end: Option<End>,
+    pub findings: Vec<&'a Finding>,
+    pub event: Option<&'a Event>,
+    pub zone: &'a TimeZone,
+}
+
+impl Ticket<'_> {
+    pub fn lines(&self) -> Vec<String> {
+        let snapshot = self.snapshot;
+        let topology = &snapshot.topology;
+        let port_id = self.end.and_then(End::port_id);
+        let port = port_id.and_then(|id| topology.port_index(id));
+        let ends: Vec<PortIndex> = port.into_iter().flat_map(|port| topology.link_ends(port)).collect();
+
+        let simulated = if snapshot.origin.simulated { " (SIMULATED)" } else { "" };
+        let mut lines = vec![format!("InfiniBand fabric at {}{simulated}", self.time(snapshot.taken.wall))];
+        for (&end, title) in ends.iter().zip(["End A", "End B"]) {
+            lines.push(format!("{title}: {}", describe_end(snapshot, end)));
+        }
+        if ends.is_empty()
+            && let Some(node) = self.end.and_then(|end| topology.node_index(end.guid))
+        {
+            lines.push(format!("Node: {}, GUID {}", topology.whereabouts(node), topology[node].guid));
+        }
+        for finding in &self.findings {
+            lines.push(format!("Problem: {} ({}, {})", finding.text, finding.kind, finding.severity));
+            lines.push(format!("  Seen from {} to {}", self.time(finding.first_seen), self.time(finding.last_seen)));
+            lines.extend(finding.evidence.iter().map(|evidence| format!("  {evidence}")));
+            lines.push(format!("Action: {}", finding.advice));
+        }
+        if self.findings.is_empty() {
+            lines.push("Problem: no finding is open here.".to_owned());
+            lines.extend(ends.iter().flat_map(|&end| error_totals(snapshot, end)));
+        }
+        if let Some(event) = self.event {
+            lines.push(format!("Event: {}, {}", self.time(event.time), event.text));
+        }
+        if let Some(verification) = &snapshot.verification
+            && port_id.is_some_and(|id| verification.port == id || verification.peer == Some(id))
+        {
+            lines.extend(verification.lines());
+        }
+        lines.extend(ends.iter().flat_map(|&end| module_cautions(snapshot, end, &ends)));
+        if !ends.is_empty() {
+            lines.push("Optics:".to_owned());
+            lines.extend(ends.iter().map(|&end| format!("  {}", mlxlink(snapshot, end))));
+        }
+        lines
+    }
+
+    fn time(&self, time: Timestamp) -> String {
+        time.to_zoned_datetime(self.zone.clone()).strftime("%F %T %Z").to_string()
+    }
+}
+
+fn describe_end(snapshot: &Snapshot, end: PortIndex) -> String {
+    let port = &snapshot.topology[end];
+    let location = Location::of(&snapshot.topology, end);
+    let state = match port.link.rate_name() {
+        Some(rate) if port.is_up() => rate,
+        _ => port.state.to_string(),
+    };
+    format!("{}, GUID {}, {state}", location.in_full(), location.id.guid)
+}
+
+fn error_totals(snapshot: &Snapshot, end: PortIndex) -> Vec<String> {
+    let reading = &snapshot.readings[end];
+    let location = Location::of(&snapshot.topology, end);
+    let has_baseline = snapshot.baseline.as_ref().is_some_and(|baseline| baseline.counters.is_some());
+    let since = if has_baseline { "since the baseline" } else { "while fabrictop watched" };
+    let mut lines = Vec::new();
+    for counter in CounterSet::ERRORS.iter().filter(|&counter| reading.totals.get(counter) > 0) {
+        let at_least = if reading.saturated.contains(counter) { "at least " } else { "" };
+        let total = reading.totals.get(counter);
+        lines.push(format!("  {location}: {counter} {at_least}{total}, up {} {since}", reading.risen.get(counter)));
+    }
+    if reading.status != ReadStatus::Ok {
+        lines.push(format!("  {location} was not read in the last sweep"));
+    }
+    lines
+}
+
+/// One for each other link that shares this end's module.
+fn module_cautions(snapshot: &Snapshot, end: PortIndex, link: &[PortIndex]) -> Vec<String> {
+    let topology = &snapshot.topology;
+    let caution = |mate: PortIndex| {
+        let healthy = if is_healthy(snapshot, mate) { "healthy " } else { "" };
+        let module = Location::of(topology, end).in_full();
+        let other_link = Link::of(topology, mate).in_full();
+        format!("Caution: pulling the module of {module} also drops the {healthy}link {other_link}")
+    };
+    let mates = label::module_mates(topology, end).into_iter();
+    mates.filter(|mate| topology[*mate].is_up() && !link.contains(mate)).map(caution).collect()
+}
+
+fn is_healthy(snapshot: &Snapshot, port: PortIndex) -> bool {
+    let end = End::from(snapshot.topology.id(port));
+    let blames = |finding: &Finding| finding.severity > Severity::Info && finding.ends.contains(&end);
+    snapshot.readings[port].status == ReadStatus::Ok && !snapshot.findings.iter().any(blames)
+}
+
+/// People paste these into a shell, so no word of the command comes unchecked from a node's description.
+fn mlxlink(snapshot: &Snapshot, end: PortIndex) -> String {
+    let port = &snapshot.topology[end];
+    let node = &snapshot.topology[port.node];
+    let is_device =
+        |name: &&str| name.starts_with("mlx") && name.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'_');
+    let device = snapshot.hosts.adapter_name(port.node).map(|name| name.as_str()).filter(is_device);
+    let number = label::mlxlink_port(node, port.number).unwrap_or_else(|| "PANEL_PORT".to_owned());
+    match (snapshot.hosts.host_of(port.node), device) {
+        (Some(host), Some(device)) => format!("mlxlink -d {device} -p {number} -m -c   # on {}", host.name),
+        _ if port.lid.is_unicast() => {
+            format!("mlxlink -d lid-{} -p {number} -m -c   # {}, from any host", port.lid, node.guid)
+        }
+        _ => format!("mlxlink -d DEVICE -p {number} -m -c   # on {} itself: it has no LID", node.guid),
+    }
+}
