@@ -6,6 +6,7 @@ use super::{
     warn,
 };
 use crate::{
+    engine::Run,
     health::GROUPING_TIME,
     report::check::{self, Coverage},
 };
@@ -20,7 +21,7 @@ pub struct Args {
 pub fn run(args: Args, settings: &Settings) -> Outcome {
     let mut settings = settings.clone();
     // Every port's errors in every sweep, since there may be only two.
-    settings.engine.thrifty = false;
+    settings.engine.run = Run::Audit;
     let mut collector = session::open(&settings, Purpose::Report)?;
     session::discover(&mut collector)?;
     let first = collector.sweep()?;

@@ -24,10 +24,11 @@ use super::{
     warn,
 };
 use crate::{
+    engine::{Coverage, Run},
     fabric::{Phase, Snapshot},
     formats::{ibdiag_conf, thresholds},
     report::errors::{self, Options, Target},
-    wire::{Counter, CounterSet, pma::Block},
+    wire::{Counter, pma::Block},
 };
 
 pub fn run(mut args: Args, settings: &Settings) -> Outcome {
@@ -54,7 +55,7 @@ pub fn run(mut args: Args, settings: &Settings) -> Outcome {
             return Err(Failure::refused("nothing was read or cleared"));
         }
     }
-    let targets = pass::read(&mut collector, &args, targets, &progress)?;
+    let targets = pass::read(&mut collector, &args, &options, targets, &progress)?;
     progress.end();
 
     let snapshot = collector.snapshot();
@@ -114,15 +115,18 @@ fn tuned(settings: &Settings, args: &Args, options: &Options, clearing: &Clearin
     }
     let wanted = options.counters() | clearing.counters;
     let engine = &mut settings.engine;
-    (engine.traffic, engine.details) = (wanted.intersects(CounterSet::TRAFFIC), wanted.intersects(CounterSet::DETAILS));
-    (engine.path_records, engine.thrifty) = (!args.skip_sl, false);
+    engine.path_records = !args.skip_sl;
     engine.switches_only = args.switch && !args.ca && !args.router;
     // Any other choice of nodes needs the whole topology first, and clearing may need a yes.
-    let is_narrowed = args.names_one_node() || args.ca || args.router;
-    engine.read_ahead = !is_narrowed && settings.nodes.is_none() && !clearing.is_wanted();
-    engine.destination = args.destination().filter(|_| settings.nodes.is_none());
-    let shown = wanted - CounterSet::TRAFFIC - options.suppressed.iter().copied().collect();
-    engine.only_showing = (engine.read_ahead && !options.link_info && !options.counters_only).then_some(shown);
+    let must_choose =
+        args.names_one_node() || args.ca || args.router || settings.nodes.is_some() || clearing.is_wanted();
+    let prints_every_name = options.link_info || options.counters_only;
+    engine.run = match args.destination() {
+        Some(destination) if settings.nodes.is_none() => Run::SelectedPass(Coverage::WayTo(destination), wanted),
+        _ if must_choose => Run::SelectedPass(Coverage::Whole, wanted),
+        _ if prints_every_name => Run::Pass(Coverage::Whole, wanted),
+        _ => Run::Pass(Coverage::Outline, wanted),
+    };
     Ok(settings)
 }
 

@@ -11,6 +11,7 @@ use super::{
     signals, warn,
 };
 use crate::{
+    engine::Run,
     fabric::{Phase, Source},
     report::metrics::{CONTENT_TYPE, Exposition},
     workers::{self, Collector, http},
@@ -37,7 +38,7 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
 
     let mut settings = Settings { interval: settings.interval.or(Some(INTERVAL)), read_only: true, ..settings.clone() };
     // A counter that skipped every second sweep would make its rate jump.
-    settings.engine.thrifty = false;
+    settings.engine.run = Run::Audit;
     let collector = session::open(&settings, Purpose::Service)?;
     // Only now, so that a signal still ends the wait for an input file.
     let stop = signals::stop_signal(&runtime)?;

@@ -51,7 +51,6 @@ pub fn open(settings: &Settings, purpose: Purpose) -> Result<Collector, Failure>
     let engine = engine::Settings {
         interval: settings.interval.unwrap_or(settings.engine.interval),
         timeout: settings.timeout.unwrap_or(settings.engine.timeout),
-        sm_log: sm_log.is_some(),
         keys: keys(settings)?,
         names: Arc::new(names),
         baseline: settings.baseline.as_deref().map(baseline::read).transpose()?.map(Arc::new),

@@ -1,203 +1,129 @@
-//! Requests in flight: transaction ids, deadlines, retries, busy agents, redirects and the SMP window.
+//! Requests in flight: transaction ids, deadlines, retries, busy agents and redirects.
 
 use std::{collections::VecDeque, time::Duration};
 
 use rustc_hash::FxHashMap;
 
-use super::{Settings, managers, poll, survey};
+use super::{
+    admission::{Admission, Slot},
+    query::{Answer, Completion, Query},
+    settings::Settings,
+};
 use crate::{
     fabric::Moment,
     wire::{
         Address, Lid, LocalPort, Mad, Outgoing,
         mad::{Class, MadView, Status},
         pma::{self, ClassPortInfo},
-        sa::InformInfo,
     },
 };
 
-pub const TRIES: u8 = 3;
 /// The kernel reports a timeout itself; our own deadline catches a send that left no record.
 const GRACE: Duration = Duration::from_millis(700);
 const FIRST_BUSY_PAUSE: Duration = Duration::from_millis(10);
 /// Busy answers and redirects that one request may meet.
 const MOST_DETOURS: u8 = 6;
 
-/// Who gets the answer.
-#[derive(Clone, Copy, Debug)]
-pub enum Purpose {
-    Survey(survey::Query),
-    Poll(poll::ReadId),
-    Manager(managers::Question),
-    Subscription(InformInfo),
-    /// The SA works out a path to every port before it answers, so it gets this many timeouts' time.
-    Paths {
-        patience: u32,
-    },
-}
-
-#[derive(Clone, Copy)]
-pub enum Answer<'a> {
-    Data(MadView<'a>),
-    Refused(Status),
-    Silence,
-}
-
-impl<'a> Answer<'a> {
-    pub fn payload(self) -> Option<&'a [u8]> {
-        match self {
-            Self::Data(mad) => Some(mad.payload()),
-            Self::Refused(_) | Self::Silence => None,
-        }
-    }
-
-    /// Once the SM's process has ended, its host's kernel answers "unsupported" in its place.
-    pub fn finds_no_administrator(self) -> bool {
-        matches!(self, Self::Silence) || matches!(self, Self::Refused(status) if status.is_unsupported())
-    }
-
-    pub fn parse<T, E>(self, parser: impl FnOnce(&'a [u8]) -> Result<T, E>) -> Option<T> {
-        parser(self.payload()?).ok()
-    }
-}
-
-pub struct Completion<'a> {
-    pub purpose: Purpose,
-    pub answer: Answer<'a>,
-    /// Where the request ended up, if its agent sent it elsewhere.
-    pub redirected: Option<Address>,
-}
-
-struct Request {
-    purpose: Purpose,
-    datagram: Outgoing,
-    tries_left: u8,
-    retried: bool,
-    detours: u8,
-    redirected: bool,
-    /// In flight, when to give up; paused, when to send again.
-    due: Moment,
-}
-
-impl Request {
-    fn is_smp(&self) -> bool {
-        self.datagram.mad.view().class().is_smp()
-    }
-
-    fn is_answered_by(&self, from: Lid, answer: MadView<'_>) -> bool {
-        let asked = self.datagram.mad.view();
-        let same_sender = match asked.class() {
-            Class::DIRECTED => answer.hops() == asked.hops(),
-            Class::SA => true,
-            _ => from == self.datagram.to.lid || !from.is_unicast(),
-        };
-        if !same_sender {
-            return false;
-        }
-        if answer.class() != asked.class() || answer.status().is_redirect() {
-            return answer.class() == asked.class();
-        }
-        let same_subject = match asked.class() {
-            Class::PMA if asked.attribute() != pma::CLASS_PORT_INFO => {
-                // mlx5's driver leaves PortSelect at 0.
-                let port = pma::selected_port(answer.payload());
-                port == pma::selected_port(asked.payload()) || port.0 == 0
-            }
-            Class::DIRECTED | Class::LID_ROUTED => answer.modifier() == asked.modifier(),
-            _ => true,
-        };
-        answer.attribute() == asked.attribute() && (same_subject || answer.status() != Status::OK)
-    }
-}
-
-/// How many MADs have been sent, retries included.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Sent {
-    pub all: u64,
-    pub smps: u64,
-    pub polling: u64,
-}
-
-pub struct Exchange {
-    in_flight: FxHashMap<u32, Request>,
-    paused: Vec<Request>,
-    smps_waiting: VecDeque<Request>,
+/// The only way to the wire. Each request carries a tag `T`, which comes back with its completion.
+pub struct Exchange<T> {
+    admission: Admission,
+    /// Not admitted yet. SMPs wait apart, so that no answer from an agent has to look through them.
+    smps_waiting: VecDeque<Request<T>>,
+    others_waiting: VecDeque<Request<T>>,
+    in_flight: FxHashMap<u32, Request<T>>,
+    /// Told "busy", and still holding their slots.
+    paused: Vec<Request<T>>,
     outbox: VecDeque<Outgoing>,
-    /// In flight or paused.
-    smps_out: usize,
-    smp_window: usize,
     timeout: Duration,
     follow_redirects: bool,
     last_transaction: u32,
     earliest_due: Moment,
-    pub sent: Sent,
-    /// Requests that only a retry got through: the sign of a lossy fabric.
-    pub recovered: u64,
 }
 
-impl Exchange {
+struct Request<T> {
+    tag: T,
+    slot: Slot,
+    datagram: Outgoing,
+    tries: u8,
+    timed_out: u8,
+    detours: u8,
+    redirected: Option<Address>,
+    /// In flight, when to give up; paused, when to send again.
+    due: Moment,
+}
+
+impl<T> Exchange<T> {
     pub fn new(settings: &Settings) -> Self {
         Self {
+            admission: Admission::new(settings),
+            smps_waiting: VecDeque::new(),
+            others_waiting: VecDeque::new(),
             in_flight: FxHashMap::default(),
             paused: Vec::new(),
-            smps_waiting: VecDeque::new(),
             outbox: VecDeque::new(),
-            smps_out: 0,
-            smp_window: settings.outstanding_smps.max(1),
             timeout: settings.timeout,
             follow_redirects: settings.follow_redirects,
             last_transaction: 0,
             earliest_due: Moment::NEVER,
-            sent: Sent::default(),
-            recovered: 0,
         }
     }
 
-    pub fn has_smp_room(&self) -> bool {
-        self.smps_out < self.smp_window
+    pub fn admission(&self) -> &Admission {
+        &self.admission
     }
 
     pub fn deadline(&self) -> Moment {
         self.earliest_due
     }
 
-    /// Whether any answer is still to come, leaving aside SMs that may never answer.
-    pub fn awaits_answers(&self) -> bool {
-        self.in_flight.values().any(|request| !matches!(request.purpose, Purpose::Manager(_)))
+    /// The tags of the requests whose answers are still to come.
+    pub fn awaited(&self) -> impl Iterator<Item = &T> {
+        self.in_flight.values().map(|request| &request.tag)
     }
 
     pub fn transmit(&mut self) -> Option<Outgoing> {
         self.outbox.pop_front()
     }
 
+    /// Answers a request that was sent to us.
     pub fn respond(&mut self, to: Address, mad: Mad) {
         self.outbox.push_back(Outgoing { to, mad, timeout: Duration::ZERO });
     }
 
-    pub fn ask(&mut self, now: Moment, purpose: Purpose, to: Address, mad: Mad, tries: u8) {
-        let patience = if let Purpose::Paths { patience } = purpose { patience } else { 1 };
-        let datagram = Outgoing { to, mad, timeout: self.timeout.saturating_mul(patience) };
+    /// Sends the query as soon as the limits allow.
+    pub fn ask(&mut self, now: Moment, tag: T, to: Address, query: Query) {
+        let slot = Slot::of(query.mad.view().class(), to.lid, query.target);
+        let datagram = Outgoing { to, mad: query.mad, timeout: self.timeout.saturating_mul(query.timeouts) };
         let request =
-            Request { purpose, datagram, tries_left: tries, retried: false, detours: 0, redirected: false, due: now };
-        if request.is_smp() {
-            self.smps_waiting.push_back(request);
-            self.admit_smps(now);
-        } else {
+            Request { tag, slot, datagram, tries: query.tries, timed_out: 0, detours: 0, redirected: None, due: now };
+        if self.admission.has_room(slot) {
+            self.admission.occupy(slot);
             self.send(now, request);
+        } else if slot == Slot::Smp {
+            self.smps_waiting.push_back(request);
+        } else {
+            self.others_waiting.push_back(request);
         }
     }
 
     /// Sends nothing more for the requests made so far.
     pub fn abandon(&mut self) {
-        self.paused.clear();
+        for request in self.paused.drain(..) {
+            self.admission.release(request.slot);
+        }
         self.smps_waiting.clear();
+        self.others_waiting.clear();
         for request in self.in_flight.values_mut() {
-            (request.tries_left, request.detours) = (1, MOST_DETOURS);
+            request.tries = 0;
+            request.detours = MOST_DETOURS;
         }
     }
 
     /// After we were stopped or held up, the answers are waiting to be read and are not late.
     pub fn extend_deadlines(&mut self, by: Duration) {
-        self.in_flight.values_mut().for_each(|request| request.due = request.due + by);
+        for request in self.in_flight.values_mut() {
+            request.due = request.due + by;
+        }
     }
 
     pub fn on_response<'a>(
@@ -206,7 +132,7 @@ impl Exchange {
         from: Lid,
         mad: MadView<'a>,
         local: &LocalPort,
-    ) -> Option<Completion<'a>> {
+    ) -> Option<(T, Completion<'a>)> {
         if !self.in_flight.get(&mad.transaction())?.is_answered_by(from, mad) {
             return None;
         }
@@ -221,31 +147,36 @@ impl Exchange {
                 return None;
             }
             if let Some(address) = self.redirection(mad, local) {
-                (request.datagram.to, request.redirected) = (address, true);
+                request.datagram.to = address;
+                request.redirected = Some(address);
                 request.detours += 1;
                 self.send(now, request);
                 return None;
             }
         }
-        self.recovered += u64::from(request.retried);
         let answer = if status == Status::OK { Answer::Data(mad) } else { Answer::Refused(status) };
-        Some(self.complete(now, &request, answer))
+        Some(self.complete(now, request, answer))
     }
 
-    pub fn on_timeout(&mut self, now: Moment, transaction: u32) -> Option<Completion<'static>> {
+    pub fn on_timeout(&mut self, now: Moment, transaction: u32) -> Option<(T, Completion<'static>)> {
         let mut request = self.in_flight.remove(&transaction)?;
-        if request.tries_left <= 1 {
-            return Some(self.complete(now, &request, Answer::Silence));
+        request.timed_out += 1;
+        if request.timed_out >= request.tries {
+            return Some(self.complete(now, request, Answer::Silence));
         }
-        (request.tries_left, request.retried) = (request.tries_left - 1, true);
         self.send(now, request);
         None
     }
 
     /// Resumes paused requests and gives up on overdue ones.
-    pub fn expire(&mut self, now: Moment) -> Vec<Completion<'static>> {
+    pub fn expire(&mut self, now: Moment) -> Vec<(T, Completion<'static>)> {
+        if now < self.earliest_due {
+            return Vec::new();
+        }
         let resumed: Vec<_> = self.paused.extract_if(.., |request| request.due <= now).collect();
-        resumed.into_iter().for_each(|request| self.send(now, request));
+        for request in resumed {
+            self.send(now, request);
+        }
         let overdue: Vec<_> =
             self.in_flight.iter().filter(|(_, request)| request.due <= now).map(|(&id, _)| id).collect();
         let failed = overdue.into_iter().filter_map(|transaction| self.on_timeout(now, transaction)).collect();
@@ -271,33 +202,60 @@ impl Exchange {
         })
     }
 
-    fn complete<'a>(&mut self, now: Moment, request: &Request, answer: Answer<'a>) -> Completion<'a> {
-        if request.is_smp() {
-            self.smps_out -= 1;
-            self.admit_smps(now);
+    fn complete<'a>(&mut self, now: Moment, request: Request<T>, answer: Answer<'a>) -> (T, Completion<'a>) {
+        self.admission.release(request.slot);
+        while let Some(next) = self.take_admissible(request.slot) {
+            self.admission.occupy(next.slot);
+            self.send(now, next);
         }
-        Completion { purpose: request.purpose, answer, redirected: request.redirected.then_some(request.datagram.to) }
+        let recovered = request.timed_out > 0 && !matches!(answer, Answer::Silence);
+        (request.tag, Completion { answer, recovered, redirected: request.redirected })
     }
 
-    fn admit_smps(&mut self, now: Moment) {
-        while self.has_smp_room()
-            && let Some(request) = self.smps_waiting.pop_front()
-        {
-            self.smps_out += 1;
-            self.send(now, request);
+    /// The request that has waited longest, of those for which `freed` has made room.
+    fn take_admissible(&mut self, freed: Slot) -> Option<Request<T>> {
+        if freed == Slot::Smp {
+            return self.smps_waiting.pop_front_if(|request| self.admission.has_room(request.slot));
         }
+        let position = self.others_waiting.iter().position(|request| self.admission.has_room(request.slot))?;
+        self.others_waiting.remove(position)
     }
 
     /// Each try has an id of its own, so that a late answer to an earlier one matches nothing.
-    fn send(&mut self, now: Moment, mut request: Request) {
+    fn send(&mut self, now: Moment, mut request: Request<T>) {
         self.last_transaction = self.last_transaction.wrapping_add(1);
         request.datagram.mad.set_transaction(self.last_transaction.into());
         request.due = now + request.datagram.timeout + GRACE;
         self.earliest_due = self.earliest_due.min(request.due);
-        self.sent.all += 1;
-        self.sent.smps += u64::from(request.is_smp());
-        self.sent.polling += u64::from(matches!(request.purpose, Purpose::Poll(_)));
+        self.admission.count_sent(request.datagram.mad.view().class());
         self.outbox.push_back(request.datagram.clone());
         self.in_flight.insert(self.last_transaction, request);
+    }
+}
+
+impl<T> Request<T> {
+    fn is_answered_by(&self, from: Lid, answer: MadView<'_>) -> bool {
+        let asked = self.datagram.mad.view();
+        let same_sender = match asked.class() {
+            Class::DIRECTED => answer.hops() == asked.hops(),
+            Class::SA => true,
+            _ => from == self.datagram.to.lid || !from.is_unicast(),
+        };
+        if !same_sender {
+            return false;
+        }
+        if answer.class() != asked.class() || answer.status().is_redirect() {
+            return answer.class() == asked.class();
+        }
+        let same_subject = match asked.class() {
+            Class::PMA if asked.attribute() != pma::CLASS_PORT_INFO => {
+                // mlx5's driver leaves PortSelect at 0.
+                let port = pma::selected_port(answer.payload());
+                port == pma::selected_port(asked.payload()) || port.0 == 0
+            }
+            Class::DIRECTED | Class::LID_ROUTED => answer.modifier() == asked.modifier(),
+            _ => true,
+        };
+        answer.attribute() == asked.attribute() && (same_subject || answer.status() != Status::OK)
     }
 }

@@ -1,16 +1,18 @@
 //! Watching the subnet managers: who is master, and when that changes.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    time::Duration,
+};
 
 use super::{
-    context::Context,
-    exchange::{Answer, Purpose, TRIES},
-    survey::Survey,
+    query::{Answer, Query, Repeat, TRIES},
+    subnet::{Completeness, Subnet},
 };
 use crate::{
-    fabric::{EventKind, Manager, Moment, PortId, Severity, Subject},
+    fabric::{Event, EventKind, Manager, Moment, Now, PortId, PortIndex, Severity, Subject},
     wire::{
-        Address, Lid, Mad,
+        Lid,
         link::SmState,
         sa,
         smp::{self, SmInfo},
@@ -32,178 +34,240 @@ pub enum Question {
     /// SMInfo of the port that our own port names as its master.
     Master(PortId),
     /// The SA, for when SMInfo cannot be had: an M_Key may hide it, or loss.
-    Administrator,
-    Other(PortId),
+    Sa,
+    /// SMInfo of another port that says that it runs an SM.
+    Standby(PortId),
+}
+
+pub enum Output {
+    Ask(Question, Query),
+    Event(Event),
+    /// The master is another, or has restarted.
+    NewMaster,
+    /// What we know of this port may be out of date.
+    Recheck(PortIndex),
+    /// The master's port is in a part of the fabric that has not been discovered.
+    DiscoverTheRest,
+}
+
+#[derive(Default)]
+pub struct ManagerWatch {
+    master: Master,
+    /// The port at the LID that our own port names as its master, whether or not it says that it runs an SM.
+    named: Candidate,
+    named_lid: Lid,
+    missing_since: Option<Moment>,
+    standbys: BTreeMap<PortId, Candidate>,
+    outputs: VecDeque<Output>,
+}
+
+#[derive(Default)]
+enum Master {
+    #[default]
+    Unchecked,
+    NeverFound,
+    Present(Manager),
+    Gone,
 }
 
 #[derive(Default)]
 struct Candidate {
     info: Option<SmInfo>,
     misses: u8,
-    /// `Moment::NEVER` while a query is out.
-    next: Moment,
-}
-
-#[derive(Default)]
-pub struct ManagerWatch {
-    pub checked: bool,
-    pub master: Option<Manager>,
-    /// Set when the master is new or has restarted, for the engine to take.
-    pub renewed: bool,
-    /// The port at our master's LID, whether or not it says that it runs an SM.
-    named: Candidate,
-    named_lid: Lid,
-    missing_since: Option<Moment>,
-    others: BTreeMap<PortId, Candidate>,
-    ever_had_master: bool,
+    next_query: Repeat,
 }
 
 impl ManagerWatch {
-    pub fn standbys(&self, cx: &Context) -> Vec<Manager> {
-        let is_master = |manager: &Manager| self.master.as_ref().is_some_and(|master| master.place == manager.place);
-        let others = self.others.iter().filter_map(|(&port, candidate)| Some(describe(cx, port, candidate.info?)));
-        others.filter(|manager| manager.state != SmState::NotActive && !is_master(manager)).collect()
+    pub fn next_output(&mut self) -> Option<Output> {
+        self.outputs.pop_front()
     }
 
-    pub fn tick(&mut self, cx: &mut Context, survey: &mut Survey) {
-        if cx.is_local_port_down() {
+    /// False until we know whether there is a master.
+    pub fn has_checked(&self) -> bool {
+        !matches!(self.master, Master::Unchecked)
+    }
+
+    pub fn master(&self) -> Option<&Manager> {
+        match &self.master {
+            Master::Present(master) => Some(master),
+            Master::Unchecked | Master::NeverFound | Master::Gone => None,
+        }
+    }
+
+    pub fn standbys(&self, subnet: &Subnet) -> Vec<Manager> {
+        let is_master = |manager: &Manager| self.master().is_some_and(|master| master.place == manager.place);
+        let known = self.standbys.iter().filter_map(|(&port, standby)| Some(describe(subnet, port, standby.info?)));
+        known.filter(|manager| manager.state != SmState::NotActive && !is_master(manager)).collect()
+    }
+
+    pub fn tick(&mut self, now: Now, subnet: &Subnet, completeness: Completeness) {
+        if subnet.is_local_port_down() {
             return;
         }
-        let now = cx.moment();
-        let named = cx.topology.port_with_lid(cx.local.sm_lid);
-        if cx.local.sm_lid != self.named_lid && self.named.next != Moment::NEVER {
-            (self.named_lid, self.named.next, self.named.misses) = (cx.local.sm_lid, now, 0);
+        if subnet.local.sm_lid != self.named_lid && self.named.next_query != Repeat::AfterItsAnswer {
+            self.named_lid = subnet.local.sm_lid;
+            self.named.misses = 0;
+            self.named.next_query.bring_forward();
         }
-        // A silent SA may only be busy. SMInfo tells, but needs a route that the way to one node may not hold.
-        let must_find = cx.settings.destination.is_some() && named.is_none() && !self.checked && self.named.misses > 0;
-        if must_find {
-            survey.widen();
+        let named = subnet.topology.port_with_lid(subnet.local.sm_lid).map(|port| subnet.topology.id(port));
+        // With no master known, silence from a LID that we cannot place proves nothing until the survey has caught up:
+        // a new SM has dealt new LIDs, and a silent SA may only be busy.
+        let must_find_port =
+            named.is_none() && self.master().is_none() && (self.has_checked() || self.named.misses > 0);
+        match completeness {
+            Completeness::Partial if must_find_port => self.outputs.push_back(Output::DiscoverTheRest),
+            Completeness::CatchingUp if must_find_port => {}
+            _ if self.named.next_query.is_due(now.moment) => self.ask_master(now, subnet, named),
+            _ => {}
         }
-        // An SM that has just come has given out LIDs that we are still reading.
-        let is_awaited = must_find || named.is_none() && self.checked && self.master.is_none();
-        let unplaced = is_awaited && survey.is_catching_up();
-        if now >= self.named.next && !unplaced {
-            self.named.next = Moment::NEVER;
-            let port = named.map(|port| cx.topology.id(port));
-            if !port.is_some_and(|port| ask(cx, survey, Question::Master(port), port, TRIES)) {
-                self.ask_administrator(cx);
-            }
-        }
-        let named = named.map(|port| cx.topology.id(port));
-        self.others.retain(|port, _| cx.sm_ports.contains(port) && Some(*port) != named);
-        for port in cx.sm_ports.iter().copied().filter(|&port| Some(port) != named).collect::<Vec<_>>() {
-            let candidate = self.others.entry(port).or_default();
-            if now >= candidate.next {
-                // A port can say IsSM and never answer.
-                let tries = if candidate.info.is_some() { TRIES } else { 1 };
-                candidate.next = Moment::NEVER;
-                if !ask(cx, survey, Question::Other(port), port, tries) {
-                    *candidate = Candidate { next: now + STANDBY_PERIOD, ..Candidate::default() };
-                }
-            }
-        }
+        self.ask_standbys(now.moment, subnet, named);
     }
 
-    pub fn on_answer(&mut self, cx: &mut Context, question: Question, answer: Answer<'_>) {
+    pub fn on_answer(&mut self, now: Now, subnet: &Subnet, question: Question, answer: Answer<'_>) {
         let info = answer.parse(SmInfo::parse);
-        match question {
-            Question::Master(port) => match info {
-                Some(info) if info.state == SmState::Master => {
-                    let restarted =
-                        self.named.info.is_some_and(|last| last.guid == info.guid && info.activity < last.activity);
-                    self.named.info = Some(info);
-                    self.found(cx, describe(cx, port, info), restarted);
-                }
-                Some(_) => self.missed(cx),
-                None => self.ask_administrator(cx),
-            },
-            Question::Administrator if answer.finds_no_administrator() => self.missed(cx),
-            Question::Administrator => {
-                let place = cx.topology.port_with_lid(self.named_lid).map(|port| place(cx, cx.topology.id(port)));
-                let known = self.master.clone().filter(|master| master.lid == self.named_lid);
-                let by_lid =
-                    Manager { place: place.flatten(), lid: self.named_lid, state: SmState::Master, priority: None };
-                self.found(cx, known.unwrap_or(by_lid), false);
+        match (question, info) {
+            (Question::Master(port), Some(info)) if info.state == SmState::Master => {
+                let last = self.named.info.replace(info);
+                let restarted = last.is_some_and(|last| last.guid == info.guid && info.activity < last.activity);
+                self.found(now, describe(subnet, port, info), restarted);
             }
-            Question::Other(port) => {
-                let Some(candidate) = self.others.get_mut(&port) else { return };
-                candidate.misses = if info.is_some() { 0 } else { candidate.misses.saturating_add(1) };
-                candidate.info = info.or(candidate.info.filter(|_| candidate.misses < MOST_MISSES));
-                candidate.next = cx.moment() + STANDBY_PERIOD * u32::from(candidate.misses.clamp(1, 4));
+            (Question::Master(_), Some(_)) => self.missed(now, subnet),
+            (Question::Master(_), None) => self.ask_sa(now, subnet),
+            (Question::Sa, _) if answer.finds_no_sa() => self.missed(now, subnet),
+            (Question::Sa, _) => {
+                let lid = self.named_lid;
+                let place = subnet.topology.port_with_lid(lid).map(|port| Subject::holder(&subnet.topology, port));
+                let known = self.master().filter(|master| master.lid == lid).cloned();
+                self.found(now, known.unwrap_or(Manager { place, lid, state: SmState::Master, priority: None }), false);
             }
+            (Question::Standby(port), _) => self.on_standby(now.moment, port, info),
         }
     }
 
-    fn ask_administrator(&mut self, cx: &mut Context) {
-        if cx.is_routed() && cx.local.sm_lid.is_unicast() {
-            cx.ask_sa(Purpose::Manager(Question::Administrator), sa::ping(), TRIES);
-        } else {
+    fn ask_master(&mut self, now: Now, subnet: &Subnet, port: Option<PortId>) {
+        self.named.next_query = Repeat::AfterItsAnswer;
+        match port.and_then(|port| Some(Output::Ask(Question::Master(port), sm_info_query(subnet, port)?))) {
+            Some(ask) => self.outputs.push_back(ask),
+            None => self.ask_sa(now, subnet),
+        }
+    }
+
+    fn ask_sa(&mut self, now: Now, subnet: &Subnet) {
+        if subnet.can_ask_sa() {
+            return self.outputs.push_back(Output::Ask(Question::Sa, Query::to_sa(sa::ping())));
+        }
+        if self.master().is_none() {
             // No SM has configured our port, so there is nobody to ask twice.
-            self.named.misses = self.named.misses.max(u8::from(self.master.is_none()) * MOST_MISSES);
-            self.missed(cx);
+            self.named.misses = self.named.misses.max(MOST_MISSES);
+        }
+        self.missed(now, subnet);
+    }
+
+    fn ask_standbys(&mut self, now: Moment, subnet: &Subnet, named: Option<PortId>) {
+        self.standbys.retain(|port, _| subnet.sm_ports.contains(port) && Some(*port) != named);
+        for &port in subnet.sm_ports.iter().filter(|&&port| Some(port) != named) {
+            let standby = self.standbys.entry(port).or_default();
+            if !standby.next_query.is_due(now) {
+                continue;
+            }
+            let Some(query) = sm_info_query(subnet, port) else {
+                *standby = Candidate { next_query: Repeat::At(now + STANDBY_PERIOD), ..Candidate::default() };
+                continue;
+            };
+            // A port can say IsSM and never answer.
+            let tries = if standby.info.is_some() { TRIES } else { 1 };
+            standby.next_query = Repeat::AfterItsAnswer;
+            self.outputs.push_back(Output::Ask(Question::Standby(port), Query { tries, ..query }));
         }
     }
 
-    fn found(&mut self, cx: &mut Context, master: Manager, restarted: bool) {
-        (self.named.misses, self.named.next, self.missing_since) = (0, cx.moment() + MASTER_PERIOD, None);
-        let identity = |manager: &Manager| manager.place.as_ref().map(|place| (place.guid, place.port));
-        let differs = |former: &Manager| {
-            identity(former).zip(identity(&master)).map_or(former.lid != master.lid, |(a, b)| a != b)
-        };
+    fn on_standby(&mut self, now: Moment, port: PortId, info: Option<SmInfo>) {
+        let Some(standby) = self.standbys.get_mut(&port) else { return };
+        standby.misses = if info.is_some() { 0 } else { standby.misses.saturating_add(1) };
+        if info.is_some() || standby.misses >= MOST_MISSES {
+            standby.info = info;
+        }
+        standby.next_query = Repeat::At(now + STANDBY_PERIOD * u32::from(standby.misses.clamp(1, 4)));
+    }
+
+    fn found(&mut self, now: Now, master: Manager, restarted: bool) {
+        self.named.misses = 0;
+        self.named.next_query = Repeat::At(now.moment + MASTER_PERIOD);
+        self.missing_since = None;
         let (name, lid) = (master.title(), master.lid);
         let news = match &self.master {
-            _ if !self.checked => None,
-            None if self.ever_had_master => Some((Severity::Info, format!("A master SM is back: {name} (LID {lid})"))),
-            None => Some((Severity::Info, format!("A master SM has come: {name} (LID {lid})"))),
-            Some(former) if differs(former) => Some((
+            Master::Unchecked => None,
+            Master::NeverFound => Some((Severity::Info, format!("A master SM has come: {name} (LID {lid})"))),
+            Master::Gone => Some((Severity::Info, format!("A master SM is back: {name} (LID {lid})"))),
+            Master::Present(former) if !is_same(former, &master) => Some((
                 Severity::Warning,
                 format!("The master SM changed from {} to {name} (LID {lid})", former.title()),
             )),
-            Some(_) => restarted.then(|| (Severity::Warning, format!("The master SM on {name} restarted"))),
+            Master::Present(_) if restarted => Some((Severity::Warning, format!("The master SM on {name} restarted"))),
+            Master::Present(_) => None,
         };
         if let Some((severity, text)) = news {
-            self.renewed = true;
-            cx.announce(severity, EventKind::Sm, master.place.clone(), text);
+            self.outputs.push_back(Output::NewMaster);
+            self.announce(now, severity, master.place.clone(), text);
         }
-        (self.master, self.checked, self.ever_had_master) = (Some(master), true, true);
+        self.master = Master::Present(master);
     }
 
-    fn missed(&mut self, cx: &mut Context) {
+    fn missed(&mut self, now: Now, subnet: &Subnet) {
         self.named.misses = self.named.misses.saturating_add(1);
-        let missing_for = cx.moment().since(*self.missing_since.get_or_insert(cx.moment()));
-        let port = cx.topology.port_with_lid(self.named_lid).filter(|&port| cx.topology[port].is_up());
-        let said_to_run = port.filter(|&port| cx.sm_ports.contains(&cx.topology.id(port)));
-        let patience = if self.master.is_some() { PATIENCE } else { FIRST_PATIENCE };
-        let sure = self.named.misses >= MOST_MISSES && (said_to_run.is_none() || missing_for >= patience);
-        // The kernel clears IsSM when the SM's process ends.
-        cx.suspects.extend(said_to_run.filter(|_| !sure));
-        self.named.next = cx.moment()
-            + if sure { MASTER_PERIOD } else { (AFTER_A_MISS * self.named.misses.into()).min(MASTER_PERIOD) };
-        if !sure || cx.is_local_port_down() {
+        let missing_for = now.moment.since(*self.missing_since.get_or_insert(now.moment));
+        let topology = &subnet.topology;
+        let claims_to_run_sm =
+            |&port: &PortIndex| topology[port].is_up() && subnet.sm_ports.contains(&topology.id(port));
+        let claimant = topology.port_with_lid(self.named_lid).filter(claims_to_run_sm);
+        let patience = if self.master().is_some() { PATIENCE } else { FIRST_PATIENCE };
+        if self.named.misses < MOST_MISSES || claimant.is_some() && missing_for < patience {
+            // The kernel clears IsSM when the SM's process ends.
+            self.outputs.extend(claimant.map(Output::Recheck));
+            let pause = (AFTER_A_MISS * self.named.misses.into()).min(MASTER_PERIOD);
+            self.named.next_query = Repeat::At(now.moment + pause);
             return;
         }
-        (self.checked, self.named.info) = (true, None);
-        if let Some(former) = self.master.take() {
-            let text = format!("The master SM on {} is gone: it no longer answers", former.title());
-            cx.announce(Severity::Critical, EventKind::Sm, former.place, text);
+        self.named.next_query = Repeat::At(now.moment + MASTER_PERIOD);
+        if subnet.is_local_port_down() {
+            return;
         }
+        self.named.info = None;
+        match &self.master {
+            Master::Unchecked => self.master = Master::NeverFound,
+            Master::Present(former) => {
+                let text = format!("The master SM on {} is gone: it no longer answers", former.title());
+                self.announce(now, Severity::Critical, former.place.clone(), text);
+                self.master = Master::Gone;
+            }
+            Master::NeverFound | Master::Gone => {}
+        }
+    }
+
+    fn announce(&mut self, now: Now, severity: Severity, place: Option<Subject>, text: String) {
+        self.outputs.push_back(Output::Event(Event::new(now.wall, severity, EventKind::Sm, place, text)));
     }
 }
 
-/// False if no route leads to the port.
-fn ask(cx: &mut Context, survey: &mut Survey, question: Question, port: PortId, tries: u8) -> bool {
-    let Some(index) = cx.topology.port_index(port) else { return false };
-    let Some(route) = survey.route(cx, index) else { return false };
-    let mad = Mad::directed_get(&route, smp::SM_INFO, 0, cx.settings.keys.of(cx.topology[index].guid));
-    cx.ask(Purpose::Manager(question), Address::subnet(Lid::PERMISSIVE), mad, tries);
-    true
+/// By its port where both are placed, since an SM keeps its port when its LID changes.
+fn is_same(a: &Manager, b: &Manager) -> bool {
+    match (&a.place, &b.place) {
+        (Some(a), Some(b)) => a.guid == b.guid && a.port == b.port,
+        _ => a.lid == b.lid,
+    }
 }
 
-fn place(cx: &Context, port: PortId) -> Option<Subject> {
-    Some(Subject::holder(&cx.topology, cx.topology.port_index(port)?))
+fn sm_info_query(subnet: &Subnet, port: PortId) -> Option<Query> {
+    subnet.directed_get(subnet.topology.port_index(port)?, smp::SM_INFO, 0)
 }
 
-fn describe(cx: &Context, port: PortId, info: SmInfo) -> Manager {
-    let lid = cx.topology.port_index(port).map(|port| cx.topology[port].lid).unwrap_or_default();
-    Manager { place: place(cx, port), lid, state: info.state, priority: Some(info.priority) }
+fn describe(subnet: &Subnet, port: PortId, info: SmInfo) -> Manager {
+    let topology = &subnet.topology;
+    let port = topology.port_index(port);
+    Manager {
+        place: port.map(|port| Subject::holder(topology, port)),
+        lid: port.map(|port| topology[port].lid).unwrap_or_default(),
+        state: info.state,
+        priority: Some(info.priority),
+    }
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 
 use super::{
-    context::Context,
-    exchange::{Answer, Purpose},
+    query::{Answer, Query},
+    subnet::Subnet,
 };
 use crate::{
     fabric::Moment,
@@ -15,84 +15,101 @@ use crate::{
 
 /// The whole table is real work for the SA.
 const LEAST_PAUSE: Duration = Duration::from_secs(60);
+/// The SA works out a path to every port before it answers, so it gets this many timeouts' time.
+const TIMEOUTS: u32 = 10;
 
-#[derive(Default)]
 pub struct Paths {
-    /// Only those that are not 0.
-    levels: FxHashMap<Lid, u8>,
-    asking: bool,
-    has_asked_early: bool,
+    table: Table,
+    /// Only those that are not 0; `None` until the SA has given any.
+    levels: Option<FxHashMap<Lid, u8>>,
+    is_asking: bool,
     next_query: Moment,
-    /// The topology that the table was asked for; `None` if the table is of no use.
-    revision: Option<u64>,
-    answered: bool,
     /// Each makes us ask half as often and wait twice as long.
     silences: u32,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Table {
+    /// Every query goes on SL 0, as the user asked.
+    Unwanted,
+    NeverAsked,
+    /// For the topology of this revision.
+    Asked(u64),
+    /// The SA was silent, or another has taken its place.
+    Wanted,
+}
+
 impl Paths {
+    pub fn new(wanted: bool) -> Self {
+        let table = if wanted { Table::NeverAsked } else { Table::Unwanted };
+        Self { table, levels: None, is_asking: false, next_query: Moment::START, silences: 0 }
+    }
+
     pub fn sl(&self, lid: Lid) -> u8 {
-        self.levels.get(&lid).copied().unwrap_or(0)
+        self.levels.as_ref().and_then(|levels| levels.get(&lid)).copied().unwrap_or(0)
     }
 
     pub fn is_asking(&self) -> bool {
-        self.asking
+        self.is_asking
     }
 
     /// Whether the SA has had its say, if it is to be asked.
-    pub fn are_settled(&self, cx: &Context) -> bool {
-        !cx.settings.path_records || self.revision.is_some() && !self.asking
+    pub fn are_settled(&self) -> bool {
+        matches!(self.table, Table::Unwanted | Table::Asked(_)) && !self.is_asking
     }
 
     /// A new SM may route by other rules.
     pub fn invalidate(&mut self) {
-        self.revision = None;
+        if matches!(self.table, Table::Asked(_)) {
+            self.table = Table::Wanted;
+        }
     }
 
     /// Asks the master that our own port names, once, without waiting for the topology. That SM may be on its way
     /// out, so silence does not put off the question to the master that we then find.
-    pub fn ask_early(&mut self, cx: &mut Context) {
-        if cx.settings.path_records && cx.is_routed() && cx.local.sm_lid.is_unicast() && !self.has_asked_early {
-            self.has_asked_early = true;
-            self.ask(cx, 1);
+    pub fn ask_early(&mut self, subnet: &Subnet) -> Option<Query> {
+        if self.table != Table::NeverAsked || !subnet.can_ask_sa() {
+            return None;
         }
+        Some(self.ask(subnet, None, 1))
     }
 
-    fn ask(&mut self, cx: &mut Context, tries: u8) {
-        (self.asking, self.revision) = (true, Some(cx.topology.revision()));
-        let only = cx.arrived.and_then(|id| cx.topology.port_index(id)).map(|port| cx.topology[port].lid);
-        cx.ask_sa(Purpose::Paths { patience: 10 << self.silences }, PathRecord::query(cx.local.gid, only), tries);
-    }
-
-    pub fn tick(&mut self, cx: &mut Context, has_master: bool) {
+    /// Call it while there is a master. With `only`, no other LID's path is asked for.
+    pub fn tick(&mut self, now: Moment, subnet: &Subnet, only: Option<Lid>) -> Option<Query> {
         // Where every path is on SL 0, so will a new node's be.
-        let uniform = self.answered && self.levels.is_empty();
-        let current = self.revision.is_some_and(|revision| uniform || revision == cx.topology.revision());
-        if cx.settings.path_records
-            && has_master
-            && cx.is_routed()
-            && !current
-            && !self.asking
-            && cx.moment() >= self.next_query
-        {
-            self.next_query = cx.moment() + LEAST_PAUSE * (1 << self.silences);
-            self.ask(cx, if self.silences == 0 { 2 } else { 1 });
+        let is_uniform = self.levels.as_ref().is_some_and(FxHashMap::is_empty);
+        let is_wanted = match self.table {
+            Table::Unwanted => false,
+            Table::NeverAsked | Table::Wanted => true,
+            Table::Asked(revision) => !is_uniform && revision != subnet.topology.revision(),
+        };
+        if !is_wanted || self.is_asking || now < self.next_query || !subnet.is_routed() {
+            return None;
         }
+        self.next_query = now + LEAST_PAUSE * (1 << self.silences);
+        Some(self.ask(subnet, only, if self.silences == 0 { 2 } else { 1 }))
     }
 
-    pub fn on_answer(&mut self, cx: &Context, answer: Answer<'_>) {
-        self.asking = false;
+    pub fn on_answer(&mut self, now: Moment, answer: Answer<'_>) {
+        self.is_asking = false;
         match answer {
             Answer::Data(table) => {
-                self.levels = PathRecord::parse_table(table)
-                    .filter(|path| path.sl != 0)
-                    .map(|path| (path.lid, path.sl))
-                    .collect();
-                (self.answered, self.silences) = (true, 0);
-                self.next_query = self.next_query.max(cx.moment() + LEAST_PAUSE);
+                let paths = PathRecord::parse_table(table).filter(|path| path.sl != 0);
+                self.levels = Some(paths.map(|path| (path.lid, path.sl)).collect());
+                self.silences = 0;
+                self.next_query = self.next_query.max(now + LEAST_PAUSE);
             }
             Answer::Refused(_) => {}
-            Answer::Silence => (self.revision, self.silences) = (None, (self.silences + 1).min(5)),
+            Answer::Silence => {
+                self.table = Table::Wanted;
+                self.silences = (self.silences + 1).min(5);
+            }
         }
+    }
+
+    fn ask(&mut self, subnet: &Subnet, only: Option<Lid>, tries: u8) -> Query {
+        self.is_asking = true;
+        self.table = Table::Asked(subnet.topology.revision());
+        Query { tries, timeouts: TIMEOUTS << self.silences, ..Query::to_sa(PathRecord::query(subnet.local.gid, only)) }
     }
 }

@@ -2,14 +2,11 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use super::{
-    context::Context,
-    exchange::{Answer, Purpose, TRIES},
-};
+use super::query::{Answer, Query, Repeat};
 use crate::{
-    fabric::{EventKind, Moment, Severity, Subscription},
+    fabric::{Event, EventKind, Moment, Now, Severity, Subscription},
     wire::{
-        Address,
+        Address, Mad,
         mad::{MadView, Status},
         notice::Notice,
         sa::InformInfo,
@@ -20,126 +17,197 @@ use crate::{
 /// A restarted SM forgets us without a word. An identical subscription replaces the old, so renewing is safe.
 const RENEWAL: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_secs(2);
+const MOST_SILENCES: u8 = 2;
 /// The SA resends a Report whose acknowledgement was lost, within about a second.
 const RESENT_WITHIN: Duration = Duration::from_secs(10);
 const REMEMBERED_REPORTS: usize = 1024;
 
+pub enum Output {
+    Ask(InformInfo, Query),
+    Acknowledge(Address, Mad),
+    Notice(Notice),
+    Event(Event),
+}
+
 #[derive(Default)]
 pub struct Subscriber {
-    pub state: Subscription,
-    /// Whether the first attempt is over, however it went.
-    pub tried: bool,
-    /// `Moment::NEVER` while a Set is out.
-    next: Moment,
+    state: State,
+    next_request: Repeat,
     failures: u8,
     /// Whether the SA may hold a record of us.
     has_asked: bool,
-    told_of_loss: bool,
-    recent: VecDeque<(u64, Notice, Moment)>,
+    recent_reports: VecDeque<Report>,
+    outputs: VecDeque<Output>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum State {
+    #[default]
+    Off,
+    /// Another program on this port receives the Reports.
+    Taken,
+    /// The first attempt is not over yet.
+    Starting,
+    Waiting,
+    Granted,
+    /// A link's trap has arrived. A grant does not prove that they do: the SA passes on only what our partitions may see.
+    Proven,
+    /// As `Waiting`, but the user has been told, and will be told of its return.
+    Lost,
+}
+
+struct Report {
+    transaction: u64,
+    notice: Notice,
+    received: Moment,
 }
 
 impl Subscriber {
+    pub fn next_output(&mut self) -> Option<Output> {
+        self.outputs.pop_front()
+    }
+
+    pub fn status(&self) -> Subscription {
+        match self.state {
+            State::Off => Subscription::Off,
+            State::Taken => Subscription::Taken,
+            State::Starting | State::Waiting | State::Lost => Subscription::Waiting,
+            State::Granted | State::Proven => Subscription::Active,
+        }
+    }
+
+    pub fn is_starting(&self) -> bool {
+        self.state == State::Starting
+    }
+
+    pub fn brings_link_traps(&self) -> bool {
+        self.state == State::Proven
+    }
+
     /// Says whether the transport has the Reports. Without them we leave the SA alone: the record
     /// for this port is another program's, and our unsubscribing would end it.
-    pub fn set_claimed(&mut self, cx: &mut Context, claimed: bool) {
-        if claimed {
-            self.state = Subscription::Waiting;
-        } else if self.state != Subscription::Taken {
-            (self.state, self.tried, self.told_of_loss) = (Subscription::Taken, true, true);
-            let text = "Another program on this port receives the SM's notices; running on without them";
-            cx.announce(Severity::Warning, EventKind::Sm, None, text.into());
-        }
-    }
-
-    pub fn renew_now(&mut self) {
-        if self.next != Moment::NEVER {
-            self.next = Moment::START;
-        }
-    }
-
-    pub fn tick(&mut self, cx: &mut Context, has_master: bool) {
-        if matches!(self.state, Subscription::Off | Subscription::Taken) {
-            self.tried = true;
-        } else if !has_master || !cx.is_routed() {
-            self.tried = true;
-            if self.state == Subscription::Active {
-                self.lose(cx, "there is no SM to reach");
+    pub fn set_claimed(&mut self, now: Now, claimed: bool) {
+        match (claimed, self.state) {
+            (true, State::Taken) => self.state = State::Lost,
+            (true, _) => self.state = State::Starting,
+            (false, State::Taken) => {}
+            (false, _) => {
+                self.state = State::Taken;
+                let text = "Another program on this port receives the SM's notices; running on without them";
+                self.announce(now, Severity::Warning, text.into());
             }
-            self.renew_now();
-        } else if cx.moment() >= self.next {
-            (self.next, self.has_asked) = (Moment::NEVER, true);
-            send(cx, InformInfo { generic: true, subscribe: true });
         }
     }
 
-    pub fn on_answer(&mut self, cx: &mut Context, asked: InformInfo, answer: Answer<'_>) {
-        if !(asked.generic && asked.subscribe) || self.state == Subscription::Off {
+    pub fn on_new_master(&mut self) {
+        self.next_request.bring_forward();
+        if self.state == State::Proven {
+            self.state = State::Granted;
+        }
+    }
+
+    pub fn tick(&mut self, now: Now, can_reach_sa: bool) {
+        if !self.is_listening() {
             return;
         }
-        self.tried = true;
-        let cause = match answer {
-            Answer::Data(_) => return self.on_granted(cx),
-            Answer::Refused(status) if !answer.finds_no_administrator() => {
-                format!("the SA refused it with status {status}")
+        if !can_reach_sa {
+            match self.state {
+                State::Starting => self.state = State::Waiting,
+                State::Granted | State::Proven => self.lose(now, "there is no SM to reach"),
+                _ => {}
             }
-            _ => "the SA does not answer".to_owned(),
-        };
-        (self.failures, self.next) = (self.failures.saturating_add(1), cx.moment() + RETRY);
-        if self.failures > 2 || !answer.finds_no_administrator() {
-            self.next = cx.moment() + RENEWAL;
-            self.lose(cx, &cause);
+            self.next_request.bring_forward();
+        } else if self.next_request.is_due(now.moment) {
+            self.next_request = Repeat::AfterItsAnswer;
+            self.has_asked = true;
+            self.send(InformInfo { generic: true, subscribe: true });
         }
     }
 
-    fn on_granted(&mut self, cx: &mut Context) {
-        (self.state, self.failures, self.next) = (Subscription::Active, 0, cx.moment() + RENEWAL);
-        send(cx, InformInfo { generic: false, subscribe: true });
-        if std::mem::take(&mut self.told_of_loss) {
-            cx.announce(Severity::Info, EventKind::Sm, None, "The subscription to the SM's notices is renewed".into());
+    pub fn on_answer(&mut self, now: Now, asked: InformInfo, answer: Answer<'_>) {
+        if asked != (InformInfo { generic: true, subscribe: true }) || !self.is_listening() {
+            return;
+        }
+        self.next_request = Repeat::At(now.moment + RENEWAL);
+        match answer {
+            Answer::Data(_) => self.on_granted(now),
+            Answer::Refused(status) if !answer.finds_no_sa() => {
+                self.failures = self.failures.saturating_add(1);
+                self.lose(now, &format!("the SA refused it with status {status}"));
+            }
+            _ if self.failures >= MOST_SILENCES => self.lose(now, "the SA does not answer"),
+            _ => {
+                self.failures += 1;
+                self.next_request = Repeat::At(now.moment + RETRY);
+                if self.state == State::Starting {
+                    self.state = State::Waiting;
+                }
+            }
         }
     }
 
-    fn lose(&mut self, cx: &mut Context, cause: &str) {
-        (self.state, cx.hears_reports) = (Subscription::Waiting, false);
-        if !std::mem::replace(&mut self.told_of_loss, true) {
-            cx.announce(
-                Severity::Warning,
-                EventKind::Sm,
-                None,
-                format!("No subscription to the SM's notices: {cause}"),
-            );
+    /// Acknowledges a Report, and passes its notice on unless we have had it already.
+    pub fn on_report(&mut self, now: Moment, from: Address, report: MadView<'_>) {
+        if !self.is_listening() {
+            return;
         }
+        let sender = Address { qkey: Address::GENERAL_QKEY, ..from };
+        self.outputs.push_back(Output::Acknowledge(sender, report.response(Status::OK)));
+        let Ok(notice) = Notice::parse(report.payload()) else { return };
+        while self.recent_reports.len() >= REMEMBERED_REPORTS
+            || self.recent_reports.front().is_some_and(|oldest| now.since(oldest.received) > RESENT_WITHIN)
+        {
+            self.recent_reports.pop_front();
+        }
+        let transaction = report.full_transaction();
+        if self.recent_reports.iter().any(|seen| seen.transaction == transaction && seen.notice == notice) {
+            return;
+        }
+        if self.state == State::Granted && notice.trap() == Some(TrapNumber::LINK_STATE_CHANGE) {
+            self.state = State::Proven;
+        }
+        self.recent_reports.push_back(Report { transaction, notice, received: now });
+        self.outputs.push_back(Output::Notice(notice));
     }
 
     /// A subscription outlives the process unless it is taken back.
-    pub fn close(&mut self, cx: &mut Context) {
-        self.state = Subscription::Off;
-        if std::mem::take(&mut self.has_asked) && cx.is_routed() {
+    pub fn close(&mut self, can_reach_sa: bool) {
+        if self.has_asked && can_reach_sa {
             for generic in [true, false] {
-                send(cx, InformInfo { generic, subscribe: false });
+                self.send(InformInfo { generic, subscribe: false });
             }
         }
+        self.state = State::Off;
+        self.has_asked = false;
     }
 
-    /// Acknowledges a Report, and gives its notice unless we have had it already.
-    pub fn on_report(&mut self, cx: &mut Context, from: Address, report: MadView<'_>) -> Option<Notice> {
-        cx.exchange.respond(Address { qkey: Address::GENERAL_QKEY, ..from }, report.response(Status::OK));
-        let (transaction, notice, now) =
-            (report.full_transaction(), Notice::parse(report.payload()).ok()?, cx.moment());
-        while self.recent.len() >= REMEMBERED_REPORTS
-            || self.recent.front().is_some_and(|seen| now.since(seen.2) > RESENT_WITHIN)
-        {
-            self.recent.pop_front();
-        }
-        if self.recent.iter().any(|seen| seen.0 == transaction && seen.1 == notice) {
-            return None;
-        }
-        cx.hears_reports |= self.state == Subscription::Active && notice.trap() == Some(TrapNumber::LINK_STATE_CHANGE);
-        self.recent.push_back((transaction, notice, now));
-        Some(notice)
+    fn is_listening(&self) -> bool {
+        !matches!(self.state, State::Off | State::Taken)
     }
-}
 
-fn send(cx: &mut Context, record: InformInfo) {
-    cx.ask_sa(Purpose::Subscription(record), record.set(), TRIES);
+    fn on_granted(&mut self, now: Now) {
+        self.failures = 0;
+        self.send(InformInfo { generic: false, subscribe: true });
+        if self.state == State::Lost {
+            self.announce(now, Severity::Info, "The subscription to the SM's notices is renewed".into());
+        }
+        if self.state != State::Proven {
+            self.state = State::Granted;
+        }
+    }
+
+    fn lose(&mut self, now: Now, cause: &str) {
+        if self.state != State::Lost {
+            self.state = State::Lost;
+            self.announce(now, Severity::Warning, format!("No subscription to the SM's notices: {cause}"));
+        }
+    }
+
+    fn send(&mut self, record: InformInfo) {
+        self.outputs.push_back(Output::Ask(record, Query::to_sa(record.set())));
+    }
+
+    fn announce(&mut self, now: Now, severity: Severity, text: String) {
+        self.outputs.push_back(Output::Event(Event::new(now.wall, severity, EventKind::Sm, None, text)));
+    }
 }

@@ -18,7 +18,7 @@ use crate::{
     health::Thresholds,
     store::reset_log,
     transport::{Clock, Transport, TransportError},
-    wire::CounterSet,
+    wire::{CounterSet, Guid},
 };
 
 /// The thread can be woken by nothing but its descriptor, so this is how long a request can wait.
@@ -161,6 +161,12 @@ impl Collector {
     /// Runs until the topology and the SM are known. It reads no counter, unless set to read ahead.
     pub fn discover(&mut self) -> Result<(), CollectError> {
         self.run_while(|collector| !collector.engine.has_discovered())
+    }
+
+    /// Runs until those of `nodes` whose names discovery passed over have been asked for them.
+    pub fn describe(&mut self, nodes: &[Guid]) -> Result<(), CollectError> {
+        self.engine.describe(nodes);
+        self.run_while(|collector| collector.engine.is_describing())
     }
 
     /// Runs until one more sweep has ended, waiting for its turn as the limits demand.
@@ -318,8 +324,12 @@ impl Collector {
     }
 
     fn log_resets(&mut self) {
+        let records = self.engine.take_reset_records();
+        if records.is_empty() {
+            return;
+        }
         let origin = &self.publisher.draft.origin;
-        self.engine.log_resets(|records| match &self.state_folder {
+        self.engine.on_reset_logged(match &self.state_folder {
             Some(folder) => {
                 let entries = records.iter().map(|record| (record.time, &record.subject, &record.values[..]));
                 reset_log::append(folder, origin, entries).map_err(|error| error.to_string())

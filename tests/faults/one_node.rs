@@ -3,11 +3,11 @@
 use std::{collections::VecDeque, sync::mpsc, time::Duration};
 
 use fabrictop::{
-    engine::Destination,
+    engine::{Coverage, Destination, Run},
     fabric::{NodeIndex, Snapshot, Topology},
     sim::{Fault, Silence, fat_tree},
     wire::{
-        Guid, Lid, Mad, PortNumber,
+        CounterSet, Guid, Lid, Mad, PortNumber,
         mad::{MadView, Method},
         sa::PathRecord,
     },
@@ -20,7 +20,8 @@ use super::{
 };
 
 fn approach(mut plan: Plan, destination: Destination) -> Rig {
-    (plan.setup.notices, plan.setup.engine.destination) = (false, Some(destination));
+    plan.setup.notices = false;
+    plan.setup.engine.run = Run::SelectedPass(Coverage::WayTo(destination), CounterSet::ALL);
     let mut rig = plan.open();
     rig.discover();
     rig
@@ -113,7 +114,8 @@ fn a_route_is_not_followed_through_an_adapter() {
 #[test]
 fn the_sa_is_asked_for_the_one_path_and_its_sl_is_used() {
     let mut plan = Plan::new(&racks()).with(Fault::ServiceLevel { node: "leaf1".into(), sl: 3 });
-    (plan.setup.notices, plan.setup.engine.destination) = (false, Some(route(&[1])));
+    plan.setup.notices = false;
+    plan.setup.engine.run = Run::SelectedPass(Coverage::WayTo(route(&[1])), CounterSet::ALL);
     let (mut rig, (note, asked)) = (plan.open(), mpsc::channel());
     rig.control.tap(move |sent| note.send(sent.datagram.mad.clone()).unwrap_or_default());
     rig.discover();

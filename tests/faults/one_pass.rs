@@ -1,6 +1,7 @@
 //! The single pass of `errors`, which reads while it discovers and asks only what it will show.
 
 use fabrictop::{
+    engine::{Coverage, Run},
     fabric::{ReadStatus, Topology},
     sim::{Copies, Fault, Silence, Step, fat_tree},
     wire::{Counter, CounterSet},
@@ -17,7 +18,7 @@ const SHOWN: Counter = Counter::SymbolErrorCounter;
 fn hurried(topology: &Topology) -> Plan {
     let mut plan = Plan::new(topology);
     plan.setup.notices = false;
-    (plan.setup.engine.read_ahead, plan.setup.engine.only_showing) = (true, Some(CounterSet::only(SHOWN)));
+    plan.setup.engine.run = Run::Pass(Coverage::Outline, CounterSet::ALL);
     plan
 }
 
@@ -67,15 +68,16 @@ fn it_reads_during_discovery_and_asks_less_than_a_full_look() {
 }
 
 #[test]
-fn just_the_adapters_with_something_to_show_are_named() {
+fn just_the_adapters_that_are_asked_for_are_named() {
     let silence = Fault::Silence { node: "host08".into(), to: Silence::Counters };
     let unrouted = Fault::HoldInit { port: "host09".into() };
-    let mut rig = pass(hurried(&racks()).with(add("host12", SHOWN, 3)).with(silence).with(unrouted));
-    let names = ["host12", "host08", "host09", "host10", "spine2/1"].map(|port| name_of(&mut rig, port));
-    assert_eq!(
-        names,
-        ["host12 mlx5_0", "host08 mlx5_0", "host09 mlx5_0", &rig.id("host10").guid.to_string(), "spine2"]
-    );
+    let mut rig = pass(hurried(&racks()).with(silence).with(unrouted));
+    rig.inject(Fault::Silence { node: "host11".into(), to: Silence::Everything });
+    let asked = ["host12", "host08", "host09", "host11"].map(|port| rig.id(port).guid);
+    rig.collector.describe(&asked).unwrap();
+    rig.audit();
+    let names = ["host12", "host08", "host09", "host11", "host10", "spine2/1"].map(|port| name_of(&mut rig, port));
+    assert_eq!(names, ["host12 mlx5_0", "host08 mlx5_0", "host09 mlx5_0", &asked[3].to_string(), "", "spine2"]);
     assert_eq!([rig.told("node-found"), rig.told("link-up"), rig.told("changed")].concat(), NONE);
 }
 

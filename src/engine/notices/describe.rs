@@ -99,10 +99,12 @@ fn severity(notice: &Notice) -> Severity {
         Some(TrapNumber(129 | 130)) => Severity::Critical,
         Some(TrapNumber(65 | 68 | 128 | 131 | 256..=259)) => Severity::Warning,
         Some(trap) if trap.known().is_some() => Severity::Info,
-        _ => notice
-            .notice_type
-            .and_then(|code| [Severity::Critical, Severity::Warning, Severity::Warning].get(usize::from(code)).copied())
-            .unwrap_or(Severity::Info),
+        // By the notice's own type: fatal, then urgent and security.
+        _ => match notice.notice_type {
+            Some(0) => Severity::Critical,
+            Some(1 | 2) => Severity::Warning,
+            _ => Severity::Info,
+        },
     }
 }
 

@@ -1,15 +1,18 @@
-//! What we remember of each performance agent, and of each port that it answers for.
+//! What we remember of each performance agent.
 
 use std::time::Duration;
 
-use super::{ledger::Ledger, sums::Sums};
+use super::sums::Sums;
 use crate::{
+    engine::query::{Answer, Recipient},
     fabric::{Moment, Now, Port},
     wire::{Address, CounterSet, Lid, PortNumber, pma::PmaCapabilities},
 };
 
 const FIRST_PROBE_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PROBE_PAUSE: Duration = Duration::from_secs(30);
+/// An agent that drops an optional attribute more often than this in a row does not have it.
+const MOST_IGNORED: u8 = 2;
 
 /// The PMA behind one LID.
 #[derive(Default)]
@@ -17,42 +20,88 @@ pub struct Agent {
     pub lid: Lid,
     /// Its port's last change, after which nothing that we knew of it need hold.
     since: Option<Now>,
+    pub trust: Trust,
     pub redirect: Option<Address>,
     pub capabilities: Option<PmaCapabilities>,
     /// The optional counters that it has turned out not to have.
     pub lacks: CounterSet,
     /// The optional counters that it has given, and so has, whatever happens later.
-    pub proven: CounterSet,
+    proven: CounterSet,
     /// Optional attributes that it has left unanswered, in a row.
-    pub ignored: u8,
+    ignored: u8,
     /// Reads that failed, in a row.
     pub failures: u8,
     pub sums: Sums,
-    pub silence: Option<Backoff>,
-    /// Whether its LID may have gone to another node.
-    pub doubted: bool,
-    pub confirmed_at: Option<Moment>,
-    /// Whether another node has answered on its LID, so that a read must begin by asking who is there.
-    pub usurped: bool,
+    /// Set while it does not answer.
+    pub backoff: Option<Backoff>,
+}
+
+/// Whether what answers on the agent's LID is the node that we think.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Trust {
+    /// Discovery said so, and nothing has spoken against it.
+    #[default]
+    Assumed,
+    Confirmed(Moment),
+    /// The LID may have gone to another node, so the next reading must be confirmed.
+    Doubted,
+    /// Another node has answered on it, so a read must begin by asking who is there.
+    Disproved,
 }
 
 impl Agent {
-    pub fn new(port: &Port) -> Self {
-        Self { lid: port.lid, since: port.changed, ..Self::default() }
+    pub fn new(holder: &Port) -> Self {
+        Self { lid: holder.lid, since: holder.changed, ..Self::default() }
     }
 
     /// Starts afresh if the port has a new LID or has been away.
-    pub fn follow(&mut self, port: &Port) {
-        if (self.lid, self.since) != (port.lid, port.changed) {
-            *self = Self { doubted: true, ..Self::new(port) };
+    pub fn follow(&mut self, holder: &Port) {
+        if self.lid != holder.lid || self.since != holder.changed {
+            *self = Self { trust: Trust::Doubted, ..Self::new(holder) };
         }
+    }
+
+    pub fn doubt(&mut self) {
+        if self.trust != Trust::Disproved {
+            self.trust = Trust::Doubted;
+        }
+    }
+
+    /// Forgets what we learnt from the node that answered in its place.
+    pub fn on_wrong_node(&mut self) {
+        self.trust = Trust::Disproved;
+        self.capabilities = None;
+        self.lacks = CounterSet::EMPTY;
+    }
+
+    pub fn on_alive(&mut self) {
+        self.failures = 0;
+        self.backoff = None;
+    }
+
+    pub fn recipient(&self) -> Recipient {
+        self.redirect.map_or(Recipient::Agent(self.lid), Recipient::Redirected)
+    }
+
+    /// The payload of an attribute that an agent need not have, noting when it does not.
+    pub fn optional_payload<'a>(&mut self, counters: CounterSet, answer: Answer<'a>) -> Option<&'a [u8]> {
+        if let Some(payload) = answer.payload() {
+            self.ignored = 0;
+            self.proven |= counters;
+            return Some(payload);
+        }
+        self.ignored = self.ignored.saturating_add(1);
+        if answer.is_unsupported() || self.ignored > MOST_IGNORED {
+            self.lacks |= counters - self.proven;
+        }
+        None
     }
 }
 
 /// Asking less and less often.
 #[derive(Clone, Copy, Default)]
 pub struct Backoff {
-    probes: u8,
+    pause: Duration,
     next: Moment,
     last_port: Option<PortNumber>,
 }
@@ -61,35 +110,19 @@ impl Backoff {
     /// True if a probe of this port is due, and then the next is put off. A switch's ports, offered in
     /// order, take turns, so that one bad port cannot keep the others unread.
     pub fn take_turn(&mut self, now: Moment, switch_port: Option<PortNumber>) -> bool {
-        if now >= self.next && self.last_port.is_some() && self.last_port == switch_port {
-            self.last_port = None;
+        if now < self.next {
             return false;
         }
-        let due = now >= self.next && (self.last_port.is_none() || switch_port > self.last_port);
-        if due {
-            self.last_port = switch_port;
-            self.next = now + (FIRST_PROBE_PAUSE * (1 << self.probes.min(8))).min(LONGEST_PROBE_PAUSE);
-            self.probes = self.probes.checked_add(1).unwrap_or(8);
+        if self.last_port.is_some() && switch_port <= self.last_port {
+            if switch_port == self.last_port {
+                // The turn passes to the port that is offered next, which after the last is the first.
+                self.last_port = None;
+            }
+            return false;
         }
-        due
+        self.last_port = switch_port;
+        self.pause = (self.pause * 2).clamp(FIRST_PROBE_PAUSE, LONGEST_PROBE_PAUSE);
+        self.next = now + self.pause;
+        true
     }
-}
-
-#[derive(Clone, Default)]
-pub struct Track {
-    pub ledger: Ledger,
-    /// Whether a read of it is under way.
-    pub busy: bool,
-    /// Whether a read of it waits in the queue of probes.
-    pub queued: bool,
-    /// Reads that failed, in a row.
-    pub misses: u8,
-    /// For how many more reads it is read in full, after something happened on it.
-    pub heat: u8,
-    /// The errors that its last read showed rising.
-    pub erring: CounterSet,
-    /// When its error counters were last read.
-    pub errors_read_at: Moment,
-    /// Counters that we have asked it to reset, so that their fall is no one else's doing.
-    pub own_clear: CounterSet,
 }

@@ -1,8 +1,8 @@
 //! A switch's PortCounters summed over its ports: while the sums stand still, so does every port.
 
 use crate::wire::{
-    Counter, CounterSet,
-    pma::{Block, PmaCapabilities},
+    Counter, CounterSet, Mad, PortNumber,
+    pma::{self, Block, PmaCapabilities},
 };
 
 /// By then each port has been read twice since the sums last moved, so its wait rate is 0 too.
@@ -10,21 +10,36 @@ const STILL_SWEEPS: u8 = 4;
 
 #[derive(Default)]
 pub struct Sums {
+    state: State,
     last: Vec<(Counter, u64)>,
-    still: u8,
-    asked_in_sweep: u64,
-    /// While it is set, the switch's other ports wait for the answer.
-    pub awaited: bool,
-    unusable: bool,
+    still_sweeps: u8,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum State {
+    #[default]
+    Idle,
+    /// The switch's ports wait for the answer.
+    Awaited,
+    Unusable,
 }
 
 impl Sums {
-    /// True once in each sweep, if the agent has sums.
-    pub fn take_turn(&mut self, sweep: u64, capabilities: PmaCapabilities) -> bool {
-        self.awaited =
-            capabilities.has(PmaCapabilities::ALL_PORT_SELECT) && !self.unusable && self.asked_in_sweep != sweep;
-        self.asked_in_sweep = sweep;
-        self.awaited
+    pub fn are_offered(&self, capabilities: PmaCapabilities) -> bool {
+        capabilities.has(PmaCapabilities::ALL_PORT_SELECT) && self.state != State::Unusable
+    }
+
+    pub fn are_awaited(&self) -> bool {
+        self.state == State::Awaited
+    }
+
+    pub fn are_still(&self) -> bool {
+        self.still_sweeps >= STILL_SWEEPS
+    }
+
+    pub fn ask(&mut self) -> Mad {
+        self.state = State::Awaited;
+        pma::get(Block::Counters.attribute(), PortNumber::ALL)
     }
 
     pub fn on_answer(&mut self, payload: Option<&[u8]>, capabilities: PmaCapabilities) {
@@ -33,15 +48,13 @@ impl Sums {
             // It moves all day, and is then read with the traffic.
             watched.set(Counter::PortXmitWait, false);
         }
-        let sums = payload.and_then(|payload| Block::Counters.parse(payload, watched).ok()).map(Vec::from_iter);
-        (self.awaited, self.unusable) = (false, sums.is_none());
-        let sums = sums.unwrap_or_default();
-        let blind = self.unusable || sums.iter().any(|&(counter, sum)| Some(sum) == counter.narrow_max());
-        self.still = if sums == self.last && !blind { self.still.saturating_add(1) } else { 0 };
-        self.last = sums;
-    }
-
-    pub fn are_still(&self) -> bool {
-        self.still >= STILL_SWEEPS
+        let Some(sums) = payload.and_then(|payload| Block::Counters.parse(payload, watched).ok()) else {
+            *self = Self { state: State::Unusable, ..Self::default() };
+            return;
+        };
+        let sums: Vec<_> = sums.collect();
+        let is_saturated = sums.iter().any(|&(counter, sum)| Some(sum) == counter.narrow_max());
+        let still_sweeps = if sums == self.last && !is_saturated { self.still_sweeps.saturating_add(1) } else { 0 };
+        *self = Self { state: State::Idle, last: sums, still_sweeps };
     }
 }

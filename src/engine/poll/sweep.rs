@@ -1,177 +1,332 @@
-//! Which ports a sweep reads, how fully, and when the next one may start.
+//! Sweeps: when one begins and ends, and which jobs it makes.
 
 use std::time::Duration;
 
 use rustc_hash::FxHashSet;
 
-use super::{Job, Poller, Task, agent::Track, obstacle, read::Extent, set_status};
+use super::{
+    ports::{Output, Ports, Question},
+    queue::{Job, Task},
+    read::Rules,
+    reader::{Reader, SweepJobs},
+    selection::{Selected, Selection},
+    skipping::Skipping,
+    track::OwnReset,
+};
 use crate::{
-    engine::context::Context,
-    fabric::{Conflict, Moment, PortIndex, ReadStatus, SweepSummary, Topology},
-    wire::{CounterSet, PortState},
+    engine::{
+        admission::Admission,
+        query::Completion,
+        settings::{Pattern, ReadPolicy, Settings},
+        subnet::Subnet,
+    },
+    fabric::{
+        Conflict, History, Moment, Now, PortId, PortIndex, ReadStatus, Reading, Readings, SweepRecord, SweepSummary,
+        Topology,
+    },
+    wire::CounterSet,
 };
 
-/// The ports to poll, chosen anew whenever the topology changes.
-pub type Selection = Box<dyn FnMut(&Topology) -> Vec<PortIndex> + Send>;
-
-/// On a smaller fabric a whole sweep costs too little to be worth a sweep's delay.
-const THRIFT_FROM_PORTS: usize = 8192;
-/// Rates need two whole sweeps.
-const WHOLE_SWEEPS: u64 = 2;
-/// The longest that any port's errors go unread.
-const QUIET_PORTS_EVERY: u64 = 2;
-const STILL_DETAILS_EVERY: u64 = 16;
 /// A port that failed this often in a row is probed, and holds up no more sweeps.
 const MOST_MISSES: u8 = 2;
+const MOST_SWEEPS_BETWEEN_PROBES: u8 = 15;
+const FULL_READS_AFTER_A_LINK_CHANGE: u8 = 3;
+/// Keeps back-to-back sweeps from becoming a busy loop when there is little or nothing to read.
+const IDLE_PAUSE: Duration = Duration::from_millis(100);
 
-#[derive(Default)]
-pub struct Sweep {
-    selection: Option<Selection>,
-    /// The ports to read, switches first since they take longest, and the revision they were chosen in.
-    ports: (Vec<PortIndex>, u64),
-    /// How many have begun.
-    pub number: u64,
-    /// When the one under way began, and how many queries had been sent by then.
-    began: Option<(Moment, u64)>,
-    pub remaining: usize,
+pub struct Poller {
+    reader: Reader,
+    selected: Selected,
+    rules: Rules,
+    state: State,
+    /// How many sweeps have ended.
+    count: u64,
+    latest: Option<SweepSummary>,
+    history: History,
     sent_by_last_end: u64,
-    next_start: Moment,
+    next_focus: Option<Moment>,
 }
 
-impl Sweep {
-    /// Spreads what is done every so often evenly over the sweeps.
-    fn is_turn(&self, port: PortIndex, every: u64) -> bool {
-        self.number <= WHOLE_SWEEPS || (self.number + u64::from(port.0)).is_multiple_of(every)
-    }
-
-    pub(super) fn extent(&self, cx: &Context, port: PortIndex, track: &Track) -> Extent {
-        let reading = &cx.readings[port];
-        let large = cx.settings.thrifty && self.ports.0.len() >= THRIFT_FROM_PORTS;
-        let quiet = track.heat == 0 && reading.status == ReadStatus::Ok && reading.known.intersects(CounterSet::ERRORS);
-        if !large || !quiet || self.is_turn(port, STILL_DETAILS_EVERY) {
-            Extent::Thorough
-        } else if self.is_turn(port, QUIET_PORTS_EVERY) {
-            Extent::Plain
-        } else {
-            Extent::Light
-        }
-    }
-
-    fn choose_ports(&mut self, cx: &mut Context) {
-        let topology = &cx.topology;
-        let mut ports = match &mut self.selection {
-            Some(selection) => selection(topology),
-            None => topology.ports().map(|(index, _)| index).collect(),
-        };
-        ports.retain(|&port| topology.node_of(port).is_switch() || !cx.settings.switches_only);
-        ports.sort_by_cached_key(|&port| (!topology.node_of(port).is_switch(), port));
-        ports.dedup();
-        let mut chosen = vec![false; topology.port_slots()];
-        ports.iter().for_each(|port| chosen[port.get()] = true);
-        self.ports = (ports, topology.revision());
-        for (port, _) in (0..).map(PortIndex).zip(chosen).filter(|(_, chosen)| !chosen) {
-            set_status(cx, port, ReadStatus::Skipped);
-        }
-    }
+enum State {
+    /// Before the first sweep of a run that starts on each node as it is found. Holds the LID holders not yet begun.
+    ReadingEarly(Vec<PortIndex>),
+    WaitingUntil(Moment),
+    Sweeping {
+        began: Moment,
+        sent_before: u64,
+    },
 }
 
 impl Poller {
-    pub fn select(&mut self, selection: Selection) {
-        (self.sweep.selection, self.sweep.ports) = (Some(selection), Default::default());
-    }
-
-    /// `None` while one is under way.
-    pub fn next_sweep(&self) -> Option<Moment> {
-        self.sweep.began.is_none().then_some(self.sweep.next_start)
-    }
-
-    pub fn begin_sweep(&mut self, cx: &mut Context, conflicts: &[Conflict]) {
-        self.grow(cx);
-        if self.sweep.ports.1 != cx.topology.revision() {
-            self.sweep.choose_ports(cx);
-        }
-        self.sweep.number += 1;
-        self.sweep.began = Some((cx.moment(), cx.exchange.sent.polling));
-        let mut sharers = FxHashSet::default();
-        for conflict in conflicts {
-            let Conflict::Lid { holders, .. } = conflict else { continue };
-            for holder in holders.iter().filter_map(|&id| cx.topology.port_index(id)) {
-                let agent = self.agents.entry(holder).or_insert_with(|| super::Agent::new(&cx.topology[holder]));
-                agent.doubted = true;
-                sharers.insert(holder);
-            }
-        }
-        let has_read_ahead = self.sweep.number == 1 && cx.settings.read_ahead;
-        if has_read_ahead {
-            self.stop_reading_ahead();
-        }
-        let ports = std::mem::take(&mut self.sweep.ports.0);
-        for &port in &ports {
-            if has_read_ahead && self.keep_early_reading(cx, port, &sharers) {
-                continue;
-            }
-            match self.task_for(cx, port) {
-                Some(Task::Probe) => {
-                    self.tracks[port.get()].queued = true;
-                    self.probes.push_back(Job { port, task: Task::Probe });
-                }
-                Some(task) => {
-                    self.sweep.remaining += 1;
-                    self.queue.push_back(Job { port, task });
-                }
-                None => {}
-            }
-        }
-        self.sweep.ports.0 = ports;
-    }
-
-    fn task_for(&mut self, cx: &mut Context, index: PortIndex) -> Option<Task> {
-        if let Some(status) = obstacle(cx, index) {
-            set_status(cx, index, status);
-            return None;
-        }
-        let (port, holder) = (&cx.topology[index], cx.topology.addressed_port(index));
-        let track = &mut self.tracks[index.get()];
-        let Some(agent) = self.agents.get_mut(&holder) else { return Some(Task::Sweep) };
-        agent.follow(&cx.topology[holder]);
-        if port.changed.is_some_and(|changed| changed.moment >= cx.readings[index].at) && track.misses == 0 {
-            track.heat = track.heat.max(3);
-        }
-        let free = !track.queued && !track.busy;
-        if let Some(backoff) = &mut agent.silence {
-            let probe = free && backoff.take_turn(cx.moment(), (holder != index).then_some(port.number));
-            set_status(cx, index, ReadStatus::Unanswered);
-            return probe.then_some(Task::Probe);
-        }
-        if track.misses >= MOST_MISSES && agent.capabilities.is_some() {
-            return (free && self.sweep.is_turn(index, track.misses.min(15).into())).then_some(Task::Probe);
-        }
-        let resting = port.state == PortState::Down && track.heat == 0 && cx.readings[index].status == ReadStatus::Ok;
-        (!resting || self.sweep.is_turn(index, QUIET_PORTS_EVERY)).then_some(Task::Sweep)
-    }
-
-    /// Ends the sweep if its last read has.
-    pub fn end_sweep(&mut self, cx: &Context) -> Option<SweepSummary> {
-        let (began, sent_before) = self.sweep.began.take_if(|_| self.sweep.remaining == 0)?;
-        let (sent, duration) = (cx.exchange.sent.polling, cx.moment().since(began));
-        let queries = sent - std::mem::replace(&mut self.sweep.sent_by_last_end, sent);
-        let period = if !cx.settings.interval.is_zero() {
-            let allowed = Duration::from_secs_f64(queries as f64 / f64::from(cx.settings.max_rate.max(1)));
-            cx.settings.interval.max(duration * 2).max(allowed)
-        } else if sent == sent_before {
-            // With nothing to read, back to back would be a busy loop.
-            Duration::from_millis(100)
-        } else {
-            duration
+    pub fn new(policy: ReadPolicy, settings: &Settings) -> Self {
+        let rules = Rules { policy, interval: settings.interval, timeout: settings.timeout };
+        let state = match policy.pattern {
+            Pattern::EveryPortAsFound => State::ReadingEarly(Vec::new()),
+            Pattern::EveryPort | Pattern::SkipQuietPorts => State::WaitingUntil(Moment::START),
         };
-        self.sweep.next_start = began + period;
-        let unanswered =
-            self.sweep.ports.0.iter().filter(|&&port| cx.readings[port].status == ReadStatus::Unanswered).count();
-        Some(SweepSummary { ended: cx.now, duration, mads: sent - sent_before, unanswered: unanswered as u32, period })
+        Self {
+            reader: Reader::new(rules, Ports { baseline: settings.baseline.clone(), ..Ports::default() }),
+            selected: Selected::new(settings.switches_only),
+            rules,
+            state,
+            count: 0,
+            latest: None,
+            history: History::default(),
+            sent_by_last_end: 0,
+            next_focus: None,
+        }
+    }
+
+    pub fn next_output(&mut self) -> Option<Output> {
+        self.reader.ports.outputs.pop_front()
+    }
+
+    pub fn readings(&self) -> &Readings {
+        &self.reader.ports.readings
+    }
+
+    pub fn history(&self) -> &History {
+        &self.history
+    }
+
+    pub fn sweep_count(&self) -> u64 {
+        self.count
+    }
+
+    pub fn latest_sweep(&self) -> Option<SweepSummary> {
+        self.latest
     }
 
     /// Ports read and ports in all, of the sweep under way.
     pub fn progress(&self) -> (usize, usize) {
-        (self.sweep.ports.0.len().saturating_sub(self.sweep.remaining), self.sweep.ports.0.len())
+        let all = self.selected.ports().len();
+        (all.saturating_sub(self.reader.sweep_jobs.left), all)
+    }
+
+    /// Whether any reading has changed outside a sweep since the last call.
+    pub fn take_news(&mut self) -> bool {
+        std::mem::take(&mut self.reader.has_news)
+    }
+
+    pub fn select(&mut self, selection: Selection) {
+        self.selected.replace(selection);
+    }
+
+    pub fn set_focus(&mut self, ports: Vec<PortId>) {
+        if self.reader.focus != ports {
+            self.reader.focus = ports;
+            self.next_focus = None;
+        }
+    }
+
+    /// A new SM may have dealt the LIDs anew.
+    pub fn doubt_every_lid(&mut self) {
+        self.reader.ports.agents.values_mut().for_each(|agent| agent.doubt());
+    }
+
+    pub fn on_port_gone(&mut self, port: PortIndex) {
+        self.reader.ports.set_status(port, ReadStatus::Skipped);
+    }
+
+    pub fn on_addressed(&mut self, holder: PortIndex) {
+        if let State::ReadingEarly(found) = &mut self.state {
+            found.push(holder);
+        }
+    }
+
+    pub fn on_answer(&mut self, now: Now, subnet: &Subnet, question: Question, completion: Completion<'_>) {
+        self.reader.on_answer(now, subnet, question, completion);
+    }
+
+    pub fn start_jobs(&mut self, now: Now, subnet: &Subnet, admission: &Admission) {
+        self.reader.start_jobs(now, subnet, admission);
+    }
+
+    pub fn read_before_reset(&mut self, topology: &Topology, port: PortIndex) {
+        self.reader.queue.push(Job::new(topology, port, Task::BeforeReset));
+    }
+
+    pub fn on_own_reset(&mut self, port: PortIndex, counters: CounterSet) {
+        self.reader.ports.tracks[port.get()].own_reset = OwnReset::Sending(counters);
+    }
+
+    pub fn read_after_reset(&mut self, topology: &Topology, port: PortIndex) {
+        self.reader.queue.push(Job::new(topology, port, Task::AfterReset));
+    }
+
+    /// Lets the reads under way run out, for [`Self::renumber`]. True once they have.
+    pub fn wind_down(&mut self) -> bool {
+        self.reader.drop_probes();
+        self.reader.is_idle()
+    }
+
+    /// Follows [`Topology::retain`].
+    pub fn renumber(&mut self, moved: &[Option<PortIndex>]) {
+        self.reader.ports.renumber(moved);
+        self.history.renumber(moved);
+    }
+
+    /// Keeps the port on screen at the interval asked for, however the sweeps are stretched.
+    pub fn read_focus(&mut self, now: Moment, topology: &Topology) {
+        if self.next_focus.is_some_and(|due| now < due) {
+            return;
+        }
+        let is_new = self.next_focus.replace(now + self.rules.interval.max(IDLE_PAUSE)).is_none();
+        for port in self.reader.focused(topology).collect::<Vec<_>>() {
+            // Sweeps that keep to the interval get there first.
+            if is_new || now.since(self.readings()[port].at) >= self.rules.interval / 2 {
+                self.reader.queue.push(Job::new(topology, port, Task::Focus));
+            }
+        }
+    }
+
+    pub fn reads_early(&self) -> bool {
+        matches!(self.state, State::ReadingEarly(_))
+    }
+
+    /// Queues the ports of the agents that were found since the last call.
+    pub fn read_early(&mut self, topology: &Topology) {
+        let State::ReadingEarly(found) = &mut self.state else { return };
+        for holder in found.drain(..).filter(|&holder| self.selected.admits(topology, holder)) {
+            let ports = topology.node_of(holder).slots().filter(|&port| topology.addressed_port(port) == holder);
+            for port in ports.filter(|&port| topology[port].listed) {
+                self.reader.queue.push(Job::new(topology, port, Task::Early));
+            }
+        }
+    }
+
+    /// `None` while one is under way.
+    pub fn next_sweep(&self) -> Option<Moment> {
+        match self.state {
+            State::ReadingEarly(_) => Some(Moment::START),
+            State::WaitingUntil(start) => Some(start),
+            State::Sweeping { .. } => None,
+        }
+    }
+
+    pub fn begin_sweep(&mut self, now: Moment, subnet: &Subnet, admission: &Admission, conflicts: &[Conflict]) {
+        let topology = &subnet.topology;
+        let has_read_early = self.reads_early();
+        self.state = State::Sweeping { began: now, sent_before: admission.sent().polling };
+        self.reader.ports.grow(topology);
+        for port in self.selected.update(topology) {
+            self.reader.ports.set_status(port, ReadStatus::Skipped);
+        }
+        let sweep_number = self.count + 1;
+        self.reader.sweep_jobs = SweepJobs { sweep_number, left: 0 };
+        self.reader.skipping = Skipping::new(self.rules.policy.pattern, sweep_number, self.selected.ports().len());
+        let sharing_a_lid = holders_of_shared_lids(topology, conflicts);
+        for &holder in &sharing_a_lid {
+            self.reader.ports.agent(topology, holder).doubt();
+        }
+        if has_read_early {
+            self.reader.queue.cancel(Task::Early);
+        }
+        let mut last_holder = None;
+        for &port in self.selected.ports() {
+            let job = Job::new(topology, port, Task::Sweep(sweep_number));
+            if has_read_early && keep_early_reading(&mut self.reader.ports, subnet, job, &sharing_a_lid) {
+                continue;
+            }
+            if last_holder.replace(job.holder) != Some(job.holder) && topology.node_of(port).is_switch() {
+                schedule_sums(&mut self.reader, topology, job.holder);
+            }
+            schedule(&mut self.reader, now, subnet, job);
+        }
+    }
+
+    /// Ends the sweep if its last read has. True if it did.
+    pub fn end_sweep(&mut self, now: Now, topology: &Topology, admission: &Admission) -> bool {
+        let State::Sweeping { began, sent_before } = self.state else { return false };
+        if self.reader.sweep_jobs.left > 0 {
+            return false;
+        }
+        let sent = admission.sent().polling;
+        let duration = now.moment.since(began);
+        let period = if sent == sent_before && self.rules.interval.is_zero() {
+            IDLE_PAUSE
+        } else {
+            admission.sweep_period(duration, sent - self.sent_by_last_end)
+        };
+        self.sent_by_last_end = sent;
+        self.state = State::WaitingUntil(began + period);
+
+        let ports = &mut self.reader.ports;
+        let is_unanswered = |&&port: &&PortIndex| ports.readings[port].status == ReadStatus::Unanswered;
+        let unanswered = self.selected.ports().iter().filter(is_unanswered).count() as u32;
+        let span = self.latest.map_or(Duration::ZERO, |last| now.moment.since(last.ended.moment));
+        let rises = std::mem::take(&mut ports.rises);
+        self.history.push(SweepRecord::new(now, span, &ports.readings, topology.port_slots(), rises));
+        self.latest = Some(SweepSummary { ended: now, duration, mads: sent - sent_before, unanswered, period });
+        self.count += 1;
+        true
+    }
+}
+
+fn holders_of_shared_lids(topology: &Topology, conflicts: &[Conflict]) -> FxHashSet<PortIndex> {
+    let mut ports = FxHashSet::default();
+    for conflict in conflicts {
+        if let Conflict::Lid { holders, .. } = conflict {
+            ports.extend(holders.iter().filter_map(|&id| topology.port_index(id)));
+        }
+    }
+    ports
+}
+
+/// Whether the port needs no other read. A reading is forgotten if its LID has since moved or proved to be shared.
+fn keep_early_reading(ports: &mut Ports, subnet: &Subnet, job: Job, sharing_a_lid: &FxHashSet<PortIndex>) -> bool {
+    if ports.readings[job.port].status != ReadStatus::Ok {
+        return false;
+    }
+    // An agent's capabilities are forgotten when it has a new LID, or another node answers on the old one.
+    let is_same_agent = ports.agent(&subnet.topology, job.holder).capabilities.is_some();
+    if is_same_agent && !sharing_a_lid.contains(&job.holder) && subnet.obstacle(job.port).is_none() {
+        return true;
+    }
+    ports.readings[job.port] = Reading::default();
+    ports.tracks[job.port.get()].raw = Default::default();
+    false
+}
+
+fn schedule_sums(reader: &mut Reader, topology: &Topology, switch: PortIndex) {
+    if reader.skipping.wants_sums(reader.ports.agent(topology, switch)) {
+        reader.sweep_jobs.left += 1;
+        reader.queue.push(Job::new(topology, switch, Task::Sums(reader.sweep_jobs.sweep_number)));
+    }
+}
+
+/// Gives the port its read in this sweep, or a probe, or nothing.
+fn schedule(reader: &mut Reader, now: Moment, subnet: &Subnet, job: Job) {
+    let ports = &mut reader.ports;
+    if let Some(status) = subnet.obstacle(job.port) {
+        return ports.set_status(job.port, status);
+    }
+    let port = &subnet.topology[job.port];
+    let track = &mut ports.tracks[job.port.get()];
+    if track.misses == 0 && port.changed.is_some_and(|changed| changed.moment >= ports.readings[job.port].at) {
+        track.full_reads_left = track.full_reads_left.max(FULL_READS_AFTER_A_LINK_CHANGE);
+    }
+    let (known, agent) = ports.view(now, subnet, job);
+    agent.follow(&subnet.topology[job.holder]);
+    let is_free = !known.track.is_scheduled;
+    let misses = known.track.misses;
+    let task = if let Some(backoff) = &mut agent.backoff {
+        let switch_port = known.is_on_switch().then_some(port.number);
+        let is_due = is_free && backoff.take_turn(now, switch_port);
+        ports.set_status(job.port, ReadStatus::Unanswered);
+        is_due.then_some(Task::Probe)
+    } else if misses >= MOST_MISSES && agent.capabilities.is_some() {
+        let is_due = is_free && reader.skipping.is_turn(job.port, misses.min(MOST_SWEEPS_BETWEEN_PROBES).into());
+        is_due.then_some(Task::Probe)
+    } else {
+        (is_free && !reader.skipping.leaves_out(known)).then_some(job.task)
+    };
+    let Some(task) = task else { return };
+    ports.tracks[job.port.get()].is_scheduled = true;
+    if task == Task::Probe {
+        reader.probes.push_back(Job { task, ..job });
+    } else {
+        reader.sweep_jobs.left += 1;
+        reader.queue.push(job);
     }
 }

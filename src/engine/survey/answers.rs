@@ -1,12 +1,14 @@
 //! What each answer adds to the topology, and what it makes us ask next.
 
-use super::{AFTER_OUR_RETURN, Depth, Lane, Query, Step, Survey, is_vantage};
+use std::time::Duration;
+
+use super::{
+    question::{Depth, Priority, Question, Step},
+    state::{Output, Stage, Survey},
+};
 use crate::{
-    engine::{
-        context::{Addressed, Context},
-        exchange::Answer,
-    },
-    fabric::{EventKind, Node, NodeIndex, Port, PortIndex, Severity, Subject, Text},
+    engine::{query::Completion, subnet::LidHolder},
+    fabric::{EventKind, Now, PortIndex, Severity, Subject, Text},
     wire::{
         PortNumber, PortState, Speed,
         link::LinkSettings,
@@ -14,269 +16,314 @@ use crate::{
     },
 };
 
+/// When our own link returns, its switch may have rebooted and be training its other links still.
+const AFTER_OUR_RETURN: Duration = Duration::from_secs(45);
+
 impl Survey {
-    pub fn on_answer(&mut self, cx: &mut Context, query: Query, answer: Answer<'_>) {
-        self.agenda.on_answered(query);
-        if query.step == Step::Local {
-            return answer.parse(NodeInfo::parse).map_or((), |info| self.on_local(cx, query, &info));
+    pub fn on_answer(&mut self, now: Now, question: Question, completion: Completion<'_>) {
+        self.now = now;
+        self.agenda.on_answered(question);
+        if completion.recovered
+            && let Stage::Discovering(round) = &mut self.stage
+        {
+            round.retry_helped = true;
         }
-        let Some(port) = cx.topology.port_index(query.port).filter(|&port| cx.topology.node_of(port).lost.is_none())
+        let answer = completion.answer;
+        if question.step == Step::Local {
+            return self.on_local(question, answer.parse(NodeInfo::parse));
+        }
+        let topology = &self.subnet.topology;
+        let Some(port) = topology.port_index(question.port).filter(|&port| topology.node_of(port).lost.is_none())
         else {
             return;
         };
-        let understood = match query.step {
-            Step::Local | Step::Identity => return self.on_identity(cx, query, port, answer.parse(NodeInfo::parse)),
-            Step::Probe => answer.parse(NodeInfo::parse).and_then(|info| self.on_probe(cx, query, port, &info)),
-            Step::Description => {
-                answer.parse(smp::parse_description).map(|text| self.on_description(cx, port, text.into()))
-            }
-            Step::SwitchInfo => answer.parse(SwitchInfo::parse).map(|info| {
-                let node = cx.topology[port].node;
-                cx.topology[node].enhanced_port_zero = info.enhanced_port_zero;
-            }),
+        let description = || answer.parse(smp::parse_description).map(Text::from);
+        let understood = match question.step {
+            Step::Local | Step::Identity => return self.on_identity(question, port, answer.parse(NodeInfo::parse)),
+            Step::Fdr10 => return self.on_fdr10(port, answer.parse(MellanoxPortInfo::parse)),
+            Step::Neighbour => answer.parse(NodeInfo::parse).and_then(|info| self.on_neighbour(question, port, &info)),
+            Step::Description => description().map(|text| self.on_description(port, text)),
+            Step::LateDescription => description().map(|text| self.set_description(port, text)),
+            Step::SwitchInfo => answer.parse(SwitchInfo::parse).map(|info| self.on_switch_info(port, info)),
             Step::WholeSwitch | Step::PortInfo => {
-                let port_zero = cx.port_capabilities(port).filter(|_| cx.topology.addressed_port(port) != port);
-                let info = answer.parse(|payload| PortInfo::parse(payload, port_zero));
-                let usable =
-                    |info: &PortInfo| info.state != PortState::Unknown || query.port.port == PortNumber::MANAGEMENT;
-                info.filter(usable).map(|info| self.on_port_info(cx, query, port, info))
+                let is_lid_holder = topology.addressed_port(port) == port;
+                let of_port_zero = if is_lid_holder { None } else { self.subnet.capabilities(port) };
+                let info = answer.parse(|payload| PortInfo::parse(payload, of_port_zero));
+                let is_usable =
+                    |info: &PortInfo| info.state != PortState::Unknown || question.port.port == PortNumber::MANAGEMENT;
+                info.filter(is_usable).map(|info| self.on_port_info(question, port, info))
             }
-            Step::Fdr10 => return self.on_fdr10(cx, port, answer.parse(MellanoxPortInfo::parse)),
         };
         // A known neighbour that is silent shows in its counters; asking on would only fill the window.
-        if understood.is_none() && !(query.step == Step::Probe && self.knows_far_end(cx, port)) {
-            self.look_later(cx, port);
+        if understood.is_none() && !(question.step == Step::Neighbour && self.knows_far_end(port)) {
+            self.look_later(port);
         }
     }
 
-    fn knows_far_end(&self, cx: &Context, port: PortIndex) -> bool {
-        cx.topology[port].peer.is_some_and(|far| {
-            cx.topology[far].state == PortState::Active && !self.undescribed.contains(&cx.topology.node_of(far).guid)
+    fn knows_far_end(&self, port: PortIndex) -> bool {
+        let topology = &self.subnet.topology;
+        topology[port].peer.is_some_and(|far| {
+            topology[far].state == PortState::Active && !self.undescribed.contains(&topology.node_of(far).guid)
         })
     }
 
-    pub(super) fn follow(&mut self, cx: &Context, cause: Query, step: Step, port: PortIndex) {
-        self.agenda.push(Query { step, port: cx.topology.id(port), ..cause });
+    fn on_local(&mut self, question: Question, info: Option<NodeInfo>) {
+        let Some(info) = info else { return };
+        let node = self.add_node(&info);
+        let topology = &mut self.subnet.topology;
+        let Some(entry) = topology[node].port(info.entry_port) else { return };
+        let port = topology.addressed_port(entry);
+        topology[port].guid = info.port_guid;
+        topology[port].listed = !topology[node].is_switch();
+        self.subnet.local_id = Some(topology.id(port));
+        self.subnet.routes.invalidate();
+        self.read_node(question, port);
     }
 
-    fn on_local(&mut self, cx: &mut Context, query: Query, info: &NodeInfo) {
-        let node = self.add_node(cx, info);
-        let Some(entry) = cx.topology[node].port(info.entry_port) else { return };
-        let port = cx.topology.addressed_port(entry);
-        let is_switch = cx.topology[node].is_switch();
-        (cx.topology[port].guid, cx.topology[port].listed) = (info.port_guid, !is_switch);
-        cx.local_id = Some(cx.topology.id(port));
-        self.read_node(cx, query, port);
+    fn on_identity(&mut self, question: Question, port: PortIndex, info: Option<NodeInfo>) {
+        let Some(info) = info.filter(|info| info.guid == question.port.guid) else {
+            return self.on_switch_missing(question, port);
+        };
+        self.subnet.routes.mark_answering(info.guid);
+        self.note_identity(port, &info);
+        if question.port.port == PortNumber::MANAGEMENT || self.subnet.capabilities(port).is_none() {
+            self.read_node(question, port);
+        } else {
+            self.follow_up(question, Step::PortInfo, port);
+        }
     }
 
-    pub(super) fn add_node(&mut self, cx: &mut Context, info: &NodeInfo) -> NodeIndex {
-        self.undescribed.insert(info.guid);
-        let mut node = Node::new(info);
-        node.name = cx.settings.names.get(&info.guid).cloned().unwrap_or_default();
-        if cx.settings.only_showing.is_some() && !node.is_switch() {
-            self.unasked.insert(info.guid);
-            // Its GUID stands in, should the description never come.
-            node.name = node.title();
+    /// The switch is dead, hung or recabled: its neighbours' ports say which.
+    fn on_switch_missing(&mut self, question: Question, port: PortIndex) {
+        let switch = self.subnet.topology[port].node;
+        let exit = self.subnet.exit_toward(switch);
+        if let Some(exit) = exit {
+            self.look(exit, Depth::Cabling, question.priority.min(Priority::Soon));
         }
-        cx.topology.add_node(node)
-    }
-
-    /// Reads a node whose identity was just confirmed: a whole switch, or one port of any other.
-    pub(super) fn read_node(&mut self, cx: &Context, cause: Query, port: PortIndex) {
-        let (node, port) = (cx.topology.node_of(port), cx.topology.addressed_port(port));
-        let undescribed = self.undescribed.contains(&node.guid);
-        if (undescribed || cause.depth == Depth::Full) && !self.unasked.contains(&node.guid) {
-            self.follow(cx, cause, Step::Description, port);
-        }
-        if node.is_switch() && (undescribed || cause.depth == Depth::Full && cause.lane != Lane::Patrol) {
-            self.follow(cx, cause, Step::SwitchInfo, port);
-        }
-        self.follow(cx, cause, if node.is_switch() { Step::WholeSwitch } else { Step::PortInfo }, port);
-    }
-
-    fn on_identity(&mut self, cx: &mut Context, query: Query, port: PortIndex, info: Option<NodeInfo>) {
-        let switch = cx.topology[port].node;
-        if let Some(info) = info.filter(|info| info.guid == query.port.guid) {
-            self.routes.mark_answering(info.guid);
-            self.note_identity(cx, port, &info);
-            if query.port.port == PortNumber::MANAGEMENT || cx.port_capabilities(port).is_none() {
-                self.read_node(cx, query, port);
-            } else {
-                self.follow(cx, query, Step::PortInfo, port);
-            }
-            return;
-        }
-        // Dead, hung or recabled: its neighbours' ports say which.
-        if let Some(exit) = self.routes.exit_toward(cx, switch) {
-            self.look(cx, exit, Depth::Cabling, query.lane.min(Lane::Soon));
-        }
-        if !self.routes.is_silent(query.port.guid) {
-            for peer in cx.topology[switch].slots().filter_map(|port| cx.topology[port].peer) {
-                if is_vantage(cx, peer) {
-                    self.look(cx, peer, Depth::States, Lane::Urgent);
+        if !self.subnet.routes.is_silent(question.port.guid) {
+            for port in self.subnet.topology[switch].slots() {
+                if let Some(peer) = self.subnet.topology[port].peer.filter(|&peer| self.subnet.can_exit_by(peer)) {
+                    self.look(peer, Depth::States, Priority::Urgent);
                 }
             }
         }
-        self.routes.mark_silent(cx, switch);
-        self.look_later(cx, cx.topology.addressed_port(port));
+        let exit = exit.map(|exit| self.subnet.topology.id(exit));
+        self.subnet.routes.mark_silent(question.port.guid, exit);
+        self.look_later(self.subnet.topology.addressed_port(port));
     }
 
-    pub(super) fn note_identity(&mut self, cx: &mut Context, port: PortIndex, info: &NodeInfo) {
-        let (node, port) = (cx.topology[port].node, cx.topology.addressed_port(port));
-        if cx.topology[node].system_guid != info.system_guid {
-            cx.topology[node].system_guid = info.system_guid;
-        }
-        if cx.topology[port].guid != info.port_guid {
-            cx.topology[port].guid = info.port_guid;
-        }
+    fn on_switch_info(&mut self, port: PortIndex, info: SwitchInfo) {
+        let node = self.subnet.topology[port].node;
+        self.subnet.topology[node].enhanced_port_zero = info.enhanced_port_zero;
     }
 
-    fn on_description(&mut self, cx: &mut Context, port: PortIndex, description: Text) {
-        let index = cx.topology[port].node;
-        let guid = cx.topology[index].guid;
-        let first = self.undescribed.remove(&guid);
-        let former = cx.topology[index].description.clone();
-        if first || former != description {
-            let node = &mut cx.topology[index];
-            node.name = cx.settings.names.get(&guid).unwrap_or(&description).clone();
-            node.description = description.clone();
-        }
-        if first {
-            self.announce_new_node(cx, index);
+    fn on_description(&mut self, port: PortIndex, description: Text) {
+        let node = self.subnet.topology[port].node;
+        let guid = self.subnet.topology[node].guid;
+        let former = self.subnet.topology[node].description.clone();
+        if self.undescribed.remove(&guid) {
+            self.set_description(port, description);
+            if self.has_discovered() {
+                self.announce_new_node(node);
+            }
         } else if former != description {
             let text = format!("{guid} changed its description from \"{former}\" to \"{description}\"");
-            cx.announce(Severity::Info, EventKind::Changed, Some(Subject::node(&cx.topology, index)), text);
+            self.set_description(port, description);
+            self.announce(Severity::Info, EventKind::Changed, Subject::node(&self.subnet.topology, node), text);
         }
     }
 
-    fn on_port_info(&mut self, cx: &mut Context, query: Query, index: PortIndex, mut info: PortInfo) {
-        let before = cx.topology[index].clone();
-        let is_port_zero = before.number == PortNumber::MANAGEMENT;
-        if !is_port_zero && !is_vantage(cx, index) && before.peer.is_none() {
+    fn set_description(&mut self, port: PortIndex, description: Text) {
+        let node = self.subnet.topology[port].node;
+        let node = &mut self.subnet.topology[node];
+        node.name = self.names.get(&node.guid).unwrap_or(&description).clone();
+        node.description = description;
+    }
+
+    fn on_port_info(&mut self, question: Question, index: PortIndex, info: PortInfo) {
+        let is_port_zero = question.port.port == PortNumber::MANAGEMENT;
+        if !is_port_zero && !self.subnet.can_exit_by(index) && self.subnet.topology[index].peer.is_none() {
             // The link went down while this answer was on its way.
             return;
         }
-        if cx.topology.addressed_port(index) == index {
-            self.on_address(cx, index, &info);
+        if self.subnet.topology.addressed_port(index) == index {
+            self.on_lid(index, &info);
         }
         if is_port_zero {
-            if (before.state, before.physical, before.link) != (info.state, info.physical, info.link) {
-                let port = &mut cx.topology[index];
-                (port.state, port.physical, port.link) = (info.state, info.physical, info.link);
-            }
-            if query.step == Step::WholeSwitch {
-                for port in cx.topology.node_of(index).slots().skip(1) {
-                    if query.lane != Lane::Patrol || !self.is_patrolled_from_far_end(cx, port) {
-                        self.follow(cx, query, Step::PortInfo, port);
-                    }
-                }
-            }
+            self.on_port_zero(question, index, info);
+        } else if info.state == PortState::Down {
+            self.on_port_down(index, info.physical);
+        } else {
+            self.on_port_up(question, index, info);
+        }
+    }
+
+    fn on_port_zero(&mut self, question: Question, index: PortIndex, info: PortInfo) {
+        if self.differs(index, &info) {
+            let port = &mut self.subnet.topology[index];
+            port.state = info.state;
+            port.physical = info.physical;
+            port.link = info.link;
+        }
+        if question.step != Step::WholeSwitch {
             return;
         }
-        if info.state == PortState::Down {
-            return self.on_port_down(cx, index, info.physical);
+        for port in self.subnet.topology.node_of(index).slots().skip(1) {
+            if question.priority != Priority::Patrol || !self.is_patrolled_from_far_end(port) {
+                self.follow_up(question, Step::PortInfo, port);
+            }
         }
+    }
 
-        let node = cx.topology.node_of(index);
+    fn on_port_up(&mut self, question: Question, index: PortIndex, mut info: PortInfo) {
+        let before = self.subnet.topology[index].clone();
+        let node = self.subnet.topology.node_of(index);
         if info.link.speed == Some(Speed::Qdr) && MellanoxPortInfo::offered_by(node.vendor_id, node.device_id) {
             // Until that answer, what we last learnt of FDR10 stands.
             fdr10_of(&before.link).apply(&mut info.link);
-            self.follow(cx, query, Step::Fdr10, index);
+            self.follow_up(question, Step::Fdr10, index);
         }
-        let changed = (before.state, before.physical, before.link) != (info.state, info.physical, info.link);
-        if changed {
-            let retrained = before.state == PortState::Active && info.state == PortState::Init;
-            let since = if retrained { Some(cx.now) } else { before.changed };
-            cx.topology[index] =
-                Port { state: info.state, physical: info.physical, changed: since, ..cx.topology[index].clone() };
-            set_link(cx, index, info.link, before.is_up());
-            self.agenda.forgive(query.port);
-        }
-        let news = changed && before.state != PortState::Unknown;
-        if Some(index) == cx.local_port() && (query.depth == Depth::Full || self.undescribed.contains(&query.port.guid))
-        {
-            // No switch's look takes in the adapter that we run on.
-            self.follow(cx, query, Step::Description, index);
-        }
-        if is_vantage(cx, index) {
-            if news {
-                self.follow(cx, Query { depth: Depth::Full, lane: Lane::Urgent, ..query }, Step::Probe, index);
-            } else {
-                // What is behind an unchanged port may be silent, and its timeouts must not hold up other news.
-                let lane = if self.has_discovered() { query.lane.max(Lane::Soon) } else { query.lane };
-                self.follow(cx, Query { lane, ..query }, Step::Probe, index);
+        let has_changed = self.differs(index, &info);
+        if has_changed {
+            let port = &mut self.subnet.topology[index];
+            port.state = info.state;
+            port.physical = info.physical;
+            if before.state == PortState::Active && info.state == PortState::Init {
+                // It dropped and trained again between two looks.
+                port.changed = Some(self.now);
             }
+            if before.is_up() {
+                self.announce_new_rate(index, &info.link);
+            }
+            self.subnet.topology[index].link = info.link;
+            self.agenda.restart_retries(question.port);
         }
-        if info.state != PortState::Active && cx.is_routed() {
-            self.look_later(cx, index);
+        let is_name_due = question.depth == Depth::Full || self.undescribed.contains(&question.port.guid);
+        if is_name_due && Some(index) == self.subnet.local_port() {
+            // No switch's look takes in the adapter that we run on.
+            self.follow_up(question, Step::Description, index);
         }
+        if self.subnet.can_exit_by(index) {
+            let cause = if has_changed && before.state != PortState::Unknown {
+                Question { depth: Depth::Full, priority: Priority::Urgent, ..question }
+            } else if self.has_discovered() {
+                // What is behind an unchanged port may be silent, and its timeouts must not hold up other news.
+                Question { priority: question.priority.max(Priority::Soon), ..question }
+            } else {
+                question
+            };
+            self.follow_up(cause, Step::Neighbour, index);
+        }
+        if info.state != PortState::Active && self.subnet.is_routed() {
+            self.look_later(index);
+        }
+    }
+
+    fn differs(&self, index: PortIndex, info: &PortInfo) -> bool {
+        let port = &self.subnet.topology[index];
+        port.state != info.state || port.physical != info.physical || port.link != info.link
     }
 
     /// The patrol meets a link between switches from both ends, and need ask about a sound one from only one.
-    fn is_patrolled_from_far_end(&self, cx: &Context, port: PortIndex) -> bool {
-        let is_active = |end: PortIndex| cx.topology[end].state == PortState::Active;
-        cx.topology[port].peer.is_some_and(|far| {
-            let answers = !self.routes.is_silent(cx.topology.node_of(far).guid);
-            far < port && is_vantage(cx, far) && answers && is_active(port) && is_active(far)
+    fn is_patrolled_from_far_end(&self, port: PortIndex) -> bool {
+        let topology = &self.subnet.topology;
+        let is_active = |end: PortIndex| topology[end].state == PortState::Active;
+        topology[port].peer.is_some_and(|far| {
+            let answers = !self.subnet.routes.is_silent(topology.node_of(far).guid);
+            far < port && self.subnet.can_exit_by(far) && answers && is_active(port) && is_active(far)
         })
     }
 
-    fn on_address(&mut self, cx: &mut Context, index: PortIndex, info: &PortInfo) {
-        let id = cx.topology.id(index);
-        let known = cx.addressed.insert(id, Addressed { capabilities: info.capabilities, read_at: cx.moment() });
-        if known.is_none() && cx.settings.read_ahead && !self.has_discovered() {
-            cx.found.push(index);
+    /// For the PortInfo of a port that holds a LID.
+    fn on_lid(&mut self, index: PortIndex, info: &PortInfo) {
+        let id = self.subnet.topology.id(index);
+        let holder = LidHolder { capabilities: info.capabilities, read_at: self.now.moment };
+        if self.subnet.lid_holders.insert(id, holder).is_none() {
+            self.outputs.push_back(Output::Addressed(index));
         }
         if info.capabilities.has(PortCapabilities::IS_SM) {
-            cx.sm_ports.insert(id);
+            self.subnet.sm_ports.insert(id);
         } else {
-            cx.sm_ports.remove(&id);
+            self.subnet.sm_ports.remove(&id);
         }
-        if Some(id) == cx.local_id {
-            let (was_down, was_routed) = (cx.is_local_port_down(), cx.is_routed());
-            let local = &mut cx.local;
-            (local.state, local.physical) = (info.state, info.physical);
-            if info.state != PortState::Down {
-                (local.lid, local.sm_lid, local.sm_sl) = (info.lid, info.sm_lid, info.sm_sl);
-                local.gid.prefix = info.gid_prefix;
-            }
-            if was_down && !cx.is_local_port_down() {
-                self.switches_excused_until = Some(cx.moment() + AFTER_OUR_RETURN);
-            }
-            self.missed_changes |=
-                self.has_discovered() && (was_down && !cx.is_local_port_down() || !was_routed && cx.is_routed());
+        if Some(id) == self.subnet.local_id {
+            self.on_own_port(info);
         }
-        let holder = cx.topology[index].clone();
-        let is_switch = cx.topology.node_of(index).is_switch();
+        let topology = &mut self.subnet.topology;
+        let is_switch = topology.node_of(index).is_switch();
         if info.state == PortState::Down && !is_switch {
             return;
         }
-        let sharers = cx.topology.node_of(index).slots().filter(|&port| is_switch || port == index);
-        for port in sharers {
-            let Port { guid, lid, lmc, .. } = cx.topology[port];
-            if (guid, lid, lmc) != (holder.guid, info.lid, info.lmc) {
-                let port = &mut cx.topology[port];
-                (port.guid, port.lid, port.lmc) = (holder.guid, info.lid, info.lmc);
+        let guid = topology[index].guid;
+        let former_lid = topology[index].lid;
+        // A switch's ports all carry the GUID and LID of its port 0.
+        for port in topology.node_of(index).slots().filter(|&port| is_switch || port == index) {
+            if topology[port].guid != guid || topology[port].lid != info.lid || topology[port].lmc != info.lmc {
+                let port = &mut topology[port];
+                port.guid = guid;
+                port.lid = info.lid;
+                port.lmc = info.lmc;
             }
         }
-        if holder.lid != info.lid && holder.lid.is_unicast() && info.lid.is_unicast() {
-            let subject = Subject::holder(&cx.topology, index);
-            let text = format!("{} moved from LID {} to LID {}", subject.name, holder.lid, info.lid);
-            cx.announce(Severity::Info, EventKind::Changed, Some(subject), text);
+        if former_lid != info.lid && former_lid.is_unicast() && info.lid.is_unicast() {
+            let subject = Subject::holder(topology, index);
+            let text = format!("{} moved from LID {former_lid} to LID {}", subject.name, info.lid);
+            self.announce(Severity::Info, EventKind::Changed, subject, text);
         }
-        if is_switch && !info.lid.is_unicast() && cx.is_routed() {
-            self.look_later(cx, index);
+        if is_switch && !info.lid.is_unicast() && self.subnet.is_routed() {
+            self.look_later(index);
         }
     }
 
-    fn on_fdr10(&mut self, cx: &mut Context, port: PortIndex, info: Option<MellanoxPortInfo>) {
-        let mut link = cx.topology[port].link;
-        if let Some(info) = info.filter(|_| matches!(link.speed, Some(Speed::Qdr | Speed::Fdr10))) {
-            let was_known = link.speeds_supported.contains(Speed::Fdr10);
-            link.speed = Some(Speed::Qdr);
-            info.apply(&mut link);
-            set_link(cx, port, link, was_known);
+    fn on_own_port(&mut self, info: &PortInfo) {
+        let was_down = self.subnet.is_local_port_down();
+        let was_routed = self.subnet.is_routed();
+        let local = &mut self.subnet.local;
+        local.state = info.state;
+        local.physical = info.physical;
+        if info.state != PortState::Down {
+            local.lid = info.lid;
+            local.sm_lid = info.sm_lid;
+            local.sm_sl = info.sm_sl;
+            local.gid.prefix = info.gid_prefix;
         }
+        let has_returned = was_down && !self.subnet.is_local_port_down();
+        if has_returned {
+            self.switches_excused_until = Some(self.now.moment + AFTER_OUR_RETURN);
+        }
+        if self.has_discovered() && (has_returned || !was_routed && self.subnet.is_routed()) {
+            self.stage = Stage::MissedChanges;
+        }
+    }
+
+    fn on_fdr10(&mut self, port: PortIndex, info: Option<MellanoxPortInfo>) {
+        let before = self.subnet.topology[port].link;
+        let (Some(info), Some(Speed::Qdr | Speed::Fdr10)) = (info, before.speed) else { return };
+        let mut link = LinkSettings { speed: Some(Speed::Qdr), ..before };
+        info.apply(&mut link);
+        if link == before {
+            return;
+        }
+        // The first such answer corrects what we took for QDR, which is no news.
+        if before.speeds_supported.contains(Speed::Fdr10) {
+            self.announce_new_rate(port, &link);
+        }
+        self.subnet.topology[port].link = link;
+    }
+
+    /// Tells of a new width or speed once, from the end that shows it first.
+    fn announce_new_rate(&mut self, port: PortIndex, link: &LinkSettings) {
+        let topology = &self.subnet.topology;
+        let before = topology[port].link;
+        let (Some(far), Some(old), Some(new)) = (topology[port].peer, before.rate_name(), link.rate_name()) else {
+            return;
+        };
+        if old == new || topology[far].link.rate_name().as_ref() == Some(&new) {
+            return;
+        }
+        let severity = if link.capacity() < before.capacity() { Severity::Warning } else { Severity::Info };
+        let text = format!("{} - {} now runs at {new}, was {old}", topology.port_title(port), topology.port_title(far));
+        self.announce(severity, EventKind::Changed, Subject::port(topology, port), text);
     }
 }
 
@@ -285,24 +332,5 @@ fn fdr10_of(link: &LinkSettings) -> MellanoxPortInfo {
         fdr10_supported: link.speeds_supported.contains(Speed::Fdr10),
         fdr10_enabled: link.speeds_enabled.contains(Speed::Fdr10),
         fdr10_active: link.speed == Some(Speed::Fdr10),
-    }
-}
-
-/// Tells of a new width or speed once, from the end that shows it first.
-fn set_link(cx: &mut Context, port: PortIndex, link: LinkSettings, comparable: bool) {
-    let before = cx.topology[port].link;
-    if before == link {
-        return;
-    }
-    cx.topology[port].link = link;
-    if let (Some(far), Some(old), Some(new)) = (cx.topology[port].peer, before.rate_name(), link.rate_name())
-        && comparable
-        && old != new
-        && cx.topology[far].link.rate_name().as_ref() != Some(&new)
-    {
-        let severity = if link.capacity() < before.capacity() { Severity::Warning } else { Severity::Info };
-        let text =
-            format!("{} - {} now runs at {new}, was {old}", cx.topology.port_title(port), cx.topology.port_title(far));
-        cx.announce(severity, EventKind::Changed, Some(Subject::port(&cx.topology, port)), text);
     }
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use rustc_hash::FxHashMap;
 
 use crate::{
-    engine::context::Context,
+    engine::subnet::Subnet,
     fabric::{Conflict, Moment, PortId, PortIndex},
     wire::Lid,
 };
@@ -18,7 +18,7 @@ const LID_CHECK_PERIOD: Duration = Duration::from_secs(1);
 struct Claim {
     rival: PortId,
     /// How often we have since seen the rival in its own place.
-    upheld: u8,
+    sightings: u8,
     /// How often we have seen the claim again after that.
     repeated: u8,
 }
@@ -48,23 +48,23 @@ impl Conflicts {
 
     pub fn claim(&mut self, behind: PortId, rival: PortId) {
         match self.claims.get_mut(&behind).filter(|claim| claim.rival == rival) {
-            Some(claim) => claim.repeated = claim.upheld,
-            None => drop(self.claims.insert(behind, Claim { rival, upheld: 0, repeated: 0 })),
+            Some(claim) => claim.repeated = claim.sightings,
+            None => _ = self.claims.insert(behind, Claim { rival, sightings: 0, repeated: 0 }),
         }
     }
 
     /// The rival is still where it was. Gives the ports to look behind once more.
-    pub fn uphold(&mut self, rival: PortId) -> Vec<PortId> {
+    pub fn on_rival_seen(&mut self, rival: PortId) -> Vec<PortId> {
         let open = self.claims.iter_mut().filter(|(_, claim)| claim.rival == rival && claim.repeated < ROUNDS_OF_PROOF);
         open.map(|(&behind, claim)| {
-            claim.upheld = claim.repeated + 1;
+            claim.sightings = claim.repeated + 1;
             behind
         })
         .collect()
     }
 
     /// The rival has left its place. Gives the ports whose claim may now be true.
-    pub fn concede(&mut self, rival: PortId) -> Vec<PortId> {
+    pub fn on_rival_gone(&mut self, rival: PortId) -> Vec<PortId> {
         self.claims.extract_if(.., |_, claim| claim.rival == rival).map(|(behind, _)| behind).collect()
     }
 
@@ -72,27 +72,40 @@ impl Conflicts {
         self.claims.remove(&behind);
     }
 
+    /// For the end of the first discovery, when every LID has just been read and needs no second look.
+    pub fn accept_lids_as_read(&mut self, now: Moment, subnet: &Subnet) {
+        self.check_lids(now, subnet);
+        for collision in self.collisions.values_mut() {
+            collision.confirmed = true;
+        }
+    }
+
     /// Finds LIDs with two holders, and gives the ports to read again before we believe it.
-    pub fn check_lids(&mut self, cx: &Context, all_fresh: bool) -> Vec<PortIndex> {
-        let (topology, now) = (&cx.topology, cx.moment());
+    pub fn check_lids(&mut self, now: Moment, subnet: &Subnet) -> Vec<PortIndex> {
+        let topology = &subnet.topology;
         let settled =
             self.checked_revision == topology.revision() && self.collisions.values().all(|known| known.confirmed);
         if settled || now < self.next_check {
             return Vec::new();
         }
-        (self.checked_revision, self.next_check) = (topology.revision(), now + LID_CHECK_PERIOD);
+        self.checked_revision = topology.revision();
+        self.next_check = now + LID_CHECK_PERIOD;
         let mut earlier = std::mem::take(&mut self.collisions);
-        let (mut holders, mut doubted) = (FxHashMap::default(), Vec::new());
+        let mut holders = FxHashMap::default();
+        let mut doubted = Vec::new();
         for (index, port) in topology.addressed_ports().filter(|(_, port)| port.lid.is_unicast() && port.is_up()) {
             let Some(other) = holders.insert(port.lid, index) else { continue };
-            let key = (port.lid, [topology.id(other), topology.id(index)]);
-            let mut collision = earlier.remove(&key).unwrap_or_else(|| {
+            let pair = [topology.id(other), topology.id(index)];
+            let mut collision = earlier.remove(&(port.lid, pair)).unwrap_or_else(|| {
                 doubted.extend([other, index]);
-                Collision { noticed: now, confirmed: all_fresh }
+                Collision { noticed: now, confirmed: false }
             });
-            let read_since = |id: &PortId| cx.addressed.get(id).is_some_and(|port| port.read_at >= collision.noticed);
-            collision.confirmed |= now > collision.noticed && key.1.iter().all(read_since);
-            self.collisions.insert(key, collision);
+            let was_read_since =
+                |id: &PortId| subnet.lid_holders.get(id).is_some_and(|holder| holder.read_at >= collision.noticed);
+            if now > collision.noticed && pair.iter().all(was_read_since) {
+                collision.confirmed = true;
+            }
+            self.collisions.insert((port.lid, pair), collision);
         }
         doubted
     }

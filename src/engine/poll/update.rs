@@ -2,75 +2,18 @@
 
 use std::time::Duration;
 
+use super::sample::{Sample, TWO_WIDTHS, parents};
 use crate::{
     fabric::{Counts, Direction, Moment, ReadStatus, Reading},
     wire::{Counter, CounterSet, counter::OCTETS_PER_WORD, link::BytesPerSecond},
 };
 
-/// The counters that an agent can keep in both widths.
-pub const TWINNED: CounterSet = CounterSet::ERRORS.union(CounterSet::PRESSURE);
-/// An error a microsecond would take nine years to get here.
-const IMPLAUSIBLE_ERRORS: u64 = 1 << 48;
-const IMPLAUSIBLE_WAIT: u64 = 1 << 63;
 /// Clocks and line codes are not exact.
 const CAPACITY_MARGIN: f64 = 1.05;
 
-/// The raw values of one read of a port.
-#[derive(Clone)]
-pub struct Sample {
-    /// From PortCounters, the detail attributes and the FEC counters.
-    narrow: [u64; Counter::COUNT],
-    wide: [u64; Counter::COUNT],
-    pub has_narrow: CounterSet,
-    pub has_wide: CounterSet,
-    pub saturated: CounterSet,
-    /// When PortCounters and PortCountersExtended were answered.
-    pub narrow_at: Moment,
-    pub wide_at: Moment,
-}
-
-impl Sample {
-    pub const EMPTY: Self = Self {
-        narrow: [0; Counter::COUNT],
-        wide: [0; Counter::COUNT],
-        has_narrow: CounterSet::EMPTY,
-        has_wide: CounterSet::EMPTY,
-        saturated: CounterSet::EMPTY,
-        narrow_at: Moment::START,
-        wide_at: Moment::START,
-    };
-
-    pub fn put_narrow(&mut self, counter: Counter, value: u64) {
-        self.narrow[counter as usize] = value;
-        self.has_narrow.insert(counter);
-        if Some(value) == counter.narrow_max() {
-            self.saturated.insert(counter);
-        }
-    }
-
-    pub fn put_wide(&mut self, counter: Counter, value: u64) {
-        self.wide[counter as usize] = value;
-        self.has_wide.insert(counter);
-    }
-
-    pub fn narrow(&self, counter: Counter) -> Option<u64> {
-        self.has_narrow.contains(counter).then(|| self.narrow[counter as usize])
-    }
-
-    fn wide(&self, counter: Counter) -> Option<u64> {
-        let limit = if counter == Counter::PortXmitWait { IMPLAUSIBLE_WAIT } else { IMPLAUSIBLE_ERRORS };
-        let value = self.wide[counter as usize];
-        (self.has_wide.contains(counter) && (value < limit || !TWINNED.contains(counter))).then_some(value)
-    }
-
-    pub fn larger(&self, counter: Counter) -> Option<u64> {
-        self.narrow(counter).max(self.wide(counter))
-    }
-}
-
 /// The two copies of one counter, as last read.
 #[derive(Clone, Copy, PartialEq)]
-struct Twin {
+struct Copies {
     counter: Counter,
     narrow: u32,
     wide: u64,
@@ -79,7 +22,7 @@ struct Twin {
     lead: i64,
 }
 
-impl Twin {
+impl Copies {
     const fn zero(counter: Counter) -> Self {
         Self { counter, narrow: 0, wide: 0, lead: 0 }
     }
@@ -90,38 +33,40 @@ impl Twin {
             self.lead = 0;
         }
         let signed = |rise: Option<u64>| i64::try_from(rise.unwrap_or(0)).unwrap_or(i64::MAX);
-        let (wide_ahead, narrow_ahead) = (self.lead.max(0), self.lead.saturating_neg().max(0));
-        let (wide, narrow) = (wide_ahead.saturating_add(signed(wide)), narrow_ahead.saturating_add(signed(narrow)));
+        let wide_ahead = self.lead.max(0);
+        let narrow_ahead = self.lead.saturating_neg().max(0);
+        let wide = wide_ahead.saturating_add(signed(wide));
+        let narrow = narrow_ahead.saturating_add(signed(narrow));
         self.lead = wide - narrow;
         (wide.max(narrow) - wide_ahead.max(narrow_ahead)).unsigned_abs()
     }
 }
 
-/// What we remember of a port beyond its [`Reading`].
+/// The raw values that a port last gave, as far as its [`Reading`] does not hold them.
 #[derive(Clone, Default)]
-pub struct Ledger {
+pub struct LastRaw {
     /// Only those that are not 0.
-    twins: Vec<Twin>,
-    /// The 32-bit PortRcvPkts, whose fall betrays a clear of PortCounters on a port with no errors.
-    witness: u32,
+    copies: Vec<Copies>,
+    /// The 32-bit PortRcvPkts. On a port with no errors, only its fall shows that PortCounters was cleared.
+    narrow_packets: u32,
     wait_at: Moment,
 }
 
-impl Ledger {
-    fn twin(&self, counter: Counter) -> Twin {
-        self.twins.iter().copied().find(|twin| twin.counter == counter).unwrap_or(Twin::zero(counter))
+impl LastRaw {
+    fn copies_of(&self, counter: Counter) -> Copies {
+        self.copies.iter().copied().find(|pair| pair.counter == counter).unwrap_or(Copies::zero(counter))
     }
 
     /// Whether the 64-bit counters show an error or a clear, which the classic ones should then share.
     pub fn wide_has_news(&self, reading: &Reading, sample: &Sample) -> bool {
-        let differs = |counter| sample.wide(counter).is_some_and(|value| value != self.twin(counter).wide);
+        let differs = |counter| sample.wide(counter).is_some_and(|value| value != self.copies_of(counter).wide);
         (sample.has_wide & CounterSet::ERRORS).iter().any(differs)
             || sample.wide(Counter::PortRcvPkts).is_some_and(|value| value < reading.totals.get(Counter::PortRcvPkts))
     }
 }
 
 /// What the rest of the engine knows of the port.
-pub struct Circumstances {
+pub struct Conditions {
     pub capacity: Option<BytesPerSecond>,
     /// How much older than its answer a value can be.
     pub latency: Duration,
@@ -133,7 +78,7 @@ pub struct Circumstances {
 
 /// A sample worked into a port's state, to be kept once we are sure whose sample it is.
 pub struct Update {
-    pub ledger: Ledger,
+    pub raw: LastRaw,
     pub reading: Reading,
     /// Of everything but traffic.
     pub increases: Counts,
@@ -145,9 +90,9 @@ pub struct Update {
 }
 
 impl Update {
-    pub fn new(ledger: &Ledger, before: &Reading, sample: &Sample, circumstances: &Circumstances) -> Self {
+    pub fn new(raw: &LastRaw, before: &Reading, sample: &Sample, conditions: &Conditions) -> Self {
         let mut update = Self {
-            ledger: ledger.clone(),
+            raw: raw.clone(),
             reading: before.clone(),
             increases: Counts::default(),
             rose: CounterSet::EMPTY,
@@ -156,20 +101,21 @@ impl Update {
             too_fast: false,
         };
         update.reading.status = ReadStatus::Ok;
-        update.take_traffic(before, sample, circumstances);
-        update.take_twins(before, sample, circumstances);
+        update.take_traffic(before, sample, conditions);
+        update.take_two_widths(before, sample, conditions);
         update.take_details(before, sample);
-        update.rebooted = circumstances.bounced && update.fell.intersects(CounterSet::TRAFFIC);
+        update.rebooted = conditions.bounced && update.fell.intersects(CounterSet::TRAFFIC);
         update
     }
 
     /// The increase from `old`, counted from 0 if this counter was cleared. That another fell proves
     /// nothing: a driver that restarts can zero the traffic counters and keep the errors.
-    fn step(&mut self, counter: Counter, old: u64, new: u64) -> u64 {
+    fn increase(&mut self, counter: Counter, old: u64, new: u64) -> u64 {
         if new < old {
             self.fell.insert(counter);
+            return new;
         }
-        if new < old { new } else { new - old }
+        new - old
     }
 
     fn record(&mut self, counter: Counter, total: u64, saturated: bool, increase: u64) {
@@ -185,31 +131,33 @@ impl Update {
         }
     }
 
-    fn set_rate(&mut self, counter: Counter, increase: Option<u64>, span: Duration, circumstances: &Circumstances) {
-        match increase.filter(|_| !self.fell.contains(counter) && !self.reading.saturated.contains(counter)) {
+    fn set_rate(&mut self, counter: Counter, increase: Option<u64>, span: Duration, conditions: &Conditions) {
+        let is_unknown = self.fell.contains(counter) || self.reading.saturated.contains(counter);
+        match increase {
             None => self.reading.set_rate(counter, None),
-            Some(_) if span.is_zero() || span < circumstances.shortest_span => {}
+            Some(_) if is_unknown => self.reading.set_rate(counter, None),
+            Some(_) if span.is_zero() || span < conditions.shortest_span => {}
             Some(increase) => self.reading.set_rate(counter, Some(increase as f64 / span.as_secs_f64())),
         }
     }
 
-    fn take_traffic(&mut self, before: &Reading, sample: &Sample, circumstances: &Circumstances) {
+    fn take_traffic(&mut self, before: &Reading, sample: &Sample, conditions: &Conditions) {
         let wide = sample.has_wide.intersects(CounterSet::TRAFFIC);
         let (counters, at) =
             if wide { (sample.has_wide, sample.wide_at) } else { (sample.has_narrow, sample.narrow_at) };
         let span = at.since(before.at);
         self.reading.at = at;
         for counter in (counters & CounterSet::TRAFFIC).iter() {
-            let total = if wide { sample.wide[counter as usize] } else { sample.narrow[counter as usize] };
+            let total = if wide { sample.wide(counter) } else { sample.narrow(counter) }.unwrap_or(0);
             let saturated = if wide { total == u64::MAX } else { sample.saturated.contains(counter) };
             let increase =
-                before.known.contains(counter).then(|| self.step(counter, before.totals.get(counter), total));
+                before.known.contains(counter).then(|| self.increase(counter, before.totals.get(counter), total));
             self.record(counter, total, saturated, increase.unwrap_or(0));
-            self.set_rate(counter, increase, span, circumstances);
+            self.set_rate(counter, increase, span, conditions);
         }
-        let Some(capacity) = circumstances.capacity else { return };
+        let Some(capacity) = conditions.capacity else { return };
         let words_per_second = capacity.0 / OCTETS_PER_WORD as f64;
-        let most_words = words_per_second * CAPACITY_MARGIN * (span + circumstances.latency).as_secs_f64();
+        let most_words = words_per_second * CAPACITY_MARGIN * (span + conditions.latency).as_secs_f64();
         for direction in Direction::BOTH {
             let counter = direction.data();
             if (self.reading.risen.get(counter) - before.risen.get(counter)) as f64 > most_words {
@@ -222,61 +170,61 @@ impl Update {
         }
     }
 
-    fn take_twins(&mut self, before: &Reading, sample: &Sample, circumstances: &Circumstances) {
+    fn take_two_widths(&mut self, before: &Reading, sample: &Sample, conditions: &Conditions) {
         if let Some(packets) = sample.narrow(Counter::PortRcvPkts).map(|packets| packets as u32) {
             // From just under the top, a fall is an agent that wraps against the specification.
-            let could_wrap = (u32::MAX / 2..u32::MAX).contains(&self.ledger.witness);
-            if packets < self.ledger.witness && !could_wrap {
+            let could_wrap = (u32::MAX / 2..u32::MAX).contains(&self.raw.narrow_packets);
+            if packets < self.raw.narrow_packets && !could_wrap {
                 self.fell.insert(Counter::PortRcvPkts);
             }
-            self.ledger.witness = packets;
+            self.raw.narrow_packets = packets;
         }
-        let read = (sample.has_narrow | sample.has_wide) & TWINNED;
-        let clean = |counter: Counter| sample.narrow[counter as usize] | sample.wide[counter as usize] == 0;
+        let read = (sample.has_narrow | sample.has_wide) & TWO_WIDTHS;
         // Most counters were 0 and still are.
-        let touched = self.ledger.twins.iter().map(|twin| twin.counter).collect::<CounterSet>()
-            | read.iter().filter(|&counter| !clean(counter)).collect()
+        let touched = self.raw.copies.iter().map(|pair| pair.counter).collect::<CounterSet>()
+            | (read & sample.nonzero)
             | before.implausible
             | CounterSet::only(Counter::PortXmitWait);
         self.reading.known |= read;
         for counter in (read & touched).iter() {
-            let mut twin = self.ledger.twin(counter);
-            let (narrow, wide) = (sample.narrow(counter), sample.wide(counter));
+            let mut pair = self.raw.copies_of(counter);
+            let narrow = sample.narrow(counter);
+            let wide = sample.wide(counter);
             if sample.has_wide.contains(counter) {
                 self.reading.implausible.set(counter, wide.is_none());
             }
             let increase = before.known.contains(counter).then(|| {
-                let narrow_rise = narrow.map(|new| self.step(counter, twin.narrow.into(), new));
-                let comparable = wide.filter(|_| !before.implausible.contains(counter));
-                let wide_rise = comparable.map(|new| self.step(counter, twin.wide, new));
+                let narrow_rise = narrow.map(|new| self.increase(counter, pair.narrow.into(), new));
+                let comparable = if before.implausible.contains(counter) { None } else { wide };
+                let wide_rise = comparable.map(|new| self.increase(counter, pair.wide, new));
                 if self.fell.contains(counter) || !sample.has_wide.contains(counter) {
-                    twin.lead = 0;
+                    pair.lead = 0;
                 }
-                twin.rise(narrow_rise, wide_rise)
+                pair.rise(narrow_rise, wide_rise)
             });
-            twin.narrow = narrow.map_or(twin.narrow, |value| value as u32);
-            twin.wide = wide.unwrap_or(if self.reading.implausible.contains(counter) { 0 } else { twin.wide });
-            let total = twin.wide.max(twin.narrow.into());
-            let saturated = Some(twin.narrow.into()) == counter.narrow_max() && twin.wide < twin.narrow.into();
+            pair.narrow = narrow.map_or(pair.narrow, |value| value as u32);
+            pair.wide = wide.unwrap_or(if self.reading.implausible.contains(counter) { 0 } else { pair.wide });
+            let total = pair.wide.max(pair.narrow.into());
+            let saturated = Some(pair.narrow.into()) == counter.narrow_max() && pair.wide < pair.narrow.into();
             self.record(counter, total, saturated, increase.unwrap_or(0));
             if counter == Counter::PortXmitWait {
                 let at = if wide.is_some() { sample.wide_at } else { sample.narrow_at };
-                self.set_rate(counter, increase, at.since(self.ledger.wait_at), circumstances);
-                self.ledger.wait_at = at;
+                self.set_rate(counter, increase, at.since(self.raw.wait_at), conditions);
+                self.raw.wait_at = at;
             }
-            self.ledger.twins.retain(|other| other.counter != counter);
-            if (twin.narrow, twin.wide) != (0, 0) {
-                self.ledger.twins.reserve_exact(1);
-                self.ledger.twins.push(twin);
+            self.raw.copies.retain(|other| other.counter != counter);
+            if (pair.narrow, pair.wide) != (0, 0) {
+                self.raw.copies.reserve_exact(1);
+                self.raw.copies.push(pair);
             }
         }
     }
 
     fn take_details(&mut self, before: &Reading, sample: &Sample) {
         for counter in (sample.has_narrow & (CounterSet::DETAILS | CounterSet::FEC)).iter() {
-            let total = sample.narrow[counter as usize];
+            let total = sample.narrow(counter).unwrap_or(0);
             let increase = if before.known.contains(counter) {
-                self.step(counter, before.totals.get(counter), total)
+                self.increase(counter, before.totals.get(counter), total)
             } else {
                 // Not read while its parent was 0, so it has risen by no more than that has.
                 let parents = parents(counter).iter().filter(|&parent| before.totals.get(parent) == 0);
@@ -296,17 +244,6 @@ impl Update {
     }
 }
 
-/// The counters that a detail counter breaks down.
-pub fn parents(detail: Counter) -> CounterSet {
-    if CounterSet::RECEIVE_DETAILS.contains(detail) {
-        CounterSet::only(Counter::PortRcvErrors) | CounterSet::only(Counter::PortRcvSwitchRelayErrors)
-    } else if CounterSet::DISCARD_DETAILS.contains(detail) {
-        CounterSet::only(Counter::PortXmitDiscards)
-    } else {
-        CounterSet::EMPTY
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -317,7 +254,7 @@ mod tests {
 
     #[derive(Default)]
     struct Port {
-        ledger: Ledger,
+        raw: LastRaw,
         reading: Reading,
         seconds: u64,
     }
@@ -327,14 +264,17 @@ mod tests {
         fn read(&mut self, counter: Counter, narrow: Option<u64>, wide: Option<u64>) -> Update {
             self.seconds += 2;
             let at = Moment::START + Duration::from_secs(self.seconds);
-            let mut sample = Sample { narrow_at: at, wide_at: at, ..Sample::EMPTY };
+            let mut sample = Sample::EMPTY;
+            sample.narrow_at = at;
+            sample.wide_at = at;
             narrow.into_iter().for_each(|value| sample.put_narrow(counter, value));
             wide.into_iter().for_each(|value| sample.put_wide(counter, value));
             let capacity = Some(BytesPerSecond(1000.0));
-            let circumstances =
-                Circumstances { capacity, latency: Duration::ZERO, shortest_span: Duration::ZERO, bounced: false };
-            let update = Update::new(&self.ledger, &self.reading, &sample, &circumstances);
-            (self.ledger, self.reading) = (update.ledger.clone(), update.reading.clone());
+            let conditions =
+                Conditions { capacity, latency: Duration::ZERO, shortest_span: Duration::ZERO, bounced: false };
+            let update = Update::new(&self.raw, &self.reading, &sample, &conditions);
+            self.raw = update.raw.clone();
+            self.reading = update.reading.clone();
             update
         }
     }

@@ -1,0 +1,394 @@
+//! The engine as its caller sees it, and the stages of a run.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{
+    admission::{Sent, Slot},
+    notices::{Channel, LoggedErrors},
+    poll::Selection,
+    reset::{ResetOutcome, ResetRecord},
+    routing::{Asker, Machines},
+    settings::Settings,
+    subnet::Subnet,
+};
+use crate::{
+    fabric::{
+        Discovery, Event, EventKind, Managers, Moment, Now, Phase, PortId, Rise, Severity, Snapshot, Subject, units,
+    },
+    wire::{
+        Counter, CounterSet, Guid, Incoming, LocalPort, Outgoing,
+        mad::{Class, MadView, Method},
+        notice::Notice,
+    },
+};
+
+/// The grain of every timer but the sweep's.
+const TICK: Duration = Duration::from_millis(100);
+/// A tick this late means that we were stopped or held up.
+const STALL: Duration = Duration::from_millis(400);
+
+pub struct Engine {
+    machines: Machines,
+    stage: Stage,
+    now: Now,
+    next_tick: Moment,
+    began: Moment,
+    /// The first discovery, so far or in all.
+    discovery: Discovery,
+    sweep_limit: u64,
+    log_errors: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Stage {
+    Discovering,
+    /// Finding the SM, and asking it for the paths.
+    FindingSm,
+    /// Until the first sweep has ended and the subscription has been tried.
+    Starting,
+    Polling,
+    /// No read begins until the nodes that have been lost long enough are dropped, which renumbers the ports.
+    Forgetting,
+    Closed,
+}
+
+impl Engine {
+    pub fn new(settings: Settings, local: LocalPort, now: Now) -> Self {
+        Self {
+            machines: Machines::new(now, local, &settings),
+            stage: Stage::Discovering,
+            now,
+            next_tick: now.moment,
+            began: now.moment,
+            discovery: Discovery::default(),
+            sweep_limit: 0,
+            log_errors: settings.log_errors,
+        }
+    }
+
+    pub fn handle(&mut self, now: Now, incoming: Incoming<'_>) {
+        self.now = now;
+        let Machines { exchange, survey, subscriber, .. } = &mut self.machines;
+        let ended = match incoming {
+            Incoming::TimedOut { transaction } => exchange.on_timeout(now.moment, transaction),
+            Incoming::Mad { from, bytes } => match MadView::new(bytes) {
+                Ok(mad) if mad.method().is_response() => {
+                    exchange.on_response(now.moment, from.lid, mad, &survey.subnet().local)
+                }
+                Ok(mad) if mad.class() == Class::SA && mad.method() == Method::REPORT => {
+                    subscriber.on_report(now.moment, from, mad);
+                    return self.machines.route_outputs(now);
+                }
+                _ => None,
+            },
+        };
+        if self.stage != Stage::Closed
+            && let Some((asker, completion)) = ended
+        {
+            self.machines.deliver(now, asker, completion);
+        }
+    }
+
+    /// Does what is due. Call it after the records that were waiting have been handled, and at [`Self::deadline`].
+    pub fn advance(&mut self, now: Now) {
+        self.now = now;
+        let lateness = now.moment.since(self.next_tick);
+        if lateness >= STALL {
+            self.machines.exchange.extend_deadlines(lateness + TICK);
+        }
+        let is_tick = now.moment >= self.next_tick;
+        if is_tick {
+            self.next_tick = now.moment + TICK;
+        }
+        let overdue = self.machines.exchange.expire(now.moment);
+        if self.stage == Stage::Closed {
+            return;
+        }
+        for (asker, completion) in overdue {
+            self.machines.deliver(now, asker, completion);
+        }
+        // The first sweep waits for the SM, so each step towards it follows the last at once.
+        if is_tick || self.stage == Stage::FindingSm {
+            self.tick();
+        }
+        if self.stage == Stage::Discovering && self.machines.poller.reads_early() {
+            self.read_early();
+        }
+        if self.next_sweep() <= now.moment {
+            let Machines { poller, survey, exchange, .. } = &mut self.machines;
+            poller.begin_sweep(now.moment, survey.subnet(), exchange.admission(), &survey.conflicts());
+        }
+        self.machines.fill_windows(now);
+        let next_stage = self.next_stage();
+        if next_stage != self.stage {
+            self.stage = next_stage;
+            self.next_tick = now.moment;
+        }
+    }
+
+    pub fn transmit(&mut self) -> Option<Outgoing> {
+        self.machines.exchange.transmit()
+    }
+
+    pub fn deadline(&self) -> Moment {
+        let Machines { exchange, survey, .. } = &self.machines;
+        let can_patrol = self.stage != Stage::Closed && exchange.admission().has_room(Slot::Smp);
+        let next_patrol = if can_patrol { survey.deadline() } else { Moment::NEVER };
+        self.next_tick.min(exchange.deadline()).min(self.next_sweep()).min(next_patrol)
+    }
+
+    /// Whether the topology, the SM and the paths are known, as far as they can be.
+    pub fn has_discovered(&self) -> bool {
+        self.stage >= Stage::Starting
+    }
+
+    /// True once discovery has ended without an answer from the node that we run on.
+    pub fn is_blind(&self) -> bool {
+        self.stage > Stage::Discovering && self.subnet().local_id.is_none()
+    }
+
+    pub fn sweep_count(&self) -> u64 {
+        self.machines.poller.sweep_count()
+    }
+
+    /// Ports read and ports in all, of the sweep under way.
+    pub fn progress(&self) -> (usize, usize) {
+        self.machines.poller.progress()
+    }
+
+    pub fn sent(&self) -> Sent {
+        self.machines.exchange.admission().sent()
+    }
+
+    /// No sweep begins once this many have.
+    pub fn limit_sweeps(&mut self, count: u64) {
+        self.sweep_limit = count;
+    }
+
+    pub fn select(&mut self, selection: Selection) {
+        self.machines.poller.select(selection);
+    }
+
+    pub fn focus(&mut self, ports: Vec<PortId>) {
+        self.machines.poller.set_focus(ports);
+    }
+
+    pub fn rediscover(&mut self) {
+        self.machines.survey.rediscover();
+    }
+
+    /// Asks for the names of those of `nodes` that [`super::Coverage::Outline`] left without.
+    pub fn describe(&mut self, nodes: &[Guid]) {
+        nodes.iter().for_each(|&node| self.machines.survey.describe(node));
+        self.machines.fill_windows(self.now);
+    }
+
+    pub fn is_describing(&self) -> bool {
+        self.machines.survey.has_urgent_work()
+    }
+
+    /// Turns the subscription on, saying whether the transport was given the Reports.
+    pub fn set_reports_claimed(&mut self, claimed: bool) {
+        self.machines.subscriber.set_claimed(self.now, claimed);
+        self.machines.route_outputs(self.now);
+    }
+
+    pub fn set_pkeys(&mut self, pkeys: Vec<u16>) {
+        self.machines.survey.set_pkeys(pkeys);
+    }
+
+    pub fn handle_logged_notice(&mut self, notice: Notice, channel: Channel, logged: Option<Timestamp>) {
+        let Machines { notices, survey, .. } = &mut self.machines;
+        notices.receive(self.now, &survey.subnet().topology, notice, channel, logged);
+        self.machines.route_outputs(self.now);
+    }
+
+    pub fn handle_logged_errors(&mut self, subject: Subject, counter: Counter, delta: u64) {
+        let Machines { notices, survey, poller, .. } = &mut self.machines;
+        let errors = LoggedErrors { received: self.now.moment, subject, counter, delta };
+        notices.receive_errors(self.now, &survey.subnet().topology, poller.readings(), errors);
+        self.machines.route_outputs(self.now);
+    }
+
+    /// Notices that a storm left no room for.
+    pub fn dropped_notices(&self) -> u64 {
+        self.machines.notices.dropped()
+    }
+
+    pub fn reset(&mut self, ports: &[PortId], counters: CounterSet) {
+        self.machines.resets.begin(self.machines.survey.subnet(), ports, counters);
+        self.machines.route_outputs(self.now);
+    }
+
+    /// The values that resets are about to destroy, if a batch is ready. Answer each with [`Self::on_reset_logged`].
+    pub fn take_reset_records(&mut self) -> Vec<ResetRecord> {
+        self.machines.resets.take_records()
+    }
+
+    /// No Set leaves unless the records were logged.
+    pub fn on_reset_logged(&mut self, logged: Result<(), String>) {
+        self.machines.resets.on_logged(self.machines.survey.subnet(), logged);
+        self.machines.route_outputs(self.now);
+    }
+
+    pub fn is_resetting(&self) -> bool {
+        self.machines.resets.are_under_way()
+    }
+
+    pub fn take_reset_outcomes(&mut self) -> Vec<ResetOutcome> {
+        self.machines.resets.take_outcomes()
+    }
+
+    /// Stops asking, and takes the subscription back.
+    pub fn close(&mut self) {
+        self.stage = Stage::Closed;
+        self.machines.exchange.abandon();
+        self.machines.subscriber.close(self.machines.survey.subnet().is_routed());
+        self.machines.route_outputs(self.now);
+    }
+
+    /// Whether any answer is still to come, leaving aside SMs that may never answer.
+    pub fn awaits_answers(&self) -> bool {
+        self.machines.exchange.awaited().any(|asker| !matches!(asker, Asker::Managers(_)))
+    }
+
+    /// Brings the engine's part of `snapshot` up to date, and hands over what happened since the last call.
+    /// False if there was nothing new.
+    pub fn export(&mut self, snapshot: &mut Snapshot, rises: &mut Vec<Rise>, events: &mut Vec<Event>) -> bool {
+        if !self.log_errors {
+            self.machines.events.retain(|event| !matches!(event.kind, EventKind::Errors { .. }));
+        }
+        events.append(&mut self.machines.events);
+        rises.append(&mut self.machines.rises);
+        let has_new_readings = self.machines.poller.take_news();
+        let Machines { survey, poller, notices, .. } = &self.machines;
+        let subnet = survey.subnet();
+        let phase = self.phase();
+        let managers = self.managers();
+        let conflicts = survey.conflicts();
+        let is_news = has_new_readings
+            || !rises.is_empty()
+            || poller.sweep_count() == 0
+            || poller.sweep_count() != snapshot.sweep_count
+            || subnet.topology.revision() != snapshot.topology.revision()
+            || phase != snapshot.phase
+            || managers != snapshot.managers
+            || conflicts != snapshot.conflicts;
+        snapshot.phase = phase;
+        snapshot.managers = managers;
+        snapshot.conflicts = conflicts;
+        snapshot.discovery = self.discovery;
+        snapshot.origin.local_port = subnet.local_id;
+        snapshot.topology = subnet.topology.clone();
+        snapshot.sweep_count = poller.sweep_count();
+        snapshot.sweep = poller.latest_sweep();
+        snapshot.readings = poller.readings().clone();
+        snapshot.history = poller.history().clone();
+        snapshot.trap_counts.clone_from(notices.counts());
+        is_news
+    }
+
+    fn subnet(&self) -> &Subnet {
+        self.machines.survey.subnet()
+    }
+
+    fn phase(&self) -> Phase {
+        if !self.machines.survey.has_discovered() {
+            Phase::Discovering
+        } else if self.subnet().is_local_port_down() {
+            Phase::LocalPortDown
+        } else {
+            Phase::Polling
+        }
+    }
+
+    fn managers(&self) -> Managers {
+        let Machines { managers, subscriber, .. } = &self.machines;
+        Managers {
+            checked: managers.has_checked(),
+            master: managers.master().cloned(),
+            standbys: managers.standbys(self.subnet()),
+            subscription: subscriber.status(),
+        }
+    }
+
+    fn tick(&mut self) {
+        let Machines { notices, survey, poller, .. } = &mut self.machines;
+        let topology = &survey.subnet().topology;
+        notices.tick(self.now, topology, poller.readings());
+        if poller.sweep_count() > 0 && self.stage != Stage::Forgetting {
+            poller.read_focus(self.now.moment, topology);
+        }
+        if self.stage > Stage::Discovering {
+            self.machines.tick(self.now);
+        }
+    }
+
+    fn read_early(&mut self) {
+        let Machines { paths, survey, poller, .. } = &mut self.machines;
+        if paths.are_settled() {
+            poller.read_early(&survey.subnet().topology);
+        } else if let Some(query) = paths.ask_early(survey.subnet()) {
+            self.machines.ask(self.now, Asker::Paths, query);
+        }
+    }
+
+    fn next_sweep(&self) -> Moment {
+        let is_allowed =
+            matches!(self.stage, Stage::Starting | Stage::Polling) && self.sweep_count() < self.sweep_limit;
+        match self.machines.poller.next_sweep() {
+            Some(start) if is_allowed => start,
+            _ => Moment::NEVER,
+        }
+    }
+
+    /// Ends the sweep and the stage, if their work is done.
+    fn next_stage(&mut self) -> Stage {
+        let now = self.now;
+        let Machines { survey, poller, managers, subscriber, paths, exchange, .. } = &mut self.machines;
+        let has_swept = poller.end_sweep(now, &survey.subnet().topology, exchange.admission());
+        match self.stage {
+            Stage::Discovering => {
+                let sent = exchange.admission().sent();
+                self.discovery = Discovery { duration: now.moment.since(self.began), mads: sent.all - sent.polling };
+                if survey.has_discovered() { Stage::FindingSm } else { Stage::Discovering }
+            }
+            Stage::FindingSm => {
+                let knows_sm = managers.has_checked() || survey.subnet().is_local_port_down();
+                let awaits_paths = paths.is_asking() && managers.master().is_some();
+                if knows_sm && !awaits_paths { Stage::Starting } else { Stage::FindingSm }
+            }
+            Stage::Starting if poller.sweep_count() > 0 && !(subscriber.is_starting() && managers.has_checked()) => {
+                self.announce_ready();
+                Stage::Polling
+            }
+            Stage::Polling if has_swept && survey.has_expired_nodes(now.moment) => Stage::Forgetting,
+            Stage::Forgetting => {
+                if !poller.wind_down() {
+                    return Stage::Forgetting;
+                }
+                self.forget_expired_nodes();
+                Stage::Polling
+            }
+            unchanged => unchanged,
+        }
+    }
+
+    fn announce_ready(&mut self) {
+        let topology = &self.subnet().topology;
+        let nodes = units::plural(topology.node_count(), "node");
+        let links = units::plural(topology.links().count(), "link");
+        let text = format!("Watching {nodes} and {links}");
+        self.machines.events.push(Event::new(self.now.wall, Severity::Info, EventKind::Ready, None, text));
+    }
+
+    fn forget_expired_nodes(&mut self) {
+        let Machines { survey, poller, notices, rises, .. } = &mut self.machines;
+        let moved = survey.forget_expired_nodes(self.now.moment);
+        poller.renumber(&moved);
+        notices.forget_unknown_ports(&survey.subnet().topology);
+        Rise::renumber(rises, &moved);
+    }
+}

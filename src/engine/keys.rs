@@ -1,0 +1,27 @@
+//! Which key goes with which query.
+
+use rustc_hash::FxHashMap;
+
+use crate::wire::{Guid, Key, PortNumber};
+
+/// The M_Keys. Each node gets one key and never a second: a wrong one raises a trap.
+#[derive(Clone, Debug, Default)]
+pub struct Keys {
+    /// For a port that `by_port_guid` does not list.
+    pub common: Key,
+    pub by_port_guid: FxHashMap<Guid, Key>,
+    /// The SM's record of what is behind each port, by port GUID.
+    pub neighbors: FxHashMap<(Guid, PortNumber), (Guid, PortNumber)>,
+}
+
+impl Keys {
+    pub(super) fn of(&self, port_guid: Guid) -> Key {
+        self.by_port_guid.get(&port_guid).copied().unwrap_or(self.common)
+    }
+
+    /// For a node whose GUID we are about to ask. Failing any record, most sites use one key throughout.
+    pub(super) fn behind(&self, port_guid: Guid, port: PortNumber, peer: Option<Guid>, former: Option<Guid>) -> Key {
+        let recorded = self.neighbors.get(&(port_guid, port)).map(|&(guid, _)| guid);
+        self.of(peer.or(recorded).or(former).unwrap_or(port_guid))
+    }
+}

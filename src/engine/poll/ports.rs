@@ -1,0 +1,214 @@
+//! The readings, and what the end of a read changes in them.
+
+use std::{collections::VecDeque, sync::Arc};
+
+use rustc_hash::FxHashMap;
+
+use super::{
+    agent::{Agent, Backoff},
+    queue::{Job, Task},
+    read::Read,
+    track::{Known, OwnReset, Track},
+    update::Update,
+};
+use crate::{
+    engine::{
+        query::{Failure, Query, Recipient},
+        subnet::Subnet,
+    },
+    fabric::{
+        Baseline, ClearCause, Event, EventKind, Moment, Now, PortIndex, ReadStatus, Reading, Readings, Rise, Severity,
+        Subject, Topology,
+    },
+    wire::{Counter, CounterSet, Lid, PortState},
+};
+
+const FULL_READS_AFTER_AN_ERROR: u8 = 30;
+/// Failed reads in a row that make a whole switch silent.
+const FAILURES_OF_A_SILENT_SWITCH: u8 = 4;
+
+/// What a query of the poller's is for.
+#[derive(Clone, Copy, Debug)]
+pub enum Question {
+    Read(PortIndex),
+    Sums(Job, Lid),
+}
+
+pub enum Output {
+    Ask(Question, Query),
+    Event(Event),
+    Rise(Rise),
+    /// The port's counters suggest that its link or its LID is not what we think.
+    Recheck(PortIndex),
+    /// A read for a reset has ended. With success comes where the port's agent was reached.
+    ReadForReset(PortIndex, Result<Recipient, Failure>),
+}
+
+#[derive(Default)]
+pub struct Ports {
+    pub readings: Readings,
+    pub tracks: Vec<Track>,
+    /// By the port that holds the LID.
+    pub agents: FxHashMap<PortIndex, Agent>,
+    /// The increases since the last sweep ended.
+    pub rises: Vec<Rise>,
+    pub outputs: VecDeque<Output>,
+    pub baseline: Option<Arc<Baseline>>,
+}
+
+impl Ports {
+    pub fn grow(&mut self, topology: &Topology) {
+        self.tracks.resize_with(topology.port_slots(), Track::default);
+    }
+
+    /// Follows [`Topology::retain`].
+    pub fn renumber(&mut self, moved: &[Option<PortIndex>]) {
+        self.readings.renumber(moved);
+        let mut kept = moved.iter();
+        self.tracks.retain(|_| kept.next().is_some_and(Option::is_some));
+        self.agents = self.agents.drain().filter_map(|(port, agent)| Some((moved[port.get()]?, agent))).collect();
+        Rise::renumber(&mut self.rises, moved);
+    }
+
+    /// The agent on the LID that `holder` has now.
+    pub fn agent(&mut self, topology: &Topology, holder: PortIndex) -> &mut Agent {
+        let agent = self.agents.entry(holder).or_insert_with(|| Agent::new(&topology[holder]));
+        agent.follow(&topology[holder]);
+        agent
+    }
+
+    /// A port and its agent, as a read needs them.
+    pub fn view<'a>(&'a mut self, now: Moment, subnet: &'a Subnet, job: Job) -> (Known<'a>, &'a mut Agent) {
+        let index = job.port;
+        let known = Known { now, subnet, index, reading: &self.readings[index], track: &self.tracks[index.get()] };
+        (known, self.agents.entry(job.holder).or_insert_with(|| Agent::new(&subnet.topology[job.holder])))
+    }
+
+    /// Writes only on a change, since a write copies a chunk that snapshots share.
+    pub fn set_status(&mut self, port: PortIndex, status: ReadStatus) {
+        if self.readings[port].status != status {
+            self.readings[port].status = status;
+        }
+    }
+
+    pub fn on_success(&mut self, now: Now, subnet: &Subnet, read: &Read, mut update: Update) {
+        let topology = &subnet.topology;
+        let Job { port, holder, .. } = read.job;
+        let agent = self.agents.entry(holder).or_default();
+        agent.on_alive();
+        let recipient = agent.recipient();
+        self.count_from_baseline(topology, port, &mut update.reading);
+        self.announce_clear(now, topology, port, &update);
+        self.announce_rises(now, topology, port, &update);
+        let packets = |reading: &Reading| reading.risen.get(Counter::PortRcvPkts);
+        let has_woken =
+            topology[port].state != PortState::Active && packets(&update.reading) > packets(&self.readings[port]);
+        if update.rose.contains(Counter::LinkDownedCounter) || update.too_fast || has_woken {
+            self.outputs.push_back(Output::Recheck(port));
+        }
+
+        let track = &mut self.tracks[port.get()];
+        track.raw = update.raw;
+        track.misses = 0;
+        track.rising = update.rose;
+        if read.saw_errors() {
+            track.errors_read_at = update.reading.at;
+        }
+        if update.rose.intersects(CounterSet::ERRORS) || update.rose.contains(Counter::FECUncorrectableBlockCounter) {
+            track.full_reads_left = FULL_READS_AFTER_AN_ERROR;
+        } else {
+            track.full_reads_left = track.full_reads_left.saturating_sub(1);
+        }
+        if matches!(track.own_reset, OwnReset::Sent(_)) {
+            track.own_reset = OwnReset::None;
+        }
+        if subnet.obstacle(port) == Some(ReadStatus::Skipped) {
+            // It went while we read it.
+            update.reading.status = ReadStatus::Skipped;
+        }
+        self.readings[port] = update.reading;
+        self.report_to_reset(read.job, Ok(recipient));
+    }
+
+    pub fn on_failure(&mut self, subnet: &Subnet, read: &Read, failure: Failure) {
+        let Job { port, holder, task } = read.job;
+        self.set_status(port, subnet.obstacle(port).unwrap_or(ReadStatus::Unanswered));
+        self.report_to_reset(read.job, Err(failure));
+        let track = &mut self.tracks[port.get()];
+        track.misses = track.misses.saturating_add(1);
+        let Some(agent) = self.agents.get_mut(&holder).filter(|agent| agent.lid == read.lid) else { return };
+        agent.redirect = None;
+        agent.doubt();
+        if failure.is_final_refusal() && holder != port {
+            // One port that fails does not speak for a switch that is alive.
+            agent.on_alive();
+        } else if task != Task::Probe {
+            agent.failures = agent.failures.saturating_add(1);
+        }
+        let speaks_for_agent = holder == port || agent.capabilities.is_none() || failure == Failure::WrongNode;
+        if agent.backoff.is_none() && (speaks_for_agent || agent.failures >= FAILURES_OF_A_SILENT_SWITCH) {
+            agent.backoff = Some(Backoff::default());
+            self.outputs.push_back(Output::Recheck(holder));
+        }
+        if failure == Failure::WrongNode {
+            agent.on_wrong_node();
+        }
+    }
+
+    pub fn report_to_reset(&mut self, job: Job, result: Result<Recipient, Failure>) {
+        if matches!(job.task, Task::BeforeReset | Task::AfterReset) {
+            self.outputs.push_back(Output::ReadForReset(job.port, result));
+        }
+    }
+
+    /// With a baseline, a counter's first reading has already risen by what came since.
+    fn count_from_baseline(&self, topology: &Topology, port: PortIndex, reading: &mut Reading) {
+        let read_for_first_time = reading.known - self.readings[port].known;
+        if read_for_first_time.is_empty() {
+            return;
+        }
+        let Some(earlier) = self.baseline.as_ref().and_then(|baseline| baseline.reading(topology.id(port))) else {
+            return;
+        };
+        let rises = reading.rises_since(earlier);
+        for counter in read_for_first_time.iter() {
+            reading.risen.set(counter, rises.get(counter).max(reading.risen.get(counter)));
+        }
+    }
+
+    fn announce_rises(&mut self, now: Now, topology: &Topology, port: PortIndex, update: &Update) {
+        let span = update.reading.at.since(self.tracks[port.get()].errors_read_at);
+        for counter in (update.rose - CounterSet::only(Counter::PortXmitWait)).iter() {
+            let rise = Rise { port, counter, delta: update.increases.get(counter), span };
+            self.rises.push(rise);
+            self.outputs.push_back(Output::Rise(rise));
+            if counter.log_code().is_some() {
+                let event = Event::errors(now.wall, Subject::port(topology, port), counter, rise.delta);
+                self.outputs.push_back(Output::Event(event));
+            }
+        }
+    }
+
+    fn announce_clear(&mut self, now: Now, topology: &Topology, port: PortIndex, update: &Update) {
+        let mut ours = self.tracks[port.get()].own_reset.counters();
+        if ours.intersects(CounterSet::TRAFFIC) {
+            // On some hardware, clearing one traffic counter clears its relatives.
+            ours |= CounterSet::TRAFFIC;
+        }
+        let counters = update.fell - ours;
+        if counters.is_empty() {
+            return;
+        }
+        let place = topology.port_title(port);
+        let (cause, text) = if update.rebooted {
+            (ClearCause::Reboot, format!("The counters of {place} start again from 0: its node restarted"))
+        } else {
+            let errors: Vec<_> = (counters & CounterSet::ERRORS).iter().map(Counter::name).collect();
+            let which = if errors.is_empty() { "counters".to_owned() } else { errors.join(", ") };
+            (ClearCause::SomeoneElse, format!("Someone else cleared {which} on {place}"))
+        };
+        let kind = EventKind::Cleared { counters, cause };
+        let event = Event::new(now.wall, Severity::Info, kind, Some(Subject::port(topology, port)), text);
+        self.outputs.push_back(Output::Event(event));
+    }
+}

@@ -1,0 +1,52 @@
+//! Which ports the sweeps read.
+
+use crate::fabric::{PortIndex, Topology};
+
+/// Chooses the ports to poll, anew whenever the topology changes.
+pub type Selection = Box<dyn FnMut(&Topology) -> Vec<PortIndex> + Send>;
+
+pub struct Selected {
+    selection: Selection,
+    switches_only: bool,
+    /// Switches first, since they take longest.
+    ports: Vec<PortIndex>,
+    /// The revision of the topology that `ports` were chosen in.
+    revision: Option<u64>,
+}
+
+impl Selected {
+    pub fn new(switches_only: bool) -> Self {
+        let every_port = Box::new(|topology: &Topology| topology.ports().map(|(index, _)| index).collect());
+        Self { selection: every_port, switches_only, ports: Vec::new(), revision: None }
+    }
+
+    pub fn replace(&mut self, selection: Selection) {
+        self.selection = selection;
+        self.revision = None;
+    }
+
+    pub fn ports(&self) -> &[PortIndex] {
+        &self.ports
+    }
+
+    pub fn admits(&self, topology: &Topology, port: PortIndex) -> bool {
+        !self.switches_only || topology.node_of(port).is_switch()
+    }
+
+    /// Chooses again if the topology has changed, and then gives the ports that are left out.
+    pub fn update(&mut self, topology: &Topology) -> Vec<PortIndex> {
+        if self.revision.replace(topology.revision()) == Some(topology.revision()) {
+            return Vec::new();
+        }
+        let mut is_chosen = vec![false; topology.port_slots()];
+        for port in (self.selection)(topology) {
+            is_chosen[port.get()] = self.admits(topology, port);
+        }
+        let (chosen, left_out): (Vec<_>, Vec<_>) =
+            topology.slots().map(|(port, _)| port).partition(|port| is_chosen[port.get()]);
+        let (on_switches, others): (Vec<_>, Vec<_>) =
+            chosen.into_iter().partition(|&port| topology.node_of(port).is_switch());
+        self.ports = [on_switches, others].concat();
+        left_out
+    }
+}

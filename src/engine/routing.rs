@@ -1,0 +1,203 @@
+//! The machines, and where each one's outputs go. A new machine joins the engine here.
+
+use super::{
+    admission::Slot,
+    exchange::Exchange,
+    managers::{self, ManagerWatch},
+    notices::{self, Channel, Notices},
+    paths::Paths,
+    poll::{self, Poller},
+    query::{Completion, Query, Recipient},
+    reset::{self, Resets},
+    settings::Settings,
+    subscription::{self, Subscriber},
+    survey::{self, Depth, Survey},
+};
+use crate::{
+    fabric::{Event, Now, PortId, Rise},
+    wire::{Address, Lid, LocalPort, sa::InformInfo},
+};
+
+/// Whose query it is, and what that machine needs to know of it.
+#[derive(Clone, Copy, Debug)]
+pub enum Asker {
+    Survey(survey::Question),
+    Poller(poll::Question),
+    Reset(PortId),
+    Managers(managers::Question),
+    Subscriber(InformInfo),
+    Paths,
+}
+
+pub struct Machines {
+    pub exchange: Exchange<Asker>,
+    pub survey: Survey,
+    pub poller: Poller,
+    pub resets: Resets,
+    pub managers: ManagerWatch,
+    pub subscriber: Subscriber,
+    pub notices: Notices,
+    pub paths: Paths,
+    /// What has come out for the user and has not been taken yet.
+    pub events: Vec<Event>,
+    pub rises: Vec<Rise>,
+}
+
+impl Machines {
+    pub fn new(now: Now, local: LocalPort, settings: &Settings) -> Self {
+        let (coverage, read_policy) = settings.run.policies();
+        Self {
+            exchange: Exchange::new(settings),
+            survey: Survey::new(now, local, coverage, settings),
+            poller: Poller::new(read_policy, settings),
+            resets: Resets::default(),
+            managers: ManagerWatch::default(),
+            subscriber: Subscriber::default(),
+            notices: Notices::default(),
+            paths: Paths::new(settings.path_records),
+            events: Vec::new(),
+            rises: Vec::new(),
+        }
+    }
+
+    pub fn ask(&mut self, now: Now, asker: Asker, query: Query) {
+        let local = &self.survey.subnet().local;
+        let to = match query.to {
+            Recipient::EndOfRoute => Address::subnet(Lid::PERMISSIVE),
+            Recipient::Sma(lid) => Address::subnet(lid),
+            Recipient::Agent(lid) => Address::general(lid, self.paths.sl(lid), local.management_pkey_index()),
+            Recipient::Redirected(address) => address,
+            Recipient::Sa => Address::general(local.sm_lid, local.sm_sl, local.management_pkey_index()),
+        };
+        self.exchange.ask(now.moment, asker, to, query);
+    }
+
+    pub fn deliver(&mut self, now: Now, asker: Asker, completion: Completion<'_>) {
+        let subnet = self.survey.subnet();
+        match asker {
+            Asker::Survey(question) => self.survey.on_answer(now, question, completion),
+            Asker::Poller(question) => self.poller.on_answer(now, subnet, question, completion),
+            Asker::Reset(port) => self.resets.on_answer(subnet, port, completion.answer),
+            Asker::Managers(question) => self.managers.on_answer(now, subnet, question, completion.answer),
+            Asker::Subscriber(asked) => self.subscriber.on_answer(now, asked, completion.answer),
+            Asker::Paths => self.paths.on_answer(now.moment, completion.answer),
+        }
+        self.route_outputs(now);
+    }
+
+    /// Runs the timers of the machines that need a topology.
+    pub fn tick(&mut self, now: Now) {
+        self.survey.tick(now, self.subscriber.brings_link_traps());
+        self.managers.tick(now, self.survey.subnet(), self.survey.completeness());
+        self.route_outputs(now);
+        let has_master = self.managers.master().is_some();
+        if has_master
+            && let Some(query) = self.paths.tick(now.moment, self.survey.subnet(), self.survey.destination_lid())
+        {
+            self.ask(now, Asker::Paths, query);
+        }
+        if self.managers.has_checked() {
+            self.subscriber.tick(now, has_master && self.survey.subnet().is_routed());
+        }
+    }
+
+    /// The survey and the poller always have more to ask, so they are asked for it as room comes free.
+    pub fn fill_windows(&mut self, now: Now) {
+        self.route_outputs(now);
+        self.poller.start_jobs(now, self.survey.subnet(), self.exchange.admission());
+        self.route_outputs(now);
+        while self.exchange.admission().has_room(Slot::Smp)
+            && let Some((question, query)) = self.survey.next_query(now)
+        {
+            self.ask(now, Asker::Survey(question), query);
+        }
+    }
+
+    /// Passes on every output, and those that it leads to.
+    pub fn route_outputs(&mut self, now: Now) {
+        loop {
+            if let Some(output) = self.survey.next_output() {
+                self.route_survey(output);
+            } else if let Some(output) = self.poller.next_output() {
+                self.route_poller(now, output);
+            } else if let Some(output) = self.resets.next_output() {
+                self.route_reset(now, output);
+            } else if let Some(output) = self.managers.next_output() {
+                self.route_managers(now, output);
+            } else if let Some(output) = self.subscriber.next_output() {
+                self.route_subscriber(now, output);
+            } else if let Some(output) = self.notices.next_output() {
+                self.route_notices(now, output);
+            } else {
+                return;
+            }
+        }
+    }
+
+    fn route_survey(&mut self, output: survey::Output) {
+        match output {
+            survey::Output::Event(event) => self.events.push(event),
+            survey::Output::Addressed(holder) => self.poller.on_addressed(holder),
+            survey::Output::Gone(port) => self.poller.on_port_gone(port),
+        }
+    }
+
+    fn route_poller(&mut self, now: Now, output: poll::Output) {
+        match output {
+            poll::Output::Ask(question, query) => self.ask(now, Asker::Poller(question), query),
+            poll::Output::Event(event) => self.events.push(event),
+            poll::Output::Rise(rise) => self.rises.push(rise),
+            poll::Output::Recheck(port) => self.survey.look_soon(port),
+            poll::Output::ReadForReset(port, result) => {
+                let read = result.map(|agent| (&self.poller.readings()[port], agent));
+                self.resets.on_read(now, self.survey.subnet(), port, read);
+            }
+        }
+    }
+
+    fn route_reset(&mut self, now: Now, output: reset::Output) {
+        let topology = &self.survey.subnet().topology;
+        match output {
+            reset::Output::Ask(port, query) => self.ask(now, Asker::Reset(port), query),
+            reset::Output::Read(port) => self.poller.read_before_reset(topology, port),
+            reset::Output::Clearing(port, counters) => self.poller.on_own_reset(port, counters),
+            reset::Output::ReadBack(port) => self.poller.read_after_reset(topology, port),
+            reset::Output::Event(event) => self.events.push(event),
+        }
+    }
+
+    fn route_managers(&mut self, now: Now, output: managers::Output) {
+        match output {
+            managers::Output::Ask(question, query) => self.ask(now, Asker::Managers(question), query),
+            managers::Output::Event(event) => self.events.push(event),
+            managers::Output::Recheck(port) => self.survey.look_soon(port),
+            managers::Output::DiscoverTheRest => self.survey.discover_the_rest(),
+            managers::Output::NewMaster => {
+                self.poller.doubt_every_lid();
+                self.paths.invalidate();
+                self.subscriber.on_new_master();
+            }
+        }
+    }
+
+    fn route_subscriber(&mut self, now: Now, output: subscription::Output) {
+        match output {
+            subscription::Output::Ask(record, query) => self.ask(now, Asker::Subscriber(record), query),
+            subscription::Output::Acknowledge(to, mad) => self.exchange.respond(to, mad),
+            subscription::Output::Event(event) => self.events.push(event),
+            subscription::Output::Notice(notice) => {
+                self.notices.receive(now, &self.survey.subnet().topology, notice, Channel::Report, None);
+            }
+        }
+    }
+
+    fn route_notices(&mut self, now: Now, output: notices::Output) {
+        match output {
+            notices::Output::Event(event) => self.events.push(event),
+            notices::Output::LinkChanged(switch) => self.survey.look_now(now.moment, switch, Depth::Cabling),
+            notices::Output::PortChanged(port) => self.survey.look_now(now.moment, port, Depth::Full),
+            // The way to a port that has gone often ends in a timeout, which must hold up nothing urgent.
+            notices::Output::PortLeft(port) => self.survey.look_soon(port),
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! Which questions a run can do without.
+//!
+//! On the way to one node, what is not needed is set aside, never dropped. If the node does not turn up, or is an
+//! adapter whose other ports could be anywhere, or the SM must be found, the whole fabric is discovered after all.
+
+use super::question::{Question, Step};
+use crate::{
+    engine::{
+        settings::{Coverage, Destination},
+        subnet::Subnet,
+    },
+    fabric::{NodeIndex, PortIndex, Topology},
+    wire::{Guid, PortNumber, PortState},
+};
+
+pub struct Filter {
+    state: State,
+    set_aside: Vec<Question>,
+    /// The node that was sought, once it is found.
+    found: Option<Guid>,
+}
+
+enum State {
+    Whole,
+    Outline,
+    /// With how many nodes have been compared with the GUID.
+    Searching(Guid, usize),
+    Following(Vec<PortNumber>),
+    Arrived(Guid),
+}
+
+impl Filter {
+    pub fn new(coverage: Coverage) -> Self {
+        let state = match coverage {
+            Coverage::Whole => State::Whole,
+            Coverage::Outline => State::Outline,
+            Coverage::WayTo(Destination::Guid(guid)) => State::Searching(guid, 0),
+            Coverage::WayTo(Destination::Route(exits)) => State::Following(exits),
+        };
+        Self { state, set_aside: Vec::new(), found: None }
+    }
+
+    /// Whether it leaves out whole nodes.
+    pub fn is_partial(&self) -> bool {
+        !matches!(self.state, State::Whole | State::Outline)
+    }
+
+    pub fn found(&self) -> Option<Guid> {
+        self.found
+    }
+
+    /// Notices when the destination has entered the topology.
+    pub fn update(&mut self, subnet: &Subnet) {
+        let topology = &subnet.topology;
+        let node = match &mut self.state {
+            State::Searching(guid, examined) => {
+                let mut new_nodes = (*examined as u32..topology.node_count() as u32).map(NodeIndex);
+                *examined = topology.node_count();
+                new_nodes.find(|&node| has_guid(topology, node, *guid))
+            }
+            State::Following(exits) => follow(subnet, exits).end,
+            State::Whole | State::Outline | State::Arrived(_) => None,
+        };
+        // An adapter's other ports could be cabled anywhere.
+        if let Some(node) = node.map(|node| &topology[node]).filter(|node| node.is_switch() || node.port_count == 1) {
+            self.state = State::Arrived(node.guid);
+            self.found = Some(node.guid);
+        }
+    }
+
+    pub fn needs(&self, subnet: &Subnet, question: Question) -> bool {
+        let topology = &subnet.topology;
+        let Some(port) = topology.port_index(question.port) else { return true };
+        match &self.state {
+            State::Whole | State::Searching(..) => true,
+            State::Outline => is_in_outline(topology, port, question.step),
+            _ if Some(port) == subnet.local_port() => true,
+            State::Following(exits) => {
+                topology.addressed_port(port) == port || follow(subnet, exits).exits.contains(&port)
+            }
+            State::Arrived(guid) => {
+                topology.node_index(*guid).is_none_or(|node| describes_links_of(topology, node, port))
+            }
+        }
+    }
+
+    /// Keeps a question of the first discovery that is not needed now, if it may be later.
+    pub fn set_aside(&mut self, question: Question) {
+        if self.is_partial() {
+            self.set_aside.push(question);
+        }
+    }
+
+    /// For when nothing else is left to ask: what has turned out to be needed since it was set aside.
+    pub fn take_needed(&mut self, subnet: &Subnet) -> Vec<Question> {
+        let (needed, rest): (Vec<_>, Vec<_>) =
+            std::mem::take(&mut self.set_aside).into_iter().partition(|&question| self.needs(subnet, question));
+        self.set_aside = rest;
+        if needed.is_empty() && self.found.is_none() { self.widen() } else { needed }
+    }
+
+    /// Gives back all that was set aside, and sets nothing aside from now on.
+    pub fn widen(&mut self) -> Vec<Question> {
+        if self.is_partial() {
+            self.state = State::Whole;
+        }
+        std::mem::take(&mut self.set_aside)
+    }
+}
+
+fn is_in_outline(topology: &Topology, port: PortIndex, step: Step) -> bool {
+    let is_switch = topology.node_of(port).is_switch();
+    let was_found_from_far_end = topology[port].peer.is_some() && topology[port].state == PortState::Unknown;
+    match step {
+        Step::Description => is_switch,
+        Step::Fdr10 => false,
+        // An adapter's port must be asked all the same, for its LID.
+        Step::PortInfo => !(is_switch && was_found_from_far_end),
+        _ => true,
+    }
+}
+
+fn has_guid(topology: &Topology, node: NodeIndex, guid: Guid) -> bool {
+    topology[node].guid == guid || topology[node].slots().any(|port| topology[port].guid == guid)
+}
+
+/// A route, as far as its links are known.
+struct KnownPart {
+    exits: Vec<PortIndex>,
+    /// The node at its end, if all are.
+    end: Option<NodeIndex>,
+}
+
+fn follow(subnet: &Subnet, exits: &[PortNumber]) -> KnownPart {
+    let topology = &subnet.topology;
+    let mut known = KnownPart { exits: Vec::new(), end: subnet.local_port().map(|local| topology[local].node) };
+    for &number in exits {
+        let Some(node) = known.end.take() else { break };
+        let forwards = known.exits.is_empty() || topology[node].is_switch();
+        if forwards && let Some(exit) = topology[node].port(number) {
+            known.exits.push(exit);
+            known.end = topology[exit].peer.map(|far| topology[far].node);
+        }
+    }
+    known
+}
+
+/// Whether `port` is on `node`, faces it, or holds the name and LID of a neighbour.
+fn describes_links_of(topology: &Topology, node: NodeIndex, port: PortIndex) -> bool {
+    let faces = |port: PortIndex| topology[port].peer.is_some_and(|far| topology[far].node == node);
+    topology[port].node == node
+        || faces(port)
+        || topology[port].number == PortNumber::MANAGEMENT && topology.node_of(port).slots().any(faces)
+}

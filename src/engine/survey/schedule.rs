@@ -1,0 +1,186 @@
+//! What the engine can ask of the survey, and what the survey asks of the fabric next.
+
+use std::time::Duration;
+
+use super::{
+    question::{Depth, Priority, Question, Step},
+    state::{LOCAL_PORT_PERIOD, Round, Stage, Survey},
+};
+use crate::{
+    engine::{query::Query, subnet::Completeness},
+    fabric::{Conflict, Moment, Node, Now, PortIndex},
+    wire::{Guid, Lid},
+};
+
+/// The longest that a busy survey may put off naming the nodes that a change has cut off.
+const SETTLE_WITHIN: Duration = Duration::from_secs(2);
+/// How often the first discovery asks again what a lossy fabric left unanswered.
+const MOST_ROUNDS: u8 = 8;
+
+impl Survey {
+    /// Call it for as long as there is room for an SMP.
+    pub fn next_query(&mut self, now: Now) -> Option<(Question, Query)> {
+        self.now = now;
+        self.filter.update(&self.subnet);
+        loop {
+            let question = self.next_question()?;
+            if !self.filter.needs(&self.subnet, question) {
+                if !self.has_discovered() {
+                    self.filter.set_aside(question);
+                }
+            } else if let Some(query) = question.query(&self.subnet) {
+                self.agenda.on_sent(now.moment, question);
+                return Some((question, query));
+            }
+        }
+    }
+
+    /// When [`Self::next_query`] will have more, if no input comes first.
+    pub fn deadline(&self) -> Moment {
+        self.agenda.deadline()
+    }
+
+    pub fn tick(&mut self, now: Now, link_traps_arrive: bool) {
+        self.now = now;
+        let now = now.moment;
+        self.agenda.patrol.link_traps_arrive = link_traps_arrive;
+        self.agenda.tick(now);
+        if now >= self.next_local_read
+            && let Some(port) = self.subnet.local_id
+        {
+            self.next_local_read = now + LOCAL_PORT_PERIOD;
+            self.agenda.follow_up(Question::urgent(Step::PortInfo, port));
+        }
+        if self.stage == Stage::MissedChanges && self.agenda.is_calm() {
+            self.stage = Stage::Following;
+            self.unsettled_since.get_or_insert(now);
+            self.rediscover();
+        }
+        if self.switches_excused_until.take_if(|until| now >= *until).is_some() {
+            self.unsettled_since.get_or_insert(now);
+        }
+        if self.unsettled_since.is_some_and(|since| self.agenda.is_calm() || now.since(since) >= SETTLE_WITHIN) {
+            self.unsettled_since = None;
+            self.mark_lost();
+        }
+        for port in self.conflicts.check_lids(now, &self.subnet) {
+            self.look(port, Depth::Full, Priority::Urgent);
+        }
+    }
+
+    pub fn completeness(&self) -> Completeness {
+        if self.filter.is_partial() {
+            Completeness::Partial
+        } else if self.stage == Stage::Following && self.agenda.is_calm() {
+            Completeness::Complete
+        } else {
+            Completeness::CatchingUp
+        }
+    }
+
+    pub fn conflicts(&self) -> Vec<Conflict> {
+        self.conflicts.confirmed()
+    }
+
+    /// The LID of the one node that this run is about, if it is about one.
+    pub fn destination_lid(&self) -> Option<Lid> {
+        let topology = &self.subnet.topology;
+        let holder = topology[topology.node_index(self.filter.found()?)?].slots().next()?;
+        Some(topology[holder].lid)
+    }
+
+    /// Looks at one link, or for port 0 at a whole switch, ahead of all else.
+    pub fn look_now(&mut self, now: Moment, port: PortIndex, depth: Depth) {
+        if let Some(question) = Question::opening(&self.subnet, port, depth, Priority::Urgent) {
+            self.agenda.look_spaced(now, question);
+        }
+    }
+
+    pub fn look_soon(&mut self, port: PortIndex) {
+        self.look(port, Depth::Full, Priority::Soon);
+    }
+
+    pub fn rediscover(&mut self) {
+        let holders = self.subnet.topology.addressed_ports().map(|(port, _)| port);
+        for port in holders.filter(|&port| self.subnet.can_exit_by(port)).collect::<Vec<_>>() {
+            self.look_soon(port);
+        }
+    }
+
+    /// Discovers what the way to one node has left out.
+    pub fn discover_the_rest(&mut self) {
+        for question in self.filter.widen() {
+            self.agenda.follow_up(question);
+        }
+    }
+
+    /// Asks for the description of a node, if discovery passed it over.
+    pub fn describe(&mut self, guid: Guid) {
+        let topology = &mut self.subnet.topology;
+        let Some(node) = topology.node_index(guid) else { return };
+        let Some((port, _)) = topology.ports_of(node).find(|(_, port)| port.peer.is_some()) else { return };
+        if self.undescribed.remove(&guid) {
+            // Its GUID stands in, should the description never come.
+            topology[node].name = topology[node].title();
+            self.agenda.follow_up(Question::urgent(Step::LateDescription, topology.id(port)));
+        }
+    }
+
+    pub fn has_urgent_work(&self) -> bool {
+        self.agenda.is_working(Priority::Urgent)
+    }
+
+    pub fn set_pkeys(&mut self, pkeys: Vec<u16>) {
+        self.subnet.local.pkeys = pkeys;
+    }
+
+    pub fn has_expired_nodes(&self, now: Moment) -> bool {
+        self.subnet.topology.nodes().any(|(_, node)| self.has_expired(now, node))
+    }
+
+    /// Drops the nodes that have been lost long enough. Gives each old port index its new one.
+    pub fn forget_expired_nodes(&mut self, now: Moment) -> Vec<Option<PortIndex>> {
+        let mut topology = self.subnet.topology.clone();
+        let moved = topology.retain(|_, node| !self.has_expired(now, node));
+        let known = |guid: &Guid| topology.node_index(*guid).is_some();
+        self.undescribed.retain(known);
+        self.outdated.retain(known);
+        self.out_of_sight.retain(|port| known(&port.guid));
+        self.subnet.routes.forget_unless(known);
+        self.subnet.lid_holders.retain(|port, _| known(&port.guid));
+        self.subnet.sm_ports.retain(|port| known(&port.guid));
+        self.subnet.topology = topology;
+        moved
+    }
+
+    fn has_expired(&self, now: Moment, node: &Node) -> bool {
+        node.lost.is_some_and(|lost| now.since(lost.moment) >= self.keep_lost || self.outdated.contains(&node.guid))
+    }
+
+    fn next_question(&mut self) -> Option<Question> {
+        while let Stage::Discovering(round) = self.stage {
+            if !self.agenda.is_calm() {
+                return self.agenda.next_in_discovery();
+            }
+            for question in self.filter.take_needed(&self.subnet) {
+                self.agenda.follow_up(question);
+            }
+            if self.agenda.is_calm() {
+                self.end_round(round);
+            }
+        }
+        self.agenda.next_while_polling(self.now.moment, &self.subnet, self.smp_window)
+    }
+
+    /// Asks again only where there is a sign that it will help: dead nodes are slow to wait for.
+    fn end_round(&mut self, round: Round) {
+        let revision = self.subnet.topology.revision();
+        let may_help = round.retry_helped || round.number > 0 && revision != round.revision;
+        if may_help && round.number < MOST_ROUNDS && self.agenda.release_all() {
+            self.stage = Stage::Discovering(Round { number: round.number + 1, retry_helped: false, revision });
+        } else {
+            self.stage = Stage::Following;
+            self.conflicts.accept_lids_as_read(self.now.moment, &self.subnet);
+        }
+    }
+}
