@@ -7,8 +7,10 @@ use super::{
 };
 use crate::{
     engine::Run,
+    fabric::{Moment, coverage::Coverage},
     health::GROUPING_TIME,
-    report::check::{self, Coverage},
+    report::check,
+    wire::Counter,
 };
 
 #[derive(Debug, clap::Args)]
@@ -23,10 +25,16 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
     // Every port's errors in every sweep, since there may be only two.
     settings.engine.run = Run::Audit;
     let mut collector = session::open(&settings, Purpose::Report)?;
-    session::discover(&mut collector)?;
+    collector.discover()?;
     let first = collector.sweep()?;
     (1..args.sweeps).try_for_each(|_| collector.sweep().map(drop))?;
-    if collector.snapshot().ports().any(|(_, port)| port.changed.is_some()) {
+    let snapshot = collector.snapshot();
+    let last_rises = snapshot.history.sweeps().next_back().map_or(&[][..], |sweep| &sweep.rises);
+    if last_rises.iter().any(|rise| rise.counter == Counter::LinkDownedCounter) {
+        // Whether that was a host's restart shows in the next reading.
+        collector.sweep()?;
+    }
+    if collector.snapshot().ports().any(|(_, port)| port.changed.is_some_and(|at| at.moment > Moment::START)) {
         // A link that has only just gone down is not yet a finding.
         collector.run_for(2 * GROUPING_TIME)?;
     }
@@ -37,12 +45,12 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
     print(|out| {
         check::write(out, &snapshot, &coverage, snapshot.sweep.unwrap_or(first).ended.moment.since(first.ended.moment))
     })?;
-    let gaps = coverage.gaps(&snapshot);
-    gaps.iter().for_each(warn);
-    let all_named_are_there = snapshot.scope.as_ref().is_none_or(|scope| scope.unmatched().is_empty());
-    Ok(match snapshot.findings.iter().any(|finding| coverage.counts(finding)) {
-        true => Status::Found,
-        false if gaps.is_empty() && all_named_are_there => Status::Done,
-        false => Status::Unreadable,
-    })
+    coverage.gaps.iter().for_each(warn);
+    if check::has_found(&snapshot, &coverage) {
+        Ok(Status::Found)
+    } else if coverage.gaps.is_empty() {
+        Ok(Status::Done)
+    } else {
+        Ok(Status::Unreadable)
+    }
 }

@@ -53,7 +53,7 @@ pub fn open(settings: &Settings, purpose: Purpose) -> Result<Collector, Failure>
         timeout: settings.timeout.unwrap_or(settings.engine.timeout),
         keys: keys(settings)?,
         names: Arc::new(names),
-        baseline: settings.baseline.as_deref().map(baseline::read).transpose()?.map(Arc::new),
+        baseline: settings.baseline.as_deref().map(|path| baseline::read(path, !is_real)).transpose()?.map(Arc::new),
         ..settings.engine.clone()
     };
     let (diagnosis, trouble) = (purpose != Purpose::Counters).then(|| diagnosis(settings)).transpose()?.unzip();

@@ -5,7 +5,10 @@ use super::{
     session::{self, Purpose},
     warn,
 };
-use crate::{fabric::Phase, store::document};
+use crate::{
+    fabric::{Phase, coverage::Coverage},
+    store::document,
+};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -16,7 +19,7 @@ pub struct Args {
 
 pub fn run(args: Args, settings: &Settings) -> Outcome {
     let mut collector = session::open(settings, Purpose::Report)?;
-    session::discover(&mut collector)?;
+    collector.discover()?;
     let sweeps = (0..args.sweeps).map(|_| collector.sweep()).collect::<Result<Vec<_>, _>>()?;
     let snapshot = collector.snapshot();
     drop(collector);
@@ -25,6 +28,12 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
     }
     if snapshot.managers.master.is_none() {
         warn("no subnet manager answers; ports that none has configured have no counters");
+    }
+    if let Some(scope) = &snapshot.scope {
+        warn(format_args!("this snapshot is partial: it holds only what serves {}", scope.hostlist()));
+    }
+    for gap in Coverage::of(&snapshot).gaps {
+        warn(format_args!("this snapshot is partial: {gap}"));
     }
     print(|out| document::write(out, &snapshot, &sweeps))?;
     Ok(Status::Done)

@@ -10,6 +10,13 @@ use crate::wire::{Guid, PortNumber};
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct FindingId(pub Text);
 
+impl FindingId {
+    /// The id that version 0.1 gave this finding, if that was another. Mutes stored under it still hold.
+    pub fn former(&self) -> Option<Self> {
+        self.0.starts_with("no-sm:0x").then(|| Self("no-sm:fabric".into()))
+    }
+}
+
 macro_rules! kinds {
     ($($kind:ident $severity:ident [$($symptom:ident),*];)+) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -46,8 +53,8 @@ kinds! {
     NoSm         Critical [NotActive];
     Duplicate    Critical [NotActive, Unanswered, Missing];
     NodeLost     Warning  [LinkDown, Discards, Saturated, Congested, Unanswered, Missing, Uneven];
-    BadLink      Critical [LinkDown, Degraded, NotActive, Discards, Saturated, Congested, Missing];
-    Flapping     Critical [BadLink, LinkDown, NodeLost, Degraded, NotActive, Discards, Saturated, Congested, Unanswered, Missing];
+    BadLink      Critical [LinkDown, Degraded, NotActive, Discards, Saturated, Congested, Missing, OldErrors];
+    Flapping     Critical [BadLink, LinkDown, NodeLost, Degraded, NotActive, Discards, Saturated, Congested, Unanswered, Missing, OldErrors];
     LinkDown     Warning  [Discards, Saturated, Congested, Unanswered, Missing];
     Degraded     Warning  [Congested];
     NotActive    Warning  [Discards, Unanswered];
@@ -55,8 +62,9 @@ kinds! {
     KeyViolation Warning  [];
     Missing      Warning  [Uneven];
     Moved        Warning  [Uneven];
-    Unanswered   Warning  [];
+    Unanswered   Warning  [NoSm];
     Saturated    Warning  [];
+    OldErrors    Info     [];
     Congested    Info     [];
     Uneven       Info     [];
     Added        Info     [];
@@ -65,6 +73,11 @@ kinds! {
 impl FindingKind {
     pub fn name(self) -> &'static str {
         self.into()
+    }
+
+    /// Whether its ends may be ports that only another picture of the fabric has, such as the baseline.
+    pub fn compares_cabling(self) -> bool {
+        matches!(self, Self::Missing | Self::Moved)
     }
 }
 
@@ -94,8 +107,12 @@ pub struct Finding {
     pub severity: Severity,
     pub first_seen: Timestamp,
     pub last_seen: Timestamp,
-    /// The link's two ports, the one that saw the trouble first. Empty if it is about the whole fabric.
+    /// The link's two ports, the one that saw the trouble first; of many links, pair after pair. Empty if it is about
+    /// the whole fabric, or about what some hosts lack.
     pub ends: Vec<End>,
+    /// A hostlist, if it is about whole hosts. Name those then, and send nobody to the cable of one adapter.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hosts: Option<Text>,
     /// Further nodes that it covers, such as those behind a lost switch.
     pub affected: Vec<Guid>,
     /// What is wrong in a few words, without the ends: for a row that shows those beside it.

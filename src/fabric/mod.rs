@@ -5,11 +5,13 @@ mod event;
 mod feed;
 mod finding;
 mod history;
+mod incident;
 mod lookup;
 mod manager;
 mod model;
 mod node;
 mod reading;
+mod repair;
 mod request;
 mod snapshot;
 mod text;
@@ -21,11 +23,13 @@ pub use event::{ClearCause, Event, EventKind, Severity, Subject, TrapEvent, Via}
 pub use feed::{Feed, FeedEntry};
 pub use finding::{End, Finding, FindingId, FindingKind, Mute};
 pub use history::{History, Load, Rise, SweepRecord};
+pub use incident::Incident;
 pub use location::{Link, Location};
 pub use lookup::{LookupError, NameIndex};
 pub use manager::{Manager, Managers, Subscription};
 pub use node::{Node, NodeIndex, Port, PortId, PortIndex};
 pub use reading::{Counts, Direction, ReadStatus, Reading, Readings, Value};
+pub use repair::{Repair, RepairedEnd};
 pub use request::{Reply, Request, ResetOrder, Seek, Source};
 pub use snapshot::{
     Baseline, Conflict, Discovery, Origin, Phase, Snapshot, SweepSummary, Timeline, TimelineMark, Viewpoint,
@@ -35,6 +39,7 @@ pub use time::{Moment, Now};
 pub use topology::Topology;
 
 pub mod adapters;
+pub mod coverage;
 pub mod hostlist;
 pub mod hosts;
 pub mod label;

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::{
-    End, Event, EventKind, Finding, FindingKind, NameIndex, Node, NodeIndex, Port, PortId, PortIndex, Snapshot,
-    Subject, Text, Topology,
+    End, Event, EventKind, Finding, NameIndex, Node, NodeIndex, Port, PortId, PortIndex, Snapshot, Subject, Text,
+    Topology,
     hostlist::{self, Hostlist},
     hosts::{HostRule, Hosts},
 };
@@ -163,8 +163,7 @@ impl Scope {
 
     /// A finding about the whole fabric concerns every scope.
     pub fn admits_finding(&self, finding: &Finding) -> bool {
-        finding.ends.is_empty()
-            || finding.kind == FindingKind::NoSm
+        finding.ends.is_empty() && finding.affected.is_empty()
             || finding.ends.iter().any(|&end| self.contains_end(end))
             || finding.affected.iter().any(|guid| self.guids.contains(guid))
     }
@@ -194,7 +193,7 @@ fn resolve(hostlist: &Hostlist, topology: &Topology, rule: &HostRule) -> (Vec<No
 }
 
 impl Snapshot {
-    /// With `scope` set, and only the findings that concern it.
+    /// With `scope` set, and only the findings and incidents that concern it.
     pub fn scoped(&self, hostlist: &Hostlist) -> Self {
         self.within(self.scope_in(&self.topology, hostlist))
     }
@@ -207,18 +206,20 @@ impl Snapshot {
     /// As [`Snapshot::scoped`], for a caller that keeps a [`ScopeCache`].
     pub fn within(&self, scope: Arc<Scope>) -> Self {
         // A missing or moved link is judged by the baseline's cabling, since today's no longer has it.
-        let compares = |finding: &Finding| matches!(finding.kind, FindingKind::Missing | FindingKind::Moved);
+        let compares = |finding: &Finding| finding.kind.compares_cabling();
         let earlier = match &self.baseline {
             Some(baseline) if self.findings.iter().any(compares) => {
                 Some(self.scope_in(&baseline.topology, &scope.hostlist))
             }
             _ => None,
         };
-        let findings = self.findings.iter().filter(|finding| {
+        let admits = |finding: &Finding| {
             scope.admits_finding(finding)
                 || compares(finding) && earlier.as_ref().is_some_and(|earlier| earlier.admits_finding(finding))
-        });
-        Self { findings: Arc::new(findings.cloned().collect()), scope: Some(scope), ..self.clone() }
+        };
+        let findings = Arc::new(self.findings.iter().filter(|finding| admits(finding)).cloned().collect());
+        let incidents = Arc::new(self.incidents.iter().filter(|incident| admits(&incident.finding)).cloned().collect());
+        Self { findings, incidents, scope: Some(scope), ..self.clone() }
     }
 
     pub fn in_scope(&self, port: PortIndex) -> bool {
@@ -243,7 +244,7 @@ mod tests {
     use super::*;
     use crate::{
         fabric::{
-            Baseline, FindingId, Severity,
+            Baseline, FindingId, FindingKind, Severity,
             hosts::{fixture::two_leaves, short_name},
         },
         wire::PortNumber,
@@ -268,6 +269,7 @@ mod tests {
             first_seen: time,
             last_seen: time,
             ends,
+            hosts: None,
             affected: Vec::new(),
             summary: text.clone(),
             text: text.clone(),
@@ -333,7 +335,7 @@ mod tests {
         let gone = earlier[earlier.find_node("gpu0").unwrap()].guid;
         today.retain(|_, node| node.guid != gone);
         let whole = Snapshot {
-            baseline: Some(Arc::new(Baseline { topology: earlier, counters: None })),
+            baseline: Some(Arc::new(Baseline { topology: earlier, ..Baseline::default() })),
             findings: Arc::new(vec![finding(FindingKind::Missing, vec![End { guid: gone, port: None }])]),
             ..snapshot(today)
         };

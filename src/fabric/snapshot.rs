@@ -6,10 +6,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Feed, Finding, History, Managers, Now, PortId, Reading, Readings, Reply, Severity, Text, Topology,
+    Feed, Finding, History, Incident, Managers, Now, PortId, Reading, Readings, Reply, Severity, Text, Topology,
     adapters::LocalAdapters, hosts::Hosts, scope::Scope, verification::Verification,
 };
-use crate::wire::{Guid, Lid, trap::TrapNumber};
+use crate::wire::{Counter, Guid, Lid, trap::TrapNumber};
 
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
@@ -32,6 +32,8 @@ pub struct Snapshot {
     pub managers: Managers,
     /// Worst first, muted ones included.
     pub findings: Arc<Vec<Finding>>,
+    /// What has ended in the last day, the latest first.
+    pub incidents: Arc<Vec<Incident>>,
     pub feed: Arc<Feed>,
     /// Notices received in this run; `None` counts the vendor ones.
     pub trap_counts: BTreeMap<Option<TrapNumber>, u64>,
@@ -114,6 +116,10 @@ pub struct Baseline {
     pub topology: Topology,
     /// When it was taken and what it read; an ibnetdiscover file has neither.
     pub counters: Option<(Timestamp, Readings)>,
+    /// When each port was read, by its index, where that was not when the rest was taken. It may be empty.
+    pub read_at: Vec<Timestamp>,
+    /// Why `counters` is `None` although the file has some.
+    pub counters_left_out: Option<Text>,
 }
 
 impl Baseline {
@@ -121,6 +127,15 @@ impl Baseline {
     pub fn reading(&self, port: PortId) -> Option<&Reading> {
         let (_, readings) = self.counters.as_ref()?;
         Some(&readings[self.topology.port_index(port)?])
+    }
+
+    pub fn has_counters_of(&self, port: PortId) -> bool {
+        self.reading(port).is_some_and(|reading| reading.known.contains(Counter::SymbolErrorCounter))
+    }
+
+    pub fn read_at(&self, port: PortId) -> Option<Timestamp> {
+        let (taken, _) = self.counters.as_ref()?;
+        Some(*self.read_at.get(self.topology.port_index(port)?.get()).unwrap_or(taken))
     }
 }
 

@@ -1,20 +1,29 @@
-//! The evidence: what each port has counted lately, kept by identity on the monotonic clock.
+//! What each port has counted lately. It is plain data, kept by identity and wall time, so it can be saved.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
 
-use super::{Limits, Thresholds, series::Series, thresholds::finding_kind};
+use super::{
+    old_totals::OldTotal,
+    outage::{Cause, Outage},
+    series::Series,
+    thresholds::{Thresholds, finding_kind},
+    time::{self, Span, between},
+};
 use crate::{
-    fabric::{FindingKind, Moment, PortId, PortIndex, Subject, Topology},
-    wire::{Counter, trap::TrapNumber},
+    fabric::{FindingKind, PortId, PortIndex, Repair, Severity, Snapshot, Subject, Topology},
+    wire::{Counter, Speed, trap::TrapNumber},
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A rise between two looks may have come all at once. Up to this many are no warning on that ground alone.
+const HARMLESS_BURST: u64 = 100;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Signal {
     Counter(Counter),
-    /// A counter's increase between the baseline and our first reading.
-    SinceBaseline(Counter),
     /// We saw the link go down, which not every device counts.
     SeenDown,
 }
@@ -23,7 +32,7 @@ impl Signal {
     /// The counter whose limits apply.
     pub fn counter(self) -> Counter {
         match self {
-            Self::Counter(counter) | Self::SinceBaseline(counter) => counter,
+            Self::Counter(counter) => counter,
             Self::SeenDown => Counter::LinkDownedCounter,
         }
     }
@@ -32,67 +41,92 @@ impl Signal {
         finding_kind(self.counter())
     }
 
-    /// Whether a link that goes down or trains moves it by itself.
-    pub fn follows_training(self) -> bool {
-        matches!(self.kind(), Some(FindingKind::BadLink | FindingKind::Discards))
+    pub fn is_drop(self) -> bool {
+        self.counter() == Counter::LinkDownedCounter
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Increase {
+    pub signal: Signal,
+    pub span: Span,
+    pub count: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct PortEvidence {
     pub series: Vec<(Signal, Series)>,
-    /// When its link was last known to go down or come up.
-    pub retrained: Option<Moment>,
-    /// When the host at one end of its link was last found to have restarted.
-    pub rebooted: Option<Moment>,
-    /// The far end that `series` was counted against.
+    /// The latest time that its link was down.
+    pub outage: Option<Box<Outage>>,
+    pub old_totals: Vec<OldTotal>,
+    /// The far end that all this was counted against.
     far: Option<PortId>,
 }
 
 impl PortEvidence {
-    /// What a port counted says nothing of the link that it has since become part of.
-    fn follow_cable(&mut self, topology: &Topology, port: PortIndex) {
-        let far = topology.far_end(port).map(|far| topology.id(far));
-        if std::mem::replace(&mut self.far, far).is_some_and(|earlier| Some(earlier) != far) {
-            self.series.clear();
-        }
-    }
-
-    pub fn record(&mut self, signal: Signal, from: Moment, to: Moment, count: u64, limits: Limits) -> &mut Series {
-        let location = self.series.iter().position(|(known, _)| *known == signal).unwrap_or_else(|| {
+    /// Counts it against the link, which runs at `speed`.
+    pub fn record(&mut self, increase: Increase, speed: Option<Speed>, thresholds: &Thresholds) {
+        let Increase { signal, span, count } = increase;
+        let index = self.series.iter().position(|(known, _)| *known == signal).unwrap_or_else(|| {
             // Most ports only ever have one.
             self.series.reserve_exact(1);
             self.series.push((signal, Series::default()));
             self.series.len() - 1
         });
-        let series = &mut self.series[location].1;
-        series.record(from, to, count, limits);
-        series
+        let series = &mut self.series[index].1;
+        let limits = thresholds.limits_at(signal.counter(), speed);
+        series.record(span, count, limits);
+        let worst_limit = limits.iter().next_back();
+        let may_be_burst = worst_limit.is_some_and(|(_, limit)| count > limit.count.max(HARMLESS_BURST));
+        if may_be_burst && !span.watched && !signal.is_drop() {
+            series.trip(Severity::Warning);
+        }
     }
 
-    pub fn forget_latest(&mut self, span: Duration, now: Moment, which: impl Fn(Signal) -> bool) {
-        for (_, series) in self.series.iter_mut().filter(|(signal, _)| which(*signal)) {
-            series.forget_latest(span, now);
+    /// What a port counted says nothing of a link that it has since become part of.
+    fn follow_cable(&mut self, topology: &Topology, port: PortIndex) {
+        let far = topology.far_end(port).map(|far| topology.id(far));
+        let Some(earlier) = self.far else {
+            self.far = far;
+            return;
+        };
+        let leads_elsewhere = |end| topology.far_end(end).is_some_and(|other| other != port);
+        let has_moved = match far {
+            Some(far) => far != earlier,
+            None => topology.port_index(earlier).is_some_and(leads_elsewhere),
+        };
+        if has_moved {
+            self.far = far;
+            self.series.clear();
+            self.old_totals.clear();
+            if let Some(outage) = &mut self.outage {
+                outage.cause = Some(Cause::NewCable);
+            }
         }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.series.is_empty() && self.outage.is_none() && self.old_totals.is_empty()
     }
 }
 
 /// The key-violation traps about one sender.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Violations {
     pub count: u64,
-    pub latest: Moment,
+    pub latest: Timestamp,
     pub trap: TrapNumber,
     pub refused_by: Option<Subject>,
     pub sender_known: bool,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Evidence {
     /// In order, so that a pass over them takes each switch's ports together.
     pub ports: BTreeMap<PortId, PortEvidence>,
     /// By the sender's port, else by the port that refused; `None` where neither is on the fabric.
-    pub violations: FxHashMap<Option<PortId>, Violations>,
+    pub violations: BTreeMap<Option<PortId>, Violations>,
 }
 
 impl Evidence {
@@ -101,25 +135,78 @@ impl Evidence {
         self.ports.entry(topology.id(port)).or_insert_with(|| PortEvidence { far: far(), ..PortEvidence::default() })
     }
 
+    pub fn series(&self, port: PortId) -> impl Iterator<Item = (Signal, &Series)> {
+        self.ports.get(&port).into_iter().flat_map(|kept| &kept.series).map(|(signal, series)| (*signal, series))
+    }
+
+    pub fn outage(&self, port: PortId) -> Option<&Outage> {
+        self.ports.get(&port)?.outage.as_deref()
+    }
+
+    pub fn mark_outages_told(&mut self) {
+        for outage in self.ports.values_mut().filter_map(|kept| kept.outage.as_mut()) {
+            outage.has_news = false;
+        }
+    }
+
     /// Call it when the topology has changed.
     pub fn follow_cables(&mut self, topology: &Topology) {
         for (&id, kept) in &mut self.ports {
-            if let Some(port) = topology.port_index(id) {
-                kept.follow_cable(topology, port);
+            match topology.port_index(id) {
+                Some(port) => kept.follow_cable(topology, port),
+                // These two have no time at which they expire.
+                None => {
+                    kept.outage = None;
+                    kept.old_totals.clear();
+                }
             }
         }
     }
 
-    pub fn expire(&mut self, now: Moment, thresholds: &Thresholds) {
+    /// Sets aside what a link counted before its repair.
+    pub fn apply_repair(&mut self, repair: &Repair, snapshot: &Snapshot) {
+        for end in &repair.ends {
+            let Some(kept) = self.ports.get_mut(&end.port) else { continue };
+            let reading = snapshot.topology.port_index(end.port).map(|port| &snapshot.readings[port]);
+            for (signal, series) in &mut kept.series {
+                series.forget_until(repair.time);
+                // We may have read after the repair what the port counted before it.
+                let risen = reading.and_then(|reading| repair.risen_since(end.port, reading, signal.counter()));
+                if risen == Some(0) && *signal != Signal::SeenDown && series.span().from <= repair.time {
+                    *series = Series::default();
+                }
+            }
+            kept.series.retain(|(_, series)| !series.entries().is_empty());
+            kept.old_totals.clear();
+            if let Some(outage) = kept.outage.as_mut().filter(|outage| outage.down.to <= repair.time) {
+                outage.cause = Some(Cause::Repaired);
+            }
+        }
+    }
+
+    pub fn expire(&mut self, now: Timestamp, thresholds: &Thresholds) {
         self.ports.retain(|_, kept| {
             kept.series.retain_mut(|(signal, series)| {
                 series.expire(now, thresholds.quiet, thresholds.limits(signal.counter()));
-                !series.is_empty()
+                !series.entries().is_empty()
             });
-            // A port's next reading may come long after its link trained.
-            let remembered = thresholds.quiet.max(thresholds.training);
-            !kept.series.is_empty() || kept.retrained.is_some_and(|at| now.since(at) < remembered)
+            kept.outage.take_if(|outage| outage.is_stale(now, thresholds));
+            !kept.is_empty()
         });
-        self.violations.retain(|_, violations| now.since(violations.latest) < thresholds.quiet);
+        self.violations.retain(|_, violations| between(violations.latest, now) < thresholds.quiet);
+    }
+
+    pub fn shift(&mut self, step: SignedDuration) {
+        for kept in self.ports.values_mut() {
+            for (_, series) in &mut kept.series {
+                series.shift(step);
+            }
+            if let Some(outage) = &mut kept.outage {
+                outage.shift(step);
+            }
+        }
+        for violations in self.violations.values_mut() {
+            time::shift(&mut violations.latest, step);
+        }
     }
 }

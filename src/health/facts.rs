@@ -2,27 +2,39 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     Thresholds,
-    candidate::{Candidate, Location, first_end},
+    candidate::{Candidate, FaultSite, first_end},
     evidence::{Evidence, Signal},
+    outage::Outage,
+    repairs::Repairs,
     series::Series,
+    time::Span,
     tracker::GROUPING_TIME,
-    wording::{Wording, link_name, port_name},
+    wording::{self, Wording, link_name},
 };
 use crate::{
-    fabric::{FindingId, FindingKind, Moment, NodeIndex, PortIndex, Severity, Snapshot, Topology, units},
+    fabric::{
+        FindingId, FindingKind, Moment, NodeIndex, PortIndex, Severity, Snapshot, Text, Topology, location::node_name,
+        units,
+    },
     wire::{Counter, Guid},
 };
+
+pub const AWAITS_JUDGEMENT: &str = "to be judged when the link is back";
 
 pub struct Facts<'a> {
     pub snapshot: &'a Snapshot,
     pub thresholds: &'a Thresholds,
     pub evidence: &'a Evidence,
+    pub repairs: &'a Repairs,
     /// The findings that were open before this assessment.
     pub open: FxHashSet<FindingId>,
+    /// On the clock that dates the evidence.
+    pub now: Timestamp,
 }
 
 /// A link on which a counter has passed a limit.
@@ -33,7 +45,10 @@ pub struct Breach {
     pub signal: Signal,
     pub severity: Severity,
     pub count: u64,
-    pub latest: Moment,
+    /// The time in which `count` came about.
+    pub span: Span,
+    /// Of any counter that has passed a limit at either end.
+    pub latest: Timestamp,
 }
 
 impl Breach {
@@ -48,8 +63,8 @@ impl Facts<'_> {
         &self.snapshot.topology
     }
 
-    pub fn is_open(&self, kind: FindingKind, location: &Location) -> bool {
-        self.open.contains(&location.id(kind))
+    pub fn is_open(&self, kind: FindingKind, site: &FaultSite) -> bool {
+        self.open.contains(&site.id(kind))
     }
 
     /// The delay for a finding about cabling, so that the links of one device are judged together.
@@ -58,47 +73,51 @@ impl Facts<'_> {
     }
 
     pub fn severity(&self, series: &Series) -> Option<Severity> {
-        series.severity(self.snapshot.taken.moment, self.thresholds.quiet)
+        series.severity(self.now, self.thresholds.quiet)
     }
 
     /// One for each link.
     pub fn breaches(&self, kind: FindingKind) -> Vec<Breach> {
+        let topology = self.topology();
         let mut links = FxHashMap::<PortIndex, Breach>::default();
         for (&id, kept) in &self.evidence.ports {
             for (signal, series) in kept.series.iter().filter(|(signal, _)| signal.kind() == Some(kind)) {
-                let (Some(severity), Some(port)) = (self.severity(series), self.topology().port_index(id)) else {
-                    continue;
-                };
-                let breach = Breach { port, signal: *signal, severity, count: series.total(), latest: series.latest() };
-                let worst = links.entry(self.topology().link_ends(port).fold(port, Ord::min)).or_insert(breach);
-                let is_first = first_end(self.topology(), port, worst.port) == port;
-                let is_worse = (severity, breach.count, is_first) > (worst.severity, worst.count, false);
+                let (Some(severity), Some(port)) = (self.severity(series), topology.port_index(id)) else { continue };
+                let span = series.span();
+                let breach = Breach { port, signal: *signal, severity, count: series.total(), span, latest: span.to };
+                let worst = links.entry(topology.link_ends(port).fold(port, Ord::min)).or_insert(breach);
                 let latest = worst.latest.max(breach.latest);
-                *worst = Breach { latest, ..if is_worse { breach } else { *worst } };
+                let order = (severity, breach.count).cmp(&(worst.severity, worst.count));
+                if order.is_gt() || order.is_eq() && first_end(topology, port, worst.port) == port {
+                    *worst = breach;
+                }
+                worst.latest = latest;
             }
         }
         links.into_values().collect()
     }
 
     pub fn series(&self, port: PortIndex) -> impl Iterator<Item = (Signal, &Series)> {
-        let kept = self.evidence.ports.get(&self.topology().id(port));
-        kept.into_iter().flat_map(|kept| &kept.series).map(|(signal, series)| (*signal, series))
+        self.evidence.series(self.topology().id(port))
     }
 
-    /// How much a counter has risen lately, the time since the baseline included.
+    pub fn outage(&self, port: PortIndex) -> Option<&Outage> {
+        self.evidence.outage(self.topology().id(port))
+    }
+
+    /// How much a counter has risen lately, the time since an earlier look included.
     pub fn risen(&self, port: PortIndex, counter: Counter) -> u64 {
-        let own = self.series(port).filter(|(signal, _)| signal.counter() == counter && *signal != Signal::SeenDown);
-        own.fold(0, |sum, (_, series)| sum.saturating_add(series.total()))
+        let own = self.series(port).find(|(signal, _)| *signal == Signal::Counter(counter));
+        own.map_or(0, |(_, series)| series.total())
     }
 
-    /// The time over which a series came about.
-    pub fn span(&self, signal: Signal, series: &Series) -> Duration {
-        let counters = self.snapshot.baseline.as_ref().and_then(|baseline| baseline.counters.as_ref());
-        match (signal, counters) {
-            (Signal::SinceBaseline(_), Some((taken, _))) => {
-                self.snapshot.taken.wall_at(series.latest()).duration_since(*taken).try_into().unwrap_or_default()
-            }
-            _ => series.span(),
+    /// `in 48s`, `in 23h 59m since the baseline`, or `between` two times.
+    pub fn during(&self, span: Span) -> String {
+        let has_baseline = self.snapshot.baseline.as_ref().is_some_and(|baseline| baseline.counters.is_some());
+        match (span.watched, has_baseline) {
+            (true, _) => format!("in {}", units::duration(span.length())),
+            (false, true) => format!("in {} since the baseline", units::duration(span.length())),
+            (false, false) => wording::when(span),
         }
     }
 
@@ -112,19 +131,40 @@ impl Facts<'_> {
     }
 
     fn rise(&self, port: PortIndex, signal: Signal, series: &Series) -> String {
-        let (total, span) = (series.total(), units::duration(self.span(signal, series)));
-        let (location, latest) = (self.topology().port_title(port), self.time(series.latest()));
-        let limit = self.severity(series).and_then(|severity| self.thresholds.limits(signal.counter()).get(severity));
-        let limit = limit.map(|limit| format!(" (limit {limit})")).unwrap_or_default();
-        match signal {
-            Signal::Counter(counter) => format!("{counter} +{total} in {span} at {location}{limit}, last {latest}"),
-            Signal::SinceBaseline(counter) => {
-                format!("{counter} +{total} in the {span} since the baseline at {location}{limit}")
-            }
-            Signal::SeenDown => {
-                format!("Seen to go down {}{limit}, last {latest}", units::plural(total as usize, "time"))
+        let (total, span) = (series.total(), series.span());
+        let mut line = match signal {
+            Signal::Counter(counter) => format!("{counter} +{total} {} at {}", self.during(span), self.port(port)),
+            Signal::SeenDown => format!("Seen to go down {}", units::plural(total as usize, "time")),
+        };
+        let limits = self.thresholds.limits_at(signal.counter(), self.topology()[port].link.speed);
+        if let Some(limit) = self.severity(series).and_then(|severity| limits.get(severity)) {
+            line += &format!(" (limit {limit})");
+        }
+        let watched = series.watched_part();
+        if watched.total() > 0 && !span.watched {
+            line += &format!(", {} of them {} of watching", watched.total(), self.during(watched.span()));
+        }
+        if watched.total() > 0 {
+            line += &format!(", last {}", wording::time(span.to));
+        }
+        line
+    }
+
+    /// A line for each counter that rose with the link's latest drop, and has not been counted against it.
+    pub fn errors_with_drop(&self, port: PortIndex) -> Vec<String> {
+        let mut lines = Vec::new();
+        for end in self.topology().link_ends(port) {
+            let Some(outage) = self.outage(end) else { continue };
+            for errors in outage.errors() {
+                let how = match (outage.back, errors.span.watched) {
+                    (None, _) => AWAITS_JUDGEMENT,
+                    (Some(_), true) => "with the drop",
+                    (Some(_), false) => "with the drop or at another time between the two looks",
+                };
+                lines.push(format!("{} +{} at {}, {how}", errors.signal.counter(), errors.count, self.port(end)));
             }
         }
+        lines
     }
 
     /// For a finding's `affected`. A neighbouring switch would bring it into the scope of every host on that switch.
@@ -133,11 +173,20 @@ impl Facts<'_> {
     }
 
     pub fn time(&self, moment: Moment) -> String {
-        self.snapshot.taken.wall_at(moment).strftime("%F %T UTC").to_string()
+        wording::time(self.snapshot.taken.wall_at(moment))
     }
 
+    pub fn node(&self, node: NodeIndex) -> Text {
+        node_name(self.topology(), node)
+    }
+
+    pub fn node_of(&self, port: PortIndex) -> Text {
+        self.node(self.topology()[port].node)
+    }
+
+    /// Without its panel label, which the finding's first line gives.
     pub fn port(&self, port: PortIndex) -> String {
-        port_name(self.topology(), port)
+        self.topology().port_title(port)
     }
 
     pub fn link(&self, port: PortIndex) -> String {
@@ -146,17 +195,18 @@ impl Facts<'_> {
 
     /// What else is wrong with a link, for the finding that stands for it all.
     pub fn link_state(&self, port: PortIndex) -> Vec<String> {
-        let (topology, mut lines) = (self.topology(), Vec::new());
-        match topology[port].link.rate_name() {
-            _ if !topology[port].is_up() && topology[port].listed => lines.push("The link is down now".into()),
-            Some(rate) => lines.push(format!("The link runs at {rate}")),
-            None => {}
+        let topology = self.topology();
+        let mut lines = self.errors_with_drop(port);
+        if topology[port].listed && !topology[port].is_up() {
+            lines.push("The link is down now".into());
+        } else if let Some(rate) = topology[port].link.rate_name() {
+            lines.push(format!("The link runs at {rate}"));
         }
         for end in topology.link_ends(port) {
-            let (reading, location) = (&self.snapshot.readings[end], topology.port_title(end));
-            lines.extend(reading.blind().iter().map(|counter| format!("{counter} is saturated at {location}")));
+            let (reading, name) = (&self.snapshot.readings[end], self.port(end));
+            lines.extend(reading.blind().iter().map(|counter| format!("{counter} is saturated at {name}")));
             let absurd = reading.implausible.iter();
-            lines.extend(absurd.map(|counter| format!("{counter} has an absurd 64-bit value at {location}, left out")));
+            lines.extend(absurd.map(|counter| format!("{counter} has an absurd 64-bit value at {name}, left out")));
         }
         lines
     }

@@ -1,50 +1,110 @@
 //! Pure rules from the model to ranked findings.
 //!
 //! The `intake` turns rises and events into `evidence`. Each of the `rules` looks at the `facts` and returns
-//! candidates. The `tracker` drops those that another explains, ranks the rest, and knows which are open.
+//! candidates. The `shortlist` drops those that another explains. The `tracker` knows which findings are open, and
+//! logs those that close as `incidents`.
 
 mod candidate;
 mod evidence;
 mod facts;
+mod incidents;
 mod intake;
+mod old_totals;
+mod outage;
+mod rates;
+mod repairs;
 mod rules;
+mod saved;
 mod series;
+mod shortlist;
 mod thresholds;
+mod time;
 mod tracker;
 mod verify;
 mod wording;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
+use jiff::Timestamp;
+pub use saved::Saved;
 pub use thresholds::Thresholds;
 pub use tracker::GROUPING_TIME;
-pub use verify::{LinkWatch, LinkWatch as Trial};
+pub use verify::LinkWatch;
 
 use self::{
-    candidate::Candidate, evidence::Evidence, facts::Facts, intake::Intake, thresholds::Limits, tracker::Tracker,
+    candidate::Candidate,
+    evidence::Evidence,
+    facts::Facts,
+    intake::{Intake, Pending},
+    outage::Review,
+    repairs::Repairs,
+    shortlist::Causes,
+    time::Dating,
+    tracker::Tracker,
 };
-use crate::fabric::{Conflict, Event, Finding, FindingId, Moment, Mute, Phase, Rise, Snapshot};
+use crate::fabric::{
+    Baseline, Conflict, Event, Finding, FindingId, FindingKind, Incident, Moment, Mute, Phase, Repair, Rise, Severity,
+    Snapshot,
+};
 
-/// The diagnosis of one run.
+/// How far back a snapshot's incidents go.
+const RECENT: Duration = Duration::from_secs(86_400);
+
+type Mutes = BTreeMap<FindingId, Mute>;
+
+/// The diagnosis of one fabric.
 #[derive(Default)]
 pub struct Health {
     thresholds: Thresholds,
-    intake: Intake,
+    dating: Dating,
+    /// The time of the latest call of `observe`.
+    now: Timestamp,
+    pending: Pending,
     evidence: Evidence,
+    repairs: Repairs,
     tracker: Tracker,
+    /// What to carry on from, until the next `observe`.
+    saved: Option<Saved>,
+    /// The cabling and counters of the look that was resumed.
+    resumed: Option<Arc<Baseline>>,
     /// What the latest assessment looked at.
-    assessed: Option<Occasion>,
+    assessed: Option<Inputs>,
+    repairs_changed: bool,
     /// The candidates that follow from the cabling alone.
     structural: Vec<Candidate>,
+    /// The recent incidents, with the revision of the log that they are from.
+    incidents: (u64, Arc<Vec<Incident>>),
 }
 
-/// While this stays the same, so do the findings, but for key violations and candidates that fall due.
+/// While these stay the same, so do the findings, but for key violations, repairs and candidates that fall due.
 #[derive(PartialEq)]
-struct Occasion {
-    structure: (u64, Vec<Conflict>, bool),
+struct Inputs {
+    structure: Structure,
     sweep_count: u64,
     phase: Phase,
-    leaderless: bool,
+    has_no_sm: bool,
+}
+
+#[derive(PartialEq)]
+struct Structure {
+    topology_revision: u64,
+    conflicts: Vec<Conflict>,
+    has_baseline: bool,
+}
+
+impl Inputs {
+    fn of(snapshot: &Snapshot) -> Self {
+        Self {
+            structure: Structure {
+                topology_revision: snapshot.topology.revision(),
+                conflicts: snapshot.conflicts.clone(),
+                has_baseline: snapshot.baseline.is_some(),
+            },
+            sweep_count: snapshot.sweep_count,
+            phase: snapshot.phase,
+            has_no_sm: rules::no_sm::holds(snapshot),
+        }
+    }
 }
 
 impl Health {
@@ -56,60 +116,152 @@ impl Health {
         &self.thresholds
     }
 
+    /// Call it right after an `observe` that returned true, so that it matches the counters of that snapshot.
+    pub fn save(&self) -> Saved {
+        self.saved.clone().unwrap_or_else(|| Saved::new(self.now, &self.evidence, &self.tracker))
+    }
+
+    /// Carries on from an earlier run, whose cabling and counters were `earlier` when it saved. What has risen since
+    /// becomes evidence, in place of what has risen since a baseline. Call it before the first sweep ends.
+    pub fn resume(&mut self, saved: Saved, earlier: Arc<Baseline>) {
+        self.saved = Some(saved);
+        self.resumed = Some(earlier);
+    }
+
+    /// Replaces the repairs in force. They show at the next `observe`.
+    pub fn set_repairs(&mut self, repairs: Vec<Repair>) {
+        let repairs = Repairs::new(repairs);
+        self.repairs_changed |= repairs.all() != self.repairs.all();
+        self.repairs = repairs;
+    }
+
     /// Takes in what has happened since the last call, and appends an event for each finding that opens
     /// or closes. False if there was nothing new to assess.
-    pub fn observe(
-        &mut self,
-        snapshot: &Snapshot,
-        rises: &[Rise],
-        events: &mut Vec<Event>,
-        mutes: &BTreeMap<FindingId, Mute>,
-    ) -> bool {
-        self.intake.hold(&snapshot.topology, rises);
-        let violated = intake::enter_events(&mut self.evidence, snapshot, events, &self.thresholds);
-        let occasion = Occasion {
-            structure: (snapshot.topology.revision(), snapshot.conflicts.clone(), snapshot.baseline.is_some()),
-            sweep_count: snapshot.sweep_count,
-            phase: snapshot.phase,
-            leaderless: rules::no_sm::holds(snapshot),
-        };
-        let blind = snapshot.phase == Phase::LocalPortDown;
-        let ready = blind || snapshot.phase == Phase::Polling && snapshot.sweep_count > 0;
+    pub fn observe(&mut self, snapshot: &Snapshot, rises: &[Rise], events: &mut Vec<Event>, mutes: &Mutes) -> bool {
+        self.follow_clock(snapshot);
+        if let Some(saved) = self.saved.take() {
+            saved.restore(&mut self.evidence, &mut self.tracker, self.now, &self.thresholds);
+            self.refresh_incidents();
+        }
+        self.pending.add(&snapshot.topology, rises);
+        let violated = self.intake(snapshot).enter_events(events);
+        let inputs = Inputs::of(snapshot);
+        let has_swept = snapshot.phase == Phase::Polling && snapshot.sweep_count > 0;
         let is_due = snapshot.taken.moment >= self.tracker.next_due();
-        if !ready || !violated && !is_due && self.assessed.as_ref() == Some(&occasion) {
+        let is_news = violated || is_due || self.repairs_changed || self.assessed.as_ref() != Some(&inputs);
+        if !is_news || !has_swept && snapshot.phase != Phase::LocalPortDown {
             return false;
         }
-        let restructured = self.assessed.as_ref().is_none_or(|earlier| earlier.structure != occasion.structure);
-        if restructured {
-            self.evidence.follow_cables(&snapshot.topology);
-        }
-        self.intake.enter_rises(&mut self.evidence, snapshot, &self.thresholds);
-        self.evidence.expire(snapshot.taken.moment, &self.thresholds);
-        let open = self.tracker.findings().map(|finding| finding.id.clone()).collect();
-        let facts = Facts { snapshot, thresholds: &self.thresholds, evidence: &self.evidence, open };
-        if restructured {
-            self.structural = rules::structural(&facts);
-        }
-        let candidates = if blind {
-            vec![rules::link_down::own_port(&facts)]
-        } else {
-            let mut candidates = rules::measured(&facts);
-            candidates.extend(self.structural.iter().cloned());
-            candidates
-        };
-        self.tracker.update(&facts, candidates, mutes, events);
-        self.assessed = Some(occasion);
+        let restructured = self.assessed.as_ref().is_none_or(|earlier| earlier.structure != inputs.structure);
+        self.update_evidence(snapshot, restructured);
+        self.update_findings(snapshot, restructured, events, mutes);
+        self.assessed = Some(inputs);
         true
     }
 
-    /// Whether a finding may open shortly after `now` with nothing new having happened.
-    pub fn is_gathering(&self, now: Moment) -> bool {
-        self.tracker.next_due() <= now + GROUPING_TIME
+    /// Whether a finding may open or close shortly after `now` with nothing new having happened.
+    pub fn has_news_due(&self, now: Moment) -> bool {
+        self.tracker.next_due() <= now + GROUPING_TIME || self.repairs_changed && self.assessed.is_some()
     }
 
     /// Worst first, each with its mute if that is in force at `snapshot.taken`.
-    pub fn findings(&self, snapshot: &Snapshot, mutes: &BTreeMap<FindingId, Mute>) -> Vec<Finding> {
-        let muted = |finding: &Finding| tracker::mute_of(&finding.id, mutes, snapshot.taken.wall).cloned();
-        self.tracker.findings().map(|finding| Finding { mute: muted(finding), ..finding.clone() }).collect()
+    pub fn findings(&self, snapshot: &Snapshot, mutes: &Mutes) -> Vec<Finding> {
+        let mut findings = match &self.saved {
+            Some(saved) => saved.findings(),
+            None => self.tracker.findings().cloned().collect(),
+        };
+        for finding in &mut findings {
+            finding.mute = tracker::mute_of(finding, mutes, snapshot.taken.wall).cloned();
+        }
+        findings
+    }
+
+    /// What has ended in the last day, the latest first. It is the same `Arc` until they change.
+    pub fn incidents(&self) -> Arc<Vec<Incident>> {
+        self.incidents.1.clone()
+    }
+
+    fn follow_clock(&mut self, snapshot: &Snapshot) {
+        if let Some(step) = self.dating.follow(snapshot.taken) {
+            self.evidence.shift(step);
+            self.tracker.shift(step);
+        }
+        self.now = self.dating.date(snapshot.taken.moment);
+    }
+
+    fn intake<'a>(&'a mut self, snapshot: &'a Snapshot) -> Intake<'a> {
+        Intake {
+            evidence: &mut self.evidence,
+            snapshot,
+            thresholds: &self.thresholds,
+            repairs: &self.repairs,
+            earlier: self.resumed.as_ref().or(snapshot.baseline.as_ref()),
+            dating: self.dating,
+            now: self.now,
+        }
+    }
+
+    fn update_evidence(&mut self, snapshot: &Snapshot, restructured: bool) {
+        self.evidence.expire(self.now, &self.thresholds);
+        if restructured {
+            self.evidence.follow_cables(&snapshot.topology);
+        }
+        if std::mem::take(&mut self.repairs_changed) {
+            for repair in self.repairs.all() {
+                self.evidence.apply_repair(repair, snapshot);
+            }
+        }
+        if self.assessed.is_none() && self.resumed.is_some() {
+            self.intake(snapshot).enter_losses();
+        }
+        let mut pending = std::mem::take(&mut self.pending);
+        self.intake(snapshot).enter_rises(&mut pending);
+        self.pending = pending;
+        Review { snapshot, thresholds: &self.thresholds, dating: self.dating, now: self.now }.run(&mut self.evidence);
+        old_totals::forget_cleared(&mut self.evidence, snapshot);
+    }
+
+    fn update_findings(&mut self, snapshot: &Snapshot, restructured: bool, events: &mut Vec<Event>, mutes: &Mutes) {
+        let facts = Facts {
+            snapshot,
+            thresholds: &self.thresholds,
+            evidence: &self.evidence,
+            repairs: &self.repairs,
+            open: self.tracker.findings().map(|finding| finding.id.clone()).collect(),
+            now: self.now,
+        };
+        if restructured {
+            self.structural = rules::structural(&facts);
+        }
+        let candidates = if snapshot.phase == Phase::LocalPortDown {
+            vec![rules::link_down::own_port(&facts)]
+        } else {
+            rules::measured(&facts).into_iter().chain(self.structural.iter().cloned()).collect()
+        };
+        let causes = Causes::among(&candidates);
+        for (change, finding) in self.tracker.update(&facts, &causes, candidates) {
+            // The scope picks events by their node, and a finding about hosts names none.
+            if !finding.ends.is_empty() || snapshot.scope.as_ref().is_none_or(|scope| scope.admits_finding(&finding)) {
+                events.push(tracker::announce(&facts, change, &finding, mutes));
+            }
+        }
+        let mut outages = rules::ended_outages::all(&facts);
+        outages.retain(|outage| !causes.explain(FindingKind::LinkDown, &outage.candidate.site));
+        self.tracker.incidents.add_outages(&facts, outages);
+        self.evidence.mark_outages_told();
+        self.refresh_incidents();
+    }
+
+    fn refresh_incidents(&mut self) {
+        let log = &mut self.tracker.incidents;
+        log.expire(self.now);
+        let since = self.now.checked_sub(RECENT).unwrap_or(Timestamp::MIN);
+        let (revision, recent) = &self.incidents;
+        if *revision != log.revision() || recent.last().is_some_and(|oldest| !oldest.lasted_until(since)) {
+            let mut recent = log.since(since);
+            // Congestion and the like come and go all day.
+            recent.retain(|incident| incident.finding.severity > Severity::Info || incident.excuse.is_some());
+            self.incidents = (log.revision(), Arc::new(recent));
+        }
     }
 }

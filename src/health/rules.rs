@@ -4,14 +4,17 @@ mod absence;
 mod bad_link;
 mod baseline;
 mod congested;
-pub mod degraded;
+mod degraded;
+mod disabling;
 mod discards;
 mod duplicate;
+pub mod ended_outages;
 mod flapping;
 mod key_violation;
 pub mod link_down;
 pub mod no_sm;
 mod not_active;
+mod old_errors;
 mod saturated;
 mod unanswered;
 mod uneven;
@@ -43,6 +46,7 @@ pub fn measured(facts: &Facts) -> Vec<Candidate> {
         unanswered::candidates,
         saturated::candidates,
         congested::candidates,
+        old_errors::candidates,
     ];
     rules.into_iter().flat_map(|rule| rule(facts)).collect()
 }

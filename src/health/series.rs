@@ -2,20 +2,25 @@
 
 use std::time::Duration;
 
-use super::Limits;
-use crate::fabric::{Moment, Severity};
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
 
-/// A rise that came about at some time between two readings.
-#[derive(Clone, Copy, Debug)]
-struct Entry {
-    from: Moment,
-    to: Moment,
-    count: u64,
+use super::{
+    thresholds::Limits,
+    time::{Span, between},
+};
+use crate::fabric::Severity;
+
+/// A rise, or several neighbours that were merged.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub span: Span,
+    pub count: u64,
     /// The worst limit that it took the series past.
     tripped: Option<Severity>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Series {
     /// Oldest first.
     entries: Vec<Entry>,
@@ -25,82 +30,98 @@ impl Series {
     /// Beyond this, old entries merge: recent rises keep their exact times.
     const MOST_ENTRIES: usize = 24;
 
-    pub fn record(&mut self, from: Moment, to: Moment, count: u64, limits: Limits) {
-        self.entries.push(Entry { from, to, count, tripped: None });
-        let passed = limits.iter().rfind(|(_, limit)| self.within(limit.window, to) > limit.count as f64);
-        self.trip(passed.map(|(severity, _)| severity));
+    pub fn record(&mut self, span: Span, count: u64, limits: Limits) {
+        self.entries.push(Entry { span, count, tripped: None });
+        let passed = limits.iter().rfind(|(_, limit)| self.within(limit.window, span.to) > limit.count as f64);
+        if let Some((severity, _)) = passed {
+            self.trip(severity);
+        }
         if self.entries.len() > Self::MOST_ENTRIES {
-            self.merge_one(to);
+            self.merge_one(span.to);
         }
     }
 
     /// Marks the latest rise as at least this bad.
-    pub fn trip(&mut self, severity: Option<Severity>) {
+    pub fn trip(&mut self, severity: Severity) {
         if let Some(latest) = self.entries.last_mut() {
-            latest.tripped = latest.tripped.max(severity);
+            latest.tripped = latest.tripped.max(Some(severity));
         }
     }
 
     /// A rise that lies partly before the window counts in proportion, so nothing is ever scaled up.
-    fn within(&self, window: Duration, now: Moment) -> f64 {
-        let share = |entry: &Entry| match window.checked_sub(now.since(entry.to)) {
+    fn within(&self, window: Duration, now: Timestamp) -> f64 {
+        let share = |span: Span| match window.checked_sub(between(span.to, now)) {
             None | Some(Duration::ZERO) => 0.0,
-            Some(inside) if inside >= entry.to.since(entry.from) => 1.0,
-            Some(inside) => inside.div_duration_f64(entry.to.since(entry.from)),
+            Some(inside) if inside >= span.length() => 1.0,
+            Some(inside) => inside.div_duration_f64(span.length()),
         };
-        let shares = self.entries.iter().rev().map(|entry| (entry.count as f64, share(entry)));
+        let shares = self.entries.iter().rev().map(|entry| (entry.count as f64, share(entry.span)));
         shares.take_while(|&(_, share)| share > 0.0).map(|(count, share)| count * share).sum()
     }
 
     /// Joins the two neighbours whose joint span is the smallest for its age.
-    fn merge_one(&mut self, now: Moment) {
+    fn merge_one(&mut self, now: Timestamp) {
         let blur = |first: usize| {
-            let (from, to) = (self.entries[first].from, self.entries[first + 1].to);
-            to.since(from).as_secs_f64() / (1.0 + now.since(from).as_secs_f64())
+            let joint = self.entries[first].span.joined(self.entries[first + 1].span);
+            joint.length().as_secs_f64() / (1.0 + between(joint.from, now).as_secs_f64())
         };
         let blurs = (0..self.entries.len() - 2).map(|first| (first, blur(first)));
         if let Some((first, _)) = blurs.min_by(|a, b| a.1.total_cmp(&b.1)) {
-            let (later, earlier) = (self.entries.remove(first + 1), &mut self.entries[first]);
-            earlier.to = later.to;
+            let later = self.entries.remove(first + 1);
+            let earlier = &mut self.entries[first];
+            earlier.span = earlier.span.joined(later.span);
             earlier.count = earlier.count.saturating_add(later.count);
             earlier.tripped = earlier.tripped.max(later.tripped);
         }
     }
 
-    pub fn forget_latest(&mut self, span: Duration, now: Moment) {
-        self.entries.retain(|entry| now.since(entry.to) > span);
+    pub fn forget_until(&mut self, time: Timestamp) {
+        self.entries.retain(|entry| entry.span.to > time);
     }
 
     /// When a finding's quiet time is up its evidence goes too, so that one stray error cannot reopen it.
-    pub fn expire(&mut self, now: Moment, quiet: Duration, limits: Limits) {
-        let kept = limits.iter().map(|(_, limit)| limit.window).fold(quiet, Duration::max);
-        let spent = self.entries.iter().rposition(|entry| entry.tripped.is_some());
-        if let Some(spent) = spent.filter(|&spent| now.since(self.entries[spent].to) >= quiet) {
-            self.entries.drain(..=spent);
+    pub fn expire(&mut self, now: Timestamp, quiet: Duration, limits: Limits) {
+        let last_tripped = self.entries.iter().rposition(|entry| entry.tripped.is_some());
+        if let Some(last) = last_tripped
+            && between(self.entries[last].span.to, now) >= quiet
+        {
+            self.entries.drain(..=last);
         }
-        self.entries.retain(|entry| now.since(entry.to) < kept);
+        let longest = limits.iter().map(|(_, limit)| limit.window).fold(quiet, Duration::max);
+        self.entries.retain(|entry| between(entry.span.to, now) < longest);
+    }
+
+    pub fn shift(&mut self, step: SignedDuration) {
+        for entry in &mut self.entries {
+            entry.span.shift(step);
+        }
     }
 
     /// The worst limit passed within the quiet time.
-    pub fn severity(&self, now: Moment, quiet: Duration) -> Option<Severity> {
-        self.entries.iter().filter(|entry| now.since(entry.to) < quiet).filter_map(|entry| entry.tripped).max()
+    pub fn severity(&self, now: Timestamp, quiet: Duration) -> Option<Severity> {
+        let recent = self.entries.iter().filter(|entry| between(entry.span.to, now) < quiet);
+        recent.filter_map(|entry| entry.tripped).max()
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+    /// Oldest first.
+    pub fn entries(&self) -> &[Entry] {
+        &self.entries
     }
 
     pub fn total(&self) -> u64 {
         self.entries.iter().fold(0, |total, entry| total.saturating_add(entry.count))
     }
 
-    pub fn latest(&self) -> Moment {
-        self.entries.last().map_or(Moment::START, |entry| entry.to)
+    /// The time in which `total` came about.
+    pub fn span(&self) -> Span {
+        let spans = self.entries.iter().map(|entry| entry.span);
+        spans.reduce(Span::joined).unwrap_or(Span::instant(Timestamp::UNIX_EPOCH))
     }
 
-    /// The time over which `total` came about.
-    pub fn span(&self) -> Duration {
-        self.entries.first().map_or(Duration::ZERO, |first| self.latest().since(first.from))
+    /// The rises since the last time that nobody watched.
+    pub fn watched_part(&self) -> Self {
+        let first = self.entries.iter().rposition(|entry| !entry.span.watched).map_or(0, |last| last + 1);
+        Self { entries: self.entries[first..].to_vec() }
     }
 }
 
@@ -111,14 +132,14 @@ mod tests {
 
     const QUIET: Duration = Duration::from_secs(900);
 
-    fn at(second: u64) -> Moment {
-        Moment::START + Duration::from_secs(second)
+    fn at(second: u64) -> Timestamp {
+        Timestamp::UNIX_EPOCH + Duration::from_secs(second)
     }
 
     fn rise(series: &mut Series, counter: Counter, seconds: std::ops::Range<u64>, count: u64) -> Option<Severity> {
         let limits = Thresholds::default().limits(counter);
         series.expire(at(seconds.end), QUIET, limits);
-        series.record(at(seconds.start), at(seconds.end), count, limits);
+        series.record(Span { from: at(seconds.start), to: at(seconds.end), watched: true }, count, limits);
         series.severity(at(seconds.end), QUIET)
     }
 
@@ -149,7 +170,7 @@ mod tests {
             rise(series, Counter::SymbolErrorCounter, second..second + 10, 1);
             assert!(series.entries.len() <= Series::MOST_ENTRIES);
         }
-        assert_eq!(series.within(Duration::from_secs(3600), series.latest()).round(), 360.0);
-        assert!(series.span() < Duration::from_secs(7200), "{:?}", series.span());
+        assert_eq!(series.within(Duration::from_secs(3600), series.span().to).round(), 360.0);
+        assert!(series.span().length() < Duration::from_secs(7200), "{:?}", series.span());
     }
 }

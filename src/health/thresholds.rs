@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::{
     fabric::{FindingKind, Severity, units},
-    wire::{Counter, link::BytesPerSecond},
+    wire::{Counter, Speed, link::BytesPerSecond},
 };
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -34,6 +34,10 @@ impl Limits {
             .filter_map(|(severity, limit)| Some((severity, limit?)))
     }
 
+    pub fn is_empty(self) -> bool {
+        self == Self::default()
+    }
+
     pub fn get(self, severity: Severity) -> Option<Limit> {
         if severity == Severity::Critical { self.critical } else { self.warning }
     }
@@ -44,7 +48,7 @@ impl Limits {
 pub struct Thresholds {
     /// A finding that rests on counters or traps closes after this long without new evidence.
     pub quiet: Duration,
-    /// Errors this close to a link's going down or coming up are its training.
+    /// Errors up to this long after a link has come up arrive with its drop.
     pub training: Duration,
     /// How long a link that has come up may take to become active, and a silent node must answer again.
     pub settle: Duration,
@@ -57,6 +61,9 @@ pub struct Thresholds {
     /// A link that carries less is idle, and cannot be verified.
     pub verify_traffic: BytesPerSecond,
     limits: [Limits; Counter::COUNT],
+    /// Those of FECUncorrectableBlockCounter from HDR on: none, unless the config gives some. Many such links
+    /// retransmit what FEC cannot correct, and lose nothing.
+    fec_limits_from_hdr: Limits,
 }
 
 impl Default for Thresholds {
@@ -70,6 +77,7 @@ impl Default for Thresholds {
             congestion_listed: 3,
             verify_traffic: BytesPerSecond(10e6),
             limits: std::array::from_fn(|row| default_limits(Counter::ALL[row])),
+            fec_limits_from_hdr: Limits::default(),
         }
     }
 }
@@ -136,6 +144,15 @@ impl Thresholds {
         self.limits[counter as usize]
     }
 
+    /// The limits that hold on a link of this speed.
+    pub fn limits_at(&self, counter: Counter, speed: Option<Speed>) -> Limits {
+        if counter == Counter::FECUncorrectableBlockCounter && speed >= Some(Speed::Hdr) {
+            self.fec_limits_from_hdr
+        } else {
+            self.limits(counter)
+        }
+    }
+
     fn set(&mut self, name: &str, value: &toml::Value) -> Result<(), String> {
         match name {
             "quiet" => self.quiet = duration(value)?,
@@ -168,6 +185,11 @@ impl Thresholds {
             };
             let text = value.as_str().unwrap_or_default().trim();
             *limit = if text.eq_ignore_ascii_case("off") { None } else { Some(text.parse()?) };
+        }
+        if counter == Counter::FECUncorrectableBlockCounter {
+            let given = |level: &str, limit| if levels.contains_key(level) { limit } else { None };
+            self.fec_limits_from_hdr =
+                Limits { warning: given("warning", limits.warning), critical: given("critical", limits.critical) };
         }
         Ok(())
     }

@@ -1,47 +1,97 @@
-//! From candidates to findings: one for each fault, ranked, and announced as they open and close.
+//! The open findings: ranked, announced as they open and close, and logged as incidents when they have closed.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{cmp::Reverse, collections::BTreeMap, time::Duration};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 
 use super::{
-    candidate::{Candidate, Location},
+    candidate::{Candidate, FaultSite},
     facts::Facts,
-    wording::Wording,
+    incidents::IncidentLog,
+    shortlist::{Causes, shortlist},
+    time::{self, Span},
+    wording,
 };
 use crate::fabric::{
-    Event, EventKind, Finding, FindingId, FindingKind, Moment, Mute, Phase, Severity, Subject, Text, units,
+    End, Event, EventKind, Finding, FindingId, FindingKind, Incident, Moment, Mute, Phase, ReadStatus, Severity,
+    Subject,
 };
-
-/// Past this many of one kind, one more finding stands for the rest.
-const MOST_OF_A_KIND: usize = 500;
 
 /// The links of a device that goes or returns are not all seen to change at once.
 pub const GROUPING_TIME: Duration = Duration::from_millis(1500);
 
-struct Open {
-    finding: Finding,
-    location: Location,
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OpenFinding {
+    pub finding: Finding,
+    pub site: FaultSite,
     weight: f64,
-    last_evidence: Moment,
+    worst: Severity,
+    /// It stays open until then, even if no rule finds it.
+    pub held_until: Option<Timestamp>,
+    /// It rests on counters or traps, and so lasts for the quiet time after `last_seen`.
+    pub ages_out: bool,
+    #[serde(skip)]
+    covers: Vec<FaultSite>,
+    /// It was restored from an earlier run, and this one has yet to see it.
+    #[serde(skip)]
+    pub restored: bool,
 }
 
-impl Open {
+impl OpenFinding {
+    pub fn new(finding: Finding, site: FaultSite) -> Self {
+        let worst = finding.severity;
+        let covers = Vec::new();
+        Self { finding, site, weight: 0.0, worst, held_until: None, ages_out: false, covers, restored: false }
+    }
+
+    fn of(facts: &Facts, candidate: Candidate) -> Self {
+        let finding = candidate.to_finding(facts);
+        Self {
+            weight: candidate.weight,
+            held_until: (!candidate.linger.is_zero()).then(|| time::after(facts.now, candidate.linger)),
+            ages_out: candidate.last_evidence.is_some(),
+            covers: candidate.covers,
+            ..Self::new(finding, candidate.site)
+        }
+    }
+
+    /// Its spell so far.
+    pub fn incident(&self) -> Incident {
+        Incident { finding: Finding { severity: self.worst, ..self.finding.clone() }, closed: None, excuse: None }
+    }
+
     fn rank(&self) -> impl Ord + use<'_> {
         // A host that is off is routine, and yields to a cable that is going bad.
-        let host = self.finding.kind == FindingKind::NodeLost && self.finding.severity < Severity::Critical;
-        let kind = if host { FindingKind::LinkDown } else { self.finding.kind };
-        (std::cmp::Reverse(self.finding.severity), kind, std::cmp::Reverse(self.weight.to_bits()), &self.location)
+        let is_host = self.finding.kind == FindingKind::NodeLost && self.finding.severity < Severity::Critical;
+        let kind = if is_host { FindingKind::LinkDown } else { self.finding.kind };
+        (Reverse(self.finding.severity), kind, Reverse(self.weight.to_bits()), &self.site)
     }
+}
+
+/// A candidate that has not lasted long enough yet.
+struct Delayed {
+    due: Moment,
+    /// A switch that is gone is an incident, however soon it is back.
+    lost_switch: Option<OpenFinding>,
 }
 
 #[derive(Default)]
 pub struct Tracker {
     /// Worst first.
-    open: Vec<Open>,
-    /// When each delayed candidate will have lasted long enough; `None` before the first update.
-    due: Option<FxHashMap<FindingId, Moment>>,
+    pub open: Vec<OpenFinding>,
+    pub incidents: IncidentLog,
+    delayed: FxHashMap<FindingId, Delayed>,
+    /// What the first update finds was there before us, and needs no delay.
+    has_updated: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Change {
+    Opened,
+    Worsened,
+    Closed,
 }
 
 impl Tracker {
@@ -50,154 +100,138 @@ impl Tracker {
     }
 
     pub fn next_due(&self) -> Moment {
-        self.due.iter().flat_map(|due| due.values().copied()).min().unwrap_or(Moment::NEVER)
+        self.delayed.values().map(|delayed| delayed.due).min().unwrap_or(Moment::NEVER)
     }
 
-    pub fn update(
-        &mut self,
-        facts: &Facts,
-        mut candidates: Vec<Candidate>,
-        mutes: &BTreeMap<FindingId, Mute>,
-        events: &mut Vec<Event>,
-    ) {
-        let now = facts.snapshot.taken;
-
-        let explained = explained(&candidates);
-        let is_explained =
-            |kind, location: &Location| explained.get(location).is_some_and(|kinds| kinds & bit(kind) != 0);
-        candidates
-            .retain(|candidate| !is_explained(candidate.kind, &candidate.location) && !is_elsewhere(facts, candidate));
-
-        let mut earlier: BTreeMap<_, _> = self.open.drain(..).map(|open| (open.finding.id.clone(), open)).collect();
-        let (mut news, waited) = (FxHashMap::default(), self.due.replace(FxHashMap::default()));
-        for candidate in shortlist(candidates) {
-            let id = candidate.location.id(candidate.kind);
-            let before = earlier.remove(&id);
-            if let Some(waited) = waited.as_ref().filter(|_| before.is_none()) {
-                let due = waited.get(&id).copied().unwrap_or(now.moment + candidate.delay);
-                if due > now.moment {
-                    self.due.get_or_insert_default().insert(id, due);
-                    continue;
-                }
+    /// Gives the findings that closed, and then those that opened or worsened, worst first.
+    pub fn update(&mut self, facts: &Facts, causes: &Causes, candidates: Vec<Candidate>) -> Vec<(Change, Finding)> {
+        let mut before: BTreeMap<_, _> = self.open.drain(..).map(|open| (open.finding.id.clone(), open)).collect();
+        let mut waited = std::mem::take(&mut self.delayed);
+        let (known, new): (Vec<_>, Vec<_>) =
+            shortlist(facts, causes, candidates).into_iter().partition(|it| before.contains_key(&it.site.id(it.kind)));
+        let mut news = FxHashMap::default();
+        for candidate in known {
+            let mut open = OpenFinding::of(facts, candidate);
+            let Some(earlier) = before.remove(&open.finding.id) else { continue };
+            open.finding.first_seen = open.finding.first_seen.min(earlier.finding.first_seen);
+            open.worst = open.worst.max(earlier.worst);
+            if earlier.restored {
+                news.insert(open.finding.id.clone(), Change::Opened);
+            } else if earlier.finding.severity < open.finding.severity {
+                news.insert(open.finding.id.clone(), Change::Worsened);
             }
-            let open = write_up(facts, candidate, before.as_ref());
-            match before {
-                None => news.insert(open.finding.id.clone(), Turn::Opened),
-                Some(before) if before.finding.severity < open.finding.severity => {
-                    news.insert(open.finding.id.clone(), Turn::Worsened)
-                }
-                Some(_) => None,
-            };
             self.open.push(open);
         }
-        for open in earlier.into_values() {
-            let kind = open.finding.kind;
-            let wavers =
-                kind == FindingKind::Unanswered && now.moment.since(open.last_evidence) < facts.thresholds.settle;
-            // What cannot be seen has not been seen to heal.
-            if facts.snapshot.phase == Phase::LocalPortDown || wavers && !is_explained(kind, &open.location) {
+        let (staying, closing): (Vec<_>, Vec<_>) = before.into_values().partition(|it| stays_open(facts, causes, it));
+        // The nodes behind a switch that answers again are not all asked again at once.
+        let recovering: FxHashSet<_> =
+            staying.iter().filter(|it| it.held_until.is_some()).flat_map(|it| &it.covers).collect();
+        for candidate in new {
+            let is_aftermath = matches!(candidate.kind, FindingKind::Unanswered | FindingKind::NoSm);
+            if is_aftermath && recovering.contains(&candidate.site) {
+                continue;
+            }
+            if let Some(open) = self.open_or_delay(facts, candidate, &mut waited) {
+                news.insert(open.finding.id.clone(), Change::Opened);
                 self.open.push(open);
-            } else {
-                events.push(announce(facts, &open.finding, Turn::Closed, mutes));
             }
         }
+        self.open.extend(staying);
         self.open.sort_by(|a, b| a.rank().cmp(&b.rank()));
-        events.extend(
-            self.findings().filter_map(|finding| Some(announce(facts, finding, *news.get(&finding.id)?, mutes))),
-        );
+        self.has_updated = true;
+
+        let mut changes: Vec<_> = closing.iter().map(|open| (Change::Closed, open.finding.clone())).collect();
+        changes.extend(self.findings().filter_map(|finding| Some((*news.get(&finding.id)?, finding.clone()))));
+        for ended in closing.into_iter().chain(waited.into_values().filter_map(|delayed| delayed.lost_switch)) {
+            // One that became the symptom of a worse finding has not ended.
+            if !causes.explain(ended.finding.kind, &ended.site) {
+                self.log(facts, ended);
+            }
+        }
+        changes
     }
-}
 
-/// Links outside the scope must not use up the room for findings. The baseline's have a scope of their own.
-fn is_elsewhere(facts: &Facts, candidate: &Candidate) -> bool {
-    matches!(candidate.location, Location::Link(..))
-        && !matches!(candidate.kind, FindingKind::Missing | FindingKind::Moved)
-        && facts.snapshot.scope.as_ref().is_some_and(|scope| !candidate.ends.iter().any(|&end| scope.contains_end(end)))
-}
+    fn open_or_delay(
+        &mut self,
+        facts: &Facts,
+        candidate: Candidate,
+        waited: &mut FxHashMap<FindingId, Delayed>,
+    ) -> Option<OpenFinding> {
+        let (id, now) = (candidate.site.id(candidate.kind), facts.snapshot.taken.moment);
+        let mut delayed = waited.remove(&id).unwrap_or(Delayed { due: now + candidate.delay, lost_switch: None });
+        if delayed.due <= now || !self.has_updated {
+            return Some(OpenFinding::of(facts, candidate));
+        }
+        if candidate.kind == FindingKind::NodeLost && candidate.severity == Severity::Critical {
+            delayed.lost_switch = Some(OpenFinding::of(facts, candidate));
+        }
+        self.delayed.insert(id, delayed);
+        None
+    }
 
-fn bit(kind: FindingKind) -> u64 {
-    1 << kind as u64
-}
+    fn log(&mut self, facts: &Facts, ended: OpenFinding) {
+        let mut incident = ended.incident();
+        let last_seen = incident.finding.last_seen;
+        let mut closed = facts.now;
+        if ended.ages_out {
+            closed = closed.min(time::after(last_seen, facts.thresholds.quiet));
+        } else if ended.restored {
+            let gap = Span { from: last_seen, to: closed, watched: false };
+            incident.finding.evidence.push(format!("It ended {}", wording::when(gap)).into());
+        }
+        if let Some(repair) = facts.repairs.ending(&incident.finding) {
+            incident.excuse = Some(format!("repaired by {}", repair.user).into());
+            closed = closed.min(repair.time.max(last_seen));
+        }
+        incident.closed = Some(closed);
+        self.incidents.add(incident, std::iter::once(ended.site).chain(ended.covers).collect());
+    }
 
-/// For each location, the kinds that need no finding of their own there.
-fn explained(candidates: &[Candidate]) -> FxHashMap<Location, u64> {
-    let mut explained = FxHashMap::<_, u64>::default();
-    for candidate in candidates {
-        let kinds = candidate.kind.symptoms().iter().fold(0, |kinds, &kind| kinds | bit(kind));
-        for location in std::iter::once(&candidate.location).chain(&candidate.covers).filter(|_| kinds != 0) {
-            *explained.entry(location.clone()).or_default() |= kinds;
+    pub fn shift(&mut self, step: SignedDuration) {
+        for until in self.open.iter_mut().filter_map(|open| open.held_until.as_mut()) {
+            time::shift(until, step);
         }
     }
-    explained
 }
 
-fn shortlist(mut candidates: Vec<Candidate>) -> Vec<Candidate> {
-    candidates.sort_unstable_by(|a, b| {
-        let order = a.kind.cmp(&b.kind).then(b.severity.cmp(&a.severity));
-        order.then(b.weight.total_cmp(&a.weight)).then_with(|| a.location.cmp(&b.location))
-    });
-    let (mut listed, mut seen) = (Vec::new(), FxHashSet::default());
-    for alike in candidates.chunk_by(|a, b| a.kind == b.kind) {
-        let (first, rest) = alike.split_at(alike.len().min(MOST_OF_A_KIND));
-        listed.extend(first.iter().filter(|candidate| seen.insert((candidate.kind, &candidate.location))).cloned());
-        listed.extend(rest.first().map(|worst| overflow(worst, rest)));
+/// Whether a finding that no rule found this time is open all the same.
+fn stays_open(facts: &Facts, causes: &Causes, open: &OpenFinding) -> bool {
+    let (snapshot, finding) = (facts.snapshot, &open.finding);
+    // What cannot be seen has not been seen to heal.
+    let is_outside = snapshot.scope.as_ref().is_some_and(|scope| !scope.admits_finding(finding));
+    if snapshot.phase == Phase::LocalPortDown || open.restored && is_outside {
+        return true;
     }
-    listed
-}
-
-fn overflow(worst: &Candidate, rest: &[Candidate]) -> Candidate {
-    let (kind, count) = (worst.kind, rest.len());
-    let nodes: FxHashSet<_> = rest.iter().flat_map(|candidate| &candidate.ends).map(|end| end.guid).collect();
-    let describe = move |_: &Facts| {
-        let summary = format!("{} not listed", units::plural(count, &format!("more {kind} finding")));
-        let advice = "So many at once have a common cause: look for it first, or look at fewer with check --nodes.";
-        Wording { affected: nodes.iter().copied().collect(), ..Wording::at("Across the fabric", summary, advice) }
-    };
-    Candidate {
-        severity: worst.severity,
-        delay: worst.delay,
-        ..Candidate::new(kind, Location::Named("more"), worst.ends.clone(), describe)
+    if causes.explain(finding.kind, &open.site) || facts.repairs.ending(finding).is_some() {
+        return false;
     }
+    open.held_until.is_some_and(|until| facts.now < until) || open.restored && is_out_of_sight(facts, finding)
 }
 
-fn write_up(facts: &Facts, candidate: Candidate, before: Option<&Open>) -> Open {
-    let now = facts.snapshot.taken;
-    let last_evidence = candidate.last_evidence.unwrap_or(now.moment);
-    let unchanged = before.filter(|before| before.last_evidence == last_evidence);
-    let last_seen = unchanged.map_or_else(|| now.wall_at(last_evidence), |before| before.finding.last_seen);
-    let wording = (candidate.describe)(facts);
-    let finding = Finding {
-        id: candidate.location.id(candidate.kind),
-        kind: candidate.kind,
-        severity: candidate.severity,
-        first_seen: before.map_or(last_seen, |before| before.finding.first_seen.min(last_seen)),
-        last_seen,
-        ends: candidate.ends,
-        affected: wording.affected,
-        summary: wording.summary.into(),
-        text: wording.text.into(),
-        evidence: wording.evidence.into_iter().map(Text::from).collect(),
-        advice: wording.advice.into(),
-        mute: None,
-    };
-    Open { finding, location: candidate.location, weight: candidate.weight, last_evidence }
+/// Whether its nodes were not found, and may be behind something that does not answer.
+fn is_out_of_sight(facts: &Facts, finding: &Finding) -> bool {
+    let topology = facts.topology();
+    let is_silent = |port| facts.snapshot.readings[port].status == ReadStatus::Unanswered;
+    let mut ports = finding.ends.iter().filter_map(|end| topology.port_index(end.port_id()?));
+    let is_absent = finding.ends.iter().any(|end| topology.node_index(end.guid).is_none());
+    ports.any(is_silent) || is_absent && topology.ports().any(|(_, port)| port.is_up() && port.peer.is_none())
 }
 
-pub fn mute_of<'a>(id: &FindingId, mutes: &'a BTreeMap<FindingId, Mute>, now: Timestamp) -> Option<&'a Mute> {
-    mutes.get(id).filter(|mute| mute.until.is_none_or(|until| now < until))
+/// A finding about many links is muted too if each of them is.
+pub fn mute_of<'a>(finding: &Finding, mutes: &'a BTreeMap<FindingId, Mute>, now: Timestamp) -> Option<&'a Mute> {
+    let in_force = |id: &FindingId| mutes.get(id).filter(|mute| mute.until.is_none_or(|until| now < until));
+    let of_link = |ends: &[End]| in_force(&FaultSite::between(ends[0].port_id()?, ends[1].port_id()).id(finding.kind));
+    let of_each_link = || finding.ends.chunks_exact(2).map(of_link).collect::<Option<Vec<_>>>()?.pop();
+    in_force(&finding.id)
+        .or_else(|| in_force(&FindingId(finding.id.0.to_ascii_lowercase().into())))
+        .or_else(|| in_force(&finding.id.former()?))
+        .or_else(of_each_link)
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Turn {
-    Opened,
-    Worsened,
-    Closed,
-}
-
-fn announce(facts: &Facts, finding: &Finding, turn: Turn, mutes: &BTreeMap<FindingId, Mute>) -> Event {
+pub fn announce(facts: &Facts, change: Change, finding: &Finding, mutes: &BTreeMap<FindingId, Mute>) -> Event {
     let now = facts.snapshot.taken.wall;
-    let muted = mute_of(&finding.id, mutes, now).is_some();
-    let severity = if muted || turn == Turn::Closed { Severity::Info } else { finding.severity };
+    let muted = mute_of(finding, mutes, now).is_some();
+    let severity = if muted || change == Change::Closed { Severity::Info } else { finding.severity };
     let subject = finding.ends.first().map(|end| {
         let baseline = facts.snapshot.baseline.as_ref().map(|baseline| &baseline.topology);
         let mut topologies = std::iter::once(facts.topology()).chain(baseline);
@@ -205,10 +239,10 @@ fn announce(facts: &Facts, finding: &Finding, turn: Turn, mutes: &BTreeMap<Findi
         Subject { guid: end.guid, name: name.unwrap_or_else(|| end.guid.to_string().into()), port: end.port }
     });
     let of_finding = |open| EventKind::Finding { id: finding.id.clone(), finding: finding.kind, open };
-    let (kind, verb) = match turn {
-        Turn::Opened => (of_finding(true), "opened".into()),
-        Turn::Worsened => (EventKind::Changed, format!("is now {}", finding.severity)),
-        Turn::Closed => (of_finding(false), "closed".into()),
+    let (kind, verb) = match change {
+        Change::Opened => (of_finding(true), "opened".into()),
+        Change::Worsened => (EventKind::Changed, format!("is now {}", finding.severity)),
+        Change::Closed => (of_finding(false), "closed".into()),
     };
     let muted = if muted { " (muted)" } else { "" };
     Event::new(now, severity, kind, subject, format!("{} {verb}{muted}: {}", finding.kind, finding.text))

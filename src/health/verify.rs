@@ -4,21 +4,22 @@ use std::time::Duration;
 
 use super::{
     Thresholds,
-    rules::degraded::{Comparison, Likes},
+    rates::{Comparison, Likes},
     thresholds::finding_kind,
-    wording::{link_name, port_name},
+    wording::{link_name, time},
 };
 use crate::{
     fabric::{
-        Counts, Direction, Event, EventKind, FindingKind, Moment, Now, PortId, PortIndex, ReadStatus, Reading,
-        Snapshot, Text, units,
+        Counts, Direction, Event, EventKind, Finding, FindingKind, Moment, Now, PortId, PortIndex, ReadStatus, Reading,
+        Severity, Snapshot, Text, units,
         verification::{Reason, Verdict, Verification},
     },
-    wire::{Counter, CounterSet, PhysicalState, PortState, counter::OCTETS_PER_WORD, link::BytesPerSecond},
+    wire::{Counter, CounterSet, PhysicalState, PortState, Speed, counter::OCTETS_PER_WORD, link::BytesPerSecond},
 };
 
 /// How long past its time a watch waits for a last reading of both ends.
 const LAST_READING: Duration = Duration::from_secs(5);
+const MOST_MEANWHILE: usize = 5;
 const REPLACE: &str = "Reseat and clean both ends, or try another cable; if it fails again, suspect the ports.";
 
 /// One end's counters since its first reading in the watch.
@@ -30,12 +31,13 @@ struct Tally {
     start: Counts,
     first_read: Option<Moment>,
     latest: Reading,
+    speed: Option<Speed>,
     cleared: bool,
 }
 
 impl Tally {
     fn new(snapshot: &Snapshot, port: PortIndex) -> Self {
-        let (id, name) = (snapshot.topology.id(port), port_name(&snapshot.topology, port));
+        let (id, name) = (snapshot.topology.id(port), snapshot.topology.port_title(port));
         Self {
             id,
             name,
@@ -43,18 +45,21 @@ impl Tally {
             start: Counts::default(),
             first_read: None,
             latest: Reading::default(),
+            speed: snapshot.topology[port].link.speed,
             cleared: false,
         }
     }
 
     fn observe(&mut self, snapshot: &Snapshot, events: &[Event], started: Moment) {
-        self.cleared |= !self.begun.is_empty()
-            && events.iter().any(|event| match event.kind {
-                EventKind::Cleared { counters, .. } | EventKind::Reset { counters } => {
-                    counters.intersects(CounterSet::ERRORS) && event.concerns(self.id)
-                }
-                _ => false,
-            });
+        let clears_errors = |event: &Event| match event.kind {
+            EventKind::Cleared { counters, .. } | EventKind::Reset { counters } => {
+                counters.intersects(CounterSet::ERRORS) && event.concerns(self.id)
+            }
+            _ => false,
+        };
+        if !self.begun.is_empty() && events.iter().any(clears_errors) {
+            self.cleared = true;
+        }
         let Some(port) = snapshot.topology.port_index(self.id) else { return };
         self.latest = snapshot.readings[port].clone();
         if self.latest.status == ReadStatus::Ok && self.latest.at >= started {
@@ -76,12 +81,42 @@ impl Tally {
     }
 
     fn rises(&self, counters: CounterSet) -> impl Iterator<Item = (Counter, u64)> {
-        counters.iter().filter_map(|counter| Some((counter, self.risen(counter)?)))
+        counters.iter().filter_map(|counter| Some((counter, self.risen(counter)?))).filter(|&(_, count)| count > 0)
     }
 
-    fn physical_errors(&self) -> impl Iterator<Item = (Counter, u64)> {
-        self.rises(CounterSet::ALL).filter(|&(counter, count)| count > 0 && is_physical(counter))
+    /// The rises that speak against the cable. Uncorrectable FEC blocks do so only where a limit judges them.
+    fn physical_errors(&self, thresholds: &Thresholds) -> Vec<(Counter, u64)> {
+        let mut counters: CounterSet = CounterSet::ALL.iter().filter(|&counter| is_physical(counter)).collect();
+        if thresholds.limits_at(Counter::FECUncorrectableBlockCounter, self.speed).is_empty() {
+            counters = counters - CounterSet::FEC;
+        }
+        self.rises(counters).collect()
     }
+
+    /// How many errors the strictest limit on a counter allows in `span`.
+    fn allowance(&self, counter: Counter, span: Duration, thresholds: &Thresholds) -> Option<f64> {
+        let limits = thresholds.limits_at(counter, self.speed).iter();
+        limits.map(|(_, limit)| limit.count as f64 * span.div_duration_f64(limit.window)).reduce(f64::min)
+    }
+}
+
+/// Why a rise of this counter is not held against the cable.
+fn why_not_the_cable(counter: Counter) -> Option<&'static str> {
+    use Counter::*;
+    Some(match counter {
+        PortXmitDiscards => {
+            "packets were dropped before they were sent, because the far end took none or they were too large. \
+             Look for a hung host, congestion or a wrong MTU with fabrictop check"
+        }
+        PortRcvRemotePhysicalErrors => {
+            "packets came marked as damaged on a link upstream. Find it with fabrictop check"
+        }
+        PortRcvSwitchRelayErrors => "the switch had no route for them",
+        PortXmitConstraintErrors | PortRcvConstraintErrors => "a partition filter refused them",
+        VL15Dropped => "management packets came too fast",
+        FECUncorrectableBlockCounter => "at this speed a link can retransmit such blocks, and lose nothing",
+        _ => return None,
+    })
 }
 
 fn is_physical(counter: Counter) -> bool {
@@ -119,10 +154,14 @@ impl LinkWatch {
     /// The verdict so far, given what has happened since the last call.
     pub fn observe(&mut self, snapshot: &Snapshot, events: &[Event], thresholds: &Thresholds) -> Verification {
         let (id, topology) = (self.ends[0].id, &snapshot.topology);
-        self.ends.iter_mut().for_each(|end| end.observe(snapshot, events, self.started.moment));
-        self.dropped |=
-            events.iter().any(|event| matches!(event.kind, EventKind::LinkDown { .. }) && event.concerns(id))
-                || self.ends.iter().any(|end| end.risen(Counter::LinkDownedCounter) > Some(0));
+        for end in &mut self.ends {
+            end.observe(snapshot, events, self.started.moment);
+        }
+        let seen_down =
+            events.iter().any(|event| matches!(event.kind, EventKind::LinkDown { .. }) && event.concerns(id));
+        if seen_down || self.ends.iter().any(|end| end.risen(Counter::LinkDownedCounter) > Some(0)) {
+            self.dropped = true;
+        }
         if self.comparison.as_ref().is_none_or(|(revision, _)| *revision != topology.revision()) {
             let comparison = topology.port_index(id).and_then(|port| Likes::new(topology).compare(snapshot, port));
             self.comparison = Some((topology.revision(), comparison));
@@ -130,14 +169,16 @@ impl LinkWatch {
 
         let watched = snapshot.taken.moment.since(self.started.moment);
         let failures = self.failures(snapshot, thresholds);
-        let (verdict, reasons) = match self.doubts(snapshot, watched, thresholds) {
-            _ if !failures.is_empty() => (Verdict::Fail, failures),
-            doubts if doubts.is_empty() => (Verdict::Pass, doubts),
-            doubts => (Verdict::Inconclusive, doubts),
+        let (verdict, reasons) = if failures.is_empty() {
+            let doubts = self.doubts(snapshot, watched, thresholds);
+            (if doubts.is_empty() { Verdict::Pass } else { Verdict::Inconclusive }, doubts)
+        } else {
+            (Verdict::Fail, failures)
         };
         let end = self.started.moment + self.planned;
         let read_to_the_end = self.ends.iter().all(|tally| tally.latest.at >= end && !tally.span().is_zero());
         let overdue = snapshot.taken.moment >= end + LAST_READING + 2 * snapshot.origin.interval;
+        let report = self.report(thresholds).into_iter().chain(self.meanwhile(snapshot));
         Verification {
             port: id,
             peer: self.ends.get(1).map(|far| far.id),
@@ -149,7 +190,7 @@ impl LinkWatch {
             finished: verdict == Verdict::Fail || self.ends.len() == 1 || read_to_the_end || overdue,
             verdict,
             reasons,
-            report: self.report().into_iter().map(|(label, value)| (label.into(), value.into())).collect(),
+            report: report.map(|(label, value)| (label.into(), value.into())).collect(),
         }
     }
 
@@ -162,12 +203,20 @@ impl LinkWatch {
         self.comparison.as_ref()?.1.as_ref()
     }
 
+    /// Behind a lost switch, where it may well be up.
+    fn is_out_of_sight(&self, snapshot: &Snapshot) -> bool {
+        let topology = &snapshot.topology;
+        self.ends.iter().all(|end| topology.node_index(end.id.guid).is_none_or(|node| topology[node].lost.is_some()))
+    }
+
     fn failures(&self, snapshot: &Snapshot, thresholds: &Thresholds) -> Vec<Reason> {
         let port = snapshot.topology.port_index(self.ends[0].id).map(|port| &snapshot.topology[port]);
+        let is_down =
+            port.is_some_and(|port| port.state == PortState::Down && port.physical != PhysicalState::Disabled);
         let mut failures = Vec::new();
         if self.dropped {
             failures.push(reason("The link went down during the watch", REPLACE));
-        } else if port.is_some_and(|port| port.state == PortState::Down && port.physical != PhysicalState::Disabled) {
+        } else if is_down && !self.is_out_of_sight(snapshot) {
             failures.push(reason(
                 "The link is down",
                 "Check that the cable is seated at both ends, and that the far end has power.",
@@ -177,9 +226,9 @@ impl LinkWatch {
             failures.push(reason(format!("It runs at {rate}, not {expected}"), REPLACE));
         }
         for end in &self.ends {
-            for (counter, count) in end.physical_errors() {
+            for (counter, count) in end.physical_errors(thresholds) {
                 // One error may be a stray, unless the limit is that there be none.
-                let allowed = allowance(counter, self.planned, thresholds);
+                let allowed = end.allowance(counter, self.planned, thresholds);
                 if allowed.is_some_and(|allowed| allowed == 0.0 || count as f64 > allowed.max(1.0)) {
                     failures.push(reason(format!("{counter} rose by {count} at {}", end.name), REPLACE));
                 }
@@ -193,6 +242,14 @@ impl LinkWatch {
         match snapshot.topology.port_index(self.ends[0].id).map(|port| &snapshot.topology[port]) {
             Some(port) if port.physical == PhysicalState::Disabled => {
                 return vec![reason("The port is disabled", "Enable it with ibportstate, then verify again.")];
+            }
+            Some(port)
+                if self.is_out_of_sight(snapshot) || port.changed.is_some_and(|at| at.moment > self.started.moment) =>
+            {
+                return vec![reason(
+                    "The link was out of sight for part of the watch",
+                    "Check its switch, then verify again.",
+                )];
             }
             Some(port) if port.state != PortState::Active => {
                 doubts.push(reason(format!("The link is not active but {}", port.state), "Check the subnet manager."));
@@ -232,11 +289,12 @@ impl LinkWatch {
         words.max().map(|words| words as f64 * OCTETS_PER_WORD as f64)
     }
 
-    fn report(&self) -> Vec<(&'static str, String)> {
-        let (mut report, watched) = (Vec::new(), self.span());
-        report.extend(
-            self.comparison().map(|comparison| ("Rate", format!("{} now. {}", comparison.rate, comparison.grounds()))),
-        );
+    fn report(&self, thresholds: &Thresholds) -> Vec<(&'static str, String)> {
+        let watched = self.span();
+        let mut report = Vec::new();
+        if let Some(comparison) = self.comparison() {
+            report.push(("Rate", format!("{} now. {}", comparison.rate, comparison.grounds())));
+        }
         if self.ends.iter().all(|end| end.begun.is_empty()) {
             return report;
         }
@@ -251,7 +309,7 @@ impl LinkWatch {
         let errors = CounterSet::ERRORS | CounterSet::DETAILS;
         for (label, counters) in [("Errors", errors), ("FEC", CounterSet::FEC)] {
             for end in &self.ends {
-                let rises = end.rises(counters).filter(|&(_, count)| count > 0);
+                let rises = end.rises(counters);
                 let rises: Vec<_> = rises.map(|(counter, count)| format!("{counter} +{count}")).collect();
                 let what = match end.begun.intersects(counters) {
                     false => "not read".into(),
@@ -262,19 +320,35 @@ impl LinkWatch {
             }
         }
         let bounds = [(sent, self.ends.get(1), "sent"), (received, self.ends.first(), "received")];
-        let bounds = bounds
-            .into_iter()
-            .filter_map(|(bytes, receiver, verb)| Some(format!("{:.0e} {verb}", ruled_out(bytes?, receiver?)?)));
+        let bounds = bounds.into_iter().filter_map(|(bytes, receiver, verb)| {
+            Some(format!("{:.0e} {verb}", ruled_out(bytes?, receiver?, thresholds)?))
+        });
         let bounds = bounds.collect::<Vec<_>>().join(", ");
         report.extend((!bounds.is_empty()).then(|| ("BER", format!("below {bounds}, with 95% confidence"))));
+        for end in &self.ends {
+            let judged = end.physical_errors(thresholds);
+            for (counter, count) in end.rises(CounterSet::ALL).filter(|rise| !judged.contains(rise)) {
+                let note = |why| format!("{counter} +{count} at {} is not the cable: {why}", end.name);
+                report.extend(why_not_the_cable(counter).map(|why| ("Note", note(why))));
+            }
+        }
         report
     }
-}
 
-/// How many errors the strictest limit on a counter allows in `span`.
-fn allowance(counter: Counter, span: Duration, thresholds: &Thresholds) -> Option<f64> {
-    let limits = thresholds.limits(counter).iter();
-    limits.map(|(_, limit)| limit.count as f64 * span.div_duration_f64(limit.window)).reduce(f64::min)
+    /// What else happened on the fabric during the watch.
+    fn meanwhile(&self, snapshot: &Snapshot) -> Vec<(&'static str, String)> {
+        let is_news =
+            |finding: &Finding| finding.severity >= Severity::Warning && finding.first_seen > self.started.wall;
+        let opened = snapshot.findings.iter().filter(|finding| is_news(finding));
+        let opened = opened.map(|finding| format!("{}, since {}", finding.text, time(finding.first_seen)));
+        let ended = snapshot.incidents.iter().filter(|incident| incident.lasted_until(self.started.wall));
+        let mut lines: Vec<_> = opened.chain(ended.map(|it| format!("{}, {}", it.line(), it.period()))).collect();
+        if lines.len() > MOST_MEANWHILE {
+            let more = lines.split_off(MOST_MEANWHILE).len();
+            lines.push(format!("and {more} more"));
+        }
+        lines.into_iter().map(|line| ("Meanwhile", line)).collect()
+    }
 }
 
 fn doubts_about(end: &Tally, watched: Duration, thresholds: &Thresholds) -> Vec<Reason> {
@@ -293,8 +367,8 @@ fn doubts_about(end: &Tally, watched: Duration, thresholds: &Thresholds) -> Vec<
     if end.cleared {
         doubts.push(reason(format!("The counters of {name} were cleared during the watch"), "Verify again."));
     }
-    for (counter, count) in end.physical_errors() {
-        if allowance(counter, watched, thresholds).is_some_and(|allowed| count as f64 > allowed) {
+    for (counter, count) in end.physical_errors(thresholds) {
+        if end.allowance(counter, watched, thresholds).is_some_and(|allowed| count as f64 > allowed) {
             doubts.push(reason(
                 format!("{counter} rose by {count} at {name}, which may be a stray"),
                 "Watch for longer.",
@@ -305,7 +379,7 @@ fn doubts_about(end: &Tally, watched: Duration, thresholds: &Thresholds) -> Vec<
 }
 
 /// No error in n bits puts the rate below 3/n, 95 times in 100.
-fn ruled_out(bytes: f64, receiver: &Tally) -> Option<f64> {
+fn ruled_out(bytes: f64, receiver: &Tally, thresholds: &Thresholds) -> Option<f64> {
     let sees = receiver.latest.status == ReadStatus::Ok && !receiver.latest.blind().iter().any(is_physical);
-    (bytes > 0.0 && sees && receiver.physical_errors().next().is_none()).then(|| 3.0 / (8.0 * bytes))
+    (bytes > 0.0 && sees && receiver.physical_errors(thresholds).is_empty()).then(|| 3.0 / (8.0 * bytes))
 }

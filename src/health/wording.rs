@@ -2,9 +2,12 @@
 
 use std::{collections::BTreeMap, fmt};
 
+use jiff::Timestamp;
+
+use super::time::Span;
 use crate::{
-    fabric::{NodeIndex, PortIndex, Topology, hostlist, hosts::Hosts, label},
-    wire::Guid,
+    fabric::{Link, Location, NodeIndex, PortIndex, Topology, hostlist, hosts::Hosts, location::node_name},
+    wire::{Counter, Guid},
 };
 
 #[derive(Default)]
@@ -14,13 +17,15 @@ pub struct Wording {
     pub evidence: Vec<String>,
     pub advice: String,
     pub affected: Vec<Guid>,
+    /// A hostlist, if it is about several whole hosts.
+    pub hosts: Option<String>,
 }
 
 impl Wording {
-    /// Its text is `location: summary`.
-    pub fn at(location: impl fmt::Display, summary: impl Into<String>, advice: impl Into<String>) -> Self {
+    /// Its text is `site: summary`.
+    pub fn at(site: impl fmt::Display, summary: impl Into<String>, advice: impl Into<String>) -> Self {
         let summary = summary.into();
-        Self { text: format!("{location}: {summary}"), summary, advice: advice.into(), ..Self::default() }
+        Self { text: format!("{site}: {summary}"), summary, advice: advice.into(), ..Self::default() }
     }
 
     pub fn because(mut self, evidence: impl IntoIterator<Item = String>) -> Self {
@@ -29,18 +34,40 @@ impl Wording {
     }
 }
 
-/// `leaf3 port 7`, and `[1/4/1]` where the front panel calls it something.
+/// `leaf3/7 (panel 1/4/1)`.
 pub fn port_name(topology: &Topology, port: PortIndex) -> String {
-    match label::of_port(topology, port) {
-        Some(label) => format!("{} [{label}]", topology.port_title(port)),
-        None => topology.port_title(port),
-    }
+    Location::of(topology, port).in_full()
 }
 
 pub fn link_name(topology: &Topology, port: PortIndex) -> String {
-    match topology.far_end(port) {
-        Some(far) => format!("{} <-> {}", port_name(topology, port), port_name(topology, far)),
-        None => port_name(topology, port),
+    Link::of(topology, port).in_full()
+}
+
+pub fn time(time: Timestamp) -> String {
+    time.strftime("%F %T UTC").to_string()
+}
+
+/// `at` the reading that showed it, or `between` two looks.
+pub fn when(span: Span) -> String {
+    if span.watched {
+        format!("at {}", time(span.to))
+    } else {
+        format!("between {} and {}", time(span.from), time(span.to))
+    }
+}
+
+/// What one count of a counter that speaks of a cable is called.
+pub fn noun(counter: Counter) -> &'static str {
+    use Counter::*;
+    match counter {
+        SymbolErrorCounter => "symbol error",
+        LinkErrorRecoveryCounter => "retraining",
+        LinkDownedCounter => "drop",
+        LocalLinkIntegrityErrors => "link integrity error",
+        ExcessiveBufferOverrunErrors | PortBufferOverrunErrors => "buffer overrun",
+        PortMalformedPktErrors => "malformed packet",
+        FECUncorrectableBlockCounter => "uncorrectable FEC block",
+        _ => "damaged packet",
     }
 }
 
@@ -60,7 +87,7 @@ pub fn node_list(topology: &Topology, hosts: &Hosts, nodes: &[NodeIndex]) -> Str
     let others = nodes.iter().filter(|&&node| hosts.host_of(node).is_none() && !topology[node].is_aggregation_node());
     let mut names = BTreeMap::<_, usize>::new();
     for &node in others {
-        *names.entry(topology[node].title()).or_default() += 1;
+        *names.entry(node_name(topology, node)).or_default() += 1;
     }
     let named = |(name, count)| if count == 1 { format!("{name}") } else { format!("{count} named \"{name}\"") };
     let parts = [folded, some_of(names.into_iter().map(named))];

@@ -11,11 +11,19 @@ use crate::{
 /// Room for a banner, so that a document under one is refused as a document.
 const OPENING_LINES: usize = 100;
 
-pub fn read(path: &Path) -> Result<Baseline, FileError> {
+/// `simulated` says whether the fabric to compare with is.
+pub fn read(path: &Path, simulated: bool) -> Result<Baseline, FileError> {
     let text = read_unpacked(path, document::SIZE_LIMIT)?;
     if !text.lines().take(OPENING_LINES).any(|line| line.trim_start().starts_with('{')) {
-        return Ok(Baseline { topology: topology::from_text(path, &text)?, counters: None });
+        return Ok(Baseline { topology: topology::from_text(path, &text)?, ..Baseline::default() });
     }
     let earlier = document::parse(&text).map_err(|fault| FileError::content(path, fault))?;
-    Ok(Baseline { topology: earlier.topology, counters: Some((earlier.taken.wall, earlier.readings)) })
+    let mut baseline = Baseline { topology: earlier.topology, ..Baseline::default() };
+    // A simulation can have a real fabric's cabling, but never its counters.
+    match (earlier.origin.simulated, simulated) {
+        (true, false) => baseline.counters_left_out = Some("it was taken of a simulated fabric".into()),
+        (false, true) => baseline.counters_left_out = Some("this fabric is simulated".into()),
+        _ => baseline.counters = Some((earlier.taken.wall, earlier.readings)),
+    }
+    Ok(baseline)
 }

@@ -11,7 +11,7 @@ use crate::{
         verification::Verification,
     },
     formats::FileError,
-    health::{Health, Thresholds, Trial},
+    health::{Health, LinkWatch, Thresholds},
     store::{self, mutes::Mutes},
 };
 
@@ -22,7 +22,7 @@ pub struct Diagnosis {
     mutes: Mutes,
     mutes_changed: bool,
     gathering: bool,
-    trial: Option<Trial>,
+    trial: Option<LinkWatch>,
     verification: Option<Arc<Verification>>,
 }
 
@@ -63,8 +63,9 @@ impl Diagnosis {
                 self.findings = Arc::new(findings);
             }
         }
-        self.gathering = self.health.is_gathering(snapshot.taken.moment);
+        self.gathering = self.health.has_news_due(snapshot.taken.moment);
         snapshot.findings = self.findings.clone();
+        snapshot.incidents = self.health.incidents();
         snapshot.verification = self.verification.clone();
     }
 
@@ -119,7 +120,7 @@ impl Diagnosis {
 
     fn verify(&mut self, id: PortId, planned: Duration, snapshot: &Snapshot) -> Result<String, String> {
         let port = snapshot.topology.port_index(id).filter(|&port| snapshot.topology[port].listed);
-        let mut trial = Trial::new(snapshot, port.ok_or("That port has no cable to verify")?, planned);
+        let mut trial = LinkWatch::new(snapshot, port.ok_or("That port has no cable to verify")?, planned);
         let verification = trial.observe(snapshot, &[], self.health.thresholds());
         let reply = format!("Watching {} for {}", verification.link, units::duration(planned));
         (self.trial, self.verification) = ((!verification.finished).then_some(trial), Some(Arc::new(verification)));

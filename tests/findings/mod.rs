@@ -1,8 +1,11 @@
 //! The diagnosis, from faults in a simulated fabric and in the lab to `check` and `verify`.
 
+mod all_clear;
 mod commands;
 mod lab;
 mod mutes;
+mod random;
+mod resuming;
 mod rig;
 mod samples;
 mod scenarios;

@@ -74,5 +74,10 @@ pub fn brief(finding: &Finding, names: &Topology) -> String {
         let name = &names[names.node_index(end.guid).unwrap()].name;
         end.port.map_or_else(|| format!(" {name}"), |port| format!(" {name}/{port}"))
     };
-    format!("{} {}{}", finding.severity, finding.kind, finding.ends.iter().map(end).collect::<String>())
+    let place = match (&finding.ends[..], &finding.hosts) {
+        ([], Some(hosts)) => format!(" {hosts}"),
+        (ends, _) if ends.len() > 3 => format!(" {} links", ends.len() / 2),
+        (ends, _) => ends.iter().map(end).collect(),
+    };
+    format!("{} {}{place}", finding.severity, finding.kind)
 }

@@ -17,7 +17,7 @@ fn diagnose(name: &str) -> Arc<Snapshot> {
     let (topology, clock) = (topology::read(&shared_sample(&format!("topologies/{name}")).unwrap()).unwrap(), clock());
     let simulator = Simulator::new(&topology, clock.clone());
     let mut setup = Setup::default();
-    setup.engine.baseline = Some(Arc::new(Baseline { topology, counters: None }));
+    setup.engine.baseline = Some(Arc::new(Baseline { topology, ..Baseline::default() }));
     let mut rig = Rig::new(simulator, clock, setup);
     (0..2).for_each(|_| _ = rig.collector.sweep().unwrap());
     rig.collector.snapshot()

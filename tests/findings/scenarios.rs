@@ -1,11 +1,19 @@
 //! Each file in `tests/scenarios` injects a fault amid ordinary noise, and gives the exact findings in order.
 
-use std::{collections::BTreeSet, fs, path::Path, sync::Arc};
+use std::{
+    collections::BTreeSet,
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use fabrictop::{
-    fabric::{Baseline, EventKind, Finding, FindingKind, Request},
+    fabric::{Baseline, EventKind, Finding, FindingKind, Request, Snapshot, coverage::Coverage},
     health::Thresholds,
+    report::check,
     sim::{self, Step},
+    store::document,
     workers::{Setup, diagnosis::Diagnosis},
 };
 use jiff::SignedDuration;
@@ -38,7 +46,10 @@ const QUERIES_A_SWEEP: u32 = 300;
 #[serde(deny_unknown_fields)]
 struct Scenario {
     /// A snapshot of the fabric without the faults of `before`.
-    baseline: Option<Age>,
+    baseline: Option<Earlier>,
+    /// Whether to list the `old-errors` that the noise gives.
+    #[serde(default)]
+    old_errors: bool,
     /// Seconds between sweeps, where the limit on queries stretches them as it does on a large fabric.
     period: Option<u32>,
     /// The port open on screen.
@@ -57,8 +68,14 @@ struct Scenario {
 }
 
 #[derive(Deserialize)]
-struct Age {
+#[serde(deny_unknown_fields)]
+struct Earlier {
     age: i64,
+    /// Faults that it had, and that have gone since.
+    #[serde(default)]
+    steps: Vec<Step>,
+    /// Its `--nodes`.
+    nodes: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -66,15 +83,53 @@ struct Age {
 struct Look {
     at: u64,
     findings: Vec<String>,
-    /// Phrases of their text, evidence or advice.
+    /// The latest first, and without the reboot in the noise.
+    incidents: Option<Vec<String>>,
+    /// Whether `check` would give status 1.
+    found: Option<bool>,
+    /// Phrases that `check` would print, and phrases that it would not.
     #[serde(default)]
     says: Vec<String>,
+    #[serde(default)]
+    never: Vec<String>,
 }
 
-fn baseline(Age { age }: Age) -> Arc<Baseline> {
-    let earlier = Rig::small(steps(OLD_TOTALS_AND_BUSY_LINKS), Setup::default()).run(1);
-    let taken = earlier.taken.wall - SignedDuration::from_secs(age);
-    Arc::new(Baseline { topology: earlier.topology.clone(), counters: Some((taken, earlier.readings.clone())) })
+impl Look {
+    fn judge(&self, snapshot: &Snapshot) -> Result<(), String> {
+        let names = cluster();
+        let all_known = |finding: &Finding| finding.ends.iter().all(|end| names.node_index(end.guid).is_some());
+        let name = |finding| brief(finding, if all_known(finding) { &names } else { &snapshot.topology });
+        let findings: Vec<_> = snapshot.findings.iter().map(name).collect();
+        let incidents = snapshot.incidents.iter().filter(|it| it.excuse.as_deref() != Some("gpu08 restarted"));
+        let incidents: Vec<_> = incidents.map(|incident| name(&incident.finding)).collect();
+        let coverage = Coverage::of(snapshot);
+        let found = check::has_found(snapshot, &coverage);
+        let mut report = Vec::new();
+        check::write(&mut report, snapshot, &coverage, Duration::from_secs(self.at)).unwrap();
+        let report = String::from_utf8(report).unwrap();
+        let holds = findings == self.findings
+            && self.incidents.as_ref().is_none_or(|expected| incidents == *expected)
+            && self.found.is_none_or(|expected| found == expected)
+            && self.says.iter().all(|phrase| report.contains(phrase))
+            && !self.never.iter().any(|phrase| report.contains(phrase));
+        if holds { Ok(()) } else { Err(format!("at {} s: {findings:?}, {incidents:?}, {found}\n{report}", self.at)) }
+    }
+}
+
+/// By way of a snapshot document, as a user's is.
+fn baseline(earlier: Earlier) -> Arc<Baseline> {
+    let setup = Setup { nodes: earlier.nodes.map(|nodes| nodes.parse().unwrap()), ..Setup::default() };
+    let mut rig = Rig::small([steps(OLD_TOTALS_AND_BUSY_LINKS), earlier.steps].concat(), setup);
+    rig.collector.sweep().unwrap();
+    let mut text = Vec::new();
+    document::write(&mut text, &rig.collector.snapshot(), &[]).unwrap();
+    let snapshot = document::parse(std::str::from_utf8(&text).unwrap()).unwrap();
+    let taken = snapshot.taken.wall - SignedDuration::from_secs(earlier.age);
+    Arc::new(Baseline {
+        topology: snapshot.topology,
+        counters: Some((taken, snapshot.readings)),
+        ..Baseline::default()
+    })
 }
 
 fn play(scenario: Scenario) -> Result<(), String> {
@@ -85,41 +140,41 @@ fn play(scenario: Scenario) -> Result<(), String> {
     rig.control.play([steps(A_REBOOT), scenario.steps].concat());
     let focus = scenario.focus.map(|port| rig.control.port_id(&port).unwrap());
     rig.collector.request(Request::Focus(focus));
-    let names = cluster();
-    let (start, mut elapsed, mut seen) = (rig.clock.now().wall, 0, BTreeSet::new());
+    let start = rig.clock.now().wall;
+    let mut elapsed = 0;
+    let mut seen = BTreeSet::new();
     for look in scenario.look {
-        let snapshot = rig.run(look.at - std::mem::replace(&mut elapsed, look.at));
+        let mut snapshot = Snapshot::clone(&rig.run(look.at - elapsed));
+        elapsed = look.at;
         let period = snapshot.sweep.unwrap().period.as_secs() as u32;
         if scenario.period.is_some_and(|asked| period.abs_diff(asked) > asked / 5) {
             return Err(format!("{period} s between sweeps"));
         }
-        let all_known = |finding: &Finding| finding.ends.iter().all(|end| names.node_index(end.guid).is_some());
-        let name = |finding| brief(finding, if all_known(finding) { &names } else { &snapshot.topology });
-        let found: Vec<_> = snapshot.findings.iter().map(name).collect();
-        let words = snapshot.findings.iter().flat_map(|f| [&f.text, &f.advice].into_iter().chain(&f.evidence));
-        let words = words.map(|text| format!("\n    {text}")).collect::<String>();
-        if found != look.findings || !look.says.iter().all(|phrase| words.contains(phrase)) {
-            return Err(format!("at {} s: {found:?}{words}", look.at));
-        }
+        Arc::make_mut(&mut snapshot.findings).retain(|it| scenario.old_errors || it.kind != FindingKind::OldErrors);
+        look.judge(&snapshot)?;
         seen.extend(snapshot.findings.iter().map(|finding| finding.id.clone()));
     }
     for event in rig.collector.take_events() {
         let EventKind::Finding { id, finding, open: true } = &event.kind else { continue };
         let second = event.time.duration_since(start).as_secs() as u64;
         let rebooting = second < CALM && *finding == FindingKind::NodeLost && event.text.contains("gpu08");
-        if !rebooting && !scenario.passing.contains(finding) && !seen.remove(id) {
+        if !rebooting && *finding != FindingKind::OldErrors && !scenario.passing.contains(finding) && !seen.remove(id) {
             return Err(format!("at {second} s: {}", event.text));
         }
     }
     Ok(())
 }
 
+/// `FABRICTOP_SCENARIOS=flapping,uneven` plays only those whose names begin so.
 #[test]
 fn each_scenario_gives_exactly_its_findings() {
     let folder = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/scenarios")).unwrap();
     let paths: BTreeSet<_> = folder.map(|entry| entry.unwrap().path()).collect();
     assert!(paths.len() >= 20);
-    let failures = paths.iter().filter_map(|path| {
+    let wanted = std::env::var("FABRICTOP_SCENARIOS").unwrap_or_default();
+    let is_wanted =
+        |path: &&PathBuf| wanted.split(',').any(|it| path.file_name().unwrap().to_str().unwrap().starts_with(it));
+    let failures = paths.iter().filter(is_wanted).filter_map(|path| {
         let scenario = toml::from_str(&fs::read_to_string(path).unwrap()).map_err(|error| error.to_string());
         Some(format!("{}: {}\n", path.file_name()?.display(), scenario.and_then(play).err()?))
     });

@@ -1,8 +1,7 @@
 //! What a look at some hosts covers, and what it leaves to others.
 
 use fabrictop::{
-    fabric::FindingKind,
-    report::check::Coverage,
+    fabric::{FindingKind, coverage::Coverage},
     sim::{Simulator, fat_tree},
     workers::Setup,
 };
@@ -26,7 +25,7 @@ fn a_silent_device_is_a_gap_for_the_hosts_that_it_may_serve() {
     ] {
         let fault = steps(&format!(r#"{{ fault = "silence", node = "{silent}" }}"#));
         let snapshot = Rig::small(fault, confined_to(nodes)).run(5);
-        let gaps = Coverage::of(&snapshot).gaps(&snapshot);
+        let gaps = Coverage::of(&snapshot).gaps.into_iter().map(|gap| gap.what).collect::<Vec<_>>();
         assert!(gap.map_or(gaps.is_empty(), |port| gaps.concat().contains(port)), "{silent}, {nodes}: {gaps:?}");
     }
 }

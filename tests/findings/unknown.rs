@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use fabrictop::{
     fabric::{Baseline, FindingKind, Snapshot, verification::Verdict},
-    health::{Health, Thresholds, Trial},
+    health::{Health, LinkWatch, Thresholds},
     wire::{PortNumber, PortState},
     workers::Setup,
 };
@@ -17,7 +17,7 @@ fn a_host_behind_a_port_of_unknown_state_is_not_missing() {
     let is_missing = |state| {
         let mut snapshot =
             Snapshot::clone(&Rig::small(steps(r#"{ fault = "kill", node = "cpu01" }"#), Setup::default()).run(3));
-        snapshot.baseline = Some(Arc::new(Baseline { topology: whole.topology.clone(), counters: None }));
+        snapshot.baseline = Some(Arc::new(Baseline { topology: whole.topology.clone(), ..Baseline::default() }));
         let port = snapshot.topology.find_port("leaf2", PortNumber(9)).unwrap();
         snapshot.topology[port].state = state;
         let (mut health, mutes) = (Health::default(), Default::default());
@@ -32,8 +32,8 @@ fn a_link_of_unknown_rate_does_not_pass() {
     let mut rig = Rig::small(steps(r#"{ fault = "load", port = "leaf2/3", share = 0.5 }"#), Setup::default());
     let start = rig.run(3);
     let port = start.topology.find_port("leaf2", PortNumber(3)).unwrap();
-    let mut trial = Trial::new(&start, port, Duration::from_secs(60));
-    let mut verdict = |snapshot: &Snapshot| trial.observe(snapshot, &[], &Thresholds::default()).verdict;
+    let mut watch = LinkWatch::new(&start, port, Duration::from_secs(60));
+    let mut verdict = |snapshot: &Snapshot| watch.observe(snapshot, &[], &Thresholds::default()).verdict;
     verdict(&rig.run(5));
     let mut snapshot = Snapshot::clone(&rig.run(5));
     assert_eq!(verdict(&snapshot), Verdict::Pass);

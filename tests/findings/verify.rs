@@ -39,7 +39,8 @@ fn a_busy_clean_link_passes_whatever_its_old_totals() {
     let (done, text) = after(&mut rig, 35);
     assert!(done.finished && done.verdict == Verdict::Pass, "{text}");
     // About 1.5 TB each way, and 3 / 1.2e13 bits.
-    for phrase in ["PASS: leaf2/3 [1/2/1] <-> gpu03", "4xNDR", " TB (", "FECCorrectableBlockCounter +770", "e-13 sent"]
+    for phrase in
+        ["PASS: leaf2/3 (panel 1/2/1) ↔ gpu03", "4xNDR", " TB (", "FECCorrectableBlockCounter +770", "e-13 sent"]
     {
         assert!(text.contains(phrase), "{phrase}: {text}");
     }
@@ -65,7 +66,7 @@ fn a_failure_comes_as_soon_as_it_is_certain() {
             "rose by 1",
         ),
         (
-            "",
+            r#"{ fault = "train", port = "*", speed = "EDR" }"#,
             r#"{ at = 5, fault = "add", port = "leaf2/3", counter = "FECUncorrectableBlockCounter", amount = 9 }"#,
             "rose by 9",
         ),
@@ -113,4 +114,29 @@ fn the_verdict_does_not_wait_for_sweeps_that_are_far_apart() {
         assert!(verification.finished && verification.verdict == verdict, "{text}");
         assert_eq!(rig.collector.snapshot().sweep_count, sweeps);
     }
+}
+
+#[test]
+fn a_pass_says_what_else_it_saw() {
+    let during = r#"{ at = 9, fault = "add", port = "leaf2/3", counter = "PortXmitDiscards", amount = 30000 },
+        { at = 9, fault = "add", port = "leaf2/3", counter = "FECUncorrectableBlockCounter", amount = 90 },
+        { at = 9, fault = "pull", port = "leaf3", seconds = 5 }"#;
+    let (_, text) = after(&mut begin("", during), 25);
+    for phrase in [
+        "PASS so far",
+        "PortXmitDiscards +30000 at leaf2/3 is not the cable",
+        "FECUncorrectableBlockCounter +90 at leaf2/3 is not the cable",
+        "Meanwhile leaf3: switch lost",
+    ] {
+        assert!(text.contains(phrase), "{phrase}: {text}");
+    }
+}
+
+#[test]
+fn a_link_that_was_out_of_sight_or_is_as_narrow_as_all_others_does_not_pass() {
+    let uplinks = (13..=16).map(|port| format!(r#"{{ at = 5, fault = "pull", port = "leaf2/{port}", seconds = 5 }},"#));
+    let (_, text) = after(&mut begin("", &uplinks.collect::<String>()), 20);
+    assert!(text.starts_with("INCONCLUSIVE") && text.contains("out of sight"), "{text}");
+    let (_, text) = after(&mut begin(r#"{ fault = "train", port = "*", width = "1x" }"#, ""), 2);
+    assert!(text.starts_with("FAIL") && text.contains("runs at 1xNDR, not 4xNDR"), "{text}");
 }

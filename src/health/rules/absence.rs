@@ -11,15 +11,14 @@ use crate::{
         units,
     },
     health::{
-        candidate::Location,
-        wording::{node_list, port_name, some_of},
+        candidate::FaultSite,
+        wording::{Wording, node_list, port_name, some_of},
     },
-    wire::Guid,
 };
 
 #[derive(Clone)]
 pub struct Absence {
-    pub location: Location,
+    pub site: FaultSite,
     /// The node to go to comes first.
     pub nodes: Vec<NodeIndex>,
 }
@@ -27,9 +26,14 @@ pub struct Absence {
 /// An adapter whose host still has others, or that is alone, is a group of one.
 pub fn group(topology: &Topology, hosts: &Hosts, gone: impl Fn(NodeIndex) -> bool) -> Vec<Absence> {
     let absent: Vec<_> = topology.nodes().map(|(index, _)| index).filter(|&node| gone(node)).collect();
-    let (mut groups, mut placed) = (Vec::new(), FxHashSet::default());
+    let mut groups = Vec::new();
+    let mut placed = FxHashSet::default();
     for &switch in absent.iter().filter(|&&node| topology[node].is_switch()) {
-        let (mut nodes, mut next) = (Vec::from_iter(placed.insert(switch).then_some(switch)), 0);
+        if !placed.insert(switch) {
+            continue;
+        }
+        let mut nodes = vec![switch];
+        let mut next = 0;
         while let Some(&node) = nodes.get(next) {
             nodes.extend(neighbours(topology, node).filter(|&far| gone(far) && placed.insert(far)));
             next += 1;
@@ -39,22 +43,17 @@ pub fn group(topology: &Topology, hosts: &Hosts, gone: impl Fn(NodeIndex) -> boo
             let border = neighbours(topology, node).filter(|&far| !gone(far)).count();
             (!topology[node].is_switch(), std::cmp::Reverse(border), topology[node].guid)
         });
-        groups.extend(
-            nodes
-                .first()
-                .map(|&first| Location::Node(topology[first].guid))
-                .map(|location| Absence { location, nodes }),
-        );
+        groups.push(Absence { site: FaultSite::Node(topology[nodes[0]].guid), nodes });
     }
-    let mut others = BTreeMap::<Location, Vec<NodeIndex>>::new();
+    let mut others = BTreeMap::<FaultSite, Vec<NodeIndex>>::new();
     for node in absent.into_iter().filter(|node| !placed.contains(node)) {
         let host = hosts.host_of(node);
         let whole =
             host.filter(|host| host.adapters.len() > 1 && host.adapters.iter().all(|adapter| gone(adapter.node)));
-        let location = whole.map_or(Location::Node(topology[node].guid), |host| Location::Host(host.name.clone()));
-        others.entry(location).or_default().push(node);
+        let site = whole.map_or(FaultSite::Node(topology[node].guid), |host| FaultSite::Host(host.name.clone()));
+        others.entry(site).or_default().push(node);
     }
-    groups.extend(others.into_iter().map(|(location, nodes)| Absence { location, nodes }));
+    groups.extend(others.into_iter().map(|(site, nodes)| Absence { site, nodes }));
     groups
 }
 
@@ -78,44 +77,41 @@ impl Absence {
     }
 
     /// Its links and nodes, and the hosts and neighbours that are left uneven.
-    pub fn covers(&self, topology: &Topology, hosts: &Hosts) -> Vec<Location> {
-        let links = self.ports(topology).into_iter().map(|port| Location::link(topology, port));
-        let nodes = self.nodes.iter().map(|&node| Location::Node(topology[node].guid));
-        let hosts = self.nodes.iter().filter_map(|&node| Some(Location::Host(hosts.host_of(node)?.name.clone())));
+    pub fn covers(&self, topology: &Topology, hosts: &Hosts) -> Vec<FaultSite> {
+        let links = self.ports(topology).into_iter().map(|port| FaultSite::link(topology, port));
+        let nodes = self.nodes.iter().map(|&node| FaultSite::Node(topology[node].guid));
+        let hosts = self.nodes.iter().filter_map(|&node| Some(FaultSite::Host(hosts.host_of(node)?.name.clone())));
         links.chain(nodes).chain(hosts).collect()
     }
 
-    pub fn affected(&self, topology: &Topology) -> Vec<Guid> {
-        self.nodes[1..].iter().map(|&node| topology[node].guid).collect()
-    }
-
-    pub fn name(&self, topology: &Topology) -> String {
-        match &self.location {
-            Location::Host(name) => name.to_string(),
+    /// `leaf3: switch lost, with 20 adapters behind it: gpu[00-19]`, where the verb is `lost`.
+    pub fn wording(&self, topology: &Topology, hosts: &Hosts, verb: &str, advice: &str) -> Wording {
+        let name = match &self.site {
+            FaultSite::Host(name) => name.to_string(),
             _ => topology.whereabouts(self.nodes[0]),
+        };
+        let mut wording = Wording::at(name, self.summary(topology, verb), advice);
+        let behind = node_list(topology, hosts, &self.nodes[1..]);
+        if self.is_switch(topology) && !behind.is_empty() {
+            wording.text += &format!(": {behind}");
         }
+        wording.affected = self.nodes[1..].iter().map(|&node| topology[node].guid).collect();
+        wording
     }
 
-    /// `switch lost, with 20 adapters behind it`.
-    pub fn summary(&self, topology: &Topology, verb: &str) -> String {
+    fn summary(&self, topology: &Topology, verb: &str) -> String {
         let rest = || self.nodes[1..].iter().map(|&node| &topology[node]);
         let behind = [
             (rest().filter(|node| node.is_switch()).count(), "more switch"),
             (rest().filter(|node| is_host_adapter(node)).count(), "adapter"),
         ];
         let behind: Vec<_> = behind.iter().filter(|part| part.0 > 0).map(|&(n, noun)| units::plural(n, noun)).collect();
-        match (&self.location, self.is_switch(topology)) {
-            (Location::Host(_), _) => format!("host {verb}, with {}", units::plural(self.nodes.len(), "adapter")),
+        match (&self.site, self.is_switch(topology)) {
+            (FaultSite::Host(_), _) => format!("host {verb}, with {}", units::plural(self.nodes.len(), "adapter")),
             (_, false) => format!("node {verb}"),
             _ if behind.is_empty() => format!("switch {verb}"),
             _ => format!("switch {verb}, with {} behind it", behind.join(" and ")),
         }
-    }
-
-    /// `: gpu[00-19]`, for a switch with something behind it.
-    pub fn behind(&self, topology: &Topology, hosts: &Hosts) -> String {
-        let list = node_list(topology, hosts, &self.nodes[1..]);
-        if list.is_empty() || !self.is_switch(topology) { String::new() } else { format!(": {list}") }
     }
 
     pub fn cabling(&self, topology: &Topology) -> String {

@@ -4,9 +4,9 @@ use crate::{
     fabric::{FindingKind, PortIndex, units},
     health::{
         candidate::Candidate,
-        evidence::Signal,
         facts::{Breach, Facts},
-        wording::Wording,
+        series::Series,
+        wording::{Wording, noun},
     },
     wire::Counter::{self, *},
 };
@@ -23,18 +23,14 @@ fn describe(facts: &Facts, breach: Breach) -> Wording {
             .series(port)
             .any(|(signal, series)| signal.kind() == Some(FindingKind::BadLink) && facts.severity(series).is_some())
     };
-    let series = facts.series(near).find(|(signal, _)| *signal == breach.signal);
-    let span = series.map(|(signal, series)| facts.span(signal, series)).unwrap_or_default();
-    let since = if matches!(breach.signal, Signal::SinceBaseline(_)) { " since the baseline" } else { "" };
-    let noun = noun(breach.signal.counter());
-    let summary = format!("{} in {}{since}", units::plural(breach.count as usize, noun), units::duration(span));
+    let summary = format!(
+        "{} {}",
+        units::plural(breach.count as usize, noun(breach.signal.counter())),
+        facts.during(breach.span)
+    );
     let direction = match far {
         Some(far) if is_breached(far) => "in both directions".into(),
-        Some(far) => format!(
-            "in the direction {} -> {}",
-            facts.topology().node_of(far).title(),
-            facts.topology().node_of(near).title()
-        ),
+        Some(far) => format!("in the direction {} -> {}", facts.node_of(far), facts.node_of(near)),
         None => "on arrival".into(),
     };
     let mut wording = Wording::at(facts.link(near), summary, advice(facts, near));
@@ -48,28 +44,19 @@ fn describe(facts: &Facts, breach: Breach) -> Wording {
         .because(facts.link_state(near))
 }
 
-fn noun(counter: Counter) -> &'static str {
-    match counter {
-        SymbolErrorCounter => "symbol error",
-        LinkErrorRecoveryCounter => "retraining",
-        LocalLinkIntegrityErrors => "link integrity error",
-        ExcessiveBufferOverrunErrors | PortBufferOverrunErrors => "buffer overrun",
-        PortMalformedPktErrors => "malformed packet",
-        FECUncorrectableBlockCounter => "uncorrectable FEC block",
-        _ => "damaged packet",
-    }
-}
-
 /// Each error is at least one bad bit, and a link signals at its full rate whether or not it carries data.
 fn bit_error_rate(facts: &Facts, port: PortIndex) -> Option<f64> {
     let link = &facts.topology()[port].link;
     let bits_a_second = f64::from(link.width?.lanes()) * link.speed?.signalling_gbps() * 1e9;
-    let counts_bits = |signal: Signal| match signal.counter() {
+    let counts_bits = |counter| match counter {
         PortRcvErrors => is_physical(facts, port),
-        counter => matches!(counter, SymbolErrorCounter | FECUncorrectableBlockCounter),
+        FECUncorrectableBlockCounter => !facts.thresholds.limits_at(counter, link.speed).is_empty(),
+        _ => counter == SymbolErrorCounter,
     };
-    let all = facts.series(port).filter(|(signal, _)| counts_bits(*signal));
-    let rates = all.map(|(signal, series)| series.total() as f64 / facts.span(signal, series).as_secs_f64());
+    let a_second = |series: &Series| series.total() as f64 / series.span().length().as_secs_f64();
+    let all = facts.series(port).filter(|(signal, _)| counts_bits(signal.counter()));
+    // What we watched may be a burst that the time since an earlier look would dilute.
+    let rates = all.flat_map(|(_, series)| [a_second(series), a_second(&series.watched_part())]);
     rates.filter(|rate| rate.is_finite()).reduce(f64::max).map(|rate| rate / bits_a_second)
 }
 

@@ -2,151 +2,243 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::absence::{self, Absence};
 use crate::{
-    fabric::{Baseline, FindingKind, NodeIndex, Port, PortId, PortIndex, Topology, hosts::Hosts},
+    fabric::{Baseline, FindingKind, NodeIndex, Port, PortIndex, Topology, hosts::Hosts},
     health::{
-        candidate::{Candidate, Location, first_end, link_ends},
+        candidate::{Candidate, FaultSite, first_end, link_ends},
         facts::Facts,
         wording::{Wording, link_name, port_name},
     },
-    wire::{Guid, PortState},
+    wire::PortState,
 };
 
+const IF_PLANNED: &str = "Nothing, if it was planned. Take a new baseline.";
+const IF_UNPLANNED: &str = "Reseat or replace the cable, or if it was taken out on purpose take a new baseline.";
+
 pub fn candidates(facts: &Facts) -> Vec<Candidate> {
-    differences(facts).into_iter().map(|candidate| Candidate { delay: facts.grouping_time(), ..candidate }).collect()
-}
-
-fn differences(facts: &Facts) -> Vec<Candidate> {
     let Some(baseline) = &facts.snapshot.baseline else { return Vec::new() };
-    let (now, then) = (facts.topology(), &baseline.topology);
-    let mut candidates = Vec::new();
-    let mut moved_ends = FxHashSet::default();
-    // Each node is looked up once, and its ports follow from it.
-    let earlier: Vec<_> = now.nodes().map(|(_, node)| then.node_index(node.guid)).collect();
-    let is_new =
-        |node: NodeIndex| now[node].lost.is_none() && earlier[node.get()].is_none_or(|old| then[old].lost.is_some());
-    let in_baseline = |port: PortIndex| then[earlier[now[port].node.get()]?].port(now[port].number);
-    let mut unchanged = vec![false; then.port_slots()];
-    let mut fresh = Vec::new();
-    for (a, b) in now.ports().filter_map(|(a, _)| Some((a, now.far_end(a).filter(|&b| a < b)?))) {
-        match in_baseline(a).zip(in_baseline(b)).filter(|&(a, b)| then[a].peer == Some(b)) {
-            Some((a, b)) => unchanged[a.min(b).get()] = true,
-            None => fresh.extend(now[a].peer.map(|b| (a, b))),
+    let difference = Difference::new(facts, baseline);
+    let mut candidates = difference.replaced();
+    let mut moved = FxHashSet::default();
+    candidates.extend(difference.new_links(&mut moved));
+    candidates.extend(difference.new_nodes());
+    candidates.extend(difference.losses(&moved));
+    candidates.extend(difference.losses_of_unknown_peers());
+    candidates.into_iter().map(|candidate| Candidate { delay: facts.grouping_time(), ..candidate }).collect()
+}
+
+/// Today's topology, `now`, matched with the baseline's, `then`.
+struct Difference<'a> {
+    facts: &'a Facts<'a>,
+    baseline: &'a Arc<Baseline>,
+    now: &'a Topology,
+    then: &'a Topology,
+    /// For each node of today, itself in the baseline or the node that it replaces; and the reverse.
+    earlier: Vec<Option<NodeIndex>>,
+    later: Vec<Option<NodeIndex>>,
+}
+
+impl<'a> Difference<'a> {
+    fn new(facts: &'a Facts<'a>, baseline: &'a Arc<Baseline>) -> Self {
+        let (now, then) = (facts.topology(), &baseline.topology);
+        let earlier = now.nodes().map(|(_, node)| then.node_index(node.guid)).collect();
+        let later = then.nodes().map(|(_, node)| now.node_index(node.guid)).collect();
+        let mut difference = Self { facts, baseline, now, then, earlier, later };
+        let replacements = now.nodes().filter_map(|(new, _)| Some((difference.node_replaced_by(new)?, new)));
+        for (old, new) in replacements.collect::<FxHashMap<_, _>>() {
+            difference.earlier[new.get()] = Some(old);
+            difference.later[old.get()] = Some(new);
         }
+        difference
     }
-    for (a, b) in fresh {
+
+    /// The node that had this one's name and place, and has gone.
+    fn node_replaced_by(&self, new: NodeIndex) -> Option<NodeIndex> {
+        let node = &self.now[new];
+        if self.earlier[new.get()].is_some() || node.lost.is_some() {
+            return None;
+        }
+        let neighbours = self.now.ports_of(new).filter_map(|(_, port)| port.peer);
+        let mut predecessors =
+            neighbours.filter_map(|far| self.then[self.port_then(far)?].peer).map(|it| self.then[it].node);
+        predecessors
+            .find(|&old| self.then[old].kind == node.kind && self.then[old].name == node.name && !self.is_present(old))
+    }
+
+    fn port_then(&self, port: PortIndex) -> Option<PortIndex> {
+        self.then[self.earlier[self.now[port].node.get()]?].port(self.now[port].number)
+    }
+
+    fn port_now(&self, port: PortIndex) -> Option<PortIndex> {
+        self.now[self.later[self.then[port].node.get()]?].port(self.then[port].number)
+    }
+
+    /// Of a node of the baseline.
+    fn is_present(&self, old: NodeIndex) -> bool {
+        self.later[old.get()].is_some_and(|node| self.now[node].lost.is_none())
+    }
+
+    /// Of a node of today.
+    fn is_new(&self, node: NodeIndex) -> bool {
+        self.now[node].lost.is_none() && self.earlier[node.get()].is_none_or(|old| self.then[old].lost.is_some())
+    }
+
+    /// Whether the baseline knew what was on a port of today. One taken with `--nodes`, or past a silent switch, did not.
+    fn was_seen(&self, port: PortIndex) -> bool {
+        self.port_then(port).is_some_and(|then| self.then[then].listed && !is_unseen(&self.then[then]))
+    }
+
+    fn replaced(&self) -> Vec<Candidate> {
+        let candidate = |new: NodeIndex, old: NodeIndex| {
+            let (was, is) = (self.then[old].guid, self.now[new].guid);
+            let summary = if self.now[new].is_switch() { "switch replaced" } else { "adapter replaced" };
+            let describe = move |facts: &Facts| {
+                Wording::at(facts.topology().whereabouts(new), summary, IF_PLANNED)
+                    .because([format!("Its GUID was {was} in the baseline, and is {is}")])
+            };
+            (was != is).then(|| Candidate::node(FindingKind::Added, is, describe))
+        };
+        self.now.nodes().filter_map(|(new, _)| candidate(new, self.earlier[new.get()]?)).collect()
+    }
+
+    /// Notes the ends of the cables that have `moved`.
+    fn new_links(&self, moved: &mut FxHashSet<PortIndex>) -> Vec<Candidate> {
+        let (now, then) = (self.now, self.then);
+        let peer_then = |port| then[self.port_then(port)?].peer;
         // A switch port that now leads to a new device has not moved, but an adapter on a new switch has.
-        let moved = [(a, b), (b, a)].into_iter().filter(|&(end, other)| {
-            let old_peer_remains = peer_in(then, now.id(end)).is_some_and(|old| has_node(now, old.guid));
-            old_peer_remains && (!is_new(now[other].node) || !now.node_of(end).is_switch())
+        let has_moved = |end: PortIndex, other: PortIndex| {
+            let old_peer_remains = peer_then(end).is_some_and(|old| self.is_present(then[old].node));
+            old_peer_remains && (!self.is_new(now[other].node) || !now.node_of(end).is_switch())
+        };
+        let mut candidates = Vec::new();
+        for (a, b) in now.links().filter(|&(a, b)| peer_then(a).is_none() || peer_then(a) != self.port_then(b)) {
+            let ends = [(a, b), (b, a)].into_iter().filter(|&(end, other)| has_moved(end, other));
+            let stayed = ends.map(|(end, _)| end).min_by_key(|&end| now.node_of(end).is_switch());
+            let joins_old_nodes = !self.is_new(now[a].node) && !self.is_new(now[b].node);
+            if let Some((stayed, old)) = stayed.and_then(|end| Some((end, peer_then(end)?))) {
+                moved.extend([a, b]);
+                candidates.push(self.moved_link(stayed, old));
+            } else if joins_old_nodes && (self.was_seen(a) || self.was_seen(b)) {
+                let describe = move |facts: &Facts| Wording::at(facts.link(a), "new link", IF_PLANNED);
+                candidates.push(Candidate::link(FindingKind::Added, now, a, describe));
+            }
+        }
+        candidates
+    }
+
+    fn moved_link(&self, stayed: PortIndex, old_peer: PortIndex) -> Candidate {
+        let old_name = port_name(self.then, old_peer);
+        let describe = move |facts: &Facts| {
+            let advice = "Put the cable back, or if the move was planned take a new baseline.";
+            Wording::at(facts.link(stayed), format!("cable moved from {old_name}"), advice)
+                .because([format!("In the baseline {} led to {old_name}", facts.port(stayed))])
+        };
+        let covers = vec![FaultSite::Node(self.then.node_of(old_peer).guid)];
+        Candidate { covers, ..Candidate::link(FindingKind::Moved, self.now, stayed, describe) }
+    }
+
+    fn new_nodes(&self) -> Vec<Candidate> {
+        let mut groups = absence::group(self.now, &self.facts.snapshot.hosts, |node| self.is_new(node));
+        groups.retain(|new| {
+            let far_ends = new.ports(self.now).into_iter().filter_map(|port| self.now[port].peer);
+            let mut attachments = far_ends.filter(|&far| !self.is_new(self.now[far].node));
+            attachments.all(|far| self.was_seen(far))
         });
-        if let Some((stayed, _)) = moved.min_by_key(|&(end, _)| now.node_of(end).is_switch()) {
-            moved_ends.extend([now.id(a), now.id(b)]);
-            candidates.push(moved_link(facts, baseline, stayed));
-        } else if !is_new(now[a].node) && !is_new(now[b].node) {
-            let describe = move |facts: &Facts| Wording::at(facts.link(a), "new link", ADDED);
-            candidates.push(Candidate::link(FindingKind::Added, now, a, describe));
-        }
+        groups.into_iter().map(|new| added_nodes(self.facts, new)).collect()
     }
-    candidates
-        .extend(absence::group(now, &facts.snapshot.hosts, is_new).into_iter().map(|new| added_nodes(facts, new)));
 
-    // What went while we watched is link-down or node-lost; what lies beyond a silent device is not known.
-    let is_unseen = |port: &Port| port.listed && port.state != PortState::Down && port.peer.is_none();
-    let unseen = |id| now.port_index(id).is_some_and(|port| is_unseen(&now[port]));
-    let vanished: Vec<_> = then.links().filter(|(a, _)| !unchanged[a.get()]).collect();
-    if vanished.is_empty() {
-        return candidates;
-    }
-    let gone = |node: NodeIndex| then[node].lost.is_none() && now.node_index(then[node].guid).is_none();
-    let hosts = Arc::new(Hosts::new(then, facts.snapshot.hosts.rule()));
-    for absence in absence::group(then, &hosts, gone) {
-        if !absence.ports(then).into_iter().filter_map(|port| then[port].peer).any(|far| unseen(then.id(far))) {
-            candidates.push(missing_nodes(baseline, &hosts, absence));
+    /// What went while we watched is `link-down` or `node-lost`, and what lies beyond a silent device is not known.
+    fn losses(&self, moved: &FxHashSet<PortIndex>) -> Vec<Candidate> {
+        let (now, then) = (self.now, self.then);
+        let is_still_cabled =
+            |a, b| self.port_now(a).and_then(|a| now.far_end(a)).is_some_and(|far| Some(far) == self.port_now(b));
+        let vanished: Vec<_> = then.links().filter(|&(a, b)| !is_still_cabled(a, b)).collect();
+        if vanished.is_empty() {
+            return Vec::new();
         }
-    }
-    for (a, b) in vanished.into_iter().filter(|&(a, b)| !gone(then[a].node) && !gone(then[b].node)) {
-        let ids = [then.id(a), then.id(b)];
-        if !ids.iter().any(|&id| moved_ends.contains(&id) || unseen(id)) {
-            candidates.push(missing_link(baseline, &hosts, first_end(then, a, b)));
+        let is_hidden = |port| self.port_now(port).is_some_and(|port| is_unseen(&now[port]));
+        let is_gone = |node: NodeIndex| then[node].lost.is_none() && self.later[node.get()].is_none();
+        let hosts = Arc::new(Hosts::new(then, self.facts.snapshot.hosts.rule()));
+        let mut candidates = Vec::new();
+        for absence in absence::group(then, &hosts, is_gone) {
+            if !absence.ports(then).into_iter().filter_map(|port| then[port].peer).any(is_hidden) {
+                candidates.push(missing_nodes(self.baseline, &hosts, absence));
+            }
         }
+        let has_moved = |port| self.port_now(port).is_some_and(|port| moved.contains(&port));
+        for (a, b) in vanished {
+            if ![a, b].into_iter().any(|end| is_gone(then[end].node) || has_moved(end) || is_hidden(end)) {
+                candidates.push(missing_link(self.baseline, &hosts, first_end(then, a, b)));
+            }
+        }
+        candidates
     }
-    candidates
+
+    /// Ports that were up in a partial baseline, which did not see their far end, and are down now.
+    fn losses_of_unknown_peers(&self) -> Vec<Candidate> {
+        let unexplored = self.then.ports().filter(|(_, port)| port.is_up() && port.peer.is_none());
+        let today = unexplored.filter_map(|(port, _)| self.port_now(port));
+        let down =
+            today.filter(|&port| self.now[port].state == PortState::Down && self.now[port].former_peer.is_none());
+        let candidate = |port| {
+            let describe = move |facts: &Facts| {
+                Wording::at(facts.port(port), "link missing", IF_UNPLANNED)
+                    .because(["It was up in the baseline, which did not see its far end".to_owned()])
+            };
+            Candidate::link(FindingKind::Missing, self.now, port, describe)
+        };
+        down.map(candidate).collect()
+    }
 }
 
-const ADDED: &str = "Nothing, if it was planned. Take a new baseline.";
-
-fn has_node(topology: &Topology, guid: Guid) -> bool {
-    topology.node_index(guid).is_some_and(|node| topology[node].lost.is_none())
-}
-
-fn peer_in(topology: &Topology, id: PortId) -> Option<PortId> {
-    Some(topology.id(topology[topology.port_index(id)?].peer?))
+/// Whether something may be on this port that was not seen.
+fn is_unseen(port: &Port) -> bool {
+    port.listed && port.state != PortState::Down && port.peer.is_none()
 }
 
 /// The leaves and hosts that losing these ports' links leaves uneven.
-fn left_uneven(then: &Topology, hosts: &Hosts, ports: impl IntoIterator<Item = PortIndex>) -> Vec<Location> {
-    let location = |port: PortIndex| match hosts.host_of(then[port].node) {
-        Some(host) => Some(Location::Host(host.name.clone())),
-        None => then.node_of(then[port].peer?).is_switch().then(|| Location::Node(then.node_of(port).guid)),
+fn left_uneven(then: &Topology, hosts: &Hosts, ports: impl IntoIterator<Item = PortIndex>) -> Vec<FaultSite> {
+    let site = |port: PortIndex| match hosts.host_of(then[port].node) {
+        Some(host) => Some(FaultSite::Host(host.name.clone())),
+        None => then.node_of(then[port].peer?).is_switch().then(|| FaultSite::Node(then.node_of(port).guid)),
     };
-    ports.into_iter().filter_map(location).collect()
-}
-
-fn moved_link(facts: &Facts, baseline: &Arc<Baseline>, stayed: PortIndex) -> Candidate {
-    let (now, then) = (facts.topology(), &baseline.topology);
-    let old = then.port_index(now.id(stayed)).and_then(|port| then[port].peer);
-    let old_name = old.map(|old| port_name(then, old)).unwrap_or_default();
-    let describe = move |facts: &Facts| {
-        let advice = "Put the cable back, or if the move was planned take a new baseline.";
-        Wording::at(facts.link(stayed), format!("cable moved from {old_name}"), advice)
-            .because([format!("In the baseline {} led to {old_name}", facts.port(stayed))])
-    };
-    let covers = old.map(|old| Location::Node(then.node_of(old).guid)).into_iter().collect();
-    Candidate { covers, ..Candidate::link(FindingKind::Moved, now, stayed, describe) }
+    ports.into_iter().filter_map(site).collect()
 }
 
 fn added_nodes(facts: &Facts, new: Absence) -> Candidate {
-    let (location, ends) = (new.location.clone(), new.ends(facts.topology()));
-    let describe = move |facts: &Facts| {
-        let topology = facts.topology();
-        let mut wording = Wording::at(new.name(topology), new.summary(topology, "added"), ADDED);
-        wording.text += &new.behind(topology, &facts.snapshot.hosts);
-        Wording { affected: new.affected(topology), ..wording }
-    };
-    Candidate::new(FindingKind::Added, location, ends, describe)
+    let (site, ends) = (new.site.clone(), new.ends(facts.topology()));
+    let describe = move |facts: &Facts| new.wording(facts.topology(), &facts.snapshot.hosts, "added", IF_PLANNED);
+    Candidate::new(FindingKind::Added, site, ends, describe)
 }
 
 fn missing_nodes(baseline: &Arc<Baseline>, hosts: &Arc<Hosts>, absence: Absence) -> Candidate {
     let then = &baseline.topology;
-    let (location, weight, ports) = (absence.location.clone(), absence.nodes.len() as f64, absence.ports(then));
-    let mut ends = absence.ends(then);
-    // One adapter may be no more than a pulled cable, which is found from its switch port.
-    if let ([port], false) = (&ports[..], absence.is_switch(then)) {
-        ends = link_ends(then, *port);
-    }
-    let covers = left_uneven(then, hosts, ports.iter().flat_map(|&port| [Some(port), then[port].peer]).flatten());
+    let (site, weight) = (absence.site.clone(), absence.nodes.len() as f64);
+    let ports = absence.ports(then);
+    let ends = match ports[..] {
+        // One adapter may be no more than a pulled cable, which is found from its switch port.
+        [port] if !absence.is_switch(then) => link_ends(then, port),
+        _ => absence.ends(then),
+    };
+    let covers = left_uneven(then, hosts, ports.iter().flat_map(|&port| then.link_ends(port)));
     let (baseline, hosts) = (baseline.clone(), hosts.clone());
     let describe = move |_: &Facts| {
-        let then = &baseline.topology;
         let advice = "Check its power and its cables, or if it was taken out on purpose take a new baseline.";
-        let mut wording = Wording::at(absence.name(then), absence.summary(then, "missing"), advice);
-        wording.text += &absence.behind(then, &hosts);
-        Wording { affected: absence.affected(then), ..wording }.because([absence.cabling(then)])
+        absence.wording(&baseline.topology, &hosts, "missing", advice).because([absence.cabling(&baseline.topology)])
     };
-    Candidate { weight, covers, ..Candidate::new(FindingKind::Missing, location, ends, describe) }
+    Candidate { weight, covers, ..Candidate::new(FindingKind::Missing, site, ends, describe) }
 }
 
-fn missing_link(baseline: &Arc<Baseline>, hosts: &Hosts, a: PortIndex) -> Candidate {
-    let earlier = baseline.clone();
+fn missing_link(baseline: &Arc<Baseline>, hosts: &Hosts, port: PortIndex) -> Candidate {
+    let then = &baseline.topology;
+    let (name, rate) = (link_name(then, port), then[port].link.rate_name());
     let describe = move |_: &Facts| {
-        let advice = "Reseat or replace the cable, or if it was taken out on purpose take a new baseline.";
-        Wording::at(link_name(&earlier.topology, a), "link missing", advice)
-            .because(earlier.topology[a].link.rate_name().map(|rate| format!("It ran at {rate} in the baseline")))
+        Wording::at(&name, "link missing", IF_UNPLANNED)
+            .because(rate.as_ref().map(|rate| format!("It ran at {rate} in the baseline")))
     };
-    let covers = left_uneven(&baseline.topology, hosts, std::iter::once(a).chain(baseline.topology[a].peer));
-    Candidate { covers, ..Candidate::link(FindingKind::Missing, &baseline.topology, a, describe) }
+    let covers = left_uneven(then, hosts, then.link_ends(port));
+    Candidate { covers, ..Candidate::link(FindingKind::Missing, then, port, describe) }
 }

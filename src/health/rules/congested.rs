@@ -1,4 +1,4 @@
-//! The few locations where waiting stands out, each traced to the end of its chain.
+//! The few sites where waiting stands out, each traced to the end of its chain.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::{
     fabric::{Direction, FindingKind, NodeIndex, PortIndex, Topology, units},
     health::{
-        candidate::{Candidate, Location},
+        candidate::{Candidate, FaultSite},
         facts::Facts,
         wording::Wording,
     },
@@ -29,8 +29,25 @@ struct Wait {
     ticks: f64,
 }
 
+/// Waits that lead, switch by switch, to the one at the `end`.
+struct Chain {
+    end: Wait,
+    behind: Vec<Wait>,
+}
+
+impl Chain {
+    fn worst(&self) -> f64 {
+        self.behind.iter().map(|wait| wait.ticks).fold(self.end.ticks, f64::max)
+    }
+}
+
 pub fn candidates(facts: &Facts) -> Vec<Candidate> {
     let (topology, thresholds) = (facts.topology(), facts.thresholds);
+    // With most of the fabric silent, nothing is known of what is typical.
+    let unanswered = facts.snapshot.sweep.map_or(0, |sweep| sweep.unanswered as usize);
+    if unanswered > 0 && 2 * unanswered > facts.snapshot.ports().filter(|(_, port)| port.is_up()).count() {
+        return Vec::new();
+    }
     let (waits, typical) = waits(facts);
     let bar = thresholds.congestion_floor.max(typical * thresholds.congestion_factor);
     let waits: Vec<_> = waits.into_iter().filter(|wait| wait.ticks > 0.0 && wait.ticks * HYSTERESIS >= bar).collect();
@@ -42,22 +59,25 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
         worst.sort_by(|a, b| b.ticks.total_cmp(&a.ticks));
         worst.truncate(2);
     }
-    let mut chains = BTreeMap::<PortIndex, (Wait, Vec<Wait>)>::new();
+    let mut chains = BTreeMap::<PortIndex, Chain>::new();
     for &wait in &waits {
         let end = end_of_chain(topology, &exits, wait);
-        chains.entry(end.port).or_insert((end, Vec::new())).1.extend(Some(wait).filter(|wait| wait.port != end.port));
+        let chain = chains.entry(end.port).or_insert(Chain { end, behind: Vec::new() });
+        if wait.port != end.port {
+            chain.behind.push(wait);
+        }
     }
-    let rank = |(end, behind): (Wait, Vec<Wait>)| {
-        let worst = behind.iter().map(|wait| wait.ticks).fold(end.ticks, f64::max);
-        let bonus =
-            if facts.is_open(FindingKind::Congested, &Location::link(topology, end.port)) { HYSTERESIS } else { 1.0 };
-        (worst * bonus >= bar).then_some((worst * bonus, worst, end, behind))
+    let score = |chain: &Chain| {
+        let is_open = facts.is_open(FindingKind::Congested, &FaultSite::link(topology, chain.end.port));
+        if is_open { chain.worst() * HYSTERESIS } else { chain.worst() }
     };
-    let mut ranked: Vec<_> = chains.into_values().filter_map(rank).collect();
+    let mut ranked: Vec<_> = chains.into_values().map(|chain| (score(&chain), chain)).collect();
+    ranked.retain(|&(score, _)| score >= bar);
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let candidate = |(_, weight, end, behind): (f64, f64, Wait, Vec<Wait>)| {
-        let describe = move |facts: &Facts| describe(facts, end, &behind, typical);
-        Candidate { weight, ..Candidate::link(FindingKind::Congested, topology, end.port, describe) }
+    let candidate = |(_, chain): (f64, Chain)| {
+        let (port, weight) = (chain.end.port, chain.worst());
+        let describe = move |facts: &Facts| describe(facts, chain.end, &chain.behind, typical);
+        Candidate { weight, ..Candidate::link(FindingKind::Congested, topology, port, describe) }
     };
     ranked.into_iter().take(thresholds.congestion_listed).map(candidate).collect()
 }
@@ -99,15 +119,15 @@ fn end_of_chain(topology: &Topology, exits: &FxHashMap<NodeIndex, Vec<Wait>>, st
 
 fn describe(facts: &Facts, end: Wait, behind: &[Wait], typical: f64) -> Wording {
     let topology = facts.topology();
-    let receiver = topology.node_of(topology[end.port].peer.unwrap_or(end.port));
-    let advice = if receiver.is_switch() {
+    let receiver = topology[end.port].peer.unwrap_or(end.port);
+    let advice = if topology.node_of(receiver).is_switch() {
         "Not an error. More is routed over this link than it can pass on: look at the routing and at the leaf's uplinks."
     } else {
         "Not an error. This host receives more than it can take: many senders to one, or a slow PCIe link."
     };
     let summary = format!("waits {} ticks/s to send", units::count(end.ticks));
     let mut wording = Wording::at(facts.link(end.port), summary, advice);
-    wording.text += &format!(" to {}", receiver.title());
+    wording.text += &format!(" to {}", facts.node_of(receiver));
     if !behind.is_empty() {
         wording.text += &format!(", the likely cause of the waits on {} upstream", units::plural(behind.len(), "port"));
     }

@@ -1,159 +1,138 @@
-//! A link that runs slower than it should.
+//! A link that runs slower than it should. Many with one cause are one finding.
 
-use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
 
 use crate::{
-    fabric::{FindingKind, PortIndex, Snapshot, Topology, units},
+    fabric::{FindingKind, NodeIndex, PortIndex, Severity, Topology, units},
     health::{
-        candidate::{Candidate, first_end},
+        candidate::{Candidate, FaultSite, first_end, link_ends},
         facts::Facts,
+        rates::{Comparison, Likes, Models, Rate, models},
         wording::Wording,
     },
-    wire::link::{LinkSettings, Speed, Speeds, Width, Widths},
+    wire::Width,
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Rate(Width, Speed);
+/// From this many like links at one wrong rate, and most of a switch's or half of the fabric's, they share a cause.
+const COMMON_CAUSE: usize = 4;
+/// Of how many links one finding gives the ends, and of how many the names.
+const MOST_ENDS: usize = 500;
+const MOST_NAMED: usize = 32;
 
-impl Rate {
-    pub fn of(link: &LinkSettings) -> Option<Self> {
-        Some(Self(link.width?, link.speed?))
-    }
-
-    fn gbps(self) -> u32 {
-        (f64::from(self.0.lanes()) * self.1.data_gbps()) as u32
-    }
-
-    /// The best that two ends have in common, 4x at most. What is not known is taken to be as it runs.
-    fn best(self, widths: [Widths; 2], speeds: [Speeds; 2]) -> Self {
-        let width = widths[0].common(widths[1]).common(Widths::up_to(Width::X4)).best();
-        Self(width.unwrap_or(self.0), speeds[0].common(speeds[1]).best().unwrap_or(self.1))
-    }
-
-    fn capped(self, by: Self) -> Self {
-        Self(self.0.min(by.0), self.1.min(by.1))
-    }
+/// Like links that run at `rate` and could run at `better`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Shortfall {
+    models: Models,
+    rate: Rate,
+    better: Rate,
+    /// False where so many run so that it may be by design.
+    is_fault: bool,
 }
 
-impl std::fmt::Display for Rate {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}{}", self.0, self.1)
-    }
-}
-
-type Models = [(bool, u32, u16); 2];
-
-fn models(topology: &Topology, near: PortIndex, far: PortIndex) -> Models {
-    let [a, b] =
-        [near, far].map(|end| topology.node_of(end)).map(|node| (node.is_switch(), node.vendor_id, node.device_id));
-    [a.min(b), a.max(b)]
-}
-
-/// A link whose far end is silent may have its rate at one end only.
-fn rate(topology: &Topology, near: PortIndex, far: PortIndex) -> Option<Rate> {
-    Rate::of(&topology[near].link).or(Rate::of(&topology[far].link))
-}
-
-/// How many links run at each rate between each two device models.
-pub struct Likes(FxHashMap<Models, FxHashMap<Rate, usize>>);
-
-/// A link's rate, and what it is measured against.
-#[derive(Clone)]
-pub struct Comparison {
-    pub rate: Rate,
-    /// What it should run at, if that is more.
-    pub expected: Option<Rate>,
-    reference: Reference,
-}
-
-#[derive(Clone, Copy)]
-enum Reference {
-    Likes { usual: Rate, count: usize, others: usize },
-    Enabled(Rate),
-    Baseline(Rate),
-}
-
-impl Comparison {
-    pub fn grounds(&self) -> String {
-        match self.reference {
-            Reference::Likes { usual, count, others } => {
-                let (count, others) = (indicatif::HumanCount(count as u64), units::plural(others, "other link"));
-                format!("{usual} is the rate of {count} of {others} between these two models")
-            }
-            Reference::Enabled(rate) => format!("No other link joins these two models; both ends have {rate} enabled"),
-            Reference::Baseline(rate) => format!("It ran at {rate} in the baseline"),
-        }
-    }
-}
-
-impl Likes {
-    pub fn new(topology: &Topology) -> Self {
-        let mut likes = FxHashMap::<_, FxHashMap<_, usize>>::default();
-        for (near, far) in topology.links() {
-            if let Some(rate) = rate(topology, near, far) {
-                *likes.entry(models(topology, near, far)).or_default().entry(rate).or_default() += 1;
-            }
-        }
-        Self(likes)
-    }
-
-    /// `None` for a link that is down or whose rate is not known.
-    pub fn compare(&self, snapshot: &Snapshot, near: PortIndex) -> Option<Comparison> {
-        let topology = &snapshot.topology;
-        let far = topology[near].peer?;
-        let rate = rate(topology, near, far)?;
-        let judged = |better: Rate, reference| Comparison {
-            rate,
-            expected: (better.gbps() > rate.gbps()).then_some(better),
-            reference,
-        };
-        let ends = [near, far].map(|end| &topology[end].link);
-        let supported = rate.best(ends.map(|end| end.widths_supported), ends.map(|end| end.speeds_supported));
-        let enabled = rate.best(ends.map(|end| end.widths_enabled), ends.map(|end| end.speeds_enabled));
-        let counts = self.0.get(&models(topology, near, far))?;
-        let others = counts.iter().map(|(&other, &count)| (count - usize::from(other == rate), other));
-        let (count, usual) = others.clone().max_by_key(|&(count, other)| (count, other.gbps(), other.1))?;
-        let others = others.map(|(count, _)| count).sum();
-        let today = if others == 0 {
-            judged(enabled, Reference::Enabled(enabled))
-        } else {
-            let unlike_most = others == 1 || 2 * counts.get(&rate)? <= others;
-            // A port that is set to two lanes is one half of a split cable.
-            let lanes = if (rate.0, enabled.0) == (Width::X2, Width::X2) { Width::X2 } else { supported.0 };
-            let better = if unlike_most { usual.capped(Rate(lanes, supported.1)) } else { rate };
-            judged(better, Reference::Likes { usual, count, others })
-        };
-        let earlier = earlier_rate(snapshot, near, far).map(|earlier| judged(earlier, Reference::Baseline(earlier)));
-        Some(earlier.filter(|earlier| earlier.expected.is_some()).unwrap_or(today))
-    }
-}
-
-fn earlier_rate(snapshot: &Snapshot, near: PortIndex, far: PortIndex) -> Option<Rate> {
-    let baseline = &snapshot.baseline.as_ref()?.topology;
-    let (near, far) =
-        (baseline.port_index(snapshot.topology.id(near))?, baseline.port_index(snapshot.topology.id(far))?);
-    rate(baseline, near, far).filter(|_| baseline[near].peer == Some(far))
-}
+type Links = Vec<(PortIndex, Comparison)>;
 
 pub fn candidates(facts: &Facts) -> Vec<Candidate> {
-    let (topology, likes) = (facts.topology(), Likes::new(facts.topology()));
-    let candidate = |(a, b): (PortIndex, PortIndex)| {
-        let comparison = likes.compare(facts.snapshot, a)?;
-        let (rate, expected) = (comparison.rate, comparison.expected?);
-        let near = first_end(topology, a, b);
-        let describe = move |facts: &Facts| {
-            let advice = if rate.0 < expected.0 {
-                "Lanes have failed: reseat and clean both ends, then replace the cable."
-            } else {
-                "Reseat the cable, and check that it is rated for this speed and that both ends have the speed enabled."
-            };
-            Wording::at(facts.link(near), format!("runs at {rate}, not {expected}"), advice)
-                .because([comparison.grounds()])
-        };
-        let weight = f64::from(expected.gbps()) / f64::from(rate.gbps());
+    let topology = facts.topology();
+    let likes = Likes::new(topology);
+    let mut shortfalls = BTreeMap::<Shortfall, Links>::new();
+    for (a, b) in topology.links() {
+        let Some(comparison) = likes.compare(facts.snapshot, a) else { continue };
+        let Some(better) = comparison.expected.or(comparison.reached_by_others) else { continue };
         // The link to a SHARP node is inside its switch, and no cable.
-        let inside = [a, b].iter().any(|&end| topology.node_of(end).is_aggregation_node());
-        (!inside).then(|| Candidate { weight, ..Candidate::link(FindingKind::Degraded, topology, near, describe) })
+        if !topology.node_of(a).is_aggregation_node() && !topology.node_of(b).is_aggregation_node() {
+            let is_fault = comparison.expected.is_some();
+            let shortfall = Shortfall { models: models(topology, a, b), rate: comparison.rate, better, is_fault };
+            shortfalls.entry(shortfall).or_default().push((first_end(topology, a, b), comparison));
+        }
+    }
+    let mut candidates = Vec::new();
+    for (shortfall, mut links) in shortfalls {
+        for switch in switches_at_fault(topology, shortfall, &links) {
+            let is_on_switch = |port| topology.link_ends(port).any(|end| topology[end].node == switch);
+            let own: Links = links.extract_if(.., |(port, _)| is_on_switch(*port)).collect();
+            if !own.is_empty() {
+                candidates.extend(of_many(facts, shortfall, Some(switch), own));
+            }
+        }
+        let is_common = links.len() >= COMMON_CAUSE && 2 * links.len() >= likes.count(shortfall.models);
+        if is_common || !shortfall.is_fault {
+            candidates.extend(of_many(facts, shortfall, None, links));
+        } else {
+            candidates.extend(links.into_iter().map(|(port, comparison)| of_link(facts, shortfall, port, comparison)));
+        }
+    }
+    candidates
+}
+
+/// A few switches that have the fault on most of their like links, the worst first. If it is everywhere, none.
+fn switches_at_fault(topology: &Topology, shortfall: Shortfall, links: &Links) -> Vec<NodeIndex> {
+    let mut counts = BTreeMap::<NodeIndex, usize>::new();
+    for end in links.iter().flat_map(|&(port, _)| topology.link_ends(port)) {
+        *counts.entry(topology[end].node).or_default() += 1;
+    }
+    let like_links = |node| {
+        let links = topology.ports_of(node).filter_map(|(near, port)| Some((near, port.peer?)));
+        links.filter(|&(near, far)| models(topology, near, far) == shortfall.models).count()
     };
-    topology.links().filter_map(candidate).collect()
+    counts.retain(|&node, count| *count >= COMMON_CAUSE && topology[node].is_switch() && 2 * *count > like_links(node));
+    let mut switches: Vec<_> = counts.keys().copied().collect();
+    switches.sort_by_key(|node| std::cmp::Reverse(counts[node]));
+    if !shortfall.is_fault || switches.len() >= COMMON_CAUSE { Vec::new() } else { switches }
+}
+
+fn advice(shortfall: Shortfall, comparison: &Comparison, many: bool) -> &'static str {
+    let to_adapter = shortfall.models.iter().any(|model| !model.is_switch);
+    let lacks_lanes = shortfall.rate.width < shortfall.better.width;
+    if !shortfall.is_fault {
+        "Nothing, if the fabric was built so. Otherwise check what these cables are rated for, and the ports' settings."
+    } else if lacks_lanes && shortfall.rate.width == Width::X2 && to_adapter && !comparison.is_with_baseline() {
+        "The adapter may be a 100G or 200G card with the same device id, which has two lanes: check its part number \
+         with ibstat or lspci. If it is a four-lane card, reseat and clean both ends, then replace the cable."
+    } else if many {
+        "So many at once share a cause: look at the switch, its firmware and port settings, or the batch of cables."
+    } else if lacks_lanes {
+        "Lanes have failed: reseat and clean both ends, then replace the cable."
+    } else {
+        "Reseat the cable, and check that it is rated for this speed and that both ends have the speed enabled."
+    }
+}
+
+fn of_link(facts: &Facts, shortfall: Shortfall, port: PortIndex, comparison: Comparison) -> Candidate {
+    let Shortfall { rate, better, .. } = shortfall;
+    let describe = move |facts: &Facts| {
+        Wording::at(facts.link(port), format!("runs at {rate}, not {better}"), advice(shortfall, &comparison, false))
+            .because([comparison.grounds()])
+    };
+    let weight = f64::from(better.gbps()) / f64::from(rate.gbps());
+    Candidate { weight, ..Candidate::link(FindingKind::Degraded, facts.topology(), port, describe) }
+}
+
+/// Of one switch, or else across the fabric. It speaks only of the links in scope, under the same id.
+fn of_many(facts: &Facts, shortfall: Shortfall, switch: Option<NodeIndex>, mut links: Links) -> Option<Candidate> {
+    let topology = facts.topology();
+    let Shortfall { rate, better, models: [a, b], .. } = shortfall;
+    links.retain(|&(port, _)| facts.snapshot.in_scope(port));
+    links.sort_by_key(|&(port, _)| topology.id(port));
+    let comparison = links.first()?.1.clone();
+    let owner = switch.map_or("many".into(), |switch| topology[switch].guid.to_string());
+    let site = FaultSite::Named(format!("{owner}/{:x}-{:x}/{rate}/{better}", a.device_id, b.device_id).into());
+    let ends = links.iter().take(MOST_ENDS).flat_map(|&(port, _)| link_ends(topology, port)).collect();
+    let covers = links.iter().map(|&(port, _)| FaultSite::link(topology, port)).collect();
+    let weight = links.len() as f64 * f64::from(better.gbps()) / f64::from(rate.gbps());
+    let describe = move |facts: &Facts| {
+        let topology = facts.topology();
+        let site = switch.map_or("Across the fabric".into(), |switch| facts.node(switch));
+        let summary = format!("{} at {rate}, not {better}", units::plural(links.len(), "link"));
+        let further = links.iter().skip(MOST_ENDS).flat_map(|&(port, _)| topology.link_ends(port));
+        let mut affected: Vec<_> = further.map(|end| topology.node_of(end).guid).collect();
+        affected.sort_unstable();
+        affected.dedup();
+        let unnamed = links.len().saturating_sub(MOST_NAMED);
+        Wording { affected, ..Wording::at(site, summary, advice(shortfall, &comparison, true)) }
+            .because([comparison.grounds()])
+            .because(links.iter().take(MOST_NAMED).map(|&(port, _)| facts.link(port)))
+            .because((unnamed > 0).then(|| format!("and {unnamed} more")))
+    };
+    let severity = if shortfall.is_fault { Severity::Warning } else { Severity::Info };
+    Some(Candidate { severity, weight, covers, ..Candidate::new(FindingKind::Degraded, site, ends, describe) })
 }

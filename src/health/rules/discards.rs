@@ -36,11 +36,13 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
 /// The detail that accounts for most of it. Details are first read once their parent has moved, so until
 /// they are seen to rise their totals must do.
 fn cause(facts: &Facts, breach: Breach) -> Counter {
+    if breach.signal.counter() != PortXmitDiscards {
+        return breach.signal.counter();
+    }
     let reading = &facts.snapshot.readings[breach.port];
+    let size = |&detail: &Counter| (facts.risen(breach.port, detail), reading.totals.get(detail));
     let details = (CounterSet::DISCARD_DETAILS - CounterSet::only(PortInactiveDiscards)).iter();
-    let sizes = details.map(|detail| ((facts.risen(breach.port, detail), reading.totals.get(detail)), detail));
-    let largest = sizes.filter(|(size, _)| *size != (0, 0)).max().map(|(_, detail)| detail);
-    largest.filter(|_| breach.signal.counter() == PortXmitDiscards).unwrap_or(breach.signal.counter())
+    details.filter(|detail| size(detail) != (0, 0)).max_by_key(size).unwrap_or(PortXmitDiscards)
 }
 
 fn describe(facts: &Facts, breach: Breach) -> Wording {
@@ -66,6 +68,7 @@ fn describe(facts: &Facts, breach: Breach) -> Wording {
         PortInactiveDiscards => ("the port was not active", "Find out why the link went down."),
         _ => ("no detail says why", "Check the far end for a hung host, and follow PortXmitWait downstream."),
     };
-    let summary = format!("{} dropped: {why}", units::plural(breach.count as usize, "packet"));
+    let when = if breach.span.watched { String::new() } else { format!(" {}", facts.during(breach.span)) };
+    let summary = format!("{} dropped{when}: {why}", units::plural(breach.count as usize, "packet"));
     Wording::at(facts.link(breach.port), summary, advice).because(facts.rises(breach.port, &[FindingKind::Discards]))
 }

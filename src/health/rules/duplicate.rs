@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::{
     fabric::{Conflict, End, FindingKind, PortId},
     health::{
-        candidate::{Candidate, Location},
+        candidate::{Candidate, FaultSite},
         facts::Facts,
         wording::{Wording, some_of},
     },
@@ -13,31 +13,31 @@ use crate::{
 };
 
 pub fn candidates(facts: &Facts) -> Vec<Candidate> {
-    let mut claims = BTreeMap::<Location, BTreeSet<PortId>>::new();
+    let mut claims = BTreeMap::<FaultSite, BTreeSet<PortId>>::new();
     for conflict in &facts.snapshot.conflicts {
         match *conflict {
-            Conflict::Guid { guid, behind } => claims.entry(Location::Node(guid)).or_default().extend([behind]),
-            Conflict::Lid { lid, holders } => claims.entry(Location::Lid(lid)).or_default().extend(holders),
+            Conflict::Guid { guid, behind } => claims.entry(FaultSite::Node(guid)).or_default().extend([behind]),
+            Conflict::Lid { lid, holders } => claims.entry(FaultSite::Lid(lid)).or_default().extend(holders),
         }
     }
-    claims.into_iter().map(|(location, ports)| candidate(facts, location, ports)).collect()
+    claims.into_iter().map(|(site, ports)| candidate(facts, site, ports)).collect()
 }
 
-fn candidate(facts: &Facts, location: Location, ids: BTreeSet<PortId>) -> Candidate {
+fn candidate(facts: &Facts, site: FaultSite, ids: BTreeSet<PortId>) -> Candidate {
     let topology = facts.topology();
     let ports: Vec<_> = ids.iter().filter_map(|&id| topology.port_index(id)).collect();
     let end = |id: &PortId| End { guid: id.guid, port: Some(id.port).filter(|&port| port != PortNumber::MANAGEMENT) };
     let mut ends: Vec<_> = ids.iter().map(end).collect();
-    let mut covers: Vec<_> = ports.iter().map(|&port| Location::link(topology, port)).collect();
-    match location {
-        Location::Node(guid) => ends.insert(0, End { guid, port: None }),
-        _ => covers.extend(ids.iter().map(|id| Location::Node(id.guid))),
+    let mut covers: Vec<_> = ports.iter().map(|&port| FaultSite::link(topology, port)).collect();
+    match site {
+        FaultSite::Node(guid) => ends.insert(0, End { guid, port: None }),
+        _ => covers.extend(ids.iter().map(|id| FaultSite::Node(id.guid))),
     }
-    let (claimed, first) = (location.clone(), ends[0]);
+    let (claimed, first) = (site.clone(), ends[0]);
     let describe = move |facts: &Facts| {
         let topology = facts.topology();
         match claimed {
-            Location::Lid(lid) => {
+            FaultSite::Lid(lid) => {
                 let holders = some_of(ports.iter().map(|&port| topology.whereabouts(topology[port].node)));
                 let advice = "Packets for one reach the other. Have the subnet manager assign LIDs again, \
                               and make sure that only one master runs.";
@@ -57,5 +57,5 @@ fn candidate(facts: &Facts, location: Location, ids: BTreeSet<PortId>) -> Candid
             }
         }
     };
-    Candidate { covers, ..Candidate::new(FindingKind::Duplicate, location, ends, describe) }
+    Candidate { covers, ..Candidate::new(FindingKind::Duplicate, site, ends, describe) }
 }

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use crate::{
     fabric::{FindingKind, PortId, PortIndex, Severity, units},
     health::{
-        candidate::{Candidate, Location, link_ends},
+        candidate::{Candidate, FaultSite, link_ends},
         evidence::Violations,
         facts::{Breach, Facts},
-        wording::Wording,
+        wording::{Wording, time},
     },
     wire::{Counter, trap::TrapNumber},
 };
@@ -23,21 +23,21 @@ struct Refusals {
 
 pub fn candidates(facts: &Facts) -> Vec<Candidate> {
     let topology = facts.topology();
-    let mut locations = BTreeMap::<Location, Refusals>::new();
+    let mut sites = BTreeMap::<FaultSite, Refusals>::new();
     for breach in facts.breaches(FindingKind::KeyViolation) {
         let refusals = Refusals { port: Some(breach.port), breach: Some(breach), traps: Vec::new() };
-        locations.insert(Location::link(topology, breach.port), refusals);
+        sites.insert(FaultSite::link(topology, breach.port), refusals);
     }
     for (&id, violations) in &facts.evidence.violations {
         let port = id.and_then(|id| topology.port_index(id));
-        let location = port.map_or(Location::Named("unknown"), |port| Location::link(topology, port));
-        locations
-            .entry(location)
+        let site = port.map_or(FaultSite::Named("unknown".into()), |port| FaultSite::link(topology, port));
+        sites
+            .entry(site)
             .or_insert_with(|| Refusals { port, ..Default::default() })
             .traps
             .push((id, violations.clone()));
     }
-    let candidate = |(location, refusals): (Location, Refusals)| {
+    let candidate = |(site, refusals): (FaultSite, Refusals)| {
         let breach = refusals.breach;
         let traps = refusals.traps.iter().map(|(_, violations)| (violations.count, violations.latest));
         let all = traps.chain(breach.map(|breach| (breach.count, breach.latest)));
@@ -47,10 +47,10 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
             severity: breach.map_or(Severity::Warning, |breach| breach.severity),
             weight: count as f64,
             last_evidence: all.map(|(_, latest)| latest).max(),
-            ..Candidate::new(FindingKind::KeyViolation, location, ends, move |facts| describe(facts, &refusals, count))
+            ..Candidate::new(FindingKind::KeyViolation, site, ends, move |facts| describe(facts, &refusals, count))
         }
     };
-    locations.into_iter().map(candidate).collect()
+    sites.into_iter().map(candidate).collect()
 }
 
 fn describe(facts: &Facts, refusals: &Refusals, count: u64) -> Wording {
@@ -74,19 +74,15 @@ fn describe(facts: &Facts, refusals: &Refusals, count: u64) -> Wording {
             ("Q_Key", "An application on the sender uses the wrong Q_Key: check its IPoIB and multicast settings.")
         }
     };
-    let location = refusals.port.map_or_else(|| "A sender that is not on the fabric".into(), |port| facts.link(port));
+    let site = refusals.port.map_or_else(|| "A sender that is not on the fabric".into(), |port| facts.link(port));
     let traps = refusals.traps.iter().map(|(id, traps)| {
-        let sender = id.filter(|_| traps.sender_known).and_then(|id| facts.topology().port_index(id));
-        let sender = sender.map_or_else(|| "an unknown sender".into(), |port| facts.topology().node_of(port).title());
+        let sender = if traps.sender_known { id.and_then(|id| facts.topology().port_index(id)) } else { None };
+        let sender = sender.map_or_else(|| "an unknown sender".into(), |port| facts.node_of(port));
         let refuser = traps.refused_by.as_ref().map(|by| format!(", refused by {}", by.name)).unwrap_or_default();
         let (number, times) = (traps.trap, units::plural(traps.count as usize, "time"));
-        format!(
-            "Trap {number} ({}) {times}: sent by {sender}{refuser}, last {}",
-            number.name(),
-            facts.time(traps.latest)
-        )
+        format!("Trap {number} ({}) {times}: sent by {sender}{refuser}, last {}", number.name(), time(traps.latest))
     });
-    Wording::at(location, format!("{} refused for a bad {key}", units::plural(count as usize, "packet")), advice)
+    Wording::at(site, format!("{} refused for a bad {key}", units::plural(count as usize, "packet")), advice)
         .because(refusals.port.into_iter().flat_map(|port| facts.rises(port, &[FindingKind::KeyViolation])))
         .because(traps)
 }

@@ -4,9 +4,10 @@ use super::absence::{self, Absence};
 use crate::{
     fabric::{FindingKind, NodeIndex, PortIndex, Severity},
     health::{
-        candidate::{Candidate, Location},
+        candidate::{Candidate, FaultSite},
         facts::Facts,
-        wording::Wording,
+        time::Span,
+        wording::{Wording, when},
     },
     wire::{PhysicalState, PortState},
 };
@@ -21,20 +22,32 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
     let absences = absence::group(topology, &facts.snapshot.hosts, gone);
     // One adapter with one cable is a link that is down: nothing tells its cable from its host.
     // A node whose neighbours have all been cabled to something else has been replaced.
-    let lost = absences
-        .into_iter()
-        .filter(|absence| absence.ports(topology).len() > usize::from(!absence.is_switch(topology)));
-    let down = topology.ports().filter(|(_, port)| port.peer.is_none()).filter_map(|(near, port)| {
-        let far = topology.far_end(near).filter(|&far| !port.is_up() && !topology[far].is_up())?;
-        ((is_lost(near), topology.id(near)) < (is_lost(far), topology.id(far))).then(|| link(facts, near, far))
-    });
-    let all = lost.map(|absence| node_lost(facts, absence)).chain(down);
-    all.map(|candidate| Candidate { delay: facts.grouping_time(), ..candidate }).collect()
+    let is_node_lost = |absence: &Absence| match absence.ports(topology).len() {
+        0 => false,
+        1 => absence.is_switch(topology),
+        _ => true,
+    };
+    let mut candidates: Vec<_> = absences.into_iter().filter(is_node_lost).map(|it| node_lost(facts, it)).collect();
+    for (near, _) in topology.ports().filter(|(_, port)| port.peer.is_none() && !port.is_up()) {
+        let Some(far) = topology.far_end(near).filter(|&far| !topology[far].is_up()) else { continue };
+        // Once for each link, from the end that is still on the fabric.
+        if (is_lost(near), topology.id(near)) < (is_lost(far), topology.id(far)) {
+            candidates.push(link(facts, near, far));
+        }
+    }
+    candidates.into_iter().map(|candidate| Candidate { delay: facts.grouping_time(), ..candidate }).collect()
+}
+
+/// When the first of these links went down.
+fn went_down(facts: &Facts, ports: impl IntoIterator<Item = PortIndex>) -> Option<Span> {
+    let outages = ports.into_iter().filter_map(|port| facts.outage(port)).filter(|outage| outage.back.is_none());
+    outages.map(|outage| outage.down).min_by_key(|down| down.to)
 }
 
 fn link(facts: &Facts, near: PortIndex, far: PortIndex) -> Candidate {
     let topology = facts.topology();
     let disabled = [near, far].into_iter().find(|&end| topology[end].physical == PhysicalState::Disabled);
+    let down = went_down(facts, [near]);
     let describe = move |facts: &Facts| {
         let (port, far_node) = (&facts.topology()[near], facts.topology().node_of(far));
         let (summary, advice) = match disabled {
@@ -46,41 +59,47 @@ fn link(facts: &Facts, near: PortIndex, far: PortIndex) -> Candidate {
             None => ("link down", "Reseat the cable at both ends; if the link stays down, replace it."),
         };
         Wording::at(facts.link(near), summary, advice)
-            .because(port.changed.map(|changed| format!("Down since {}", facts.time(changed.moment))))
+            .because(down.map(|down| format!("Went down {}", when(down))))
             .because(port.link.rate_name().map(|rate| format!("It ran at {rate}")))
             .because(disabled.map(|end| format!("{} is disabled", facts.port(end))))
-            .because(far_node.lost.map(|_| format!("{} is off the fabric", far_node.title())))
+            .because(far_node.lost.map(|_| format!("{} is off the fabric", facts.node_of(far))))
+            .because(facts.errors_with_drop(near))
     };
     let candidate = Candidate::link(FindingKind::LinkDown, topology, near, describe);
     let far_node = topology.node_of(far);
     Candidate {
         severity: if disabled.is_some() { Severity::Info } else { candidate.severity },
         // A link between switches carries many hosts' traffic.
-        weight: f64::from(far_node.is_switch()),
-        covers: Vec::from_iter(far_node.lost.map(|_| Location::Node(far_node.guid))),
+        weight: if far_node.is_switch() { 1.0 } else { 0.0 },
+        began: down.map(|down| down.to),
+        covers: Vec::from_iter(far_node.lost.map(|_| FaultSite::Node(far_node.guid))),
         ..candidate
     }
 }
 
 fn node_lost(facts: &Facts, absence: Absence) -> Candidate {
     let topology = facts.topology();
-    let (location, ends, switch) = (absence.location.clone(), absence.ends(topology), absence.is_switch(topology));
-    let (weight, covers) = (absence.nodes.len() as f64, absence.covers(topology, &facts.snapshot.hosts));
+    let (site, ends) = (absence.site.clone(), absence.ends(topology));
+    let is_switch = absence.is_switch(topology);
+    let weight = absence.nodes.len() as f64;
+    let covers = absence.covers(topology, &facts.snapshot.hosts);
+    let down = went_down(facts, absence.ports(topology));
     let describe = move |facts: &Facts| {
         let topology = facts.topology();
-        let advice = if switch {
+        let advice = if is_switch {
             "Check the switch's power and fans, then its uplinks. What is behind it returns with it."
         } else {
             "Check whether the host is off or restarting; its cables are unlikely to have failed together."
         };
-        let mut wording = Wording::at(absence.name(topology), absence.summary(topology, "lost"), advice);
-        wording.text += &absence.behind(topology, &facts.snapshot.hosts);
-        Wording { affected: absence.affected(topology), ..wording }
-            .because(topology[absence.nodes[0]].lost.map(|lost| format!("Lost since {}", facts.time(lost.moment))))
+        absence
+            .wording(topology, &facts.snapshot.hosts, "lost", advice)
+            .because(down.map(|down| format!("Lost {}", when(down))))
             .because([absence.cabling(topology)])
+            .because(absence.ports(topology).into_iter().flat_map(|port| facts.errors_with_drop(port)).take(8))
     };
-    let severity = if switch { Severity::Critical } else { Severity::Warning };
-    Candidate { severity, weight, covers, ..Candidate::new(FindingKind::NodeLost, location, ends, describe) }
+    let severity = if is_switch { Severity::Critical } else { Severity::Warning };
+    let candidate = Candidate::new(FindingKind::NodeLost, site, ends, describe);
+    Candidate { severity, weight, covers, began: down.map(|down| down.to), ..candidate }
 }
 
 /// The port that we look through is down. It concerns every scope, so it has no ends.
@@ -90,6 +109,6 @@ pub fn own_port(facts: &Facts) -> Candidate {
         let advice = "Check this host's own cable, or look through another port with -C and -P.";
         Wording::at(format_args!("This host's port {device}"), "own link down, so the fabric cannot be seen", advice)
     };
-    let candidate = Candidate::new(FindingKind::LinkDown, Location::Named("local"), Vec::new(), describe);
+    let candidate = Candidate::new(FindingKind::LinkDown, FaultSite::Named("local".into()), Vec::new(), describe);
     Candidate { severity: Severity::Critical, delay: facts.grouping_time(), ..candidate }
 }

@@ -4,7 +4,7 @@ use super::not_active;
 use crate::{
     fabric::{FindingKind, Snapshot, units},
     health::{
-        candidate::{Candidate, Location},
+        candidate::{Candidate, FaultSite},
         facts::Facts,
         wording::{Wording, some_of},
     },
@@ -19,9 +19,9 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
         return Vec::new();
     }
     let topology = facts.topology();
-    let mut covers: Vec<_> = not_active::ports(topology).map(|port| Location::link(topology, port)).collect();
+    let mut covers: Vec<_> = not_active::ports(topology).map(|port| FaultSite::link(topology, port)).collect();
     let waiting = covers.len();
-    covers.extend(not_active::switches(topology).keys().map(|&switch| Location::Node(topology[switch].guid)));
+    covers.extend(not_active::switches(topology).keys().map(|&switch| FaultSite::Node(topology[switch].guid)));
     let describe = move |facts: &Facts| {
         let advice =
             "Start the subnet manager, or find out why it stopped. Until then no link comes up and no route heals.";
@@ -31,5 +31,5 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
             .because((!standbys.is_empty()).then(|| format!("Not taking over: {standbys}")))
             .because((waiting > 0).then(|| format!("Waiting to be made active: {}", units::plural(waiting, "link"))))
     };
-    vec![Candidate { covers, ..Candidate::new(FindingKind::NoSm, Location::Named("fabric"), Vec::new(), describe) }]
+    vec![Candidate { covers, ..Candidate::new(FindingKind::NoSm, FaultSite::subnet(topology), Vec::new(), describe) }]
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::{
     fabric::{FindingKind, NodeIndex, PortIndex, Topology, units},
     health::{
-        candidate::{Candidate, Location, first_end},
+        candidate::{Candidate, FaultSite, first_end},
         facts::Facts,
         wording::{Wording, node_list},
     },
@@ -49,7 +49,7 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
             Wording::at(facts.link(port), summary, ADVICE).because(facts.link_state(port))
         };
         let ends = [Some(port), topology[port].peer].into_iter().flatten().map(|end| topology.node_of(end));
-        let covers = ends.filter(|node| !node.is_switch()).map(|node| Location::Node(node.guid)).collect();
+        let covers = ends.filter(|node| !node.is_switch()).map(|node| FaultSite::Node(node.guid)).collect();
         Candidate {
             delay: facts.thresholds.settle,
             covers,
@@ -59,12 +59,12 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
     let whole = switches.iter().map(|(&switch, links)| {
         let count = links.len();
         let neighbours: Vec<_> = links.iter().filter_map(|&port| Some(topology[topology[port].peer?].node)).collect();
-        let covers = links.iter().map(|&port| Location::link(topology, port)).collect();
+        let covers = links.iter().map(|&port| FaultSite::link(topology, port)).collect();
         let describe = move |facts: &Facts| {
             let topology = facts.topology();
             let summary = format!("none of its {} is active", units::plural(count, "link"));
             let affected = facts.adapters_among(neighbours.iter().copied());
-            Wording { affected, ..Wording::at(topology[switch].title(), summary, ADVICE) }
+            Wording { affected, ..Wording::at(facts.node(switch), summary, ADVICE) }
                 .because([format!("Cabled to {}", node_list(topology, &facts.snapshot.hosts, &neighbours))])
         };
         Candidate {

@@ -1,7 +1,7 @@
 //! Error counters that stand at their maximum, and so can show nothing more.
 
 use crate::{
-    fabric::{FindingKind, PortIndex, ReadStatus},
+    fabric::{FindingKind, PortIndex, ReadStatus, Severity},
     health::{candidate::Candidate, facts::Facts, wording::Wording},
     wire::CounterSet,
 };
@@ -18,14 +18,18 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
     let ports = topology.ports().filter(|&(near, port)| {
         is_blind(near) && port.is_up() && port.peer.is_none_or(|far| near < far || !is_blind(far))
     });
-    let candidate =
-        |(port, _)| Candidate::link(FindingKind::Saturated, topology, port, move |facts| describe(facts, port));
+    let candidate = |(port, _)| {
+        let candidate = Candidate::link(FindingKind::Saturated, topology, port, move |facts| describe(facts, port));
+        // A counter that no limit judges could raise no finding anyway.
+        let mut counters = topology.link_ends(port).flat_map(|end| blind(facts, end).iter());
+        let is_judged = counters.any(|counter| !facts.thresholds.limits(counter).is_empty());
+        Candidate { severity: if is_judged { Severity::Warning } else { Severity::Info }, ..candidate }
+    };
     ports.map(candidate).collect()
 }
 
 fn describe(facts: &Facts, port: PortIndex) -> Wording {
-    let ends =
-        [Some(port), facts.topology()[port].peer].into_iter().flatten().filter(|&end| !blind(facts, end).is_empty());
+    let ends = facts.topology().link_ends(port).filter(|&end| !blind(facts, end).is_empty());
     let counters = ends.clone().fold(CounterSet::EMPTY, |all, end| all | blind(facts, end));
     let names: Vec<_> = counters.iter().map(|counter| counter.name()).collect();
     let resets = ends.map(|end| facts.topology().id(end)).map(|id| format!("fabrictop reset {} {}", id.guid, id.port));

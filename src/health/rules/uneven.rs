@@ -2,23 +2,48 @@
 //!
 //! A link that we saw go down still counts here: it has a finding of its own.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     fabric::{
-        End, FindingKind, NodeIndex, Text, hostlist,
+        FindingKind, NodeIndex, Text, Topology, hostlist,
         hosts::{Host, is_host_adapter, norm},
+        location::node_name,
         units,
     },
     health::{
-        candidate::{Candidate, Location},
+        candidate::{Candidate, FaultSite},
         facts::Facts,
-        wording::{Wording, node_list},
+        wording::{Wording, node_list, port_name, some_of},
     },
+    wire::PortNumber,
 };
 
 /// From this many hosts that lack the same adapters, the cause is a switch or a setting that they share.
 const COMMON_CAUSE: usize = 4;
+
+/// `having` of `all` like leaves or hosts have `number` uplinks or adapters.
+#[derive(Clone, Copy)]
+struct Usual {
+    number: usize,
+    having: usize,
+    all: usize,
+}
+
+impl Usual {
+    fn among(numbers: impl IntoIterator<Item = (usize, usize)>) -> Option<Self> {
+        norm(numbers).map(|(number, having, all)| Self { number, having, all })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Shape {
+    adapters: usize,
+    uplinks: usize,
+}
+
+/// For each port that like leaves use as an uplink, the switches that it leads to on them.
+type UplinkPorts = BTreeMap<PortNumber, BTreeSet<Text>>;
 
 pub fn candidates(facts: &Facts) -> Vec<Candidate> {
     let all = leaves(facts).into_iter().chain(hosts(facts));
@@ -26,60 +51,90 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
     all.map(|candidate| Candidate { delay: facts.thresholds.settle, ..candidate }).collect()
 }
 
-/// The nodes at the far end of a node's links, down ones included.
-fn neighbours<'a>(facts: &'a Facts, node: NodeIndex) -> impl Iterator<Item = NodeIndex> + Clone + 'a {
-    let topology = facts.topology();
-    topology.ports_of(node).filter_map(|(port, _)| topology.far_end(port)).map(|far| topology[far].node)
+/// A node's ports and the nodes at their far ends, on links that are down too.
+fn links(topology: &Topology, node: NodeIndex) -> impl Iterator<Item = (PortNumber, NodeIndex)> + Clone {
+    topology.ports_of(node).filter_map(|(index, port)| Some((port.number, topology[topology.far_end(index)?].node)))
+}
+
+fn adapters(topology: &Topology, leaf: NodeIndex) -> impl Iterator<Item = NodeIndex> + Clone {
+    links(topology, leaf).map(|(_, far)| far).filter(|&far| is_host_adapter(&topology[far]))
+}
+
+fn uplinks(topology: &Topology, leaf: NodeIndex) -> impl Iterator<Item = (PortNumber, NodeIndex)> {
+    links(topology, leaf).filter(move |&(_, far)| far != leaf && topology[far].is_switch())
 }
 
 fn leaves(facts: &Facts) -> Vec<Candidate> {
     let topology = facts.topology();
-    // By model and the family of their hosts, then by their numbers of adapters and uplinks.
-    let mut roles = BTreeMap::<_, BTreeMap<(usize, usize), Vec<NodeIndex>>>::new();
+    // By model and the family of their hosts, then by shape.
+    let mut roles = BTreeMap::<_, BTreeMap<Shape, Vec<NodeIndex>>>::new();
     for (leaf, node) in topology.nodes().filter(|(_, node)| node.is_switch() && node.lost.is_none()) {
-        let adapters = neighbours(facts, leaf).filter(|&far| is_host_adapter(&topology[far]));
-        let uplinks = neighbours(facts, leaf).filter(|&far| far != leaf && topology[far].is_switch()).count();
-        let families =
-            adapters.clone().filter_map(|far| facts.snapshot.hosts.host_of(far)).map(|host| (host.family(), 1));
-        let role = (node.vendor_id, node.device_id, norm(families).map(|(family, ..)| family));
-        roles.entry(role).or_default().entry((adapters.count(), uplinks)).or_default().push(leaf);
+        let hosts = adapters(topology, leaf).filter_map(|far| facts.snapshot.hosts.host_of(far));
+        let family = norm(hosts.map(|host| (host.family(), 1))).map(|(family, ..)| family);
+        let shape = Shape { adapters: adapters(topology, leaf).count(), uplinks: uplinks(topology, leaf).count() };
+        roles.entry((node.vendor_id, node.device_id, family)).or_default().entry(shape).or_default().push(leaf);
     }
+    // A link to something that has never answered may be an uplink.
+    let unexplored = |leaf| {
+        topology
+            .ports_of(leaf)
+            .filter(|(_, port)| port.is_up() && port.peer.is_none() && port.changed.is_none())
+            .count()
+    };
     let mut candidates = Vec::new();
     for shapes in roles.values() {
-        for (&(adapters, uplinks), leaves) in shapes.iter().filter(|((adapters, _), _)| *adapters > 0) {
-            let like = shapes.iter().filter(|((other, _), _)| 2 * other >= adapters && *other <= 2 * adapters);
-            let usual = norm(like.map(|(&(_, uplinks), leaves)| (uplinks, leaves.len())));
-            if let Some(usual) = usual.filter(|usual| uplinks < usual.0) {
-                // A link to something that has never answered may be an uplink.
-                let unknown = |leaf| {
-                    topology
-                        .ports_of(leaf)
-                        .filter(|(_, port)| port.is_up() && port.peer.is_none() && port.changed.is_none())
-                        .count()
-                };
-                let short = leaves.iter().filter(|&&leaf| uplinks + unknown(leaf) < usual.0);
-                candidates.extend(short.map(|&leaf| short_leaf(facts, leaf, uplinks, usual)));
+        for (shape, leaves) in shapes.iter().filter(|(shape, _)| shape.adapters > 0) {
+            let sizes = shape.adapters.div_ceil(2)..=2 * shape.adapters;
+            let like = shapes.iter().filter(|(other, _)| sizes.contains(&other.adapters));
+            let usual = Usual::among(like.clone().map(|(other, leaves)| (other.uplinks, leaves.len())));
+            let Some(usual) = usual.filter(|usual| shape.uplinks < usual.number) else { continue };
+            let complete = like.filter(|(other, _)| other.uplinks == usual.number).flat_map(|(_, leaves)| leaves);
+            let ports = uplink_ports(topology, &complete.copied().collect::<Vec<_>>());
+            for &leaf in leaves.iter().filter(|&&leaf| shape.uplinks + unexplored(leaf) < usual.number) {
+                candidates.push(short_leaf(facts, leaf, shape.uplinks, usual, &ports));
             }
         }
     }
     candidates
 }
 
-fn short_leaf(facts: &Facts, leaf: NodeIndex, uplinks: usize, (usual, count, all): (usize, usize, usize)) -> Candidate {
+/// The ports that are uplinks on at least half of these leaves.
+fn uplink_ports(topology: &Topology, leaves: &[NodeIndex]) -> UplinkPorts {
+    let mut ports = BTreeMap::<PortNumber, Vec<NodeIndex>>::new();
+    for (number, far) in leaves.iter().flat_map(|&leaf| uplinks(topology, leaf)) {
+        ports.entry(number).or_default().push(far);
+    }
+    ports.retain(|_, far| 2 * far.len() >= leaves.len());
+    ports
+        .into_iter()
+        .map(|(number, far)| (number, far.into_iter().map(|it| node_name(topology, it)).collect()))
+        .collect()
+}
+
+fn short_leaf(facts: &Facts, leaf: NodeIndex, have: usize, usual: Usual, ports: &UplinkPorts) -> Candidate {
+    let topology = facts.topology();
+    let down_port = |(&number, far): (&PortNumber, &BTreeSet<Text>)| {
+        let port = topology[leaf].port(number)?;
+        let far = some_of(far.iter().map(Text::to_string));
+        let is_empty = !topology[port].is_up() && topology.far_end(port).is_none();
+        is_empty.then(|| format!("{} is down; on the others that port leads to {far}", port_name(topology, port)))
+    };
+    let down: Vec<_> = ports.iter().filter_map(down_port).collect();
     let describe = move |facts: &Facts| {
         let topology = facts.topology();
-        let advice = "Its hosts share less bandwidth than the others. Compare its down ports with the cabling plan.";
-        let adapters: Vec<_> = neighbours(facts, leaf).filter(|&far| is_host_adapter(&topology[far])).collect();
-        let down =
-            topology.ports_of(leaf).filter(|(_, port)| !port.is_up()).map(|(_, port)| format!("port{}", port.number));
-        let down = hostlist::fold(down.collect::<Vec<_>>().iter().map(String::as_str));
-        Wording::at(topology[leaf].title(), format!("{uplinks} of {usual} uplinks"), advice)
-            .because([format!("{count} of {all} leaves like it have {usual}")])
-            .because((!down.is_empty()).then(|| format!("Down: {down}")))
+        let advice = if down.is_empty() {
+            "Its hosts share less bandwidth than the others. Compare its cabling with the plan."
+        } else {
+            "Its hosts share less bandwidth than the others. Check the cables of the ports that are down."
+        };
+        let adapters: Vec<_> = adapters(topology, leaf).collect();
+        Wording::at(facts.node(leaf), format!("{have} of {} uplinks", usual.number), advice)
+            .because(down.clone())
+            .because([format!("{} of {} leaves like it have {}", usual.having, usual.all, usual.number)])
             .because([format!("It serves {}", node_list(topology, &facts.snapshot.hosts, &adapters))])
     };
-    let weight = 1.0 - uplinks as f64 / usual as f64;
-    Candidate { weight, ..Candidate::node(FindingKind::Uneven, facts.topology()[leaf].guid, describe) }
+    let weight = 1.0 - have as f64 / usual.number as f64;
+    Candidate { weight, ..Candidate::node(FindingKind::Uneven, topology[leaf].guid, describe) }
 }
 
 fn hosts(facts: &Facts) -> Vec<Candidate> {
@@ -88,61 +143,58 @@ fn hosts(facts: &Facts) -> Vec<Candidate> {
     for host in facts.snapshot.hosts.all() {
         roles.entry(host.role(topology)).or_default().push((host, host.cabled_adapters(topology)));
     }
+    let names = |host: &Host| host.adapters.iter().map(|adapter| adapter.name.clone()).collect::<Vec<_>>();
     let mut candidates = Vec::new();
     for like in roles.values() {
-        let Some(usual) = norm(like.iter().map(|&(_, count)| (count, 1))) else { continue };
-        let names = |host: &Host| host.adapters.iter().map(|adapter| adapter.name.clone()).collect::<Vec<_>>();
+        let Some(usual) = Usual::among(like.iter().map(|&(_, count)| (count, 1))) else { continue };
         // With a quarter of the adapters or fewer it is another kind of machine.
-        let mut short = like.iter().filter(|&&(_, count)| count < usual.0 && 4 * count > usual.0).peekable();
-        let complete = short.peek().and_then(|_| norm(like.iter().map(|(host, _)| (names(host), 1))));
+        let short: Vec<_> =
+            like.iter().filter(|&&(_, count)| count < usual.number && 4 * count > usual.number).collect();
+        if short.is_empty() {
+            continue;
+        }
+        let usual_names =
+            norm(like.iter().map(|(host, _)| (names(host), 1))).map(|(names, ..)| names).unwrap_or_default();
         let mut lacking = BTreeMap::<(usize, Vec<Text>), Vec<Host>>::new();
         for &(host, count) in short {
-            let (usual_names, own) = (complete.iter().flat_map(|(names, ..)| names), names(host));
-            let absent = usual_names.filter(|name| !own.contains(name)).cloned().collect();
+            let own = names(host);
+            let absent = usual_names.iter().filter(|name| !own.contains(name)).cloned().collect();
             lacking.entry((count, absent)).or_default().push(host.clone());
         }
         for ((count, absent), hosts) in lacking {
             let together = if hosts.len() >= COMMON_CAUSE { hosts.len() } else { 1 };
-            candidates
-                .extend(hosts.chunks(together).map(|hosts| short_hosts(facts, hosts.to_vec(), count, &absent, usual)));
+            candidates.extend(hosts.chunks(together).map(|hosts| short_hosts(hosts.to_vec(), count, &absent, usual)));
         }
     }
     candidates
 }
 
-fn short_hosts(
-    facts: &Facts,
-    hosts: Vec<Host>,
-    have: usize,
-    absent: &[Text],
-    norm: (usize, usize, usize),
-) -> Candidate {
-    let (usual, count, all) = norm;
+/// It has no ends: every adapter and cable of these hosts that we can see is healthy.
+fn short_hosts(hosts: Vec<Host>, have: usize, absent: &[Text], usual: Usual) -> Candidate {
     let absent = absent.iter().map(Text::as_str).collect::<Vec<_>>().join(", ");
-    let location = Location::Host(hosts[0].name.clone());
-    let ends = vec![End { guid: facts.topology()[hosts[0].adapters[0].node].guid, port: None }];
+    let site = FaultSite::Host(hosts[0].name.clone());
     let describe = move |facts: &Facts| {
         let advice = if hosts.len() > 1 {
             "So many hosts that lack the same adapter share a cause: look for a switch that is off."
         } else {
             "Run ibstat on the host: an adapter that is down has a cable to check, one that is not listed a PCIe slot."
         };
-        let adapters = hosts.iter().flat_map(|host| &host.adapters).skip(1);
+        let adapters = hosts.iter().flat_map(|host| &host.adapters);
         let affected = adapters.map(|adapter| facts.topology()[adapter.node].guid).collect();
         let names = hostlist::fold(hosts.iter().map(|host| host.name.as_str()));
+        let mut summary = format!("{have} of {} adapters up", usual.number);
+        if !absent.is_empty() {
+            summary += &format!(", without {absent}");
+        }
+        let mut wording = Wording::at(&names, summary, advice)
+            .because([format!("{} of {} hosts like it have {}", usual.having, usual.all, usual.number)]);
         let nameless = facts.snapshot.hosts.hostless().len();
-        Wording { affected, ..Wording::at(names, format!("{have} of {usual} adapters up"), advice) }
-            .because([format!("{count} of {all} hosts like it have {usual}")])
-            .because((!absent.is_empty()).then(|| format!("Not seen: {absent}")))
-            .because((nameless > 0).then(|| {
-                format!(
-                    "It may be up without its host's name, as {} on this fabric",
-                    units::plural(nameless, "adapter")
-                )
-            }))
+        if nameless > 0 {
+            let others = units::plural(nameless, "adapter");
+            wording.evidence.push(format!("It may be up without its host's name, as {others} on this fabric"));
+        }
+        Wording { affected, hosts: Some(names), ..wording }
     };
-    Candidate {
-        weight: 1.0 - have as f64 / usual as f64,
-        ..Candidate::new(FindingKind::Uneven, location, ends, describe)
-    }
+    let weight = 1.0 - have as f64 / usual.number as f64;
+    Candidate { weight, ..Candidate::new(FindingKind::Uneven, site, Vec::new(), describe) }
 }

@@ -208,6 +208,8 @@ pub struct Finding {
     pub evidence: Vec<Text>,
     #[serde(default)]
     pub affected: Vec<Guid>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hosts: Option<Text>,
     pub mute: Option<Mute>,
 }
 

@@ -266,6 +266,7 @@ fn finding(stored: layout::Finding) -> Finding {
         first_seen: stored.first_seen.0,
         last_seen: stored.last_seen.0,
         ends: stored.ends.iter().map(|end| End { guid: end.guid, port: end.port.map(PortNumber) }).collect(),
+        hosts: stored.hosts,
         affected: stored.affected,
         summary: stored.summary.unwrap_or_else(|| stored.text.clone()),
         text: stored.text,

@@ -183,6 +183,7 @@ fn finding(finding: &Finding) -> layout::Finding {
         advice: finding.advice.clone(),
         summary: Some(finding.summary.clone()),
         evidence: finding.evidence.clone(),
+        hosts: finding.hosts.clone(),
         affected: finding.affected.clone(),
         mute: finding.mute.as_ref().map(|mute| layout::Mute {
             reason: mute.reason.clone(),

@@ -1,0 +1,135 @@
+//! The log of findings that have closed, and of drops that were over too soon to become one.
+
+use std::{cmp::Reverse, collections::BTreeMap, time::Duration};
+
+use jiff::Timestamp;
+use rustc_hash::FxHashMap;
+
+use super::{
+    candidate::{Candidate, FaultSite},
+    facts::{AWAITS_JUDGEMENT, Facts},
+    time::between,
+};
+use crate::fabric::{FindingKind, Incident, Text};
+
+const KEPT_FOR: Duration = Duration::from_secs(30 * 86_400);
+const MOST_INCIDENTS: usize = 1000;
+/// Of how many links one incident lists the errors.
+const MOST_DETAILED_LINKS: usize = 8;
+
+/// An outage that is over, of one link or of a device that restarted.
+pub struct EndedOutage {
+    /// Its `began` and `last_evidence` give the time.
+    pub candidate: Candidate,
+    pub excuse: Option<Text>,
+}
+
+struct Entry {
+    incident: Incident,
+    /// Outages here, in its time, are part of it.
+    sites: Vec<FaultSite>,
+    /// What came with those outages. It grows while their links train.
+    details: BTreeMap<FaultSite, Vec<Text>>,
+}
+
+#[derive(Default)]
+pub struct IncidentLog {
+    entries: Vec<Entry>,
+    /// Differs after each change.
+    revision: u64,
+}
+
+impl IncidentLog {
+    pub fn add(&mut self, incident: Incident, sites: Vec<FaultSite>) {
+        self.entries.push(Entry { incident, sites, details: BTreeMap::new() });
+        self.revision += 1;
+    }
+
+    /// Tells each outage as part of the incident that it belongs to, or else as one of its own.
+    pub fn add_outages(&mut self, facts: &Facts, outages: Vec<EndedOutage>) {
+        if outages.is_empty() {
+            return;
+        }
+        let mut latest_at = FxHashMap::default();
+        for (index, entry) in self.entries.iter().enumerate().filter(|(_, entry)| is_about_outage(&entry.incident)) {
+            latest_at.extend(entry.sites.iter().map(|site| (site.clone(), index)));
+        }
+        let room = self.entries.len() + MOST_INCIDENTS;
+        for EndedOutage { candidate, excuse } in outages {
+            let sites: Vec<_> = std::iter::once(&candidate.site).chain(&candidate.covers).cloned().collect();
+            let began = candidate.began.unwrap_or(facts.now);
+            let mut known = sites.iter().filter_map(|site| latest_at.get(site).copied());
+            let index = match known.find(|&index| self.entries[index].incident.lasted_until(began)) {
+                Some(index) => index,
+                None if self.entries.len() >= room => continue,
+                None => {
+                    let mut finding = candidate.to_finding(facts);
+                    finding.evidence.clear();
+                    self.add(Incident { closed: Some(finding.last_seen), finding, excuse: None }, sites);
+                    self.entries.len() - 1
+                }
+            };
+            self.entries[index].take_in(facts, &candidate, excuse);
+        }
+        self.revision += 1;
+    }
+
+    /// Of too many, the excused and the mild go first, and of those the oldest.
+    pub fn expire(&mut self, now: Timestamp) {
+        let count = self.entries.len();
+        self.entries.retain(|entry| entry.incident.closed.is_some_and(|closed| between(closed, now) < KEPT_FOR));
+        if self.entries.len() > MOST_INCIDENTS {
+            let worth = |incident: &Incident| (incident.excuse.is_none(), incident.finding.severity, incident.closed);
+            self.entries.sort_by_key(|entry| Reverse(worth(&entry.incident)));
+            self.entries.truncate(MOST_INCIDENTS);
+            self.entries.sort_by_key(|entry| entry.incident.closed);
+        }
+        if self.entries.len() != count {
+            self.revision += 1;
+        }
+    }
+
+    pub fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    /// Those that lasted until `time` or later, the latest first.
+    pub fn since(&self, time: Timestamp) -> Vec<Incident> {
+        let recent = self.entries.iter().filter(|entry| entry.incident.lasted_until(time));
+        let mut incidents: Vec<_> = recent.map(Entry::with_details).collect();
+        incidents.sort_by_key(|incident| Reverse(incident.closed));
+        incidents
+    }
+}
+
+impl Entry {
+    fn take_in(&mut self, facts: &Facts, outage: &Candidate, excuse: Option<Text>) {
+        // A host's restart does not excuse the loss of its switch.
+        if excuse.is_some() && self.incident.finding.severity <= outage.severity {
+            self.incident.excuse = excuse;
+        }
+        if self.details.len() < MOST_DETAILED_LINKS || self.details.contains_key(&outage.site) {
+            let lines: Vec<_> = (outage.describe)(facts).evidence.into_iter().map(Text::from).collect();
+            if !lines.is_empty() {
+                self.details.insert(outage.site.clone(), lines);
+            }
+        }
+    }
+
+    fn with_details(&self) -> Incident {
+        let mut incident = self.incident.clone();
+        let evidence = &mut incident.finding.evidence;
+        // These lines were written while the link was down, and the details say what became of them.
+        evidence.retain(|line| !line.ends_with(AWAITS_JUDGEMENT));
+        for line in self.details.values().flatten() {
+            if !evidence.contains(line) {
+                evidence.push(line.clone());
+            }
+        }
+        incident
+    }
+}
+
+fn is_about_outage(incident: &Incident) -> bool {
+    matches!(incident.finding.kind, FindingKind::LinkDown | FindingKind::NodeLost)
+}

@@ -1,0 +1,43 @@
+//! The repairs in force, by port.
+
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+
+use super::time::between;
+use crate::fabric::{Finding, PortId, Repair};
+
+/// What a port counted just before its repair can be read up to a sweep after it.
+const READ_LATE: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub struct Repairs {
+    /// Oldest first.
+    all: Vec<Repair>,
+    latest: FxHashMap<PortId, usize>,
+}
+
+impl Repairs {
+    pub fn new(mut all: Vec<Repair>) -> Self {
+        all.sort_by_key(|repair| repair.time);
+        let ends =
+            all.iter().enumerate().flat_map(|(index, repair)| repair.ends.iter().map(move |end| (end.port, index)));
+        let latest = ends.collect();
+        Self { all, latest }
+    }
+
+    pub fn all(&self) -> &[Repair] {
+        &self.all
+    }
+
+    /// The latest one.
+    pub fn of(&self, port: PortId) -> Option<&Repair> {
+        Some(&self.all[*self.latest.get(&port)?])
+    }
+
+    /// The repair of its link that came after the last of a finding's evidence.
+    pub fn ending(&self, finding: &Finding) -> Option<&Repair> {
+        let mut repairs = finding.ends.iter().filter_map(|end| self.of(end.port_id()?));
+        repairs.find(|repair| repair.time >= finding.first_seen && between(repair.time, finding.last_seen) < READ_LATE)
+    }
+}

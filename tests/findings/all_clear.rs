@@ -1,0 +1,110 @@
+//! Faults under ibsim that must not end in an all-clear, and harmless events that must blame nothing.
+
+use std::fs;
+
+use crate::support::{Finished, Lab, Process, Wiring, run};
+
+const SYMBOL_ERRORS: &str = "PortCounters.SymbolErrorCounter";
+
+fn check(lab: &Lab, arguments: &[&str]) -> Finished {
+    run(lab.fabrictop().args(["check", "--interval", "100ms"]).args(arguments))
+}
+
+fn watch(lab: &Lab) -> Process {
+    let mut watch = Process::start(lab.fabrictop().args(["watch", "--interval", "200ms"]));
+    watch.wait_for("Watching");
+    watch
+}
+
+/// Everything that `watch` has printed by the end of a few more sweeps.
+fn after_some_sweeps(lab: &mut Lab, watch: &mut Process) -> String {
+    for (rise, total) in [(71, 71), (72, 143), (73, 216)] {
+        lab.set_counter("leaf0", 1, "PortCounters.VL15Dropped", total);
+        watch.wait_for(&format!("VL15Dropped : {rise} :"));
+    }
+    watch.stdout()
+}
+
+fn save_baseline(lab: &Lab, arguments: &[&str]) -> Finished {
+    let snapshot = run(lab.fabrictop().args(["snapshot", "--sweeps", "1"]).args(arguments));
+    fs::write(lab.folder().join("before.json"), &snapshot.stdout).unwrap();
+    snapshot
+}
+
+#[test]
+#[ignore = "needs ibsim and OpenSM"]
+fn a_drop_does_not_close_a_bad_link() {
+    let mut lab = Lab::small();
+    let mut watch = watch(&lab);
+    lab.set_counter("leaf1", 2, SYMBOL_ERRORS, 20000);
+    watch.wait_for("bad-link opened");
+    lab.unplug("leaf1", 2);
+    watch.wait_for("Link down");
+    lab.replug("leaf1", 2);
+    watch.wait_for("Link up");
+    let events = after_some_sweeps(&mut lab, &mut watch);
+    assert!(!events.contains("bad-link closed"), "{events}");
+}
+
+#[test]
+#[ignore = "needs ibsim and OpenSM"]
+fn the_errors_of_a_hosts_restart_blame_no_cable() {
+    let mut lab = Lab::small();
+    let mut watch = watch(&lab);
+    lab.unplug("leaf1", 2);
+    lab.set_counter("leaf1", 2, SYMBOL_ERRORS, 900);
+    lab.set_counter("leaf1", 2, "PortCounters.PortXmitDiscards", 5000);
+    lab.set_counter("node4", 1, "PortCountersExtended.PortXmitData", 0);
+    watch.wait_for("Link down");
+    lab.replug("leaf1", 2);
+    watch.wait_for("Link up");
+    let events = after_some_sweeps(&mut lab, &mut watch);
+    assert!(!events.contains("bad-link") && !events.contains("discards opened"), "{events}");
+}
+
+#[test]
+#[ignore = "needs ibsim and OpenSM"]
+fn a_baseline_vouches_only_for_what_it_saw() {
+    let mut lab = Lab::small();
+    let baseline = ["--baseline", "before.json"];
+    assert_eq!(save_baseline(&lab, &[]).stderr, "");
+    lab.set_counter("leaf1", 7, SYMBOL_ERRORS, 60000);
+    lab.set_counter("leaf1", 7, "PortCounters.LinkErrorRecoveryCounter", 200);
+    lab.set_counter("leaf1", 7, "PortCounters.LinkDownedCounter", 1);
+    let dying = check(&lab, &baseline);
+    assert!(dying.status.code() == Some(1) && dying.stdout.contains("60,000 symbol errors"), "{dying:?}");
+
+    save_baseline(&lab, &["--simulate", "fabric.topo"]);
+    let report = check(&lab, &baseline).success();
+    assert!(report.starts_with("INFO old-errors") && report.contains("taken of a simulated fabric"), "{report}");
+
+    assert!(save_baseline(&lab, &["--nodes", "node0"]).stderr.contains("this snapshot is partial"));
+    let report = check(&lab, &baseline).success();
+    assert!(report.contains("The baseline is partial") && !report.contains("added"), "{report}");
+}
+
+#[test]
+#[ignore = "needs ibsim and OpenSM"]
+fn uplinks_that_are_all_at_one_lane_are_one_finding_and_fail_verify() {
+    let mut wiring = Wiring::small();
+    for port in [4, 5, 6] {
+        wiring = wiring.cable(("leaf0", port), ("spine0", port - 1), "1xHDR");
+        wiring = wiring.cable(("leaf1", port), ("spine0", port + 2), "1xHDR");
+    }
+    let lab = Lab::start(wiring);
+    let found = check(&lab, &[]);
+    assert!(found.status.code() == Some(1) && found.stdout.ends_with("Findings: 1 warning.\n"), "{found:?}");
+    assert!(found.stdout.contains("spine0: 6 links at 1xHDR, not 4xHDR"), "{found:?}");
+    assert!(run(lab.fabrictop().args(["verify", "leaf1", "5"])).stdout.starts_with("FAIL"));
+}
+
+#[test]
+#[ignore = "needs ibsim and OpenSM"]
+fn our_own_silent_leaf_is_one_critical_finding() {
+    let mut lab = Lab::small();
+    let mut watch = watch(&lab);
+    lab.console(&format!("Error \"{}\" 100", lab.wiring.id("leaf0")));
+    let events = watch.wait_for("we cannot see past it");
+    let findings: Vec<_> = events.lines().filter(|line| line.contains(" opened: ")).collect();
+    assert!(matches!(findings[..], [only] if only.contains("critical") && only.contains("leaf0")), "{events}");
+}
