@@ -11,6 +11,11 @@ use flate2::read::MultiGzDecoder;
 
 use crate::fabric::Text;
 
+/// What is no text shows within this much, so the rest of it, which may never end, is not read.
+const OPENING_BYTES: u64 = 1 << 20;
+/// A quarter of what random bytes would have there.
+const MOST_ZEROS: usize = 1024;
+
 /// A fault may quote the file, so it is cut to a few lines of a screen.
 #[derive(Debug, thiserror::Error)]
 pub enum FileError {
@@ -89,7 +94,14 @@ fn open(path: &Path, limit: u64) -> Result<File, FileError> {
 
 fn decode(path: &Path, input: impl Read, limit: u64) -> Result<String, FileError> {
     let mut bytes = Vec::new();
-    input.take(limit + 1).read_to_end(&mut bytes).map_err(|cause| FileError::unreadable(path, cause))?;
+    let mut input = input.take(limit + 1);
+    let unreadable = |cause| FileError::unreadable(path, cause);
+    input.by_ref().take(OPENING_BYTES).read_to_end(&mut bytes).map_err(unreadable)?;
+    let zeros = bytes.iter().filter(|&&byte| byte == 0).count();
+    if zeros > MOST_ZEROS && encoding_rs::Encoding::for_bom(&bytes).is_none() && bytes.len() as u64 == OPENING_BYTES {
+        return Err(FileError::content(path, "not a text file: it is full of zero bytes"));
+    }
+    input.read_to_end(&mut bytes).map_err(unreadable)?;
     check_size(path, bytes.len() as u64, limit)?;
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }

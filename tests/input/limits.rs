@@ -38,15 +38,14 @@ fn a_file_one_byte_too_large_is_refused() {
 #[test]
 fn what_never_ends_is_refused() {
     let folder = tempdir().unwrap();
-    // The two with the highest limit read in the same way, and would take a gibibyte of memory each.
-    for (reader, limit) in READERS.into_iter().filter(|&(_, limit)| limit < 1024) {
-        assert_refused(folder.path(), reader, "/dev/zero", &format!("larger than the limit of {limit} MiB"));
+    for (reader, _) in READERS {
+        assert_refused(folder.path(), reader, "/dev/zero", "not a text file");
     }
     assert_refused(folder.path(), "acks", "/dev/zero", "neither a pcap");
     assert_refused(folder.path(), "watch --demo --sm-log", "/dev/zero", "no end");
     assert_refused(folder.path(), "watch --demo --trace", "/dev/zero", "no end");
     assert_refused(folder.path(), "watch --demo --record", "/dev/zero", "not a fabrictop recording");
-    fs::write(folder.path().join("bomb.gz"), gzip(&vec![0; 1 << 20]).repeat(10_000)).unwrap();
+    fs::write(folder.path().join("bomb.gz"), gzip(&vec![b' '; 1 << 20]).repeat(10_000)).unwrap();
     assert_refused(folder.path(), "check --simulate", "bomb.gz", "larger than the limit of 128 MiB");
 }
 
