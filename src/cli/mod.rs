@@ -105,6 +105,7 @@ fn parse(arguments: impl Iterator<Item = OsString>) -> Result<Cli, clap::Error> 
 }
 
 pub fn main() -> ExitCode {
+    signals::survive_file_size_limit();
     let cli = parse(env::args_os()).unwrap_or_else(|misuse| {
         // The complaint quotes an argument, which a script may have taken from a node's description.
         let inert = env::args_os().map(|argument| Text::from(&*argument.to_string_lossy()).to_string().into());

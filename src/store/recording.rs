@@ -3,9 +3,11 @@
 //! A *frame* is one stored moment. Its exact part (topology, error counters, findings) is a difference from the
 //! frame before, or now and then a full state. Its traffic lies apart, so that it can be thinned.
 
+mod added;
 mod database;
 mod overview;
 mod packing;
+mod parts;
 mod reader;
 mod rebuilder;
 mod restart;
@@ -25,7 +27,7 @@ pub use writer::Writer;
 
 use crate::{fabric::units, formats::FileError};
 
-/// Raised by any change that an older release would misread.
+/// Raised only by a change that an older release would misread. New data needs none: see `parts` and `added`.
 pub const FORMAT: i64 = 1;
 pub const DEFAULT_LIMIT: u64 = 1 << 30;
 pub const SMALLEST_LIMIT: u64 = 2 << 20;

@@ -117,7 +117,7 @@ fn a_full_disk_is_reported_and_recording_resumes() {
     // Past the limit on a file's size, writes fail as on a full disk, and the limit can be lifted from outside.
     let (mut shell, isolated) = (Command::new("sh"), fabrictop());
     shell.envs(isolated.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    shell.args(["-c", r#"trap "" XFSZ; echo $$; exec "$@""#, "sh"]).arg(isolated.get_program()).args(WATCH).arg(&path);
+    shell.args(["-c", r#"echo $$; exec "$@""#, "sh"]).arg(isolated.get_program()).args(WATCH).arg(&path);
     let mut writer = Process::start(&mut shell);
     wait_until("a first frame", || frame_count(&path) > 0);
     let id = writer.wait_for("\n").lines().next().unwrap().to_owned();
@@ -204,6 +204,8 @@ fn a_reader_needs_no_write_access() {
         writer.wait();
         assert_readable(state);
     }
+    fs::remove_file(path.with_extension("rec-shm")).unwrap();
+    assert_readable("killed, and copied without the log's index");
 }
 
 #[test]

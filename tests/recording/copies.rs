@@ -68,3 +68,14 @@ fn a_second_writer_on_the_old_name_spoils_neither_recording() {
         assert_eq!([&moved, &path].map(|file| replayed_at(file, after(9)).sweep_count), [2, 5]);
     }
 }
+
+#[test]
+fn a_copy_with_its_log_but_not_the_index_is_read_with_nothing_written_beside_it() {
+    let ((_folder, path), (elsewhere, copy)) = (scratch(), scratch());
+    let _rig = held_back_by_readers(&path);
+    copy_with_log(&path, &copy);
+    let contents = || ["rec", "rec-wal"].map(|ending| fs::read(copy.with_extension(ending)).unwrap());
+    let before = contents();
+    assert_eq!(replayed_at(&copy, after(9)).sweep_count, 5);
+    assert!(fs::read_dir(elsewhere.path()).unwrap().count() == 2 && contents() == before);
+}

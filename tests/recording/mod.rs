@@ -1,5 +1,6 @@
 //! Recordings, replay and the snapshot document.
 
+mod clock;
 mod commands;
 mod copies;
 mod documents;

@@ -63,7 +63,7 @@ fn a_disk_with_no_room_gives_messages_and_every_file_stays_as_it_was() {
         ("resets.jsonl", format!("{{\"format\":1,\"node\":\"{}\"}}\n", "x".repeat(400))),
     ];
     files.iter().for_each(|(name, text)| fs::write(state.join(name), text).unwrap());
-    let mut pty = shell(home.path(), &["-c", "trap '' XFSZ; ulimit -f 1; exec \"$BINARY\" --demo"]);
+    let mut pty = shell(home.path(), &["-c", "ulimit -f 1; exec \"$BINARY\" --demo"]);
     try_every_write(&mut pty, "File too large");
     for (name, text) in files {
         assert_eq!(fs::read_to_string(state.join(name)).unwrap(), text);
@@ -74,7 +74,7 @@ fn a_disk_with_no_room_gives_messages_and_every_file_stays_as_it_was() {
 #[test]
 fn a_disk_that_fills_under_a_recording_gives_a_message_and_what_was_recorded_stays() {
     let home = tempfile::tempdir().unwrap();
-    let mut pty = shell(home.path(), &["-c", "trap '' XFSZ; ulimit -f 600; exec $RUN --record fabric.rec"]);
+    let mut pty = shell(home.path(), &["-c", "ulimit -f 600; exec $RUN --record fabric.rec"]);
     // A row of the feed would start with its time.
     pty.wait_for("\n Cannot record to");
     pty.keys("q");

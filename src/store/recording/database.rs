@@ -13,9 +13,9 @@ use nix::{
     fcntl::{FcntlArg, fcntl},
     libc,
 };
-use rusqlite::{Connection, OpenFlags, Params, Row, types::FromSql};
+use rusqlite::{Connection, OpenFlags, Params, Row, config::DbConfig, types::FromSql};
 
-use super::{FORMAT, RecordingError, Result};
+use super::{FORMAT, RecordingError, Result, added};
 
 pub const PAGE_BYTES: u64 = 4096;
 /// "FTOP".
@@ -108,8 +108,12 @@ fn starts_as_database(mut file: &File) -> bool {
 
 /// The write-ahead log, which exists while a writer runs and after one was killed.
 pub fn log_path(path: &Path) -> PathBuf {
+    beside(path, "-wal")
+}
+
+fn beside(path: &Path, ending: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
-    name.push("-wal");
+    name.push(ending);
     name.into()
 }
 
@@ -117,13 +121,22 @@ pub fn log_path(path: &Path) -> PathBuf {
 pub fn open_to_read(path: &Path) -> Result<Connection> {
     let path = fs::canonicalize(path)?;
     let escaped: String = path.as_os_str().as_bytes().iter().map(|byte| format!("%{byte:02x}")).collect();
-    // With no log there is no writer. Unless told so, SQLite may want to create one.
-    let uri = format!("file:{escaped}?immutable={}", u8::from(!log_path(&path).exists()));
+    // A writer has both the log and its index, the -shm file. Unless told that there is none, SQLite creates them.
+    let (parameters, locking) = if !log_path(&path).exists() {
+        ("immutable=yes", "NORMAL")
+    } else if beside(&path, "-shm").exists() {
+        ("", "NORMAL")
+    } else {
+        // In exclusive mode the index is built in memory. That lock would need write access, so none is taken.
+        ("vfs=unix-none", "EXCLUSIVE")
+    };
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    let database = Connection::open_with_flags(uri, flags)?;
+    let database = Connection::open_with_flags(format!("file:{escaped}?{parameters}"), flags)?;
     database.busy_timeout(PATIENCE)?;
-    database.execute_batch("BEGIN")?;
+    database.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    database.execute_batch(&format!("PRAGMA locking_mode = {locking}; PRAGMA temp_store = MEMORY; BEGIN"))?;
     identify(&database)?;
+    added::stand_in(&database)?;
     Ok(database)
 }
 
@@ -145,14 +158,16 @@ pub fn open_to_write(lock: &WriterLock) -> Result<Connection> {
         creation.execute_batch(&format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT}"))?;
         creation.commit()?;
     }
+    added::create(&database)?;
     Ok(database)
 }
 
+/// Every format up to ours is read. What a newer one means cannot be known, so it is refused.
 fn identify(database: &Connection) -> Result<()> {
     let query = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
                  FROM pragma_application_id, pragma_user_version";
     match database.query_row(query, [], |row| <(i64, i64, i64)>::try_from(row))? {
-        (APPLICATION_ID, FORMAT, _) => Ok(()),
+        (APPLICATION_ID, 1..=FORMAT, _) => Ok(()),
         (APPLICATION_ID, format, _) => Err(RecordingError::OtherFormat(format)),
         (0, 0, 0) => Err(RecordingError::Empty),
         _ => Err(RecordingError::NotARecording),

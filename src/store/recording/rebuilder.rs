@@ -9,6 +9,7 @@ use super::{
     database::Queries,
     overview::Overview,
     packing::{decompress, unpack},
+    parts::{PARTS, PartReader},
     reader,
     retention::Level,
     rows,
@@ -37,10 +38,12 @@ pub struct Rebuilder {
     hosts: Arc<Hosts>,
 }
 
+/// The part of a frame that is never thinned.
 struct Exact {
     frame: Frame,
     state: State,
     overview: Vec<u8>,
+    parts: PartReader,
 }
 
 /// What led up to a frame.
@@ -79,7 +82,9 @@ impl Rebuilder {
         if past.feed.dropped != events_dropped {
             Arc::make_mut(&mut past.feed).dropped = events_dropped;
         }
-        (past.frame, snapshot.history, snapshot.feed) = (frame, past.history.clone(), past.feed.clone());
+        past.frame = frame;
+        snapshot.history = past.history.clone();
+        snapshot.feed = past.feed.clone();
         self.past = Some(past);
 
         let with_traffic = "SELECT id FROM frames WHERE id <= ? AND (is_sweep OR is_full) ORDER BY id DESC LIMIT 1";
@@ -110,7 +115,7 @@ impl Rebuilder {
                 let from = exact.frame.id.saturating_add(1);
                 (exact, from)
             }
-            _ => (Exact { frame, state: State::default(), overview: Vec::new() }, full),
+            _ => (Exact { frame, state: State::default(), overview: Vec::new(), parts: PartReader::default() }, full),
         };
         let mut recabled = from == full;
         let frames = "SELECT overview, changes FROM frames WHERE id BETWEEN ? AND ? ORDER BY id";
@@ -120,20 +125,23 @@ impl Rebuilder {
             exact.state.apply(changes)?;
             exact.overview = decompress(&overview, &exact.overview)?;
         }
-        if let Some(topology) =
-            recabled.then(|| exact.state.topology()).transpose()?.filter(|new| *new != self.topology)
-        {
-            self.hosts = Arc::new(Hosts::new(&topology, &self.rule));
-            self.topology = topology;
+        exact.parts.read(database, from, frame.id)?;
+        if recabled {
+            let topology = exact.state.topology()?;
+            if topology != self.topology {
+                self.hosts = Arc::new(Hosts::new(&topology, &self.rule));
+                self.topology = topology;
+            }
         }
         let mut overview: Overview = serde_json::from_slice(&exact.overview).map_err(RecordingError::damaged)?;
         let (scope, events_dropped) = (overview.scope.take(), overview.events_dropped);
-        let snapshot = Snapshot {
+        let mut snapshot = Snapshot {
             topology: self.topology.clone(),
             hosts: self.hosts.clone(),
             readings: exact.state.readings(),
             ..overview.restore()
         };
+        exact.parts.restore(PARTS, &mut snapshot)?;
         self.exact = Some(Exact { frame, ..exact });
         Ok((snapshot, scope, events_dropped))
     }

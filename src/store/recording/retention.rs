@@ -5,7 +5,7 @@ use std::{fs, path::Path};
 use rusqlite::Connection;
 
 use super::{
-    RecordingError, Result,
+    RecordingError, Result, added,
     database::{PAGE_BYTES, Queries, log_path},
 };
 
@@ -143,6 +143,7 @@ impl Retention {
         let (sweep_bytes, minute_bytes) = thinnable_bytes(database, kept)?;
         self.sweep_bytes = self.sweep_bytes.saturating_sub(sweep_bytes);
         self.minute_bytes = self.minute_bytes.saturating_sub(minute_bytes);
+        added::drop_before(database, kept)?;
         [
             "DELETE FROM frames WHERE id < ?",
             "DELETE FROM traffic WHERE frame < ?",

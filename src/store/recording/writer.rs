@@ -9,7 +9,8 @@ use super::{
     database::{self, FileId, Queries, WriterLock},
     overview::Overview,
     packing::{compress, pack},
-    reader::Tally,
+    parts::{PARTS, PartWriter},
+    reader::Totals,
     restart,
     retention::{Budget, Level, Retention},
     rows,
@@ -38,7 +39,9 @@ pub struct Writer {
 /// What this run has stored so far. It outlasts a failure.
 #[derive(Default)]
 struct Run {
+    /// The file is known to be of this fabric.
     admitted: bool,
+    /// A frame has been written.
     begun: bool,
     /// The last state of the run before, until this one has read the counters to compare with it.
     previous: Option<Snapshot>,
@@ -55,7 +58,7 @@ struct Session {
     retention: Retention,
     last_frame: i64,
     last_time_ms: i64,
-    tally: Tally,
+    totals: Totals,
     chain: Option<Chain>,
 }
 
@@ -68,6 +71,7 @@ struct Chain {
     unpacked_bytes: usize,
     state: State,
     overview: Vec<u8>,
+    parts: PartWriter,
     full_traffic: (i64, Traffic),
     last_traffic: (i64, Traffic),
     minute_began: Moment,
@@ -118,9 +122,7 @@ impl Writer {
         }
         // A storm is spread over several frames, so that none outgrows the room for one.
         loop {
-            let mut room = self.budget.largest_frame() as usize / 2;
-            let fits = |event: &&Event| room.checked_sub(event_bytes(event)).map(|left| room = left).is_some();
-            let batch = events.iter().take_while(fits).count().max(1).min(events.len());
+            let batch = count_fitting(events, self.budget.largest_frame() as usize / 2);
             session.retention.bound_log(&session.database, &self.lock.path)?;
             session.append(&mut self.run, self.budget, snapshot, &events[..batch])?;
             events.drain(..batch);
@@ -134,7 +136,7 @@ impl Writer {
     /// The log stays behind under the old name, and SQLite does not empty it into a file that has moved unless told to.
     fn leave_moved_file(&mut self) {
         let Some(session) = self.session.take() else { return };
-        // Whatever takes that name takes over the log's index, by which wrong pages would be written.
+        // If another file has taken the old name, the log's index is now that file's, and would write wrong pages.
         let Some(vacant) = WriterLock::take(&self.lock.path).ok().filter(|name| name.created) else { return };
         if FileId::of_log(&vacant.path).is_ok_and(|log| log == session.log) {
             let _ = session.database.run("PRAGMA wal_checkpoint(TRUNCATE)", []);
@@ -178,6 +180,18 @@ impl Drop for Writer {
     }
 }
 
+/// How many of the first events fit into `room` bytes. One always does, or it would never be stored.
+fn count_fitting(events: &[Event], room: usize) -> usize {
+    let mut used = 0;
+    for (index, event) in events.iter().enumerate() {
+        used += event_bytes(event);
+        if used > room {
+            return index.max(1);
+        }
+    }
+    events.len()
+}
+
 fn event_bytes(event: &Event) -> usize {
     let fields = match &event.kind {
         EventKind::Trap(trap) => trap.fields.iter().map(|(label, value)| label.len() + value.len() + 8).sum(),
@@ -191,10 +205,18 @@ impl Session {
         let database = database::open_to_write(lock)?;
         let last = database.row("SELECT id, time_ms FROM frames ORDER BY id DESC LIMIT 1", [])?;
         let (last_frame, last_time_ms) = last.unwrap_or((0, i64::MIN));
-        let mut tally = Tally::at(&database, last_frame)?;
-        tally.gaps += 1;
+        let mut totals = Totals::at(&database, last_frame)?;
+        totals.gaps += 1;
         let retention = Retention::new(&database, budget)?;
-        Ok(Self { database, log: FileId::of_log(&lock.path)?, retention, last_frame, last_time_ms, tally, chain: None })
+        Ok(Self {
+            database,
+            log: FileId::of_log(&lock.path)?,
+            retention,
+            last_frame,
+            last_time_ms,
+            totals,
+            chain: None,
+        })
     }
 
     fn append(&mut self, run: &mut Run, budget: Budget, snapshot: &Snapshot, events: &[Event]) -> Result<()> {
@@ -211,11 +233,14 @@ impl Session {
         let chain = self.chain.insert(continued.unwrap_or_else(|| Chain { began: now, ..Chain::default() }));
         let changes = chain.state.update(snapshot);
         let overview = serde_json::to_vec(&Overview::of(snapshot)).map_err(RecordingError::damaged)?;
-        let (packed_changes, packed_overview) = (pack(&changes)?, compress(&overview, &chain.overview)?);
+        let packed_changes = pack(&changes)?;
+        let packed_overview = compress(&overview, &chain.overview)?;
+        let parts = chain.parts.changes(PARTS, snapshot)?;
         let packed_rises = rises.as_ref().map(pack).transpose()?;
         let traffic = (is_sweep || is_full).then(|| chain.encode_traffic(frame, snapshot, budget)).transpose()?;
 
-        let blob_bytes = packed_changes.len() + packed_overview.len() + packed_rises.as_ref().map_or(0, Vec::len);
+        let blob_bytes =
+            packed_changes.len() + packed_overview.len() + parts.bytes() + packed_rises.as_ref().map_or(0, Vec::len);
         let traffic_bytes = traffic.as_ref().map_or(0, |encoded| encoded.traffic.len() + encoded.rates.len());
         budget.check_frame((blob_bytes + traffic_bytes) as u64)?;
         let row_bytes = events.iter().map(event_bytes).sum::<usize>() + EVENT_OVERHEAD;
@@ -226,10 +251,11 @@ impl Session {
         chain.unpacked_bytes += overview.len() + 100 * changes.count();
         chain.overview = overview;
 
-        self.last_time_ms = self.last_time_ms.max(snapshot.taken.wall.as_millisecond());
-        self.tally.count(rises.map_or(0, |rises| rises.errors()), events, run.sweep_count == 0);
+        let clock_ms = snapshot.taken.wall.as_millisecond();
+        self.last_time_ms = self.last_time_ms.max(clock_ms);
+        self.totals.count(rises.map_or(0, |rises| rises.errors()), events, run.sweep_count == 0);
         let epoch = epoch.unwrap_or((numbering, frame));
-        let Tally { gaps, errors, by_severity: [infos, warnings, criticals] } = self.tally;
+        let Totals { gaps, errors, by_severity: [infos, warnings, criticals] } = self.totals;
 
         let database = &self.database.unchecked_transaction()?;
         if !run.begun {
@@ -260,6 +286,10 @@ impl Session {
             database.run("INSERT INTO rates VALUES (?, ?)", params![frame, rates])?;
             self.retention.count(level, traffic.len(), rates.len());
         }
+        if clock_ms < self.last_time_ms {
+            database.run("INSERT INTO clock_behind VALUES (?, ?)", [frame, clock_ms])?;
+        }
+        parts.insert(database, frame)?;
         events.iter().try_for_each(|event| rows::insert_event(database, frame, event))?;
         rows::update_findings(database, frame, &run.findings, snapshot, is_full)?;
         if changes.touch_nodes() {
@@ -268,7 +298,9 @@ impl Session {
         database.run("COMMIT", [])?;
 
         self.last_frame = frame;
-        (run.begun, run.sweep_count, run.epoch) = (true, snapshot.sweep_count, Some(epoch));
+        run.begun = true;
+        run.sweep_count = snapshot.sweep_count;
+        run.epoch = Some(epoch);
         run.findings = snapshot.findings.clone();
         if is_sweep {
             // So that the file alone holds every sweep, unless a reader is in the way. The frame is safe in the log.
@@ -304,7 +336,9 @@ impl Chain {
             rates: rates.encode()?,
         };
         if level != Level::Sweep {
-            (self.minute_began, self.minute_sweeps, self.minute_bytes) = (now, 0, 0);
+            self.minute_began = now;
+            self.minute_sweeps = 0;
+            self.minute_bytes = 0;
         }
         self.minute_sweeps += 1;
         self.minute_bytes += (encoded.traffic.len() + encoded.rates.len()) as u64;

@@ -11,28 +11,61 @@ pub enum When {
     /// On the local clock.
     Local(civil::DateTime),
     TimeOfDay(civil::Time),
+    OnDay(Day, civil::Time),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Day {
+    Today,
+    Yesterday,
+    /// The latest, which may be today.
+    Last(civil::Weekday),
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
-#[error("give a time such as 02:40, \"20m ago\", \"2026-12-25 02:40\" or 2026-12-25T02:40:00Z")]
+#[error("give a time such as 02:40, \"yesterday 02:40\", \"20m ago\", \"2026-12-25 02:40\" or 2026-12-25T02:40:00Z")]
 pub struct NotATime;
 
 impl FromStr for When {
     type Err = NotATime;
 
     fn from_str(text: &str) -> Result<Self, NotATime> {
-        let text = text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
+        let text = text.to_lowercase().replace(',', " ");
+        let mut words: Vec<_> = text.split_whitespace().filter(|&word| word != "at").collect();
+        if let Some((index, day)) = words.iter().enumerate().find_map(|(index, word)| Some((index, day(word)?))) {
+            words.remove(index);
+            let time = if words.is_empty() { civil::Time::MIN } else { time_of_day(&words).ok_or(NotATime)? };
+            return Ok(Self::OnDay(day, time));
+        }
+        let text = words.join(" ");
         if let Some(span) = text.strip_suffix("ago") {
             return humantime::parse_duration(span).map(Self::Ago).map_err(|_| NotATime);
         }
-        let time_of_day = |format| civil::Time::strptime(format, &text).ok();
-        (text == "now")
-            .then_some(Self::Ago(Duration::ZERO))
-            .or_else(|| text.parse().ok().map(Self::Exactly))
-            .or_else(|| text.parse().ok().map(Self::Local))
-            .or_else(|| ["%H:%M", "%H:%M:%S%.f"].into_iter().find_map(time_of_day).map(Self::TimeOfDay))
-            .ok_or(NotATime)
+        if text == "now" {
+            return Ok(Self::Ago(Duration::ZERO));
+        }
+        // As reports write it.
+        let text = text.strip_suffix(" utc").map_or(text.clone(), |time| format!("{time}z"));
+        let dated = text.parse().map(Self::Exactly).or_else(|_| text.parse().map(Self::Local));
+        dated.ok().or(time_of_day(&words).map(Self::TimeOfDay)).ok_or(NotATime)
     }
+}
+
+fn day(word: &str) -> Option<Day> {
+    const WEEK: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+    match word {
+        "today" => Some(Day::Today),
+        "yesterday" => Some(Day::Yesterday),
+        _ => {
+            let mut week = civil::Weekday::Monday.cycle_forward().zip(WEEK);
+            week.find(|(_, name)| word == *name || word == &name[..3]).map(|(weekday, _)| Day::Last(weekday))
+        }
+    }
+}
+
+fn time_of_day(words: &[&str]) -> Option<civil::Time> {
+    let text = words.concat();
+    ["%H:%M", "%H:%M:%S%.f", "%I%p", "%I:%M%p"].into_iter().find_map(|form| civil::Time::strptime(form, &text).ok())
 }
 
 impl When {
@@ -43,6 +76,16 @@ impl When {
             Self::Exactly(time) => time,
             Self::Ago(span) => now.timestamp().checked_sub(span).unwrap_or(Timestamp::MIN),
             Self::Local(time) => zone.to_timestamp(time).unwrap_or(Timestamp::MIN),
+            Self::OnDay(day, time) => {
+                let today = now.date();
+                let days_back = match day {
+                    Day::Today => 0,
+                    Day::Yesterday => 1,
+                    Day::Last(weekday) => today.weekday().since(weekday),
+                };
+                let date = today.saturating_sub(jiff::Span::new().days(days_back));
+                zone.to_timestamp(date.to_datetime(time)).unwrap_or(Timestamp::MIN)
+            }
             Self::TimeOfDay(time) => {
                 let last_day = zone.to_datetime(end).date();
                 let days = [last_day.tomorrow().ok(), Some(last_day), last_day.yesterday().ok()];
@@ -76,6 +119,11 @@ mod tests {
             "2:40",
             " 02:40:00 ",
             "02:40:00.000",
+            "2:40 AM",
+            "today 02:40",
+            "Friday, 2:40am",
+            "02:40 fri",
+            "2026-12-25 01:40:00 UTC",
             "20m ago",
             "20 minutes AGO",
             "19m 60s  ago",
@@ -97,8 +145,18 @@ mod tests {
     }
 
     #[test]
+    fn a_named_day_is_counted_from_now_on_the_local_calendar() {
+        let times = ["yesterday 02:10", "Yesterday at 11pm", "yesterday", "sat 02:10"];
+        assert_eq!(
+            times.map(|text| resolved(text, "2026-12-01T00:00:00Z")),
+            ["2026-12-24T01:10:00Z", "2026-12-24T22:00:00Z", "2026-12-23T23:00:00Z", "2026-12-19T01:10:00Z"]
+        );
+    }
+
+    #[test]
     fn anything_else_is_refused() {
-        for text in ["", "ago", "20m", "25:00", "02", "-5m ago", "yesterday", "2026-13-01 02:40"] {
+        for text in ["", "ago", "20m", "25:00", "02", "-5m ago", "yesterday 25:00", "today monday", "2026-13-01 02:40"]
+        {
             assert_eq!(text.parse::<When>(), Err(NotATime), "{text}");
         }
     }
