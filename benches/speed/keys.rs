@@ -57,10 +57,10 @@ pub fn report(rounds: u32) -> Result<()> {
 pub fn press() -> Result<Figures> {
     let mut collector = troubled_tree(HOSTS)?;
     collector.sweep()?;
-    let running = workers::spawn(collector);
-    let mut dashboard = Dashboard::new(running.source.clone())?;
+    let (running, source) = workers::spawn(collector);
+    let mut dashboard = Dashboard::new(source)?;
     let mut times = Vec::new();
-    while running.source.snapshots.borrow().history.sweeps().len() < History::SWEEPS {
+    while dashboard.source.snapshots.borrow().history.sweeps().len() < History::SWEEPS {
         for &(kind, names) in TOUR {
             for name in names.split(' ') {
                 times.push((kind, dashboard.press(name)?.as_secs_f64() * 1000.0));
@@ -74,7 +74,7 @@ pub fn press() -> Result<Figures> {
         figures.add(&format!("{kind}: median, ms"), quantile(&times, 0.5));
         figures.add(&format!("{kind}: 99th percentile, ms"), quantile(&times, 0.99));
     }
-    figures.add("ports", running.source.snapshots.borrow().topology.ports().count() as f64);
+    figures.add("ports", dashboard.source.snapshots.borrow().topology.ports().count() as f64);
     figures.add("peak resident, with the simulator, MiB", peak_mib()?);
     running.stop()?;
     Ok(figures)

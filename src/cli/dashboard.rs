@@ -18,21 +18,22 @@ pub fn run(settings: &Settings) -> Outcome {
     // A missing fabric or a bad file is the first thing to know, with or without a terminal.
     let collector = session::open(settings, Purpose::Dashboard)?;
     need_terminal()?;
-    let mut running = workers::spawn(collector);
+    let (running, mut source) = workers::spawn(collector);
     if let Some(path) = &settings.record {
-        running.source = workers::replay::with_history(running.source, path, settings.replay_options());
+        source = workers::replay::with_history(source, path, settings.replay_options());
     }
-    show_until_quit(running, settings)
+    show_until_quit(running, source, settings)
 }
 
 pub fn run_host_only(settings: &Settings) -> Outcome {
     let sidecars = session::host_sidecars(settings, true)?;
     need_terminal()?;
-    show_until_quit(workers::spawn_host_only(sidecars, settings.fabric != Fabric::Real), settings)
+    let (running, source) = workers::spawn_host_only(sidecars, settings.fabric != Fabric::Real);
+    show_until_quit(running, source, settings)
 }
 
-fn show_until_quit(running: Running, settings: &Settings) -> Outcome {
-    let shown = show(running.source.clone(), settings);
+fn show_until_quit(running: Running, source: Source, settings: &Settings) -> Outcome {
+    let shown = show(source, settings);
     running.stop()?;
     shown
 }

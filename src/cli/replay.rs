@@ -33,8 +33,9 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
         narrow(Snapshot::clone(&source.snapshots.borrow()), settings)?;
         return dashboard::show(source, settings);
     }
-    let snapshot = narrow(replay::moment(&args.file, &options)?, settings)?;
-    if let Some(remark) = &snapshot.reply {
+    let (snapshot, remark) = replay::moment(&args.file, &options)?;
+    let snapshot = narrow(snapshot, settings)?;
+    if let Some(remark) = remark {
         warn(&remark.text);
     }
     print(|out| document::write(out, &snapshot, snapshot.sweep.as_slice()))?;

@@ -47,11 +47,12 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
 }
 
 async fn serve(listener: TcpListener, collector: Collector, stop: impl Future<Output = ()>) -> Outcome {
-    let running = workers::spawn(collector);
+    let (running, source) = workers::spawn(collector);
+    let snapshots = source.snapshots.clone();
     tokio::select! {
         () = stop => {}
-        () = collection_ends(running.source.clone()) => {}
-        never = http::serve(listener, running.source.snapshots.clone(), METRICS) => match never {},
+        () = collection_ends(source) => {}
+        never = http::serve(listener, snapshots, METRICS) => match never {},
     }
     running.stop()?;
     Ok(Status::Done)

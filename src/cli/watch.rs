@@ -41,7 +41,7 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
     let stop = signals::stop_signal(&runtime)?;
     let (sender, backlog) = mpsc::sync_channel(BACKLOG);
     collector.attach(Box::new(Forwarder { sender, dropped: 0 }));
-    let running = workers::spawn(collector);
+    let (running, _) = workers::spawn(collector);
 
     // A thread that is never joined, since a reader that has stopped would hold it for ever.
     let (done, mut printed) = tokio::sync::oneshot::channel();

@@ -30,7 +30,7 @@ pub use manager::{Manager, Managers, Subscription};
 pub use node::{Node, NodeIndex, Port, PortId, PortIndex};
 pub use reading::{Counts, Direction, ReadStatus, Reading, Readings, Value};
 pub use repair::{Repair, RepairedEnd};
-pub use request::{Reply, Request, ResetOrder, Seek, Source};
+pub use request::{Replies, Reply, Request, ResetOrder, Seek, Source};
 pub use snapshot::{
     Baseline, Conflict, Discovery, Origin, Phase, Snapshot, SweepSummary, Timeline, TimelineMark, Viewpoint,
 };

@@ -6,16 +6,20 @@ use std::{
 };
 
 use jiff::{SignedDuration, Timestamp};
-use tokio::sync::watch;
+use tokio::sync::{
+    mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel},
+    watch,
+};
 
 use super::{FindingId, PortId, Snapshot, Text};
 
 /// Where snapshots come from and requests go: the live fabric, or a recording.
-#[derive(Clone)]
 pub struct Source {
     /// Closes when the source has failed or stopped.
     pub snapshots: watch::Receiver<Arc<Snapshot>>,
     pub requests: mpsc::Sender<Request>,
+    /// What came of the requests, each when it is known.
+    pub replies: UnboundedReceiver<Reply>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -59,15 +63,31 @@ pub enum Seek {
 /// What came of a request.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reply {
-    /// Differs for each reply, so that the screen shows each once.
-    pub serial: u64,
     pub succeeded: bool,
     pub text: Text,
 }
 
 impl Reply {
     pub fn new(outcome: Result<String, String>) -> Self {
-        let succeeded = outcome.is_ok();
-        Self { serial: fastrand::u64(..), succeeded, text: outcome.unwrap_or_else(|text| text).into() }
+        Self { succeeded: outcome.is_ok(), text: outcome.unwrap_or_else(|text| text).into() }
+    }
+}
+
+/// The sending end of [`Source::replies`]. Sending never waits, and nobody need listen.
+#[derive(Clone)]
+pub struct Replies(UnboundedSender<Reply>);
+
+impl Replies {
+    pub fn channel() -> (Self, UnboundedReceiver<Reply>) {
+        let (sender, receiver) = unbounded_channel();
+        (Self(sender), receiver)
+    }
+
+    pub fn send(&self, outcome: Result<String, String>) {
+        self.pass_on(Reply::new(outcome));
+    }
+
+    pub fn pass_on(&self, reply: Reply) {
+        _ = self.0.send(reply);
     }
 }

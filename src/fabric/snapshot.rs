@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Feed, Finding, History, Incident, Managers, Now, PortId, Reading, Readings, Reply, Severity, Text, Topology,
+    Feed, Finding, History, Incident, Managers, Now, PortId, Reading, Readings, Severity, Text, Topology,
     adapters::LocalAdapters, hosts::Hosts, scope::Scope, verification::Verification,
 };
 use crate::wire::{Counter, Guid, Lid, trap::TrapNumber};
@@ -43,8 +43,6 @@ pub struct Snapshot {
     pub baseline: Option<Arc<Baseline>>,
     /// Present where there is a recording to step through.
     pub timeline: Option<Arc<Timeline>>,
-    /// The outcome of the latest request that has one.
-    pub reply: Option<Reply>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

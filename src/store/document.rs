@@ -30,6 +30,14 @@ pub fn read(path: &Path) -> Result<Snapshot, FileError> {
     parse(&read_unpacked(path, SIZE_LIMIT)?).map_err(|fault| FileError::content(path, fault))
 }
 
+/// As [`save`], with the outcome in words for whoever asked.
+pub fn save_and_tell(folder: &Path, snapshot: &Snapshot) -> Result<String, String> {
+    match save(folder, snapshot) {
+        Ok(path) => Ok(format!("Saved {}", path.display())),
+        Err(cause) => Err(format!("Not saved: {}: {cause}", folder.display())),
+    }
+}
+
 /// Writes a new file named for the snapshot's time. It appears whole or not at all, and replaces nothing.
 pub fn save(folder: &Path, snapshot: &Snapshot) -> io::Result<PathBuf> {
     fs::create_dir_all(folder)?;

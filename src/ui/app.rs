@@ -22,7 +22,7 @@ use super::{
     view::{List, Target, View},
     widgets::{Canvas, Cursor, text},
 };
-use crate::fabric::{EventKind, FeedEntry, Moment, Now, Phase, PortId, Request, Severity, Snapshot, Viewpoint};
+use crate::fabric::{EventKind, FeedEntry, Moment, Now, Phase, PortId, Reply, Request, Severity, Snapshot, Viewpoint};
 
 /// How long a message stays if no key is pressed. A failure stays until one is.
 const MESSAGE_TIME: Duration = Duration::from_secs(15);
@@ -72,6 +72,7 @@ struct Message {
     tone: Tone,
     text: String,
     since: Moment,
+    is_reply: bool,
 }
 
 /// The slow half of [`App::show`], which any thread can run while the app goes on taking keys.
@@ -126,10 +127,6 @@ impl App {
 
     pub fn accept(&mut self, Prepared(Preparation { view, snapshot }): Prepared) {
         self.relay_own_trouble(&snapshot);
-        let answered = self.latest.0.reply.as_ref().map(|reply| reply.serial);
-        if let Some(reply) = snapshot.reply.as_ref().filter(|reply| Some(reply.serial) != answered) {
-            self.say(if reply.succeeded { Tone::Good } else { Tone::Critical }, reply.text.as_str());
-        }
         self.latest = (snapshot.clone(), self.now.moment);
         match view {
             _ if self.paused => return,
@@ -140,6 +137,19 @@ impl App {
             self.view.edit(|query| query.pane = Pane::Transport);
         }
         self.settle();
+    }
+
+    /// Replies that come with no key between them are shown together, so that none goes unseen.
+    pub fn reply(&mut self, reply: Reply) {
+        let mut tone = if reply.succeeded { Tone::Good } else { Tone::Critical };
+        let mut text = reply.text.to_string();
+        if let Some(earlier) = self.message.take().filter(|earlier| earlier.is_reply) {
+            text = if earlier.text.contains(&text) { earlier.text } else { format!("{}. {text}", earlier.text) };
+            if earlier.tone == Tone::Critical {
+                tone = Tone::Critical;
+            }
+        }
+        self.message = Some(Message { tone, text, since: self.now.moment, is_reply: true });
     }
 
     /// A recording that has stopped must not pass unseen among the fabric's events.
@@ -163,7 +173,7 @@ impl App {
     }
 
     fn say(&mut self, tone: Tone, text: impl Into<String>) {
-        self.message = Some(Message { tone, text: text.into(), since: self.now.moment });
+        self.message = Some(Message { tone, text: text.into(), since: self.now.moment, is_reply: false });
     }
 
     pub(super) fn refuse(&mut self, why: impl Into<String>) {

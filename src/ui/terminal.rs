@@ -28,7 +28,7 @@ use crate::fabric::{Moment, Now, Source};
 
 /// Shows the dashboard until the user quits, a signal or a hangup ends it, or the source closes.
 pub async fn run(source: Source, options: Options) -> io::Result<()> {
-    let Source { mut snapshots, requests } = source;
+    let Source { mut snapshots, requests, mut replies } = source;
     let listen = |wanted: Signal| signal(SignalKind::from_raw(wanted as i32));
     let (mut hangup, mut terminate) = (listen(Signal::SIGHUP)?, listen(Signal::SIGTERM)?);
     let (mut interrupt, mut quit) = (listen(Signal::SIGINT)?, listen(Signal::SIGQUIT)?);
@@ -83,6 +83,10 @@ pub async fn run(source: Source, options: Options) -> io::Result<()> {
                 true => continue,
                 false => return Ok(()),
             },
+            Some(reply) = replies.recv() => {
+                app.reply(reply);
+                pace = Pace::prompted(Instant::now());
+            }
             Some(prepared) = preparing.join_next() => {
                 app.set_time(now());
                 app.accept(prepared?);

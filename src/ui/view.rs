@@ -21,7 +21,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::{Options, Pane, theme::Theme};
 use crate::{
     fabric::{
-        Counts, End, FeedEntry, Finding, Moment, Phase, PortIndex, Severity, Snapshot, SweepSummary, scope::Scope,
+        Counts, End, EventKind, FeedEntry, Finding, Moment, Phase, PortIndex, Severity, Snapshot, SweepSummary,
+        scope::Scope,
     },
     wire::{Counter, CounterSet},
 };
@@ -69,19 +70,20 @@ struct Stamp {
     /// Until a sweep has ended, any snapshot may hold new readings.
     filling: Option<Moment>,
     /// A reset changes counters between sweeps.
-    reply: Option<u64>,
+    resets: u64,
     findings: u64,
 }
 
 impl Stamp {
     fn of(snapshot: &Snapshot) -> Self {
         let hash = |finding: &Finding| FxBuildHasher.hash_one((&finding.id, finding.severity, finding.mute.is_some()));
+        let resets = snapshot.feed.entries().filter(|entry| matches!(entry.event.kind, EventKind::Reset { .. }));
         Self {
             topology: snapshot.topology.revision(),
             phase: snapshot.phase,
             sweep: snapshot.sweep,
             filling: snapshot.sweep.is_none().then_some(snapshot.taken.moment),
-            reply: snapshot.reply.as_ref().map(|reply| reply.serial),
+            resets: resets.map(|entry| entry.event.count).sum(),
             findings: snapshot.findings.iter().map(hash).fold(0, u64::wrapping_add),
         }
     }

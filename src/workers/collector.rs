@@ -1,22 +1,29 @@
-//! Moves bytes between a transport and the engine, and publishes what comes of it.
+//! The polling thread: moves bytes between a transport and the engine, and hands what comes of it to the publisher.
+//!
+//! It waits for nothing but the transport. Only a call that runs to an end, such as [`Collector::sweep`], then waits
+//! until its result has been published.
 
 use std::{
-    path::PathBuf,
-    sync::Arc,
-    time::{Duration, Instant},
+    mem,
+    sync::{Arc, mpsc},
+    time::Duration,
 };
 
-use super::{Sidecar, diagnosis::Diagnosis, publisher::Publisher, sm_log::SmLog};
+use tokio::sync::{mpsc::UnboundedReceiver, watch};
+
+use super::{
+    CollectError, Setup, Sidecar,
+    publisher::{Published, Publisher, Update},
+    reset_logger::ResetLogger,
+    sm_log::SmLog,
+    worker::{Pending, Worker},
+};
 use crate::{
-    engine::{self, Engine, ResetOutcome, Sent},
+    engine::{Engine, ResetOutcome, Sent},
     fabric::{
-        Event, Moment, Origin, PortId, PortIndex, Reply, Request, ResetOrder, Snapshot, SweepSummary, Topology,
-        hostlist::Hostlist,
-        hosts::{HostRule, Hosts},
-        scope::Scope,
+        Event, Moment, Origin, PortId, PortIndex, Replies, Reply, Request, ResetOrder, Snapshot, Source, SweepSummary,
+        Topology, scope::ScopeCache,
     },
-    health::Thresholds,
-    store::reset_log,
     transport::{Clock, Transport, TransportError},
     wire::{CounterSet, Guid},
 };
@@ -33,71 +40,41 @@ const CLAIM_PERIOD: Duration = Duration::from_secs(60);
 const PKEY_PERIOD: Duration = Duration::from_secs(2);
 const LONGEST_CLOSE: Duration = Duration::from_secs(1);
 const READ_ONLY: &str = "resets are switched off by --read-only";
-
-pub struct Setup {
-    pub engine: engine::Settings,
-    pub simulated: bool,
-    pub read_only: bool,
-    /// Whether to subscribe to the SA's notices.
-    pub notices: bool,
-    pub host_rule: HostRule,
-    /// The hosts that were asked for. It is an error if none of them is on the fabric.
-    pub nodes: Option<Hostlist>,
-    /// Whether to poll and publish only what serves `nodes`; the dashboard narrows its own view instead.
-    pub confine: bool,
-    pub diagnosis: Option<Diagnosis>,
-    /// Where the reset log and saved snapshots go. With none, both are refused on a real fabric.
-    pub state_folder: Option<PathBuf>,
-}
-
-impl Default for Setup {
-    fn default() -> Self {
-        Self {
-            engine: engine::Settings::default(),
-            simulated: true,
-            read_only: false,
-            notices: true,
-            host_rule: HostRule::default(),
-            nodes: None,
-            confine: true,
-            diagnosis: Diagnosis::new(Thresholds::default(), None).ok(),
-            state_folder: None,
-        }
-    }
-}
-
-/// Why collection cannot go on.
-#[derive(Debug, thiserror::Error)]
-pub enum CollectError {
-    #[error(transparent)]
-    Transport(#[from] TransportError),
-    #[error("{0} does not answer its own subnet management queries; if the fabric uses an M_Key, give it with -y")]
-    Blind(String),
-    /// What was asked for may be in a part of the fabric that does not answer.
-    #[error("{0}")]
-    Unseen(String),
-    /// The fault is in what was asked for, not in the fabric.
-    #[error("{0}")]
-    Refused(String),
-}
+/// Bounds what is kept for a caller that never takes its events.
+const MOST_KEPT_EVENTS: usize = 100_000;
 
 pub struct Collector {
     transport: Box<dyn Transport>,
     clock: Clock,
     engine: Engine,
-    publisher: Publisher,
+    /// The engine's part of the latest snapshot.
+    exported: Snapshot,
+    publisher: Worker<Publisher>,
+    /// The publisher gets one update at a time. Until it is done, news adds up in the engine.
+    publishing: Option<Pending<Result<Published, CollectError>>>,
+    snapshots: watch::Receiver<Arc<Snapshot>>,
+    replies: Replies,
+    /// `None` once a [`Source`] has taken over.
+    inbox: Option<Inbox>,
+    reset_logger: ResetLogger,
     sm_log: Option<SmLog>,
-    state_folder: Option<PathBuf>,
-    next_claim: Moment,
+    publish_period: Duration,
     next_publish: Moment,
+    next_claim: Moment,
     next_pkey_check: Moment,
     on_screen: Option<PortId>,
     verifying: Option<(PortId, Moment)>,
     closed: bool,
 }
 
+/// What waits for a caller that drives the collector itself.
+struct Inbox {
+    events: Vec<Event>,
+    replies: UnboundedReceiver<Reply>,
+}
+
 impl Collector {
-    pub fn new(transport: Box<dyn Transport>, clock: Clock, setup: Setup) -> Self {
+    pub fn new(transport: Box<dyn Transport>, clock: Clock, mut setup: Setup) -> Self {
         let local = transport.local_port().clone();
         let origin = Origin {
             simulated: setup.simulated,
@@ -106,24 +83,34 @@ impl Collector {
             interval: setup.engine.interval,
             read_only: setup.read_only,
         };
+        let reset_logger = ResetLogger::new(setup.state_folder.clone(), origin.clone(), &clock);
         let first =
             Snapshot { taken: clock.now(), origin, baseline: setup.engine.baseline.clone(), ..Snapshot::default() };
-        let mut engine = Engine::new(setup.engine, local, clock.now());
-        if let Some(nodes) = setup.nodes.clone().filter(|_| setup.confine) {
-            let rule = setup.host_rule.clone();
-            engine.select(Box::new(move |topology| {
-                Scope::new(&nodes, topology, &Hosts::new(topology, &rule)).ports().collect()
-            }));
+        let mut engine = Engine::new(mem::take(&mut setup.engine), local, clock.now());
+        if setup.confine
+            && let Some(nodes) = &setup.nodes
+        {
+            let mut scope = ScopeCache::new(nodes.clone(), setup.host_rule.clone());
+            engine.select(Box::new(move |topology| scope.get(topology).ports().collect()));
         }
+        let next_claim = if setup.notices { Moment::START } else { Moment::NEVER };
+        let (replies, replied) = Replies::channel();
+        let publisher = Publisher::new(first.clone(), setup, replies.clone());
         Self {
             transport,
-            clock,
             engine,
-            publisher: Publisher::new(first, setup.host_rule, setup.nodes, setup.confine, setup.diagnosis),
+            exported: first,
+            snapshots: publisher.subscribe(),
+            publisher: Worker::new(publisher, &clock),
+            publishing: None,
+            clock,
+            replies,
+            inbox: Some(Inbox { events: Vec::new(), replies: replied }),
+            reset_logger,
             sm_log: None,
-            state_folder: setup.state_folder,
-            next_claim: if setup.notices { Moment::START } else { Moment::NEVER },
+            publish_period: PUBLISH_PERIOD,
             next_publish: Moment::START,
+            next_claim,
             next_pkey_check: Moment::START + PKEY_PERIOD,
             on_screen: None,
             verifying: None,
@@ -132,7 +119,7 @@ impl Collector {
     }
 
     pub fn attach(&mut self, sidecar: Box<dyn Sidecar>) {
-        self.publisher.sidecars.push(sidecar);
+        self.publisher.run(|publisher| publisher.attach(sidecar));
     }
 
     pub fn follow_sm_log(&mut self, log: SmLog) {
@@ -146,12 +133,17 @@ impl Collector {
 
     /// The latest that was published.
     pub fn snapshot(&self) -> Arc<Snapshot> {
-        self.publisher.latest()
+        self.snapshots.borrow().clone()
     }
 
     /// The events published since the last call; of very many, only the first.
     pub fn take_events(&mut self) -> Vec<Event> {
-        self.publisher.take_events()
+        self.inbox.as_mut().map(|inbox| mem::take(&mut inbox.events)).unwrap_or_default()
+    }
+
+    /// The oldest reply to a [`Self::request`] that has not been taken.
+    pub fn take_reply(&mut self) -> Option<Reply> {
+        self.inbox.as_mut()?.replies.try_recv().ok()
     }
 
     pub fn sent(&self) -> Sent {
@@ -212,56 +204,50 @@ impl Collector {
         ports: &[PortId],
         counters: CounterSet,
     ) -> Result<Vec<ResetOutcome>, CollectError> {
-        if self.snapshot().origin.read_only {
+        if self.exported.origin.read_only {
             return Err(CollectError::Refused(READ_ONLY.into()));
         }
         self.engine.reset(ports, counters);
         while self.engine.is_resetting() {
             self.exchange(Moment::NEVER)?;
-            self.log_resets();
+            self.reset_logger.serve(&mut self.engine);
         }
         let outcomes = self.engine.take_reset_outcomes();
         self.publish()?;
         Ok(outcomes)
     }
 
-    /// Any outcome comes as a later snapshot's `reply`.
+    /// Any reply comes later, by [`Self::take_reply`].
     pub fn request(&mut self, request: Request) {
-        let snapshot = self.snapshot();
-        let reply = match &request {
-            Request::Focus(port) => {
-                self.on_screen = *port;
-                None
-            }
-            Request::Reset(_) if snapshot.origin.read_only => Some(Reply::new(Err(READ_ONLY.into()))),
-            Request::Reset(order) => {
-                self.engine.reset(&order.ports, counters_of(order));
-                None
-            }
+        match request {
+            Request::Focus(port) => self.on_screen = port,
+            Request::Reset(_) if self.exported.origin.read_only => self.replies.send(Err(READ_ONLY.into())),
+            Request::Reset(order) => self.engine.reset(&order.ports, counters_of(&order)),
             Request::Rediscover => {
                 self.engine.rediscover();
-                Some(Reply::new(Ok("Looking at every switch again".into())))
+                self.replies.send(Ok("Looking at every switch again".into()));
             }
-            Request::SaveSnapshot => return self.publisher.save(self.state_folder.clone()),
+            Request::SaveSnapshot => _ = self.publisher.run(|publisher| publisher.save()),
             Request::Seek(_) => {
-                Some(Reply::new(Err("There is no past to step through: start with --record FILE".into())))
+                self.replies.send(Err("There is no past to step through: start with --record FILE".into()));
             }
             Request::Verify(watch) => {
                 // A little longer, for the last reading.
-                let margin = snapshot.origin.interval * 2;
+                let margin = self.exported.origin.interval * 2;
                 self.verifying = watch.map(|(port, duration)| (port, self.clock.moment() + duration + margin));
-                self.publisher.diagnose(&request)
+                self.publisher.run(|publisher| publisher.diagnose(request));
             }
-            Request::Mute { .. } | Request::Unmute(_) => self.publisher.diagnose(&request),
-        };
-        self.publisher.reply(reply);
+            Request::Mute { .. } | Request::Unmute(_) => {
+                self.publisher.run(|publisher| publisher.diagnose(request));
+            }
+        }
         self.refocus();
         self.next_publish = Moment::START;
     }
 
     /// Unsubscribes and lets outstanding answers arrive, for a bounded time. Dropping does the same.
     pub fn close(&mut self) {
-        if std::mem::replace(&mut self.closed, true) {
+        if mem::replace(&mut self.closed, true) {
             return;
         }
         self.engine.advance(self.clock.now());
@@ -270,8 +256,10 @@ impl Collector {
         while self.engine.awaits_answers() && self.clock.moment() < end && self.exchange(end).is_ok() {}
     }
 
-    pub(super) fn publisher(&mut self) -> &mut Publisher {
-        &mut self.publisher
+    /// From now on replies go to the source, and events reach only the sidecars and the feed.
+    pub(super) fn hand_over_to(&mut self, requests: mpsc::Sender<Request>) -> Source {
+        let inbox = self.inbox.take().expect("only `spawn` calls this, and it consumes the collector");
+        Source { snapshots: self.snapshots.clone(), requests, replies: inbox.replies }
     }
 
     fn refocus(&mut self) {
@@ -289,15 +277,19 @@ impl Collector {
     fn step(&mut self, until: Moment) -> Result<(), CollectError> {
         let sweeps = self.engine.sweep_count();
         let now = self.exchange(until)?;
-        if self.engine.is_resetting() {
-            self.log_resets();
-        }
+        self.reset_logger.serve(&mut self.engine);
         if now >= self.next_pkey_check {
             self.next_pkey_check = now + PKEY_PERIOD;
             self.transport.changed_pkeys().into_iter().for_each(|pkeys| self.engine.set_pkeys(pkeys));
         }
-        if now >= self.next_publish || self.engine.sweep_count() != sweeps {
-            self.publish()?;
+        if self.engine.sweep_count() != sweeps {
+            self.next_publish = now;
+        }
+        if now >= self.next_publish && self.publishing.is_none() {
+            self.begin_publishing()?;
+        }
+        if let Some(published) = Pending::take_if_done(&mut self.publishing) {
+            self.on_published(published?);
         }
         Ok(())
     }
@@ -315,7 +307,7 @@ impl Collector {
         let wait = self.engine.deadline().min(until).since(self.clock.moment());
         let mut wait = if matches!(self.clock, Clock::System(_)) { wait.min(LONGEST_WAIT) } else { wait };
         for _ in 0..MOST_RECORDS_AT_ONCE {
-            let Some(incoming) = self.transport.receive(std::mem::take(&mut wait))? else { break };
+            let Some(incoming) = self.transport.receive(mem::take(&mut wait))? else { break };
             self.engine.handle(self.clock.now(), incoming);
         }
         let now = self.clock.now();
@@ -323,47 +315,57 @@ impl Collector {
         Ok(now.moment)
     }
 
-    fn log_resets(&mut self) {
-        let records = self.engine.take_reset_records();
-        if records.is_empty() {
-            return;
-        }
-        let origin = &self.publisher.draft.origin;
-        self.engine.on_reset_logged(match &self.state_folder {
-            Some(folder) => {
-                let entries = records.iter().map(|record| (record.time, &record.subject, &record.values[..]));
-                reset_log::append(folder, origin, entries).map_err(|error| error.to_string())
-            }
-            None if origin.simulated => Ok(()),
-            None => Err("there is no state folder to log the old values in; set HOME or XDG_STATE_HOME".into()),
-        });
+    /// Returns once all that the engine knows has been published.
+    fn publish(&mut self) -> Result<(), CollectError> {
+        self.finish_publishing()?;
+        self.begin_publishing()?;
+        self.finish_publishing()
     }
 
-    fn publish(&mut self) -> Result<(), CollectError> {
-        let began = Instant::now();
+    fn begin_publishing(&mut self) -> Result<(), CollectError> {
         if self.engine.is_blind() {
-            return Err(CollectError::Blind(self.publisher.draft.origin.device.to_string()));
-        }
-        if let Some(log) = &mut self.sm_log {
-            log.drain_into(&mut self.engine, &mut self.publisher.events);
+            return Err(CollectError::Blind(self.exported.origin.device.to_string()));
         }
         self.refocus();
-        let outcomes = self.engine.take_reset_outcomes();
-        if !outcomes.is_empty() {
-            let text = outcomes.iter().map(ToString::to_string).collect::<Vec<_>>().join(". ");
-            self.publisher.reply(Some(Reply::new(if outcomes.iter().all(|outcome| outcome.result.is_ok()) {
-                Ok(text)
-            } else {
-                Err(text)
-            })));
+        self.reply_to_resets();
+        let mut update = Update { dropped_notices: self.engine.dropped_notices(), ..Update::default() };
+        if let Some(log) = &mut self.sm_log {
+            log.drain_into(&mut self.engine, &mut update.events);
         }
-        let publisher = &mut self.publisher;
-        let is_news = self.engine.export(&mut publisher.draft, &mut publisher.rises, &mut publisher.events);
-        publisher.publish(self.clock.now(), is_news, self.engine.dropped_notices())?;
-        // On the largest fabrics, showing progress must not take much from making it.
-        let share = if matches!(self.clock, Clock::System(_)) { began.elapsed() * 10 } else { Duration::ZERO };
-        self.next_publish = self.clock.moment() + share.clamp(PUBLISH_PERIOD, PUBLISH_PERIOD * 4);
+        update.is_news = self.engine.export(&mut self.exported, &mut update.rises, &mut update.events);
+        self.exported.taken = self.clock.now();
+        update.snapshot = self.exported.clone();
+        self.next_publish = self.exported.taken.moment + self.publish_period;
+        self.publishing = Some(self.publisher.run(|publisher| publisher.publish(update)));
         Ok(())
+    }
+
+    fn finish_publishing(&mut self) -> Result<(), CollectError> {
+        if let Some(publishing) = self.publishing.take() {
+            self.on_published(publishing.wait()?);
+        }
+        Ok(())
+    }
+
+    fn on_published(&mut self, published: Published) {
+        if let Some(inbox) = &mut self.inbox {
+            let room = MOST_KEPT_EVENTS.saturating_sub(inbox.events.len());
+            inbox.events.extend(published.events.into_iter().take(room));
+        }
+        // On the largest fabrics, publishing must not take much of the processor from polling.
+        if matches!(self.clock, Clock::System(_)) {
+            self.publish_period = (published.took * 10).clamp(PUBLISH_PERIOD, PUBLISH_PERIOD * 4);
+        }
+    }
+
+    fn reply_to_resets(&mut self) {
+        let outcomes = self.engine.take_reset_outcomes();
+        if outcomes.is_empty() {
+            return;
+        }
+        let text = outcomes.iter().map(ToString::to_string).collect::<Vec<_>>().join(". ");
+        let succeeded = outcomes.iter().all(|outcome| outcome.result.is_ok());
+        self.replies.send(if succeeded { Ok(text) } else { Err(text) });
     }
 }
 

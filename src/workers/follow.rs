@@ -20,13 +20,13 @@ pub struct Follower {
     path: PathBuf,
     file: File,
     /// `None` for a stream, which has no end to start from and is never truncated or rotated.
-    place: Option<Place>,
+    position: Option<Position>,
     splitter: LineSplitter,
     behind: bool,
 }
 
 #[derive(Debug, Default)]
-struct Place {
+struct Position {
     offset: u64,
     /// The bytes just before `offset`.
     mark: Vec<u8>,
@@ -42,7 +42,7 @@ impl Follower {
         if file.metadata()?.is_dir() {
             return Err(io::ErrorKind::IsADirectory.into());
         }
-        let mut place = None;
+        let mut position = None;
         // `trace_pipe` passes for a regular file, but cannot seek.
         if let Ok(offset) = file.seek(SeekFrom::End(0)) {
             if !file.metadata()?.is_file() && file.read(&mut [0]).is_ok_and(|length| length > 0) {
@@ -51,11 +51,11 @@ impl Follower {
             let length = offset.min(MARK as u64);
             let mut mark = vec![0; length as usize];
             file.read_exact_at(&mut mark, offset - length)?;
-            place = Some(Place { offset, mark });
+            position = Some(Position { offset, mark });
         }
-        let last = place.as_ref().and_then(|place| place.mark.last().copied());
+        let last = position.as_ref().and_then(|position| position.mark.last().copied());
         let splitter = last.map(LineSplitter::after).unwrap_or_default();
-        Ok(Self { path: path.as_ref().to_owned(), file, place, splitter, behind: false })
+        Ok(Self { path: path.as_ref().to_owned(), file, position, splitter, behind: false })
     }
 
     pub fn path(&self) -> &Path {
@@ -69,7 +69,7 @@ impl Follower {
 
     /// Passes on each line that has been completed since the last call, without its ending.
     pub fn lines(&mut self, mut each: impl FnMut(Result<&str, TooLong>)) -> io::Result<()> {
-        if self.place.as_ref().is_some_and(|place| !place.is_intact(&self.file)) {
+        if self.position.as_ref().is_some_and(|position| !position.is_intact(&self.file)) {
             self.file.rewind()?;
             self.start_over();
         }
@@ -85,19 +85,21 @@ impl Follower {
     }
 
     fn start_over(&mut self) {
-        (self.place, self.splitter) = (Some(Place::default()), LineSplitter::default());
+        self.position = Some(Position::default());
+        self.splitter = LineSplitter::default();
     }
 
     /// logrotate creates the new file before it tells the writer, so an empty one is not yet in use.
     fn is_rotated(&self) -> io::Result<bool> {
-        let (Some(_), Ok(named)) = (&self.place, fs::metadata(&self.path)) else { return Ok(false) };
+        let (Some(_), Ok(named)) = (&self.position, fs::metadata(&self.path)) else { return Ok(false) };
         let held = self.file.metadata()?;
         Ok(named.is_file() && named.len() > 0 && (named.dev(), named.ino()) != (held.dev(), held.ino()))
     }
 
     /// False if it stopped short of the end.
     fn read_to_end(&mut self, each: &mut impl FnMut(Result<&str, TooLong>)) -> io::Result<bool> {
-        let (mut chunk, mut total) = ([0; CHUNK], 0);
+        let mut chunk = [0; CHUNK];
+        let mut total = 0;
         while total < Self::BYTES_PER_CALL {
             let bytes = match self.file.read(&mut chunk) {
                 Ok(0) => return Ok(true),
@@ -107,8 +109,8 @@ impl Follower {
                 Err(error) => return Err(error),
             };
             total += bytes.len();
-            if let Some(place) = &mut self.place {
-                place.advance(bytes);
+            if let Some(position) = &mut self.position {
+                position.advance(bytes);
             }
             self.splitter.feed(bytes, each);
         }
@@ -116,7 +118,7 @@ impl Follower {
     }
 }
 
-impl Place {
+impl Position {
     fn advance(&mut self, bytes: &[u8]) {
         self.offset += bytes.len() as u64;
         self.mark.extend_from_slice(&bytes[bytes.len().saturating_sub(MARK)..]);

@@ -8,11 +8,15 @@ pub mod http;
 mod publisher;
 pub mod recorder;
 pub mod replay;
+mod reset_logger;
 mod running;
+mod setup;
 mod sidecar;
 pub mod sm_log;
 pub mod trace;
+mod worker;
 
-pub use collector::{CollectError, Collector, Setup};
+pub use collector::Collector;
 pub use running::{Running, spawn, spawn_host_only};
+pub use setup::{CollectError, Setup};
 pub use sidecar::Sidecar;

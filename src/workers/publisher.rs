@@ -1,127 +1,125 @@
-//! Completes each snapshot with hosts, scope, findings and the feed, and hands it to those who wait.
+//! Completes what the engine knows with hosts, scope, findings and the feed, and hands the snapshot to those who wait.
 
 use std::{
+    mem,
     path::PathBuf,
-    sync::{Arc, mpsc},
+    sync::Arc,
+    time::{Duration, Instant},
 };
 
 use tokio::sync::watch;
 
-use super::{CollectError, Sidecar, diagnosis::Diagnosis};
+use super::{CollectError, Setup, Sidecar, diagnosis::Diagnosis};
 use crate::{
     fabric::{
-        Event, EventKind, Now, Phase, Reply, Request, Rise, Severity, Snapshot,
-        hostlist::Hostlist,
+        Event, EventKind, Phase, Replies, Request, Rise, Severity, Snapshot,
         hosts::{HostRule, Hosts},
-        scope::Scope,
+        scope::ScopeCache,
         units,
     },
     store::{SAVED_SNAPSHOTS, document},
 };
 
-/// Bounds what is kept for a caller that never takes its events.
-const MOST_KEPT_EVENTS: usize = 100_000;
-
-pub struct Publisher {
-    /// The next snapshot, and the rises and events since the last.
-    pub draft: Snapshot,
+/// What the engine knows, and what has happened since the update before.
+#[derive(Default)]
+pub struct Update {
+    /// Only the engine's part is filled in.
+    pub snapshot: Snapshot,
+    /// False if `snapshot` differs from the one before in nothing but its time.
+    pub is_news: bool,
     pub rises: Vec<Rise>,
     pub events: Vec<Event>,
-    pub sidecars: Vec<Box<dyn Sidecar>>,
-    latest: watch::Sender<Arc<Snapshot>>,
-    /// `None` once nobody can take them.
-    kept: Option<Vec<Event>>,
-    host_rule: HostRule,
-    hosts_revision: u64,
-    nodes: Option<Hostlist>,
-    confine: bool,
-    nodes_checked: bool,
+    pub dropped_notices: u64,
+}
+
+/// What came of an [`Update`].
+#[derive(Default)]
+pub struct Published {
+    pub events: Vec<Event>,
+    pub took: Duration,
+}
+
+pub struct Publisher {
+    /// The latest snapshot, with the findings outside its scope still in it.
+    draft: Snapshot,
+    snapshots: watch::Sender<Arc<Snapshot>>,
+    replies: Replies,
+    sidecars: Vec<Box<dyn Sidecar>>,
     diagnosis: Option<Diagnosis>,
-    replies: (mpsc::Sender<Reply>, mpsc::Receiver<Reply>),
-    was_asked: bool,
+    host_rule: HostRule,
+    /// The revision of the topology that `draft.hosts` was built from.
+    hosts_revision: u64,
+    /// What snapshots are confined to.
+    scope: Option<ScopeCache>,
+    /// The names of `--nodes`, until they have been looked for on the fabric.
+    unchecked_names: Option<ScopeCache>,
+    state_folder: Option<PathBuf>,
 }
 
 impl Publisher {
-    pub fn new(
-        first: Snapshot,
-        host_rule: HostRule,
-        nodes: Option<Hostlist>,
-        confine: bool,
-        diagnosis: Option<Diagnosis>,
-    ) -> Self {
+    pub fn new(first: Snapshot, setup: Setup, replies: Replies) -> Self {
+        let named = setup.nodes.map(|nodes| ScopeCache::new(nodes, setup.host_rule.clone()));
         Self {
-            latest: watch::Sender::new(Arc::new(first.clone())),
+            snapshots: watch::Sender::new(Arc::new(first.clone())),
             draft: first,
-            rises: Vec::new(),
-            events: Vec::new(),
+            replies,
             sidecars: Vec::new(),
-            kept: Some(Vec::new()),
-            host_rule,
+            diagnosis: setup.diagnosis,
+            host_rule: setup.host_rule,
             hosts_revision: 0,
-            nodes,
-            confine,
-            nodes_checked: false,
-            diagnosis,
-            replies: mpsc::channel(),
-            was_asked: false,
+            scope: if setup.confine { named.clone() } else { None },
+            unchecked_names: named,
+            state_folder: setup.state_folder,
         }
     }
 
-    pub fn latest(&self) -> Arc<Snapshot> {
-        self.latest.borrow().clone()
+    pub fn subscribe(&self) -> watch::Receiver<Arc<Snapshot>> {
+        self.snapshots.subscribe()
     }
 
-    /// From now on, events reach only the sidecars and the feed.
-    pub fn subscribe(&mut self) -> watch::Receiver<Arc<Snapshot>> {
-        self.kept = None;
-        self.latest.subscribe()
+    pub fn attach(&mut self, sidecar: Box<dyn Sidecar>) {
+        self.sidecars.push(sidecar);
     }
 
-    pub fn take_events(&mut self) -> Vec<Event> {
-        self.kept.as_mut().map(std::mem::take).unwrap_or_default()
-    }
-
-    pub fn reply(&mut self, reply: Option<Reply>) {
-        self.was_asked |= reply.is_some();
-        self.draft.reply = reply.or(self.draft.reply.take());
-    }
-
-    pub fn diagnose(&mut self, request: &Request) -> Option<Reply> {
-        self.was_asked = true;
-        self.diagnosis.as_mut()?.handle(request, &self.draft)
+    /// Takes a request about findings. Its effect shows in the next snapshot.
+    pub fn diagnose(&mut self, request: Request) {
+        if let Some(diagnosis) = &mut self.diagnosis {
+            diagnosis.handle(request, &self.draft, &self.replies);
+        }
     }
 
     /// Writes the latest snapshot from a thread of its own, since the disk may be slow.
-    pub fn save(&self, folder: Option<PathBuf>) {
-        let (snapshot, replies) = (self.latest(), self.replies.0.clone());
-        std::thread::spawn(move || {
-            let saved = folder
-                .ok_or_else(|| "there is no state folder; set HOME or XDG_STATE_HOME".to_owned())
-                .and_then(|folder| {
-                    let folder = folder.join(SAVED_SNAPSHOTS);
-                    document::save(&folder, &snapshot).map_err(|error| format!("{}: {error}", folder.display()))
-                });
-            let outcome =
-                saved.map(|path| format!("Saved {}", path.display())).map_err(|cause| format!("Not saved: {cause}"));
-            replies.send(Reply::new(outcome))
-        });
+    pub fn save(&self) {
+        let Some(state_folder) = &self.state_folder else {
+            return self.replies.send(Err("Not saved: there is no state folder; set HOME or XDG_STATE_HOME".into()));
+        };
+        let folder = state_folder.join(SAVED_SNAPSHOTS);
+        let snapshot = self.snapshots.borrow().clone();
+        let replies = self.replies.clone();
+        std::thread::spawn(move || replies.send(document::save_and_tell(&folder, &snapshot)));
     }
 
     /// Publishes if anything is new. An error says why the program must end.
-    pub fn publish(&mut self, now: Now, mut is_news: bool, dropped: u64) -> Result<(), CollectError> {
+    pub fn publish(&mut self, update: Update) -> Result<Published, CollectError> {
+        let began = Instant::now();
+        let Update { snapshot, mut is_news, rises, mut events, dropped_notices } = update;
+        let now = snapshot.taken;
+        if is_news {
+            self.adopt(snapshot);
+        }
         self.draft.taken = now;
-        self.reply(self.replies.1.try_recv().ok());
-        self.follow_topology()?;
+        if self.draft.phase == Phase::Polling {
+            events.extend(self.check_names()?);
+        }
         for sidecar in &mut self.sidecars {
-            is_news |= sidecar.before_publish(now, &mut self.draft, &mut self.events);
-            sidecar.refusal().map_or(Ok(()), |why| Err(CollectError::Refused(why)))?;
+            is_news |= sidecar.before_publish(now, &mut self.draft, &mut events);
+            if let Some(why) = sidecar.refusal() {
+                return Err(CollectError::Refused(why));
+            }
         }
-        is_news |= std::mem::take(&mut self.was_asked) || self.diagnosis.as_ref().is_some_and(Diagnosis::has_news);
-        if !is_news && self.events.is_empty() {
-            return Ok(());
+        if !is_news && events.is_empty() && !self.diagnosis.as_ref().is_some_and(Diagnosis::has_news) {
+            return Ok(Published::default());
         }
-        let mut events = std::mem::take(&mut self.events);
-        let rises = std::mem::take(&mut self.rises);
         if let Some(diagnosis) = &mut self.diagnosis {
             diagnosis.update(&mut self.draft, &rises, &mut events);
         }
@@ -130,49 +128,51 @@ impl Publisher {
         }
         if !events.is_empty() {
             let feed = Arc::make_mut(&mut self.draft.feed);
-            feed.dropped = dropped;
+            feed.dropped = dropped_notices;
             events.iter().cloned().for_each(|event| feed.push(event));
         }
-        let snapshot =
-            Arc::new(self.draft.scope.clone().map_or_else(|| self.draft.clone(), |scope| self.draft.within(scope)));
-        self.latest.send_replace(snapshot.clone());
-        self.sidecars.iter_mut().for_each(|sidecar| sidecar.published(&snapshot, &events));
-        if let Some(kept) = &mut self.kept {
-            kept.extend(events.into_iter().take(MOST_KEPT_EVENTS.saturating_sub(kept.len())));
+        let snapshot = Arc::new(match self.draft.scope.clone() {
+            Some(scope) => self.draft.within(scope),
+            None => self.draft.clone(),
+        });
+        self.snapshots.send_replace(snapshot.clone());
+        for sidecar in &mut self.sidecars {
+            sidecar.published(&snapshot, &events);
         }
-        Ok(())
+        Ok(Published { events, took: began.elapsed() })
     }
 
-    fn follow_topology(&mut self) -> Result<(), CollectError> {
+    /// Makes the engine's snapshot the draft, and carries over what is built up here.
+    fn adopt(&mut self, from_engine: Snapshot) {
+        let before = mem::replace(&mut self.draft, from_engine);
         let draft = &mut self.draft;
+        draft.feed = before.feed;
+        draft.adapters = before.adapters;
+        draft.hosts = before.hosts;
         if self.hosts_revision != draft.topology.revision() {
             self.hosts_revision = draft.topology.revision();
             draft.hosts = Arc::new(Hosts::new(&draft.topology, &self.host_rule));
         }
-        let Some(nodes) = &self.nodes else { return Ok(()) };
-        let new_scope = |draft: &Snapshot| Scope::new(nodes, &draft.topology, &draft.hosts);
-        if self.confine && !draft.scope.as_ref().is_some_and(|scope| scope.fits(&draft.topology)) {
-            draft.scope = Some(Arc::new(new_scope(draft)));
-        }
-        if draft.phase == Phase::Polling && !std::mem::replace(&mut self.nodes_checked, true) {
-            let scope = new_scope(draft);
-            if scope.is_empty() {
-                let text = format!("--nodes: no host or switch on the fabric is named {nodes}");
-                return Err(
-                    match draft.topology.ports().filter(|(_, port)| port.is_up() && port.peer.is_none()).count() {
-                        0 => CollectError::Refused(text),
-                        silent => CollectError::Unseen(format!(
-                            "{text}, but it may be behind {} whose far end does not answer",
-                            units::plural(silent, "port")
-                        )),
-                    },
-                );
+        draft.scope = self.scope.as_mut().map(|scope| scope.get(&draft.topology));
+    }
+
+    /// Once: refuses `--nodes` if none of its names is on the fabric, and warns if some are not.
+    fn check_names(&mut self) -> Result<Option<Event>, CollectError> {
+        let Some(mut names) = self.unchecked_names.take() else { return Ok(None) };
+        let topology = &self.draft.topology;
+        let scope = names.get(topology);
+        if scope.is_empty() {
+            let text = format!("--nodes: no host or switch on the fabric is named {}", names.hostlist());
+            let silent = topology.ports().filter(|(_, port)| port.is_up() && port.peer.is_none()).count();
+            if silent == 0 {
+                return Err(CollectError::Refused(text));
             }
-            let unmatched = scope.unmatched_note().map(|note| format!("--nodes: {note}"));
-            self.events.extend(
-                unmatched.map(|text| Event::new(draft.taken.wall, Severity::Warning, EventKind::Monitor, None, text)),
-            );
+            let ports = units::plural(silent, "port");
+            let text = format!("{text}, but it may be behind {ports} whose far end does not answer");
+            return Err(CollectError::Unseen(text));
         }
-        Ok(())
+        let Some(note) = scope.unmatched_note() else { return Ok(None) };
+        let text = format!("--nodes: {note}");
+        Ok(Some(Event::new(self.draft.taken.wall, Severity::Warning, EventKind::Monitor, None, text)))
     }
 }

@@ -20,7 +20,7 @@ use crate::{
 const WAITING_SNAPSHOTS: usize = 4;
 /// Some tens of megabytes. Beyond this many, newer events are counted and left out.
 const WAITING_EVENTS: usize = 100_000;
-/// This host's adapters move even where no sweep does.
+/// The counters of this host's adapters change between sweeps too, however far apart those are.
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const RETRY_AFTER: Duration = Duration::from_secs(2);
 /// A slow disk is reported at most this often.
@@ -30,26 +30,26 @@ const LAST_WRITE: Duration = Duration::from_secs(5);
 
 /// Finishes its file when it is dropped.
 pub struct Recorder {
-    progress: Progress,
-    handed_over: Option<Fingerprint>,
+    backlog: Backlog,
+    handed_over: Option<Stamp>,
     /// The events that no snapshot has carried yet.
     events: Vec<Event>,
     skipped_sweeps: u64,
     reported: Option<Moment>,
 }
 
-/// Tells how a [`Recorder`] fares after a collector has taken it.
+/// A [`Recorder`]'s queue, which can be waited for after a collector has taken the recorder.
 #[derive(Clone)]
-pub struct Progress(Arc<Shared>);
+pub struct Backlog(Arc<Shared>);
 
 struct Shared {
     path: PathBuf,
-    desk: Mutex<Desk>,
+    queue: Mutex<Queue>,
     changed: Condvar,
 }
 
 #[derive(Default)]
-struct Desk {
+struct Queue {
     snapshots: VecDeque<(Arc<Snapshot>, Vec<Event>)>,
     /// Those in `snapshots`, and those that the writer has not stored yet.
     waiting_events: usize,
@@ -57,42 +57,44 @@ struct Desk {
     writing: bool,
     closing: bool,
     closed: bool,
+    /// Set if the file turns out to hold another fabric. It is left untouched.
     refusal: Option<String>,
     news: Vec<(Severity, String)>,
 }
 
 /// What makes a snapshot worth a frame of its own, events apart.
 #[derive(Clone, Copy)]
-struct Fingerprint {
+struct Stamp {
     taken: Moment,
+    /// The count of sweeps, the revision of the topology, and the phase.
     state: (u64, u64, Phase),
 }
 
 impl Recorder {
     /// Refuses a second writer, a newer format and a file that is no recording. Whether the file is of this fabric
-    /// is known only after discovery: see [`Progress::refusal`].
+    /// is known only after discovery: see [`Sidecar::refusal`].
     pub fn start(path: &Path, limit_bytes: u64) -> Result<Self, FileError> {
         let writer = Writer::open(path, limit_bytes).map_err(|fault| fault.in_file(path))?;
-        let progress =
-            Progress(Arc::new(Shared { path: path.to_owned(), desk: Mutex::default(), changed: Condvar::new() }));
-        let shared = progress.0.clone();
+        let backlog =
+            Backlog(Arc::new(Shared { path: path.to_owned(), queue: Mutex::default(), changed: Condvar::new() }));
+        let shared = backlog.0.clone();
         let work = move || {
             shared.write_all(writer);
-            shared.desk().closed = true;
+            shared.queue().closed = true;
             shared.changed.notify_all();
         };
         thread::Builder::new()
             .name("recorder".into())
             .spawn(work)
             .map_err(|cause| FileError::unreadable(path, cause))?;
-        Ok(Self { progress, handed_over: None, events: Vec::new(), skipped_sweeps: 0, reported: None })
+        Ok(Self { backlog, handed_over: None, events: Vec::new(), skipped_sweeps: 0, reported: None })
     }
 
-    pub fn progress(&self) -> Progress {
-        self.progress.clone()
+    pub fn backlog(&self) -> Backlog {
+        self.backlog.clone()
     }
 
-    fn is_due(&self, now: Fingerprint, snapshot: &Snapshot) -> bool {
+    fn is_due(&self, now: Stamp, snapshot: &Snapshot) -> bool {
         match (snapshot.phase, self.handed_over) {
             (Phase::Discovering, _) => false,
             (Phase::Polling, _) if snapshot.sweep_count == 0 => false,
@@ -106,15 +108,15 @@ impl Recorder {
 
 impl Sidecar for Recorder {
     fn before_publish(&mut self, now: Now, _snapshot: &mut Snapshot, events: &mut Vec<Event>) -> bool {
-        let mut desk = self.progress.0.desk();
-        let mut news = mem::take(&mut desk.news);
+        let mut queue = self.backlog.0.queue();
+        let mut news = mem::take(&mut queue.news);
         let quiet = self.reported.is_none_or(|reported| now.moment.since(reported) >= REPORT_EVERY);
-        if quiet && (self.skipped_sweeps > 0 || desk.lost_events > 0) {
+        if quiet && (self.skipped_sweeps > 0 || queue.lost_events > 0) {
             let text = format!(
                 "The disk cannot keep up with the recording to {}: {} merged into later ones, {} left out",
-                self.progress.0.path.display(),
+                self.backlog.0.path.display(),
                 units::plural(mem::take(&mut self.skipped_sweeps) as usize, "sweep"),
-                units::plural(mem::take(&mut desk.lost_events), "event"),
+                units::plural(mem::take(&mut queue.lost_events), "event"),
             );
             news.push((Severity::Warning, text));
             self.reported = Some(now.moment);
@@ -126,77 +128,73 @@ impl Sidecar for Recorder {
     }
 
     fn refusal(&mut self) -> Option<String> {
-        self.progress.refusal().map(|refusal| refusal.to_string())
+        let fault = self.backlog.0.queue().refusal.clone()?;
+        Some(FileError::content(&self.backlog.0.path, fault).to_string())
     }
 
     fn published(&mut self, snapshot: &Arc<Snapshot>, events: &[Event]) {
-        let mut desk = self.progress.0.desk();
-        if desk.closed {
+        let mut queue = self.backlog.0.queue();
+        if queue.closed {
             return;
         }
-        let taken = events.len().min(WAITING_EVENTS.saturating_sub(desk.waiting_events));
+        let taken = events.len().min(WAITING_EVENTS.saturating_sub(queue.waiting_events));
         self.events.extend_from_slice(&events[..taken]);
-        desk.waiting_events += taken;
-        desk.lost_events += events.len() - taken;
+        queue.waiting_events += taken;
+        queue.lost_events += events.len() - taken;
 
         let state = (snapshot.sweep_count, snapshot.topology.revision(), snapshot.phase);
-        let fingerprint = Fingerprint { taken: snapshot.taken.moment, state };
-        if !self.is_due(fingerprint, snapshot) {
+        let stamp = Stamp { taken: snapshot.taken.moment, state };
+        if !self.is_due(stamp, snapshot) {
             return;
         }
-        self.handed_over = Some(fingerprint);
-        if desk.snapshots.len() < WAITING_SNAPSHOTS {
-            desk.snapshots.push_back((snapshot.clone(), mem::take(&mut self.events)));
-        } else if let Some((last, events)) = desk.snapshots.back_mut() {
+        self.handed_over = Some(stamp);
+        if queue.snapshots.len() < WAITING_SNAPSHOTS {
+            queue.snapshots.push_back((snapshot.clone(), mem::take(&mut self.events)));
+        } else if let Some((last, events)) = queue.snapshots.back_mut() {
             self.skipped_sweeps += snapshot.sweep_count.saturating_sub(last.sweep_count);
             *last = snapshot.clone();
             events.append(&mut self.events);
         }
-        self.progress.0.changed.notify_all();
+        self.backlog.0.changed.notify_all();
     }
 }
 
 impl Drop for Recorder {
     fn drop(&mut self) {
-        let shared = &self.progress.0;
-        shared.desk().closing = true;
+        let shared = &self.backlog.0;
+        shared.queue().closing = true;
         shared.changed.notify_all();
-        drop(shared.changed.wait_timeout_while(shared.desk(), LAST_WRITE, |desk| !desk.closed));
+        drop(shared.changed.wait_timeout_while(shared.queue(), LAST_WRITE, |queue| !queue.closed));
     }
 }
 
-impl Progress {
-    /// Set if the file turns out to hold another fabric. It is untouched, and the program should end with this.
-    pub fn refusal(&self) -> Option<FileError> {
-        let fault = self.0.desk().refusal.clone()?;
-        Some(FileError::content(&self.0.path, fault))
-    }
-
+impl Backlog {
     /// Blocks until all that was handed over has been dealt with. In virtual time any disk is too slow otherwise.
     pub fn catch_up(&self) {
-        let behind = |desk: &mut Desk| !desk.closed && (desk.writing || !desk.snapshots.is_empty());
-        drop(self.0.changed.wait_while(self.0.desk(), behind));
+        let behind = |queue: &mut Queue| !queue.closed && (queue.writing || !queue.snapshots.is_empty());
+        drop(self.0.changed.wait_while(self.0.queue(), behind));
     }
 }
 
 impl Shared {
-    fn desk(&self) -> MutexGuard<'_, Desk> {
-        self.desk.lock().unwrap_or_else(PoisonError::into_inner)
+    fn queue(&self) -> MutexGuard<'_, Queue> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn next(&self) -> Option<(Arc<Snapshot>, Vec<Event>, bool)> {
-        self.desk().writing = false;
+        self.queue().writing = false;
         self.changed.notify_all();
-        let idle = |desk: &mut Desk| desk.snapshots.is_empty() && !desk.closing;
-        let mut desk = self.changed.wait_while(self.desk(), idle).unwrap_or_else(PoisonError::into_inner);
-        let (snapshot, events) = desk.snapshots.pop_front()?;
-        desk.writing = true;
-        Some((snapshot, events, desk.closing))
+        let idle = |queue: &mut Queue| queue.snapshots.is_empty() && !queue.closing;
+        let mut queue = self.changed.wait_while(self.queue(), idle).unwrap_or_else(PoisonError::into_inner);
+        let (snapshot, events) = queue.snapshots.pop_front()?;
+        queue.writing = true;
+        Some((snapshot, events, queue.closing))
     }
 
     fn write_all(&self, mut writer: Writer) {
         let path = self.path.display();
-        let (mut events, mut failed) = (Vec::new(), None::<Moment>);
+        let mut events = Vec::new();
+        let mut failed: Option<Moment> = None;
         while let Some((snapshot, more, closing)) = self.next() {
             events.extend(more);
             let now = snapshot.taken.moment;
@@ -205,16 +203,16 @@ impl Shared {
             }
             let unstored = events.len();
             let outcome = writer.append(&snapshot, &mut events);
-            let mut desk = self.desk();
-            desk.waiting_events = (desk.waiting_events + events.len()).saturating_sub(unstored);
+            let mut queue = self.queue();
+            queue.waiting_events = (queue.waiting_events + events.len()).saturating_sub(unstored);
             match outcome {
                 Ok(()) if failed.is_some() => {
                     failed = None;
-                    desk.news.push((Severity::Info, format!("Recording to {path} has resumed, after a gap")));
+                    queue.news.push((Severity::Info, format!("Recording to {path} has resumed, after a gap")));
                 }
                 Ok(()) => {}
                 Err(refusal @ RecordingError::OtherFabric(_)) => {
-                    desk.refusal = Some(refusal.to_string());
+                    queue.refusal = Some(refusal.to_string());
                     return;
                 }
                 Err(_) if failed.is_some() => failed = Some(now),
@@ -222,7 +220,7 @@ impl Shared {
                     failed = Some(now);
                     let text =
                         format!("Cannot record to {path}: {fault}. Polling goes on, and recording is tried again");
-                    desk.news.push((Severity::Warning, text));
+                    queue.news.push((Severity::Warning, text));
                 }
             }
         }

@@ -1,28 +1,24 @@
 //! Sources of the past: a recording, a single snapshot document, or a live fabric together with its recording.
 
-mod history;
 mod player;
+mod server;
 mod when;
 
 use std::{
     path::{Path, PathBuf},
-    sync::{
-        Arc,
-        mpsc::{self, RecvTimeoutError},
-    },
+    sync::Arc,
     thread,
-    time::Duration,
 };
 
-pub use history::with_history;
 use jiff::Timestamp;
 use player::Player;
-use tokio::sync::watch;
+use server::{Live, Server};
+use tokio::sync::{mpsc::UnboundedReceiver, watch};
 pub use when::When;
 
 use crate::{
     fabric::{
-        Reply, Request, Seek, Snapshot, Source, Viewpoint,
+        Replies, Reply, Seek, Snapshot, Source, Viewpoint,
         hosts::{HostRule, Hosts},
     },
     formats::FileError,
@@ -32,47 +28,96 @@ use crate::{
     },
 };
 
-/// How often the end of a recording is looked at.
-const TICK: Duration = Duration::from_millis(250);
-
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// Where to start; `None` is the end.
     pub at: Option<When>,
     pub host_rule: HostRule,
-    /// Where [`Request::SaveSnapshot`] writes.
+    /// Where a snapshot is saved on request.
     pub save_folder: PathBuf,
 }
 
-/// One moment of a recording or a document. Its `reply` says so if nothing was recorded at the time asked for.
-pub fn moment(path: &Path, options: &Options) -> Result<Snapshot, FileError> {
-    Ok(start(path, options)?.0)
+/// The first moment that is shown of a file.
+struct Opened {
+    snapshot: Snapshot,
+    remark: Option<Reply>,
+    /// `None` for a document.
+    player: Option<Player>,
+}
+
+/// One moment of a recording or a document, with a remark if that is not the time asked for.
+pub fn moment(path: &Path, options: &Options) -> Result<(Snapshot, Option<Reply>), FileError> {
+    let opened = open_file(path, options)?;
+    Ok((opened.snapshot, opened.remark))
 }
 
 /// Not for a file that this process is recording to; [`with_history`] is.
 pub fn open(path: &Path, options: Options) -> Result<Source, FileError> {
-    let (snapshot, player) = start(path, &options)?;
-    let (publisher, snapshots) = watch::channel(Arc::new(snapshot));
-    let (requests, inbox) = mpsc::channel();
-    let replay = Replay { player, following: options.at.is_none(), publisher, save_folder: options.save_folder };
-    thread::spawn(move || replay.serve(&inbox));
-    Ok(Source { snapshots, requests })
+    let opened = open_file(path, &options)?;
+    let (server, source) = Server::new(Arc::new(opened.snapshot), opened.player, None, options);
+    if let Some(remark) = opened.remark {
+        server.replies.pass_on(remark);
+    }
+    thread::spawn(move || server.serve());
+    Ok(source)
 }
 
-fn start(path: &Path, options: &Options) -> Result<(Snapshot, Option<Player>), FileError> {
-    if !recording::is_database(path) {
-        return Ok((read_document(path, options)?, None));
+/// A live source that can step back through its own recording while collection goes on.
+pub fn with_history(live: Source, path: &Path, options: Options) -> Source {
+    let Source { mut snapshots, requests, replies } = live;
+    let first = snapshots.borrow_and_update().clone();
+    let player = Player::new(path, options.host_rule.clone());
+    let live = Live { snapshots: snapshots.clone(), requests };
+    let (server, source) = Server::new(first, Some(player), Some(live), options);
+    let forwarding = forward(snapshots, replies, server.snapshots.clone(), server.replies.clone());
+    // On a thread of their own, so that reading the recording never holds live snapshots up.
+    thread::spawn(move || tokio::runtime::Builder::new_current_thread().build().map(|run| run.block_on(forwarding)));
+    thread::spawn(move || server.serve());
+    source
+}
+
+/// Passes on the collector's replies, and its snapshots unless the past is shown.
+async fn forward(
+    mut live: watch::Receiver<Arc<Snapshot>>,
+    mut replied: UnboundedReceiver<Reply>,
+    snapshots: watch::Sender<Arc<Snapshot>>,
+    replies: Replies,
+) {
+    loop {
+        tokio::select! {
+            Some(reply) = replied.recv() => replies.pass_on(reply),
+            changed = live.changed() => {
+                if changed.is_err() || snapshots.is_closed() {
+                    return;
+                }
+                snapshots.send_if_modified(|shown| {
+                    let is_live = shown.viewpoint == Viewpoint::Live;
+                    if is_live {
+                        let timeline = shown.timeline.clone();
+                        *shown = Arc::new(Snapshot { timeline, ..Snapshot::clone(&live.borrow()) });
+                    }
+                    is_live
+                });
+            }
+        }
     }
-    let following = options.at.is_none() && recording::is_being_written(path);
+}
+
+fn open_file(path: &Path, options: &Options) -> Result<Opened, FileError> {
+    if !recording::is_database(path) {
+        return Ok(Opened { snapshot: read_document(path, options)?, remark: None, player: None });
+    }
+    let is_following = options.at.is_none() && recording::is_being_written(path);
     let recording = Recording::open(path).map_err(|fault| fault.in_file(path))?;
     let seek = match options.at {
         Some(when) => Seek::To(resolve(when, recording.first.time, recording.last.time, path)?),
         None => Seek::Live,
     };
     let mut player = Player::new(path, options.host_rule.clone());
-    let shown = player.seek(&recording, seek).and_then(|reply| Ok(Snapshot { reply, ..player.snapshot(&recording)? }));
-    let viewpoint = if following { Viewpoint::Following } else { Viewpoint::Past };
-    Ok((Snapshot { viewpoint, ..shown.map_err(|fault| fault.in_file(path))? }, Some(player)))
+    let remark = player.seek(&recording, seek).map_err(|fault| fault.in_file(path))?;
+    let mut snapshot = player.snapshot(&recording).map_err(|fault| fault.in_file(path))?;
+    snapshot.viewpoint = if is_following { Viewpoint::Following } else { Viewpoint::Past };
+    Ok(Opened { snapshot, remark, player: Some(player) })
 }
 
 fn resolve(when: When, start: Timestamp, end: Timestamp, path: &Path) -> Result<Timestamp, FileError> {
@@ -96,100 +141,4 @@ fn read_document(path: &Path, options: &Options) -> Result<Snapshot, FileError> 
     }
     snapshot.hosts = Arc::new(Hosts::new(&snapshot.topology, &options.host_rule));
     Ok(snapshot)
-}
-
-struct Replay {
-    /// `None` for a document.
-    player: Option<Player>,
-    following: bool,
-    publisher: watch::Sender<Arc<Snapshot>>,
-    save_folder: PathBuf,
-}
-
-impl Replay {
-    fn serve(mut self, inbox: &mpsc::Receiver<Request>) {
-        while let Some(requests) = next_requests(inbox, TICK) {
-            let shown = self.publisher.borrow().clone();
-            let mut next = Snapshot::clone(&shown);
-            let mut moved = false;
-            for request in requests {
-                let reply = match request {
-                    Request::Seek(seek) => {
-                        moved = true;
-                        self.seek(seek)
-                    }
-                    other => {
-                        // It is about the moment that the seeks before it led to.
-                        self.show(&mut next, moved);
-                        answer_in_the_past(&other, &next, &self.save_folder, "in a replay")
-                    }
-                };
-                next.reply = reply.or(next.reply);
-            }
-            if self.show(&mut next, moved) || moved || next.reply != shown.reply {
-                self.publisher.send_replace(Arc::new(next));
-            }
-        }
-    }
-
-    fn seek(&mut self, seek: Seek) -> Option<Reply> {
-        let Some(player) = &mut self.player else {
-            return Some(Reply::new(Err("A snapshot document holds one moment only".into())));
-        };
-        self.following = seek == Seek::Live;
-        player
-            .open()
-            .and_then(|recording| player.seek(&recording, seek))
-            .unwrap_or_else(|fault| Some(player.reply(fault)))
-    }
-
-    /// True if `snapshot` changed. A writer that starts or stops can fail one read, so only a seek reports that.
-    fn show(&mut self, snapshot: &mut Snapshot, report: bool) -> bool {
-        let Some(player) = &mut self.player else { return false };
-        let viewpoint = if self.following && recording::is_being_written(player.path()) {
-            Viewpoint::Following
-        } else {
-            Viewpoint::Past
-        };
-        let updated = player.open().and_then(|recording| {
-            if self.following {
-                player.seek(&recording, Seek::Live)?;
-            }
-            player.update(&recording, snapshot)
-        });
-        let changed = updated.unwrap_or_else(|fault| {
-            if report {
-                snapshot.reply = Some(player.reply(fault));
-            }
-            false
-        });
-        let viewpoint = if player.shows_its_position() { viewpoint } else { Viewpoint::Past };
-        std::mem::replace(&mut snapshot.viewpoint, viewpoint) != viewpoint || changed
-    }
-}
-
-/// All that wait, so that a held key costs one rebuild. `None` when nobody can send any more.
-fn next_requests(inbox: &mpsc::Receiver<Request>, patience: Duration) -> Option<Vec<Request>> {
-    match inbox.recv_timeout(patience) {
-        Ok(first) => Some(std::iter::once(first).chain(inbox.try_iter()).collect()),
-        Err(RecvTimeoutError::Timeout) => Some(Vec::new()),
-        Err(RecvTimeoutError::Disconnected) => None,
-    }
-}
-
-fn answer_in_the_past(request: &Request, shown: &Snapshot, save_folder: &Path, place: &str) -> Option<Reply> {
-    let action = match request {
-        Request::Focus(_) | Request::Seek(_) | Request::Verify(None) => return None,
-        Request::SaveSnapshot => {
-            return Some(Reply::new(match document::save(save_folder, shown) {
-                Ok(path) => Ok(format!("Saved {}", path.display())),
-                Err(fault) => Err(format!("Cannot save in {}: {fault}", save_folder.display())),
-            }));
-        }
-        Request::Reset(_) => "Resetting counters",
-        Request::Rediscover => "Rediscovery",
-        Request::Mute { .. } | Request::Unmute(_) => "Changing a mute",
-        Request::Verify(Some(_)) => "Verifying a link",
-    };
-    Some(Reply::new(Err(format!("{action} is refused {place}"))))
 }

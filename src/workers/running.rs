@@ -10,19 +10,27 @@ use std::{
     time::Duration,
 };
 
-use super::{CollectError, Collector, Sidecar, publisher::Publisher};
+use super::{
+    CollectError, Collector, Setup, Sidecar,
+    publisher::{Publisher, Update},
+};
 use crate::{
-    fabric::{Phase, Reply, Request, Snapshot, Source},
+    fabric::{Phase, Replies, Request, Snapshot, Source},
     transport::Clock,
 };
 
 pub struct Running {
-    pub source: Source,
     stop: Arc<AtomicBool>,
     thread: JoinHandle<Result<(), CollectError>>,
 }
 
 impl Running {
+    fn start(work: impl FnOnce(&AtomicBool) -> Result<(), CollectError> + Send + 'static) -> Self {
+        let stop = Arc::new(AtomicBool::new(false));
+        let told_to_stop = stop.clone();
+        Self { stop, thread: thread::spawn(move || work(&told_to_stop)) }
+    }
+
     /// Unsubscribes and ends the thread. An error is why it had already ended.
     pub fn stop(self) -> Result<(), CollectError> {
         self.stop.store(true, Ordering::Relaxed);
@@ -31,41 +39,39 @@ impl Running {
 }
 
 /// Polls continuously until it is stopped or fails; the source's snapshots then close.
-pub fn spawn(mut collector: Collector) -> Running {
-    let snapshots = collector.publisher().subscribe();
-    start(snapshots, move |requests, stop| {
+pub fn spawn(mut collector: Collector) -> (Running, Source) {
+    let (requests, inbox) = mpsc::channel();
+    let source = collector.hand_over_to(requests);
+    let running = Running::start(move |stop| {
         collector.run(|collector| {
-            requests.try_iter().for_each(|request| collector.request(request));
+            inbox.try_iter().for_each(|request| collector.request(request));
             !stop.load(Ordering::Relaxed)
         })
-    })
+    });
+    (running, source)
 }
 
 /// Runs the sidecars with no fabric, for a host that has none.
-pub fn spawn_host_only(sidecars: Vec<Box<dyn Sidecar>>, simulated: bool) -> Running {
+pub fn spawn_host_only(sidecars: Vec<Box<dyn Sidecar>>, simulated: bool) -> (Running, Source) {
     let mut first = Snapshot { phase: Phase::HostOnly, ..Snapshot::default() };
-    (first.origin.read_only, first.origin.simulated) = (true, simulated);
-    let mut publisher = Publisher::new(first, Default::default(), None, false, None);
-    publisher.sidecars = sidecars;
-    start(publisher.subscribe(), move |requests, stop| {
+    first.origin.read_only = true;
+    first.origin.simulated = simulated;
+    let (requests, inbox) = mpsc::channel();
+    let (replies, replied) = Replies::channel();
+    let mut publisher = Publisher::new(first, Setup { diagnosis: None, ..Setup::default() }, replies.clone());
+    sidecars.into_iter().for_each(|sidecar| publisher.attach(sidecar));
+    let source = Source { snapshots: publisher.subscribe(), requests, replies: replied };
+    let running = Running::start(move |stop| {
         let clock = Clock::system();
         while !stop.load(Ordering::Relaxed) {
-            if requests.try_iter().any(|request| !matches!(request, Request::Focus(_))) {
-                publisher.reply(Some(Reply::new(Err("That needs a fabric, and only this host is shown".into()))));
+            for _ in inbox.try_iter().filter(|request| !matches!(request, Request::Focus(_))) {
+                replies.send(Err("That needs a fabric, and only this host is shown".into()));
             }
-            publisher.publish(clock.now(), false, 0)?;
+            let snapshot = Snapshot { taken: clock.now(), ..Snapshot::default() };
+            publisher.publish(Update { snapshot, ..Update::default() })?;
             clock.sleep(Duration::from_millis(100));
         }
         Ok(())
-    })
-}
-
-fn start(
-    snapshots: tokio::sync::watch::Receiver<Arc<Snapshot>>,
-    work: impl FnOnce(mpsc::Receiver<Request>, &AtomicBool) -> Result<(), CollectError> + Send + 'static,
-) -> Running {
-    let (requests, inbox) = mpsc::channel();
-    let stop = Arc::new(AtomicBool::new(false));
-    let told_to_stop = stop.clone();
-    Running { source: Source { snapshots, requests }, stop, thread: thread::spawn(move || work(inbox, &told_to_stop)) }
+    });
+    (running, source)
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::fabric::{Event, Now, Snapshot};
 
-/// Its methods run on the collector's thread, so none may block.
+/// Its methods run on the publisher's thread. One that blocks holds up every snapshot.
 pub trait Sidecar: Send {
     /// Called a few times a second to add to the next snapshot. True if it changed `snapshot`.
     fn before_publish(&mut self, _now: Now, _snapshot: &mut Snapshot, _events: &mut Vec<Event>) -> bool {

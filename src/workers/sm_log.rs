@@ -82,7 +82,7 @@ fn read(mut follower: Follower, sender: &SyncSender<Result<Entry, String>>, want
                 }
             }
         });
-        if let (Err(error), false) = (&outcome, failing) {
+        if !failing && let Err(error) = &outcome {
             report(format!("Cannot read {path}: {error}"));
         }
         failing = outcome.is_err();

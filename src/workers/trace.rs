@@ -61,7 +61,7 @@ impl Sidecar for TraceFollower {
             return false;
         }
         let was_readable = snapshot.adapters.trace.as_ref().is_none_or(|earlier| earlier.fault.is_none());
-        if let Some(fault) = trace.fault.as_ref().filter(|_| was_readable) {
+        if was_readable && let Some(fault) = &trace.fault {
             let text = format!("cannot read the trace {}: {fault}", trace.path);
             events.push(Event::new(now.wall, Severity::Warning, EventKind::Monitor, None, text));
         }

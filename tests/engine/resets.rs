@@ -84,7 +84,7 @@ fn read_only_refuses_by_either_way_in() {
     assert!(rig.collector.reset(order.clone()).is_err());
     rig.collector.request(fabrictop::fabric::Request::Reset(order));
     rig.seconds(2);
-    assert_eq!((rig.collector.snapshot().reply.as_ref().map(|reply| reply.succeeded), sets(&rig)), (Some(false), 0));
+    assert_eq!((rig.collector.take_reply().map(|reply| reply.succeeded), sets(&rig)), (Some(false), 0));
 }
 
 #[test]

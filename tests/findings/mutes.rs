@@ -60,7 +60,8 @@ fn polling_goes_on_while_another_instance_holds_the_lock() {
     lock.lock().unwrap();
     order(&mut rig, None);
     assert_eq!(mute(&mut rig), None);
-    assert!(rig.collector.snapshot().reply.as_ref().unwrap().text.contains("once the file can be saved"));
+    assert_eq!(rig.collector.take_reply(), None);
     drop(lock);
-    wait_until("it is saved", || mute(&mut rig).is_some());
+    wait_until("it is saved", || rig.collector.take_reply().is_some_and(|reply| reply.succeeded));
+    assert!(mute(&mut rig).is_some());
 }

@@ -91,7 +91,7 @@ fn a_disk_that_hangs_delays_nothing_and_is_reported() {
 
     drop(obstacle);
     recorder.published(last, std::slice::from_ref(&event));
-    recorder.progress().catch_up();
+    recorder.backlog().catch_up();
     assert_eq!(query(&path, "SELECT text FROM events WHERE text = 'kept'").len(), live.len());
 }
 

@@ -17,7 +17,7 @@ use fabrictop::{
     transport::Clock,
     workers::{
         Collector, Setup, Sidecar,
-        recorder::{Progress, Recorder},
+        recorder::{Backlog, Recorder},
     },
 };
 use jiff::Timestamp;
@@ -51,15 +51,15 @@ pub struct Rig {
 }
 
 /// Keeps what was live, and makes virtual time wait for the disk.
-struct Witness {
-    progress: Progress,
+struct Observer {
+    backlog: Backlog,
     published: Arc<Mutex<Vec<Arc<Snapshot>>>>,
 }
 
-impl Sidecar for Witness {
+impl Sidecar for Observer {
     fn published(&mut self, snapshot: &Arc<Snapshot>, _events: &[Event]) {
         self.published.lock().unwrap().push(snapshot.clone());
-        self.progress.catch_up();
+        self.backlog.catch_up();
     }
 }
 
@@ -77,9 +77,9 @@ impl Rig {
         setup.engine.keep_lost = Duration::from_secs(30);
         let mut collector = Collector::new(Box::new(simulator), clock.clone(), setup);
         let recorder = Recorder::start(path, limit).unwrap();
-        let (progress, published) = (recorder.progress(), Arc::<Mutex<Vec<_>>>::default());
+        let (backlog, published) = (recorder.backlog(), Arc::<Mutex<Vec<_>>>::default());
         collector.attach(Box::new(recorder));
-        collector.attach(Box::new(Witness { progress, published: published.clone() }));
+        collector.attach(Box::new(Observer { backlog, published: published.clone() }));
         Self { collector, control, clock, published }
     }
 

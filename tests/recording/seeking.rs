@@ -8,7 +8,7 @@ use std::{
 };
 
 use fabrictop::{
-    fabric::{FindingId, Reply, Request, ResetOrder, Seek, Snapshot, Source, Viewpoint},
+    fabric::{FindingId, Replies, Reply, Request, ResetOrder, Seek, Snapshot, Source, Viewpoint},
     sim,
     store::{document, recording::DEFAULT_LIMIT},
     workers::replay::{self, Options},
@@ -26,10 +26,9 @@ fn shown(source: &Source, wanted: impl Fn(&Snapshot) -> bool) -> Arc<Snapshot> {
 }
 
 #[track_caller]
-fn reply_to(source: &Source, request: Request) -> Reply {
-    let before = source.snapshots.borrow().reply.clone();
+fn reply_to(source: &mut Source, request: Request) -> Reply {
     source.requests.send(request).unwrap();
-    shown(source, |snapshot| snapshot.reply != before).reply.clone().unwrap()
+    eventually(|| source.replies.try_recv().ok()).expect("no reply")
 }
 
 fn seek(source: &Source, seek: Seek) {
@@ -53,24 +52,24 @@ fn seeks_step_by_sweeps_time_and_findings_and_cross_a_gap() {
     rig.run(20);
     drop(rig);
     Rig::new(&path, &sim::fat_tree(4).unwrap(), after(3600), DEFAULT_LIMIT).run(9);
-    let source = replay::open(&path, Options::default()).unwrap();
+    let mut source = replay::open(&path, Options::default()).unwrap();
     assert_eq!(shown(&source, |_| true).viewpoint, Viewpoint::Past);
 
-    assert!(reply_to(&source, Request::Seek(Seek::Sweeps(i64::MIN))).text.contains("starts at"));
+    assert!(reply_to(&mut source, Request::Seek(Seek::Sweeps(i64::MIN))).text.contains("starts at"));
     (0..7).for_each(|_| seek(&source, Seek::Sweeps(1)));
     seek(&source, Seek::Sweeps(-2));
-    assert!(!reply_to(&source, reset()).succeeded);
+    assert!(!reply_to(&mut source, reset()).succeeded);
     assert_eq!(shown(&source, |_| true).sweep_count, 6);
 
-    let reply = reply_to(&source, Request::Seek(Seek::NextFinding));
+    let reply = reply_to(&mut source, Request::Seek(Seek::NextFinding));
     let found = shown(&source, |_| true);
     assert!(reply.text.contains(found.findings[0].text.as_str()) && found.taken.wall >= after(21));
-    assert!(!reply_to(&source, Request::Seek(Seek::PreviousFinding)).succeeded);
+    assert!(!reply_to(&mut source, Request::Seek(Seek::PreviousFinding)).succeeded);
 
-    assert!(reply_to(&source, Request::Seek(Seek::To(after(1800)))).text.contains("Nothing was recorded"));
+    assert!(reply_to(&mut source, Request::Seek(Seek::To(after(1800)))).text.contains("Nothing was recorded"));
     seek(&source, Seek::By(SignedDuration::from_mins(1)));
     assert_eq!(shown(&source, |snapshot| snapshot.taken.wall >= after(3600)).sweep_count, 1);
-    assert!(reply_to(&source, Request::Seek(Seek::By(SignedDuration::MAX))).text.contains("ends at"));
+    assert!(reply_to(&mut source, Request::Seek(Seek::By(SignedDuration::MAX))).text.contains("ends at"));
 }
 
 #[test]
@@ -79,7 +78,7 @@ fn a_document_opens_alone_refuses_every_change_and_can_be_saved() {
     let mut rig = Rig::small(&path);
     rig.run(5);
     let path = document::save(folder.path(), &rig.collector.snapshot()).unwrap();
-    let source = replay::open(&path, saving_in(folder.path())).unwrap();
+    let mut source = replay::open(&path, saving_in(folder.path())).unwrap();
     let port = rig.collector.snapshot().origin.local_port.unwrap();
     for request in [
         reset(),
@@ -87,9 +86,9 @@ fn a_document_opens_alone_refuses_every_change_and_can_be_saved() {
         Request::Verify(Some((port, Duration::from_secs(5)))),
         Request::Seek(Seek::Sweeps(-1)),
     ] {
-        assert!(!reply_to(&source, request).succeeded);
+        assert!(!reply_to(&mut source, request).succeeded);
     }
-    let reply = reply_to(&source, Request::SaveSnapshot);
+    let reply = reply_to(&mut source, Request::SaveSnapshot);
     let saved = fs::read_to_string(reply.text.strip_prefix("Saved ").unwrap()).unwrap();
     assert!(saved == text_of(&rig.collector.snapshot()));
 }
@@ -101,7 +100,8 @@ fn a_live_source_steps_back_while_collection_goes_on() {
     rig.run(19);
     let (publisher, snapshots) = watch::channel(rig.collector.snapshot());
     let (requests, inbox) = mpsc::channel();
-    let source = replay::with_history(Source { snapshots, requests }, &path, saving_in(folder.path()));
+    let (collector, replies) = Replies::channel();
+    let mut source = replay::with_history(Source { snapshots, requests, replies }, &path, saving_in(folder.path()));
     assert_eq!(shown(&source, |snapshot| snapshot.timeline.is_some()).viewpoint, Viewpoint::Live);
 
     seek(&source, Seek::To(after(7)));
@@ -110,7 +110,12 @@ fn a_live_source_steps_back_while_collection_goes_on() {
     publisher.send_replace(rig.collector.snapshot());
     let past = shown(&source, |snapshot| snapshot.timeline.as_ref().unwrap().end > after(30));
     assert_eq!((past.viewpoint, past.sweep_count), (Viewpoint::Past, 4));
-    assert!(!reply_to(&source, reset()).succeeded);
+    assert!(!reply_to(&mut source, reset()).succeeded);
+    collector.send(Ok("first".into()));
+    collector.send(Ok("second".into()));
+    for text in ["first", "second"] {
+        assert_eq!(eventually(|| source.replies.try_recv().ok()).unwrap().text.as_str(), text);
+    }
 
     seek(&source, Seek::Live);
     source.requests.send(reset()).unwrap();

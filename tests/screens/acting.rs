@@ -42,8 +42,14 @@ fn a_reset_clears_its_port_and_reports_the_outcome() {
     assert_eq!(stage.requests(), [reset_of(&stage, &["leaf001/5", "host0005 mlx5_0/1"], true)]);
     let port = stage.control().port_id("leaf001/5").unwrap();
     assert_eq!(stage.control().counter(port, Counter::PortRcvErrors, Copies::Both), Some(0));
-    let reply = stage.snapshot().reply.clone().unwrap();
-    stage.shows(&reply.text[..30]).lacks("9000");
+    stage.shows("Reset the error").lacks("9000");
+}
+
+#[test]
+fn a_second_reply_does_not_hide_the_first() {
+    let mut stage = Stage::small(&[]);
+    stage.press("w").app.reply(fabrictop::fabric::Reply::new(Ok("Muted for good".into())));
+    stage.after(&[], 1).shows("Muted for good. Not saved");
 }
 
 #[test]

@@ -75,6 +75,10 @@ impl Stage {
             control.inject(toml::from_str::<Step>(&fault.replace(", ", "\n")).unwrap().fault).unwrap();
         }
         collector.run_for(Duration::from_secs(seconds)).unwrap();
+        while let Some(reply) = collector.take_reply() {
+            self.app.set_time(collector.snapshot().taken);
+            self.app.reply(reply);
+        }
         self.show(self.snapshot());
         self
     }

@@ -15,6 +15,7 @@ use crate::{
 
 pub struct Player {
     path: PathBuf,
+    rule: HostRule,
     rebuilder: Rebuilder,
     /// `None` is the end.
     position: Option<Frame>,
@@ -27,7 +28,7 @@ type Landing = (Frame, Option<Result<String, String>>);
 
 impl Player {
     pub fn new(path: &Path, rule: HostRule) -> Self {
-        Self { path: path.to_owned(), rebuilder: Rebuilder::new(rule), position: None, shown: None }
+        Self { path: path.to_owned(), rebuilder: Rebuilder::new(rule.clone()), rule, position: None, shown: None }
     }
 
     pub fn path(&self) -> &Path {
@@ -43,12 +44,8 @@ impl Player {
     }
 
     /// Returns to the end, wherever that will be at the next seek, and frees what was rebuilt.
-    pub fn rest(&mut self, rule: HostRule) {
-        *self = Self::new(&self.path, rule);
-    }
-
-    pub fn shows_its_position(&self) -> bool {
-        self.shown.map(|shown| shown.0) == self.position
+    pub fn return_to_end(&mut self) {
+        *self = Self::new(&self.path, self.rule.clone());
     }
 
     /// Only finds the frame, which costs next to nothing.
@@ -91,14 +88,14 @@ impl Player {
 
     /// Brings a snapshot that this player made to its position, and its timeline up to date. True if it changed.
     pub fn update(&mut self, recording: &Recording, snapshot: &mut Snapshot) -> Result<bool, RecordingError> {
-        match self.shown.filter(|_| self.shows_its_position()) {
+        match self.shown.filter(|&(frame, _)| Some(frame) == self.position) {
             Some((_, last)) if last == recording.last => return Ok(false),
             Some((frame, _)) => {
                 let traffic_step = snapshot.timeline.as_ref().and_then(|timeline| timeline.traffic_step);
                 snapshot.timeline = Some(Arc::new(Timeline { traffic_step, ..recording.timeline()? }));
                 self.shown = Some((frame, recording.last));
             }
-            None => *snapshot = Snapshot { reply: snapshot.reply.clone(), ..self.snapshot(recording)? },
+            None => *snapshot = self.snapshot(recording)?,
         }
         Ok(true)
     }
@@ -111,6 +108,11 @@ fn edge(recording: &Recording, later: bool) -> Landing {
 
 fn at(recording: &Recording, time: Timestamp) -> Result<Landing, RecordingError> {
     let Some(frame) = recording.at(time)? else { return Ok(edge(recording, false)) };
+    if recording.is_ambiguous(time)? {
+        let text = "The clock was set back during the recording, so this time may also stand for another moment; \
+                    step by sweeps to reach it";
+        return Ok((frame, Some(Ok(text.into()))));
+    }
     if time.as_millisecond() == frame.time.as_millisecond() {
         return Ok((frame, None));
     }
