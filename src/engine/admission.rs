@@ -2,19 +2,25 @@
 
 use std::{collections::hash_map::Entry, hash::Hash, time::Duration};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{query::Target, settings::Settings};
-use crate::wire::{Lid, mad::Class};
+use crate::{
+    fabric::Moment,
+    wire::{Lid, mad::Class},
+};
 
 /// A node's agent is firmware on a slow processor.
 const QUERIES_PER_NODE: u8 = 4;
 const SA_QUERIES: usize = 4;
+/// A node that ignores SMPs for this long is asked ever more rarely, since with a wrong M_Key each one raises a trap.
+const BACK_OFF_AFTER: Duration = Duration::from_secs(10);
+const LONGEST_BACK_OFF: Duration = Duration::from_mins(5);
 
 /// What a request occupies until it ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Slot {
-    Smp,
+    Smp(Option<Target>),
     Sa,
     /// Both the LID and the node count: while LIDs change hands, the queries for two nodes can reach one.
     Agent(Lid, Option<Target>),
@@ -23,7 +29,7 @@ pub enum Slot {
 impl Slot {
     pub fn of(class: Class, lid: Lid, target: Option<Target>) -> Self {
         match class {
-            Class::DIRECTED | Class::LID_ROUTED => Self::Smp,
+            Class::DIRECTED | Class::LID_ROUTED => Self::Smp(target),
             Class::SA => Self::Sa,
             _ => Self::Agent(lid, target),
         }
@@ -40,68 +46,143 @@ pub struct Sent {
 }
 
 pub struct Admission {
-    smp_window: usize,
-    query_window: usize,
+    smps: Window,
+    queries: Window,
+    sa_queries_out: usize,
+    queries_by_lid: FxHashMap<Lid, u8>,
+    /// An answer that takes longer shows that queries are queuing up at its agent.
+    slow_answer: Duration,
+    ignoring_smps: FxHashMap<Target, Ignoring>,
+    ignoring_queries: FxHashSet<Target>,
     interval: Duration,
     max_rate: u32,
-    smps_out: usize,
-    sa_queries_out: usize,
-    queries_out: usize,
-    by_lid: FxHashMap<Lid, u8>,
-    by_node: FxHashMap<Option<Target>, u8>,
     sent: Sent,
+}
+
+/// The requests of one kind that are out.
+struct Window {
+    size: usize,
+    out: usize,
+    by_node: FxHashMap<Option<Target>, u8>,
+    /// How many at once each slow agent gets. Any other gets `usual_allowance`.
+    allowances: FxHashMap<Option<Target>, u8>,
+    usual_allowance: u8,
+}
+
+struct Ignoring {
+    since: Moment,
+    next_try: Moment,
+}
+
+/// What may be done about a request to a node that has been ignoring its kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BackOff {
+    None,
+    OneTry,
+    /// Treat it as unanswered without sending it.
+    Withhold,
 }
 
 impl Admission {
     pub fn new(settings: &Settings) -> Self {
         Self {
-            smp_window: settings.outstanding_smps.max(1),
-            query_window: settings.outstanding_queries.max(1),
+            smps: Window::new(settings.outstanding_smps, u8::MAX),
+            queries: Window::new(settings.outstanding_queries, QUERIES_PER_NODE),
+            sa_queries_out: 0,
+            queries_by_lid: FxHashMap::default(),
+            slow_answer: settings.timeout / 3,
+            ignoring_smps: FxHashMap::default(),
+            ignoring_queries: FxHashSet::default(),
             interval: settings.interval,
             max_rate: settings.max_rate.max(1),
-            smps_out: 0,
-            sa_queries_out: 0,
-            queries_out: 0,
-            by_lid: FxHashMap::default(),
-            by_node: FxHashMap::default(),
             sent: Sent::default(),
         }
     }
 
+    pub fn has_smp_room(&self) -> bool {
+        self.smps.out < self.smps.size
+    }
+
     pub fn has_room(&self, slot: Slot) -> bool {
         match slot {
-            Slot::Smp => self.smps_out < self.smp_window,
+            Slot::Smp(node) => self.smps.has_room(node),
             Slot::Sa => self.sa_queries_out < SA_QUERIES,
             Slot::Agent(lid, node) => {
-                self.queries_out < self.query_window
-                    && self.by_lid.get(&lid).is_none_or(|&out| out < self.allowance(lid))
-                    && self.by_node.get(&node).is_none_or(|&out| out < QUERIES_PER_NODE)
+                self.queries.has_room(node) && self.queries_by_lid.get(&lid).is_none_or(|&out| out < QUERIES_PER_NODE)
             }
         }
     }
 
     pub fn occupy(&mut self, slot: Slot) {
         match slot {
-            Slot::Smp => self.smps_out += 1,
+            Slot::Smp(node) => self.smps.occupy(node),
             Slot::Sa => self.sa_queries_out += 1,
             Slot::Agent(lid, node) => {
-                self.queries_out += 1;
-                *self.by_lid.entry(lid).or_default() += 1;
-                *self.by_node.entry(node).or_default() += 1;
+                self.queries.occupy(node);
+                *self.queries_by_lid.entry(lid).or_default() += 1;
             }
         }
     }
 
     pub fn release(&mut self, slot: Slot) {
         match slot {
-            Slot::Smp => self.smps_out -= 1,
+            Slot::Smp(node) => self.smps.release(node),
             Slot::Sa => self.sa_queries_out -= 1,
             Slot::Agent(lid, node) => {
-                self.queries_out -= 1;
-                count_down(&mut self.by_lid, lid);
-                count_down(&mut self.by_node, node);
+                self.queries.release(node);
+                count_down(&mut self.queries_by_lid, lid);
             }
         }
+    }
+
+    pub fn on_answered(&mut self, slot: Slot, waited: Duration) {
+        let is_slow = waited >= self.slow_answer;
+        match slot {
+            Slot::Smp(Some(node)) => {
+                self.smps.adapt(node, is_slow);
+                self.end_back_off(node);
+            }
+            Slot::Agent(_, Some(node)) => {
+                self.queries.adapt(node, is_slow);
+                // A node that ignored both kinds was hung, not locked by a key, and is now back.
+                if self.ignoring_queries.remove(&node) {
+                    self.end_back_off(node);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// For a request that any living agent answers.
+    pub fn on_ignored(&mut self, now: Moment, slot: Slot) {
+        match slot {
+            Slot::Smp(Some(node)) => {
+                let ignoring = self.ignoring_smps.entry(node).or_insert(Ignoring { since: now, next_try: now });
+                ignoring.next_try = now + (now.since(ignoring.since) / 2).min(LONGEST_BACK_OFF);
+            }
+            Slot::Agent(_, Some(node)) => _ = self.ignoring_queries.insert(node),
+            _ => {}
+        }
+    }
+
+    pub fn back_off(&self, now: Moment, slot: Slot) -> BackOff {
+        let Slot::Smp(Some(node)) = slot else { return BackOff::None };
+        match self.ignoring_smps.get(&node) {
+            Some(ignoring) if now.since(ignoring.since) < BACK_OFF_AFTER => BackOff::None,
+            Some(ignoring) if now < ignoring.next_try => BackOff::Withhold,
+            Some(_) => BackOff::OneTry,
+            None => BackOff::None,
+        }
+    }
+
+    pub fn end_back_off(&mut self, node: Target) {
+        self.ignoring_smps.remove(&node);
+    }
+
+    /// Gives the nodes that had been ignoring SMPs.
+    pub fn end_every_back_off(&mut self) -> Vec<Target> {
+        self.ignoring_queries.clear();
+        self.ignoring_smps.drain().map(|(node, _)| node).collect()
     }
 
     pub fn count_sent(&mut self, class: Class) {
@@ -120,12 +201,12 @@ impl Admission {
 
     /// The most queries to agents that may be out at once.
     pub fn query_window(&self) -> usize {
-        self.query_window
+        self.queries.size
     }
 
-    /// The most queries that may be out to one agent.
-    pub fn allowance(&self, _lid: Lid) -> u8 {
-        QUERIES_PER_NODE
+    /// The most queries that may be out to one node.
+    pub fn allowance(&self, node: Option<Target>) -> u8 {
+        self.queries.allowance(node)
     }
 
     /// From the start of a sweep to the start of the next. Polling takes at most half of the time, and `queries`, which
@@ -136,6 +217,43 @@ impl Admission {
         }
         let at_max_rate = Duration::from_secs_f64(queries as f64 / f64::from(self.max_rate));
         self.interval.max(duration * 2).max(at_max_rate)
+    }
+}
+
+impl Window {
+    fn new(size: usize, usual_allowance: u8) -> Self {
+        let size = size.max(1);
+        Self { size, out: 0, by_node: FxHashMap::default(), allowances: FxHashMap::default(), usual_allowance }
+    }
+
+    fn allowance(&self, node: Option<Target>) -> u8 {
+        self.allowances.get(&node).copied().unwrap_or(self.usual_allowance)
+    }
+
+    fn has_room(&self, node: Option<Target>) -> bool {
+        self.out < self.size && self.by_node.get(&node).is_none_or(|&out| out < self.allowance(node))
+    }
+
+    fn occupy(&mut self, node: Option<Target>) {
+        self.out += 1;
+        *self.by_node.entry(node).or_default() += 1;
+    }
+
+    fn release(&mut self, node: Option<Target>) {
+        self.out -= 1;
+        count_down(&mut self.by_node, node);
+    }
+
+    /// One at a time after a slow answer, and one more after each quick one.
+    fn adapt(&mut self, node: Target, is_slow: bool) {
+        if is_slow {
+            self.allowances.insert(Some(node), 1);
+        } else if let Some(allowance) = self.allowances.get_mut(&Some(node)) {
+            *allowance += 1;
+            if *allowance >= QUERIES_PER_NODE {
+                self.allowances.remove(&Some(node));
+            }
+        }
     }
 }
 

@@ -5,9 +5,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{
-    admission::{Sent, Slot},
+    admission::Sent,
+    keys::Keys,
     notices::{Channel, LoggedErrors},
-    poll::Selection,
+    poll::{Selection, SlowAgents},
+    query::Target,
     reset::{ResetOutcome, ResetRecord},
     routing::{Asker, Machines},
     settings::Settings,
@@ -123,6 +125,7 @@ impl Engine {
         self.machines.fill_windows(now);
         let next_stage = self.next_stage();
         if next_stage != self.stage {
+            tracing::info!(stage = ?next_stage, sent = ?self.sent(), "the run goes on");
             self.stage = next_stage;
             self.next_tick = now.moment;
         }
@@ -134,7 +137,7 @@ impl Engine {
 
     pub fn deadline(&self) -> Moment {
         let Machines { exchange, survey, .. } = &self.machines;
-        let can_patrol = self.stage != Stage::Closed && exchange.admission().has_room(Slot::Smp);
+        let can_patrol = self.stage != Stage::Closed && exchange.admission().has_smp_room();
         let next_patrol = if can_patrol { survey.deadline() } else { Moment::NEVER };
         self.next_tick.min(exchange.deadline()).min(self.next_sweep()).min(next_patrol)
     }
@@ -147,6 +150,11 @@ impl Engine {
     /// True once discovery has ended without an answer from the node that we run on.
     pub fn is_blind(&self) -> bool {
         self.stage > Stage::Discovering && self.subnet().local_id.is_none()
+    }
+
+    /// So far.
+    pub fn node_count(&self) -> usize {
+        self.subnet().topology.node_count()
     }
 
     pub fn sweep_count(&self) -> u64 {
@@ -162,7 +170,7 @@ impl Engine {
         self.machines.exchange.admission().sent()
     }
 
-    /// No sweep begins once this many have.
+    /// No sweep begins once this many have. With `u64::MAX` polling is continuous, and no sweep waits for slow agents.
     pub fn limit_sweeps(&mut self, count: u64) {
         self.sweep_limit = count;
     }
@@ -176,6 +184,7 @@ impl Engine {
     }
 
     pub fn rediscover(&mut self) {
+        self.machines.retry_silent_nodes();
         self.machines.survey.rediscover();
     }
 
@@ -196,7 +205,16 @@ impl Engine {
     }
 
     pub fn set_pkeys(&mut self, pkeys: Vec<u16>) {
-        self.machines.survey.set_pkeys(pkeys);
+        self.machines.survey.set_pkeys(self.now, pkeys);
+        self.machines.retry_silent_nodes();
+    }
+
+    pub fn set_keys(&mut self, keys: Keys) {
+        if keys != self.subnet().keys {
+            tracing::info!("the keys have changed");
+            self.machines.survey.set_keys(keys);
+            self.machines.retry_silent_nodes();
+        }
     }
 
     pub fn handle_logged_notice(&mut self, notice: Notice, channel: Channel, logged: Option<Timestamp>) {
@@ -218,6 +236,9 @@ impl Engine {
     }
 
     pub fn reset(&mut self, ports: &[PortId], counters: CounterSet) {
+        for port in ports {
+            self.machines.exchange.end_back_off(Target::Node(port.guid));
+        }
         self.machines.resets.begin(self.machines.survey.subnet(), ports, counters);
         self.machines.route_outputs(self.now);
     }
@@ -348,7 +369,8 @@ impl Engine {
     fn next_stage(&mut self) -> Stage {
         let now = self.now;
         let Machines { survey, poller, managers, subscriber, paths, exchange, .. } = &mut self.machines;
-        let has_swept = poller.end_sweep(now, &survey.subnet().topology, exchange.admission());
+        let slow_agents = if self.sweep_limit == u64::MAX { SlowAgents::LeaveBehind } else { SlowAgents::Await };
+        let has_swept = poller.end_sweep(now, &survey.subnet().topology, exchange.admission(), slow_agents);
         match self.stage {
             Stage::Discovering => {
                 let sent = exchange.admission().sent();

@@ -5,8 +5,8 @@ use std::{collections::VecDeque, time::Duration};
 use rustc_hash::FxHashMap;
 
 use super::{
-    admission::{Admission, Slot},
-    query::{Answer, Completion, Query},
+    admission::{Admission, BackOff, Slot},
+    query::{Answer, Completion, Query, Target},
     settings::Settings,
 };
 use crate::{
@@ -14,12 +14,17 @@ use crate::{
     wire::{
         Address, Lid, LocalPort, Mad, Outgoing,
         mad::{Class, MadView, Status},
-        pma::{self, ClassPortInfo},
+        pma::{self, Block, ClassPortInfo},
+        smp,
     },
 };
 
 /// The kernel reports a timeout itself; our own deadline catches a send that left no record.
 const GRACE: Duration = Duration::from_millis(700);
+/// Counters stall in the very congestion that they should explain, so a query's last try waits until this long after
+/// its first, as libibmad does, or for this many timeouts if that is sooner.
+const AGENT_PATIENCE: Duration = Duration::from_secs(3);
+const AGENT_TIMEOUTS: u32 = 10;
 const FIRST_BUSY_PAUSE: Duration = Duration::from_millis(10);
 /// Busy answers and redirects that one request may meet.
 const MOST_DETOURS: u8 = 6;
@@ -33,6 +38,8 @@ pub struct Exchange<T> {
     in_flight: FxHashMap<u32, Request<T>>,
     /// Told "busy", and still holding their slots.
     paused: Vec<Request<T>>,
+    /// Not to be sent: they end as unanswered.
+    withheld: Vec<T>,
     outbox: VecDeque<Outgoing>,
     timeout: Duration,
     follow_redirects: bool,
@@ -48,6 +55,8 @@ struct Request<T> {
     timed_out: u8,
     detours: u8,
     redirected: Option<Address>,
+    /// When it was given its transaction id.
+    asked_at: Moment,
     /// In flight, when to give up; paused, when to send again.
     due: Moment,
 }
@@ -60,6 +69,7 @@ impl<T> Exchange<T> {
             others_waiting: VecDeque::new(),
             in_flight: FxHashMap::default(),
             paused: Vec::new(),
+            withheld: Vec::new(),
             outbox: VecDeque::new(),
             timeout: settings.timeout,
             follow_redirects: settings.follow_redirects,
@@ -70,6 +80,16 @@ impl<T> Exchange<T> {
 
     pub fn admission(&self) -> &Admission {
         &self.admission
+    }
+
+    /// Lets a node that has been ignoring SMPs be asked at once.
+    pub fn end_back_off(&mut self, node: Target) {
+        self.admission.end_back_off(node);
+    }
+
+    /// The same for all such nodes, which it gives.
+    pub fn end_every_back_off(&mut self) -> Vec<Target> {
+        self.admission.end_every_back_off()
     }
 
     pub fn deadline(&self) -> Moment {
@@ -93,13 +113,21 @@ impl<T> Exchange<T> {
     /// Sends the query as soon as the limits allow.
     pub fn ask(&mut self, now: Moment, tag: T, to: Address, query: Query) {
         let slot = Slot::of(query.mad.view().class(), to.lid, query.target);
+        let tries = match self.admission.back_off(now, slot) {
+            BackOff::None => query.tries,
+            BackOff::OneTry => 1,
+            BackOff::Withhold => {
+                self.earliest_due = now;
+                return self.withheld.push(tag);
+            }
+        };
         let datagram = Outgoing { to, mad: query.mad, timeout: self.timeout.saturating_mul(query.timeouts) };
         let request =
-            Request { tag, slot, datagram, tries: query.tries, timed_out: 0, detours: 0, redirected: None, due: now };
+            Request { tag, slot, datagram, tries, timed_out: 0, detours: 0, redirected: None, asked_at: now, due: now };
         if self.admission.has_room(slot) {
             self.admission.occupy(slot);
             self.send(now, request);
-        } else if slot == Slot::Smp {
+        } else if matches!(slot, Slot::Smp(_)) {
             self.smps_waiting.push_back(request);
         } else {
             self.others_waiting.push_back(request);
@@ -111,6 +139,7 @@ impl<T> Exchange<T> {
         for request in self.paused.drain(..) {
             self.admission.release(request.slot);
         }
+        self.withheld.clear();
         self.smps_waiting.clear();
         self.others_waiting.clear();
         for request in self.in_flight.values_mut() {
@@ -164,7 +193,7 @@ impl<T> Exchange<T> {
         if request.timed_out >= request.tries {
             return Some(self.complete(now, request, Answer::Silence));
         }
-        self.send(now, request);
+        self.send_try(now, request);
         None
     }
 
@@ -179,7 +208,8 @@ impl<T> Exchange<T> {
         }
         let overdue: Vec<_> =
             self.in_flight.iter().filter(|(_, request)| request.due <= now).map(|(&id, _)| id).collect();
-        let failed = overdue.into_iter().filter_map(|transaction| self.on_timeout(now, transaction)).collect();
+        let mut failed: Vec<_> = self.withheld.drain(..).map(|tag| (tag, Answer::Silence.into())).collect();
+        failed.extend(overdue.into_iter().filter_map(|transaction| self.on_timeout(now, transaction)));
         let dues = self.in_flight.values().chain(&self.paused).map(|request| request.due);
         self.earliest_due = dues.min().unwrap_or(Moment::NEVER);
         failed
@@ -203,37 +233,81 @@ impl<T> Exchange<T> {
     }
 
     fn complete<'a>(&mut self, now: Moment, request: Request<T>, answer: Answer<'a>) -> (T, Completion<'a>) {
-        self.admission.release(request.slot);
-        while let Some(next) = self.take_admissible(request.slot) {
+        let Request { slot, datagram, timed_out, redirected, .. } = &request;
+        let waited = now.since(request.asked_at);
+        match answer {
+            Answer::Data(_) => self.admission.on_answered(*slot, waited),
+            Answer::Refused(status) => {
+                tracing::debug!(query = ?datagram.mad, to = ?slot, %status, "refused");
+                self.admission.on_answered(*slot, waited);
+            }
+            Answer::Silence => {
+                tracing::debug!(query = ?datagram.mad, to = ?slot, route = ?datagram.mad.view().hops(), ?waited, "no answer");
+                if request.must_be_answered() {
+                    self.admission.on_ignored(now, *slot);
+                }
+            }
+        }
+        if *timed_out > 0 {
+            // A late answer has overtaken the next try.
+            self.outbox.retain(|unsent| unsent.mad != datagram.mad);
+        }
+        self.admission.release(*slot);
+        while let Some(next) = self.take_admissible(*slot) {
             self.admission.occupy(next.slot);
             self.send(now, next);
         }
-        let recovered = request.timed_out > 0 && !matches!(answer, Answer::Silence);
-        (request.tag, Completion { answer, recovered, redirected: request.redirected })
+        let recovered = *timed_out > 0 && !matches!(answer, Answer::Silence);
+        let completion = Completion { answer, waited, recovered, redirected: *redirected };
+        (request.tag, completion)
     }
 
     /// The request that has waited longest, of those for which `freed` has made room.
     fn take_admissible(&mut self, freed: Slot) -> Option<Request<T>> {
-        if freed == Slot::Smp {
-            return self.smps_waiting.pop_front_if(|request| self.admission.has_room(request.slot));
-        }
-        let position = self.others_waiting.iter().position(|request| self.admission.has_room(request.slot))?;
-        self.others_waiting.remove(position)
+        let waiting = match freed {
+            Slot::Smp(_) if !self.admission.has_smp_room() => return None,
+            Slot::Smp(_) => &mut self.smps_waiting,
+            Slot::Sa | Slot::Agent(..) => &mut self.others_waiting,
+        };
+        let position = waiting.iter().position(|request| self.admission.has_room(request.slot))?;
+        waiting.remove(position)
     }
 
-    /// Each try has an id of its own, so that a late answer to an earlier one matches nothing.
+    /// Starts a transaction.
     fn send(&mut self, now: Moment, mut request: Request<T>) {
         self.last_transaction = self.last_transaction.wrapping_add(1);
         request.datagram.mad.set_transaction(self.last_transaction.into());
-        request.due = now + request.datagram.timeout + GRACE;
+        request.asked_at = now;
+        self.send_try(now, request);
+    }
+
+    /// Every try has the same transaction id: the kernel passes on a late answer only if a request with its id is out.
+    fn send_try(&mut self, now: Moment, mut request: Request<T>) {
+        let mut datagram = request.datagram.clone();
+        if matches!(request.slot, Slot::Agent(..)) && request.timed_out + 1 >= request.tries {
+            let patience = self.timeout.saturating_mul(AGENT_TIMEOUTS).min(AGENT_PATIENCE);
+            datagram.timeout = datagram.timeout.max(patience.saturating_sub(now.since(request.asked_at)));
+        }
+        request.due = now + datagram.timeout + GRACE;
         self.earliest_due = self.earliest_due.min(request.due);
-        self.admission.count_sent(request.datagram.mad.view().class());
-        self.outbox.push_back(request.datagram.clone());
-        self.in_flight.insert(self.last_transaction, request);
+        self.admission.count_sent(datagram.mad.view().class());
+        self.in_flight.insert(datagram.mad.view().transaction(), request);
+        self.outbox.push_back(datagram);
     }
 }
 
 impl<T> Request<T> {
+    /// False for what a healthy agent may ignore, such as SMInfo or a detail counter.
+    fn must_be_answered(&self) -> bool {
+        let mad = self.datagram.mad.view();
+        match mad.class() {
+            Class::DIRECTED | Class::LID_ROUTED => mad.attribute() == smp::NODE_INFO,
+            Class::PMA => [pma::CLASS_PORT_INFO, Block::Counters.attribute(), Block::Extended.attribute()]
+                .contains(&mad.attribute()),
+            _ => false,
+        }
+    }
+
     fn is_answered_by(&self, from: Lid, answer: MadView<'_>) -> bool {
         let asked = self.datagram.mad.view();
         let same_sender = match asked.class() {

@@ -4,14 +4,16 @@ use rustc_hash::FxHashMap;
 
 use crate::wire::{Guid, Key, PortNumber};
 
-/// The M_Keys. Each node gets one key and never a second: a wrong one raises a trap.
-#[derive(Clone, Debug, Default)]
+/// Each node gets one M_Key and never a second: a wrong one raises a trap.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Keys {
     /// For a port that `by_port_guid` does not list.
     pub common: Key,
     pub by_port_guid: FxHashMap<Guid, Key>,
     /// The SM's record of what is behind each port, by port GUID.
     pub neighbors: FxHashMap<(Guid, PortNumber), (Guid, PortNumber)>,
+    /// For the SA. 0 asks as an untrusted client, and any other wrong key gets no answer.
+    pub sa_key: Key,
 }
 
 impl Keys {

@@ -9,7 +9,7 @@ use super::{
     subnet::Subnet,
 };
 use crate::{
-    fabric::Moment,
+    fabric::{Event, EventKind, Moment, Now, Severity},
     wire::{Lid, sa::PathRecord},
 };
 
@@ -26,6 +26,7 @@ pub struct Paths {
     next_query: Moment,
     /// Each makes us ask half as often and wait twice as long.
     silences: u32,
+    has_warned: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,7 +43,7 @@ enum Table {
 impl Paths {
     pub fn new(wanted: bool) -> Self {
         let table = if wanted { Table::NeverAsked } else { Table::Unwanted };
-        Self { table, levels: None, is_asking: false, next_query: Moment::START, silences: 0 }
+        Self { table, levels: None, is_asking: false, next_query: Moment::START, silences: 0, has_warned: false }
     }
 
     pub fn sl(&self, lid: Lid) -> u8 {
@@ -90,21 +91,37 @@ impl Paths {
         Some(self.ask(subnet, only, if self.silences == 0 { 2 } else { 1 }))
     }
 
-    pub fn on_answer(&mut self, now: Moment, answer: Answer<'_>) {
+    /// Gives a warning the first time that the SA fails to give any path.
+    pub fn on_answer(&mut self, now: Now, answer: Answer<'_>) -> Option<Event> {
+        let was_early = self.next_query == Moment::START;
         self.is_asking = false;
-        match answer {
+        let cause = match answer {
             Answer::Data(table) => {
                 let paths = PathRecord::parse_table(table).filter(|path| path.sl != 0);
                 self.levels = Some(paths.map(|path| (path.lid, path.sl)).collect());
                 self.silences = 0;
-                self.next_query = self.next_query.max(now + LEAST_PAUSE);
+                self.next_query = self.next_query.max(now.moment + LEAST_PAUSE);
+                if PathRecord::parse_table(table).next().is_some() {
+                    return None;
+                }
+                "its table is empty".to_owned()
             }
-            Answer::Refused(_) => {}
+            Answer::Refused(status) => format!("it refuses with status {status}"),
             Answer::Silence => {
                 self.table = Table::Wanted;
                 self.silences = (self.silences + 1).min(5);
+                "it does not answer, as with a wrong sa_key".to_owned()
             }
+        };
+        // That there is no SM at all is said elsewhere.
+        if was_early && answer.finds_no_sa() || self.has_warned {
+            return None;
         }
+        self.has_warned = true;
+        let text = format!(
+            "The SA gives no paths: {cause}. Counters are asked for on SL 0, which some routing engines do not serve"
+        );
+        Some(Event::new(now.wall, Severity::Warning, EventKind::Monitor, None, text))
     }
 
     fn ask(&mut self, subnet: &Subnet, only: Option<Lid>, tries: u8) -> Query {

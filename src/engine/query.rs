@@ -1,5 +1,7 @@
 //! What a machine asks of the fabric, and what it gets back.
 
+use std::time::Duration;
+
 use crate::{
     fabric::{Moment, PortId},
     wire::{
@@ -9,6 +11,8 @@ use crate::{
 };
 
 pub const TRIES: u8 = 3;
+/// The SA is a program that also has the whole fabric to route.
+const SA_TIMEOUTS: u32 = 4;
 
 pub struct Query {
     pub to: Recipient,
@@ -47,7 +51,7 @@ impl Query {
     }
 
     pub fn to_sa(mad: Mad) -> Self {
-        Self::new(Recipient::Sa, None, mad)
+        Self { timeouts: SA_TIMEOUTS, ..Self::new(Recipient::Sa, None, mad) }
     }
 }
 
@@ -97,16 +101,17 @@ impl<'a> Answer<'a> {
 #[derive(Clone, Copy)]
 pub struct Completion<'a> {
     pub answer: Answer<'a>,
+    /// Since the first try.
+    pub waited: Duration,
     /// Whether only a retry got through, which is the sign of a lossy fabric.
     pub recovered: bool,
     /// Where the query ended up, if its agent sent it elsewhere.
     pub redirected: Option<Address>,
 }
 
-#[cfg(test)]
 impl<'a> From<Answer<'a>> for Completion<'a> {
     fn from(answer: Answer<'a>) -> Self {
-        Self { answer, recovered: false, redirected: None }
+        Self { answer, waited: Duration::ZERO, recovered: false, redirected: None }
     }
 }
 

@@ -308,7 +308,7 @@ impl Resets {
     fn report(&mut self, subnet: &Subnet, id: PortId, result: Result<String, ResetFault>) {
         let place = match subnet.topology.port_index(id) {
             Some(port) => subnet.topology.port_title(port),
-            None => format!("{} port {}", id.guid, id.port),
+            None => format!("{}/{}", id.guid, id.port),
         };
         self.outcomes.push(ResetOutcome { port: id, place, result });
     }

@@ -1,7 +1,6 @@
 //! The machines, and where each one's outputs go. A new machine joins the engine here.
 
 use super::{
-    admission::Slot,
     exchange::Exchange,
     managers::{self, ManagerWatch},
     notices::{self, Channel, Notices},
@@ -10,6 +9,7 @@ use super::{
     query::{Completion, Query, Recipient},
     reset::{self, Resets},
     settings::Settings,
+    subnet::Subnet,
     subscription::{self, Subscriber},
     survey::{self, Depth, Survey},
 };
@@ -60,8 +60,11 @@ impl Machines {
         }
     }
 
-    pub fn ask(&mut self, now: Now, asker: Asker, query: Query) {
-        let local = &self.survey.subnet().local;
+    pub fn ask(&mut self, now: Now, asker: Asker, mut query: Query) {
+        let Subnet { local, keys, .. } = self.survey.subnet();
+        if query.to == Recipient::Sa {
+            query.mad.set_sa_key(keys.sa_key);
+        }
         let to = match query.to {
             Recipient::EndOfRoute => Address::subnet(Lid::PERMISSIVE),
             Recipient::Sma(lid) => Address::subnet(lid),
@@ -80,7 +83,7 @@ impl Machines {
             Asker::Reset(port) => self.resets.on_answer(subnet, port, completion.answer),
             Asker::Managers(question) => self.managers.on_answer(now, subnet, question, completion.answer),
             Asker::Subscriber(asked) => self.subscriber.on_answer(now, asked, completion.answer),
-            Asker::Paths => self.paths.on_answer(now.moment, completion.answer),
+            Asker::Paths => self.events.extend(self.paths.on_answer(now, completion.answer)),
         }
         self.route_outputs(now);
     }
@@ -101,12 +104,20 @@ impl Machines {
         }
     }
 
+    /// Asks every silent node again at once, after a change that may have been all that it lacked.
+    pub fn retry_silent_nodes(&mut self) {
+        for node in self.exchange.end_every_back_off() {
+            self.survey.look_again(node);
+        }
+        self.poller.retry_silent_agents();
+    }
+
     /// The survey and the poller always have more to ask, so they are asked for it as room comes free.
     pub fn fill_windows(&mut self, now: Now) {
         self.route_outputs(now);
         self.poller.start_jobs(now, self.survey.subnet(), self.exchange.admission());
         self.route_outputs(now);
-        while self.exchange.admission().has_room(Slot::Smp)
+        while self.exchange.admission().has_smp_room()
             && let Some((question, query)) = self.survey.next_query(now)
         {
             self.ask(now, Asker::Survey(question), query);
@@ -138,6 +149,8 @@ impl Machines {
         match output {
             survey::Output::Event(event) => self.events.push(event),
             survey::Output::Addressed(holder) => self.poller.on_addressed(holder),
+            survey::Output::Changed(node) => self.exchange.end_back_off(node),
+            survey::Output::OwnPortReturned => _ = self.exchange.end_every_back_off(),
             survey::Output::Gone(port) => self.poller.on_port_gone(port),
         }
     }
@@ -173,6 +186,7 @@ impl Machines {
             managers::Output::Recheck(port) => self.survey.look_soon(port),
             managers::Output::DiscoverTheRest => self.survey.discover_the_rest(),
             managers::Output::NewMaster => {
+                self.exchange.end_every_back_off();
                 self.poller.doubt_every_lid();
                 self.paths.invalidate();
                 self.subscriber.on_new_master();

@@ -126,7 +126,7 @@ fn the_poller_keeps_a_rise_only_once_the_node_has_confirmed_its_lid() {
                 _ => {}
             }
         }
-        assert!(poller.end_sweep(at(second), &subnet.topology, exchange.admission()));
+        assert!(poller.end_sweep(at(second), &subnet.topology, exchange.admission(), poll::SlowAgents::Await));
         (poller.readings()[PORT].status, rises)
     };
     let stranger = NodeInfo { guid: Guid(0x20), ..ADAPTER };

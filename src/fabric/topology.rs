@@ -104,6 +104,16 @@ impl Topology {
         self.slots().filter(|(_, port)| port.listed)
     }
 
+    /// Whether a port is listed, or is a switch's enhanced port 0.
+    pub fn has_counters(&self, port: PortIndex) -> bool {
+        self[port].listed || self[port].number == PortNumber::MANAGEMENT && self.node_of(port).enhanced_port_zero
+    }
+
+    /// Every port that [`Self::has_counters`].
+    pub fn counted_ports(&self) -> impl Iterator<Item = PortIndex> + Clone {
+        self.slots().map(|(port, _)| port).filter(|&port| self.has_counters(port))
+    }
+
     /// The listed ports of one node.
     pub fn ports_of(&self, node: NodeIndex) -> impl Iterator<Item = (PortIndex, &Port)> + Clone {
         self[node].slots().map(|index| (index, &self[index])).filter(|(_, port)| port.listed)

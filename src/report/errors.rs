@@ -218,10 +218,7 @@ impl Report<'_> {
 impl Target {
     /// Every port of a node that has counters, up or down.
     pub fn whole(topology: &Topology, node: NodeIndex) -> Self {
-        let has_counters = |&port: &PortIndex| {
-            topology[port].listed || topology[node].is_switch() && topology[node].enhanced_port_zero
-        };
-        Self { node, ports: topology[node].slots().filter(has_counters).collect() }
+        Self { node, ports: topology[node].slots().filter(|&port| topology.has_counters(port)).collect() }
     }
 }
 

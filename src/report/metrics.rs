@@ -188,13 +188,13 @@ impl<'a> Device<'a> {
             .filter(|device| device.ports().next().is_some())
     }
 
-    /// Those that are listed and in scope.
+    /// Those that have counters and are in scope. The planes of an XDR port share its GUID.
     fn ports(&self) -> impl Iterator<Item = (&'a Port, &'a Reading)> {
         let Snapshot { topology, readings, scope, .. } = self.snapshot;
         self.node
             .slots()
-            .filter(move |&port| self.node.is_switch() || port == self.address)
-            .filter(move |&port| topology[port].listed && scope.as_ref().is_none_or(|scope| scope.contains(port)))
+            .filter(move |&port| self.node.is_switch() || topology[port].guid == topology[self.address].guid)
+            .filter(move |&port| topology.has_counters(port) && scope.as_ref().is_none_or(|scope| scope.contains(port)))
             .map(move |port| (&topology[port], &readings[port]))
     }
 }

@@ -2,6 +2,8 @@
 
 use std::{collections::VecDeque, time::Duration};
 
+use rustc_hash::FxHashMap;
+
 use super::Garble;
 use crate::{
     fabric::Moment,
@@ -14,6 +16,8 @@ const MOST_WAITING: usize = 1 << 16;
 pub struct Delivery {
     /// In the order of their times.
     waiting: VecDeque<(Moment, Record)>,
+    /// When the first answer that missed its timeout arrives, by transaction id.
+    late: FxHashMap<u32, Moment>,
     pub random: fastrand::Rng,
     pub latency: Duration,
     pub jitter: Duration,
@@ -60,6 +64,7 @@ impl Delivery {
     pub fn new(latency: Duration) -> Self {
         Self {
             waiting: VecDeque::new(),
+            late: FxHashMap::default(),
             random: fastrand::Rng::with_seed(0),
             latency,
             jitter: Duration::ZERO,
@@ -94,13 +99,28 @@ impl Delivery {
 
     /// Queues the answer to `query`, or its timeout. Returns when the sender stops waiting for it.
     pub fn deliver(&mut self, now: Moment, query: &Outgoing, answer: Option<Answer>, delay: Duration) -> Moment {
+        let transaction = query.mad.view().transaction();
+        self.late.retain(|_, due| *due >= now);
+        let of_earlier_try = self.late.get(&transaction).copied().unwrap_or(Moment::NEVER);
+        self.deliver_try(now, query, answer, delay).min(of_earlier_try)
+    }
+
+    /// The driver passes on a late answer if another try with its id is out. Otherwise the sender ignores it.
+    fn deliver_late(&mut self, due: Moment, query: &Outgoing, answer: Answer) {
+        let first = self.late.entry(query.mad.view().transaction()).or_insert(due);
+        *first = due.min(*first);
+        self.queue(due, Record::Arrived { from: query.to, answer });
+    }
+
+    fn deliver_try(&mut self, now: Moment, query: &Outgoing, answer: Option<Answer>, delay: Duration) -> Moment {
         let jitter = if self.jitter.is_zero() { self.jitter } else { self.jitter.mul_f64(self.random.f64()) };
-        let (due, expiry) = (now + self.latency + jitter + delay, now + query.timeout);
-        // The driver drops an answer that comes after its query has timed out.
-        let answer = match answer {
-            Some(answer) if due <= expiry => answer,
-            _ => return self.time_out(query, expiry),
-        };
+        let due = now + self.latency + jitter + delay;
+        let expiry = now + query.timeout;
+        let Some(answer) = answer else { return self.time_out(query, expiry) };
+        if due > expiry {
+            self.deliver_late(due, query, answer);
+            return self.time_out(query, expiry);
+        }
 
         let mut from = query.to;
         let mut spoilt = None;
@@ -112,7 +132,7 @@ impl Delivery {
                 Some(Garble::Late) => {
                     let late = expiry + query.timeout.mul_f64(3.0 * self.random.f64());
                     self.time_out(query, expiry);
-                    self.queue(late, Record::Arrived { from, answer });
+                    self.deliver_late(late, query, answer);
                     return expiry;
                 }
                 Some(Garble::Duplicate) => {

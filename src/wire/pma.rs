@@ -91,6 +91,8 @@ pub struct Redirect {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ClassPortInfo {
     pub capabilities: PmaCapabilities,
+    /// Whether the agent can be locked with a performance management key.
+    pub has_pm_key: bool,
     pub redirect: Redirect,
 }
 
@@ -98,6 +100,7 @@ impl ClassPortInfo {
     const VERSIONS: Field = Field::at(0, 16);
     const MASK: Field = Field::at(2, 16);
     const WIDE_ERRORS: Field = Field::bits(7, 6, 6);
+    const PM_KEY: Field = Field::bits(7, 5, 5);
     const SL: Field = Field::bits(25, 7, 4);
     const LID: Field = Field::at(28, 16);
     const PKEY: Field = Field::at(30, 16);
@@ -111,6 +114,7 @@ impl ClassPortInfo {
                 mask: Self::MASK.u16(payload),
                 wide_errors: Self::WIDE_ERRORS.flag(payload),
             },
+            has_pm_key: Self::PM_KEY.flag(payload),
             redirect: Redirect {
                 lid: Lid(Self::LID.u16(payload)),
                 qp: Self::QP.u32(payload),
@@ -125,6 +129,7 @@ impl ClassPortInfo {
         Self::VERSIONS.set(payload, 0x0101u16);
         Self::MASK.set(payload, self.capabilities.mask);
         Self::WIDE_ERRORS.set(payload, self.capabilities.wide_errors);
+        Self::PM_KEY.set(payload, self.has_pm_key);
         Self::SL.set(payload, self.redirect.sl);
         Self::LID.set(payload, self.redirect.lid.0);
         Self::PKEY.set(payload, self.redirect.pkey);
@@ -278,11 +283,11 @@ pub struct FecCount {
 }
 
 impl FecLayout {
-    /// The layout for an active FEC mode. Mode 3 has none that is confirmed, and mode 0 has no FEC.
+    /// The layout for an active FEC mode. Mode 0 has no FEC, and 3 is low-latency Reed-Solomon.
     pub fn of(fec_mode: u16, capabilities: PmaCapabilities) -> Option<Self> {
         match fec_mode {
             1 => Some(Self::PerLane),
-            2 | 4 if capabilities.has(PmaCapabilities::RS_FEC) => Some(Self::ReedSolomon),
+            2..=4 if capabilities.has(PmaCapabilities::RS_FEC) => Some(Self::ReedSolomon),
             _ => None,
         }
     }

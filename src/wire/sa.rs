@@ -29,12 +29,14 @@ pub struct PathRecord {
 
 impl PathRecord {
     const BYTES: usize = 64;
+    const DESTINATION_GID: GidField = GidField(8);
     const SOURCE_GID: GidField = GidField(24);
     const LID: Field = Field::at(40, 16);
     const REVERSIBLE: Field = Field::bits(49, 7, 7);
     const PATHS: Field = Field::bits(49, 6, 0);
     const SL: Field = Field::bits(53, 3, 0);
     const BY_SOURCE_REVERSIBLE_AND_COUNT: u64 = 0x1808;
+    const BY_DESTINATION_GID: u64 = 0x4;
     const BY_LID: u64 = 0x10;
 
     /// Asks for one reversible path from `source` to every port, or `only` to one.
@@ -45,6 +47,14 @@ impl PathRecord {
         Self::SOURCE_GID.set(mad.payload_mut(), source);
         Self::REVERSIBLE.set(mad.payload_mut(), true);
         Self::PATHS.set(mad.payload_mut(), 1u8);
+        mad
+    }
+
+    /// Asks for one reversible path to the port with this GID.
+    pub fn query_to(source: Gid, destination: Gid) -> Mad {
+        let mut mad = Self::query(source, None);
+        COMPONENT_MASK.set(&mut mad.0, Self::BY_SOURCE_REVERSIBLE_AND_COUNT | Self::BY_DESTINATION_GID);
+        Self::DESTINATION_GID.set(mad.payload_mut(), destination);
         mad
     }
 

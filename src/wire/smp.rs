@@ -11,6 +11,7 @@ pub const NODE_DESCRIPTION: Attribute = Attribute(0x0010);
 pub const NODE_INFO: Attribute = Attribute(0x0011);
 pub const SWITCH_INFO: Attribute = Attribute(0x0012);
 pub const PORT_INFO: Attribute = Attribute(0x0015);
+pub const FORWARDING_TABLE: Attribute = Attribute(0x0019);
 pub const SM_INFO: Attribute = Attribute(0x0020);
 pub const PORT_INFO_EXTENDED: Attribute = Attribute(0x0033);
 pub const MELLANOX_PORT_INFO: Attribute = Attribute(0xff90);
@@ -35,6 +36,18 @@ pub fn parse_description(payload: &[u8]) -> Result<String, WireError> {
     require("NodeDescription", payload, PAYLOAD_BYTES)?;
     let text = payload[..PAYLOAD_BYTES].split(|&byte| byte == 0).next().unwrap_or_default();
     Ok(String::from_utf8_lossy(text).into_owned())
+}
+
+/// The modifier for the block of a switch's linear forwarding table that holds `lid`.
+pub fn forwarding_block(lid: Lid) -> u32 {
+    u32::from(lid.0) / PAYLOAD_BYTES as u32
+}
+
+/// The exit port for `lid` in its block: 0 is the switch itself, and `None` no route.
+pub fn parse_forwarding(block: &[u8], lid: Lid) -> Result<Option<PortNumber>, WireError> {
+    require("LinearForwardingTable", block, PAYLOAD_BYTES)?;
+    let exit = PortNumber(block[usize::from(lid.0) % PAYLOAD_BYTES]);
+    Ok((exit != PortNumber::ALL).then_some(exit))
 }
 
 pub fn emit_description(text: &str, payload: &mut [u8]) {

@@ -32,7 +32,7 @@ fn either_way(story: impl Fn(&mut Rig, &dyn Fn(&mut Rig, &str) -> Vec<Event>)) {
 fn a_pulled_cable_is_one_event_for_both_ends_and_stays_in_the_tables() {
     either_way(|rig, happen| {
         let events = happen(rig, "fault='pull', port='leaf002/8'");
-        assert_eq!(texts(&events, "link-down"), ["Link down: leaf002/8 - host0040 mlx5_0"]);
+        assert_eq!(texts(&events, "link-down"), ["Link down: leaf002/8 ↔ host0040 mlx5_0"]);
         assert_eq!(texts(&events, "node-lost"), ["host0040 mlx5_0 (on leaf002/8) is gone from the fabric"]);
         let (port, reading) = rig.port("host0040/1");
         assert_eq!(
@@ -41,7 +41,7 @@ fn a_pulled_cable_is_one_event_for_both_ends_and_stays_in_the_tables() {
         );
 
         let events = happen(rig, "fault='plug', port='leaf002/8'");
-        assert_eq!(texts(&events, "link-up"), ["Link up at 4xNDR: leaf002/8 - host0040 mlx5_0"]);
+        assert_eq!(texts(&events, "link-up"), ["Link up at 4xNDR: leaf002/8 ↔ host0040 mlx5_0"]);
         assert_eq!((texts(&events, "node-found").len(), texts(&events, "cleared").len()), (1, 0));
         rig.sweeps(1);
         assert_eq!(rig.reading("host0040/1").value(PortRcvErrors), Value::Known(9));

@@ -10,6 +10,7 @@ mod one_node;
 mod one_pass;
 mod partitions;
 mod random;
+mod real_agents;
 mod rig;
 mod schedule;
 mod silence;

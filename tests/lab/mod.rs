@@ -4,6 +4,7 @@ mod counters;
 mod dashboard;
 mod discovery;
 mod events;
+mod real_agents;
 mod relay;
 mod transport;
 

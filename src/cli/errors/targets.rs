@@ -37,7 +37,7 @@ pub fn port_ids(snapshot: &Snapshot, targets: &[Target], keep: impl Fn(ReadStatu
 pub fn unread(snapshot: &Snapshot, targets: &[Target]) -> Vec<String> {
     let Snapshot { topology, readings, .. } = snapshot;
     let line = |target: &Target| {
-        let missing: Vec<_> = target.ports.iter().filter(|&&port| readings[port].status != ReadStatus::Ok).collect();
+        let missing: Vec<_> = target.ports.iter().filter(|&&port| is_unread(snapshot, port)).collect();
         let cause = match readings[**missing.first()?].status {
             ReadStatus::Unrouted => "has no LID or no route",
             _ => "did not answer",
@@ -55,6 +55,17 @@ pub fn unread(snapshot: &Snapshot, targets: &[Target]) -> Vec<String> {
         ))
     };
     targets.iter().filter_map(line).collect()
+}
+
+/// The poller skips a SHARP node that is silent, and a switch's port that has no link and refuses.
+fn is_unread(Snapshot { topology, readings, .. }: &Snapshot, port: PortIndex) -> bool {
+    let node = topology.node_of(port);
+    let has_no_link = node.is_switch() && (topology[port].state == PortState::Down || !topology[port].listed);
+    match readings[port].status {
+        ReadStatus::Ok => false,
+        ReadStatus::Skipped => node.lost.is_some() || !has_no_link && !node.is_aggregation_node(),
+        ReadStatus::Unanswered | ReadStatus::Unrouted => true,
+    }
 }
 
 /// One line for each port behind which discovery could not see.

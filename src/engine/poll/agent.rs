@@ -9,8 +9,10 @@ use crate::{
     wire::{Address, CounterSet, Lid, PortNumber, pma::PmaCapabilities},
 };
 
-const FIRST_PROBE_PAUSE: Duration = Duration::from_secs(1);
-const LONGEST_PROBE_PAUSE: Duration = Duration::from_secs(30);
+/// The first and the longest pause between two probes.
+pub const PROBE_PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(30)];
+/// The same for an agent that a partition probably keeps from us, since each probe may raise a trap.
+pub const RARE_PROBE_PAUSES: [Duration; 2] = [Duration::from_mins(2), Duration::from_mins(30)];
 /// An agent that drops an optional attribute more often than this in a row does not have it.
 const MOST_IGNORED: u8 = 2;
 
@@ -23,6 +25,8 @@ pub struct Agent {
     pub trust: Trust,
     pub redirect: Option<Address>,
     pub capabilities: Option<PmaCapabilities>,
+    /// Whether it can be locked with a performance management key.
+    pub has_pm_key: bool,
     /// The optional counters that it has turned out not to have.
     pub lacks: CounterSet,
     /// The optional counters that it has given, and so has, whatever happens later.
@@ -109,7 +113,7 @@ pub struct Backoff {
 impl Backoff {
     /// True if a probe of this port is due, and then the next is put off. A switch's ports, offered in
     /// order, take turns, so that one bad port cannot keep the others unread.
-    pub fn take_turn(&mut self, now: Moment, switch_port: Option<PortNumber>) -> bool {
+    pub fn take_turn(&mut self, now: Moment, switch_port: Option<PortNumber>, [first, longest]: [Duration; 2]) -> bool {
         if now < self.next {
             return false;
         }
@@ -121,7 +125,7 @@ impl Backoff {
             return false;
         }
         self.last_port = switch_port;
-        self.pause = (self.pause * 2).clamp(FIRST_PROBE_PAUSE, LONGEST_PROBE_PAUSE);
+        self.pause = (self.pause * 2).clamp(first, longest);
         self.next = now + self.pause;
         true
     }

@@ -72,6 +72,7 @@ impl CounterRead {
             Step::Capabilities => {
                 let info = answer.parse(ClassPortInfo::parse).ok_or(answer.as_failure())?;
                 agent.capabilities = Some(info.capabilities);
+                agent.has_pm_key = info.has_pm_key;
             }
             Step::Get(Block::Extended) if answer.is_unsupported() => agent.lacks |= Block::Extended.counters(),
             Step::Get(block @ (Block::Extended | Block::Counters)) => {

@@ -20,4 +20,4 @@ mod update;
 
 pub use ports::{Output, Question};
 pub use selection::Selection;
-pub use sweep::Poller;
+pub use sweep::{Poller, SlowAgents};

@@ -54,6 +54,7 @@ pub struct Ports {
     pub rises: Vec<Rise>,
     pub outputs: VecDeque<Output>,
     pub baseline: Option<Arc<Baseline>>,
+    pub has_warned_of_pm_key: bool,
 }
 
 impl Ports {
@@ -110,6 +111,7 @@ impl Ports {
         let track = &mut self.tracks[port.get()];
         track.raw = update.raw;
         track.misses = 0;
+        track.lateness = read.lateness;
         track.rising = update.rose;
         if read.saw_errors() {
             track.errors_read_at = update.reading.at;
@@ -130,22 +132,35 @@ impl Ports {
         self.report_to_reset(read.job, Ok(recipient));
     }
 
-    pub fn on_failure(&mut self, subnet: &Subnet, read: &Read, failure: Failure) {
+    pub fn on_failure(&mut self, now: Now, subnet: &Subnet, read: &Read, failure: Failure) {
         let Job { port, holder, task } = read.job;
-        self.set_status(port, subnet.obstacle(port).unwrap_or(ReadStatus::Unanswered));
+        let topology = &subnet.topology;
+        tracing::debug!(port = topology.port_title(port), lid = %read.lid, ?task, ?failure, asking = read.stage_name(), "not read");
+        let is_on_switch = topology.node_of(port).is_switch();
+        // Half of a split port may have no counters while it is down, and port 0 has no cable to judge.
+        let may_refuse = is_on_switch && (topology[port].state == PortState::Down || port == holder);
+        let status = match subnet.obstacle(port) {
+            Some(status) => status,
+            None if may_refuse && failure.is_final_refusal() => ReadStatus::Skipped,
+            None => self.status_when_silent(subnet, port),
+        };
+        if status == ReadStatus::Unanswered && read.asks_for_counters() {
+            self.warn_of_pm_key(now, topology, read.job);
+        }
+        self.set_status(port, status);
         self.report_to_reset(read.job, Err(failure));
         let track = &mut self.tracks[port.get()];
         track.misses = track.misses.saturating_add(1);
         let Some(agent) = self.agents.get_mut(&holder).filter(|agent| agent.lid == read.lid) else { return };
         agent.redirect = None;
         agent.doubt();
-        if failure.is_final_refusal() && holder != port {
+        if failure.is_final_refusal() && is_on_switch {
             // One port that fails does not speak for a switch that is alive.
             agent.on_alive();
         } else if task != Task::Probe {
             agent.failures = agent.failures.saturating_add(1);
         }
-        let speaks_for_agent = holder == port || agent.capabilities.is_none() || failure == Failure::WrongNode;
+        let speaks_for_agent = !is_on_switch || agent.capabilities.is_none() || failure == Failure::WrongNode;
         if agent.backoff.is_none() && (speaks_for_agent || agent.failures >= FAILURES_OF_A_SILENT_SWITCH) {
             agent.backoff = Some(Backoff::default());
             self.outputs.push_back(Output::Recheck(holder));
@@ -155,10 +170,39 @@ impl Ports {
         }
     }
 
+    /// A SHARP node is part of its switch and need not answer. Its silence matters only if the switch is silent too.
+    pub fn status_when_silent(&self, subnet: &Subnet, port: PortIndex) -> ReadStatus {
+        let topology = &subnet.topology;
+        let switch = topology[port].peer.and_then(|far| self.agents.get(&topology.addressed_port(far)));
+        if topology.node_of(port).is_aggregation_node() && switch.is_none_or(|switch| switch.backoff.is_none()) {
+            ReadStatus::Skipped
+        } else {
+            ReadStatus::Unanswered
+        }
+    }
+
     pub fn report_to_reset(&mut self, job: Job, result: Result<Recipient, Failure>) {
         if matches!(job.task, Task::BeforeReset | Task::AfterReset) {
             self.outputs.push_back(Output::ReadForReset(job.port, result));
         }
+    }
+
+    /// Once in a run, for an agent that told us its capabilities but has never given a counter.
+    fn warn_of_pm_key(&mut self, now: Now, topology: &Topology, job: Job) {
+        let can_be_locked = self.agents.get(&job.holder).is_some_and(|agent| agent.has_pm_key);
+        let never_read = || topology.node_of(job.port).slots().all(|port| self.readings[port].known.is_empty());
+        if self.has_warned_of_pm_key || !can_be_locked || !never_read() {
+            return;
+        }
+        self.has_warned_of_pm_key = true;
+        let subject = Subject::holder(topology, job.holder);
+        let text = format!(
+            "{} withholds its counters and probably wants a PM key, which fabrictop cannot send. \
+             Other silent nodes may too; ask whoever runs the SM whether PM keys are enabled",
+            subject.name
+        );
+        let event = Event::new(now.wall, Severity::Warning, EventKind::Monitor, Some(subject), text);
+        self.outputs.push_back(Output::Event(event));
     }
 
     /// With a baseline, a counter's first reading has already risen by what came since.

@@ -57,12 +57,25 @@ impl JobQueue {
         self.untried.is_empty() && self.backlogs.is_empty()
     }
 
+    /// Whether every job that is left waits for its own agent.
+    pub fn has_only_backlogs(&self) -> bool {
+        self.untried.is_empty() && self.freed.is_empty()
+    }
+
+    pub fn has_backlog(&self, holder: PortIndex) -> bool {
+        self.backlogs.contains_key(&holder)
+    }
+
+    pub fn agents_with_backlog(&self) -> impl Iterator<Item = PortIndex> {
+        self.backlogs.keys().copied()
+    }
+
     pub fn push(&mut self, job: Job) {
         enqueue(&mut self.untried, job);
     }
 
     pub fn on_read_ended(&mut self, holder: PortIndex) {
-        if self.backlogs.contains_key(&holder) {
+        if self.has_backlog(holder) {
             self.freed.push(holder);
         }
     }

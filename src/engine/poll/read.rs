@@ -36,6 +36,8 @@ pub struct Rules {
 pub struct Read {
     pub job: Job,
     pub lid: Lid,
+    /// The longest that it has waited for an answer.
+    pub lateness: Duration,
     rules: Rules,
     stage: Stage,
     counters: CounterRead,
@@ -58,7 +60,14 @@ pub enum Next {
 
 impl Read {
     pub fn new(job: Job, lid: Lid, extent: Extent, rules: Rules) -> Self {
-        Self { job, lid, rules, stage: Stage::Identity, counters: CounterRead::new(extent, rules.policy.counters) }
+        Self {
+            job,
+            lid,
+            lateness: Duration::ZERO,
+            rules,
+            stage: Stage::Identity,
+            counters: CounterRead::new(extent, rules.policy.counters),
+        }
     }
 
     pub fn begin(&mut self, known: Known<'_>, agent: &Agent) -> Next {
@@ -75,6 +84,7 @@ impl Read {
                 Ok(self.ask_counters(Some(Step::FIRST), known, agent))
             }
             Stage::Counters(step) => {
+                self.stage = Stage::Counters(step);
                 self.counters.on_answer(step, known, agent, answer)?;
                 Ok(self.ask_counters(step.next(), known, agent))
             }
@@ -86,6 +96,20 @@ impl Read {
                 confirm(known, agent, answer)?;
                 Ok(Next::Done(*update))
             }
+        }
+    }
+
+    pub fn asks_for_counters(&self) -> bool {
+        matches!(self.stage, Stage::Counters(Step::Get(_)))
+    }
+
+    /// For the log.
+    pub fn stage_name(&self) -> &'static str {
+        match self.stage {
+            Stage::Identity | Stage::Confirmation(_) => "NodeInfo, to confirm whose LID it is",
+            Stage::Counters(Step::Capabilities) => "ClassPortInfo",
+            Stage::Counters(Step::Get(block)) => block.name(),
+            Stage::Fec(_) => "the FEC counters",
         }
     }
 
@@ -149,7 +173,7 @@ impl Read {
             |port: PortIndex| topology[port].changed.is_some_and(|changed| changed.moment >= known.reading.at);
         let conditions = Conditions {
             capacity: known.port().link.capacity(),
-            latency: self.rules.timeout,
+            latency: self.rules.timeout.max(known.track.lateness),
             shortest_span: (self.rules.interval / 4).min(Duration::from_millis(250)),
             bounced: has_changed(known.index)
                 || has_changed(topology.addressed_port(known.index))

@@ -18,7 +18,7 @@ use crate::{
         query::{Answer, Completion, Failure, Query},
         subnet::Subnet,
     },
-    fabric::{Now, PortId, PortIndex, ReadStatus, Topology},
+    fabric::{Moment, Now, PortId, PortIndex, ReadStatus, Topology},
     wire::{Lid, PortNumber, pma},
 };
 
@@ -29,10 +29,12 @@ pub struct Reader {
     pub skipping: Skipping,
     /// The ports on screen or being verified. Both ends of each are read in full.
     pub focus: Vec<PortId>,
-    /// The jobs of the latest sweep that have not ended.
+    /// The jobs of the sweep under way that have not ended.
     pub sweep_jobs: SweepJobs,
     /// Whether any reading has changed outside a sweep.
     pub has_news: bool,
+    /// The agents that a sweep has ended without, by the port that holds their LID.
+    pub slow_agents: FxHashMap<PortIndex, Slow>,
     rules: Rules,
     /// At most one of each port.
     reads: FxHashMap<PortIndex, Read>,
@@ -43,6 +45,13 @@ pub struct Reader {
 pub struct SweepJobs {
     pub sweep_number: u64,
     pub left: usize,
+}
+
+/// Sweeps leave out a slow agent until it has been read to the end, and has rested for as long as that took.
+#[derive(Clone, Copy)]
+pub enum Slow {
+    WorkingSince(Moment),
+    RestingUntil(Moment),
 }
 
 /// How many jobs are under way. Each has one query out.
@@ -64,6 +73,7 @@ impl Reader {
             focus: Vec::new(),
             sweep_jobs: SweepJobs::default(),
             has_news: false,
+            slow_agents: FxHashMap::default(),
             rules,
             reads: FxHashMap::default(),
             under_way: UnderWay::default(),
@@ -85,14 +95,31 @@ impl Reader {
         }
     }
 
+    /// Lets the jobs that are left of the sweep that `began` then go on outside any sweep.
+    pub fn leave_behind(&mut self, began: Moment) {
+        if self.sweep_jobs.left > 0 {
+            for holder in self.queue.agents_with_backlog() {
+                self.slow_agents.entry(holder).or_insert(Slow::WorkingSince(began));
+            }
+        }
+        self.sweep_jobs = SweepJobs::default();
+    }
+
     /// Admission would hold back more anyway, but a query that waited there could go to a LID that has since moved.
     pub fn start_jobs(&mut self, now: Now, subnet: &Subnet, admission: &Admission) {
         self.ports.grow(&subnet.topology);
         self.under_way.by_agent.resize(subnet.topology.port_slots(), 0);
         while self.under_way.all < admission.query_window()
-            && let Some(job) = self.next_job(admission)
+            && let Some(job) = self.next_job(subnet, admission)
         {
             self.start(now, subnet, job);
+        }
+        for (&holder, slow) in &mut self.slow_agents {
+            if let Slow::WorkingSince(began) = *slow
+                && !self.queue.has_backlog(holder)
+            {
+                *slow = Slow::RestingUntil(now.moment + now.moment.since(began));
+            }
         }
     }
 
@@ -103,13 +130,15 @@ impl Reader {
         }
     }
 
-    fn next_job(&mut self, admission: &Admission) -> Option<Job> {
+    fn next_job(&mut self, subnet: &Subnet, admission: &Admission) -> Option<Job> {
         let Self { under_way, ports: Ports { agents, tracks, .. }, reads, .. } = self;
         let can_start = |job: Job| {
             let load = under_way.by_agent[job.holder.get()];
             // Until an agent has answered once, it gets one query: its capabilities, or the proof that it is dead.
             let takes_more = |agent: &Agent| {
-                agent.capabilities.is_some() && !agent.sums.are_awaited() && load < admission.allowance(agent.lid)
+                agent.capabilities.is_some()
+                    && !agent.sums.are_awaited()
+                    && load < admission.allowance(subnet.target(job.port))
             };
             load == 0 || agents.get(&job.holder).is_some_and(takes_more) && !reads.contains_key(&job.port)
         };
@@ -170,13 +199,14 @@ impl Reader {
         }
         let is_silent = self.ports.agent(&subnet.topology, job.holder).backoff.is_some();
         let asks_the_silent = matches!(job.task, Task::Probe | Task::BeforeReset | Task::AfterReset);
-        (is_silent && !asks_the_silent).then_some(ReadStatus::Unanswered)
+        (is_silent && !asks_the_silent).then(|| self.ports.status_when_silent(subnet, job.port))
     }
 
     fn continue_read(&mut self, now: Now, subnet: &Subnet, port: PortIndex, completion: Completion<'_>) {
         let Some(read) = self.reads.get_mut(&port) else { return };
         let (known, agent) = self.ports.view(now.moment, subnet, read.job);
         let next = if read.lid == agent.lid && read.lid == subnet.topology[read.job.holder].lid {
+            read.lateness = read.lateness.max(completion.waited);
             agent.redirect = completion.redirected.or(agent.redirect);
             // Only an adapter's driver may leave PortSelect at 0.
             let answer =
@@ -200,7 +230,7 @@ impl Reader {
         self.end(read.job);
         match outcome {
             Ok(update) => self.ports.on_success(now, subnet, &read, update),
-            Err(failure) => self.ports.on_failure(subnet, &read, failure),
+            Err(failure) => self.ports.on_failure(now, subnet, &read, failure),
         }
     }
 

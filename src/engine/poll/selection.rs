@@ -16,7 +16,7 @@ pub struct Selected {
 
 impl Selected {
     pub fn new(switches_only: bool) -> Self {
-        let every_port = Box::new(|topology: &Topology| topology.ports().map(|(index, _)| index).collect());
+        let every_port = Box::new(|topology: &Topology| topology.counted_ports().collect());
         Self { selection: every_port, switches_only, ports: Vec::new(), revision: None }
     }
 

@@ -5,10 +5,11 @@ use std::time::Duration;
 use rustc_hash::FxHashSet;
 
 use super::{
+    agent::{PROBE_PAUSES, RARE_PROBE_PAUSES},
     ports::{Output, Ports, Question},
     queue::{Job, Task},
     read::Rules,
-    reader::{Reader, SweepJobs},
+    reader::{Reader, Slow, SweepJobs},
     selection::{Selected, Selection},
     skipping::Skipping,
     track::OwnReset,
@@ -34,6 +35,17 @@ const FULL_READS_AFTER_A_LINK_CHANGE: u8 = 3;
 /// Keeps back-to-back sweeps from becoming a busy loop when there is little or nothing to read.
 const IDLE_PAUSE: Duration = Duration::from_millis(100);
 
+/// How long a sweep's last reads get, at the least, before it goes on without them.
+const LAST_READS: Duration = Duration::from_millis(250);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SlowAgents {
+    /// A sweep ends when every port has been read.
+    Await,
+    /// From the second sweep on, what they still owe after half an interval is read between sweeps.
+    LeaveBehind,
+}
+
 pub struct Poller {
     reader: Reader,
     selected: Selected,
@@ -51,10 +63,15 @@ enum State {
     /// Before the first sweep of a run that starts on each node as it is found. Holds the LID holders not yet begun.
     ReadingEarly(Vec<PortIndex>),
     WaitingUntil(Moment),
-    Sweeping {
-        began: Moment,
-        sent_before: u64,
-    },
+    Sweeping(Sweep),
+}
+
+#[derive(Clone, Copy)]
+struct Sweep {
+    began: Moment,
+    sent_before: u64,
+    /// From when on it waits only for slow or silent agents.
+    overdue_from: Option<Moment>,
 }
 
 impl Poller {
@@ -124,6 +141,12 @@ impl Poller {
         self.reader.ports.agents.values_mut().for_each(|agent| agent.doubt());
     }
 
+    pub fn retry_silent_agents(&mut self) {
+        let ports = &mut self.reader.ports;
+        ports.agents.values_mut().for_each(|agent| agent.on_alive());
+        ports.tracks.iter_mut().for_each(|track| track.misses = 0);
+    }
+
     pub fn on_port_gone(&mut self, port: PortIndex) {
         self.reader.ports.set_status(port, ReadStatus::Skipped);
     }
@@ -163,6 +186,7 @@ impl Poller {
     /// Follows [`Topology::retain`].
     pub fn renumber(&mut self, moved: &[Option<PortIndex>]) {
         self.reader.ports.renumber(moved);
+        self.reader.slow_agents.clear();
         self.history.renumber(moved);
     }
 
@@ -189,7 +213,7 @@ impl Poller {
         let State::ReadingEarly(found) = &mut self.state else { return };
         for holder in found.drain(..).filter(|&holder| self.selected.admits(topology, holder)) {
             let ports = topology.node_of(holder).slots().filter(|&port| topology.addressed_port(port) == holder);
-            for port in ports.filter(|&port| topology[port].listed) {
+            for port in ports.filter(|&port| topology.has_counters(port)) {
                 self.reader.queue.push(Job::new(topology, port, Task::Early));
             }
         }
@@ -200,14 +224,15 @@ impl Poller {
         match self.state {
             State::ReadingEarly(_) => Some(Moment::START),
             State::WaitingUntil(start) => Some(start),
-            State::Sweeping { .. } => None,
+            State::Sweeping(_) => None,
         }
     }
 
     pub fn begin_sweep(&mut self, now: Moment, subnet: &Subnet, admission: &Admission, conflicts: &[Conflict]) {
         let topology = &subnet.topology;
         let has_read_early = self.reads_early();
-        self.state = State::Sweeping { began: now, sent_before: admission.sent().polling };
+        self.state = State::Sweeping(Sweep { began: now, sent_before: admission.sent().polling, overdue_from: None });
+        self.reader.slow_agents.retain(|_, slow| !matches!(*slow, Slow::RestingUntil(until) if until <= now));
         self.reader.ports.grow(topology);
         for port in self.selected.update(topology) {
             self.reader.ports.set_status(port, ReadStatus::Skipped);
@@ -236,17 +261,25 @@ impl Poller {
     }
 
     /// Ends the sweep if its last read has. True if it did.
-    pub fn end_sweep(&mut self, now: Now, topology: &Topology, admission: &Admission) -> bool {
-        let State::Sweeping { began, sent_before } = self.state else { return false };
-        if self.reader.sweep_jobs.left > 0 {
+    pub fn end_sweep(&mut self, now: Now, topology: &Topology, admission: &Admission, slow_agents: SlowAgents) -> bool {
+        let State::Sweeping(sweep) = &mut self.state else { return false };
+        let may_leave_behind = slow_agents == SlowAgents::LeaveBehind && !self.rules.interval.is_zero();
+        if may_leave_behind && self.reader.queue.has_only_backlogs() {
+            sweep.overdue_from.get_or_insert((sweep.began + self.rules.interval / 2).max(now.moment + LAST_READS));
+        }
+        let Sweep { began, sent_before, overdue_from } = *sweep;
+        let overdue_from = overdue_from.unwrap_or(Moment::NEVER);
+        // Until the first sweep has ended, nothing is known of a slow agent's ports.
+        if self.reader.sweep_jobs.left > 0 && (now.moment < overdue_from || self.count == 0) {
             return false;
         }
+        self.reader.leave_behind(began);
         let sent = admission.sent().polling;
         let duration = now.moment.since(began);
         let period = if sent == sent_before && self.rules.interval.is_zero() {
             IDLE_PAUSE
         } else {
-            admission.sweep_period(duration, sent - self.sent_by_last_end)
+            admission.sweep_period(duration.min(overdue_from.since(began)), sent - self.sent_by_last_end)
         };
         self.sent_by_last_end = sent;
         self.state = State::WaitingUntil(began + period);
@@ -259,6 +292,7 @@ impl Poller {
         self.history.push(SweepRecord::new(now, span, &ports.readings, topology.port_slots(), rises));
         self.latest = Some(SweepSummary { ended: now, duration, mads: sent - sent_before, unanswered, period });
         self.count += 1;
+        tracing::debug!(number = self.count, ?duration, mads = sent - sent_before, unanswered, "a sweep has ended");
         true
     }
 }
@@ -289,7 +323,7 @@ fn keep_early_reading(ports: &mut Ports, subnet: &Subnet, job: Job, sharing_a_li
 }
 
 fn schedule_sums(reader: &mut Reader, topology: &Topology, switch: PortIndex) {
-    if reader.skipping.wants_sums(reader.ports.agent(topology, switch)) {
+    if !reader.slow_agents.contains_key(&switch) && reader.skipping.wants_sums(reader.ports.agent(topology, switch)) {
         reader.sweep_jobs.left += 1;
         reader.queue.push(Job::new(topology, switch, Task::Sums(reader.sweep_jobs.sweep_number)));
     }
@@ -311,15 +345,19 @@ fn schedule(reader: &mut Reader, now: Moment, subnet: &Subnet, job: Job) {
     let is_free = !known.track.is_scheduled;
     let misses = known.track.misses;
     let task = if let Some(backoff) = &mut agent.backoff {
+        // Two limited members of a partition cannot talk.
+        let is_partitioned = agent.capabilities.is_none() && subnet.local.is_limited_member();
+        let pauses = if is_partitioned { RARE_PROBE_PAUSES } else { PROBE_PAUSES };
         let switch_port = known.is_on_switch().then_some(port.number);
-        let is_due = is_free && backoff.take_turn(now, switch_port);
-        ports.set_status(job.port, ReadStatus::Unanswered);
+        let is_due = is_free && backoff.take_turn(now, switch_port, pauses);
+        ports.set_status(job.port, ports.status_when_silent(subnet, job.port));
         is_due.then_some(Task::Probe)
     } else if misses >= MOST_MISSES && agent.capabilities.is_some() {
         let is_due = is_free && reader.skipping.is_turn(job.port, misses.min(MOST_SWEEPS_BETWEEN_PROBES).into());
         is_due.then_some(Task::Probe)
     } else {
-        (is_free && !reader.skipping.leaves_out(known)).then_some(job.task)
+        (is_free && !reader.slow_agents.contains_key(&job.holder) && !reader.skipping.leaves_out(known))
+            .then_some(job.task)
     };
     let Some(task) = task else { return };
     ports.tracks[job.port.get()].is_scheduled = true;

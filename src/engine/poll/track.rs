@@ -1,5 +1,7 @@
 //! What the poller remembers of each port, beside its reading.
 
+use std::time::Duration;
+
 use super::update::LastRaw;
 use crate::{
     engine::subnet::Subnet,
@@ -19,6 +21,8 @@ pub struct Track {
     /// The counters that its last read showed rising.
     pub rising: CounterSet,
     pub errors_read_at: Moment,
+    /// The longest that its last read waited for an answer, and so how old a value may have been.
+    pub lateness: Duration,
     pub own_reset: OwnReset,
 }
 

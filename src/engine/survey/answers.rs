@@ -7,11 +7,15 @@ use super::{
     state::{Output, Stage, Survey},
 };
 use crate::{
-    engine::{query::Completion, subnet::LidHolder},
-    fabric::{EventKind, Now, PortIndex, Severity, Subject, Text},
+    engine::{
+        query::{Answer, Completion, Target},
+        subnet::LidHolder,
+    },
+    fabric::{EventKind, Now, PortIndex, Severity, Subject, Text, location::Link},
     wire::{
         PortNumber, PortState, Speed,
         link::LinkSettings,
+        sa::PathRecord,
         smp::{self, MellanoxPortInfo, NodeInfo, PortCapabilities, PortInfo, SwitchInfo},
     },
 };
@@ -41,6 +45,11 @@ impl Survey {
         let understood = match question.step {
             Step::Local | Step::Identity => return self.on_identity(question, port, answer.parse(NodeInfo::parse)),
             Step::Fdr10 => return self.on_fdr10(port, answer.parse(MellanoxPortInfo::parse)),
+            Step::OwnPlane => return self.on_own_plane(answer.parse(|payload| PortInfo::parse(payload, None))),
+            Step::PathTo(_) => return self.filter.on_lid(first_path(answer).map(|path| path.lid)),
+            Step::Forwarding(lid) => {
+                return self.filter.on_exit(answer.parse(|block| smp::parse_forwarding(block, lid)).flatten());
+            }
             Step::Neighbour => answer.parse(NodeInfo::parse).and_then(|info| self.on_neighbour(question, port, &info)),
             Step::Description => description().map(|text| self.on_description(port, text)),
             Step::LateDescription => description().map(|text| self.set_description(port, text)),
@@ -78,6 +87,12 @@ impl Survey {
         self.subnet.local_id = Some(topology.id(port));
         self.subnet.routes.invalidate();
         self.read_node(question, port);
+    }
+
+    fn on_own_plane(&mut self, info: Option<PortInfo>) {
+        if info.is_some_and(|info| info.state != PortState::Down && info.lid == self.subnet.local.lid) {
+            self.unreached_planes += 1;
+        }
     }
 
     fn on_identity(&mut self, question: Question, port: PortIndex, info: Option<NodeInfo>) {
@@ -197,6 +212,10 @@ impl Survey {
             }
             self.subnet.topology[index].link = info.link;
             self.agenda.restart_retries(question.port);
+            if before.state != PortState::Unknown {
+                let far_node = before.peer.and_then(|far| self.subnet.target(far));
+                self.outputs.push_back(Output::Changed(far_node.unwrap_or(Target::Behind(question.port))));
+            }
         }
         let is_name_due = question.depth == Depth::Full || self.undescribed.contains(&question.port.guid);
         if is_name_due && Some(index) == self.subnet.local_port() {
@@ -293,6 +312,7 @@ impl Survey {
         }
         if self.has_discovered() && (has_returned || !was_routed && self.subnet.is_routed()) {
             self.stage = Stage::MissedChanges;
+            self.outputs.push_back(Output::OwnPortReturned);
         }
     }
 
@@ -322,8 +342,15 @@ impl Survey {
             return;
         }
         let severity = if link.capacity() < before.capacity() { Severity::Warning } else { Severity::Info };
-        let text = format!("{} - {} now runs at {new}, was {old}", topology.port_title(port), topology.port_title(far));
+        let text = format!("{} now runs at {new}, was {old}", Link::of(topology, port));
         self.announce(severity, EventKind::Changed, Subject::port(topology, port), text);
+    }
+}
+
+fn first_path(answer: Answer<'_>) -> Option<PathRecord> {
+    match answer {
+        Answer::Data(table) => PathRecord::parse_table(table).next(),
+        Answer::Refused(_) | Answer::Silence => None,
     }
 }
 

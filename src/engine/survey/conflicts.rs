@@ -95,6 +95,10 @@ impl Conflicts {
         let mut doubted = Vec::new();
         for (index, port) in topology.addressed_ports().filter(|(_, port)| port.lid.is_unicast() && port.is_up()) {
             let Some(other) = holders.insert(port.lid, index) else { continue };
+            // The planes of an XDR port are ports of one node with one port GUID and one LID.
+            if topology[other].node == port.node && topology[other].guid == port.guid {
+                continue;
+            }
             let pair = [topology.id(other), topology.id(index)];
             let mut collision = earlier.remove(&(port.lid, pair)).unwrap_or_else(|| {
                 doubted.extend([other, index]);

@@ -9,8 +9,8 @@ use crate::{
         settings::{Coverage, Destination},
         subnet::Subnet,
     },
-    fabric::{NodeIndex, PortIndex, Topology},
-    wire::{Guid, PortNumber, PortState},
+    fabric::{NodeIndex, PortId, PortIndex, Topology},
+    wire::{Guid, Lid, PortNumber, PortState, mad::Route},
 };
 
 pub struct Filter {
@@ -23,7 +23,13 @@ pub struct Filter {
 enum State {
     Whole,
     Outline,
-    /// With how many nodes have been compared with the GUID.
+    /// The SA gives the GUID's LID, and each switch's forwarding table the next exit.
+    Tracing {
+        guid: Guid,
+        lid: Option<Lid>,
+        exits: Vec<PortNumber>,
+    },
+    /// Everywhere, since tracing failed. With how many nodes have been compared with the GUID.
     Searching(Guid, usize),
     Following(Vec<PortNumber>),
     Arrived(Guid),
@@ -34,7 +40,7 @@ impl Filter {
         let state = match coverage {
             Coverage::Whole => State::Whole,
             Coverage::Outline => State::Outline,
-            Coverage::WayTo(Destination::Guid(guid)) => State::Searching(guid, 0),
+            Coverage::WayTo(Destination::Guid(guid)) => State::Tracing { guid, lid: None, exits: Vec::new() },
             Coverage::WayTo(Destination::Route(exits)) => State::Following(exits),
         };
         Self { state, set_aside: Vec::new(), found: None }
@@ -58,6 +64,9 @@ impl Filter {
                 *examined = topology.node_count();
                 new_nodes.find(|&node| has_guid(topology, node, *guid))
             }
+            State::Tracing { guid, exits, .. } => {
+                follow(subnet, exits).end.filter(|&node| has_guid(topology, node, *guid))
+            }
             State::Following(exits) => follow(subnet, exits).end,
             State::Whole | State::Outline | State::Arrived(_) => None,
         };
@@ -75,8 +84,9 @@ impl Filter {
             State::Whole | State::Searching(..) => true,
             State::Outline => is_in_outline(topology, port, question.step),
             _ if Some(port) == subnet.local_port() => true,
-            State::Following(exits) => {
-                topology.addressed_port(port) == port || follow(subnet, exits).exits.contains(&port)
+            State::Tracing { exits, .. } | State::Following(exits) => {
+                let is_name = matches!(question.step, Step::Description | Step::SwitchInfo);
+                topology.addressed_port(port) == port && !is_name || follow(subnet, exits).exits.contains(&port)
             }
             State::Arrived(guid) => {
                 topology.node_index(*guid).is_none_or(|node| describes_links_of(topology, node, port))
@@ -96,7 +106,42 @@ impl Filter {
         let (needed, rest): (Vec<_>, Vec<_>) =
             std::mem::take(&mut self.set_aside).into_iter().partition(|&question| self.needs(subnet, question));
         self.set_aside = rest;
-        if needed.is_empty() && self.found.is_none() { self.widen() } else { needed }
+        if !needed.is_empty() || self.found.is_some() {
+            return needed;
+        }
+        let State::Tracing { guid, lid, exits } = &mut self.state else { return self.widen() };
+        let end = follow(subnet, exits).end.map(|node| &subnet.topology[node]);
+        match (subnet.local_id, *lid, end) {
+            (Some(local), None, _) if subnet.can_ask_sa() => return vec![Question::urgent(Step::PathTo(*guid), local)],
+            (_, Some(lid), Some(switch)) if switch.is_switch() && exits.len() < Route::MAX_HOPS => {
+                let port_zero = PortId { guid: switch.guid, port: PortNumber::MANAGEMENT };
+                return vec![Question::urgent(Step::Forwarding(lid), port_zero)];
+            }
+            (Some(local), Some(_), _) if exits.is_empty() => exits.push(local.port),
+            _ => self.state = State::Searching(*guid, 0),
+        }
+        self.update(subnet);
+        self.take_needed(subnet)
+    }
+
+    pub fn on_lid(&mut self, found: Option<Lid>) {
+        match (&mut self.state, found) {
+            (State::Tracing { lid, .. }, Some(found)) => *lid = Some(found),
+            _ => self.stop_tracing(),
+        }
+    }
+
+    pub fn on_exit(&mut self, exit: Option<PortNumber>) {
+        match (&mut self.state, exit) {
+            (State::Tracing { exits, .. }, Some(exit)) if exit != PortNumber::MANAGEMENT => exits.push(exit),
+            _ => self.stop_tracing(),
+        }
+    }
+
+    fn stop_tracing(&mut self) {
+        if let State::Tracing { guid, .. } = self.state {
+            self.state = State::Searching(guid, 0);
+        }
     }
 
     /// Gives back all that was set aside, and sets nothing aside from now on.

@@ -7,7 +7,10 @@ use super::{
     state::{Output, Survey},
 };
 use crate::{
-    fabric::{EventKind, NodeIndex, PortId, PortIndex, Severity, Subject},
+    fabric::{
+        EventKind, NodeIndex, PortId, PortIndex, Severity, Subject,
+        location::{LINK_MARK, Link},
+    },
     wire::{PhysicalState, PortNumber, PortState, smp::NodeInfo},
 };
 
@@ -202,6 +205,7 @@ impl Survey {
         }
         if self.has_discovered() {
             self.mark_changed([near, far]);
+            self.outputs.extend(self.subnet.target(far).map(Output::Changed));
             if !self.undescribed.contains(&info.guid) && !was_never_down {
                 self.announce_link_up(near, far);
             }
@@ -279,7 +283,7 @@ impl Survey {
         self.agenda.patrol.last_link_change = Some(self.now.moment);
         let topology = &self.subnet.topology;
         let rate = topology[near].link.rate_name().map(|rate| format!(" at {rate}")).unwrap_or_default();
-        let text = format!("Link up{rate}: {} - {}", topology.port_title(near), topology.port_title(far));
+        let text = format!("Link up{rate}: {}", Link::of(topology, near));
         let kind = EventKind::LinkUp { peer: Some(topology.id(far)) };
         self.announce(Severity::Info, kind, Subject::port(topology, near), text);
     }
@@ -288,7 +292,7 @@ impl Survey {
         self.agenda.patrol.last_link_change = Some(self.now.moment);
         let topology = &self.subnet.topology;
         let far_end = far.map_or("an unknown node".into(), |far| topology.port_title(far));
-        let text = format!("Link down: {} - {far_end}", topology.port_title(near));
+        let text = format!("Link down: {} {LINK_MARK} {far_end}", topology.port_title(near));
         let kind = EventKind::LinkDown { peer: far.map(|far| topology.id(far)) };
         self.announce(Severity::Warning, kind, Subject::port(topology, near), text);
     }

@@ -1,4 +1,4 @@
-//! One SMP that the survey means to send.
+//! One query that the survey means to send.
 
 use crate::{
     engine::{
@@ -6,7 +6,7 @@ use crate::{
         subnet::Subnet,
     },
     fabric::{PortId, PortIndex},
-    wire::{Mad, PortNumber, mad::Route, smp},
+    wire::{Gid, Guid, Lid, Mad, PortNumber, mad::Route, sa::PathRecord, smp},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -34,6 +34,12 @@ pub enum Step {
     Fdr10,
     /// NodeInfo of whatever is behind the port.
     Neighbour,
+    /// PortInfo of another port of our own node, which may be a plane of our port.
+    OwnPlane,
+    /// The SA's path to a port GUID, for its LID.
+    PathTo(Guid),
+    /// The block of a switch's forwarding table that holds this LID.
+    Forwarding(Lid),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -88,6 +94,12 @@ impl Question {
             Step::LateDescription => Query { tries: 6, ..subnet.directed_get(port?, smp::NODE_DESCRIPTION, 0)? },
             Step::WholeSwitch | Step::PortInfo => subnet.directed_get(port?, smp::PORT_INFO, number)?,
             Step::Fdr10 => subnet.directed_get(port?, smp::MELLANOX_PORT_INFO, number)?,
+            Step::OwnPlane => subnet.directed_get(subnet.local_port()?, smp::PORT_INFO, number)?,
+            Step::PathTo(guid) => {
+                let destination = Gid { guid, ..subnet.local.gid };
+                Query { tries: 1, ..Query::to_sa(PathRecord::query_to(subnet.local.gid, destination)) }
+            }
+            Step::Forwarding(lid) => subnet.directed_get(port?, smp::FORWARDING_TABLE, smp::forwarding_block(lid))?,
             Step::Neighbour => self.neighbour_query(subnet, port?)?,
         };
         Some(if self.priority == Priority::Patrol { Query { tries: 2, ..query } } else { query })

@@ -7,8 +7,12 @@ use super::{
     state::{LOCAL_PORT_PERIOD, Round, Stage, Survey},
 };
 use crate::{
-    engine::{query::Query, subnet::Completeness},
-    fabric::{Conflict, Moment, Node, Now, PortIndex},
+    engine::{
+        keys::Keys,
+        query::{Query, Target},
+        subnet::Completeness,
+    },
+    fabric::{Conflict, Moment, Node, Now, PortIndex, units},
     wire::{Guid, Lid},
 };
 
@@ -130,8 +134,32 @@ impl Survey {
         self.agenda.is_working(Priority::Urgent)
     }
 
-    pub fn set_pkeys(&mut self, pkeys: Vec<u16>) {
+    pub fn look_again(&mut self, node: Target) {
+        let topology = &self.subnet.topology;
+        let ports: Vec<_> = match node {
+            Target::Behind(port) => topology.port_index(port).into_iter().collect(),
+            Target::Node(guid) => {
+                topology.node_index(guid).into_iter().flat_map(|node| topology[node].slots()).collect()
+            }
+        };
+        for port in ports {
+            if matches!(node, Target::Behind(_)) || self.subnet.topology.addressed_port(port) == port {
+                self.look_soon(port);
+            }
+        }
+    }
+
+    pub fn set_pkeys(&mut self, now: Now, pkeys: Vec<u16>) {
+        self.now = now;
+        let was_limited = self.subnet.local.is_limited_member();
         self.subnet.local.pkeys = pkeys;
+        if !was_limited {
+            self.warn_if_limited_member();
+        }
+    }
+
+    pub fn set_keys(&mut self, keys: Keys) {
+        self.subnet.keys = keys;
     }
 
     pub fn has_expired_nodes(&self, now: Moment) -> bool {
@@ -158,10 +186,14 @@ impl Survey {
     }
 
     fn next_question(&mut self) -> Option<Question> {
-        while let Stage::Discovering(round) = self.stage {
+        while !self.has_discovered() {
             if !self.agenda.is_calm() {
                 return self.agenda.next_in_discovery();
             }
+            let Stage::Discovering(round) = self.stage else {
+                self.end_discovery();
+                break;
+            };
             for question in self.filter.take_needed(&self.subnet) {
                 self.agenda.follow_up(question);
             }
@@ -179,8 +211,29 @@ impl Survey {
         if may_help && round.number < MOST_ROUNDS && self.agenda.release_all() {
             self.stage = Stage::Discovering(Round { number: round.number + 1, retry_helped: false, revision });
         } else {
-            self.stage = Stage::Following;
-            self.conflicts.accept_lids_as_read(self.now.moment, &self.subnet);
+            self.stage = Stage::CountingPlanes;
+            self.ask_for_own_planes();
+        }
+    }
+
+    /// An XDR port is up to four planes, each cabled to a switch chip of its own, and our routes start on only one.
+    fn ask_for_own_planes(&mut self) {
+        let topology = &self.subnet.topology;
+        let Some(local) = self.subnet.local_port().filter(|&port| !topology.node_of(port).is_switch()) else { return };
+        if self.filter.is_partial() || !self.subnet.is_routed() {
+            return;
+        }
+        for port in topology.node_of(local).slots().filter(|&port| !topology[port].listed) {
+            self.agenda.follow_up(Question::urgent(Step::OwnPlane, topology.id(port)));
+        }
+    }
+
+    fn end_discovery(&mut self) {
+        self.stage = Stage::Following;
+        self.conflicts.accept_lids_as_read(self.now.moment, &self.subnet);
+        if self.unreached_planes > 0 {
+            let planes = units::plural(self.unreached_planes, "more plane");
+            self.warn(format!("Our own port has {planes} than discovery reached; the links on those are not seen"));
         }
     }
 }

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     engine::{
+        query::Target,
         settings::{Coverage, Settings},
         subnet::Subnet,
     },
@@ -22,10 +23,18 @@ use crate::{
 /// Reading our own port sends nothing down a cable, and tells of a new SM or a dead link.
 pub const LOCAL_PORT_PERIOD: Duration = Duration::from_secs(2);
 
+const LIMITED_MEMBER: &str = "This port is a limited member of the default partition, as a partitions.conf with no \
+    Default rule makes it. Other limited members cannot answer its counter queries, and are asked only rarely; \
+    run on a full member, such as the SM's host";
+
 pub enum Output {
     Event(Event),
     /// This port's LID has been read for the first time.
     Addressed(PortIndex),
+    /// Something has changed about this node, so it may answer even if it did not.
+    Changed(Target),
+    /// The same for every node.
+    OwnPortReturned,
     /// This port can no longer be read: its node is lost, or it is an adapter's and its link is down.
     Gone(PortIndex),
 }
@@ -52,6 +61,8 @@ pub struct Survey {
     pub(super) unsettled_since: Option<Moment>,
     /// Until then no switch is called lost, since our own link has just returned.
     pub(super) switches_excused_until: Option<Moment>,
+    /// How many planes of our own port no link has led to.
+    pub(super) unreached_planes: usize,
     pub(super) next_local_read: Moment,
     /// When a new link may next displace one that we have no way to check.
     pub(super) next_displacement: Moment,
@@ -60,6 +71,7 @@ pub struct Survey {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Stage {
     Discovering(Round),
+    CountingPlanes,
     Following,
     /// Our own port was down or unrouted, so everything needs a new look.
     MissedChanges,
@@ -78,7 +90,7 @@ impl Survey {
     pub fn new(now: Now, local: LocalPort, coverage: Coverage, settings: &Settings) -> Self {
         let mut agenda = Agenda::default();
         agenda.follow_up(Question::urgent(Step::Local, PortId { guid: Guid(0), port: PortNumber(0) }));
-        Self {
+        let mut survey = Self {
             subnet: Subnet::new(local, settings.keys.clone()),
             now,
             stage: Stage::Discovering(Round::default()),
@@ -94,9 +106,12 @@ impl Survey {
             out_of_sight: FxHashSet::default(),
             unsettled_since: None,
             switches_excused_until: None,
+            unreached_planes: 0,
             next_local_read: Moment::START + LOCAL_PORT_PERIOD,
             next_displacement: Moment::START,
-        }
+        };
+        survey.warn_if_limited_member();
+        survey
     }
 
     pub fn subnet(&self) -> &Subnet {
@@ -108,7 +123,7 @@ impl Survey {
     }
 
     pub fn has_discovered(&self) -> bool {
-        !matches!(self.stage, Stage::Discovering(_))
+        matches!(self.stage, Stage::Following | Stage::MissedChanges)
     }
 
     pub(super) fn look(&mut self, port: PortIndex, depth: Depth, priority: Priority) {
@@ -129,6 +144,17 @@ impl Survey {
 
     pub(super) fn announce(&mut self, severity: Severity, kind: EventKind, subject: Subject, text: String) {
         self.outputs.push_back(Output::Event(Event::new(self.now.wall, severity, kind, Some(subject), text)));
+    }
+
+    pub(super) fn warn(&mut self, text: String) {
+        let event = Event::new(self.now.wall, Severity::Warning, EventKind::Monitor, None, text);
+        self.outputs.push_back(Output::Event(event));
+    }
+
+    pub(super) fn warn_if_limited_member(&mut self) {
+        if self.subnet.local.is_limited_member() {
+            self.warn(LIMITED_MEMBER.into());
+        }
     }
 
     pub(super) fn add_node(&mut self, info: &NodeInfo) -> NodeIndex {
