@@ -3,6 +3,7 @@
 #![doc(hidden)]
 
 pub mod cli;
+pub mod diagnostics;
 pub mod engine;
 pub mod fabric;
 pub mod formats;

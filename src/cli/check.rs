@@ -1,13 +1,15 @@
 //! The `check` command.
 
+use std::sync::Arc;
+
 use super::{
-    Outcome, Settings, Status, print,
+    Failure, Outcome, Settings, Status, all_subnets, print,
     session::{self, Purpose},
     warn,
 };
 use crate::{
     engine::Run,
-    fabric::{Moment, coverage::Coverage},
+    fabric::{Moment, Snapshot, coverage::Coverage},
     health::GROUPING_TIME,
     report::check,
     wire::Counter,
@@ -18,9 +20,20 @@ pub struct Args {
     /// How many times to read the counters; a rise needs two, or a --baseline
     #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u32).range(1..))]
     sweeps: u32,
+    /// Check each subnet that this host is on, whatever -C and -P say; the worst status wins
+    #[arg(long)]
+    all_subnets: bool,
 }
 
 pub fn run(args: Args, settings: &Settings) -> Outcome {
+    if args.all_subnets {
+        all_subnets::run(settings, |settings| check_subnet(&args, settings))
+    } else {
+        check_subnet(&args, settings).map(|(_, status)| status)
+    }
+}
+
+fn check_subnet(args: &Args, settings: &Settings) -> Result<(Arc<Snapshot>, Status), Failure> {
     let mut settings = settings.clone();
     // Every port's errors in every sweep, since there may be only two.
     settings.engine.run = Run::Audit;
@@ -46,11 +59,12 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
         check::write(out, &snapshot, &coverage, snapshot.sweep.unwrap_or(first).ended.moment.since(first.ended.moment))
     })?;
     coverage.gaps.iter().for_each(warn);
-    if check::has_found(&snapshot, &coverage) {
-        Ok(Status::Found)
+    let status = if check::has_found(&snapshot, &coverage) {
+        Status::Found
     } else if coverage.gaps.is_empty() {
-        Ok(Status::Done)
+        Status::Done
     } else {
-        Ok(Status::Unreadable)
-    }
+        Status::Unreadable
+    };
+    Ok((snapshot, status))
 }

@@ -35,6 +35,7 @@ pub struct Config {
     pub max_outstanding: Option<Window>,
     pub switches_only: bool,
     pub follow_redirects: Option<bool>,
+    pub notices: Option<bool>,
     #[serde(deserialize_with = "duration")]
     pub keep_lost: Option<Duration>,
     pub log_errors: Option<bool>,

@@ -20,13 +20,14 @@ use progress::Progress;
 use super::{
     Failure, Outcome, Settings, Status, print,
     reset::confirm,
-    session::{self, Purpose, if_there},
+    session::{self, Purpose},
     warn,
 };
 use crate::{
+    diagnostics,
     engine::{Coverage, Run},
-    fabric::{Phase, Snapshot},
-    formats::{ibdiag_conf, thresholds},
+    fabric::{Origin, Phase, Snapshot},
+    formats::{ibdiag_conf, if_there, thresholds},
     report::errors::{self, Options, Target},
     wire::{Counter, pma::Block},
 };
@@ -34,6 +35,9 @@ use crate::{
 pub fn run(mut args: Args, settings: &Settings) -> Outcome {
     if let Some((flag, reason)) = args.unsupported() {
         return Err(Failure::refused(format_args!("{flag} is not supported: {reason}")));
+    }
+    if args.debug {
+        diagnostics::log_to_stderr();
     }
     let mut clearing = Clearing::new(&args);
     if settings.read_only && clearing.is_wanted() {
@@ -65,6 +69,7 @@ pub fn run(mut args: Args, settings: &Settings) -> Outcome {
     let mut text = String::new();
     let summary = errors::write(&mut text, &snapshot, &targets, &options);
     print(|out| out.write_all(text.as_bytes()))?;
+    warn(viewpoint(&args, &snapshot.origin));
     let is_whole = warn_of_gaps(&args, &snapshot, &targets);
     let is_cleared = !clearing.is_wanted() || clearing.carry_out(&mut collector, &targets)?;
     Ok(match (summary.bad_ports, is_whole && is_cleared) {
@@ -112,6 +117,7 @@ fn tuned(settings: &Settings, args: &Args, options: &Options, clearing: &Clearin
         settings.port = settings.port.or(conf.port);
         settings.timeout = settings.timeout.or(conf.timeout);
         settings.m_key = settings.m_key.or(conf.m_key);
+        settings.sa_key = settings.sa_key.or(conf.sa_key);
     }
     let wanted = options.counters() | clearing.counters;
     let engine = &mut settings.engine;
@@ -128,6 +134,15 @@ fn tuned(settings: &Settings, args: &Args, options: &Options, clearing: &Clearin
         _ => Run::Pass(Coverage::Outline, wanted),
     };
     Ok(settings)
+}
+
+/// The search for one node ends before it could find our other ports, so it cannot tell where they lead.
+fn viewpoint(args: &Args, origin: &Origin) -> String {
+    if args.names_one_node() && !origin.other_subnets.is_empty() {
+        format!("Looked through {}. Perhaps on other subnets: {}.", origin.device, origin.other_subnet_ports())
+    } else {
+        origin.to_string()
+    }
 }
 
 /// Names on standard error all that kept the pass from being whole; true if nothing did.

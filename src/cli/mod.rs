@@ -1,12 +1,16 @@
 //! The command line: definitions, settings, and one file for each command.
 
 mod acks;
+mod all_subnets;
 mod check;
 mod config;
+mod connect;
 mod dashboard;
 mod decode;
 mod decode_aeth;
+mod doctor;
 mod errors;
+mod inputs;
 mod manual;
 mod options;
 mod port;
@@ -79,6 +83,8 @@ enum Command {
     /// Explain a trap number or an AETH syndrome
     #[command(subcommand)]
     Decode(decode::Subject),
+    /// Say what works on this host and fabric, and what to do about the rest
+    Doctor(doctor::Args),
     /// Write the man pages and shell completions
     #[command(hide = true)]
     Manual(manual::Args),
@@ -119,8 +125,17 @@ pub fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> Outcome {
-    let settings = &Settings::load(cli.options)?;
-    let command = match (cli.command, cli.host_only) {
+    let settings = Settings::load(cli.options)?;
+    let outcome = run_command(cli.command, cli.host_only, &settings);
+    if let Err(failure) = &outcome {
+        tracing::error!("{}", Text::from(failure.message.as_str()));
+    }
+    settings.diagnostics.flush().iter().for_each(warn);
+    outcome
+}
+
+fn run_command(command: Option<Command>, host_only: bool, settings: &Settings) -> Outcome {
+    let command = match (command, host_only) {
         (None, false) => return dashboard::run(settings),
         (None, true) => return dashboard::run_host_only(settings),
         (Some(_), true) => return Err(Failure::refused("--host-only is for the dashboard, and takes no command")),
@@ -137,6 +152,7 @@ fn run(cli: Cli) -> Outcome {
         Command::Replay(args) => replay::run(args, settings),
         Command::Acks(args) => acks::run(args, settings),
         Command::Decode(subject) => decode::run(subject, settings),
+        Command::Doctor(args) => doctor::run(args, settings),
         Command::Manual(args) => manual::run(args, settings),
     }
 }

@@ -7,6 +7,7 @@ use crate::fabric::hostlist::Hostlist;
 const ADAPTER: &str = "Adapter";
 const POLLING: &str = "Polling";
 const FILES: &str = "Files";
+const DIAGNOSIS: &str = "When it misbehaves";
 const SIMULATION: &str = "Without hardware";
 
 /// Longer than anyone means, and short enough that no arithmetic on it can overflow.
@@ -24,7 +25,7 @@ pub struct Options {
     #[arg(long, global = true)]
     pub no_log_errors: bool,
 
-    /// The adapter to use [default: the first with an active InfiniBand port]
+    /// The adapter to use [default: the first active one that is no GPU bridge]
     #[arg(short = 'C', long = "Ca", global = true, value_name = "NAME", help_heading = ADAPTER)]
     pub adapter: Option<String>,
     /// Its port
@@ -56,6 +57,9 @@ pub struct Options {
     /// Do not follow an agent's redirect
     #[arg(long, global = true, help_heading = POLLING)]
     pub no_redirects: bool,
+    /// Do not subscribe to the SA's notices, so that another program on this port can
+    #[arg(long, global = true, help_heading = POLLING)]
+    pub no_notices: bool,
     /// How long a lost node stays in the tables [default: 24h]
     #[arg(long, global = true, value_name = "DURATION", value_parser = duration, help_heading = POLLING)]
     pub keep_lost: Option<Duration>,
@@ -84,6 +88,13 @@ pub struct Options {
     /// Settings in TOML; flags win [default: ~/.config/fabrictop/config.toml]
     #[arg(long, global = true, value_name = "FILE", help_heading = FILES)]
     pub config: Option<PathBuf>,
+
+    /// Write down what was asked, and why a node is unanswered
+    #[arg(long, global = true, value_name = "FILE", help_heading = DIAGNOSIS)]
+    pub log: Option<PathBuf>,
+    /// Write our own MADs, without their keys, as a pcap for Wireshark
+    #[arg(long, global = true, value_name = "FILE", help_heading = DIAGNOSIS)]
+    pub capture: Option<PathBuf>,
 
     /// A simulated cluster with traffic and faults
     #[arg(long, global = true, help_heading = SIMULATION)]

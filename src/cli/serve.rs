@@ -42,7 +42,7 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
     let collector = session::open(&settings, Purpose::Service)?;
     // Only now, so that a signal still ends the wait for an input file.
     let stop = signals::stop_signal(&runtime)?;
-    warn(format_args!("serving http://{address}/metrics"));
+    warn(format_args!("serving http://{address}/metrics for {}", collector.snapshot().origin.device));
     runtime.block_on(serve(listener, collector, stop))
 }
 
@@ -58,11 +58,13 @@ async fn serve(listener: TcpListener, collector: Collector, stop: impl Future<Ou
     Ok(Status::Done)
 }
 
-/// On the way, says which names of `--nodes` discovery did not find.
+/// On the way, names our ports on other subnets, and the names of `--nodes` that discovery did not find.
 async fn collection_ends(Source { mut snapshots, .. }: Source) {
-    let discovered = snapshots.wait_for(|snapshot| snapshot.phase != Phase::Discovering).await;
-    if let Some(note) = discovered.ok().and_then(|snapshot| snapshot.scope.as_ref()?.unmatched_note()) {
-        warn(note);
+    if let Ok(snapshot) = snapshots.wait_for(|snapshot| snapshot.phase != Phase::Discovering).await {
+        if !snapshot.origin.other_subnets.is_empty() {
+            warn(&snapshot.origin);
+        }
+        snapshot.scope.iter().filter_map(|scope| scope.unmatched_note()).for_each(warn);
     }
     while snapshots.changed().await.is_ok() {}
 }

@@ -3,15 +3,20 @@
 #[cfg(test)]
 mod tests;
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    io,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use directories::ProjectDirs;
 
 use super::{Failure, config::Config, options::Options};
 use crate::{
+    diagnostics::{self, Capture, Diagnostics},
     engine,
     fabric::{hostlist::Hostlist, hosts::HostRule},
-    formats::integer,
+    formats::{FileError, integer},
     health::Thresholds,
     store::{SAVED_SNAPSHOTS, recording},
     wire::{CounterSet, Key, PortNumber},
@@ -35,6 +40,9 @@ pub struct Settings {
     pub port: Option<PortNumber>,
     pub timeout: Option<Duration>,
     pub m_key: Option<Key>,
+    /// From the file that `errors -z` names.
+    pub sa_key: Option<Key>,
+    pub no_notices: bool,
     pub interval: Option<Duration>,
     /// The rest of what the engine is told.
     pub engine: engine::Settings,
@@ -52,6 +60,7 @@ pub struct Settings {
     /// The file that was named; see [`Self::own_mutes`].
     pub mutes: Option<PathBuf>,
     pub state_folder: Option<PathBuf>,
+    pub diagnostics: Diagnostics,
 }
 
 impl Settings {
@@ -101,13 +110,16 @@ impl Settings {
             keep_lost: flags.keep_lost.or(config.keep_lost).unwrap_or(defaults.keep_lost),
             ..defaults
         };
+        // A port number from the file is about the file's adapter.
+        let port = if flags.adapter.is_some() { flags.port } else { flags.port.or(config.port) };
         Ok(Self {
             fabric,
-            // A port number from the file is about the file's adapter.
-            port: flags.port.or(config.port.filter(|_| flags.adapter.is_none())).map(PortNumber),
+            port: port.map(PortNumber),
             adapter: flags.adapter.or(config.adapter),
             timeout: flags.timeout.or(config.timeout_ms.map(Into::into)).map(|ms| Duration::from_millis(ms.into())),
             m_key: m_key.transpose()?,
+            sa_key: None,
+            no_notices: flags.no_notices || config.notices == Some(false),
             interval: flags.interval.or(config.interval),
             engine,
             read_only: flags.read_only || config.read_only,
@@ -123,6 +135,15 @@ impl Settings {
             record_limit: flags.record_limit.or(config.record_limit).unwrap_or(recording::DEFAULT_LIMIT),
             mutes: flags.mutes.or(config.mutes),
             state_folder,
+            diagnostics: Diagnostics {
+                log: create(flags.log, diagnostics::log_to_file)?,
+                capture: create(flags.capture, Capture::whole)?,
+                answers: None,
+            },
         })
     }
+}
+
+fn create<T>(path: Option<PathBuf>, start: fn(&Path) -> io::Result<T>) -> Result<Option<T>, FileError> {
+    path.map(|path| start(&path).map_err(|cause| FileError::unreadable(&path, cause))).transpose()
 }

@@ -75,7 +75,7 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
 
     let verification =
         snapshot.verification.as_ref().ok_or_else(|| Failure::unreadable("the link could not be watched"))?;
-    print(|out| verify::write(out, verification, snapshot.origin.simulated))?;
+    print(|out| verify::write(out, verification, &snapshot.origin))?;
     match verification.verdict {
         Verdict::Pass => Ok(Status::Done),
         Verdict::Fail => Ok(Status::Found),

@@ -192,6 +192,11 @@ impl Event {
         Self::new(time, severity, EventKind::Errors { counter, delta }, Some(subject), text)
     }
 
+    /// Something keeps fabrictop itself from doing all of its work.
+    pub fn is_monitor_warning(&self) -> bool {
+        self.kind == EventKind::Monitor && self.severity > Severity::Info
+    }
+
     /// The far end, in an event about a link.
     pub fn peer(&self) -> Option<PortId> {
         match self.kind {

@@ -1,6 +1,6 @@
 //! Everything known at one moment. Immutable once published, and cheap to clone.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -56,6 +56,27 @@ pub struct Origin {
     pub interval: Duration,
     /// Resets are refused.
     pub read_only: bool,
+    /// This host's ports that discovery did not find, and that therefore lead to other subnets.
+    #[serde(default)]
+    pub other_subnets: Vec<Text>,
+}
+
+/// The sentence by which a report says which subnet it is about.
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Looked through {}.", self.device)?;
+        if self.other_subnets.is_empty() {
+            return Ok(());
+        }
+        write!(f, " On other subnets: {}; use -C, or check --all-subnets.", self.other_subnet_ports())
+    }
+}
+
+impl Origin {
+    /// `mlx5_4/1, mlx5_5/1`.
+    pub fn other_subnet_ports(&self) -> String {
+        self.other_subnets.iter().map(Text::as_str).collect::<Vec<_>>().join(", ")
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -110,6 +110,19 @@ pub fn check_size(path: &Path, bytes: u64, limit: u64) -> Result<(), FileError> 
     if bytes > limit { Err(FileError::TooLarge { path: path.to_owned(), limit }) } else { Ok(()) }
 }
 
+/// A file in its usual place need not exist, or be ours to read.
+pub fn if_there<T: Default>(read: Result<T, FileError>) -> Result<T, FileError> {
+    use io::ErrorKind::{NotADirectory, NotFound, PermissionDenied};
+    match read {
+        Err(FileError::Unreadable { cause, .. })
+            if matches!(cause.kind(), NotFound | NotADirectory | PermissionDenied) =>
+        {
+            Ok(T::default())
+        }
+        other => other,
+    }
+}
+
 /// A number in any C base, as the standard tools' files allow: `0x1f`, `037` or `31`.
 pub fn integer(text: &str) -> Option<u64> {
     match text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")) {

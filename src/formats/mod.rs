@@ -3,7 +3,7 @@
 mod file;
 mod splitter;
 
-pub use file::{FileError, LineError, check_size, integer, read_text, read_unpacked};
+pub use file::{FileError, LineError, check_size, if_there, integer, read_text, read_unpacked};
 pub use splitter::{LineSplitter, TooLong};
 
 pub mod capture;

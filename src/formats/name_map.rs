@@ -10,24 +10,43 @@ use crate::{fabric::Text, wire::Guid};
 pub const DEFAULT_PATH: &str = "/etc/rdma/ib-node-name-map";
 const LIMIT_BYTES: u64 = 64 << 20;
 
-pub fn read(path: &Path) -> Result<FxHashMap<Guid, Text>, FileError> {
-    parse(&read_text(path, LIMIT_BYTES)?).map_err(|error| error.in_file(path))
+#[derive(Debug, Default)]
+pub struct NameMap {
+    pub names: FxHashMap<Guid, Text>,
+    /// The first line that was left out, and how many were.
+    pub faults: Option<(LineError, usize)>,
 }
 
-/// As in the standard tools, the first name for a GUID wins, and `#` ends a name even inside quotes.
-pub fn parse(text: &str) -> Result<FxHashMap<Guid, Text>, LineError> {
-    let mut names = FxHashMap::default();
+pub fn read(path: &Path) -> Result<NameMap, FileError> {
+    Ok(parse(&read_text(path, LIMIT_BYTES)?))
+}
+
+/// As in the standard tools, a bad line is left out, the first name for a GUID wins, and `#` ends a name even
+/// inside quotes.
+pub fn parse(text: &str) -> NameMap {
+    let is_separator = |c: char| c.is_whitespace() || matches!(c, '=' | ':' | ',' | ';');
+    let mut map = NameMap::default();
     for (number, line) in content_lines(text) {
-        let (word, rest) = line.split_at(line.find(|c: char| c.is_whitespace() || c == '"').unwrap_or(line.len()));
-        let guid = integer(word).ok_or_else(|| {
-            let fault = format!("\"{word:.40}\" is not a GUID; write 0x<node GUID> \"name\", or # before a comment");
-            LineError::new(number, fault)
-        })?;
-        if let Some(name) = rest.trim_start().split('"').find(|name| !name.is_empty()) {
-            names.entry(Guid(guid)).or_insert_with(|| name.into());
+        let (word, rest) = line.split_at(line.find(|c| is_separator(c) || c == '"').unwrap_or(line.len()));
+        let Some(guid) = integer(word) else {
+            let fault = || format!("\"{word:.40}\" is not a GUID; write 0x<node GUID> \"name\", or # before a comment");
+            let (_, count) = map.faults.get_or_insert_with(|| (LineError::new(number, fault()), 0));
+            *count += 1;
+            continue;
+        };
+        if let Some(name) = rest.trim_start_matches(is_separator).split('"').find(|name| !name.is_empty()) {
+            map.names.entry(Guid(guid)).or_insert_with(|| name.into());
         }
     }
-    Ok(names)
+    map
+}
+
+impl NameMap {
+    pub fn warning(&self, path: &Path) -> Option<String> {
+        let (first, count) = self.faults.clone()?;
+        let left_out = if count == 1 { "That line is".to_owned() } else { format!("It and {} more are", count - 1) };
+        Some(format!("{}. {left_out} left out", first.in_file(path)))
+    }
 }
 
 #[cfg(test)]
@@ -37,7 +56,7 @@ mod tests {
     use super::*;
 
     fn names(text: &str) -> Vec<(u64, String)> {
-        let mut all: Vec<_> = parse(text).unwrap().into_iter().map(|(guid, name)| (guid.0, name.to_string())).collect();
+        let mut all: Vec<_> = parse(text).names.into_iter().map(|(guid, name)| (guid.0, name.to_string())).collect();
         all.sort();
         all
     }
@@ -50,10 +69,19 @@ mod tests {
     }
 
     #[test]
-    fn a_bad_guid_names_its_line() {
-        let error = parse("0x1 \"a\"\n\n0002c903 \"b\"").unwrap_err();
-        assert_eq!(error.line, 3);
-        assert!(error.fault.starts_with("\"0002c903\" is not a GUID"), "{}", error.fault);
+    fn a_bad_line_is_named_and_the_others_are_kept() {
+        let text = "0x1 \"a\"\n\n0002c903 \"b\"\n<guid> \"c\"\n0x4 \"d\"";
+        assert_eq!(names(text), [(1, "a".into()), (4, "d".into())]);
+        let warning = parse(text).warning(Path::new("map")).unwrap();
+        assert!(warning.starts_with("map: line 3: \"0002c903\" is not a GUID"), "{warning}");
+        assert!(warning.ends_with("It and 1 more are left out"), "{warning}");
+    }
+
+    #[test]
+    fn a_separator_is_no_part_of_the_name() {
+        for line in ["0x1 = \"a b\"", "0x1=\"a b\"", "0x1: a b", "0x1,\"a b\"", "0x1 ; a b"] {
+            assert_eq!(names(line), [(1, "a b".into())], "{line}");
+        }
     }
 
     proptest! {

@@ -39,6 +39,7 @@ pub fn write(out: &mut dyn Write, snapshot: &Snapshot, coverage: &Coverage, watc
         writeln!(out, "muted {}: {}\n    By {} {until}: {}\n", finding.kind, finding.text, mute.user, mute.reason)?;
     }
     write_incidents(out, &snapshot.incidents)?;
+    writeln!(out, "{}", snapshot.origin)?;
     writeln!(out, "{}", extent(snapshot, coverage, watched))?;
     if let Some(baseline) = &snapshot.baseline {
         match &baseline.counters {

@@ -2,6 +2,7 @@
 
 pub mod acks;
 pub mod check;
+pub mod doctor;
 pub mod errors;
 pub mod events;
 pub mod metrics;

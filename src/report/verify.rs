@@ -3,13 +3,14 @@
 use std::io::{self, Write};
 
 use crate::fabric::{
-    units,
+    Origin, units,
     verification::{Verdict, Verification},
 };
 
-pub fn write(out: &mut dyn Write, verification: &Verification, simulated: bool) -> io::Result<()> {
+pub fn write(out: &mut dyn Write, verification: &Verification, origin: &Origin) -> io::Result<()> {
     verification.lines().iter().try_for_each(|line| writeln!(out, "{line}"))?;
-    if simulated { writeln!(out, "  This fabric is SIMULATED.") } else { Ok(()) }
+    writeln!(out, "  {origin}")?;
+    if origin.simulated { writeln!(out, "  This fabric is SIMULATED.") } else { Ok(()) }
 }
 
 /// One line while the watch goes on. It names no verdict, so that a script finds only the last.

@@ -105,6 +105,11 @@ impl<'a> Candidate<'a> {
         self.general.port.name()
     }
 
+    /// The `-C` and `-P` that pick it.
+    pub fn choice(&self) -> PortChoice {
+        PortChoice { adapter: Some(self.general.port.adapter.clone()), port: Some(self.general.port.number) }
+    }
+
     pub fn guid(&self) -> Guid {
         self.general.port.gid.guid
     }

@@ -1,6 +1,7 @@
 //! The protocol's vocabulary, with no I/O. No byte offset appears outside this module.
 
 mod bytes;
+pub mod captured;
 pub mod counter;
 mod datagram;
 mod ids;

@@ -13,6 +13,7 @@ use tokio::sync::{mpsc::UnboundedReceiver, watch};
 
 use super::{
     CollectError, Setup, Sidecar,
+    key_files::KeyFollower,
     publisher::{Published, Publisher, Update},
     reset_logger::ResetLogger,
     sm_log::SmLog,
@@ -58,6 +59,7 @@ pub struct Collector {
     inbox: Option<Inbox>,
     reset_logger: ResetLogger,
     sm_log: Option<SmLog>,
+    key_files: Option<KeyFollower>,
     publish_period: Duration,
     next_publish: Moment,
     next_claim: Moment,
@@ -82,6 +84,7 @@ impl Collector {
             local_port: None,
             interval: setup.engine.interval,
             read_only: setup.read_only,
+            other_subnets: Vec::new(),
         };
         let reset_logger = ResetLogger::new(setup.state_folder.clone(), origin.clone(), &clock);
         let first =
@@ -108,6 +111,7 @@ impl Collector {
             inbox: Some(Inbox { events: Vec::new(), replies: replied }),
             reset_logger,
             sm_log: None,
+            key_files: None,
             publish_period: PUBLISH_PERIOD,
             next_publish: Moment::START,
             next_claim,
@@ -124,6 +128,10 @@ impl Collector {
 
     pub fn follow_sm_log(&mut self, log: SmLog) {
         self.sm_log = Some(log);
+    }
+
+    pub fn follow_keys(&mut self, files: KeyFollower) {
+        self.key_files = Some(files);
     }
 
     /// Polls these ports, in place of every listed one or those of `Setup::nodes`.
@@ -153,6 +161,11 @@ impl Collector {
     /// Runs until the topology and the SM are known. It reads no counter, unless set to read ahead.
     pub fn discover(&mut self) -> Result<(), CollectError> {
         self.run_while(|collector| !collector.engine.has_discovered())
+    }
+
+    /// As [`Self::discover`], but it ends early once about this many nodes are known.
+    pub fn discover_up_to(&mut self, nodes: usize) -> Result<(), CollectError> {
+        self.run_while(|collector| !collector.engine.has_discovered() && collector.engine.node_count() < nodes)
     }
 
     /// Runs until those of `nodes` whose names discovery passed over have been asked for them.
@@ -331,6 +344,9 @@ impl Collector {
         let mut update = Update { dropped_notices: self.engine.dropped_notices(), ..Update::default() };
         if let Some(log) = &mut self.sm_log {
             log.drain_into(&mut self.engine, &mut update.events);
+        }
+        if let Some(files) = &self.key_files {
+            files.drain_into(&mut self.engine, self.clock.now(), &mut update.events);
         }
         update.is_news = self.engine.export(&mut self.exported, &mut update.rises, &mut update.events);
         self.exported.taken = self.clock.now();

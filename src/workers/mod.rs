@@ -5,6 +5,7 @@ mod collector;
 pub mod diagnosis;
 pub mod follow;
 pub mod http;
+pub mod key_files;
 mod publisher;
 pub mod recorder;
 pub mod replay;
@@ -13,6 +14,7 @@ mod running;
 mod setup;
 mod sidecar;
 pub mod sm_log;
+pub mod subnets;
 pub mod trace;
 mod worker;
 

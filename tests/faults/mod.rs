@@ -4,6 +4,7 @@ mod agents;
 mod changes;
 mod demo;
 mod harm;
+mod key_files;
 mod managers;
 mod misbehaviour;
 mod one_node;

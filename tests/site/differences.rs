@@ -128,7 +128,7 @@ fn one_adapters_link_has_its_far_end() {
 
 #[test]
 fn a_flag_that_we_lack_is_refused_by_name() {
-    for flags in [&["--load-cache", "file"][..], &["-Y", "1"], &["-e"], &["--verbose"], &["-d"]] {
+    for flags in [&["--load-cache", "file"][..], &["-Y", "1"], &["-e"]] {
         assert_fails(&run(fabrictop().args(["errors", "--demo"]).args(flags)), 2, flags[0]);
     }
 }

@@ -108,7 +108,8 @@ fn every_flag_prints_the_lines_of_ibqueryerrors() {
         "-C ibsim0 -P 1 -t 2000 -y 0 -o 2",
     ] {
         let our_run = ours(&lab, flags);
-        assert_eq!(our_run.stderr.lines().filter(|line| line.starts_with("fabrictop")).count(), 0, "{our_run:?}");
+        let messages: Vec<_> = our_run.stderr.lines().filter(|line| line.starts_with("fabrictop")).collect();
+        assert_eq!(messages, ["fabrictop: Looked through ibsim0/1."], "{our_run:?}");
         assert_alike(our_run, theirs(&lab, flags), flags);
     }
     assert_eq!(ours(&lab, "-r").stdout, ours(&lab, "-r").stdout, "the order is stable");

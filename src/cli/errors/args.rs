@@ -65,6 +65,9 @@ pub struct Args {
     /// Use service level 0 for every query
     #[arg(long)]
     pub skip_sl: bool,
+    /// Write the log to standard error, unless --log names a file
+    #[arg(short, long)]
+    pub debug: bool,
 
     /// Does nothing, here as there.
     #[arg(short = 'R', long = "GNDN", hide = true)]
@@ -75,10 +78,9 @@ pub struct Args {
     pkey_idx: Option<String>,
     #[arg(short, long, hide = true)]
     errors: bool,
+    /// Accepted, because exporters pass it.
     #[arg(short, long, hide = true)]
     verbose: bool,
-    #[arg(short, long, hide = true)]
-    debug: bool,
 }
 
 const SHOWN: &str = "What to show";
@@ -98,13 +100,10 @@ impl Args {
 
     /// A flag of ibqueryerrors that was given and that we lack, and why it is not needed.
     pub fn unsupported(&self) -> Option<(&'static str, &'static str)> {
-        let no_trace = "MADs are not traced";
         let flags = [
             (self.load_cache.is_some(), "--load-cache", "every run discovers the fabric"),
             (self.pkey_idx.is_some(), "-Y (--pkey-idx)", "the default partition is always used"),
             (self.errors, "-e (--errors)", "ports that do not answer are always named"),
-            (self.verbose, "-v (--verbose)", no_trace),
-            (self.debug, "-d (--debug)", no_trace),
         ];
         flags.into_iter().find_map(|(given, flag, reason)| given.then_some((flag, reason)))
     }

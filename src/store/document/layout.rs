@@ -54,6 +54,7 @@ pub struct Sweep {
 #[serde(default)]
 pub struct Monitor {
     pub device: Text,
+    pub other_subnets: Vec<Text>,
     pub local_port: Option<PortName>,
     pub phase: Phase,
     pub interval_seconds: Seconds,

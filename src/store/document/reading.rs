@@ -49,6 +49,7 @@ pub fn parse(text: &str) -> Result<Snapshot, DocumentError> {
         origin: Origin {
             simulated: document.simulated,
             device: monitor.device,
+            other_subnets: monitor.other_subnets,
             local_port: monitor.local_port.map(port_id),
             interval: monitor.interval_seconds.0,
             read_only: true,

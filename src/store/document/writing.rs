@@ -63,6 +63,7 @@ fn sweep(sweep: &SweepSummary) -> layout::Sweep {
 fn monitor(snapshot: &Snapshot) -> layout::Monitor {
     layout::Monitor {
         device: snapshot.origin.device.clone(),
+        other_subnets: snapshot.origin.other_subnets.clone(),
         local_port: snapshot.origin.local_port.map(port_name),
         phase: match snapshot.phase {
             Phase::Discovering => layout::Phase::Discovering,

@@ -1,0 +1,97 @@
+//! `check --all-subnets`: one check for each subnet that this host is on.
+
+use std::{path::Path, sync::Arc};
+
+use super::{Failure, Outcome, Settings, Status, connect, print, settings::Fabric, warn};
+use crate::{
+    fabric::Snapshot,
+    transport::{Candidate, Host},
+    wire::Guid,
+};
+
+type Checked = Result<(Arc<Snapshot>, Status), Failure>;
+
+/// `check` reports on the one subnet that its settings name.
+pub fn run(settings: &Settings, mut check: impl FnMut(&Settings) -> Checked) -> Outcome {
+    if settings.baseline.is_some() {
+        return Err(Failure::refused("a baseline is of one subnet; in place of --all-subnets, check each with -C"));
+    }
+    let host = (settings.fabric == Fabric::Real).then(|| Host::read(Path::new("/")));
+    let ports: Vec<_> = host.iter().flat_map(connect::subnet_ports).collect();
+    let named: Vec<_> = ports.iter().map(|port| (port.name(), port.guid())).collect();
+    let through = |port: Option<&Candidate<'_>>| {
+        let choice = port.map(Candidate::choice).unwrap_or_default();
+        Settings { adapter: choice.adapter, port: choice.port, ..settings.clone() }
+    };
+    if ports.is_empty() {
+        // A simulator, or a host on which a plain check explains why no port is usable.
+        return check(&through(None)).map(|(_, status)| status);
+    }
+    each_subnet(&named, |position| {
+        if position > 0 {
+            print(|out| writeln!(out))?;
+        }
+        check(&through(ports.get(position)))
+    })
+}
+
+fn each_subnet(ports: &[(String, Guid)], mut check: impl FnMut(usize) -> Checked) -> Outcome {
+    let mut statuses = Vec::new();
+    let mut failures = Vec::new();
+    let mut is_covered = vec![false; ports.len()];
+    for position in 0..ports.len() {
+        if is_covered[position] {
+            continue;
+        }
+        match check(position) {
+            Ok((snapshot, status)) => {
+                statuses.push(status);
+                for (is_covered, &(_, guid)) in is_covered.iter_mut().zip(ports) {
+                    if snapshot.topology.port_with_guid(guid).is_some() {
+                        *is_covered = true;
+                    }
+                }
+            }
+            Err(failure) => failures.push((position, failure)),
+        }
+    }
+    // A port that did not open is no gap if another port led to its subnet.
+    for (position, failure) in failures.into_iter().filter(|&(position, _)| !is_covered[position]) {
+        warn(format_args!("{}: {}", ports[position].0, failure.message));
+        statuses.push(failure.status);
+    }
+    // A subnet that holds none of `--nodes` is refused, which counts only if they all are.
+    let worst_first = [Status::Found, Status::Unreadable, Status::Done];
+    Ok(worst_first.into_iter().find(|status| statuses.contains(status)).unwrap_or(Status::Refused))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sim;
+
+    /// The first two ports are on one subnet, and the third on another. Gives the status and the ports checked.
+    fn check(outcomes: [Result<Status, Status>; 3]) -> (Status, Vec<usize>) {
+        let topology = sim::fat_tree(2).unwrap();
+        let [first, second] = ["host0001", "host0002"].map(|host| topology[topology.find_node(host).unwrap()].guid);
+        let ports = [first, second, Guid(7)].map(|guid| (guid.to_string(), guid));
+        let mut checked = Vec::new();
+        let status = each_subnet(&ports, |position| {
+            checked.push(position);
+            let topology = if position < 2 { topology.clone() } else { Default::default() };
+            let status = outcomes[position].map_err(|status| Failure { status, message: String::new() })?;
+            Ok((Arc::new(Snapshot { topology, ..Snapshot::default() }), status))
+        });
+        (status.unwrap(), checked)
+    }
+
+    #[test]
+    fn each_subnet_is_checked_once_and_the_worst_status_wins() {
+        use Status::{Done, Found, Refused, Unreadable};
+        assert_eq!(check([Ok(Done), Ok(Done), Ok(Found)]), (Found, vec![0, 2]));
+        assert_eq!(check([Ok(Found), Ok(Done), Err(Unreadable)]), (Found, vec![0, 2]));
+        assert_eq!(check([Ok(Done), Ok(Done), Err(Unreadable)]), (Unreadable, vec![0, 2]));
+        assert_eq!(check([Err(Unreadable), Ok(Done), Err(Refused)]), (Done, vec![0, 1, 2]));
+        assert_eq!(check([Err(Refused); 3]).0, Refused);
+    }
+}

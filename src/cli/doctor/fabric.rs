@@ -1,0 +1,111 @@
+//! The lines about the fabric: discovery, the SM, counters and the subscription.
+
+use crate::{
+    cli::Settings,
+    fabric::{Event, Phase, PortIndex, ReadStatus, Snapshot, Subscription, units},
+    report::doctor::{Grade, Line},
+};
+
+/// Some come once for each node.
+const MOST_WARNINGS: usize = 10;
+
+/// From the snapshot after one sweep.
+pub fn lines(snapshot: &Snapshot) -> Vec<Line> {
+    if snapshot.phase == Phase::LocalPortDown {
+        let text = format!("the link of {} is down; check its cable, or use -C and -P", snapshot.origin.device);
+        return vec![Line::new(Grade::Failure, "discovery", text)];
+    }
+    let mut lines = vec![discovery(snapshot)];
+    if !snapshot.origin.other_subnets.is_empty() {
+        lines.push(Line::new(Grade::Ok, "subnets", snapshot.origin.to_string()));
+    }
+    lines.extend([manager(snapshot), counters(snapshot)]);
+    lines
+}
+
+/// A few that do not answer are the fabric's fault, and `check` reports them. If most do not, the fault is here.
+fn grade(answered: usize, silent: usize) -> Grade {
+    if answered == 0 || silent > answered {
+        Grade::Failure
+    } else if silent > 0 {
+        Grade::Warning
+    } else {
+        Grade::Ok
+    }
+}
+
+fn discovery(snapshot: &Snapshot) -> Line {
+    let topology = &snapshot.topology;
+    let links = topology.links().count();
+    let silent = topology.ports().filter(|(_, port)| port.is_up() && port.peer.is_none());
+    let silent: Vec<_> = silent.map(|(index, _)| index).collect();
+    let mut text = format!(
+        "{} and {} in {}",
+        units::plural(topology.node_count(), "node"),
+        units::plural(links, "link"),
+        units::duration(snapshot.discovery.duration)
+    );
+    if let Some(ports) = some_ports(snapshot, &silent) {
+        text +=
+            &format!("; nothing answers behind {ports}. With M_Keys, run on the SM's host or give -y; else raise -t");
+    }
+    Line::new(grade(links, silent.len()), "discovery", text)
+}
+
+fn manager(snapshot: &Snapshot) -> Line {
+    let standbys = units::plural(snapshot.managers.standbys.len(), "standby");
+    match &snapshot.managers.master {
+        Some(master) => Line::new(Grade::Ok, "SM", format!("the master is {}, with {standbys}", master.title())),
+        None => {
+            Line::new(Grade::Warning, "SM", "no master answers, so no new link gets a LID; start the subnet manager")
+        }
+    }
+}
+
+fn counters(snapshot: &Snapshot) -> Line {
+    let with_status = |status| -> Vec<_> {
+        let up = snapshot.ports().filter(|(_, port)| port.is_up()).map(|(index, _)| index);
+        up.filter(|&port| snapshot.readings[port].status == status).collect()
+    };
+    let read = with_status(ReadStatus::Ok);
+    let unanswered = with_status(ReadStatus::Unanswered);
+    let unrouted = with_status(ReadStatus::Unrouted);
+    let time = units::duration(snapshot.sweep.unwrap_or_default().duration);
+    let mut text = format!("{} read in {time}", units::plural(read.len(), "linked port"));
+    if let Some(ports) = some_ports(snapshot, &unanswered) {
+        text += &format!("; no answer for {ports}. Raise -t, and run with --log to see why");
+    }
+    if let Some(ports) = some_ports(snapshot, &unrouted) {
+        text += &format!("; no LID or no route for {ports}. Check the subnet manager");
+    }
+    // Our own adapter answers even when nothing gets past its cable.
+    let own_node = snapshot.origin.local_port.map(|port| port.guid);
+    let beyond = read.iter().filter(|&&port| Some(snapshot.topology.node_of(port).guid) != own_node).count();
+    Line::new(grade(beyond, unanswered.len() + unrouted.len()), "counters", text)
+}
+
+fn some_ports(snapshot: &Snapshot, ports: &[PortIndex]) -> Option<String> {
+    let first = snapshot.topology.port_title(*ports.first()?);
+    Some(if ports.len() == 1 { first } else { format!("{}, such as {first}", units::plural(ports.len(), "port")) })
+}
+
+pub fn subscription(snapshot: &Snapshot, settings: &Settings) -> Line {
+    let (grade, text) = match snapshot.managers.subscription {
+        Subscription::Active => (Grade::Ok, "the SA accepts our subscription"),
+        _ if settings.no_notices => (Grade::Ok, "not asked for, because of --no-notices"),
+        Subscription::Taken => {
+            (Grade::Warning, "another program on this port receives them; stop it, or give --no-notices and --sm-log")
+        }
+        Subscription::Waiting | Subscription::Off => (
+            Grade::Warning,
+            "the SA has not accepted our subscription, so changes show late; check ibdiag.conf's sa_key, or give --sm-log",
+        ),
+    };
+    Line::new(grade, "notices", text)
+}
+
+/// What any other command would have warned of, such as limited membership.
+pub fn warnings(events: &[Event]) -> impl Iterator<Item = Line> {
+    let warnings = events.iter().filter(|event| event.is_monitor_warning());
+    warnings.take(MOST_WARNINGS).map(|event| Line::new(Grade::Warning, "also", event.text.as_str()))
+}

@@ -1,0 +1,135 @@
+//! What each model on the fabric answers, and how fast.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use rustc_hash::FxHashMap;
+
+use crate::{
+    fabric::{Moment, NodeIndex, PortIndex, Topology},
+    transport::{self, Clock, Observer, Transport},
+    wire::{
+        Address, Lid, PortNumber,
+        mad::{Attribute, Class, MadView, Status},
+    },
+};
+
+/// Keeps every query of a short run. Clones share them.
+#[derive(Clone, Debug, Default)]
+pub struct Answers(Arc<Mutex<Vec<Query>>>);
+
+/// How the queries for one attribute went. A query and its retries count once.
+#[derive(Debug, Default)]
+pub struct Tally {
+    pub asked: usize,
+    /// Answered with a status that says no.
+    pub refused: usize,
+    /// From the first try to the answer, for those that were answered with data; shortest first.
+    pub times: Vec<Duration>,
+}
+
+#[derive(Debug)]
+struct Query {
+    target: Target,
+    class: Class,
+    attribute: Attribute,
+    sent: Moment,
+    outcome: Outcome,
+}
+
+#[derive(Debug)]
+enum Target {
+    Lid(Lid),
+    Route(Box<[u8]>),
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Outcome {
+    Silent,
+    Refused,
+    Answered(Duration),
+    /// Busy or redirected, and so asked again.
+    Deferred,
+}
+
+impl Answers {
+    pub fn tap(&self, transport: Box<dyn Transport>, clock: Clock) -> Box<dyn Transport> {
+        transport::tap(transport, PortAnswers { answers: self.clone(), clock, open: FxHashMap::default() })
+    }
+
+    /// By the group that `group_of` gives the node asked, and by attribute. Queries to the SA are left out, and so
+    /// are those to nodes that never said what they are.
+    pub fn tally<G: Ord>(
+        &self,
+        topology: &Topology,
+        local: PortIndex,
+        group_of: impl Fn(NodeIndex) -> G,
+    ) -> BTreeMap<G, BTreeMap<String, Tally>> {
+        let mut groups = BTreeMap::<G, BTreeMap<String, Tally>>::new();
+        for query in self.queries().iter().filter(|query| !matches!(query.outcome, Outcome::Deferred)) {
+            let Some(port) = query.target.port(topology, local) else { continue };
+            let attributes = groups.entry(group_of(topology[port].node)).or_default();
+            let tally = attributes.entry(query.attribute.name(query.class)).or_default();
+            tally.asked += 1;
+            match query.outcome {
+                Outcome::Refused => tally.refused += 1,
+                Outcome::Answered(time) => tally.times.push(time),
+                Outcome::Silent | Outcome::Deferred => {}
+            }
+        }
+        groups.values_mut().flat_map(BTreeMap::values_mut).for_each(|tally| tally.times.sort_unstable());
+        groups
+    }
+
+    fn queries(&self) -> MutexGuard<'_, Vec<Query>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Target {
+    fn port(&self, topology: &Topology, local: PortIndex) -> Option<PortIndex> {
+        match self {
+            Self::Lid(lid) => topology.port_with_lid(*lid),
+            Self::Route(exits) => exits
+                .iter()
+                .try_fold(local, |entry, &exit| topology[topology.node_of(entry).port(PortNumber(exit))?].last_peer()),
+        }
+    }
+}
+
+struct PortAnswers {
+    answers: Answers,
+    clock: Clock,
+    /// The position of each query that has no answer yet, by transaction id.
+    open: FxHashMap<u32, usize>,
+}
+
+impl Observer for PortAnswers {
+    fn sent(&mut self, to: Address, mad: MadView<'_>) {
+        if mad.class() == Class::SA || self.open.contains_key(&mad.transaction()) {
+            return;
+        }
+        let target =
+            if mad.class() == Class::DIRECTED { Target::Route(mad.hops().into()) } else { Target::Lid(to.lid) };
+        let mut queries = self.answers.queries();
+        self.open.insert(mad.transaction(), queries.len());
+        let sent = self.clock.moment();
+        queries.push(Query { target, class: mad.class(), attribute: mad.attribute(), sent, outcome: Outcome::Silent });
+    }
+
+    fn received(&mut self, _from: Address, mad: MadView<'_>) {
+        if mad.method().is_response()
+            && let Some(position) = self.open.remove(&mad.transaction())
+        {
+            let query = &mut self.answers.queries()[position];
+            query.outcome = match mad.status() {
+                Status::OK => Outcome::Answered(self.clock.moment().since(query.sent)),
+                status if status.is_busy() || status.is_redirect() => Outcome::Deferred,
+                _ => Outcome::Refused,
+            };
+        }
+    }
+}
