@@ -35,8 +35,9 @@ const TOUR: &[(&str, &str)] = &[
     (SORTING, "2 a"), MOVES, SORTS, FILTERS, (SORTING, "a"),
     (SORTING, "3"), MOVES, SORTS, FILTERS, (MOVING, "Enter o o Esc"),
     (SORTING, "4"), MOVES, FILTERS,
-    (SORTING, "5"), MOVES, SORTS, FILTERS,
-    (SORTING, "v"), MOVES, (SORTING, "v"), MOVES, FILTERS, (SORTING, "v"),
+    (SORTING, "5"), MOVES, (MOVING, "Enter l j Enter Esc Esc"), FILTERS,
+    (SORTING, "v"), MOVES, (SORTING, "v"), MOVES, FILTERS, (SORTING, "v"), MOVES,
+    (SORTING, "v"), MOVES, SORTS, FILTERS, (SORTING, "v"),
 ];
 
 pub fn report(rounds: u32) -> Result<()> {

@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use fabrictop::{engine, ui::Pane};
+use fabrictop::{engine, ui::PANES};
 use nix::sys::signal::Signal;
 use tempfile::NamedTempFile;
 
@@ -65,7 +65,7 @@ pub fn print_start_up(figures: &Figures) {
 
 /// A dashboard for each view, all at once, since bytes do not depend on who else is running.
 fn count_bytes(command: &Command, rounds: u32) {
-    let panes = (1..).zip(Pane::ALL).map(|(key, pane): (u8, _)| (pane.title(), key.to_string()));
+    let panes = (1..).zip(PANES).map(|(key, pane): (u8, _)| (pane.title, key.to_string()));
     let others = [("host grid by traffic", "5vv"), ("a port", "3\r"), ("paused", "3p")];
     let open = |(view, keys): (&'static str, String)| {
         let mut pty = Pty::start(command, 80, 24);

@@ -1,8 +1,10 @@
-//! Amounts as people read them.
+//! Amounts and times as people read them.
 
-use std::time::Duration;
+use std::{sync::LazyLock, time::Duration};
 
 use humansize::{BaseUnit, DECIMAL, FormatSizeOptions, format_size};
+use jiff::{Timestamp, tz::TimeZone};
+use regex::{Captures, Regex};
 use thousands::Separable;
 
 use crate::wire::link::BytesPerSecond;
@@ -57,6 +59,22 @@ pub fn plural(number: usize, noun: &str) -> String {
         (_, false) => "s",
     };
     format!("{} {noun}{ending}", number.separate_with_commas())
+}
+
+/// `2026-12-25 10:00:02 CET`.
+pub fn date_and_time(time: Timestamp, zone: &TimeZone) -> String {
+    time.to_zoned_datetime(zone.clone()).strftime("%F %T %Z").to_string()
+}
+
+/// The text with each time such as `2026-12-25 09:00:02 UTC` as `write` gives it, so that a page has one time zone.
+pub fn rewrite_times(text: &str, write: impl Fn(Timestamp) -> String) -> String {
+    static UTC_TIME: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"([0-9]{4}-[0-9]{2}-[0-9]{2}) ([0-9:]{5,8}) UTC").expect("the pattern is fixed"));
+    let replace = |found: &Captures| match format!("{}T{}Z", &found[1], &found[2]).parse() {
+        Ok(time) => write(time),
+        Err(_) => found[0].to_owned(),
+    };
+    if text.contains(" UTC") { UTC_TIME.replace_all(text, replace).into_owned() } else { text.to_owned() }
 }
 
 #[cfg(test)]

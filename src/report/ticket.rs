@@ -3,7 +3,7 @@
 use jiff::{Timestamp, tz::TimeZone};
 
 use crate::{
-    fabric::{End, Event, Finding, Link, Location, PortIndex, ReadStatus, Severity, Snapshot, label},
+    fabric::{End, Event, Finding, Link, Location, PortIndex, ReadStatus, Severity, Snapshot, label, units},
     wire::CounterSet,
 };
 
@@ -22,14 +22,21 @@ impl Ticket<'_> {
         let topology = &snapshot.topology;
         let port_id = self.end.and_then(End::port_id);
         let port = port_id.and_then(|id| topology.port_index(id));
-        let ends: Vec<PortIndex> = port.into_iter().flat_map(|port| topology.link_ends(port)).collect();
+        let hosts = self.findings.first().and_then(|finding| finding.hosts.as_ref());
+        // Nobody is to be sent to a cable for what befell whole hosts.
+        let ends: Vec<PortIndex> = match port {
+            Some(port) if hosts.is_none() => topology.link_ends(port).collect(),
+            _ => Vec::new(),
+        };
 
         let simulated = if snapshot.origin.simulated { " (SIMULATED)" } else { "" };
         let mut lines = vec![format!("InfiniBand fabric at {}{simulated}", self.time(snapshot.taken.wall))];
         for (&end, title) in ends.iter().zip(["End A", "End B"]) {
             lines.push(format!("{title}: {}", describe_end(snapshot, end)));
         }
-        if ends.is_empty()
+        if let Some(hosts) = hosts {
+            lines.push(format!("Hosts: {hosts}"));
+        } else if ends.is_empty()
             && let Some(node) = self.end.and_then(|end| topology.node_index(end.guid))
         {
             lines.push(format!("Node: {}, GUID {}", topology.whereabouts(node), topology[node].guid));
@@ -57,11 +64,11 @@ impl Ticket<'_> {
             lines.push("Optics:".to_owned());
             lines.extend(ends.iter().map(|&end| format!("  {}", mlxlink(snapshot, end))));
         }
-        lines
+        lines.iter().map(|line| units::rewrite_times(line, |time| self.time(time))).collect()
     }
 
     fn time(&self, time: Timestamp) -> String {
-        time.to_zoned_datetime(self.zone.clone()).strftime("%F %T %Z").to_string()
+        units::date_and_time(time, self.zone)
     }
 }
 

@@ -7,20 +7,21 @@ mod selection;
 use std::{sync::Arc, time::Duration};
 
 use ratatui::{Frame, buffer::Buffer, layout::Rect};
-use selection::Selections;
+use rustc_hash::FxHashMap;
+use selection::Selection;
 
 use super::{
-    Options, Pane,
-    chrome::{self, Present},
-    detail,
+    Options,
+    details::{self, TicketPage},
     dialog::Dialog,
-    errors, events, grid, help,
+    header::{self, Present},
+    help::{self, Help},
     keys::{Action, Binding, Need, Place},
-    link, nodes, overview, panel,
+    page::{Page, Target},
+    panes::{PANES, Shows},
     theme::Tone,
-    traffic, transport,
-    view::{List, Target, View},
-    widgets::{Canvas, Cursor, text},
+    view::View,
+    widgets::{Canvas, text},
 };
 use crate::fabric::{EventKind, FeedEntry, Moment, Now, Phase, PortId, Reply, Request, Severity, Snapshot, Viewpoint};
 
@@ -41,11 +42,13 @@ pub enum Effect {
 
 pub struct App {
     view: View,
-    /// The newest snapshot, which the view lags while it is paused, and when it arrived.
-    latest: (Arc<Snapshot>, Moment),
+    /// The newest snapshot, which the view lags while it is paused.
+    latest: Arc<Snapshot>,
+    latest_arrived: Moment,
     paused: bool,
     now: Now,
-    selections: Selections,
+    /// For each pane, and each kind of page that it has.
+    selections: FxHashMap<(usize, Place), Selection>,
     /// What has been opened over the pane, the topmost last.
     layers: Vec<Layer>,
     dialog: Option<Dialog>,
@@ -59,13 +62,13 @@ pub struct App {
 
 struct Layer {
     content: Content,
-    cursor: Cursor,
+    selection: Selection,
 }
 
 enum Content {
     Detail(Box<Target>),
     Ticket(Vec<String>),
-    Help,
+    Help(Place),
 }
 
 struct Message {
@@ -97,10 +100,11 @@ impl App {
     pub fn new(options: Options) -> Self {
         Self {
             view: View::new(options),
-            latest: Default::default(),
+            latest: Arc::default(),
+            latest_arrived: Moment::START,
             paused: false,
             now: Now::default(),
-            selections: Selections::default(),
+            selections: FxHashMap::default(),
             layers: Vec::new(),
             dialog: None,
             message: None,
@@ -127,14 +131,16 @@ impl App {
 
     pub fn accept(&mut self, Prepared(Preparation { view, snapshot }): Prepared) {
         self.relay_own_trouble(&snapshot);
-        self.latest = (snapshot.clone(), self.now.moment);
+        self.latest = snapshot.clone();
+        self.latest_arrived = self.now.moment;
         match view {
             _ if self.paused => return,
             Some(view) => self.view.replace(view),
             None => self.view.show(snapshot),
         }
-        if self.view.snapshot.phase == Phase::HostOnly && self.view.query.pane != Pane::Transport {
-            self.view.edit(|query| query.pane = Pane::Transport);
+        if self.view.snapshot.phase == Phase::HostOnly && self.view.query.pane().shows != Shows::ThisHost {
+            let pane = PANES.iter().position(|pane| pane.shows == Shows::ThisHost).unwrap_or(0);
+            self.view.edit(|query| query.pane_number = pane);
         }
         self.settle();
     }
@@ -164,11 +170,32 @@ impl App {
         }
     }
 
+    /// What is on screen: the topmost layer, or else the pane.
+    fn page(&self) -> Arc<dyn Page> {
+        match self.layers.last().map(|layer| &layer.content) {
+            None => self.view.page(),
+            Some(Content::Detail(target)) => details::open(&self.view, target),
+            Some(Content::Ticket(lines)) => Arc::new(TicketPage(lines.clone())),
+            Some(Content::Help(place)) => Arc::new(Help(*place)),
+        }
+    }
+
+    /// That of [`Self::page`].
+    fn selection(&mut self) -> &mut Selection {
+        match self.layers.last_mut() {
+            Some(layer) => &mut layer.selection,
+            None => self.selections.entry((self.view.query.pane_number, self.view.page().place())).or_default(),
+        }
+    }
+
     fn settle(&mut self) {
-        if let Some(gone) =
-            self.selections.settle(&self.view).filter(|_| self.layers.is_empty() && self.message.is_none())
+        let page = self.page();
+        let view = self.view.clone();
+        let gone = self.selection().settle(page.as_ref(), &view);
+        if self.message.is_none()
+            && let Some(words) = gone.and_then(|key| selection::describe_gone(&view, &key))
         {
-            self.say(Tone::Warning, gone);
+            self.say(Tone::Warning, words);
         }
     }
 
@@ -183,33 +210,18 @@ impl App {
     fn detail(&self) -> Option<&Target> {
         match &self.layers.last()?.content {
             Content::Detail(target) => Some(target),
-            Content::Ticket(_) | Content::Help => None,
+            Content::Ticket(_) | Content::Help(_) => None,
         }
     }
 
     fn place(&self) -> Place {
-        match (&self.dialog, self.detail()) {
-            (Some(dialog), _) => dialog.place(),
-            (_, Some(target)) if self.view.port_of(target).is_some() => Place::Port,
-            (_, Some(target)) if self.view.node_of(target).is_some() => Place::Node,
-            (_, Some(_)) => Place::Note,
-            _ if !self.layers.is_empty() => Place::Page,
-            _ => match self.view.query.pane {
-                Pane::Overview => Place::Overview,
-                Pane::Errors => Place::Errors,
-                Pane::Traffic => Place::Traffic,
-                Pane::Events => Place::Events,
-                Pane::Fabric if self.view.lists() == [List::Nodes] => Place::Nodes,
-                Pane::Fabric => Place::Grid,
-                Pane::Transport => Place::Transport,
-            },
-        }
+        self.dialog.as_ref().map_or_else(|| self.page().place(), Dialog::place)
     }
 
     /// Why a key with this need cannot work now, if it cannot.
     fn lacking(&self, need: Need) -> Option<&'static str> {
-        let (shown, latest) = (&self.view.snapshot, &self.latest.0);
-        let live = shown.viewpoint == Viewpoint::Live && latest.viewpoint == Viewpoint::Live;
+        let latest = &self.latest;
+        let live = self.view.snapshot.viewpoint == Viewpoint::Live && latest.viewpoint == Viewpoint::Live;
         match need {
             Need::Nothing => None,
             _ if latest.phase == Phase::HostOnly => Some("There is no fabric here, only this host's adapters."),
@@ -228,7 +240,8 @@ impl App {
         match binding.action {
             Action::Back => !in_pane || !self.view.filter.is_empty(),
             Action::Filter => in_pane,
-            Action::Reset if matches!(self.place(), Place::Nodes | Place::Note) => false,
+            Action::NextView => !self.view.query.pane().views.is_empty(),
+            Action::Reset if matches!(self.place(), Place::Map | Place::Note) => false,
             _ => self.lacking(binding.need).is_none(),
         }
     }
@@ -241,81 +254,26 @@ impl App {
         let theme = self.view.theme;
         let mut canvas = Canvas::new(buffer, area, theme);
         let present =
-            Present { wall: self.now.wall, waited: self.now.moment.since(self.latest.1), paused: self.paused };
-        chrome::draw(&self.view, &present, &mut canvas);
+            Present { wall: self.now.wall, waited: self.now.moment.since(self.latest_arrived), paused: self.paused };
+        header::draw(&self.view, &present, &mut canvas);
         let hints = help::hints(&self.view, self.place(), |binding| self.is_worth_a_hint(binding), canvas.width());
         canvas.bottom(1).line(hints);
-        self.dialog.iter().for_each(|dialog| dialog.draw_prompt(&self.view, &mut canvas));
+        if let Some(dialog) = &self.dialog {
+            dialog.draw_prompt(&self.view, &mut canvas);
+        }
         if let Some(message) = &self.message {
             let lines = text::paragraph(theme, message.tone, " ", &message.text, canvas.width());
             canvas.bottom(lines.len().min(MESSAGE_ROWS)).lines(lines);
         }
-        let mut body = canvas.underlay();
-        match self.layers.last_mut() {
-            Some(layer) => layer.draw(&self.view, &mut body),
-            None => draw_pane(&self.view, &mut self.selections, &mut body),
+        let view = if self.layers.is_empty() { self.view.as_sorted() } else { self.view.clone() };
+        self.page().draw(&view, &mut self.selection().cursor, &mut canvas.underlay());
+        if let Some(dialog) = &mut self.dialog {
+            dialog.draw_box(&self.view, &mut canvas);
         }
-        self.dialog.iter_mut().for_each(|dialog| dialog.draw_box(&self.view, &mut canvas));
         if !theme.unicode {
-            buffer
-                .content
-                .iter_mut()
-                .filter(|cell| !cell.symbol().is_ascii())
-                .for_each(|cell| _ = cell.set_symbol("?"));
-        }
-    }
-}
-
-fn draw_pane(view: &View, selections: &mut Selections, canvas: &mut Canvas) {
-    let Some(list) = selections.active(view) else { return transport::draw(view, &mut selections.transport, canvas) };
-    if view.query.pane == Pane::Overview {
-        return overview::draw(view, selections.overview_cursors(), list, canvas);
-    }
-    let cursor = selections.cursor(view, list);
-    if matches!(list, List::Errors | List::Traffic) {
-        link::preview(view, view.port(list, cursor.index), canvas);
-    }
-    match list {
-        List::Errors => errors::draw(view, cursor, canvas),
-        List::Traffic => traffic::draw(view, cursor, canvas),
-        List::Nodes => nodes::draw(view, cursor, canvas),
-        List::Grid => grid::draw(view, cursor, canvas),
-        List::Events | List::Findings => events::draw(view, cursor, canvas),
-    }
-}
-
-impl Layer {
-    fn draw(&mut self, view: &View, canvas: &mut Canvas) {
-        let (cursor, width) = (&mut self.cursor, canvas.width());
-        match &self.content {
-            Content::Detail(target) => match (view.port_of(target), view.node_of(target)) {
-                (Some(port), _) => detail::draw_port(view, target, port, cursor, canvas),
-                (None, Some(node)) => panel::draw(view, target, node, cursor, canvas),
-                (None, None) => detail::draw_note(view, target, cursor, canvas),
-            },
-            Content::Ticket(lines) => {
-                canvas.line(text::heading(
-                    view.theme,
-                    "Ticket: sent to the clipboard, if the terminal allows it",
-                    width,
-                ));
-                let wrapped = |line: &String| {
-                    let (label, words) = line.split_at(if line.starts_with("  ") {
-                        2
-                    } else {
-                        line.find(": ").map_or(0, |colon| colon + 2)
-                    });
-                    text::paragraph(
-                        view.theme,
-                        Tone::Plain,
-                        view.theme.span(Tone::Strong, label.to_owned()),
-                        words,
-                        width,
-                    )
-                };
-                canvas.scrolled(lines.iter().flat_map(wrapped).collect(), cursor);
+            for cell in buffer.content.iter_mut().filter(|cell| !cell.symbol().is_ascii()) {
+                cell.set_symbol("?");
             }
-            Content::Help => canvas.scrolled(help::page(view, width), cursor),
         }
     }
 }

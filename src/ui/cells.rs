@@ -1,23 +1,83 @@
 //! The columns of tables of ports, and what stands in them. Only a known value is a plain number.
 
+use std::cmp::Reverse;
+
 use ratatui::text::Span;
 
 use super::{
+    page::{Order, Target},
     theme::Tone,
-    view::{Amount, Field, Sort, Target, View},
-    widgets::{Column, chart},
+    view::{Amount, View},
+    widgets::{Column, chart, text},
 };
 use crate::{
-    fabric::{Direction, End, History, Location, PortIndex, ReadStatus, Value, units},
+    fabric::{Direction, End, History, Phase, PortIndex, ReadStatus, Severity, Value, units},
     wire::{Counter, CounterSet, PhysicalState, PortState, link::BytesPerSecond},
 };
+
+/// The least room for a name. Below it, numbers give way.
+const SHORTEST_NAME: usize = 14;
+const LONGEST_NAME: usize = 40;
+
+/// A column of a table of ports.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Field {
+    Name,
+    Peer,
+    /// Errors a second, or why that is not known.
+    Rising,
+    Counter(Counter),
+    /// The error counters that are not 0, each with its title.
+    Counters,
+    Finding,
+    Data(Direction),
+    Packets(Direction),
+    Use,
+    UseBar,
+    /// PortXmitWait at the end of the link that waits more.
+    Wait,
+    Trend,
+    Rate,
+    Number,
+    Panel,
+}
+
+impl Field {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Name => "Port",
+            Self::Peer => "Other end",
+            Self::Rising => "Rising",
+            Self::Counter(counter) => counter.title(),
+            Self::Counters => "Counters",
+            Self::Finding => "Finding",
+            Self::Data(Direction::Transmit) => "Sends",
+            Self::Data(Direction::Receive) => "Receives",
+            Self::Packets(Direction::Transmit) => "Tx pkt/s",
+            Self::Packets(Direction::Receive) => "Rx pkt/s",
+            Self::Use => "Use",
+            Self::UseBar => "",
+            Self::Wait => "Wait/s",
+            Self::Trend => "Trend",
+            Self::Rate => "Link",
+            Self::Number => "Port",
+            Self::Panel => "Panel",
+        }
+    }
+
+    /// This field as an entry of a page's orders.
+    pub fn order(self, in_force: Self) -> Order {
+        let name = if let Self::Counter(counter) = self { counter.name() } else { self.title() };
+        Order { name, in_force: self == in_force, all_zero: false }
+    }
+}
 
 /// What the marks in cells mean, for the help.
 pub fn legend(view: &View) -> [(String, &'static str); 7] {
     [
         (view.theme.glyphs().dot.into(), "No error counter is rising"),
-        (format!("{}255", view.theme.glyphs().at_least), "Saturated: at least this"),
-        ("full".into(), "Saturated, so it has no rate until it is reset"),
+        (format!("{}255", view.theme.glyphs().at_least), "The counter is stuck at its top: at least this"),
+        ("stuck".into(), "So it shows no rise until it is reset"),
         ("~12".into(), "Stale: the value when the port last answered"),
         ("?".into(), "Not known: no answer, or not yet read twice"),
         ("n/a".into(), "The port does not have this counter"),
@@ -25,96 +85,114 @@ pub fn legend(view: &View) -> [(String, &'static str); 7] {
     ]
 }
 
-pub fn column(view: &View, field: Field, sort: Option<Sort>) -> Column<Field> {
-    let (title, names) = (field.title(), view.catalog.title_width() + "/64".len());
+/// `order` is the field that the table is sorted by.
+pub fn column(view: &View, field: Field, order: Option<Field>) -> Column<Field> {
+    let title = field.title();
     let column = match field {
-        Field::Name => Column::name(field, "Port", 16, names),
-        Field::Peer => Column::name(field, title, 16, names + "was ".len()),
+        Field::Name | Field::Peer => name_column(field, title, view.catalog.port_width()),
         Field::Rising => Column::number(field, title, "no answer".len()),
-        Field::Data(_) => {
-            Column::number(field, title, if view.query.bits { "1.00 Gbit/s".len() } else { "1.00 GB/s".len() })
-        }
-        Field::Use => Column::number(field, title, "100%".len()),
-        Field::UseBar => Column::words(field, title, 10, 10),
-        Field::Trend => Column::words(field, title, 6, 24).stretching(History::SWEEPS),
-        Field::Others(_) => Column::words(field, title, 14, 14),
-        Field::Finding => Column::words(field, title, 24, 70),
-        Field::Link | Field::Label => Column::words(field, title, 8, 8),
-        Field::State => Column::words(field, title, 9, 9),
+        Field::Data(_) => Column::number(field, title, data_rate_width(view)),
+        Field::Use => Column::number(field, title, " 100%".len()),
+        Field::UseBar => Column::picture(field, title, 8, 20),
+        Field::Trend => Column::picture(field, title, 8, History::SWEEPS),
+        Field::Counters => Column::words(field, &format!(" {title}"), 16, 60),
+        Field::Finding => Column::words(field, &format!(" {title}"), 20, 46),
+        Field::Rate | Field::Panel => Column::words(field, title, 7, 8),
         Field::Number => Column::number(field, title, 3),
-        Field::Guid => Column::number(field, title, 18),
-        _ => Column::number(field, title, ">65535".len()),
+        Field::Counter(_) | Field::Packets(_) | Field::Wait => Column::number(field, title, ">65535".len()),
     };
-    column.sorted(sort_mark(view, field, sort))
+    column.sorted(sort_mark(view, order == Some(field), field == Field::Name))
 }
 
-pub fn sort_mark(view: &View, field: Field, sort: Option<Sort>) -> Option<&'static str> {
+/// With a column to spare, which parts it from the next.
+pub fn name_column<K>(key: K, title: &str, width: usize) -> Column<K> {
+    Column::name(key, title, SHORTEST_NAME, width.min(LONGEST_NAME) + 1)
+}
+
+pub fn data_rate_width(view: &View) -> usize {
+    if view.query.bits { " 1.00 Gbit/s".len() } else { " 1.00 GB/s".len() }
+}
+
+/// Names run from A to Z and amounts from the largest, unless reversed.
+pub fn sort_mark(view: &View, in_force: bool, is_name: bool) -> Option<&'static str> {
     let glyphs = view.theme.glyphs();
-    sort.filter(|sort| sort.by == field).map(|sort| if sort.ascending() { glyphs.ascending } else { glyphs.descending })
+    let ascending = is_name != view.query.choices().reversed;
+    in_force.then_some(if ascending { glyphs.ascending } else { glyphs.descending })
 }
 
-pub fn port_cell(view: &View, port: PortIndex, field: Field, amount: Amount, width: usize) -> Span<'static> {
-    let (theme, topology, reading) = (view.theme, &view.snapshot.topology, &view.snapshot.readings[port]);
+/// Counters are shown as the `amount` given.
+pub fn port_cell(view: &View, index: PortIndex, field: Field, amount: Amount, width: usize) -> Span<'static> {
+    let theme = view.theme;
+    let port = &view.snapshot.topology[index];
+    let reading = &view.snapshot.readings[index];
     match field {
-        Field::Name => Span::raw(port_name(view, port)),
-        Field::Peer => match (topology[port].peer, topology[port].former_peer) {
-            (Some(peer), _) => Span::raw(port_name(view, peer)),
-            (None, Some(former)) => {
-                // Where room is short the name matters more: the row says that the link is down.
-                let name = port_name(view, former);
-                theme.span(Tone::Faint, if name.len() + "was ".len() > width { name } else { format!("was {name}") })
-            }
-            (None, None) => theme.span(Tone::Faint, if topology[port].is_up() { "unknown" } else { "none" }),
-        },
-        Field::Rising => condition(view, port).unwrap_or_else(|| match view.rise_rate(port, view.watched()) {
-            0.0 if reading.blind().intersects(view.watched()) => theme.span(Tone::Warning, "full"),
-            rate => rising(view, Some(rate)),
+        Field::Name => Span::raw(view.port_name(index, width)),
+        Field::Peer => peer(view, index, width),
+        Field::Rising => condition(view, index).unwrap_or_else(|| match view.rise_rate(index, view.watched()) {
+            0.0 if reading.blind().intersects(view.watched()) => theme.span(Tone::Warning, "stuck"),
+            rate => rising(view, Some(rate), error_tone(view, view.snapshot.topology.id(index))),
         }),
-        Field::Counter(counter) => counter_cell(view, port, counter, amount),
-        Field::Others(counters) => others(view, port, counters, amount),
-        Field::Finding => worst_finding(view, topology.id(port).into()),
-        Field::Errors => error_sum(view, port),
-        Field::Data(Direction::Transmit) | Field::Packets(Direction::Transmit) if !topology[port].is_up() => {
-            state(view, port)
-        }
-        Field::Data(_) | Field::Packets(_) | Field::Use | Field::Wait if !topology[port].is_up() => Span::default(),
+        Field::Counter(counter) => counter_cell(view, index, counter, amount),
+        Field::Counters => indented(nonzero_counters(view, index, amount, width.saturating_sub(1))),
+        Field::Finding => indented(worst_finding(view, view.snapshot.topology.id(index).into())),
+        Field::Data(Direction::Transmit) | Field::Packets(Direction::Transmit) if !port.is_up() => state(view, index),
+        Field::Data(_) | Field::Packets(_) | Field::Use | Field::Wait | Field::Rate if !port.is_up() => Span::default(),
         Field::Data(direction) => data_rate(view, reading.data_rate(direction).map(|rate| rate.0)),
         Field::Packets(direction) => known(view, reading.rate(direction.packets()).map(units::count)),
-        Field::Use => known(view, view.share_of_capacity(port).map(|share| format!("{:.0}%", share.min(9.99) * 100.0))),
-        Field::UseBar => {
-            Span::raw(view.share_of_capacity(port).map(|share| chart::bar(theme, share, width)).unwrap_or_default())
-        }
-        Field::Wait => counter_cell(view, port, Counter::PortXmitWait, Amount::Rate),
-        Field::Trend => {
-            let [sent, received] = Direction::BOTH.map(|direction| data_history(view, port, direction));
-            let busier: Vec<_> =
-                sent.into_iter().zip(received).map(|(sent, received)| Some(sent?.max(received?))).collect();
-            // Short of the tallest glyph, so that busy rows do not run together.
-            theme.span(Tone::Accent, chart::sparkline(theme, &busier, full_scale(view, port, &busier) * 1.15, width))
-        }
-        Field::Link => {
-            Span::raw(topology[port].link.rate_name().filter(|_| topology[port].is_up()).unwrap_or_default())
-        }
-        Field::Number => Span::raw(topology[port].number.to_string()),
-        Field::Label => Span::raw(Location::of(topology, port).panel.unwrap_or_default().to_string()),
-        Field::State => state(view, port),
-        Field::Tier | Field::Up | Field::Lid | Field::Guid => Span::default(),
+        Field::Use => match view.share_of_capacity(index) {
+            Some(share) => theme.span(Tone::load(share), format!("{:.0}%", share.min(9.99) * 100.0)),
+            None => known(view, None),
+        },
+        Field::UseBar => match view.share_of_capacity(index) {
+            Some(share) => theme.span(Tone::load(share), chart::bar(theme, share, width)),
+            None => Span::default(),
+        },
+        Field::Wait => counter_cell(view, end_that_waits(view, index), Counter::PortXmitWait, Amount::Rate),
+        Field::Trend => trend(view, index, width),
+        Field::Rate => Span::raw(port.link.rate_name().unwrap_or_default()),
+        Field::Number => Span::raw(port.number.to_string()),
+        Field::Panel => Span::raw(view.location(index).panel.unwrap_or_default().to_string()),
     }
 }
 
-/// `leaf3/7`, as a filter takes it.
-pub fn port_name(view: &View, port: PortIndex) -> String {
-    let port = &view.snapshot.topology[port];
-    format!("{}/{}", view.catalog.title(port.node), port.number)
+/// Parts words from the number in the column before them.
+pub fn indented(words: Span<'static>) -> Span<'static> {
+    Span::styled(format!(" {words}"), words.style)
+}
+
+fn peer(view: &View, index: PortIndex, width: usize) -> Span<'static> {
+    let port = &view.snapshot.topology[index];
+    match (port.peer, port.former_peer) {
+        (Some(peer), _) => Span::raw(view.port_name(peer, width)),
+        (None, Some(former)) => {
+            // Where room is short the name matters more: the row says that the link is down.
+            let name = view.port_name(former, width);
+            view.theme.span(Tone::Faint, if name.len() + "was ".len() > width { name } else { format!("was {name}") })
+        }
+        (None, None) => view.theme.span(Tone::Faint, if port.is_up() { "unknown" } else { "none" }),
+    }
+}
+
+pub fn end_that_waits(view: &View, port: PortIndex) -> PortIndex {
+    let wait = |end: PortIndex| view.snapshot.readings[end].rate(Counter::PortXmitWait);
+    view.snapshot.topology[port].peer.filter(|&peer| wait(peer) > wait(port).or(Some(0.0))).unwrap_or(port)
+}
+
+fn trend(view: &View, port: PortIndex, width: usize) -> Span<'static> {
+    let [sent, received] = Direction::BOTH.map(|direction| data_history(view, port, direction));
+    let busier: Vec<_> = sent.into_iter().zip(received).map(|(sent, received)| Some(sent?.max(received?))).collect();
+    let tone = Tone::load(view.share_of_capacity(port).unwrap_or(0.0));
+    view.theme.span(tone, chart::trend(view.theme, &busier, full_scale(view, port, &busier), width))
 }
 
 /// Why a port's counters are not current, if they are not.
 pub fn condition(view: &View, index: PortIndex) -> Option<Span<'static>> {
-    let (topology, port) = (&view.snapshot.topology, &view.snapshot.topology[index]);
+    let topology = &view.snapshot.topology;
+    let port = &topology[index];
     let (tone, word) = match view.snapshot.readings[index].status {
-        _ if topology.node_of(index).lost.is_some() => (Tone::Critical, "lost"),
+        _ if topology.node_of(index).lost.is_some() => (Tone::Warning, "lost"),
         _ if port.physical == PhysicalState::Disabled => (Tone::Faint, "disabled"),
-        _ if !port.is_up() && port.former_peer.is_some() => (Tone::Critical, "down"),
+        _ if !port.is_up() && port.former_peer.is_some() => (Tone::Warning, "down"),
         _ if port.state == PortState::Unknown => (Tone::Warning, "unknown"),
         _ if !port.is_up() => (Tone::Faint, "down"),
         ReadStatus::Ok => return None,
@@ -137,14 +215,12 @@ pub fn known(view: &View, text: Option<String>) -> Span<'static> {
 }
 
 pub fn data_rate(view: &View, bytes_per_second: Option<f64>) -> Span<'static> {
-    known(
-        view,
-        bytes_per_second.map(BytesPerSecond).map(if view.query.bits { units::bit_rate } else { units::byte_rate }),
-    )
+    let write = if view.query.bits { units::bit_rate } else { units::byte_rate };
+    known(view, bytes_per_second.map(BytesPerSecond).map(write))
 }
 
 /// A slow rise is never rounded to 0.
-fn count_rate(per_second: f64) -> String {
+pub fn count_rate(per_second: f64) -> String {
     match per_second {
         0.0 => "0".to_owned(),
         ..0.1 => "<0.1".to_owned(),
@@ -153,12 +229,17 @@ fn count_rate(per_second: f64) -> String {
     }
 }
 
-pub fn rising(view: &View, per_second: Option<f64>) -> Span<'static> {
+/// Red is kept for errors that are a critical finding.
+pub fn error_tone(view: &View, end: impl Into<End>) -> Tone {
+    if view.trouble(end) == Some(Severity::Critical) { Tone::Critical } else { Tone::Warning }
+}
+
+pub fn rising(view: &View, per_second: Option<f64>, tone: Tone) -> Span<'static> {
     match per_second {
         Some(0.0) if !view.recent.span.is_zero() => view.theme.span(Tone::Faint, view.theme.glyphs().dot),
         // One sweep cannot show a rise.
         None | Some(0.0) => known(view, None),
-        Some(rate) => view.theme.span(Tone::Critical, count_rate(rate) + "/s"),
+        Some(rate) => view.theme.span(tone, count_rate(rate) + "/s"),
     }
 }
 
@@ -173,7 +254,8 @@ pub fn counter_value(
     amount: Amount,
     digits: impl Fn(u64) -> String,
 ) -> Span<'static> {
-    let (theme, reading) = (view.theme, &view.snapshot.readings[port]);
+    let theme = view.theme;
+    let reading = &view.snapshot.readings[port];
     let value = reading.value(counter);
     let number = match value {
         Value::Unsupported => return theme.span(Tone::Faint, "n/a"),
@@ -184,13 +266,13 @@ pub fn counter_value(
     };
     let rising = CounterSet::ERRORS.union(CounterSet::DETAILS).contains(counter)
         && view.rise_rate(port, CounterSet::only(counter)) > 0.0;
-    let tone = if rising { Tone::Critical } else { Tone::Plain };
+    let tone = if rising { error_tone(view, view.snapshot.topology.id(port)) } else { Tone::Plain };
     let saturated = matches!(value, Value::Saturated(_));
     let blind = reading.blind().contains(counter)
         || saturated && !CounterSet::ERRORS.contains(counter) && reading.rate(counter).is_none();
     match (amount, value) {
         (Amount::Rate, _) => match view.counter_rate(port, counter) {
-            _ if saturated && blind => theme.span(Tone::Warning, "full"),
+            _ if saturated && blind => theme.span(Tone::Warning, "stuck"),
             Some(0.0) => theme.span(Tone::Faint, "0"),
             Some(rate) => theme.span(tone, count_rate(rate)),
             None => known(view, None),
@@ -205,47 +287,39 @@ pub fn counter_value(
     }
 }
 
-fn others(view: &View, port: PortIndex, counters: CounterSet, amount: Amount) -> Span<'static> {
-    let totals = &view.snapshot.readings[port].totals;
-    let size = |counter| if amount == Amount::Total { totals.get(counter) } else { view.increase(port, counter) };
-    let nonzero = counters.iter().filter(|&counter| size(counter) > 0);
-    let Some(largest) = nonzero.clone().max_by_key(|&counter| (view.increase(port, counter), size(counter))) else {
-        return Span::default();
+/// `Symbol 4072  RcvErr 185`: what rises fastest first, and as many as fit whole.
+fn nonzero_counters(view: &View, port: PortIndex, amount: Amount, width: usize) -> Span<'static> {
+    let reading = &view.snapshot.readings[port];
+    let speed = |counter| view.recent.rises.get(&port).map_or(0, |rises| rises.get(counter));
+    let is_shown = |&counter: &Counter| match amount {
+        _ if reading.blind().contains(counter) => true,
+        Amount::Total => reading.totals.get(counter) > 0,
+        Amount::Increase => view.increase(port, counter) > 0,
+        Amount::Rate => speed(counter) > 0,
     };
-    let (cell, more) = (
-        counter_cell(view, port, largest, amount),
-        if nonzero.count() > 1 { view.theme.glyphs().ellipsis } else { "" },
-    );
-    Span::styled(format!("{} {cell}{more}", largest.title()), cell.style)
+    let mut counters: Vec<Counter> = view.watched().iter().filter(is_shown).collect();
+    counters
+        .sort_by_key(|&counter| Reverse((speed(counter), view.increase(port, counter), reading.totals.get(counter))));
+    let entry = |&counter: &Counter| format!("{} {}", counter.title(), counter_cell(view, port, counter, amount));
+    let entries: Vec<String> = counters.iter().map(entry).collect();
+    for shown in (1..=entries.len()).rev() {
+        let more = if shown < entries.len() { format!(" {}", view.theme.glyphs().ellipsis) } else { String::new() };
+        let words = entries[..shown].join("  ") + &more;
+        if text::width(&words) <= width || shown == 1 {
+            return Span::raw(words);
+        }
+    }
+    Span::default()
 }
 
 pub fn worst_finding(view: &View, end: End) -> Span<'static> {
-    let findings = view.trouble(end).map(|_| view.findings_of(&Target::at(end))).unwrap_or_default();
-    match findings.into_iter().min_by_key(|finding| finding.mute.is_some()) {
+    if view.trouble(end).is_none() {
+        return Span::default();
+    }
+    match view.findings_of(&Target::at(end)).first() {
         Some(muted) if muted.mute.is_some() => view.theme.span(Tone::Faint, format!("muted {}", muted.kind)),
         Some(worst) => view.theme.span(worst.severity.into(), format!("{}: {}", worst.kind, worst.summary)),
         None => Span::default(),
-    }
-}
-
-fn error_sum(view: &View, port: PortIndex) -> Span<'static> {
-    let reading = &view.snapshot.readings[port];
-    let sum = view.watched().iter().map(|counter| reading.totals.get(counter) as f64).sum();
-    match reading.status {
-        _ if !reading.known.intersects(CounterSet::ERRORS) => known(view, None),
-        ReadStatus::Ok => total(view, sum, reading.saturated.intersects(view.watched())),
-        _ => view.theme.span(Tone::Faint, format!("~{}", units::count(sum))),
-    }
-}
-
-/// A sum of counters, of which some may be `saturated`.
-pub fn total(view: &View, sum: f64, saturated: bool) -> Span<'static> {
-    match sum {
-        _ if saturated => {
-            view.theme.span(Tone::Warning, format!("{}{}", view.theme.glyphs().at_least, units::count(sum)))
-        }
-        0.0 => view.theme.span(Tone::Faint, "0"),
-        _ => Span::raw(units::count(sum)),
     }
 }
 
@@ -257,4 +331,21 @@ pub fn data_history(view: &View, port: PortIndex, direction: Direction) -> Vec<O
 /// The top of a chart of data rates: the link's capacity, so that a trickle looks like one.
 pub fn full_scale(view: &View, port: PortIndex, samples: &[Option<f64>]) -> f64 {
     view.snapshot.topology[port].link.capacity().map_or_else(|| chart::peak(samples), |capacity| capacity.0)
+}
+
+/// Why a list of ports is empty, where that is for want of counters.
+pub fn why_no_counters(view: &View) -> String {
+    let snapshot = &view.snapshot;
+    match snapshot.phase {
+        Phase::Discovering => "Discovering the fabric; counters follow.".to_owned(),
+        _ if !view.filter.is_empty() => format!("No match for the filter {:?}. Esc clears it.", view.query.filter()),
+        _ if view.catalog.ports.is_empty() && snapshot.scope.is_some() => {
+            "No port is in this scope. n changes it.".to_owned()
+        }
+        _ if snapshot.managers.checked && snapshot.managers.master.is_none() => {
+            "No counters without a subnet manager.".to_owned()
+        }
+        _ if snapshot.sweep_count < 2 => "Waiting for the first sweeps.".to_owned(),
+        _ => "No port has answered.".to_owned(),
+    }
 }

@@ -5,7 +5,7 @@ use ratatui::text::{Line, Span};
 use super::{
     keys::Place,
     theme::Tone,
-    view::{Field, View},
+    view::View,
     widgets::{Canvas, Cursor, text},
 };
 use crate::{
@@ -17,7 +17,8 @@ const WIDTH: usize = 72;
 
 pub enum Dialog {
     Reset(Reset),
-    Sort(Cursor),
+    /// With the names of the page's orders.
+    Sort(Vec<&'static str>, Cursor),
     Suppress(Cursor),
     Prompt(Purpose, String),
 }
@@ -40,7 +41,7 @@ pub struct Reset {
 impl Reset {
     pub fn new(view: &View, port: PortIndex) -> Self {
         let topology = &view.snapshot.topology;
-        let end = |port| (topology.id(port), topology.port_title(port));
+        let end = |port| (topology.id(port), view.location(port).in_full());
         Self { near: end(port), far: topology[port].peer.map(end), traffic: false, both_ends: false }
     }
 
@@ -85,7 +86,7 @@ impl Dialog {
     pub fn place(&self) -> Place {
         match self {
             Self::Reset(_) => Place::Reset,
-            Self::Sort(_) => Place::SortMenu,
+            Self::Sort(..) => Place::SortMenu,
             Self::Suppress(_) => Place::SuppressMenu,
             Self::Prompt(Purpose::Mute { .. }, _) => Place::MutePrompt,
             Self::Prompt(..) => Place::Prompt,
@@ -118,11 +119,8 @@ impl Dialog {
                 let lines = reset.lines(view, WIDTH.min(canvas.width().saturating_sub(4)));
                 canvas.dialog("Reset counters?", WIDTH, lines.len()).lines(lines);
             }
-            Self::Sort(cursor) => {
-                let name = |field: Field| {
-                    if let Field::Counter(counter) = field { counter.name() } else { field.title() }.to_owned()
-                };
-                menu(view, "Sort by", Field::sortable(view.query.pane).into_iter().map(name).collect(), cursor, canvas);
+            Self::Sort(names, cursor) => {
+                menu(view, "Sort by", names.iter().map(|&name| name.to_owned()).collect(), cursor, canvas)
             }
             Self::Suppress(cursor) => {
                 let item = |counter| {
@@ -137,7 +135,7 @@ impl Dialog {
 
 fn menu(view: &View, title: &str, items: Vec<String>, cursor: &mut Cursor, canvas: &mut Canvas) {
     let mut inside = canvas.dialog(title, 36, items.len());
-    for row in cursor.window(items.len(), inside.height()) {
+    for row in cursor.window(cursor.index, items.len(), inside.height()) {
         let (tone, mark) = if row == cursor.index { (Tone::Selected, '>') } else { (Tone::Plain, ' ') };
         inside.line(Line::styled(format!("{mark}{}", items[row]), view.theme.style(tone)));
     }

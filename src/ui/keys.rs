@@ -3,7 +3,7 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use jiff::SignedDuration;
 
-use super::{Pane, widgets::Motion};
+use super::{panes::PANES, widgets::Motion};
 use crate::fabric::Seek;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,7 +12,8 @@ pub(super) enum Action {
     Suspend,
     Repaint,
     Help,
-    Show(Pane),
+    /// The pane whose number was pressed.
+    ShowPane,
     NextPane(isize),
     Move(Motion),
     Open,
@@ -28,6 +29,9 @@ pub(super) enum Action {
     NextSort(isize),
     Reverse,
     NextView,
+    NextAmount,
+    Shade,
+    AllCounters,
     Bits,
     AllPorts,
     Suppress,
@@ -46,21 +50,27 @@ pub(super) enum Action {
     EraseAll,
 }
 
-/// What has the keyboard: panes, then what opens over them, then dialogs, then prompts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What has the keyboard.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::VariantArray)]
 pub(super) enum Place {
     Overview,
     Errors,
-    Traffic,
+    /// Any other pane that is a table.
+    Table,
     Events,
-    Nodes,
+    Map,
     Grid,
-    Transport,
+    /// A pane that is a text, and scrolls.
+    Report,
     Port,
-    Node,
+    Switch,
+    Host,
+    /// The events of one cause.
+    Cause,
     /// A finding or an event that has no place in the fabric.
     Note,
-    Page,
+    /// A ticket or the help.
+    Text,
     Reset,
     SortMenu,
     SuppressMenu,
@@ -68,19 +78,50 @@ pub(super) enum Place {
     MutePrompt,
 }
 
-/// A bit for each [`Place`].
-#[derive(Clone, Copy)]
-struct Places(u32);
-
-const fn only(places: &[Place]) -> Places {
-    match places {
-        [] => Places(0),
-        [first, rest @ ..] => Places(1 << *first as u32 | only(rest).0),
+impl Place {
+    /// A title and a sentence for the help, where this is not a pane, which has its own.
+    pub fn about(self) -> Option<(&'static str, &'static str)> {
+        match self {
+            Port => Some(("A port", "The verdict on its link, graphs, and the counters of both ends that are not 0.")),
+            Switch => Some((
+                "A switch",
+                "Its cages in the order of their labels, a cell for each port, and its ports as a table.",
+            )),
+            Host => Some(("A host", "Its adapters, each with the switch port that it is cabled to.")),
+            Cause => Some(("One cause", "The events that one row of the feed stands for, oldest first.")),
+            Note | Text => Some(("This page", "Esc goes back.")),
+            _ => None,
+        }
     }
 }
 
-const fn before(place: Place) -> Places {
-    Places((1 << place as u32) - 1)
+/// Where a key works.
+#[derive(Clone, Copy)]
+enum Places {
+    Everywhere,
+    OutsidePrompts,
+    /// Outside dialogs and prompts.
+    Screens,
+    Panes,
+    /// Where a row or a cell is selected.
+    Lists,
+    /// Those, and pages about one thing.
+    Selections,
+    Only(&'static [Place]),
+}
+
+impl Places {
+    fn contain(self, place: Place) -> bool {
+        match self {
+            Everywhere => true,
+            OutsidePrompts => !matches!(place, Prompt | MutePrompt),
+            Screens => Selections.contain(place) || matches!(place, Report | Text),
+            Panes => matches!(place, Overview | Errors | Table | Events | Map | Grid | Report),
+            Lists => matches!(place, Overview | Errors | Table | Events | Map | Grid | Switch | Host | Cause),
+            Selections => Lists.contain(place) || matches!(place, Port | Note),
+            Only(places) => places.contains(&place),
+        }
+    }
 }
 
 /// What a key needs to be of use. Without it the key has no hint, and says why when it is pressed.
@@ -115,7 +156,13 @@ const fn bind(keys: &'static str, places: Places, action: Action, help: &'static
 
 impl Binding {
     pub(super) fn works_in(&self, place: Place) -> bool {
-        self.places.0 & only(&[place]).0 != 0
+        self.places.contain(place)
+    }
+
+    /// Whether it acts on what a page shows, unlike the keys for moving and for the program.
+    pub(super) fn is_particular(&self) -> bool {
+        matches!(self.places, Only(_) | Lists | Selections)
+            || matches!(self.action, Action::Filter | Action::Back | Action::Scope)
     }
 
     fn has(&self, key: &str) -> bool {
@@ -132,15 +179,12 @@ impl Binding {
 }
 
 use Place::*;
+use Places::*;
 
-const EVERYWHERE: Places = Places(u32::MAX);
-const BUT_PROMPTS: Places = before(Prompt);
-const SCREENS: Places = before(Reset);
-const PANES: Places = before(Port);
-const LISTS: Places = only(&[Overview, Errors, Traffic, Events, Nodes, Grid, Node]);
-const SELECTIONS: Places = Places(LISTS.0 | only(&[Port, Note]).0);
-const SORTED: Places = only(&[Errors, Traffic, Nodes]);
-const PROMPTS: Places = only(&[Prompt, MutePrompt]);
+const SORTED: Places = Only(&[Errors, Table]);
+const PICTURES: Places = Only(&[Overview, Map, Grid, Switch]);
+const PROMPTS: Places = Only(&[Prompt, MutePrompt]);
+const PANE_NUMBERS: &str = "1 2 3 4 5 6 7 8 9".split_at(2 * PANES.len() - 1).0;
 const SHORT_JUMP: SignedDuration = SignedDuration::from_mins(5);
 const LONG_JUMP: SignedDuration = SignedDuration::from_hours(1);
 
@@ -148,84 +192,78 @@ const LONG_JUMP: SignedDuration = SignedDuration::from_hours(1);
 #[rustfmt::skip]
 pub const SECTIONS: &[Section] = &[
     Section { title: "Opening and finding", bindings: &[
-        bind("Enter", LISTS, Action::Open, "Open the selected row").hint("open"),
-        bind("Esc", SCREENS, Action::Back, "Go back; in a pane, clear its filter").hint("back"),
-        bind("/", SCREENS, Action::Filter, "Filter by name, GUID or LID; NAME/PORT picks a port").hint("filter"),
-        bind("n", PANES, Action::Scope, "Scope every pane to a hostlist; an empty one ends it").needs(Need::Fabric),
-        bind("o", only(&[Port]), Action::OtherEnd, "Cross to the other end of the link").hint("other end"),
-        bind("u", only(&[Port]), Action::OpenNode, "Open the node that the port belongs to"),
+        bind("Enter", Lists, Action::Open, "Open what is selected").hint("open"),
+        bind("Esc", Screens, Action::Back, "Go back; in a pane, clear its filter").hint("back"),
+        bind("/", Screens, Action::Filter, "Filter by name, hostlist, GUID or LID, or pick a port").hint("filter"),
+        bind("n", Panes, Action::Scope, "Scope every pane to a hostlist; an empty one ends it").needs(Need::Fabric),
+        bind("o", Only(&[Port]), Action::OtherEnd, "Cross to the other end of the link").hint("other end"),
+        bind("u", Only(&[Overview, Errors, Table, Events, Grid, Port]), Action::OpenNode, "Open the port's switch or host"),
     ] },
-    Section { title: "Tables", bindings: &[
-        bind("v", only(&[Errors]), Action::NextView, "Errors: show totals, increases or rates").hint("view"),
-        bind("v", only(&[Traffic]), Action::NextView, "Traffic: show data or packets").hint("view"),
-        bind("v", only(&[Events]), Action::NextView, "Events: show all, from warnings up, or critical ones").hint("severity"),
-        bind("v", only(&[Nodes]), Action::NextView, "Fabric: show the host-by-adapter grid").hint("host grid"),
-        bind("v", only(&[Grid]), Action::NextView, "Grid: shade by health, by traffic, or list the nodes").hint("view"),
+    Section { title: "Views and tables", bindings: &[
+        bind("v", Only(&[Table, Events, Map, Grid]), Action::NextView, "Show the pane's next view").hint("view"),
+        bind("v", Only(&[Errors]), Action::NextAmount, "Errors: show totals, increases or rates").hint("view"),
+        bind("v", Only(&[Switch]), Action::Shade, "Switch: shade the faceplate by traffic or by health").hint("traffic"),
+        bind("a", Only(&[Port]), Action::AllCounters, "Port: show every counter, or the summary again").hint("all counters"),
         bind("s", SORTED, Action::SortMenu, "Choose what to sort by").hint("sort"),
         bind("<", SORTED, Action::NextSort(-1), "Sort by the column to the left"),
         bind(">", SORTED, Action::NextSort(1), "Sort by the column to the right"),
         bind("r I", SORTED, Action::Reverse, "Reverse the order"),
-        bind("b", SELECTIONS, Action::Bits, "Show data rates in bytes or in bits"),
-        bind("a", only(&[Errors]), Action::AllPorts, "Errors: list the clean ports too"),
-        bind("S", only(&[Overview, Errors]), Action::Suppress, "Choose counters to suppress"),
-        bind("z", SELECTIONS, Action::Zero, "Zero the view: increases count from now; nothing is reset"),
-        bind("Z", SELECTIONS, Action::Unzero, "Count increases from the start again"),
+        bind("b", Selections, Action::Bits, "Show data rates in bytes or in bits"),
+        bind("a", Only(&[Errors]), Action::AllPorts, "Errors: list the clean ports too"),
+        bind("S", Only(&[Overview, Errors]), Action::Suppress, "Choose counters to suppress"),
+        bind("z", Selections, Action::Zero, "Zero the view: increases count from now; nothing is reset"),
+        bind("Z", Selections, Action::Unzero, "Count increases from the start again"),
     ] },
     Section { title: "Acting on what is selected", bindings: &[
-        bind("t", SELECTIONS, Action::Ticket, "Copy and show the text for a ticket").hint("ticket"),
-        bind("X", SELECTIONS, Action::Reset, "Reset the port's counters, after asking").hint("reset").needs(Need::Writable),
-        bind("V", only(&[Port]), Action::Verify, "Verify the link, or stop and give the verdict so far").hint("verify").needs(Need::Live),
-        bind("m", only(&[Overview, Port, Node, Note]), Action::Mute, "Mute the finding, or unmute it").hint("mute").needs(Need::Live),
-        bind("c", SELECTIONS, Action::Copy, "Copy its name and GUID, or its text").hint("copy"),
+        bind("t", Selections, Action::Ticket, "Copy and show the text for a ticket").hint("ticket"),
+        bind("X", Selections, Action::Reset, "Reset the port's counters, after asking").hint("reset").needs(Need::Writable),
+        bind("V", Only(&[Port]), Action::Verify, "Verify the link, or stop and give the verdict so far").hint("verify").needs(Need::Live),
+        bind("m", Only(&[Overview, Port, Switch, Host, Note]), Action::Mute, "Mute the finding, or unmute it").hint("mute").needs(Need::Live),
+        bind("c", Selections, Action::Copy, "Copy its name and GUID, or its text").hint("copy"),
     ] },
     Section { title: "Moving", bindings: &[
-        bind("1", BUT_PROMPTS, Action::Show(Pane::Overview), "Overview"),
-        bind("2", BUT_PROMPTS, Action::Show(Pane::Errors), "Errors"),
-        bind("3", BUT_PROMPTS, Action::Show(Pane::Traffic), "Traffic"),
-        bind("4", BUT_PROMPTS, Action::Show(Pane::Events), "Events"),
-        bind("5", BUT_PROMPTS, Action::Show(Pane::Fabric), "Fabric"),
-        bind("6", BUT_PROMPTS, Action::Show(Pane::Transport), "Transport"),
-        bind("Tab", SCREENS, Action::NextPane(1), "Next pane"),
-        bind("Shift-Tab", SCREENS, Action::NextPane(-1), "Previous pane"),
-        bind("k Up", BUT_PROMPTS, Action::Move(Motion::Up), "Up"),
-        bind("j Down", BUT_PROMPTS, Action::Move(Motion::Down), "Down"),
-        bind("h Left", only(&[Overview, Grid]), Action::Move(Motion::Left), "Left in the grid; the Overview's previous part"),
-        bind("l Right", only(&[Overview, Grid]), Action::Move(Motion::Right), "Right in the grid; the Overview's next part"),
-        bind("PgUp Ctrl-B", BUT_PROMPTS, Action::Move(Motion::PageUp), "A page up"),
-        bind("PgDn Ctrl-F", BUT_PROMPTS, Action::Move(Motion::PageDown), "A page down"),
-        bind("g Home", BUT_PROMPTS, Action::Move(Motion::First), "To the first row, and stay on whichever is first"),
-        bind("G End", BUT_PROMPTS, Action::Move(Motion::Last), "To the last row; in Events, follow the newest"),
+        bind(PANE_NUMBERS, OutsidePrompts, Action::ShowPane, "Show the pane with that number"),
+        bind("Tab", Screens, Action::NextPane(1), "Next pane"),
+        bind("Shift-Tab", Screens, Action::NextPane(-1), "Previous pane"),
+        bind("k Up", OutsidePrompts, Action::Move(Motion::Up), "Up"),
+        bind("j Down", OutsidePrompts, Action::Move(Motion::Down), "Down"),
+        bind("h Left", PICTURES, Action::Move(Motion::Left), "Left in a picture; in the Overview, the previous list"),
+        bind("l Right", PICTURES, Action::Move(Motion::Right), "Right in a picture; in the Overview, the next list"),
+        bind("PgUp Ctrl-B", OutsidePrompts, Action::Move(Motion::PageUp), "A page up"),
+        bind("PgDn Ctrl-F", OutsidePrompts, Action::Move(Motion::PageDown), "A page down"),
+        bind("g Home", OutsidePrompts, Action::Move(Motion::First), "To the first row, and stay on whichever is first"),
+        bind("G End", OutsidePrompts, Action::Move(Motion::Last), "To the last row; in Events, follow the newest"),
     ] },
     Section { title: "In a recording", bindings: &[
-        bind("[", SCREENS, Action::Seek(Seek::Sweeps(-1)), "One sweep back").hint("earlier").needs(Need::Recording),
-        bind("]", SCREENS, Action::Seek(Seek::Sweeps(1)), "One sweep on").hint("later").needs(Need::Recording),
-        bind("{", SCREENS, Action::Seek(Seek::By(SignedDuration::from_secs(-SHORT_JUMP.as_secs()))), "Five minutes back").needs(Need::Recording),
-        bind("}", SCREENS, Action::Seek(Seek::By(SHORT_JUMP)), "Five minutes on").needs(Need::Recording),
-        bind("(", SCREENS, Action::Seek(Seek::By(SignedDuration::from_secs(-LONG_JUMP.as_secs()))), "An hour back").needs(Need::Recording),
-        bind(")", SCREENS, Action::Seek(Seek::By(LONG_JUMP)), "An hour on").needs(Need::Recording),
-        bind("F", SCREENS, Action::Seek(Seek::PreviousFinding), "Back to the previous finding").hint("finding").needs(Need::Recording),
-        bind("f", SCREENS, Action::Seek(Seek::NextFinding), "On to the next finding").needs(Need::Recording),
-        bind("L", SCREENS, Action::Seek(Seek::Live), "Go to the end, and follow it").hint("live").needs(Need::Recording),
+        bind("[", Screens, Action::Seek(Seek::Sweeps(-1)), "One sweep back").hint("earlier").needs(Need::Recording),
+        bind("]", Screens, Action::Seek(Seek::Sweeps(1)), "One sweep on").hint("later").needs(Need::Recording),
+        bind("{", Screens, Action::Seek(Seek::By(SignedDuration::from_secs(-SHORT_JUMP.as_secs()))), "Five minutes back").needs(Need::Recording),
+        bind("}", Screens, Action::Seek(Seek::By(SHORT_JUMP)), "Five minutes on").needs(Need::Recording),
+        bind("(", Screens, Action::Seek(Seek::By(SignedDuration::from_secs(-LONG_JUMP.as_secs()))), "An hour back").needs(Need::Recording),
+        bind(")", Screens, Action::Seek(Seek::By(LONG_JUMP)), "An hour on").needs(Need::Recording),
+        bind("F", Screens, Action::Seek(Seek::PreviousFinding), "Back to the previous finding").hint("finding").needs(Need::Recording),
+        bind("f", Screens, Action::Seek(Seek::NextFinding), "On to the next finding").needs(Need::Recording),
+        bind("L", Screens, Action::Seek(Seek::Live), "Go to the end, and follow it").hint("live").needs(Need::Recording),
     ] },
     Section { title: "The program", bindings: &[
-        bind("Space p", SCREENS, Action::Pause, "Pause the view, or resume; polling goes on").hint("pause"),
-        bind("w", SCREENS, Action::Save, "Write a snapshot document, and say where").needs(Need::Fabric),
-        bind("D", SCREENS, Action::Rediscover, "Discover the whole fabric again").needs(Need::Live),
-        bind("Ctrl-L", EVERYWHERE, Action::Repaint, "Repaint"),
-        bind("Ctrl-Z", EVERYWHERE, Action::Suspend, "Suspend"),
-        bind("? F1", SCREENS, Action::Help, "Help").hint("help"),
-        bind("q", BUT_PROMPTS, Action::Quit, "Quit").hint("quit"),
-        bind("Ctrl-C", EVERYWHERE, Action::Quit, "Quit, from a prompt too"),
+        bind("Space p", Screens, Action::Pause, "Pause the view, or resume; polling goes on").hint("pause"),
+        bind("w", Screens, Action::Save, "Write a snapshot document, and say where").needs(Need::Fabric),
+        bind("D", Screens, Action::Rediscover, "Discover the whole fabric again").needs(Need::Live),
+        bind("Ctrl-L", Everywhere, Action::Repaint, "Repaint"),
+        bind("Ctrl-Z", Everywhere, Action::Suspend, "Suspend"),
+        bind("? F1", Screens, Action::Help, "Help").hint("help"),
+        bind("q", OutsidePrompts, Action::Quit, "Quit").hint("quit"),
+        bind("Ctrl-C", Everywhere, Action::Quit, "Quit, from a prompt too"),
     ] },
     Section { title: "In a dialog or a prompt", bindings: &[
-        bind("y", only(&[Reset]), Action::Confirm, "Reset: confirm; no other key does").hint("reset"),
-        bind("a", only(&[Reset]), Action::Toggle, "Reset: the traffic counters too").hint("traffic too"),
-        bind("o", only(&[Reset]), Action::OtherEnd, "Reset: the other end of the link too").hint("other end too"),
-        bind("Esc Enter n", only(&[Reset]), Action::Back, "Reset: cancel").hint("cancel"),
-        bind("Space", only(&[SuppressMenu]), Action::Toggle, "Suppress the counter, or show it again").hint("toggle"),
-        bind("Enter", only(&[SortMenu, SuppressMenu, Prompt, MutePrompt]), Action::Confirm, "Apply").hint("apply"),
-        bind("Tab", only(&[MutePrompt]), Action::Toggle, "Mute for a day or for good").hint("a day or for good"),
-        bind("Esc", only(&[SortMenu, SuppressMenu, Prompt, MutePrompt]), Action::Back, "Close").hint("close"),
+        bind("y", Only(&[Reset]), Action::Confirm, "Reset: confirm; no other key does").hint("reset"),
+        bind("a", Only(&[Reset]), Action::Toggle, "Reset: the traffic counters too").hint("traffic too"),
+        bind("o", Only(&[Reset]), Action::OtherEnd, "Reset: the other end of the link too").hint("other end too"),
+        bind("Esc Enter n", Only(&[Reset]), Action::Back, "Reset: cancel").hint("cancel"),
+        bind("Space", Only(&[SuppressMenu]), Action::Toggle, "Suppress the counter, or show it again").hint("toggle"),
+        bind("Enter", Only(&[SortMenu, SuppressMenu, Prompt, MutePrompt]), Action::Confirm, "Apply").hint("apply"),
+        bind("Tab", Only(&[MutePrompt]), Action::Toggle, "Mute for a day or for good").hint("a day or for good"),
+        bind("Esc", Only(&[SortMenu, SuppressMenu, Prompt, MutePrompt]), Action::Back, "Close").hint("close"),
         bind("Backspace Ctrl-H", PROMPTS, Action::Erase, "Erase a character"),
         bind("Ctrl-U", PROMPTS, Action::EraseAll, "Erase the line"),
     ] },
@@ -255,7 +293,7 @@ const NAMED: [(&str, KeyCode); 16] = [
 ];
 
 /// A key as the table writes it: `j`, `Enter`, `Ctrl-B`.
-fn name(key: KeyEvent) -> Option<String> {
+pub(super) fn name(key: KeyEvent) -> Option<String> {
     let named = NAMED.iter().find(|(_, code)| *code == key.code).map(|(name, _)| name.to_string());
     match key.code {
         // A terminal in raw mode gives a line feed as Ctrl-J.
@@ -283,6 +321,8 @@ pub(super) fn lookup(place: Place, key: KeyEvent) -> Option<&'static Binding> {
 
 #[cfg(test)]
 mod tests {
+    use strum::VariantArray;
+
     use super::*;
 
     #[test]
@@ -290,7 +330,9 @@ mod tests {
         for (at, binding) in bindings().enumerate() {
             for key in binding.keys.split(' ') {
                 assert_eq!(parse(key).and_then(name).as_deref(), Some(key));
-                let clashes = |other: &&Binding| other.has(key) && other.places.0 & binding.places.0 != 0;
+                let is_shared = |other: &Binding, place| other.works_in(place) && binding.works_in(place);
+                let clashes =
+                    |other: &&Binding| other.has(key) && Place::VARIANTS.iter().any(|&place| is_shared(other, place));
                 assert_eq!(bindings().skip(at + 1).find(clashes).map(|other| other.help), None, "{key}");
             }
         }

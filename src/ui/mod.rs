@@ -4,30 +4,26 @@
 
 mod app;
 mod cells;
-mod chrome;
-mod detail;
+mod details;
 mod dialog;
-mod errors;
-mod events;
-mod grid;
+mod graphs;
+mod header;
 mod help;
 pub mod keys;
-mod link;
-mod nodes;
-mod overview;
-mod panel;
+mod marks;
+mod page;
+mod panes;
 mod terminal;
 mod theme;
 mod timeline;
-mod traffic;
-mod transport;
 mod view;
 mod widgets;
 
 pub use app::{App, Effect, Prepared};
 use jiff::tz::TimeZone;
+pub use panes::PANES;
 pub use terminal::run;
-pub use theme::Theme;
+pub use theme::{Colours, Theme};
 
 use crate::{fabric::hostlist::Hostlist, wire::CounterSet};
 
@@ -46,31 +42,4 @@ impl Default for Options {
     fn default() -> Self {
         Self { nodes: None, suppressed: CounterSet::EMPTY, theme: Theme::from_environment(), zone: TimeZone::system() }
     }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Pane {
-    #[default]
-    Overview,
-    Errors,
-    Traffic,
-    Events,
-    Fabric,
-    Transport,
-}
-
-impl Pane {
-    pub const ALL: [Self; 6] =
-        [Self::Overview, Self::Errors, Self::Traffic, Self::Events, Self::Fabric, Self::Transport];
-
-    pub const fn title(self) -> &'static str {
-        ["Overview", "Errors", "Traffic", "Events", "Fabric", "Transport"][self as usize]
-    }
-}
-
-/// The item `by` places after `current`, round the end.
-fn cycle<T: Copy + PartialEq>(items: &[T], current: T, by: isize) -> T {
-    let at = items.iter().position(|&item| item == current).unwrap_or(0);
-    let next = (at as isize + by).checked_rem_euclid(items.len() as isize);
-    next.map_or(current, |next| items[next as usize])
 }

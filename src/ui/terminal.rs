@@ -1,5 +1,6 @@
 //! The loop that joins an [`App`] to a real terminal, which may be slow, stopped or gone.
 
+mod decoder;
 mod input;
 mod pace;
 mod screen;
@@ -9,7 +10,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crossterm::event::{Event, KeyEventKind};
+use decoder::Input;
 use jiff::Timestamp;
 use nix::{
     sys::signal::{self, Signal},
@@ -30,16 +31,21 @@ use crate::fabric::{Moment, Now, Source};
 pub async fn run(source: Source, options: Options) -> io::Result<()> {
     let Source { mut snapshots, requests, mut replies } = source;
     let listen = |wanted: Signal| signal(SignalKind::from_raw(wanted as i32));
-    let (mut hangup, mut terminate) = (listen(Signal::SIGHUP)?, listen(Signal::SIGTERM)?);
-    let (mut interrupt, mut quit) = (listen(Signal::SIGINT)?, listen(Signal::SIGQUIT)?);
-    let (mut stop, mut resume) = (listen(Signal::SIGTSTP)?, listen(Signal::SIGCONT)?);
+    let mut hangup = listen(Signal::SIGHUP)?;
+    let mut terminate = listen(Signal::SIGTERM)?;
+    let mut interrupt = listen(Signal::SIGINT)?;
+    let mut quit = listen(Signal::SIGQUIT)?;
+    let mut stop = listen(Signal::SIGTSTP)?;
+    let mut resume = listen(Signal::SIGCONT)?;
+    let mut resize = listen(Signal::SIGWINCH)?;
     let mut screen = Screen::open()?;
     let mut inputs = input::listen()?;
     let mut app = App::new(options);
     let mut preparing = JoinSet::new();
     let mut clock = interval(Duration::from_secs(1));
     clock.set_missed_tick_behavior(MissedTickBehavior::Skip);
-    let (started, mut outdated) = (Instant::now(), true);
+    let started = Instant::now();
+    let mut outdated = true;
     let now = || Now { moment: Moment::START + started.elapsed(), wall: Timestamp::now() };
     app.set_time(now());
     app.show(snapshots.borrow_and_update().clone());
@@ -70,12 +76,12 @@ pub async fn run(source: Source, options: Options) -> io::Result<()> {
                 }
                 pace = Pace::prompted(Instant::now());
             }
+            _ = resize.recv() => pace = Pace::prompted(Instant::now()),
             input = inputs.recv() => {
                 match input {
                     None => return Ok(()),
-                    Some(Event::Key(key)) if key.kind != KeyEventKind::Release => effects = app.key(key),
-                    Some(Event::Paste(text)) => app.paste(&text),
-                    Some(_) => {}
+                    Some(Input::Key(key)) => effects = app.key(key),
+                    Some(Input::Paste(text)) => app.paste(&text),
                 }
                 pace = Pace::prompted(Instant::now());
             }

@@ -1,29 +1,38 @@
-//! A snapshot, and the rows that the current pane makes of it. Each part is rebuilt only when what it rests on changes.
+//! A snapshot, and what the screen makes of it. Each part is rebuilt only when what it rests on changes.
 
 mod catalog;
 mod filter;
-pub mod grid;
-mod lists;
+mod names;
 mod query;
-mod rows;
+pub mod rank;
+mod totals;
 
-use std::{hash::BuildHasher, sync::Arc, time::Duration};
+use std::{
+    hash::{Hash, Hasher},
+    sync::Arc,
+    time::Duration,
+};
 
 use catalog::Catalog;
 use filter::Filter;
 use jiff::{Timestamp, tz::TimeZone};
-pub use lists::{List, RowKey, Target};
-pub use query::{Amount, FabricView, Field, Query, Sort};
-pub use rows::NodeTotals;
-use rows::Rows;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+pub use query::{Amount, Query};
+use rustc_hash::{FxHashMap, FxHasher};
+pub use totals::NodeTotals;
+use totals::SweepTotals;
 
-use super::{Options, Pane, theme::Theme};
+use super::{
+    Options,
+    page::{Page, Target},
+    panes::Shows,
+    theme::Theme,
+};
 use crate::{
     fabric::{
-        Counts, End, EventKind, FeedEntry, Finding, Moment, Phase, PortIndex, Severity, Snapshot, SweepSummary,
-        scope::Scope,
+        Counts, Direction, End, EventKind, Finding, Moment, NodeIndex, Phase, PortIndex, Severity, Snapshot,
+        SweepSummary, coverage::Coverage, scope::ScopeCache, units,
     },
+    report::ticket::Ticket,
     wire::{Counter, CounterSet},
 };
 
@@ -41,30 +50,32 @@ pub struct View {
     pub catalog: Arc<Catalog>,
     pub filter: Arc<Filter>,
     pub recent: Arc<Recent>,
-    pub rows: Arc<Rows>,
-    /// Those that pass the filter, as places in the snapshot's list; muted ones last.
-    pub findings: Arc<[usize]>,
-    /// Oldest first.
-    pub events: Arc<[Arc<FeedEntry>]>,
-    /// The worst finding that is not muted, for each port and for each node as a whole.
+    pub coverage: Arc<Coverage>,
+    /// One for each sweep of the history.
+    pub sweep_totals: Arc<[SweepTotals]>,
+    /// The current pane; `None` only while the view is being made.
+    page: Option<Arc<dyn Page>>,
+    /// The snapshot that the pane was built from.
+    page_snapshot: Arc<Snapshot>,
+    /// The worst finding for each port and for each node as a whole. A muted one counts as information.
     trouble: Arc<FxHashMap<End, Severity>>,
     unscoped: Arc<Snapshot>,
-    scope: Option<Arc<Scope>>,
-    /// What `recent` and `rows` were built from, and for which revision of the query.
-    built: Option<(Stamp, u64)>,
+    scope: Option<ScopeCache>,
+    /// What the parts above were made from.
+    stamp: Option<Stamp>,
+    page_stamp: Option<PageStamp>,
 }
 
 /// The rises of the last few sweeps.
 #[derive(Default)]
 pub struct Recent {
-    rises: FxHashMap<PortIndex, Counts>,
+    pub rises: FxHashMap<PortIndex, Counts>,
     pub span: Duration,
 }
 
-/// Equal for two snapshots whose rows would stand in the same order.
+/// Equal for two snapshots that have the same counters and findings.
 #[derive(Clone, Copy, PartialEq)]
 struct Stamp {
-    topology: u64,
     phase: Phase,
     sweep: Option<SweepSummary>,
     /// Until a sweep has ended, any snapshot may hold new readings.
@@ -74,24 +85,35 @@ struct Stamp {
     findings: u64,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+struct PageStamp {
+    query: u64,
+    events: Option<u64>,
+}
+
 impl Stamp {
     fn of(snapshot: &Snapshot) -> Self {
-        let hash = |finding: &Finding| FxBuildHasher.hash_one((&finding.id, finding.severity, finding.mute.is_some()));
+        let mut hasher = FxHasher::default();
+        for finding in snapshot.findings.iter() {
+            (&finding.id, finding.severity, &finding.text, finding.mute.is_some()).hash(&mut hasher);
+        }
+        for incident in snapshot.incidents.iter() {
+            (&incident.finding.id, incident.closed).hash(&mut hasher);
+        }
         let resets = snapshot.feed.entries().filter(|entry| matches!(entry.event.kind, EventKind::Reset { .. }));
         Self {
-            topology: snapshot.topology.revision(),
+            resets: resets.map(|entry| entry.event.count).sum(),
             phase: snapshot.phase,
             sweep: snapshot.sweep,
             filling: snapshot.sweep.is_none().then_some(snapshot.taken.moment),
-            resets: resets.map(|entry| entry.event.count).sum(),
-            findings: snapshot.findings.iter().map(hash).fold(0, u64::wrapping_add),
+            findings: hasher.finish(),
         }
     }
 }
 
 impl View {
     pub fn new(options: Options) -> Self {
-        Self {
+        let mut view = Self {
             snapshot: Arc::default(),
             theme: options.theme,
             zone: options.zone.clone(),
@@ -99,13 +121,29 @@ impl View {
             catalog: Arc::default(),
             filter: Arc::default(),
             recent: Arc::default(),
-            rows: Arc::default(),
-            findings: Arc::default(),
-            events: Arc::default(),
+            coverage: Arc::default(),
+            sweep_totals: Arc::default(),
+            page: None,
+            page_snapshot: Arc::default(),
             trouble: Arc::default(),
             unscoped: Arc::default(),
             scope: None,
-            built: None,
+            stamp: None,
+            page_stamp: None,
+        };
+        view.refresh();
+        view
+    }
+
+    pub fn page(&self) -> Arc<dyn Page> {
+        self.page.clone().unwrap_or_else(|| (self.query.pane().build)(self))
+    }
+
+    /// The view to draw the pane with. Readings change during a sweep, and a table must show those that it is sorted by.
+    pub fn as_sorted(&self) -> Self {
+        match self.query.pane().shows {
+            Shows::ThisHost => self.clone(),
+            _ => Self { snapshot: self.page_snapshot.clone(), ..self.clone() },
         }
     }
 
@@ -130,36 +168,58 @@ impl View {
     }
 
     fn refresh(&mut self) {
+        let earlier_scope = self.snapshot.scope.clone();
         self.apply_scope();
         let snapshot = self.snapshot.clone();
+        if earlier_scope.as_ref().map(|scope| scope.hostlist()) != snapshot.scope.as_ref().map(|scope| scope.hostlist())
+        {
+            self.sweep_totals = Arc::default();
+        }
         if !self.catalog.fits(&snapshot) {
             self.catalog = Arc::new(Catalog::new(&snapshot, &self.catalog));
+            self.stamp = None;
         }
         if !self.filter.fits(self.query.filter(), &snapshot.topology) {
-            self.filter = Arc::new(Filter::new(self.query.filter(), &snapshot.topology, &self.catalog));
+            self.filter = Arc::new(Filter::new(self.query.filter(), &snapshot, &self.catalog));
         }
-        let stamp = Stamp::of(&snapshot);
-        if self.built.is_none_or(|(built, _)| built != stamp) {
+        let stamp = Some(Stamp::of(&snapshot));
+        if self.stamp != stamp {
             let (rises, span) = snapshot.history.recent_rises(RECENT);
             self.recent = Arc::new(Recent { rises, span });
+            self.coverage = Arc::new(Coverage::of(&snapshot));
+            self.trouble = Arc::new(trouble(&snapshot));
+            self.sweep_totals = totals::of_history(self, &self.sweep_totals).into();
+            self.stamp = stamp;
+            self.page_stamp = None;
         }
-        if self.built.replace((stamp, self.query.revision)) != Some((stamp, self.query.revision)) {
-            self.trouble = Arc::new(rows::trouble(&snapshot));
-            self.rows = Arc::new(Rows::new(self));
+        let pane = self.query.pane();
+        let events = (pane.shows == Shows::FabricAndEvents).then(|| snapshot.feed.pushed());
+        let page_stamp = Some(PageStamp { query: self.query.revision, events });
+        if self.page_stamp != page_stamp {
+            self.page = Some((pane.build)(self));
+            self.page_snapshot = snapshot;
+            self.page_stamp = page_stamp;
         }
-        let wanted = |pane| [Pane::Overview, pane].contains(&self.query.pane);
-        self.findings = if wanted(Pane::Overview) { rows::findings(self) } else { Arc::default() };
-        self.events = if wanted(Pane::Events) { rows::events(self) } else { Arc::default() };
     }
 
     fn apply_scope(&mut self) {
         let whole = &self.unscoped;
-        self.scope = self.query.scope.as_ref().map(|hostlist| {
-            let fits = |scope: &&Arc<Scope>| scope.fits(&whole.topology) && scope.hostlist() == hostlist;
-            let kept = [&self.scope, &whole.scope].into_iter().flatten().find(fits).cloned();
-            kept.unwrap_or_else(|| Arc::new(Scope::new(hostlist, &whole.topology, &whole.hosts)))
-        });
-        self.snapshot = self.scope.clone().map_or_else(|| whole.clone(), |scope| Arc::new(whole.within(scope)));
+        let Some(hostlist) = &self.query.scope else {
+            self.snapshot = whole.clone();
+            return;
+        };
+        self.scope.take_if(|cache| cache.hostlist() != hostlist);
+        let cache = self.scope.get_or_insert_with(|| ScopeCache::new(hostlist.clone(), whole.hosts.rule().clone()));
+        self.snapshot = Arc::new(whole.within(cache.get(&whole.topology)));
+        // Until the first hosts are known, neither is the rule that names them.
+        if whole.hosts.all().is_empty() {
+            self.scope = None;
+        }
+    }
+
+    /// The ports in scope that pass the filter, in the order of their names.
+    pub fn ports(&self) -> impl Iterator<Item = PortIndex> {
+        self.catalog.ports.iter().copied().filter(|&port| self.filter.admits_port(&self.snapshot.topology, port))
     }
 
     /// The error counters that are not suppressed.
@@ -190,12 +250,76 @@ impl View {
 
     /// Counts a second of these counters together, over the last few sweeps.
     pub fn rise_rate(&self, port: PortIndex, counters: CounterSet) -> f64 {
-        let Some(rises) = self.recent.rises.get(&port).filter(|_| !self.recent.span.is_zero()) else { return 0.0 };
-        counters.iter().map(|counter| rises.get(counter) as f64).sum::<f64>() / self.recent.span.as_secs_f64()
+        match self.recent.rises.get(&port) {
+            Some(rises) if !self.recent.span.is_zero() => {
+                let sum = counters.iter().fold(0.0, |sum, counter| sum + rises.get(counter) as f64);
+                sum / self.recent.span.as_secs_f64()
+            }
+            _ => 0.0,
+        }
     }
 
-    pub fn trouble(&self, end: End) -> Option<Severity> {
-        self.trouble.get(&end).copied()
+    /// `None` unless the counter is being read, can still rise, and has been read twice.
+    pub fn counter_rate(&self, port: PortIndex, counter: Counter) -> Option<f64> {
+        let reading = &self.snapshot.readings[port];
+        if counter == Counter::PortXmitWait {
+            return reading.rate(counter);
+        }
+        let can_rise = reading.current(counter).is_some() && !reading.blind().contains(counter);
+        (can_rise && !self.recent.span.is_zero()).then(|| self.rise_rate(port, CounterSet::only(counter)))
+    }
+
+    /// Of the busier direction, from 0 to 1.
+    pub fn share_of_capacity(&self, port: PortIndex) -> Option<f64> {
+        Some(self.busier_rate(port)? / self.snapshot.topology[port].link.capacity()?.0)
+    }
+
+    /// Bytes a second.
+    pub fn busier_rate(&self, port: PortIndex) -> Option<f64> {
+        let reading = &self.snapshot.readings[port];
+        Some(reading.data_rate(Direction::Transmit)?.0.max(reading.data_rate(Direction::Receive)?.0))
+    }
+
+    /// Such a port is inside its switch, and has no cage.
+    pub fn leads_to_sharp(&self, port: PortIndex) -> bool {
+        let topology = &self.snapshot.topology;
+        topology[port].last_peer().is_some_and(|peer| topology.node_of(peer).is_aggregation_node())
+    }
+
+    pub fn trouble(&self, end: impl Into<End>) -> Option<Severity> {
+        self.trouble.get(&end.into()).copied()
+    }
+
+    pub fn port_of(&self, target: &Target) -> Option<PortIndex> {
+        self.snapshot.topology.port_index(target.end?.port_id()?)
+    }
+
+    pub fn node_of(&self, target: &Target) -> Option<NodeIndex> {
+        self.snapshot.topology.node_index(target.end?.guid)
+    }
+
+    /// The open findings about a target: its own first, muted ones last. A port has those of its link and its node.
+    pub fn findings_of(&self, target: &Target) -> Vec<&Finding> {
+        let topology = &self.snapshot.topology;
+        let far = self.port_of(target).and_then(|port| topology.far_end(port)).map(|far| End::from(topology.id(far)));
+        let is_own = |finding: &Finding| target.finding.as_ref().is_some_and(|own| own.id == finding.id);
+        let is_about = |finding: &Finding, at: End| {
+            let is_here =
+                |end: &End| end.guid == at.guid && (end.port == at.port || end.port.is_none() || at.port.is_none());
+            finding.ends.iter().any(|end| is_here(end) || Some(*end) == far) || finding.affected.contains(&at.guid)
+        };
+        let all = self.snapshot.findings.iter();
+        let mut found: Vec<&Finding> =
+            all.filter(|finding| is_own(finding) || target.end.is_some_and(|at| is_about(finding, at))).collect();
+        found.sort_by_key(|finding| (!is_own(finding), finding.mute.is_some()));
+        found
+    }
+
+    pub fn ticket(&self, target: &Target) -> Vec<String> {
+        let mut findings = self.findings_of(target);
+        findings.extend(target.incident.as_ref().map(|incident| &incident.finding));
+        let event = target.events.last().map(|entry| &entry.event);
+        Ticket { snapshot: &self.snapshot, end: target.end, findings, event, zone: &self.zone }.lines()
     }
 
     /// With its date, unless that is the snapshot's.
@@ -204,8 +328,26 @@ impl View {
         local.strftime(if local.date() == taken.date() { "%T" } else { "%b %d %T" }).to_string()
     }
 
-    /// In full, for text that leaves the screen.
+    /// With its zone, for a moment that is not the present.
     pub fn date_and_time(&self, time: Timestamp) -> String {
-        time.to_zoned_datetime(self.zone.clone()).strftime("%F %T %Z").to_string()
+        units::date_and_time(time, &self.zone)
     }
+
+    /// A finding's or an event's words, with their times as the rest of the screen has them.
+    pub fn retimed(&self, text: &str) -> String {
+        units::rewrite_times(text, |time| self.time(time))
+    }
+}
+
+fn trouble(snapshot: &Snapshot) -> FxHashMap<End, Severity> {
+    let mut worst = FxHashMap::default();
+    for finding in snapshot.findings.iter() {
+        // A mute quiets a fault, but does not make its link healthy.
+        let severity = if finding.mute.is_some() { Severity::Info } else { finding.severity };
+        for end in finding.ends.iter().flat_map(|&end| [end, End { port: None, ..end }]) {
+            let known = worst.entry(end).or_insert(severity);
+            *known = severity.max(*known);
+        }
+    }
+    worst
 }

@@ -7,5 +7,5 @@ mod table;
 pub mod text;
 
 pub use canvas::Canvas;
-pub use cursor::{Cursor, Motion};
+pub use cursor::{Cursor, Layout, Motion, Spot};
 pub use table::{Column, Table};

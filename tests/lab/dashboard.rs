@@ -31,7 +31,7 @@ fn a_rising_counter_is_shown_with_its_rate() {
     for total in [120, 345] {
         lab.set_counter("leaf1", 2, "PortCounters.SymbolErrorCounter", total);
         let above_the_old_total =
-            Regex::new(&format!(r"leaf1/2 +node4 .* [0-9.]+k?/s +{total} .*\n.leaf1/3 ")).unwrap();
+            Regex::new(&format!(r"leaf1/2 +node4 .* [0-9.]+k?/s +Symbol {total}.*\n.leaf1/3 ")).unwrap();
         screen.wait_until(above_the_old_total.as_str(), |text| above_the_old_total.is_match(text));
     }
     quit(screen);
@@ -45,7 +45,7 @@ fn a_pulled_cable_brings_its_notices() {
     screen.keys("4");
     screen.wait_for("subscribed");
     lab.unplug("leaf1", 2);
-    for text in ["Link state change: leaf1", "GID out of service: node4", "7 links"] {
+    for text in ["leaf1/2 ↔ node4", "went down", "Link state change", "GID out of service", "8 nodes"] {
         screen.wait_for(text);
     }
     quit(screen);

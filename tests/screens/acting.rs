@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use fabrictop::{
     fabric::{Request, ResetOrder, Snapshot},
     sim::Copies,
@@ -38,7 +37,12 @@ fn name_and_port_lead_to_the_reset_of_that_port_from_every_pane_with_or_without_
 #[test]
 fn a_reset_clears_its_port_and_reports_the_outcome() {
     let mut stage = Stage::small(&[OLD]);
-    stage.press("2 X a o").shows("leaf001/5, GUID 0x").shows("host0005 mlx5_0, GUID 0x").press("y").after(&[], 2);
+    stage
+        .press("2 X a o")
+        .shows("leaf001/5 (panel 1/3/1), GUID 0x")
+        .shows("host0005 mlx5_0, GUID 0x")
+        .press("y")
+        .after(&[], 2);
     assert_eq!(stage.requests(), [reset_of(&stage, &["leaf001/5", "host0005 mlx5_0/1"], true)]);
     let port = stage.control().port_id("leaf001/5").unwrap();
     assert_eq!(stage.control().counter(port, Counter::PortRcvErrors, Copies::Both), Some(0));
@@ -57,8 +61,7 @@ fn only_a_typed_y_confirms_and_the_target_is_the_one_that_was_named() {
     let mut stage = Stage::small(&[OLD]);
     stage.press("2 X Enter y X Esc y X Y Space");
     stage.app.paste("y");
-    assert_eq!(stage.app.key(KeyEvent::new(KeyCode::Char('y'), KeyModifiers::ALT)), []);
-    stage.lacks("Reset counters?").press("X");
+    stage.press("Esc y").lacks("Reset counters?").press("X");
     assert_eq!(stage.requests(), []);
     stage.after(&[RISING], 6).press("y");
     assert_eq!(stage.requests(), [reset_of(&stage, &["leaf001/5"], false)]);
@@ -77,7 +80,7 @@ fn read_only_refuses_a_reset_and_drops_its_hint() {
 fn the_open_port_is_in_focus_and_its_details_are_read() {
     let mut stage = Stage::small(&[]);
     stage.size = (120, 80);
-    stage.press("2 /leaf001/2 Enter Enter").after(&[], 4).shows("PortLoopingErrors 0 0").press("o Esc");
+    stage.press("2 /leaf001/2 Enter Enter a").after(&[], 4).shows("PortLoopingErrors 0 0").press("o Esc");
     let focus =
         |port: Option<&str>| Effect::Request(Request::Focus(port.map(|port| stage.control().port_id(port).unwrap())));
     assert_eq!(stage.effects, [Some("leaf001/2"), Some("host0002 mlx5_0/1"), None].map(focus));

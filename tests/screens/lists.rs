@@ -10,24 +10,33 @@ pub const OLD: &str = "fault='set', port='leaf001/5', counter='PortRcvErrors', v
 #[test]
 fn what_is_rising_comes_before_a_larger_old_total_and_each_view_has_its_number() {
     let mut stage = Stage::small(&[RISING, OLD]);
-    stage
-        .after(&[], 10)
-        .press("2")
-        .shows(">leaf001/3 host0003 mlx5_0/1 50.0/s")
-        .shows("leaf001/5 host0005 mlx5_0/1 · 0 9000");
-    stage.press("v").shows("increase since start").shows("50.0/s +").lacks("leaf001/5");
-    stage.press("v").shows("50.0/s 50.0");
+    stage.after(&[], 10).press("2").shows(">leaf001/3 host0003 mlx5_0 50.0/s Symbol");
+    stage.shows("leaf001/5 host0005 mlx5_0 · RcvErr 9000");
+    stage.press("v").shows("increase since start").shows("50.0/s Symbol +").lacks("leaf001/5");
+    stage.press("v").shows("50.0/s Symbol 50.0");
     stage.press("v > >").shows("RcvErr▾").shows(">leaf001/5").press("r").shows(">leaf001/3");
 }
 
 #[test]
-fn a_counter_with_no_room_for_a_column_is_named_in_its_row() {
-    let counters = fabrictop::wire::CounterSet::ERRORS.iter().zip(1..);
-    let faults: Vec<String> = counters
-        .map(|(counter, port)| format!("fault='set', port='leaf001/{port}', counter='{counter}', value=7"))
-        .collect();
-    let mut stage = Stage::small(&faults.iter().map(String::as_str).collect::<Vec<_>>());
-    assert!(stage.press("2").line("leaf001/12 ").ends_with("0 VL15 7"));
+fn the_errors_are_in_the_order_of_their_rates_and_keep_their_columns() {
+    let slow = "fault='rate', port='leaf001/7', counter='SymbolErrorCounter', per_second=0.5";
+    let harmless = "fault='rate', port='leaf001/8', counter='PortRcvRemotePhysicalErrors', per_second=3";
+    for size in [(80, 24), (200, 50)] {
+        let mut stage = Stage::small(&[OLD]);
+        stage.size = size;
+        let heading = |stage: &mut Stage| stage.text().lines().find(|line| line.contains("Rising")).map(str::to_owned);
+        let before = heading(stage.press("2")).unwrap();
+        stage.after(&[slow, harmless], 14).shows(">leaf001/8").press("j").shows(">leaf001/7");
+        assert_eq!(heading(&mut stage), Some(before));
+    }
+}
+
+#[test]
+fn traffic_has_one_row_for_a_link_by_its_switch() {
+    let mut stage = Stage::small(&[]);
+    let links = stage.snapshot().topology.links().count();
+    stage.press("3").shows(&format!("{links} links")).press("/host0007 Enter").shows("1 link ·");
+    assert_eq!(stage.line(">leaf001/7 host0007 mlx5_0").matches("B/s").count(), 2);
 }
 
 #[test]
@@ -47,15 +56,15 @@ fn saturated_stale_and_unanswered_each_differ_from_0() {
         "fault='silence', node='host0006', to='counters'",
     ]);
     stage.after(&["fault='silence', node='host0004', to='counters'"], 20).press("2").shows("2 unanswered");
-    stage.shows("leaf001/2 full ≥65535").shows("leaf001/4 no answer ~12").shows("leaf001/6 no answer ?");
-    stage.press("3 /host0006 Enter").shows("host0006 mlx5_0/1 leaf001/6 ? ?");
+    stage.shows("leaf001/2 stuck Symbol ≥65535").shows("leaf001/4 no answer Symbol ~12").shows("leaf001/6 no answer");
+    stage.press("3 /host0006/1 Enter").shows("host0006 mlx5_0 leaf001/6 ? ? ? ?");
 }
 
 #[test]
 fn a_link_that_went_down_stays_with_its_former_peer() {
     let mut stage = Stage::small(&[]);
     stage.press("2").shows("No errors on").after(&["fault='pull', port='leaf001/7'"], 8);
-    stage.shows("leaf001/7 was host0007 mlx5_0/1 down").shows("was leaf001/7 lost");
+    stage.shows("leaf001/7 host0007 mlx5_0 down").shows("was leaf001/7 lost");
     stage.press("5 /host0007 Enter").shows("0/1 lost");
 }
 
@@ -84,6 +93,8 @@ fn a_filter_takes_a_name_a_guid_or_a_lid_and_belongs_to_its_pane() {
     for filter in ["HOST0033", &guid, &guid[10..], &format!("lid{lid}"), &format!("{guid}/1")] {
         stage.press(&format!("5 /{filter} Enter")).shows("0 switches, 1 adapter").shows(">host0033");
     }
+    stage.press("/host00[07-08],leaf002 Enter").shows("1 switch, 2 adapters");
+    stage.press("2 /leaf001 Space 1/5/2 Enter").shows("1 port listed").shows(">leaf001/10");
     stage
         .press("3")
         .lacks("filter:")
@@ -106,7 +117,7 @@ fn the_feed_follows_until_it_is_scrolled_and_then_counts_what_waits() {
         .shows("following")
         .press("/integrity Enter Enter")
         .shows("trap 129")
-        .shows("Port 9")
+        .shows("about leaf001/9")
         .shows("check The cable");
     stage.press("Esc Esc v v").shows("critical only").lacks("ready");
 }
@@ -131,4 +142,24 @@ fn rows_built_meanwhile_do_not_undo_a_key() {
     stage.press("2 /leaf001/5 Enter");
     stage.app.accept(preparation.run());
     stage.shows(">leaf001/5").lacks("leaf001/3");
+}
+
+#[test]
+fn a_host_s_restart_is_one_row_of_the_feed_that_opens_into_its_events() {
+    let mut stage = Stage::demo((80, 24));
+    stage.press("4 /gpu0188 Enter").shows("gpu0188: 8 links went down").shows("GID out of service").lacks("Link down");
+    stage
+        .press("Enter")
+        .shows("Link down: ")
+        .press("G Enter")
+        .shows("Event at")
+        .press("Esc Esc")
+        .shows("8 links went down");
+}
+
+#[test]
+fn the_feed_is_as_plain_on_a_wide_screen() {
+    let mut stage = Stage::small(&[RISING]);
+    stage.size = (200, 24);
+    stage.press("4").shows("SymbolErrorCounter +").lacks("ERR 4C31").press("/4C31 Enter Enter").shows("ERR 4C31");
 }

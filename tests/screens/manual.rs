@@ -70,8 +70,35 @@ fn the_page_of_counters_has_the_table_of_counters() {
 }
 
 #[test]
-fn the_picture_is_the_demo_s_first_screen() {
-    keep_in_step("assets/screenshot.svg", "", &picture(&Stage::demo((118, 32)).buffer()));
+fn the_pictures_are_the_demo_s_screens() {
+    for (name, keys, size) in [
+        ("screenshot", "1", (110, 34)),
+        ("traffic", "3", (100, 16)),
+        ("map", "5", (80, 24)),
+        ("switch", "5 Enter", (80, 24)),
+        ("host", "5 v Enter", (80, 24)),
+        ("port", "Enter", (80, 24)),
+    ] {
+        keep_in_step(&format!("assets/{name}.svg"), "", &picture(&Stage::demo(size).press(keys).buffer()));
+    }
+}
+
+/// Beyond the first 16, xterm's colours are a cube with six steps of red, green and blue.
+fn ink(cell: &Cell) -> String {
+    const STEPS: [u8; 6] = [0, 95, 135, 175, 215, 255];
+    match cell.fg {
+        Color::Indexed(index) => {
+            let [red, green, blue] = [36, 6, 1].map(|weight| STEPS[usize::from((index - 16) / weight % 6)]);
+            format!("#{red:02x}{green:02x}{blue:02x}")
+        }
+        _ if cell.modifier.contains(Modifier::DIM) => "#7c8492".to_owned(),
+        _ => "#d8dee9".to_owned(),
+    }
+}
+
+/// How much of its cell a block of a graph fills.
+fn eighths(cell: &Cell) -> Option<usize> {
+    "▁▂▃▄▅▆▇█".chars().position(|block| cell.symbol().starts_with(block)).map(|place| place + 1)
 }
 
 fn picture(screen: &Buffer) -> String {
@@ -82,32 +109,29 @@ fn picture(screen: &Buffer) -> String {
     let (width, height) = (columns * CELL.0 + 2 * MARGIN, usize::from(screen.area.height) * CELL.1 + 2 * MARGIN);
     let mut svg = format!(
         "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 {width} {height}' width='{width}' height='{height}' \
-         font-family='DejaVu Sans Mono,Menlo,Consolas,monospace' font-size='15'>\n\
+         font-family='DejaVu Sans Mono,Menlo,Consolas,monospace' font-size='15' shape-rendering='crispEdges'>\n\
          <rect width='{width}' height='{height}' rx='8' fill='{BACKGROUND}'/>\n"
     );
     for (row, cells) in screen.content.chunks(columns).enumerate() {
-        let (mut x, y) = (MARGIN, MARGIN + row * CELL.1);
-        let alike = |a: &Cell, b: &Cell| a.style() == b.style() && (a.symbol() == " ") == (b.symbol() == " ");
+        let mut x = MARGIN;
+        let y = MARGIN + row * CELL.1;
+        let alike = |a: &Cell, b: &Cell| {
+            a.style() == b.style() && (a.symbol() == " ") == (b.symbol() == " ") && eighths(a) == eighths(b)
+        };
         for run in cells.chunk_by(alike) {
-            let (has, length) = (|modifier| run[0].modifier.contains(modifier), run.len() * CELL.0);
-            let mut ink = match run[0].fg {
-                Color::Red => "#ff6b6b",
-                Color::Green => "#7bd88f",
-                Color::Magenta => "#e18cf0",
-                Color::Cyan => "#5ccfe6",
-                _ if has(Modifier::DIM) => "#7c8492",
-                _ => "#d8dee9",
-            };
-            if has(Modifier::REVERSED) {
-                svg += &format!(
-                    "<rect x='{x}' y='{y}' width='{length}' height='{}' fill='{ink}' shape-rendering='crispEdges'/>",
-                    CELL.1
-                );
-                ink = BACKGROUND;
+            let length = run.len() * CELL.0;
+            let mut ink = ink(&run[0]);
+            let is_reversed = run[0].modifier.contains(Modifier::REVERSED);
+            // Blocks are drawn, since a font's leave gaps between the rows of a graph.
+            if let Some(eighths) = if is_reversed { Some(8) } else { eighths(&run[0]) } {
+                let tall = CELL.1 * eighths / 8;
+                let top = y + CELL.1 - tall;
+                svg += &format!("<rect x='{x}' y='{top}' width='{length}' height='{tall}' fill='{ink}'/>");
+                ink = BACKGROUND.to_owned();
             }
             let words = run.iter().map(Cell::symbol).collect::<String>().replace('&', "&amp;").replace('<', "&lt;");
-            let weight = if has(Modifier::BOLD) { " font-weight='bold'" } else { "" };
-            if !words.trim().is_empty() {
+            let weight = if run[0].modifier.contains(Modifier::BOLD) { " font-weight='bold'" } else { "" };
+            if !words.trim().is_empty() && (is_reversed || eighths(&run[0]).is_none()) {
                 svg +=
                     &format!("<text x='{x}' y='{}' textLength='{length}' fill='{ink}'{weight}>{words}</text>", y + 14);
             }

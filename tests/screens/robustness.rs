@@ -27,7 +27,25 @@ static MOMENTS: LazyLock<[Arc<Snapshot>; 4]> = LazyLock::new(|| {
 
 #[test]
 fn every_screen_draws_at_every_small_size() {
-    for keys in ["1", "2 s", "3", "4", "5", "5 v", "6", "Enter", "Enter u", "X", "t", "?", "/a"] {
+    for keys in [
+        "1",
+        "2 s",
+        "3",
+        "4",
+        "5",
+        "5 Enter",
+        "5 v",
+        "5 v Enter",
+        "5 v v v v",
+        "6",
+        "Enter a",
+        "Enter",
+        "Enter u",
+        "X",
+        "t",
+        "?",
+        "/a",
+    ] {
         let mut stage = Stage::showing(MOMENTS[1].clone(), COLOUR);
         let usual = stage.press(keys).text();
         for size in (0..12).flat_map(|width| (0..12).map(move |height| (width, height))) {

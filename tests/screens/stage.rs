@@ -9,20 +9,20 @@ use fabrictop::{
     fabric::{Request, Snapshot},
     sim::{self, Control, Simulator, Step},
     transport::Clock,
-    ui::{App, Effect, Options, Theme, keys},
+    ui::{App, Colours, Effect, Options, Theme, keys},
     workers::{Collector, Setup},
 };
 use jiff::tz::TimeZone;
 use ratatui::{Terminal, backend::TestBackend, buffer::Buffer};
 
-pub const COLOUR: Theme = Theme { colour: true, unicode: true };
-pub const PLAIN: Theme = Theme { colour: false, unicode: false };
+pub const COLOUR: Theme = Theme { colours: Colours::Many, unicode: true };
+pub const PLAIN: Theme = Theme { colours: Colours::None, unicode: false };
 
 /// The demo in three sweeps running, once its story has been told.
 pub static SWEEPS: LazyLock<[Arc<Snapshot>; 3]> = LazyLock::new(|| {
     let clock = clock();
     let mut collector = collector(sim::demo(clock.clone()), clock);
-    [43, 2, 2].map(|seconds| {
+    [51, 2, 2].map(|seconds| {
         collector.run_for(Duration::from_secs(seconds)).unwrap();
         collector.snapshot()
     })

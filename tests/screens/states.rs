@@ -3,7 +3,10 @@
 use std::{sync::Arc, time::Duration};
 
 use fabrictop::fabric::{Now, Phase, Request, Seek, Severity, Snapshot, Timeline, TimelineMark, Viewpoint};
-use fabrictop::wire::PortState;
+use fabrictop::{
+    ui::{App, Options},
+    wire::PortState,
+};
 use jiff::SignedDuration;
 
 use super::{
@@ -40,14 +43,14 @@ fn a_port_whose_state_was_not_read_is_neither_down_nor_empty() {
     let port = snapshot.topology.port_index(Stage::small(&[]).control().port_id("leaf001/1").unwrap()).unwrap();
     snapshot.topology[port].state = PortState::Unknown;
     let mut stage = Stage::showing(snapshot, COLOUR);
-    stage.press("/leaf001/1 Enter Enter").shows("Sends ? ").press("u").shows("> 1?·");
+    stage.press("/leaf001/1 Enter Enter a").shows("Sends ? ").press("u").shows("1 [?] ●");
 }
 
 #[test]
 fn with_no_sm_the_topology_shows_and_the_lack_of_counters_is_explained() {
     let mut stage = Stage::small(&["fault='no-sm'"]);
     stage.after(&[], 20).shows("no SM").shows("No subnet manager: counters need").press("2").lacks("No errors");
-    stage.press("5").shows("leaf001").shows("not read");
+    stage.press("5").shows("? leaf002").shows("not read");
 }
 
 #[test]
@@ -87,7 +90,9 @@ fn the_past_is_unmistakable_can_be_stepped_through_and_refuses_a_reset() {
     live.press("[").shows("no recording");
     let mut snapshot = Snapshot::clone(&live.snapshot());
     let mut marks = vec![TimelineMark { recorded: true, ..TimelineMark::default() }; 120];
-    (marks[20].errors, marks[24].errors, marks[50].worst_event) = (5, 900, Some(Severity::Critical));
+    marks[20].errors = 5;
+    marks[24].errors = 900;
+    marks[50].worst_event = Some(Severity::Critical);
     marks[80..100].fill(TimelineMark::default());
     let (taken, minutes) = (snapshot.taken, SignedDuration::from_mins);
     let (start, end) = (taken.wall.checked_sub(minutes(10)).unwrap(), taken.wall.checked_add(minutes(20)).unwrap());
@@ -113,4 +118,32 @@ fn the_past_is_unmistakable_can_be_stepped_through_and_refuses_a_reset() {
 fn a_host_with_no_fabric_has_the_transport_pane_alone() {
     let mut stage = Stage::showing(Snapshot { phase: Phase::HostOnly, ..Snapshot::default() }, COLOUR);
     stage.shows("this host's adapters alone").lacks("Overview").press("2").shows("only the Transport pane");
+}
+
+#[test]
+fn all_clear_is_said_only_of_a_whole_and_fresh_look_with_nothing_behind_it() {
+    let mut stage = Stage::small(&[]);
+    stage.shows("ALL CLEAR").shows("Nothing is wrong on the").shows("all read");
+    stage.app.set_time(later(stage.snapshot().taken, 60));
+    stage.shows("STALE").lacks("ALL CLEAR");
+
+    let mut snapshot = Snapshot::clone(&stage.snapshot());
+    let port = snapshot.topology.port_index(stage.control().port_id("leaf001/1").unwrap()).unwrap();
+    snapshot.topology[port].state = PortState::Unknown;
+    Stage::showing(snapshot, COLOUR).shows("PARTLY READ").shows("Not seen: 1 port").lacks("Nothing is wrong");
+
+    stage.after(&["fault='pull', port='leaf001/33', seconds=8"], 40);
+    stage.shows("QUIET NOW 1 earlier").shows("Earlier").shows("leaf001/33 ↔").lacks("Nothing is wrong");
+    stage.press("Enter").shows("Earlier: link-down");
+}
+
+#[test]
+fn a_screen_has_one_time_zone() {
+    let zone = jiff::tz::TimeZone::fixed(jiff::tz::offset(-8));
+    let mut stage = Stage::small(&[RISING]);
+    stage.app = App::new(Options { zone, theme: COLOUR, ..Options::default() });
+    stage.size = (200, 50);
+    for keys in ["1", "Enter", "t"] {
+        stage.after(&[], 2).press(keys).shows("18:40:").lacks("UTC").lacks("02:40:");
+    }
 }

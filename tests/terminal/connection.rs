@@ -139,5 +139,17 @@ fn a_pasted_y_does_not_confirm_a_reset_and_a_copy_is_sent_as_osc_52() {
     pty.wait_for("[x] a");
     pty.keys("\rc");
     pty.wait_for("Copied: leaf001/2");
-    assert!(String::from_utf8_lossy(&pty.written()).contains("\x1b]52;c;bGVhZjAwMSBwb3J0IDIg"));
+    assert!(String::from_utf8_lossy(&pty.written()).contains("\x1b]52;c;bGVhZjAwMS8y"));
+}
+
+#[test]
+fn no_broken_sequence_locks_the_keyboard() {
+    for (broken, quit) in [("\x1b[200~leaf", "q"), ("\x1b[200~leaf", "\x03"), ("\x1b[1;", "q"), ("\x1b[", "q")] {
+        let mut pty = dashboard(&mut fabrictop());
+        pty.keys(broken);
+        // The pause before someone reaches for a key is part of the case.
+        std::thread::sleep(std::time::Duration::from_millis(500));
+        pty.keys(quit);
+        assert!(pty.wait().success(), "{broken:?} then {quit:?}");
+    }
 }

@@ -17,7 +17,7 @@ fn try_every_write(pty: &mut Pty, cause: &str) {
         pty.keys(keys);
         pty.wait_until(refusal, |screen| screen.contains(refusal) && screen.contains(cause));
     }
-    for age in ["swept 1s ago", "swept 0s ago"] {
+    for age in ["read 1s ago", "read 0s ago"] {
         pty.wait_for(age);
     }
     pty.keys("2");

@@ -84,12 +84,12 @@ fn a_hostile_name_is_sent_as_plain_text_by_every_pane() {
         ("1", "Busiest"),
         ("2a", "all listed"),
         ("3", "Trend"),
-        ("5", "tier"),
+        ("5", "by health"),
         ("c", "Copied"),
-        ("\r", "- empty"),
-        ("\r", "This end"),
+        ("\r", "· empty"),
+        ("\r", "all counters"),
         ("t", "Ticket"),
-        ("5v", "by health"),
+        ("5v", "adapters"),
     ];
     for (keys, words) in stops {
         pty.keys(keys);

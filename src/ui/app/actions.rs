@@ -1,40 +1,40 @@
 //! What each key does outside a dialog.
 
-use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use crossterm::event::KeyEvent;
 
-use super::{App, Content, Effect, Layer};
+use super::{App, Content, Effect, Layer, selection::Selection};
 use crate::{
-    fabric::{End, Phase, Request, Severity},
+    fabric::{End, Phase, PortIndex, Request, Seek},
     ui::{
-        Pane, cycle, detail,
+        details::story,
         dialog::{Dialog, Purpose, Reset},
         keys::{self, Action, Place},
-        panel,
+        page::{RowKey, Target},
+        panes::{PANES, Shows},
         theme::Tone,
-        view::{Amount, FabricView, Field, Query, Sort, Target},
-        widgets::{Cursor, Motion},
+        view::Amount,
+        widgets::{Cursor, Layout, Motion},
     },
 };
 
 impl App {
     pub fn key(&mut self, key: KeyEvent) -> Vec<Effect> {
-        // Over a slow link, Esc and the next key arrive together, which reads as Alt. Esc y must not confirm a reset.
-        if key.modifiers.contains(KeyModifiers::ALT) {
-            return [KeyCode::Esc.into(), KeyEvent::new(key.code, key.modifiers - KeyModifiers::ALT)]
-                .map(|key| self.key(key))
-                .concat();
-        }
         self.message = None;
         match keys::lookup(self.place(), key) {
             None => self.type_key(key),
             Some(binding) => match self.lacking(binding.need) {
                 Some(why) => self.refuse(why),
-                None => self.act(binding.action),
+                None => self.act(binding.action, key),
             },
         }
         self.settle();
-        let open = self.detail().and_then(|target| target.end?.port_id());
-        if std::mem::replace(&mut self.focus, open) != open {
+        let open = if self.page().place() == Place::Port {
+            self.detail().and_then(|target| target.end?.port_id())
+        } else {
+            None
+        };
+        if self.focus != open {
+            self.focus = open;
             self.request(Request::Focus(open));
         }
         std::mem::take(&mut self.effects)
@@ -44,21 +44,23 @@ impl App {
         self.effects.push(Effect::Request(request));
     }
 
-    fn act(&mut self, action: Action) {
-        let pane = self.view.query.pane;
+    fn act(&mut self, action: Action, key: KeyEvent) {
         match action {
             Action::Quit => self.effects.push(Effect::Quit),
             Action::Suspend => self.effects.push(Effect::Suspend),
             Action::Repaint => self.effects.push(Effect::Repaint),
-            Action::Show(pane) => self.show_pane(pane),
-            _ if self.dialog.is_some() => self.answer(action),
-            Action::NextPane(by) => self.show_pane(cycle(&Pane::ALL, pane, by)),
-            Action::Help if matches!(self.layers.last(), Some(Layer { content: Content::Help, .. })) => {
-                drop(self.layers.pop())
+            Action::ShowPane => {
+                let number = key.code.as_char().and_then(|digit| digit.to_digit(10)).unwrap_or(1);
+                self.show_pane(number as usize - 1);
             }
-            Action::Help => self.open(Content::Help),
+            _ if self.dialog.is_some() => self.answer(action),
+            Action::NextPane(by) => self.show_pane(round(self.view.query.pane_number, by, PANES.len())),
+            Action::Help if matches!(self.layers.last(), Some(Layer { content: Content::Help(_), .. })) => {
+                self.layers.pop();
+            }
+            Action::Help => self.open(Content::Help(self.place())),
             Action::Move(motion) => self.step(motion),
-            Action::Back if self.layers.is_empty() => self.view.edit(|query| query.filters[pane as usize].clear()),
+            Action::Back if self.layers.is_empty() => self.view.edit(|query| query.choices_mut().filter.clear()),
             Action::Back => drop(self.layers.pop()),
             Action::Filter => {
                 self.layers.clear();
@@ -69,166 +71,222 @@ impl App {
             Action::Pause => self.paused = true,
             Action::Save => self.request(Request::SaveSnapshot),
             Action::Rediscover => self.request(Request::Rediscover),
-            Action::Seek(seek) => {
-                self.resume();
-                self.view.edit(|query| query.held_feed = None);
-                self.request(Request::Seek(seek));
-            }
+            Action::Seek(seek) => self.seek(seek),
             Action::SortMenu => {
-                let current = Field::sortable(pane).iter().position(|&field| field == self.view.query.sort().by);
-                self.dialog = Some(Dialog::Sort(Cursor::at(current.unwrap_or(0))));
+                let orders = self.page().orders();
+                let current = orders.iter().position(|order| order.in_force).unwrap_or(0);
+                self.dialog = Some(Dialog::Sort(orders.iter().map(|order| order.name).collect(), Cursor::at(current)));
             }
-            Action::NextSort(by) => {
-                let (mut fields, current) = (Field::sortable(pane), self.view.query.sort().by);
-                let all_zero =
-                    |field| matches!(field, Field::Counter(counter) if !self.view.rows.nonzero.contains(counter));
-                fields.retain(|&field| field == current || !all_zero(field));
-                self.sort(Sort::by(cycle(&fields, current, by)));
+            Action::NextSort(by) => self.next_order(by),
+            Action::Reverse => self.view.edit(|query| query.choices_mut().reversed = !query.choices().reversed),
+            Action::NextView => self.view.edit(|query| query.choices_mut().view = query.next_view()),
+            Action::NextAmount => self.view.edit(|query| {
+                query.amount = match query.amount {
+                    Amount::Total => Amount::Increase,
+                    Amount::Increase => Amount::Rate,
+                    Amount::Rate => Amount::Total,
+                }
+            }),
+            Action::Shade => self.view.edit(|query| query.faceplate_by_traffic = !query.faceplate_by_traffic),
+            Action::AllCounters => {
+                self.view.edit(|query| query.all_counters = !query.all_counters);
+                self.selection().cursor.index = 0;
             }
-            Action::Reverse => self.sort(Sort { reversed: !self.view.query.sort().reversed, ..self.view.query.sort() }),
-            Action::NextView => self.view.edit(next_view),
-            Action::Bits => self.view.edit(|query| query.bits ^= true),
-            Action::AllPorts => self.view.edit(|query| query.clean_ports ^= true),
+            Action::Bits => self.view.edit(|query| query.bits = !query.bits),
+            Action::AllPorts => self.view.edit(|query| query.clean_ports = !query.clean_ports),
             Action::Suppress => self.dialog = Some(Dialog::Suppress(Cursor::default())),
             Action::Zero => {
                 let zero = self.view.snapshot.clone();
-                self.view.edit(|query| (query.zero, query.amount) = (Some(zero), Amount::Increase));
+                self.view.edit(|query| {
+                    query.zero = Some(zero);
+                    query.amount = Amount::Increase;
+                });
                 self.say(Tone::Plain, "Increases now count from here. No counter was reset; Z undoes this.");
             }
             Action::Unzero => {
                 self.view.edit(|query| query.zero = None);
                 self.say(Tone::Plain, format!("Increases count {}.", self.view.increases_since()));
             }
-            _ => match self.target() {
+            _ => match self.target(action) {
                 Some(target) => self.act_on(target, action),
                 None => self.refuse("Nothing is selected."),
             },
         }
     }
 
+    /// With a port typed into the filter, a pane's keys act on that port, whichever end the row names first.
+    fn target(&mut self, action: Action) -> Option<Target> {
+        let page = self.page();
+        let row = self.selection().cursor.index;
+        let target = if action == Action::Open { page.opens(&self.view, row) } else { page.target(&self.view, row) };
+        match self.view.filter.picked {
+            Some(picked) if self.layers.is_empty() => {
+                let mut target = target.unwrap_or_default();
+                target.end = Some(picked.into());
+                // Enter leads to the port, not to a list of events.
+                target.events.drain(..target.events.len().saturating_sub(1));
+                Some(target)
+            }
+            _ => target,
+        }
+    }
+
     fn act_on(&mut self, target: Target, action: Action) {
-        let (view, topology) = (&self.view, &self.view.snapshot.topology);
-        match (action, view.port_of(&target)) {
-            (Action::Open, _) => self.open(Content::Detail(Box::new(target))),
-            (Action::Copy, _) => {
+        let view = &self.view;
+        match action {
+            Action::Open => self.enter(target),
+            Action::Copy => {
                 let words = self.words_for(&target);
                 self.say(Tone::Plain, format!("Copied: {words}"));
                 self.effects.push(Effect::Copy(words));
             }
-            (Action::Ticket, _) => {
+            Action::Ticket => {
                 let lines = view.ticket(&target);
                 self.effects.push(Effect::Copy(lines.join("\n") + "\n"));
                 self.open(Content::Ticket(lines));
             }
-            (Action::Mute, _) => match view.findings_of(&target).first().map(|&finding| Box::new(finding.clone())) {
+            Action::Mute => match view.findings_of(&target).first().map(|&finding| Box::new(finding.clone())) {
                 Some(finding) if finding.mute.is_some() => self.request(Request::Unmute(finding.id)),
                 Some(finding) => {
                     self.dialog = Some(Dialog::Prompt(Purpose::Mute { finding, for_good: false }, String::new()))
                 }
                 None => self.refuse("There is no finding here to mute."),
             },
-            (_, None) => self.refuse("That needs a port; open this row, or pick one with /NAME/PORT."),
-            (Action::Reset, Some(port)) => self.dialog = Some(Dialog::Reset(Reset::new(view, port))),
-            (Action::Verify, Some(port)) => match detail::verification_of(view, &target) {
-                Some(verification) if !verification.finished => self.request(Request::Verify(None)),
-                _ => self.dialog = Some(Dialog::Prompt(Purpose::Verify(topology.id(port)), String::new())),
+            _ => match view.port_of(&target) {
+                Some(port) => self.act_on_port(target, port, action),
+                None => self.refuse("That needs a port; open this row, or pick one with /NAME/PORT."),
             },
-            (Action::OtherEnd, Some(port)) => match (topology[port].last_peer(), self.layers.last_mut()) {
+        }
+    }
+
+    fn act_on_port(&mut self, target: Target, port: PortIndex, action: Action) {
+        let topology = &self.view.snapshot.topology;
+        let id = topology.id(port);
+        match action {
+            Action::Reset => self.dialog = Some(Dialog::Reset(Reset::new(&self.view, port))),
+            Action::Verify => match story::verification_of(&self.view, &target) {
+                Some(verification) if !verification.finished => self.request(Request::Verify(None)),
+                _ => self.dialog = Some(Dialog::Prompt(Purpose::Verify(id), String::new())),
+            },
+            Action::OtherEnd => match (topology[port].last_peer(), self.layers.last_mut()) {
                 (Some(peer), Some(layer)) => {
                     layer.content = Content::Detail(Box::new(Target { end: Some(topology.id(peer).into()), ..target }));
                 }
                 _ => self.refuse("No other end is known for this port."),
             },
-            (Action::OpenNode, Some(port)) => {
-                let node = Target::at(End { guid: topology.id(port).guid, port: None });
-                let row = panel::ports(view, topology[port].node).iter().position(|&other| other == port);
+            Action::OpenNode => {
+                let content = Content::Detail(Box::new(Target::at(End { guid: id.guid, port: None })));
                 // In place of what is open, so that walking the fabric from node to node piles nothing up.
-                self.layers =
-                    vec![Layer { content: Content::Detail(Box::new(node)), cursor: Cursor::at(row.unwrap_or(0)) }];
+                self.layers = vec![Layer { content, selection: Selection::on(RowKey::Port(id)) }];
             }
             _ => {}
         }
     }
 
-    /// What the keys act on: the open port, the port under the cursor of an open node, or the selected row.
-    fn target(&mut self) -> Option<Target> {
-        let Some(layer) = self.layers.last() else { return self.selections.target(&self.view) };
-        let target = self.detail()?;
-        let Some(node) = self.view.node_of(target).filter(|_| self.place() == Place::Node) else {
-            return Some(target.clone());
-        };
-        let port =
-            panel::ports(&self.view, node).get(layer.cursor.index).map(|&port| self.view.snapshot.topology.id(port));
-        Some(Target { end: port.map(End::from).or(target.end), ..target.clone() })
+    /// An incident that a recording has is shown as it was at the time.
+    fn enter(&mut self, target: Target) {
+        let began = target.incident.as_ref().map(|incident| incident.finding.first_seen);
+        let timeline = self.latest.timeline.as_ref();
+        match began {
+            Some(began) if self.layers.is_empty() && timeline.is_some_and(|timeline| timeline.start <= began) => {
+                self.selection().release();
+                self.seek(Seek::To(began));
+            }
+            _ => self.open(Content::Detail(Box::new(target))),
+        }
     }
 
+    fn seek(&mut self, seek: Seek) {
+        self.resume();
+        self.view.edit(|query| query.held_feed = None);
+        self.request(Request::Seek(seek));
+    }
+
+    /// A row's sentence, or else the name and GUID of what is selected.
     fn words_for(&self, target: &Target) -> String {
-        let topology = &self.view.snapshot.topology;
-        let listed = self.layers.is_empty() || self.place() == Place::Note;
-        let sentence = target
-            .finding
-            .as_ref()
-            .map(|finding| &finding.text)
-            .or(target.event.as_ref().map(|entry| &entry.event.text));
-        match (sentence.filter(|_| listed), self.view.port_of(target), self.view.node_of(target)) {
-            (Some(sentence), ..) => sentence.to_string(),
-            (_, Some(port), _) => format!("{} {}", topology.port_title(port), topology.node_of(port).guid),
-            (_, _, Some(node)) => format!("{} {}", topology[node].title(), topology[node].guid),
-            _ => target.end.map(|end| end.guid.to_string()).unwrap_or_default(),
+        let view = &self.view;
+        let finding = target.finding.as_ref().or(target.incident.as_ref().map(|incident| &incident.finding));
+        let sentence = finding.map(|finding| &finding.text).or(target.events.last().map(|entry| &entry.event.text));
+        let shows_sentence = self.layers.is_empty() || matches!(self.place(), Place::Note | Place::Cause);
+        let guid = target.end.map(|end| end.guid.to_string()).unwrap_or_default();
+        match (sentence, view.port_of(target), view.node_of(target)) {
+            (Some(sentence), ..) if shows_sentence => sentence.to_string(),
+            (_, Some(port), _) => format!("{} {guid}", view.location(port)),
+            (_, _, Some(node)) => format!("{} {guid}", view.catalog.title(node)),
+            _ => guid,
         }
     }
 
     fn open(&mut self, content: Content) {
-        self.layers.push(Layer { content, cursor: Cursor::default() });
+        self.layers.push(Layer { content, selection: Selection::default() });
     }
 
-    fn show_pane(&mut self, pane: Pane) {
-        (self.dialog, self.layers) = (None, Vec::new());
-        if self.latest.0.phase == Phase::HostOnly && pane != Pane::Transport {
+    fn show_pane(&mut self, number: usize) {
+        self.dialog = None;
+        self.layers.clear();
+        if self.latest.phase == Phase::HostOnly && PANES[number].shows != Shows::ThisHost {
             return self.refuse("There is no fabric here, so only the Transport pane has anything to show.");
         }
-        self.view.edit(|query| query.pane = pane);
+        self.view.edit(|query| query.pane_number = number);
     }
 
     fn step(&mut self, motion: Motion) {
-        let node = self.detail().and_then(|target| self.view.node_of(target)).filter(|_| self.place() == Place::Node);
-        if let Some(layer) = self.layers.last_mut() {
-            return layer.cursor.step(motion, node.map_or(usize::MAX, |node| panel::ports(&self.view, node).len()));
+        let is_feed = self.place() == Place::Events;
+        if is_feed && !self.hold_feed(motion) {
+            return self.selection().release();
         }
-        if self.view.query.pane != Pane::Events {
-            return self.selections.step(&self.view, motion);
+        let page = self.page();
+        let view = self.view.clone();
+        let selection = self.selection();
+        page.step(&mut selection.cursor, motion);
+        let follows_first_row = motion == Motion::First && !is_feed && matches!(selection.cursor.layout, Layout::List);
+        if follows_first_row && page.home(&view) == 0 {
+            selection.release();
+        } else {
+            selection.pin(page.as_ref(), &view);
         }
-        // The feed holds still while the user reads it.
-        let held = self.view.query.held_feed.is_some();
-        let holds = matches!(motion, Motion::Up | Motion::PageUp | Motion::First) || held && motion != Motion::Last;
-        if holds != held {
-            let feed = holds.then(|| self.view.snapshot.feed.clone());
-            self.view.edit(|query| query.held_feed = feed);
-        }
-        self.selections.step(&self.view, if holds { motion } else { Motion::Last });
     }
 
-    pub(super) fn sort(&mut self, sort: Sort) {
-        self.view.edit(|query| query.sorts[query.pane as usize] = sort);
+    /// The feed holds still while the user reads it. Gives whether it is held after this motion.
+    fn hold_feed(&mut self, motion: Motion) -> bool {
+        let was_held = self.view.query.held_feed.is_some();
+        let is_held = match motion {
+            Motion::Up | Motion::PageUp | Motion::First => true,
+            Motion::Last => false,
+            _ => was_held,
+        };
+        if is_held != was_held {
+            let feed = is_held.then(|| self.view.snapshot.feed.clone());
+            self.view.edit(|query| query.held_feed = feed);
+        }
+        is_held
+    }
+
+    fn next_order(&mut self, by: isize) {
+        let orders = self.page().orders();
+        let worthwhile: Vec<usize> =
+            (0..orders.len()).filter(|&at| orders[at].in_force || !orders[at].all_zero).collect();
+        if let Some(current) = worthwhile.iter().position(|&at| orders[at].in_force) {
+            self.sort_by(worthwhile[round(current, by, worthwhile.len())]);
+        }
+    }
+
+    pub(super) fn sort_by(&mut self, order: usize) {
+        self.view.edit(|query| {
+            query.choices_mut().order = Some(order);
+            query.choices_mut().reversed = false;
+        });
     }
 
     pub(super) fn resume(&mut self) {
-        if std::mem::take(&mut self.paused) {
-            self.view.show(self.latest.0.clone());
+        if self.paused {
+            self.paused = false;
+            self.view.show(self.latest.clone());
         }
     }
 }
 
-fn next_view(query: &mut Query) {
-    match query.pane {
-        Pane::Errors => query.amount = cycle(&[Amount::Total, Amount::Increase, Amount::Rate], query.amount, 1),
-        Pane::Traffic => query.packets ^= true,
-        Pane::Events => {
-            query.least_severity =
-                cycle(&[Severity::Info, Severity::Warning, Severity::Critical], query.least_severity, 1)
-        }
-        _ => {
-            query.fabric = cycle(&[FabricView::Nodes, FabricView::HealthGrid, FabricView::TrafficGrid], query.fabric, 1)
-        }
-    }
+/// The place `by` after `current` among `len`, round the end.
+fn round(current: usize, by: isize, len: usize) -> usize {
+    (current as isize + by).rem_euclid(len as isize) as usize
 }

@@ -11,7 +11,6 @@ use crate::{
         dialog::{self, Dialog, Purpose},
         keys::{Action, Need},
         theme::Tone,
-        view::{Field, Sort},
     },
 };
 
@@ -34,7 +33,9 @@ impl App {
     }
 
     pub(super) fn type_key(&mut self, key: KeyEvent) {
-        if let Some(character) = key.code.as_char().filter(|_| !key.modifiers.contains(KeyModifiers::CONTROL)) {
+        if let Some(character) = key.code.as_char()
+            && !key.modifiers.contains(KeyModifiers::CONTROL)
+        {
             self.paste(&character.to_string());
         }
     }
@@ -44,17 +45,15 @@ impl App {
         match (dialog, action) {
             (_, Action::Back) => self.dialog = None,
             (_, Action::Confirm) => self.confirm(),
-            (Dialog::Reset(reset), Action::Toggle) => reset.traffic ^= true,
-            (Dialog::Reset(reset), Action::OtherEnd) => reset.both_ends ^= true,
-            (Dialog::Sort(cursor), Action::Move(motion)) => {
-                cursor.step(motion, Field::sortable(self.view.query.pane).len())
-            }
+            (Dialog::Reset(reset), Action::Toggle) => reset.traffic = !reset.traffic,
+            (Dialog::Reset(reset), Action::OtherEnd) => reset.both_ends = !reset.both_ends,
+            (Dialog::Sort(names, cursor), Action::Move(motion)) => cursor.step(motion, names.len()),
             (Dialog::Suppress(cursor), Action::Move(motion)) => cursor.step(motion, dialog::suppressible().len()),
             (Dialog::Suppress(cursor), Action::Toggle) => {
                 let counter = dialog::suppressible()[cursor.index];
                 self.view.edit(|query| query.suppressed.set(counter, !query.suppressed.contains(counter)));
             }
-            (Dialog::Prompt(Purpose::Mute { for_good, .. }, _), Action::Toggle) => *for_good ^= true,
+            (Dialog::Prompt(Purpose::Mute { for_good, .. }, _), Action::Toggle) => *for_good = !*for_good,
             (Dialog::Prompt(_, typed), Action::Erase) => _ = typed.pop(),
             (Dialog::Prompt(_, typed), Action::EraseAll) => typed.clear(),
             _ => {}
@@ -72,7 +71,7 @@ impl App {
                     self.say(Tone::Plain, "Resetting; the result follows from a fresh read.");
                 }
             },
-            Some(Dialog::Sort(cursor)) => self.sort(Sort::by(Field::sortable(self.view.query.pane)[cursor.index])),
+            Some(Dialog::Sort(_, cursor)) => self.sort_by(cursor.index),
             Some(Dialog::Prompt(purpose, typed)) => {
                 if let Err(fault) = self.apply(&purpose, typed.trim()) {
                     self.refuse(fault);
@@ -87,21 +86,21 @@ impl App {
     fn apply(&mut self, purpose: &Purpose, answer: &str) -> Result<(), String> {
         match purpose {
             Purpose::Filter => {
-                self.view.edit(|query| answer.clone_into(&mut query.filters[query.pane as usize]));
-                self.selections.release(&self.view);
+                self.view.edit(|query| answer.clone_into(&mut query.choices_mut().filter));
+                self.selection().release();
             }
             Purpose::Scope => {
                 let hostlist = Some(answer).filter(|answer| !answer.is_empty()).map(str::parse::<Hostlist>);
                 let hostlist = hostlist.transpose().map_err(|fault| format!("No scope was set: {fault}."))?;
                 self.view.edit(|query| query.scope = hostlist);
-                self.selections.release(&self.view);
+                self.selection().release();
             }
             Purpose::Mute { .. } if answer.is_empty() => {
                 return Err("Give a reason, for whoever finds this muted.".to_owned());
             }
             Purpose::Mute { finding, for_good } => {
                 // Or the cursor would follow it to the end of the list, and the worst would scroll away.
-                self.selections.release(&self.view);
+                self.selection().release();
                 self.resume();
                 self.request(Request::Mute {
                     id: finding.id.clone(),
@@ -118,7 +117,7 @@ impl App {
                 let span = if answer.is_empty() { Some(Verification::DEFAULT_DURATION) } else { given };
                 let span = span.filter(|span| !span.is_zero()).ok_or("Give a time such as 90s, 30m or 2h.")?;
                 // The verdict stands near the top of the port's page.
-                self.layers.last_mut().into_iter().for_each(|layer| layer.cursor.index = 0);
+                self.selection().cursor.index = 0;
                 self.resume();
                 self.request(Request::Verify(Some((port, span))));
             }

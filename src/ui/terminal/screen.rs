@@ -25,16 +25,16 @@ use ratatui::{
 use tokio::sync::oneshot;
 
 /// How long leaving waits for a terminal that is not reading.
-const PATIENCE: Duration = Duration::from_millis(500);
+const LEAVING_TIMEOUT: Duration = Duration::from_millis(500);
 /// Columns and rows where the terminal reports none, and the most that are used.
 const USUAL_SIZE: (u16, u16) = (80, 24);
 const LARGEST_SIZE: (u16, u16) = (1000, 500);
 
 /// Bytes, and what to do once they are written.
-type Parcel = (Vec<u8>, Box<dyn FnOnce() + Send>);
+type Output = (Vec<u8>, Box<dyn FnOnce() + Send>);
 
 pub struct Screen {
-    writer: mpsc::Sender<Parcel>,
+    writer: mpsc::Sender<Output>,
     /// What the terminal shows; empty if that is not known.
     shown: Buffer,
     /// The frame that is still being written. Frames are skipped meanwhile, never queued.
@@ -46,15 +46,16 @@ impl Screen {
     pub fn open() -> io::Result<Self> {
         // Not `Stdout`, whose lock a blocked write would hold for good.
         let mut terminal = File::from(io::stdout().as_fd().try_clone_to_owned()?);
-        let (writer, parcels) = mpsc::channel::<Parcel>();
+        let (writer, outputs) = mpsc::channel::<Output>();
         thread::Builder::new().name("screen".into()).spawn(move || {
-            for (bytes, written) in parcels {
+            for (bytes, written) in outputs {
                 if terminal.write_all(&bytes).is_ok() {
                     written();
                 }
             }
         })?;
-        let (report, on_panic) = (panic::take_hook(), writer.clone());
+        let report = panic::take_hook();
+        let on_panic = writer.clone();
         panic::set_hook(Box::new(move |info| {
             restore(&on_panic);
             report(info);
@@ -102,7 +103,8 @@ impl Screen {
 
     /// Sends the cells that changed, and nothing at all if none did. Gives the bytes sent for each cell of the screen.
     pub fn draw(&mut self, render: impl FnOnce(&mut Buffer)) -> io::Result<f64> {
-        let (mut frame, mut bytes) = (Buffer::empty(size()), Vec::new());
+        let mut frame = Buffer::empty(size());
+        let mut bytes = Vec::new();
         render(&mut frame);
         if frame == self.shown {
             return Ok(0.0);
@@ -139,11 +141,12 @@ impl Drop for Screen {
 }
 
 /// Failures are passed over: they mean that no terminal is left to restore.
-fn restore(writer: &mpsc::Sender<Parcel>) {
-    let (mut bytes, (written, wait)) = (Vec::new(), mpsc::channel());
+fn restore(writer: &mpsc::Sender<Output>) {
+    let mut bytes = Vec::new();
+    let (written, wait) = mpsc::channel();
     let _ = queue!(bytes, DisableBracketedPaste, LeaveAlternateScreen, Show);
     let _ = writer.send((bytes, Box::new(move || _ = written.send(()))));
-    let _ = wait.recv_timeout(PATIENCE);
+    let _ = wait.recv_timeout(LEAVING_TIMEOUT);
     let _ = terminal::disable_raw_mode();
 }
 
@@ -154,6 +157,7 @@ fn size() -> Rect {
         let given = std::env::var(variable).ok().and_then(|value| value.trim().parse().ok());
         [Some(reported), given].into_iter().flatten().find(|&size| size > 0).unwrap_or(usual)
     };
-    let (columns, rows) = (choose(columns, "COLUMNS", USUAL_SIZE.0), choose(rows, "LINES", USUAL_SIZE.1));
+    let columns = choose(columns, "COLUMNS", USUAL_SIZE.0);
+    let rows = choose(rows, "LINES", USUAL_SIZE.1);
     Rect::new(0, 0, columns.min(LARGEST_SIZE.0), rows.min(LARGEST_SIZE.1))
 }

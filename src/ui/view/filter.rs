@@ -2,7 +2,10 @@
 
 use super::Catalog;
 use crate::{
-    fabric::{End, Event, Finding, Node, NodeIndex, PortId, PortIndex, Subject, Topology},
+    fabric::{
+        End, Event, Finding, Location, Node, NodeIndex, PortId, PortIndex, Snapshot, Subject, Topology,
+        hostlist::Hostlist, location, scope::ScopeCache,
+    },
     wire::{Lid, PortNumber},
 };
 
@@ -15,34 +18,36 @@ pub struct Filter {
     nodes: Vec<bool>,
     /// The PORT of `NAME/PORT`.
     number: Option<PortNumber>,
-    /// The one port that `NAME/PORT` means, if it is just one.
+    /// The port that was typed, if it is just one.
     pub picked: Option<PortId>,
 }
 
 impl Filter {
-    pub(super) fn new(typed: &str, topology: &Topology, catalog: &Catalog) -> Self {
+    pub(super) fn new(typed: &str, snapshot: &Snapshot, catalog: &Catalog) -> Self {
+        let topology = &snapshot.topology;
         let needle = typed.trim().to_lowercase();
-        let filter = Self { typed: typed.to_owned(), needle, revision: topology.revision(), ..Self::default() };
-        let split =
-            typed.rsplit_once('/').and_then(|(name, port)| Some((name.trim(), PortNumber(port.trim().parse().ok()?))));
-        if let Some((name, number)) = split {
-            let nodes = named_nodes(name, topology, catalog);
-            let named = topology.nodes().filter(|(node, _)| nodes[node.get()]);
-            let ports: Vec<PortIndex> = named.filter_map(|(_, node)| node.port(number)).take(2).collect();
-            if let Some(&first) = ports.first() {
-                return Self {
-                    nodes,
-                    number: Some(number),
-                    picked: (ports.len() == 1).then(|| topology.id(first)),
-                    ..filter
-                };
-            }
-        }
+        let mut filter = Self { typed: typed.to_owned(), needle, revision: topology.revision(), ..Self::default() };
         if filter.is_empty() {
-            filter
-        } else {
-            Self { nodes: matching_nodes(&filter.needle, topology, catalog), ..filter }
+            return filter;
         }
+        if let Some(port) = typed_port(typed, topology) {
+            filter.nodes = topology.nodes().map(|(node, _)| node == topology[port].node).collect();
+            filter.number = Some(topology[port].number);
+            filter.picked = Some(topology.id(port));
+        } else if let Some((nodes, number)) = same_port_of_several(&filter.needle, topology, catalog) {
+            let mut named = topology.nodes().filter(|(index, node)| nodes[index.get()] && node.port(number).is_some());
+            if let (Some((_, only)), None) = (named.next(), named.next()) {
+                filter.picked = Some(PortId { guid: only.guid, port: number });
+            }
+            drop(named);
+            filter.nodes = nodes;
+            filter.number = Some(number);
+        } else if let Some(nodes) = listed_nodes(typed, snapshot) {
+            filter.nodes = nodes;
+        } else {
+            filter.nodes = matching_nodes(&filter.needle, topology, catalog);
+        }
+        filter
     }
 
     pub(super) fn fits(&self, typed: &str, topology: &Topology) -> bool {
@@ -98,37 +103,70 @@ impl Filter {
     }
 }
 
-/// A whole name wins, so that `leaf1/2` does not also mean `leaf10/2`.
-fn named_nodes(name: &str, topology: &Topology, catalog: &Catalog) -> Vec<bool> {
-    let lower = name.to_lowercase();
-    let titled = |searchable: &String| searchable.split('\n').any(|known| known.trim() == lower);
-    let exact: Vec<bool> = catalog.searchable().iter().map(titled).collect();
-    if exact.contains(&true) {
-        return exact;
+/// A port as commands take it. A host's name or a LID alone is no port here: it finds both ends of its links.
+fn typed_port(typed: &str, topology: &Topology) -> Option<PortIndex> {
+    let port = location::find_port(topology, typed).ok()?;
+    let is_host_and_adapter = typed.contains(' ') && Location::of(topology, port).node.eq_ignore_ascii_case(typed);
+    let is_node_alone = topology.find_node(typed).is_ok();
+    (is_host_and_adapter || !is_node_alone).then_some(port)
+}
+
+/// `NAME/PORT` with a part of a name: `leaf/33` is that port of every leaf.
+fn same_port_of_several(needle: &str, topology: &Topology, catalog: &Catalog) -> Option<(Vec<bool>, PortNumber)> {
+    let (name, number) = needle.rsplit_once('/')?;
+    let number = PortNumber(number.trim().parse().ok()?);
+    let nodes = matching_nodes(name.trim(), topology, catalog);
+    let has_port = topology.nodes().any(|(index, node)| nodes[index.get()] && node.port(number).is_some());
+    has_port.then_some((nodes, number))
+}
+
+/// The nodes that a hostlist names, as `--nodes` would read it.
+fn listed_nodes(typed: &str, snapshot: &Snapshot) -> Option<Vec<bool>> {
+    if !typed.contains(['[', ',']) {
+        return None;
     }
-    match topology.find_node(name) {
-        Ok(only) => topology.nodes().map(|(node, _)| node == only).collect(),
-        Err(_) => matching_nodes(&lower, topology, catalog),
-    }
+    let hostlist: Hostlist = typed.parse().ok()?;
+    let scope = ScopeCache::new(hostlist, snapshot.hosts.rule().clone()).get(&snapshot.topology);
+    Some(snapshot.topology.nodes().map(|(node, _)| scope.names_node(node)).collect())
 }
 
 /// By any part of a name, by a whole LID, or by enough of a node or port GUID not to be chance.
 fn matching_nodes(needle: &str, topology: &Topology, catalog: &Catalog) -> Vec<bool> {
     let hex = needle.strip_prefix("0x");
-    let digits = Some(hex.unwrap_or(needle)).filter(|digits| (6..=16).contains(&digits.len()));
-    let part = digits.and_then(|digits| Some((u64::from_str_radix(digits, 16).ok()?, digits.len() as u32 * 4)));
-    let holds_part = |guid: u64| {
-        part.is_some_and(|(part, bits)| (0..=64 - bits).step_by(4).any(|shift| guid << shift >> (64 - bits) == part))
+    let part = GuidPart::parse(hex.unwrap_or(needle));
+    let lid = match hex {
+        Some(hex) => u16::from_str_radix(hex, 16).ok().map(Lid),
+        None => needle.trim_start_matches("lid").trim().parse().ok().map(Lid),
     };
-    let lid =
-        hex.map_or(needle.trim_start_matches("lid").trim().parse(), |hex| u16::from_str_radix(hex, 16)).ok().map(Lid);
-    let addressed = |node: &Node| {
+    let holds_part = |guid: u64| part.is_some_and(|part| part.is_in(guid));
+    let has_address = |node: &Node| {
+        // A switch's ports all carry the addresses of its port 0.
         let mut ports = node.slots().take(if node.is_switch() { 1 } else { usize::MAX }).map(|port| &topology[port]);
         holds_part(node.guid.0)
             || ports.any(|port| Some(port.lid) == lid && port.lid.is_unicast() || holds_part(port.guid.0))
     };
+    let may_be_address = part.is_some() || lid.is_some();
     let matches = |((_, node), searchable): ((NodeIndex, &Node), &String)| {
-        searchable.contains(needle) || (part.is_some() || lid.is_some()) && addressed(node)
+        searchable.contains(needle) || may_be_address && has_address(node)
     };
     topology.nodes().zip(catalog.searchable()).map(matches).collect()
+}
+
+/// From 6 to 16 hexadecimal digits.
+#[derive(Clone, Copy)]
+struct GuidPart {
+    value: u64,
+    bits: u32,
+}
+
+impl GuidPart {
+    fn parse(digits: &str) -> Option<Self> {
+        let value = u64::from_str_radix(digits, 16).ok()?;
+        (6..=16).contains(&digits.len()).then_some(Self { value, bits: digits.len() as u32 * 4 })
+    }
+
+    fn is_in(self, guid: u64) -> bool {
+        let unused = 64 - self.bits;
+        (0..=unused).step_by(4).any(|shift| guid << shift >> unused == self.value)
+    }
 }

@@ -5,11 +5,14 @@ use ratatui::text::{Line, Span};
 use super::{Canvas, Cursor, text};
 use crate::ui::theme::{Theme, Tone};
 
+const GAP: &str = " ";
+
 #[derive(Clone, Copy, PartialEq)]
 enum Content {
     Number,
     Name,
     Words,
+    Picture,
 }
 
 /// `K` says what a column holds.
@@ -20,28 +23,14 @@ pub struct Column<K> {
     width: usize,
     /// The width that it grows to where there is room.
     wanted: usize,
-    /// The width that it grows to once every other column has its room.
-    most: usize,
-    /// Higher numbers give way first.
+    /// 0 is never left out while it fits; higher numbers give way first.
     priority: u8,
     sorted: bool,
 }
 
 impl<K> Column<K> {
-    /// From this priority on, a column gets only the room that names and words leave.
-    const SPARE: u8 = 100;
-
     fn new(key: K, title: &str, content: Content, width: usize, wanted: usize) -> Self {
-        Self {
-            key,
-            title: title.to_owned(),
-            content,
-            width,
-            wanted: wanted.max(width),
-            most: 0,
-            priority: 0,
-            sorted: false,
-        }
+        Self { key, title: title.to_owned(), content, width, wanted: wanted.max(width), priority: 0, sorted: false }
     }
 
     /// Aligned right, and never cut.
@@ -49,9 +38,9 @@ impl<K> Column<K> {
         Self::new(key, title, Content::Number, width.max(text::width(title)), 0)
     }
 
-    /// Shortened in the middle.
+    /// Gets its room before any column with a priority, and is shortened in the middle.
     pub fn name(key: K, title: &str, least: usize, wanted: usize) -> Self {
-        let wanted = wanted.max(text::width(title) + 1);
+        let wanted = wanted.max(text::width(title));
         Self::new(key, title, Content::Name, least.min(wanted), wanted)
     }
 
@@ -60,17 +49,13 @@ impl<K> Column<K> {
         Self::new(key, title, Content::Words, least, wanted)
     }
 
-    pub fn stretching(self, most: usize) -> Self {
-        Self { most, ..self }
+    /// A bar or a trend, which keeps its look in the selected row. Such columns stand last.
+    pub fn picture(key: K, title: &str, least: usize, wanted: usize) -> Self {
+        Self::new(key, title, Content::Picture, least, wanted)
     }
 
     pub fn priority(self, priority: u8) -> Self {
         Self { priority, ..self }
-    }
-
-    /// Shown only on a screen with room to spare.
-    pub fn spare(self, priority: u8) -> Self {
-        self.priority(Self::SPARE + priority)
     }
 
     /// With a mark, this is the column that orders the rows, and it never gives way.
@@ -78,91 +63,127 @@ impl<K> Column<K> {
         let Some(mark) = mark else { return self };
         let title = self.title + mark;
         let width = self.width.max(text::width(&title));
-        Self { title, width, wanted: self.wanted.max(width), priority: 0, sorted: true, ..self }
+        Self { title, width, wanted: self.wanted.max(width), sorted: true, ..self }
+    }
+
+    fn is_needed(&self) -> bool {
+        self.priority == 0 || self.sorted
     }
 }
 
 pub struct Table<K> {
     columns: Vec<Column<K>>,
     theme: Theme,
-    /// The columns that had to give way, not counting spare ones.
-    pub hidden: Vec<K>,
 }
 
 impl<K: Copy> Table<K> {
-    pub fn new(canvas: &Canvas, mut columns: Vec<Column<K>>) -> Self {
-        let mut order: Vec<usize> = (0..columns.len()).collect();
-        order.sort_by_key(|&index| columns[index].priority);
-        let (needed, spare) =
-            order.split_at(order.partition_point(|&index| columns[index].priority < Column::<K>::SPARE));
-        let (mut room, mut shown) = (canvas.width(), vec![false; columns.len()]);
-        let admit = |column: &Column<K>, room: &mut usize| {
-            room.checked_sub(column.width + 1).map(|left| *room = left).is_some()
-        };
-        needed.iter().for_each(|&index| shown[index] = admit(&columns[index], &mut room));
-        let hidden = needed.iter().filter(|&&index| !shown[index]).map(|&index| columns[index].key).collect();
-        grow(&mut columns, &shown, &mut room);
-        spare.iter().for_each(|&index| shown[index] = admit(&columns[index], &mut room));
-        columns.iter_mut().for_each(|column| column.wanted = column.wanted.max(column.most));
-        grow(&mut columns, &shown, &mut room);
-        let columns = columns.into_iter().zip(shown).filter_map(|(column, shown)| shown.then_some(column)).collect();
-        Self { columns, theme: canvas.theme, hidden }
+    /// Room goes to the needed columns, then to names, then to the others by priority, and last to words and pictures.
+    pub fn new(canvas: &Canvas, columns: Vec<Column<K>>) -> Self {
+        let mut waiting: Vec<(usize, Column<K>)> = columns.into_iter().enumerate().collect();
+        waiting.sort_by_key(|(_, column)| column.priority);
+        let (needed, optional): (Vec<_>, Vec<_>) = waiting.into_iter().partition(|(_, column)| column.is_needed());
+
+        let mut fitting = Fitting { shown: Vec::new(), room: canvas.width() };
+        fitting.admit(needed);
+        fitting.grow(|column| column.content == Content::Name);
+        fitting.admit(optional);
+        fitting.grow(|_| true);
+        fitting.shown.sort_by_key(|(position, _)| *position);
+        Self { columns: fitting.shown.into_iter().map(|(_, column)| column).collect(), theme: canvas.theme }
+    }
+
+    /// 0 for a column that had to give way.
+    pub fn width_of(&self, key: K) -> usize
+    where
+        K: PartialEq,
+    {
+        self.columns.iter().find(|column| column.key == key).map_or(0, |column| column.width)
     }
 
     pub fn heading(&self) -> Line<'static> {
         let title = |column: &Column<K>| {
-            self.theme.span(if column.sorted { Tone::Heading } else { Tone::Strong }, column.title.clone())
+            let tone = if column.sorted { Tone::Heading } else { Tone::Faint };
+            [Span::raw(GAP), self.fit(column, self.theme.span(tone, column.title.clone()))]
         };
-        Line::from(self.spans(title))
+        self.columns.iter().flat_map(title).collect()
     }
 
-    /// `cell` is given each column's key and width.
-    pub fn row(&self, selected: bool, cell: impl Fn(K, usize) -> Span<'static>) -> Line<'static> {
-        let spans = self.spans(|column| cell(column.key, column.width));
-        if !selected {
-            return Line::from(spans);
+    /// `cell` is given each column's key and width. A selected row is highlighted in the tone given.
+    pub fn row(&self, selected: Option<Tone>, cell: impl Fn(K, usize) -> Span<'static>) -> Line<'static> {
+        let mut line = Line::default();
+        for column in &self.columns {
+            let content = self.fit(column, cell(column.key, column.width));
+            match selected {
+                Some(tone) if column.content != Content::Picture => {
+                    let lead = if line.spans.is_empty() { ">" } else { GAP };
+                    line.push_span(Span::styled(format!("{lead}{content}"), self.theme.highlight(tone)));
+                }
+                _ => line.spans.extend([Span::raw(GAP), content]),
+            }
         }
-        let text: String = spans.iter().skip(1).map(|span| span.content.as_ref()).collect();
-        Line::styled(format!(">{text}"), self.theme.style(Tone::Selected))
+        line
     }
 
-    /// Fills the canvas with the rows around the cursor, which is marked if the table is `active`.
-    pub fn rows(
+    /// Fills the canvas with the heading and the rows around the cursor, whose row is highlighted in `tone`.
+    pub fn draw(
         &self,
         canvas: &mut Canvas,
         cursor: &mut Cursor,
-        active: bool,
         len: usize,
+        tone: Tone,
         cell: impl Fn(usize, K, usize) -> Span<'static>,
     ) {
-        for index in cursor.window(len, canvas.height()) {
-            canvas.line(self.row(active && index == cursor.index, |key, width| cell(index, key, width)));
+        canvas.line(self.heading());
+        let selected = cursor.index;
+        for row in canvas.window(cursor, selected, len) {
+            canvas.line(self.row((row == selected).then_some(tone), |key, width| cell(row, key, width)));
         }
     }
 
-    fn spans(&self, cell: impl Fn(&Column<K>) -> Span<'static>) -> Vec<Span<'static>> {
-        let fitted = |column: &Column<K>| {
-            let (Span { content, style }, width) = (cell(column), column.width);
-            let content = match column.content {
-                Content::Number => text::pad_left(&content, width),
-                Content::Name => text::pad_right(&text::fit_name(self.theme, &content, width), width),
-                Content::Words => text::pad_right(&text::fit(self.theme, &content, width), width),
-            };
-            [Span::raw(" "), Span::styled(content, style)]
+    fn fit(&self, column: &Column<K>, Span { content, style }: Span<'static>) -> Span<'static> {
+        let width = column.width;
+        let content = match column.content {
+            Content::Number => text::pad_left(&content, width),
+            Content::Name => text::pad_right(&text::fit_name(self.theme, &content, width), width),
+            Content::Words => text::pad_right(&text::fit(self.theme, &content, width), width),
+            Content::Picture => text::pad_left(&content, width),
         };
-        self.columns.iter().flat_map(fitted).collect()
+        Span::styled(content, style)
     }
 }
 
-/// Shares the room out evenly, among names first.
-fn grow<K>(columns: &mut [Column<K>], shown: &[bool], room: &mut usize) {
-    while *room > 0 {
-        let wanting = columns.iter_mut().zip(shown).filter(|(column, shown)| **shown && column.width < column.wanted);
-        let Some((column, _)) = wanting.min_by_key(|(column, _)| (column.content != Content::Name, column.width))
-        else {
-            return;
-        };
-        column.width += 1;
-        *room -= 1;
+/// The columns that have been given room so far, each with its position in the table.
+struct Fitting<K> {
+    shown: Vec<(usize, Column<K>)>,
+    room: usize,
+}
+
+impl<K> Fitting<K> {
+    fn admit(&mut self, columns: Vec<(usize, Column<K>)>) {
+        let mut columns = columns.into_iter().peekable();
+        while let Some(first) = columns.next() {
+            // Columns of one priority, such as the two directions, come together or not at all.
+            let priority = first.1.priority;
+            let mut group = vec![first];
+            while let Some(next) = columns.next_if(|(_, next)| !next.is_needed() && next.priority == priority) {
+                group.push(next);
+            }
+            let width: usize = group.iter().map(|(_, column)| column.width + GAP.len()).sum();
+            if let Some(left) = self.room.checked_sub(width) {
+                self.room = left;
+                self.shown.extend(group);
+            }
+        }
+    }
+
+    /// Shares the room out evenly.
+    fn grow(&mut self, chosen: impl Fn(&Column<K>) -> bool) {
+        while self.room > 0 {
+            let columns = self.shown.iter_mut().map(|(_, column)| column);
+            let wanting = columns.filter(|column| chosen(column) && column.width < column.wanted);
+            let Some(narrowest) = wanting.min_by_key(|column| column.width) else { return };
+            narrowest.width += 1;
+            self.room -= 1;
+        }
     }
 }

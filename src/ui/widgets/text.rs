@@ -10,30 +10,45 @@ pub fn width(text: &str) -> usize {
 }
 
 /// How many bytes of these characters fit in `room` columns.
-fn fitting(characters: impl Iterator<Item = char>, mut room: usize) -> usize {
-    let fits = |character: &char| room.checked_sub(character.width().unwrap_or(0)).map(|left| room = left).is_some();
-    characters.take_while(fits).map(char::len_utf8).sum()
+fn fitting(characters: impl Iterator<Item = char>, room: usize) -> usize {
+    let mut columns = 0;
+    let mut bytes = 0;
+    for character in characters {
+        columns += character.width().unwrap_or(0);
+        if columns > room {
+            break;
+        }
+        bytes += character.len_utf8();
+    }
+    bytes
 }
 
+/// `tail_share` says how many of the columns that are kept come from the end.
 fn shorten(theme: Theme, text: &str, room: usize, tail_share: impl Fn(usize) -> usize) -> String {
-    let ellipsis = theme.glyphs().ellipsis;
-    match room.checked_sub(width(ellipsis)) {
-        _ if width(text) <= room => text.to_owned(),
-        None => String::new(),
-        Some(kept) => {
-            let head = &text[..fitting(text.chars(), kept - tail_share(kept))];
-            let tail = &text[text.len() - fitting(text.chars().rev(), tail_share(kept))..];
-            [head, ellipsis, tail].concat()
-        }
+    if width(text) <= room {
+        return text.to_owned();
     }
+    let ellipsis = theme.glyphs().ellipsis;
+    let Some(kept) = room.checked_sub(width(ellipsis)) else { return String::new() };
+    let head = &text[..fitting(text.chars(), kept - tail_share(kept))];
+    let tail = &text[text.len() - fitting(text.chars().rev(), tail_share(kept))..];
+    [head, ellipsis, tail].concat()
 }
 
 /// Cuts the end off, but not within a number or a numbered name, whose first part would mislead.
 pub fn fit(theme: Theme, text: &str, room: usize) -> String {
-    let (cut, ellipsis) = (shorten(theme, text, room, |_| 0), theme.glyphs().ellipsis);
-    let kept = cut.strip_suffix(ellipsis).filter(|kept| cut != text && !text[kept.len()..].starts_with(' '));
-    match kept.and_then(|kept| kept.rsplit_once(' ')) {
-        Some((whole, part)) if part.contains(|c: char| c.is_ascii_digit()) => format!("{whole} {ellipsis}"),
+    let text = theme.spell(text);
+    if width(&text) <= room {
+        return text.into_owned();
+    }
+    let ellipsis = theme.glyphs().ellipsis;
+    let cut = shorten(theme, &text, room, |_| 0);
+    let kept = cut.strip_suffix(ellipsis).unwrap_or_default();
+    let ends_within_word = !text[kept.len()..].starts_with(' ');
+    match kept.rsplit_once(' ') {
+        Some((whole, part)) if ends_within_word && part.contains(|c: char| c.is_ascii_digit()) => {
+            format!("{whole} {ellipsis}")
+        }
         _ => cut,
     }
 }
@@ -41,7 +56,8 @@ pub fn fit(theme: Theme, text: &str, room: usize) -> String {
 /// As [`paragraph`], cut off after some rows.
 pub fn excerpt(theme: Theme, lead: Span<'static>, text: &str, room: usize, rows: usize) -> Vec<Line<'static>> {
     let inside = room.saturating_sub(lead.width());
-    let lines = wrap(text, inside);
+    let text = theme.spell(text);
+    let lines = wrap(&text, inside);
     let (whole, rest) = lines.split_at(rows.saturating_sub(1).min(lines.len()));
     let shown = [whole.join(" "), fit(theme, &rest.join(" "), inside)].join(" ");
     paragraph(theme, Tone::Plain, lead, shown.trim(), room).into_iter().take(rows).collect()
@@ -50,12 +66,12 @@ pub fn excerpt(theme: Theme, lead: Span<'static>, text: &str, room: usize, rows:
 /// Cuts the middle out, since names differ at their end. Of `HOST ADAPTER`, each keeps its end, and the host more.
 pub fn fit_name(theme: Theme, text: &str, room: usize) -> String {
     let middle = |text, room| shorten(theme, text, room, |kept| kept * 3 / 5);
-    match text.split_once(' ').filter(|_| width(text) > room && room >= 12) {
-        Some((host, rest)) => {
+    match text.split_once(' ') {
+        Some((host, rest)) if width(text) > room && room >= 12 => {
             let host = middle(host, room - 1 - width(rest).min(room / 3));
             format!("{host} {}", shorten(theme, rest, room - 1 - width(&host), |kept| kept))
         }
-        None => middle(text, room),
+        _ => middle(text, room),
     }
 }
 
@@ -96,21 +112,31 @@ pub fn paragraph(
 ) -> Vec<Line<'static>> {
     let lead = lead.into();
     let indent = Span::raw(" ".repeat(lead.width()));
-    let lines = wrap(text, room.saturating_sub(lead.width()));
+    let text = theme.spell(text);
+    let lines = wrap(&text, room.saturating_sub(lead.width()));
     let leads = std::iter::once(lead).chain(std::iter::repeat(indent));
     leads.zip(lines).map(|(lead, line)| Line::from(vec![lead, theme.span(tone, line.to_owned())])).collect()
 }
 
 /// A title, ruled off to the full width.
 pub fn heading(theme: Theme, title: &str, room: usize) -> Line<'static> {
-    let rule = theme.glyphs().rule.repeat(room.saturating_sub(width(title) + 2));
-    Line::from(vec![theme.span(Tone::Heading, format!(" {title} ")), theme.span(Tone::Faint, rule)])
+    ruled(theme, vec![theme.span(Tone::Strong, fit(theme, title, room.saturating_sub(2)))], "", room)
+}
+
+/// As [`heading`], with a note at the right end if there is room for it.
+pub fn ruled(theme: Theme, title: Vec<Span<'static>>, note: &str, room: usize) -> Line<'static> {
+    let mut line = Line::from_iter([Span::raw(" ")].into_iter().chain(title));
+    let left = room.saturating_sub(line.width() + 2);
+    let note = if note.is_empty() || width(note) + 2 > left { String::new() } else { format!(" {note}") };
+    line.push_span(theme.span(Tone::Faint, format!(" {}{note}", theme.glyphs().rule.repeat(left - width(&note)))));
+    line
 }
 
 /// Two columns of lines, the second starting at `split`.
 pub fn beside(left: Vec<Line<'static>>, right: Vec<Line<'static>>, split: usize) -> Vec<Line<'static>> {
     let rows = left.len().max(right.len());
-    let (mut left, mut right) = (left.into_iter(), right.into_iter());
+    let mut left = left.into_iter();
+    let mut right = right.into_iter();
     let row = |_| {
         let mut line = left.next().unwrap_or_default();
         line.push_span(" ".repeat(split.saturating_sub(line.width())));
@@ -124,7 +150,7 @@ pub fn beside(left: Vec<Line<'static>>, right: Vec<Line<'static>>, split: usize)
 mod tests {
     use super::*;
 
-    const THEME: Theme = Theme { colour: false, unicode: true };
+    const THEME: Theme = Theme { colours: crate::ui::theme::Colours::None, unicode: true };
 
     #[test]
     fn a_name_keeps_its_end() {

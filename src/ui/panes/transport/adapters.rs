@@ -23,7 +23,8 @@ pub fn verdicts(canvas: &Canvas, ports: &[&AdapterPort]) -> Vec<Line<'static>> {
         (Verdict::FabricOrPeer, "The fabric or a peer", "requests go unanswered"),
         (Verdict::Application, "The application", "requests wait for a buffer or are refused"),
     ];
-    let (theme, mut lines) = (canvas.theme, Vec::new());
+    let theme = canvas.theme;
+    let mut lines = Vec::new();
     for (verdict, blamed, evidence) in blames {
         let titles: Vec<_> = ports.iter().filter(|port| port.verdict() == verdict).map(|port| port.title()).collect();
         if !titles.is_empty() {
@@ -76,11 +77,12 @@ pub fn summary(canvas: &Canvas, local: &LocalAdapters, ports: &[&AdapterPort]) -
         Column::number(Key::Rise(Group::NotReady), "RNR NAK", 7).priority(1),
         Column::number(Key::Rise(Group::Fatal), "Fatal", 5).priority(1),
         Column::words(Key::Blames, "Blames", 14, 14),
-        Column::words(Key::Rates, "Trend", 7, History::SWEEPS).priority(2),
+        Column::picture(Key::Rates, "Trend", 7, History::SWEEPS).priority(2),
     ];
-    let (table, theme) = (Table::new(canvas, columns), canvas.theme);
+    let table = Table::new(canvas, columns);
+    let theme = canvas.theme;
     let row = |port: &&AdapterPort| {
-        table.row(false, |key, width| match key {
+        table.row(None, |key, width| match key {
             Key::Port => Span::raw(port.title()),
             Key::Link => Span::raw(link(port)),
             Key::Rise(group) if port.counters_in(group).next().is_none() => theme.span(Tone::Faint, "-"),
@@ -110,12 +112,13 @@ pub fn detail(canvas: &Canvas, local: &LocalAdapters, port: &AdapterPort) -> Vec
     let columns = vec![
         Column::name(Key::Name, "Counter", 20, 31),
         Column::number(Key::Total, "Total", 5).priority(2),
-        Column::number(Key::Rise, "Rise", 5).spare(0),
+        Column::number(Key::Rise, "Rise", 5).priority(4),
         Column::number(Key::Rate, "Now/s", 5),
         Column::words(Key::Meaning, "Counts", 25, 25).priority(3),
-        Column::words(Key::Rates, "Trend", 7, History::SWEEPS).priority(1),
+        Column::picture(Key::Rates, "Trend", 7, History::SWEEPS).priority(1),
     ];
-    let (table, theme) = (Table::new(canvas, columns), canvas.theme);
+    let table = Table::new(canvas, columns);
+    let theme = canvas.theme;
     let mut lines = vec![text::heading(theme, &port.title(), canvas.width()), table.heading()];
     for group in Group::ALL.into_iter().filter(|&group| port.counters_in(group).next().is_some()) {
         let lead = theme.span(Tone::Accent, format!(" {} ", group.title()));
@@ -123,7 +126,7 @@ pub fn detail(canvas: &Canvas, local: &LocalAdapters, port: &AdapterPort) -> Vec
         lines.extend(port.counters_in(group).map(|series| {
             let rates = local.rates([series].into_iter());
             let emphasis = if series.recent_rise() > Some(0) { Tone::Strong } else { Tone::Plain };
-            table.row(false, |key, width| match key {
+            table.row(None, |key, width| match key {
                 Key::Name => theme.span(emphasis, format!(" {}", series.name)),
                 Key::Total => count(canvas, series.total, Tone::Plain),
                 Key::Rise => count(canvas, series.recent_rise(), Tone::Strong),
@@ -147,5 +150,5 @@ fn history(canvas: &Canvas, rates: &[Option<f64>], width: usize) -> Span<'static
     let peak = chart::peak(&rates[rates.len().saturating_sub(width)..]);
     canvas
         .theme
-        .span(if peak > 0.0 { Tone::Accent } else { Tone::Faint }, chart::sparkline(canvas.theme, rates, peak, width))
+        .span(if peak > 0.0 { Tone::Accent } else { Tone::Faint }, chart::trend(canvas.theme, rates, peak, width))
 }

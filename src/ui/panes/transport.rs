@@ -3,18 +3,31 @@
 mod adapters;
 mod trace;
 
-use std::{cmp::Reverse, time::Duration};
+use std::{cmp::Reverse, sync::Arc, time::Duration};
 
 use ratatui::text::Line;
 
-use super::{
-    theme::Tone,
-    view::View,
-    widgets::{Canvas, Cursor, text},
+use super::{Pane, Shows};
+use crate::{
+    fabric::{
+        adapters::{AdapterPort, LocalAdapters},
+        units,
+    },
+    ui::{
+        keys::Place,
+        page::Page,
+        theme::Tone,
+        view::View,
+        widgets::{Canvas, Cursor, text},
+    },
 };
-use crate::fabric::{
-    adapters::{AdapterPort, LocalAdapters},
-    units,
+
+pub const PANE: Pane = Pane {
+    title: "Transport",
+    about: "The NAKs and timeouts that this host's adapters count, and whether they blame the fabric or the application.",
+    views: &[],
+    shows: Shows::ThisHost,
+    build: |_| Arc::new(Transport),
 };
 
 /// Readings come every 2 s; a longer silence means that the driver is not answering.
@@ -22,8 +35,20 @@ const STALE_AFTER: Duration = Duration::from_secs(10);
 /// A host with many virtual functions has hundreds of ports. The filter reaches the rest.
 const PORTS_IN_DETAIL: usize = 16;
 
+struct Transport;
+
+impl Page for Transport {
+    fn draw(&self, view: &View, cursor: &mut Cursor, canvas: &mut Canvas) {
+        draw(view, cursor, canvas);
+    }
+
+    fn place(&self) -> Place {
+        Place::Report
+    }
+}
+
 /// One page that scrolls: whom the counters blame, each port in a row, the trace, then each port's counters.
-pub fn draw(view: &View, scroll: &mut Cursor, canvas: &mut Canvas) {
+fn draw(view: &View, scroll: &mut Cursor, canvas: &mut Canvas) {
     let local = &view.snapshot.adapters;
     let filter = view.query.filter().trim().to_lowercase();
     let mut ports: Vec<&AdapterPort> =

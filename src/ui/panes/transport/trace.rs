@@ -29,7 +29,8 @@ enum Key {
 
 /// `filter` is in lower case, and matches a flow's LIDs and QP.
 pub fn section(canvas: &Canvas, trace: &Trace, filter: &str) -> Vec<Line<'static>> {
-    let (theme, width) = (canvas.theme, canvas.width());
+    let theme = canvas.theme;
+    let width = canvas.width();
     let title = format!("Trace {}, since start", text::fit_name(theme, &trace.path, width.saturating_sub(24)));
     let mut lines = vec![text::heading(theme, &title, width)];
     let lost = (trace.lost > 0).then(|| format!("The kernel dropped {}.", units::plural(trace.lost as usize, "event")));
@@ -57,7 +58,7 @@ pub fn section(canvas: &Canvas, trace: &Trace, filter: &str) -> Vec<Line<'static
     ];
     let table = Table::new(canvas, columns);
     let row = |(flow, counts): &(Flow, AckCounts)| {
-        table.row(false, |key, _| match key {
+        table.row(None, |key, _| match key {
             Key::Source => Span::raw(flow.source.to_string()),
             Key::Destination => Span::raw(flow.destination.to_string()),
             Key::Qp => Span::raw(flow.qp_name()),

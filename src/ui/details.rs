@@ -1,0 +1,85 @@
+//! What Enter opens: a port, a switch, a host, the events of one cause, or words alone.
+
+mod counters;
+pub mod faceplate;
+pub mod host;
+pub mod port;
+pub mod story;
+pub mod switch;
+
+use std::sync::Arc;
+
+use ratatui::text::Line;
+
+use super::{
+    keys::Place,
+    page::{Page, Target},
+    panes::events::Events,
+    theme::Tone,
+    view::View,
+    widgets::{Canvas, Cursor, text},
+};
+
+pub fn open(view: &View, target: &Target) -> Arc<dyn Page> {
+    let target = target.clone();
+    if target.events.len() > 1 {
+        return Arc::new(Events::of_cause(view, &target.events));
+    }
+    match (view.port_of(&target), view.node_of(&target)) {
+        (Some(port), _) => Arc::new(port::PortPage { target, port }),
+        (None, Some(node)) if view.snapshot.topology[node].is_switch() => {
+            Arc::new(switch::SwitchPage::new(view, target, node))
+        }
+        (None, Some(node)) => Arc::new(host::HostPage::new(view, target, node)),
+        (None, None) => Arc::new(Note(target)),
+    }
+}
+
+/// A finding or an event that has no place in the fabric.
+struct Note(Target);
+
+impl Page for Note {
+    fn draw(&self, view: &View, cursor: &mut Cursor, canvas: &mut Canvas) {
+        let mut lines = story::in_full(view, &self.0, canvas.width());
+        if let Some(end) = self.0.end {
+            let port = end.port.map(|port| format!("/{port}")).unwrap_or_default();
+            let words = format!("{}{port} is not on the fabric at the moment shown.", end.guid);
+            lines.extend(text::paragraph(view.theme, Tone::Warning, " ", &words, canvas.width()));
+        }
+        canvas.scrolled(lines, cursor);
+    }
+
+    fn place(&self) -> Place {
+        Place::Note
+    }
+
+    fn target(&self, _: &View, _: usize) -> Option<Target> {
+        Some(self.0.clone())
+    }
+}
+
+/// The lines of a ticket, as they went to the clipboard.
+pub struct TicketPage(pub Vec<String>);
+
+impl Page for TicketPage {
+    fn draw(&self, view: &View, cursor: &mut Cursor, canvas: &mut Canvas) {
+        let theme = view.theme;
+        let width = canvas.width();
+        canvas.line(text::heading(theme, "Ticket: sent to the clipboard, if the terminal allows it", width));
+        let wrapped = |line: &String| -> Vec<Line<'static>> {
+            let label_end = if line.starts_with("  ") { 2 } else { line.find(": ").map_or(0, |colon| colon + 2) };
+            let (label, words) = line.split_at(label_end);
+            text::paragraph(theme, Tone::Plain, theme.span(Tone::Strong, label.to_owned()), words, width)
+        };
+        canvas.scrolled(self.0.iter().flat_map(wrapped).collect(), cursor);
+    }
+
+    fn place(&self) -> Place {
+        Place::Text
+    }
+}
+
+/// The parts that are not empty, with a blank line between.
+fn spaced(parts: impl IntoIterator<Item = Vec<Line<'static>>>) -> Vec<Line<'static>> {
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(&Line::default())
+}

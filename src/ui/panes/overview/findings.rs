@@ -1,0 +1,140 @@
+//! The Overview's list of findings, and what is said in its place and beside it.
+
+use ratatui::text::{Line, Span};
+
+use crate::{
+    fabric::{Finding, units},
+    ui::{
+        cells,
+        details::story,
+        theme::Tone,
+        view::View,
+        widgets::{Canvas, Column, Cursor, Table, text},
+    },
+};
+
+/// From this width on, the selected finding stands beside the list, and otherwise unfolds within it.
+pub const WIDE: usize = 160;
+const UNFOLDED_ROWS: usize = 4;
+/// Beside a short list, the selected finding still gets this many rows.
+const DETAIL_ROWS: usize = 11;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Part {
+    Severity,
+    Kind,
+    Subject,
+    Summary,
+}
+
+/// Every warning gets a row if it can. Findings that are muted or only information leave room for the graphs.
+pub fn rows_wanted(findings: &[&Finding], width: usize, height: usize) -> usize {
+    let serious = findings.iter().filter(|finding| story::tone(finding) != Tone::Plain).count();
+    let listed = findings.len().min(serious + height / 4);
+    if width >= WIDE { listed.max(DETAIL_ROWS) } else { listed + UNFOLDED_ROWS }
+}
+
+/// `selected` is `None` while the cursor is in another part of the Overview. The first finding is then explained.
+pub fn draw(view: &View, findings: &[&Finding], selected: Option<usize>, cursor: &mut Cursor, canvas: &mut Canvas) {
+    let Some(explained) = findings.get(selected.unwrap_or(0)) else { return };
+    let width = canvas.width();
+    if width < WIDE {
+        return list(view, findings, selected, canvas.height() > UNFOLDED_ROWS, cursor, canvas);
+    }
+    list(view, findings, selected, false, cursor, &mut canvas.left(width / 2));
+    let width = canvas.width().saturating_sub(1);
+    let mut lines = vec![text::heading(view.theme, &story::subject(view, explained, width - 2), canvas.width())];
+    lines.extend(story::finding(view, explained, width));
+    lines.extend(story::evidence(view, explained, width));
+    canvas.scrolled(lines, &mut Cursor::default());
+}
+
+fn list(
+    view: &View,
+    findings: &[&Finding],
+    selected: Option<usize>,
+    unfolds: bool,
+    cursor: &mut Cursor,
+    canvas: &mut Canvas,
+) {
+    let focus = selected.unwrap_or(0);
+    canvas.keep_margin(1);
+    // The columns fit the findings that may come on screen; there can be thousands.
+    let near = focus.saturating_sub(canvas.height())..findings.len().min(focus + canvas.height());
+    let table = table(view, &findings[near], canvas);
+    let summary_is_cut = text::width(&findings[focus].summary) > table.width_of(Part::Summary);
+    let mut unfolded = Vec::new();
+    if unfolds {
+        unfolded = story::explanation(view, findings[focus], summary_is_cut, canvas.width(), UNFOLDED_ROWS / 2);
+    }
+    for row in canvas.window_sharing(cursor, focus, findings.len(), unfolded.len()) {
+        let finding = findings[row];
+        let highlight = (selected == Some(row)).then(|| story::tone(finding));
+        canvas.line(table.row(highlight, |part, width| cell(view, finding, part, width)));
+        if row == focus {
+            canvas.lines(std::mem::take(&mut unfolded));
+        }
+    }
+}
+
+fn table(view: &View, findings: &[&Finding], canvas: &Canvas) -> Table<Part> {
+    let widest = |width: &dyn Fn(&Finding) -> usize| findings.iter().map(|finding| width(finding)).max().unwrap_or(0);
+    let kinds = widest(&|finding| finding.kind.name().len());
+    let subjects = widest(&|finding| text::width(&story::subject(view, finding, 70)));
+    let columns = vec![
+        Column::words(Part::Severity, "", 4, 4),
+        Column::words(Part::Kind, "", kinds, kinds),
+        Column::name(Part::Subject, "", 30, subjects + 1),
+        Column::words(Part::Summary, "", 16, canvas.width()),
+    ];
+    Table::new(canvas, columns)
+}
+
+fn cell(view: &View, finding: &Finding, part: Part, width: usize) -> Span<'static> {
+    let theme = view.theme;
+    match (part, &finding.mute) {
+        (Part::Severity, _) => story::severity(view, finding),
+        (Part::Kind, _) => Span::styled(finding.kind.name(), story::severity(view, finding).style),
+        (Part::Subject, None) => Span::raw(story::subject(view, finding, width)),
+        (Part::Subject, Some(_)) => theme.span(Tone::Faint, story::subject(view, finding, width)),
+        (Part::Summary, None) => Span::raw(view.retimed(&finding.summary)),
+        (Part::Summary, Some(mute)) => theme.span(Tone::Faint, format!("{}: {}", mute.user, mute.reason)),
+    }
+}
+
+/// In place of an empty list. It never claims health for what was not read.
+pub fn why_none(view: &View, width: usize) -> Vec<Line<'static>> {
+    let snapshot = &view.snapshot;
+    let coverage = &view.coverage;
+    let (tone, words) = if !view.filter.is_empty() {
+        (Tone::Faint, "No finding fits the filter.".to_owned())
+    } else if snapshot.sweep_count < 2 || coverage.read == 0 {
+        (Tone::Plain, cells::why_no_counters(view))
+    } else if coverage.is_all_clear(snapshot) {
+        let ports = units::plural(coverage.read, "port");
+        let switches = units::plural(coverage.switches, "switch");
+        let adapters = units::plural(coverage.adapters, "adapter");
+        (Tone::Good, format!("Nothing is wrong on the {ports} of {switches} and {adapters}."))
+    } else {
+        (Tone::Plain, coverage.conclusion(snapshot))
+    };
+    text::paragraph(view.theme, tone, " ", &words, width)
+}
+
+/// What could not be seen. With no finding to read, also what to do about that, and what was seen and not judged.
+pub fn caveats(view: &View, width: usize) -> Vec<Line<'static>> {
+    let theme = view.theme;
+    if view.snapshot.sweep_count == 0 {
+        return Vec::new();
+    }
+    let is_brief = !view.snapshot.findings.is_empty() && width < WIDE;
+    let mut lines = Vec::new();
+    for gap in &view.coverage.gaps {
+        let words = if is_brief { gap.what.clone() } else { gap.to_string() };
+        lines.extend(text::paragraph(theme, Tone::Plain, theme.span(Tone::Warning, " Not seen: "), &words, width));
+    }
+    if !is_brief {
+        lines.extend(view.coverage.notes.iter().flat_map(|note| text::paragraph(theme, Tone::Faint, " ", note, width)));
+    }
+    lines
+}
