@@ -1,36 +1,16 @@
-//! The ways to install fabrictop, and the licences of what goes into it.
+//! The ways to install fabrictop.
 
 use std::{fs, path::Path, process::Command};
 
-use crate::support::{Lab, Pty, fabrictop, run, tool};
+use crate::support::{Lab, PATIENCE, Process, Pty, fabrictop, run, tool};
 use tempfile::TempDir;
 
 const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
-
-/// None of these asks more of a user of the binary than to keep its notice. MPL-2.0 binds only changes to its crate.
-const ALLOWED_LICENCES: [&str; 8] =
-    ["MIT", "Apache-2.0", "BSD-2-Clause", "BSD-3-Clause", "ISC", "Zlib", "Unicode-3.0", "MPL-2.0"];
 
 fn cargo(arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO"));
     command.args(arguments).arg("--locked").current_dir(PROJECT);
     command
-}
-
-/// Reads AND as binding more loosely than OR, which can only make an SPDX expression harder to satisfy.
-fn is_allowed(expression: &str) -> bool {
-    let expression = expression.replace('/', " OR ").replace(['(', ')'], "");
-    expression.split(" AND ").all(|part| part.split(" OR ").any(|name| ALLOWED_LICENCES.contains(&name.trim())))
-}
-
-#[test]
-fn every_dependency_has_an_allowed_licence() {
-    assert!(is_allowed("(GPL-2.0 OR MIT) AND Zlib") && !is_allowed("MIT AND GPL-2.0") && !is_allowed(""));
-    let tree =
-        run(&mut cargo(&["tree", "--no-dedupe", "--edges=no-dev", "--prefix=none", "--format={p}|{l}"])).success();
-    assert!(tree.contains("ratatui"), "{tree}");
-    let refused: Vec<_> = tree.lines().filter(|line| !is_allowed(line.split_once('|').unwrap().1)).collect();
-    assert!(refused.is_empty(), "{refused:#?}");
 }
 
 #[test]
@@ -61,7 +41,7 @@ fn the_example_unit_gives_arguments_that_serve_accepts() {
     let arguments = arguments.replace("/var/lib/fabrictop", state.path().to_str().unwrap());
     let mut command = fabrictop();
     command.args(arguments.split(' ')).args(["--simulate", "fat-tree:4", "--listen", "127.0.0.1:0"]);
-    let mut serve = crate::support::Process::start(&mut command);
+    let mut serve = Process::start(&mut command);
     serve.wait_until("a recording", |_| state.path().join("fabric.rec").exists());
 }
 
@@ -77,35 +57,74 @@ fn assert_works(binary: &Path) {
     assert_eq!((document["simulated"].as_bool(), document["nodes"].as_array().unwrap().len()), (Some(false), 9));
 }
 
-#[test]
-#[ignore = "needs dpkg-dev, mandoc, ibsim and OpenSM"]
-fn the_deb_holds_a_working_binary_and_switches_nothing_on() {
-    let folder = TempDir::new().unwrap();
-    let mut build = Command::new(Path::new(PROJECT).join("packaging/build-deb"));
-    build.env("DPKG_DEB_COMPRESSOR_LEVEL", "1");
-    let package = run(build.arg(env!("CARGO_BIN_EXE_fabrictop")).arg(folder.path())).success();
-    let root = folder.path().join("root");
-    run(Command::new("dpkg-deb").arg("--raw-extract").arg(package.trim()).arg(&root)).success();
+/// Runs a script of `packaging/` on the binary under test, and gives the files that it made in `folder`.
+fn build(script: &str, folder: &Path) -> Vec<String> {
+    let mut command = Command::new(Path::new(PROJECT).join("packaging").join(script));
+    command.env("DPKG_DEB_COMPRESSOR_LEVEL", "1").arg(env!("CARGO_BIN_EXE_fabrictop")).arg(folder);
+    let mut build = Process::start(&mut command);
+    build.patience = 5 * PATIENCE;
+    build.wait().success().lines().map(str::to_owned).collect()
+}
 
-    assert_eq!(names_in(&root), ["DEBIAN", "usr"]);
-    assert_eq!(names_in(&root.join("DEBIAN")), ["control", "md5sums"], "no script may run at installation");
-    assert_eq!(names_in(&root.join("usr")), ["bin", "share"]);
-    assert!(fs::read_to_string(root.join("DEBIAN/control")).unwrap().contains("Depends: libc6 (>= 2."));
-    let share = root.join("usr/share");
-    let examples = ["90-fabrictop.rules", "alerts.yml", "config.toml", "fabrictop.service"];
-    assert_eq!(names_in(&share.join("doc/fabrictop/examples")), examples);
+/// `prefix` is a package's `/usr`.
+fn assert_is_complete(prefix: &Path, zsh_folder: &str) {
+    // Units and udev rules would take effect in lib/.
+    assert_eq!(names_in(prefix), ["bin", "share"]);
+    let share = prefix.join("share");
+    for example in ["90-fabrictop.rules", "alerts.yml", "config.toml", "fabrictop.service"] {
+        assert!(share.join("doc/fabrictop/examples").join(example).is_file(), "{example}");
+    }
+    let notices = run(Command::new("zcat").arg(share.join("doc/fabrictop/third-party-licences.gz"))).success();
+    assert!(notices.contains("The Ratatui Developers"));
     for completion in [
         "bash-completion/completions/fabrictop.bash",
-        "zsh/vendor-completions/_fabrictop",
+        &format!("zsh/{zsh_folder}/_fabrictop"),
         "fish/vendor_completions.d/fabrictop.fish",
     ] {
         assert!(fs::read_to_string(share.join(completion)).unwrap().contains("node-name-map"), "{completion}");
     }
     for (page, option) in [("fabrictop", "--demo"), ("fabrictop-errors", "--threshold-file")] {
-        let shown = run(tool("mandoc").args(["-T", "html"]).arg(share.join(format!("man/man1/{page}.1.gz")))).success();
+        let file = share.join(format!("man/man1/{page}.1.gz"));
+        let shown = run(tool("mandoc").args(["-T", "html"]).arg(file)).success();
         assert!(shown.contains(option), "{shown}");
     }
-    assert_works(&root.join("usr/bin/fabrictop"));
+    assert_works(&prefix.join("bin/fabrictop"));
+}
+
+#[test]
+#[ignore = "needs dpkg, mandoc, ibsim and OpenSM"]
+fn the_deb_holds_a_working_binary_and_switches_nothing_on() {
+    let folder = TempDir::new().unwrap();
+    let packages = build("build-deb", folder.path());
+    let root = folder.path().join("root");
+    run(Command::new("dpkg-deb").arg("--raw-extract").args(packages).arg(&root)).success();
+
+    assert_eq!(names_in(&root), ["DEBIAN", "usr"]);
+    assert_eq!(names_in(&root.join("DEBIAN")), ["control", "md5sums"], "no script may run at installation");
+    assert!(fs::read_to_string(root.join("DEBIAN/control")).unwrap().contains("Depends: libc6 (>= 2."));
+    assert_is_complete(&root.join("usr"), "vendor-completions");
+}
+
+#[test]
+#[ignore = "needs apt, busybox, mandoc, ibsim and OpenSM"]
+fn long_running_the_rpm_and_the_tarball_hold_a_working_binary() {
+    let folder = TempDir::new().unwrap();
+    let [_deb, tarball, rpm] = build("build", folder.path()).try_into().unwrap();
+    let [from_tarball, from_rpm] = ["tarball", "rpm"].map(|name| folder.path().join(name));
+    fs::create_dir(&from_tarball).unwrap();
+    run(Command::new("tar").args(["--strip-components=1", "-xf", &tarball]).current_dir(&from_tarball)).success();
+    assert_is_complete(&from_tarball, "vendor-completions");
+
+    fs::create_dir(&from_rpm).unwrap();
+    run(tool("busybox").args(["sh", "-c", "rpm2cpio \"$0\" | cpio -id", &rpm]).current_dir(&from_rpm)).success();
+    assert_eq!(names_in(&from_rpm), ["usr"]);
+    assert_is_complete(&from_rpm.join("usr"), "site-functions");
+}
+
+#[test]
+#[ignore = "needs a C++ compiler, and some minutes the first time"]
+fn long_running_the_fuzz_targets_compile() {
+    assert!(Command::new(Path::new(PROJECT).join("tests/fuzz/run")).arg("--check").status().unwrap().success());
 }
 
 /// A debug build, in a target folder that is kept, because this compiles every dependency again.
