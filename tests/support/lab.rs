@@ -12,7 +12,8 @@ use nix::sys::signal::Signal;
 use tempfile::TempDir;
 
 use super::{
-    Process, Relay, Wiring, eventually, isolate, process::text_of, run, tool, tool_path, tools::under_shim, unique_name,
+    PATIENCE, Process, Relay, Wiring, isolate, process::text_of, run, tool, tool_path, tools::under_shim, unique_name,
+    within,
 };
 
 const PROMPT: &str = "sim> ";
@@ -98,7 +99,8 @@ impl Lab {
         command.args(["-F", "/dev/null", "-d0", "-d2", "-f"]).arg(&log).args(arguments);
         let sm = self.sm.insert(Process::start(command.env("OSM_TMP_DIR", self.folder.path())));
         let is_up = || text_of(&log)[old_length..].contains("SUBNET UP");
-        eventually(|| (is_up() || !sm.is_running()).then_some(()));
+        // A sample of thousands of nodes takes it a quarter of a minute of processor time.
+        within(3 * PATIENCE, || (is_up() || !sm.is_running()).then_some(()));
         assert!(is_up(), "OpenSM did not bring the subnet up:\n{}\n{}\n{}", sm.stdout(), sm.stderr(), text_of(&log));
     }
 
