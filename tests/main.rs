@@ -10,6 +10,7 @@ mod formats;
 mod input;
 mod kernel;
 mod lab;
+mod memory;
 mod package;
 mod parsers;
 mod recording;

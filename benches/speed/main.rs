@@ -7,6 +7,7 @@ mod ibsim;
 mod keys;
 mod latency;
 mod load;
+mod memory;
 mod scale;
 mod simulated;
 #[path = "../../tests/support/mod.rs"]
@@ -36,6 +37,8 @@ enum Section {
     Latency,
     /// `errors` and sweeps against ibqueryerrors, on 32,000 ports that answer at once
     Ibsim,
+    /// What the memory costs `check`, and how soon it is on screen, on 32,000 ports
+    Memory,
     /// What a quiet fabric is asked
     Load,
     /// Time and memory at 200,000 ports
@@ -57,6 +60,7 @@ fn main() -> Result<()> {
         match section {
             Section::Latency => latency::report(rounds),
             Section::Ibsim => ibsim::report(rounds),
+            Section::Memory => memory::report(rounds),
             Section::Load => load::report(),
             Section::Scale => scale::report(rounds),
             Section::Keys => keys::report(rounds),

@@ -21,7 +21,8 @@ pub fn run(settings: &Settings, mut check: impl FnMut(&Settings) -> Checked) -> 
     let named: Vec<_> = ports.iter().map(|port| (port.name(), port.guid())).collect();
     let through = |port: Option<&Candidate<'_>>| {
         let choice = port.map(Candidate::choice).unwrap_or_default();
-        Settings { adapter: choice.adapter, port: choice.port, ..settings.clone() }
+        // A recording is of one subnet, so for the others it is no error that it does not fit.
+        Settings { adapter: choice.adapter, port: choice.port, resume_is_flag: false, ..settings.clone() }
     };
     if ports.is_empty() {
         // A simulator, or a host on which a plain check explains why no port is usable.

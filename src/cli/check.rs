@@ -37,7 +37,7 @@ fn check_subnet(args: &Args, settings: &Settings) -> Result<(Arc<Snapshot>, Stat
     let mut settings = settings.clone();
     // Every port's errors in every sweep, since there may be only two.
     settings.engine.run = Run::Audit;
-    let mut collector = session::open(&settings, Purpose::Report)?;
+    let mut collector = session::open(&settings, Purpose::Check)?;
     collector.discover()?;
     let first = collector.sweep()?;
     (1..args.sweeps).try_for_each(|_| collector.sweep().map(drop))?;
@@ -52,6 +52,7 @@ fn check_subnet(args: &Args, settings: &Settings) -> Result<(Arc<Snapshot>, Stat
         collector.run_for(2 * GROUPING_TIME)?;
     }
     let snapshot = collector.snapshot();
+    collector.remember().iter().for_each(warn);
     drop(collector);
 
     let coverage = Coverage::of(&snapshot);

@@ -43,6 +43,7 @@ pub struct Config {
     pub node_name_map: Option<PathBuf>,
     pub sm_log: Option<PathBuf>,
     pub mutes: Option<PathBuf>,
+    pub resume: Option<PathBuf>,
     #[serde(deserialize_with = "size")]
     pub record_limit: Option<u64>,
     pub host_pattern: HostRule,
@@ -54,7 +55,9 @@ pub struct Config {
 impl Config {
     pub fn read(path: &Path) -> Result<Self, FileError> {
         let mut config = Self::parse(&read_text(path, LIMIT_BYTES)?).map_err(|error| error.in_file(path))?;
-        for file in [&mut config.node_name_map, &mut config.sm_log, &mut config.mutes].into_iter().flatten() {
+        for file in
+            [&mut config.node_name_map, &mut config.sm_log, &mut config.mutes, &mut config.resume].into_iter().flatten()
+        {
             *file = match (file.strip_prefix("~"), env::home_dir()) {
                 (Ok(in_home), Some(home)) => home.join(in_home),
                 _ => path.with_file_name("").join(&file),

@@ -18,10 +18,8 @@ pub fn run(settings: &Settings) -> Outcome {
     // A missing fabric or a bad file is the first thing to know, with or without a terminal.
     let collector = session::open(settings, Purpose::Dashboard)?;
     need_terminal()?;
-    let (running, mut source) = workers::spawn(collector);
-    if let Some(path) = &settings.record {
-        source = workers::replay::with_history(source, path, settings.replay_options());
-    }
+    let (running, live) = workers::spawn(collector);
+    let source = workers::replay::with_history(live, settings.record.as_deref(), settings.replay_options());
     show_until_quit(running, source, settings)
 }
 

@@ -10,10 +10,13 @@ mod decode;
 mod decode_aeth;
 mod doctor;
 mod errors;
+mod incidents;
 mod inputs;
 mod manual;
+mod mute;
 mod options;
 mod port;
+mod repaired;
 mod replay;
 mod reset;
 mod serve;
@@ -39,7 +42,8 @@ Examples:
   fabrictop --demo                        the same, with no hardware
   fabrictop check --nodes 'gpu[01-64]'    is it these hosts' links?
   fabrictop verify leaf12/10 --for 30m    is the new cable good?
-  fabrictop replay fabric.rec --at 02:40  what happened last night?
+  fabrictop incidents --from 22:00        what happened last night?
+  fabrictop replay fabric.rec --at 02:40  how did it look then?
 
 Exit status:
   0  done; for check and errors, all was read and nothing is wrong
@@ -74,6 +78,12 @@ enum Command {
     Errors(errors::Args),
     /// Watch one link and say PASS, FAIL or INCONCLUSIVE
     Verify(verify::Args),
+    /// List what went wrong in a span of time, for a handover
+    Incidents(incidents::Args),
+    /// Mute a finding, lift a mute, or list the mutes and repairs
+    Mute(mute::Args),
+    /// Mark a link as repaired, so that the evidence so far no longer counts
+    Repaired(port::PortArgs),
     /// Serve Prometheus metrics
     Serve(serve::Args),
     /// Open a recording or a snapshot document in the dashboard
@@ -101,7 +111,9 @@ fn definition() -> clap::Command {
     definition.build();
     definition.mut_subcommands(|command| match command.get_name() {
         "acks" | "decode" | "manual" => listing(command, &[]),
-        "replay" => listing(command, &["nodes", "config"]),
+        "replay" => listing(command, &["nodes", "config", "mutes"]),
+        "incidents" => listing(command, &["config", "resume"]),
+        "mute" => listing(command, &["config", "mutes"]),
         _ => command,
     })
 }
@@ -148,6 +160,9 @@ fn run_command(command: Option<Command>, host_only: bool, settings: &Settings) -
         Command::Check(args) => check::run(args, settings),
         Command::Errors(args) => errors::run(args, settings),
         Command::Verify(args) => verify::run(args, settings),
+        Command::Incidents(args) => incidents::run(args, settings),
+        Command::Mute(args) => mute::run(args, settings),
+        Command::Repaired(port) => repaired::run(port, settings),
         Command::Serve(args) => serve::run(args, settings),
         Command::Replay(args) => replay::run(args, settings),
         Command::Acks(args) => acks::run(args, settings),

@@ -67,6 +67,12 @@ pub struct Options {
     /// Compare with an earlier snapshot document or an ibnetdiscover file
     #[arg(long, global = true, value_name = "FILE", help_heading = FILES)]
     pub baseline: Option<PathBuf>,
+    /// Start from what this recording knows [default: the service's recording, or the last run]
+    #[arg(long, global = true, value_name = "FILE", help_heading = FILES)]
+    pub resume: Option<PathBuf>,
+    /// Neither read nor leave an earlier look
+    #[arg(long, global = true, help_heading = FILES)]
+    pub no_memory: bool,
     /// Keep a recording while the dashboard, `watch` or `serve` runs
     #[arg(long, global = true, value_name = "FILE", help_heading = FILES)]
     pub record: Option<PathBuf>,
@@ -82,7 +88,7 @@ pub struct Options {
     /// Names for nodes, as in infiniband-diags
     #[arg(long, global = true, value_name = "FILE", help_heading = FILES)]
     pub node_name_map: Option<PathBuf>,
-    /// Keep mutes in a file that a team shares
+    /// Keep mutes and repairs in a file that a team shares
     #[arg(long, global = true, value_name = "FILE", help_heading = FILES)]
     pub mutes: Option<PathBuf>,
     /// Settings in TOML; flags win [default: ~/.config/fabrictop/config.toml]

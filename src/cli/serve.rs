@@ -39,6 +39,9 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
     let mut settings = Settings { interval: settings.interval.or(Some(INTERVAL)), read_only: true, ..settings.clone() };
     // A counter that skipped every second sweep would make its rate jump.
     settings.engine.run = Run::Audit;
+    if let Err(cause) = settings.share_mutes_with_group() {
+        warn(format_args!("mutes are not shared through {}: {cause}", settings.service_folder.display()));
+    }
     let collector = session::open(&settings, Purpose::Service)?;
     // Only now, so that a signal still ends the wait for an input file.
     let stop = signals::stop_signal(&runtime)?;

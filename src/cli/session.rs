@@ -12,13 +12,18 @@ use super::{
 use crate::{
     diagnostics::BoundedFile,
     engine,
-    fabric::{Event, EventKind, Now, Severity, Snapshot, Text},
+    fabric::{Baseline, Event, EventKind, Now, Severity, Snapshot, Text},
     formats::FileError,
     store::baseline,
     transport::Clock,
     workers::{
-        Collector, Setup, Sidecar, adapters, diagnosis::Diagnosis, recorder::Recorder, sm_log::SmLog,
-        subnets::OtherSubnets, trace::TraceFollower,
+        Collector, Setup, Sidecar, adapters,
+        diagnosis::Diagnosis,
+        memory::{Memory, Sources},
+        recorder::Recorder,
+        sm_log::SmLog,
+        subnets::OtherSubnets,
+        trace::TraceFollower,
     },
 };
 
@@ -28,7 +33,9 @@ pub enum Purpose {
     Dashboard,
     /// As the dashboard, but confined to `--nodes`: `watch` and `serve`.
     Service,
-    /// A few sweeps with findings and no notices: `snapshot`, `check` and `verify`.
+    /// A few sweeps with findings and no notices, which carry on from the last look.
+    Check,
+    /// The same with no memory: `snapshot` and `verify`.
     Report,
     /// As a report, but it tries the subscription too.
     Doctor,
@@ -58,6 +65,9 @@ pub fn open(settings: &Settings, purpose: Purpose) -> Result<Collector, Failure>
         ..settings.engine.clone()
     };
     let diagnosis = if purpose == Purpose::Counters { None } else { Some(diagnosis(settings, &mut warnings)?) };
+    let clock = Clock::system();
+    let memory = earlier_looks(settings, purpose, engine.baseline.as_deref())?;
+    let memory = memory.map(|sources| Memory::open(sources, &clock)).transpose()?;
     let setup = Setup {
         engine,
         simulated: !is_real,
@@ -67,9 +77,9 @@ pub fn open(settings: &Settings, purpose: Purpose) -> Result<Collector, Failure>
         nodes: settings.nodes.clone(),
         confine: purpose != Purpose::Dashboard,
         diagnosis,
+        memory,
         state_folder: settings.state_folder.clone(),
     };
-    let clock = Clock::system();
     let Connection { transport, other_ports } = connect(settings, &setup.engine, &clock)?;
     let mut collector = Collector::new(transport, clock, setup);
     // Only now, since ibsim's shim cannot set itself up from two threads at once.
@@ -123,10 +133,34 @@ pub fn host_sidecars(settings: &Settings, adapters: bool) -> Result<Vec<Box<dyn 
     Ok(sidecars)
 }
 
+/// `None` for a run that has no memory.
+fn earlier_looks(
+    settings: &Settings,
+    purpose: Purpose,
+    baseline: Option<&Baseline>,
+) -> Result<Option<Sources>, Failure> {
+    let sources = match purpose {
+        Purpose::Report | Purpose::Doctor | Purpose::Counters if settings.resume_is_flag => {
+            return Err(Failure::refused(
+                "--resume works with the dashboard, `check`, `watch`, `serve` and `incidents`",
+            ));
+        }
+        Purpose::Report | Purpose::Doctor | Purpose::Counters => return Ok(None),
+        Purpose::Dashboard | Purpose::Check if baseline.is_none() => settings.earlier_looks(),
+        // A baseline is the earlier look that was asked for. One without counters leaves those to a recording.
+        Purpose::Check => settings.named_look(),
+        _ if baseline.is_some_and(|baseline| baseline.counters.is_some()) => settings.named_look(),
+        Purpose::Dashboard | Purpose::Service => {
+            Sources { folder: None, service_folder: None, ..settings.earlier_looks() }
+        }
+    };
+    Ok((sources != Sources::default()).then_some(sources))
+}
+
 /// A broken home must not keep anyone from the fabric, so only a named file that is there can stop us.
 fn diagnosis(settings: &Settings, warnings: &mut Vec<String>) -> Result<Diagnosis, FileError> {
     let start = |mutes| Diagnosis::new(settings.thresholds.clone(), mutes);
-    match start(settings.mutes.clone().or_else(|| settings.own_mutes())) {
+    match start(settings.mute_files()) {
         Err(fault) if !settings.mutes.as_deref().is_some_and(Path::exists) => {
             warnings.push(format!("Stored mutes are left out, and new ones last for this run only: {fault}"));
             start(None)

@@ -1,5 +1,6 @@
 //! The flags and the config file, merged: flags win.
 
+mod state;
 #[cfg(test)]
 mod tests;
 
@@ -18,10 +19,11 @@ use crate::{
     fabric::{hostlist::Hostlist, hosts::HostRule},
     formats::{FileError, integer},
     health::Thresholds,
-    store::{SAVED_SNAPSHOTS, recording},
+    store::recording,
     wire::{CounterSet, Key, PortNumber},
-    workers::replay,
 };
+
+const SERVICE_FOLDER: &str = "/var/lib/fabrictop";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Fabric {
@@ -57,26 +59,19 @@ pub struct Settings {
     pub trace: Option<PathBuf>,
     pub record: Option<PathBuf>,
     pub record_limit: u64,
-    /// The file that was named; see [`Self::own_mutes`].
+    /// The file that was named; see [`Self::mute_files`].
     pub mutes: Option<PathBuf>,
+    pub resume: Option<PathBuf>,
+    /// `resume` is from the flag, not from the file.
+    pub resume_is_flag: bool,
+    pub no_memory: bool,
     pub state_folder: Option<PathBuf>,
     pub diagnostics: Diagnostics,
+    /// The state folder of the service, whether or not one runs here.
+    pub service_folder: PathBuf,
 }
 
 impl Settings {
-    /// For a recording opened at its end.
-    pub fn replay_options(&self) -> replay::Options {
-        let save_folder = self.state_folder.clone().unwrap_or_default().join(SAVED_SNAPSHOTS);
-        replay::Options { at: None, host_rule: self.host_rule.clone(), save_folder }
-    }
-
-    /// Where mutes are kept if no file is named.
-    pub fn own_mutes(&self) -> Option<PathBuf> {
-        // Trying the demo must not mute anything real.
-        let name = if self.fabric == Fabric::Real { "mutes.toml" } else { "simulated-mutes.toml" };
-        Some(self.state_folder.as_ref()?.join(name))
-    }
-
     pub fn load(flags: Options) -> Result<Self, Failure> {
         let folders = ProjectDirs::from("", "", "fabrictop");
         let usual =
@@ -88,6 +83,9 @@ impl Settings {
             (true, None) => Fabric::Demo,
             (false, simulated) => simulated.map_or(Fabric::Real, Fabric::Simulated),
         };
+        if flags.no_memory && flags.resume.is_some() {
+            return Err(Failure::refused("give --resume or --no-memory, not both"));
+        }
         let m_key = flags.m_key.map(|text| {
             integer(text.trim())
                 .map(Key::new)
@@ -134,12 +132,16 @@ impl Settings {
             record: flags.record,
             record_limit: flags.record_limit.or(config.record_limit).unwrap_or(recording::DEFAULT_LIMIT),
             mutes: flags.mutes.or(config.mutes),
+            resume_is_flag: flags.resume.is_some(),
+            resume: flags.resume.or(config.resume),
+            no_memory: flags.no_memory,
             state_folder,
             diagnostics: Diagnostics {
                 log: create(flags.log, diagnostics::log_to_file)?,
                 capture: create(flags.capture, Capture::whole)?,
                 answers: None,
             },
+            service_folder: std::env::var_os("FABRICTOP_SERVICE_DIR").map_or(SERVICE_FOLDER.into(), PathBuf::from),
         })
     }
 }

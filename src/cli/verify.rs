@@ -71,11 +71,15 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
     collector.request(Request::Verify(None));
     collector.run_for(Duration::ZERO)?;
     let snapshot = collector.snapshot();
-    drop((collector, progress));
+    let last_reply = collector.last_reply();
+    drop(progress);
 
     let verification =
         snapshot.verification.as_ref().ok_or_else(|| Failure::unreadable("the link could not be watched"))?;
     print(|out| verify::write(out, verification, &snapshot.origin))?;
+    if verification.proves_repair() {
+        warn(last_reply.map_or("the repair may not have been saved".into(), |reply| reply.text));
+    }
     match verification.verdict {
         Verdict::Pass => Ok(Status::Done),
         Verdict::Fail => Ok(Status::Found),

@@ -17,7 +17,8 @@ use super::{
 };
 use crate::{
     fabric::{
-        Discovery, Event, EventKind, Managers, Moment, Now, Phase, PortId, Rise, Severity, Snapshot, Subject, units,
+        Discovery, Event, EventKind, Managers, Moment, Now, Phase, PortId, Rise, Severity, Snapshot, Subject, Topology,
+        units,
     },
     wire::{
         Counter, CounterSet, Guid, Incoming, LocalPort, Outgoing,
@@ -181,6 +182,11 @@ impl Engine {
 
     pub fn focus(&mut self, ports: Vec<PortId>) {
         self.machines.poller.set_focus(ports);
+    }
+
+    /// After the first discovery: lists as lost what `earlier` had and has gone since.
+    pub fn recall(&mut self, earlier: &Topology) {
+        self.machines.survey.recall(self.now, earlier);
     }
 
     pub fn rediscover(&mut self) {

@@ -11,6 +11,13 @@ use crate::wire::{Guid, PortNumber};
 pub struct FindingId(pub Text);
 
 impl FindingId {
+    /// In lower case, without the `Id:` that `check` puts before it, or quotes and spaces around it.
+    pub fn as_pasted(text: &str) -> Self {
+        let is_wrapping = |letter: char| letter.is_whitespace() || "\"'`".contains(letter);
+        let text = text.trim_matches(is_wrapping).to_ascii_lowercase();
+        Self(text.strip_prefix("id:").unwrap_or(&text).trim_matches(is_wrapping).into())
+    }
+
     /// The id that version 0.1 gave this finding, if that was another. Mutes stored under it still hold.
     pub fn former(&self) -> Option<Self> {
         self.0.starts_with("no-sm:0x").then(|| Self("no-sm:fabric".into()))

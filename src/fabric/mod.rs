@@ -1,6 +1,7 @@
 //! The model: nodes, ports, readings, events and findings, gathered in an immutable [`Snapshot`].
 
 mod chunked;
+mod earlier;
 mod event;
 mod feed;
 mod finding;
@@ -14,11 +15,13 @@ mod reading;
 mod repair;
 mod request;
 mod snapshot;
+mod subnet_id;
 mod text;
 mod time;
 mod topology;
 
 use chunked::Chunked;
+pub use earlier::EarlierLook;
 pub use event::{ClearCause, Event, EventKind, Severity, Subject, TrapEvent, Via};
 pub use feed::{Feed, FeedEntry};
 pub use finding::{End, Finding, FindingId, FindingKind, Mute};
@@ -34,6 +37,7 @@ pub use request::{Replies, Reply, Request, ResetOrder, Seek, Source};
 pub use snapshot::{
     Baseline, Conflict, Discovery, Origin, Phase, Snapshot, SweepSummary, Timeline, TimelineMark, Viewpoint,
 };
+pub use subnet_id::SubnetId;
 pub use text::Text;
 pub use time::{Moment, Now};
 pub use topology::Topology;

@@ -37,6 +37,8 @@ pub enum Request {
         lasting: Option<Duration>,
     },
     Unmute(FindingId),
+    /// Sets aside the evidence so far against the link on this port.
+    Repaired(PortId),
     /// Starts watching one link for a verdict, or with `None` ends the watch.
     Verify(Option<(PortId, Duration)>),
     Seek(Seek),

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Feed, Finding, History, Incident, Managers, Now, PortId, Reading, Readings, Severity, Text, Topology,
-    adapters::LocalAdapters, hosts::Hosts, scope::Scope, verification::Verification,
+    EarlierLook, Feed, Finding, FindingId, History, Incident, Managers, Now, PortId, Reading, Readings, Severity, Text,
+    Topology, adapters::LocalAdapters, hosts::Hosts, scope::Scope, verification::Verification,
 };
 use crate::wire::{Counter, Guid, Lid, trap::TrapNumber};
 
@@ -34,6 +34,8 @@ pub struct Snapshot {
     pub findings: Arc<Vec<Finding>>,
     /// What has ended in the last day, the latest first.
     pub incidents: Arc<Vec<Incident>>,
+    /// The mutes in force that no finding has.
+    pub unmatched_mutes: Arc<Vec<FindingId>>,
     pub feed: Arc<Feed>,
     /// Notices received in this run; `None` counts the vendor ones.
     pub trap_counts: BTreeMap<Option<TrapNumber>, u64>,
@@ -41,6 +43,8 @@ pub struct Snapshot {
     /// The link being watched for a verdict, or the last one.
     pub verification: Option<Arc<Verification>>,
     pub baseline: Option<Arc<Baseline>>,
+    /// The look that this run carries on from.
+    pub earlier: Option<EarlierLook>,
     /// Present where there is a recording to step through.
     pub timeline: Option<Arc<Timeline>>,
 }
@@ -142,6 +146,16 @@ pub struct Baseline {
 }
 
 impl Baseline {
+    pub fn of(snapshot: &Snapshot) -> Self {
+        let read_at = snapshot.topology.slots().map(|(port, _)| snapshot.taken.wall_at(snapshot.readings[port].at));
+        Self {
+            topology: snapshot.topology.clone(),
+            counters: Some((snapshot.taken.wall, snapshot.readings.clone())),
+            read_at: read_at.collect(),
+            counters_left_out: None,
+        }
+    }
+
     /// What it read of a port, if it holds counters and knows the port.
     pub fn reading(&self, port: PortId) -> Option<&Reading> {
         let (_, readings) = self.counters.as_ref()?;

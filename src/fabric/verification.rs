@@ -44,6 +44,11 @@ pub struct Verification {
 impl Verification {
     pub const DEFAULT_DURATION: Duration = Duration::from_secs(600);
 
+    /// A pass of the default time or longer sets earlier evidence against the link aside.
+    pub fn proves_repair(&self) -> bool {
+        self.finished && self.verdict == Verdict::Pass && self.watched >= Self::DEFAULT_DURATION
+    }
+
     /// From 0 to 1.
     pub fn progress(&self) -> f64 {
         if self.watched >= self.planned { 1.0 } else { self.watched.div_duration_f64(self.planned) }

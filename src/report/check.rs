@@ -47,6 +47,14 @@ pub fn write(out: &mut dyn Write, snapshot: &Snapshot, coverage: &Coverage, watc
             None => writeln!(out, "Compared with the baseline's cabling alone.")?,
         }
     }
+    if let Some(earlier) = &snapshot.earlier {
+        writeln!(out, "{} ({}).", earlier.describe(snapshot.taken.wall), earlier.taken.strftime("%F %T UTC"))?;
+    }
+    if snapshot.scope.is_none() {
+        for id in snapshot.unmatched_mutes.iter() {
+            writeln!(out, "The mute of {} matches no finding.", id.0)?;
+        }
+    }
     for note in &coverage.notes {
         writeln!(out, "{note}")?;
     }

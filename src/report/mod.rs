@@ -5,6 +5,7 @@ pub mod check;
 pub mod doctor;
 pub mod errors;
 pub mod events;
+pub mod incidents;
 pub mod metrics;
 pub mod ticket;
 pub mod verify;

@@ -50,7 +50,12 @@ impl Simulator {
     /// A healthy fabric with traffic, seen from its first cabled adapter, where the master SM runs too.
     pub fn new(topology: &Topology, clock: Clock) -> Self {
         let world = Arc::new(Mutex::new(World::new(topology, &clock)));
-        Self { control: Control { world, clock }, local_port: OnceLock::new(), delivered: None }
+        Self::of(Control { world, clock })
+    }
+
+    /// The fabric of an earlier simulator, as a program that is started later finds it.
+    pub fn of(control: Control) -> Self {
+        Self { control, local_port: OnceLock::new(), delivered: None }
     }
 
     /// A handle that keeps working after the simulator is given away.

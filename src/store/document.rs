@@ -14,7 +14,7 @@ use std::{
 
 use jiff::tz::TimeZone;
 pub use reading::parse;
-pub use writing::write;
+pub use writing::{write, write_incidents};
 
 use crate::{
     fabric::Snapshot,

@@ -1,7 +1,9 @@
-//! Our own files: snapshot documents, the reset log, mutes and recordings.
+//! Our own files: snapshot documents, the reset log, mutes and repairs, the memory, and recordings.
 
 pub mod baseline;
 pub mod document;
+pub mod look;
+pub mod memory;
 pub mod mutes;
 pub mod recording;
 pub mod reset_log;
@@ -9,6 +11,8 @@ pub mod reset_log;
 use nix::unistd::{User, getuid};
 
 use crate::fabric::Text;
+
+pub const NO_STATE_FOLDER: &str = "there is no state folder; set HOME or XDG_STATE_HOME";
 
 /// Within the state folder.
 pub const SAVED_SNAPSHOTS: &str = "snapshots";

@@ -1,70 +1,160 @@
-//! The file of muted findings, which several people and instances may share.
+//! The file of muted findings and repaired links, which several people and instances may share.
+
+mod layout;
 
 use std::{
     collections::BTreeMap,
     fs::{self, File, Permissions, TryLockError},
     io::{self, Write},
-    os::unix::fs::{MetadataExt, PermissionsExt, fchown},
-    path::Path,
+    os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown},
+    path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use nix::fcntl::OFlag;
 
 use crate::{
-    fabric::{FindingId, Mute, Text},
-    formats::{FileError, LineError, check_size, read_text},
+    fabric::{Finding, FindingId, Mute, PortId, Repair, Request, Snapshot, Text, location::Link, units},
+    formats::{FileError, check_size},
 };
 
-pub type Mutes = BTreeMap<FindingId, Mute>;
-
-const FORMAT: i64 = 1;
-const SIZE_LIMIT: u64 = 4 << 20;
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);
+/// Beyond this many the oldest are dropped. They fill about a third of the size limit.
+const MOST_REPAIRS: usize = 2000;
 
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Stored {
-    format: i64,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    mute: Vec<Entry>,
+/// What people have said of findings and links.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Marks {
+    /// By [`FindingId::as_pasted`].
+    pub mutes: BTreeMap<FindingId, Mute>,
+    /// Oldest first.
+    pub repairs: Vec<RepairRecord>,
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Entry {
-    id: Text,
-    reason: Text,
-    user: Text,
-    since: Timestamp,
-    until: Option<Timestamp>,
+#[derive(Clone, Debug, PartialEq)]
+pub struct RepairRecord {
+    /// Both ends by name, for whoever reads the file.
+    pub link: Text,
+    pub repair: Repair,
 }
 
-/// A file that is not there, or is empty, holds no mutes.
-pub fn read(path: &Path) -> Result<Mutes, FileError> {
-    let text = match read_text(path, SIZE_LIMIT) {
-        Err(FileError::Unreadable { cause, .. }) if cause.kind() == io::ErrorKind::NotFound => return Ok(Mutes::new()),
-        text => text?,
-    };
-    let faulty = |error| LineError::in_toml(&text, &error).in_file(path);
-    let table: toml::Table = text.parse().map_err(faulty)?;
-    if table.is_empty() {
-        return Ok(Mutes::new());
+#[derive(Clone, Debug)]
+pub enum Change {
+    Mute(FindingId, Mute),
+    Unmute(FindingId),
+    Repair(RepairRecord),
+}
+
+impl Change {
+    /// By the user who runs this. With no `lasting`, for good.
+    pub fn mute(id: FindingId, reason: Text, lasting: Option<Duration>, now: Timestamp) -> Self {
+        let until = lasting.and_then(|lasting| now.checked_add(lasting).ok());
+        Self::Mute(id, Mute { reason, user: super::user_name(), since: now, until })
     }
-    if let Some(format) = table.get("format").and_then(toml::Value::as_integer).filter(|&format| format != FORMAT) {
-        let fault = format!("these mutes are in format {format}, and this fabrictop reads format {FORMAT}");
-        return Err(FileError::content(path, fault));
+
+    /// By the user who runs this, at the time of the snapshot.
+    pub fn repair(snapshot: &Snapshot, id: PortId) -> Result<Self, String> {
+        let topology = &snapshot.topology;
+        let port = topology.port_index(id).filter(|&port| topology[port].listed);
+        let port = port.ok_or("That port has no cable to repair")?;
+        let repair = Repair::new(snapshot, port, super::user_name());
+        Ok(Self::Repair(RepairRecord { link: Link::of(topology, port).to_string().into(), repair }))
     }
-    let entries = toml::from_str::<Stored>(&text).map_err(faulty)?.mute.into_iter();
-    let mute =
-        |Entry { id, reason, user, since, until }| (FindingId(id.trim().into()), Mute { reason, user, since, until });
-    Ok(entries.map(mute).collect())
+
+    /// What the screen asks for while it shows `snapshot`.
+    pub fn requested(request: Request, snapshot: &Snapshot) -> Result<Self, String> {
+        match request {
+            Request::Mute { id, reason, lasting } => Ok(Self::mute(id, reason, lasting, snapshot.taken.wall)),
+            Request::Unmute(id) => Ok(Self::Unmute(id)),
+            Request::Repaired(port) => Self::repair(snapshot, port),
+            _ => Err("That is neither a mute nor a repair".into()),
+        }
+    }
+
+    /// What to tell the user once it is made.
+    pub fn outcome(&self) -> String {
+        match self {
+            Self::Mute(_, Mute { until: None, .. }) => "Muted for good".into(),
+            Self::Mute(_, Mute { since, until: Some(until), .. }) => {
+                format!("Muted for {}", units::duration(until.duration_since(*since).unsigned_abs()))
+            }
+            Self::Unmute(_) => "No longer muted".into(),
+            Self::Repair(record) => format!("{} is marked as repaired", record.link),
+        }
+    }
 }
 
-/// Sets or lifts one mute, drops those that have run out, and gives what the file then holds.
-/// A file that cannot be understood is left as it is.
-pub fn change(path: &Path, id: FindingId, mute: Option<Mute>, now: Timestamp) -> Result<Mutes, FileError> {
+/// Whether a mute that is stored under `muted` applies to the finding `id`.
+fn is_for(muted: &FindingId, id: &FindingId) -> bool {
+    let id = FindingId::as_pasted(&id.0);
+    *muted == id || id.former().as_ref() == Some(muted)
+}
+
+impl Marks {
+    pub fn has_mute_for(&self, id: &FindingId) -> bool {
+        self.mutes.keys().any(|muted| is_for(muted, id))
+    }
+
+    /// The mutes in force that none of `findings` has.
+    pub fn unmatched(&self, findings: &[Finding], now: Timestamp) -> Vec<FindingId> {
+        let used: Vec<_> = findings.iter().filter_map(|finding| finding.mute.as_ref()).collect();
+        let in_force = self.mutes.iter().filter(|(_, mute)| mute.until.is_none_or(|until| now < until));
+        in_force.filter(|(_, mute)| !used.contains(mute)).map(|(id, _)| id.clone()).collect()
+    }
+
+    /// It also drops the mutes that have run out.
+    pub fn apply(&mut self, change: &Change, now: Timestamp) {
+        self.mutes.retain(|_, mute| mute.until.is_none_or(|until| now < until));
+        match change {
+            Change::Mute(id, mute) => _ = self.mutes.insert(FindingId::as_pasted(&id.0), mute.clone()),
+            Change::Unmute(id) => self.mutes.retain(|muted, _| !is_for(muted, id)),
+            Change::Repair(record) => {
+                self.repairs.push(record.clone());
+                self.repairs.drain(..self.repairs.len().saturating_sub(MOST_REPAIRS));
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct MuteFiles {
+    /// Where changes go.
+    pub main: PathBuf,
+    /// The user's own file, where `main` is a shared one. What it holds still applies.
+    pub own: Option<PathBuf>,
+}
+
+impl MuteFiles {
+    pub fn only(path: PathBuf) -> Self {
+        Self { main: path, own: None }
+    }
+
+    pub fn read(&self) -> Result<Marks, FileError> {
+        let mut marks = self.read_own()?;
+        let main = layout::read(&self.main)?;
+        marks.mutes.extend(main.mutes);
+        marks.repairs.extend(main.repairs);
+        marks.repairs.sort_by_key(|record| record.repair.time);
+        Ok(marks)
+    }
+
+    /// A file that cannot be understood is left as it is.
+    pub fn change(&self, change: &Change, now: Timestamp) -> Result<(), FileError> {
+        if let (Change::Unmute(id), Some(own)) = (change, &self.own)
+            && self.read_own()?.has_mute_for(id)
+        {
+            change_file(own, change, now)?;
+        }
+        change_file(&self.main, change, now)
+    }
+
+    fn read_own(&self) -> Result<Marks, FileError> {
+        self.own.as_deref().filter(|own| own.exists()).map_or(Ok(Marks::default()), layout::read)
+    }
+}
+
+fn change_file(path: &Path, change: &Change, now: Timestamp) -> Result<(), FileError> {
     // Replacing a link would part this user from the team's file.
     let path = &fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     if path.exists() && !path.is_file() {
@@ -73,22 +163,33 @@ pub fn change(path: &Path, id: FindingId, mute: Option<Mute>, now: Timestamp) ->
     let failed = |cause| FileError::unreadable(path, cause);
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     fs::create_dir_all(folder).map_err(failed)?;
-    let _held = lock(&path.with_added_extension("lock")).map_err(failed)?;
-    let mut mutes = read(path)?;
-    mutes.retain(|other, mute| *other != id && mute.until.is_none_or(|until| now < until));
-    mutes.extend(mute.map(|mute| (id, mute)));
-    let entry = |(FindingId(id), Mute { reason, user, since, until })| Entry { id, reason, user, since, until };
-    let stored = Stored { format: FORMAT, mute: mutes.clone().into_iter().map(entry).collect() };
-    let text = toml::to_string(&stored).map_err(io::Error::other).map_err(failed)?;
-    check_size(path, text.len() as u64, SIZE_LIMIT)?;
-    replace(path, folder, &text).map_err(failed)?;
-    Ok(mutes)
+    let _held = lock(&path.with_added_extension("lock"), folder).map_err(failed)?;
+    let mut marks = layout::read(path)?;
+    marks.apply(change, now);
+    let text = layout::to_text(marks).map_err(failed)?;
+    check_size(path, text.len() as u64, layout::SIZE_LIMIT)?;
+    replace(path, folder, &text).map_err(failed)
+}
+
+/// A new file in a folder that a group may write belongs to that group, whatever its maker's umask.
+fn share_with_group(file: &File, folder: &Path) -> io::Result<()> {
+    let folder = fs::metadata(folder)?;
+    if folder.mode() & 0o022 == 0o020 {
+        _ = fchown(file, None, Some(folder.gid()));
+        file.set_permissions(Permissions::from_mode(file.metadata()?.mode() | 0o660))?;
+    }
+    Ok(())
 }
 
 /// The kernel releases it when its holder ends, however that comes about.
-fn lock(path: &Path) -> io::Result<File> {
-    // A colleague's lock file may be closed to our writes, and outside NFS reading is enough.
-    let file = File::options().append(true).create(true).open(path).or_else(|error| File::open(path).or(Err(error)))?;
+fn lock(path: &Path, folder: &Path) -> io::Result<File> {
+    let open = |options: &mut fs::OpenOptions| options.custom_flags(OFlag::O_NOFOLLOW.bits()).open(path);
+    let file = match open(File::options().append(true).create_new(true)) {
+        Ok(file) => share_with_group(&file, folder).map(|()| file)?,
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
+        // A colleague's lock file may be closed to our writes, and outside NFS reading is enough.
+        Err(_) => open(File::options().append(true)).or_else(|_| open(File::options().read(true)))?,
+    };
     let started = Instant::now();
     loop {
         match file.try_lock() {
@@ -109,6 +210,8 @@ fn replace(path: &Path, folder: &Path, text: &str) -> io::Result<()> {
         _ = fchown(draft.as_file(), None, Some(existing.gid()));
         _ = fchown(draft.as_file(), Some(existing.uid()), None);
         draft.as_file().set_permissions(existing.permissions())?;
+    } else {
+        share_with_group(draft.as_file(), folder)?;
     }
     draft.write_all(text.as_bytes())?;
     draft.as_file().sync_all()?;
@@ -134,9 +237,15 @@ until = "2026-12-26T10:00:00Z"
         text.parse().unwrap()
     }
 
+    type Mutes = BTreeMap<FindingId, Mute>;
+
+    fn read(path: &Path) -> Result<Mutes, FileError> {
+        Ok(layout::read(path)?.mutes)
+    }
+
     fn set(path: &Path, id: &str, now: &str) -> Result<Mutes, FileError> {
-        let mute = Mute { reason: "a \"quoted\" \\ reason".into(), user: "ops".into(), since: at(now), until: None };
-        change(path, FindingId(id.into()), Some(mute), at(now))
+        let change = Change::mute(FindingId(id.into()), "a \"quoted\" \\ reason".into(), None, at(now));
+        MuteFiles::only(path.into()).change(&change, at(now)).and_then(|()| read(path))
     }
 
     fn file(text: impl AsRef<[u8]>) -> (tempfile::TempDir, std::path::PathBuf) {
@@ -148,7 +257,8 @@ until = "2026-12-26T10:00:00Z"
 
     #[test]
     fn version_1_is_read_however_it_was_saved() {
-        for text in [VERSION_1.into(), format!("\u{feff}# ours\r\n{}", VERSION_1.replace('\n', "\r\n"))] {
+        let pasted = VERSION_1.replace("degraded:0x0002c903", " Id: DEGRADED:0X0002C903");
+        for text in [VERSION_1.into(), pasted, format!("\u{feff}# ours\r\n{}", VERSION_1.replace('\n', "\r\n"))] {
             let mutes = read(&file(text).1).unwrap();
             let mute = &mutes[&FindingId("degraded:0x0002c90300100000/2-0x0002c90300300010/1".into())];
             assert_eq!(
@@ -165,6 +275,24 @@ until = "2026-12-26T10:00:00Z"
         let later = set(&path, "b", "2026-12-27T11:00Z").unwrap();
         assert_eq!(later.keys().map(|id| id.0.as_str()).collect::<Vec<_>>(), ["a", "b"]);
         assert_eq!(read(&path).unwrap(), later);
+    }
+
+    #[test]
+    fn own_mutes_apply_beside_the_shared_ones_and_can_be_lifted() {
+        let (folder, own) = file(VERSION_1);
+        let shared = folder.path().join("shared");
+        fs::create_dir(&shared).unwrap();
+        fs::set_permissions(&shared, Permissions::from_mode(0o770)).unwrap();
+        let files = MuteFiles { main: shared.join("mutes.toml"), own: Some(own.clone()) };
+        let now = at("2026-12-25T11:00Z");
+        files.change(&Change::mute(FindingId("no-sm:fabric".into()), "planned".into(), None, now), now).unwrap();
+        assert_eq!((files.read().unwrap().mutes.len(), fs::read_to_string(&own).unwrap().as_str()), (2, VERSION_1));
+        assert!(fs::read_to_string(&files.main).unwrap().starts_with("format = 1"));
+        assert!(fs::read_dir(&shared).unwrap().all(|file| file.unwrap().metadata().unwrap().mode() & 0o060 == 0o060));
+        for id in files.read().unwrap().mutes.into_keys() {
+            files.change(&Change::Unmute(id), now).unwrap();
+        }
+        assert_eq!(files.read().unwrap(), Marks::default());
     }
 
     #[test]
@@ -212,8 +340,8 @@ until = "2026-12-26T10:00:00Z"
 
     #[test]
     fn a_file_that_is_not_understood_is_named_and_left_alone() {
-        let newer = VERSION_1.replace("format = 1", "format = 2\nmore = 1");
-        for (text, fault) in [(newer, "format 2"), (VERSION_1.replace("until", "untill"), "line 8: unknown field")] {
+        let newer = VERSION_1.replace("format = 1", "format = 3\nmore = 1");
+        for (text, fault) in [(newer, "format 3"), (VERSION_1.replace("until", "untill"), "line 8: unknown field")] {
             let (_folder, path) = file(&text);
             let message = set(&path, "a", "2026-12-25T11:00Z").unwrap_err().to_string();
             assert!(message.contains(fault), "{message}");

@@ -5,16 +5,17 @@
 
 mod added;
 mod database;
+mod incidents;
 mod overview;
-mod packing;
+pub(super) mod packing;
 mod parts;
 mod reader;
 mod rebuilder;
 mod restart;
 mod retention;
 mod rows;
-mod state;
-mod traffic;
+pub(super) mod state;
+pub(super) mod traffic;
 mod writer;
 
 use std::{io, path::Path};
@@ -75,7 +76,7 @@ impl RecordingError {
         FileError::content(path, self)
     }
 
-    fn damaged(cause: impl ToString) -> Self {
+    pub(super) fn damaged(cause: impl ToString) -> Self {
         Self::Damaged(cause.to_string())
     }
 }

@@ -14,7 +14,7 @@ use tokio::sync::{mpsc::UnboundedReceiver, watch};
 use super::{
     CollectError, Setup, Sidecar,
     key_files::KeyFollower,
-    publisher::{Published, Publisher, Update},
+    publisher::{Published, Publisher, Recalled, Update},
     reset_logger::ResetLogger,
     sm_log::SmLog,
     worker::{Pending, Worker},
@@ -60,6 +60,9 @@ pub struct Collector {
     reset_logger: ResetLogger,
     sm_log: Option<SmLog>,
     key_files: Option<KeyFollower>,
+    /// No sweep begins until the earlier look is chosen, or the first would be judged without what has been lost since.
+    awaits_memory: bool,
+    sweep_limit: u64,
     publish_period: Duration,
     next_publish: Moment,
     next_claim: Moment,
@@ -96,6 +99,7 @@ impl Collector {
             let mut scope = ScopeCache::new(nodes.clone(), setup.host_rule.clone());
             engine.select(Box::new(move |topology| scope.get(topology).ports().collect()));
         }
+        let awaits_memory = setup.memory.is_some() && setup.diagnosis.is_some();
         let next_claim = if setup.notices { Moment::START } else { Moment::NEVER };
         let (replies, replied) = Replies::channel();
         let publisher = Publisher::new(first.clone(), setup, replies.clone());
@@ -112,6 +116,8 @@ impl Collector {
             reset_logger,
             sm_log: None,
             key_files: None,
+            awaits_memory,
+            sweep_limit: 0,
             publish_period: PUBLISH_PERIOD,
             next_publish: Moment::START,
             next_claim,
@@ -160,7 +166,7 @@ impl Collector {
 
     /// Runs until the topology and the SM are known. It reads no counter, unless set to read ahead.
     pub fn discover(&mut self) -> Result<(), CollectError> {
-        self.run_while(|collector| !collector.engine.has_discovered())
+        self.run_while(|collector| !collector.engine.has_discovered() || collector.awaits_memory)
     }
 
     /// As [`Self::discover`], but it ends early once about this many nodes are known.
@@ -182,7 +188,7 @@ impl Collector {
     /// As [`Self::sweep`], telling `progress` of the ports read and the ports in all.
     pub fn sweep_with(&mut self, mut progress: impl FnMut(usize, usize)) -> Result<SweepSummary, CollectError> {
         let count = self.engine.sweep_count() + 1;
-        self.engine.limit_sweeps(count);
+        self.limit_sweeps(count);
         self.run_while(|collector| {
             let (read, all) = collector.engine.progress();
             progress(read, all);
@@ -194,7 +200,7 @@ impl Collector {
     /// Polls continuously for a time.
     pub fn run_for(&mut self, duration: Duration) -> Result<(), CollectError> {
         let end = self.clock.moment() + duration;
-        self.engine.limit_sweeps(u64::MAX);
+        self.limit_sweeps(u64::MAX);
         while self.clock.moment() < end {
             self.step(end)?;
         }
@@ -203,7 +209,7 @@ impl Collector {
 
     /// Polls continuously for as long as `go_on` says; it is called each time that the thread wakes.
     pub fn run(&mut self, go_on: impl FnMut(&mut Self) -> bool) -> Result<(), CollectError> {
-        self.engine.limit_sweeps(u64::MAX);
+        self.limit_sweeps(u64::MAX);
         self.run_while(go_on)
     }
 
@@ -250,12 +256,25 @@ impl Collector {
                 self.verifying = watch.map(|(port, duration)| (port, self.clock.moment() + duration + margin));
                 self.publisher.run(|publisher| publisher.diagnose(request));
             }
-            Request::Mute { .. } | Request::Unmute(_) => {
+            Request::Mute { .. } | Request::Unmute(_) | Request::Repaired(_) => {
                 self.publisher.run(|publisher| publisher.diagnose(request));
             }
         }
         self.refocus();
         self.next_publish = Moment::START;
+    }
+
+    /// Closes, and saves the memory. It gives any warning that came too late to be an event.
+    pub fn remember(&mut self) -> Option<String> {
+        self.close();
+        self.publisher.run(Publisher::remember).wait()
+    }
+
+    /// Ends it, and gives the last of the replies, which may have waited for a file to be saved.
+    pub fn last_reply(mut self) -> Option<Reply> {
+        let mut replies = self.inbox.take()?.replies;
+        drop(self);
+        std::iter::from_fn(|| replies.try_recv().ok()).last()
     }
 
     /// Unsubscribes and lets outstanding answers arrive, for a bounded time. Dropping does the same.
@@ -273,6 +292,11 @@ impl Collector {
     pub(super) fn hand_over_to(&mut self, requests: mpsc::Sender<Request>) -> Source {
         let inbox = self.inbox.take().expect("only `spawn` calls this, and it consumes the collector");
         Source { snapshots: self.snapshots.clone(), requests, replies: inbox.replies }
+    }
+
+    fn limit_sweeps(&mut self, count: u64) {
+        self.sweep_limit = count;
+        self.engine.limit_sweeps(if self.awaits_memory { 0 } else { count });
     }
 
     fn refocus(&mut self) {
@@ -295,7 +319,7 @@ impl Collector {
             self.next_pkey_check = now + PKEY_PERIOD;
             self.transport.changed_pkeys().into_iter().for_each(|pkeys| self.engine.set_pkeys(pkeys));
         }
-        if self.engine.sweep_count() != sweeps {
+        if self.engine.sweep_count() != sweeps || self.awaits_memory && self.engine.has_discovered() {
             self.next_publish = now;
         }
         if now >= self.next_publish && self.publishing.is_none() {
@@ -364,6 +388,13 @@ impl Collector {
     }
 
     fn on_published(&mut self, published: Published) {
+        if let Some(Recalled(earlier)) = published.recalled {
+            if let Some(earlier) = earlier {
+                self.engine.recall(&earlier.topology);
+            }
+            self.awaits_memory = false;
+            self.limit_sweeps(self.sweep_limit);
+        }
         if let Some(inbox) = &mut self.inbox {
             let room = MOST_KEPT_EVENTS.saturating_sub(inbox.events.len());
             inbox.events.extend(published.events.into_iter().take(room));

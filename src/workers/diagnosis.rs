@@ -1,130 +1,158 @@
-//! Keeps a live snapshot's findings, mutes and verification up to date.
+//! Keeps a live snapshot's findings, mutes, repairs and verification up to date.
 
 mod mutes_file;
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{mem, sync::Arc, time::Duration};
 
-use self::mutes_file::{Change, MutesFile};
+use self::mutes_file::MutesFile;
 use crate::{
     fabric::{
-        Event, EventKind, Finding, Mute, PortId, Replies, Request, Rise, Severity, Snapshot, units,
+        Baseline, Event, EventKind, Finding, FindingId, PortId, Replies, Request, Rise, Severity, Snapshot, units,
         verification::Verification,
     },
     formats::FileError,
-    health::{Health, LinkWatch, Thresholds},
-    store::{self, mutes::Mutes},
+    health::{Health, LinkWatch, Saved, Thresholds},
+    store::mutes::{Change, Marks, MuteFiles},
 };
 
 pub struct Diagnosis {
     health: Health,
     findings: Arc<Vec<Finding>>,
     mutes_file: Option<MutesFile>,
-    mutes: Mutes,
-    /// Whether a request or the mutes file has changed something that is not published yet.
+    marks: Marks,
+    unmatched_mutes: Arc<Vec<FindingId>>,
+    /// Whether a request, the mutes file or the memory has changed something that is not published yet.
     changed: bool,
-    gathering: bool,
-    trial: Option<LinkWatch>,
+    has_news_due: bool,
+    /// The link that is being verified, and who asked for that.
+    link_watch: Option<(LinkWatch, Replies)>,
     verification: Option<Arc<Verification>>,
 }
 
 impl Diagnosis {
-    /// With no file, mutes last for this run only.
-    pub fn new(thresholds: Thresholds, mutes: Option<PathBuf>) -> Result<Self, FileError> {
+    /// With no file, mutes and repairs last for this run only.
+    pub fn new(thresholds: Thresholds, mutes: Option<MuteFiles>) -> Result<Self, FileError> {
         let mutes_file = mutes.map(MutesFile::open).transpose()?;
-        Ok(Self {
+        let mut diagnosis = Self {
             health: Health::new(thresholds),
             findings: Arc::default(),
-            mutes: mutes_file.as_ref().map(|file| file.mutes.borrow().clone()).unwrap_or_default(),
+            marks: mutes_file.as_ref().map(|file| file.marks.borrow().clone()).unwrap_or_default(),
             mutes_file,
+            unmatched_mutes: Arc::default(),
             changed: false,
-            gathering: false,
-            trial: None,
+            has_news_due: false,
+            link_watch: None,
             verification: None,
-        })
+        };
+        diagnosis.on_marks_changed();
+        Ok(diagnosis)
     }
 
-    /// Call it before each publication, with the rises and events since the last call.
-    pub fn update(&mut self, snapshot: &mut Snapshot, rises: &[Rise], events: &mut Vec<Event>) {
-        if let Some(file) = &mut self.mutes_file {
-            let latest = file.mutes.borrow_and_update();
-            if latest.has_changed() {
-                self.mutes = latest.clone();
-                self.changed = true;
-            }
-            let trouble = |text| Event::new(snapshot.taken.wall, Severity::Warning, EventKind::Monitor, None, text);
-            events.extend(file.troubles.try_iter().map(trouble));
+    /// Forgets all evidence, and carries on from an earlier look if there is one.
+    pub fn start_over(&mut self, earlier: Option<(Saved, Arc<Baseline>)>) {
+        self.health = Health::new(self.health.thresholds().clone());
+        if let Some((saved, baseline)) = earlier {
+            self.health.resume(saved, baseline);
         }
-        if let Some(trial) = &mut self.trial {
-            let verification = trial.observe(snapshot, events, self.health.thresholds());
-            self.trial.take_if(|_| verification.finished);
-            self.verification = Some(Arc::new(verification));
+        self.on_marks_changed();
+    }
+
+    /// It matches the counters of the snapshot for which `update` last returned true.
+    pub fn save(&self) -> Saved {
+        self.health.save()
+    }
+
+    /// Call it before each publication, with the rises and events since the last call. True if they were judged.
+    pub fn update(&mut self, snapshot: &mut Snapshot, rises: &[Rise], events: &mut Vec<Event>) -> bool {
+        self.follow_file(snapshot, events);
+        if let Some((watch, _)) = &mut self.link_watch {
+            let verification = watch.observe(snapshot, events, self.health.thresholds());
+            self.on_verification(verification, snapshot);
         }
-        let assessed = self.health.observe(snapshot, rises, events, &self.mutes);
-        if std::mem::take(&mut self.changed) || assessed {
-            let findings = self.health.findings(snapshot, &self.mutes);
+        let assessed = self.health.observe(snapshot, rises, events, &self.marks.mutes);
+        if mem::take(&mut self.changed) || assessed {
+            let findings = self.health.findings(snapshot, &self.marks.mutes);
             if findings != *self.findings {
                 self.findings = Arc::new(findings);
             }
+            self.unmatched_mutes = Arc::new(self.marks.unmatched(&self.findings, snapshot.taken.wall));
         }
-        self.gathering = self.health.has_news_due(snapshot.taken.moment);
+        self.has_news_due = self.health.has_news_due(snapshot.taken.moment);
         snapshot.findings = self.findings.clone();
+        snapshot.unmatched_mutes = self.unmatched_mutes.clone();
         snapshot.incidents = self.health.incidents();
         snapshot.verification = self.verification.clone();
+        assessed
     }
 
     /// Takes the requests that are its own. Their effect shows at the next `update`.
     pub fn handle(&mut self, request: Request, snapshot: &Snapshot, replies: &Replies) {
         self.changed = true;
-        let now = snapshot.taken.wall;
         match request {
-            Request::Mute { id, reason, lasting } => {
-                let until = lasting.and_then(|lasting| now.checked_add(lasting).ok());
-                let mute = Some(Mute { reason, user: store::user_name(), since: now, until });
-                let done = format!("Muted for {}", lasting.map_or("good".into(), units::duration));
-                self.change_mute(Change { id, mute, now, done }, replies);
-            }
-            Request::Unmute(id) => {
-                self.change_mute(Change { id, mute: None, now, done: "No longer muted".into() }, replies);
-            }
-            Request::Verify(Some((port, planned))) => replies.send(self.begin_verifying(port, planned, snapshot)),
-            Request::Verify(None) => self.end_verifying(replies),
-            _ => {}
+            Request::Verify(Some((port, planned))) => self.begin_verifying(port, planned, snapshot, replies),
+            Request::Verify(None) => self.end_verifying(snapshot),
+            other => self.mark(Change::requested(other, snapshot), snapshot, replies),
         }
     }
 
     /// Whether `update` may have news that no sweep or event brought.
     pub fn has_news(&self) -> bool {
-        let file_changed = |file: &MutesFile| file.mutes.has_changed().unwrap_or(false);
-        self.changed || self.gathering || self.mutes_file.as_ref().is_some_and(file_changed)
+        let file_changed = |file: &MutesFile| file.marks.has_changed().unwrap_or(false);
+        self.changed || self.has_news_due || self.mutes_file.as_ref().is_some_and(file_changed)
     }
 
-    fn change_mute(&mut self, change: Change, replies: &Replies) {
-        if let Some(file) = &self.mutes_file {
-            return file.change(change, replies);
+    fn follow_file(&mut self, snapshot: &Snapshot, events: &mut Vec<Event>) {
+        let Some(file) = &mut self.mutes_file else { return };
+        let trouble = |text| Event::new(snapshot.taken.wall, Severity::Warning, EventKind::Monitor, None, text);
+        events.extend(file.troubles.try_iter().map(trouble));
+        if file.marks.has_changed().unwrap_or(false) {
+            self.marks = file.marks.borrow_and_update().clone();
+            self.on_marks_changed();
         }
-        match change.mute {
-            Some(mute) => self.mutes.insert(change.id, mute),
-            None => self.mutes.remove(&change.id),
+    }
+
+    fn on_marks_changed(&mut self) {
+        self.health.set_repairs(self.marks.repairs.iter().map(|record| record.repair.clone()).collect());
+        self.changed = true;
+    }
+
+    fn mark(&mut self, change: Result<Change, String>, snapshot: &Snapshot, replies: &Replies) {
+        match (change, &mut self.mutes_file) {
+            (Err(refusal), _) => replies.send(Err(refusal)),
+            (Ok(change), Some(file)) => file.change(change, snapshot.taken.wall, replies),
+            (Ok(change), None) => {
+                self.marks.apply(&change, snapshot.taken.wall);
+                self.on_marks_changed();
+                replies.send(Ok(format!("{}, in this run only", change.outcome())));
+            }
+        }
+    }
+
+    fn begin_verifying(&mut self, id: PortId, planned: Duration, snapshot: &Snapshot, replies: &Replies) {
+        let Some(port) = snapshot.topology.port_index(id).filter(|&port| snapshot.topology[port].listed) else {
+            return replies.send(Err("That port has no cable to verify".into()));
         };
-        replies.send(Ok(format!("{}, in this run only", change.done)));
-    }
-
-    fn begin_verifying(&mut self, id: PortId, planned: Duration, snapshot: &Snapshot) -> Result<String, String> {
-        let port = snapshot.topology.port_index(id).filter(|&port| snapshot.topology[port].listed);
-        let mut watch = LinkWatch::new(snapshot, port.ok_or("That port has no cable to verify")?, planned);
+        let mut watch = LinkWatch::new(snapshot, port, planned);
         let verification = watch.observe(snapshot, &[], self.health.thresholds());
-        let reply = format!("Watching {} for {}", verification.link, units::duration(planned));
-        self.trial = if verification.finished { None } else { Some(watch) };
-        self.verification = Some(Arc::new(verification));
-        Ok(reply)
+        replies.send(Ok(format!("Watching {} for {}", verification.link, units::duration(planned))));
+        self.link_watch = Some((watch, replies.clone()));
+        self.on_verification(verification, snapshot);
     }
 
-    fn end_verifying(&mut self, replies: &Replies) {
-        if self.trial.take().is_some()
-            && let Some(verification) = &mut self.verification
-        {
-            Arc::make_mut(verification).finished = true;
-            replies.send(Ok(format!("{}: {}", verification.verdict, verification.link)));
+    fn end_verifying(&mut self, snapshot: &Snapshot) {
+        if let (Some((_, replies)), Some(so_far)) = (&self.link_watch, &self.verification) {
+            replies.send(Ok(format!("{}: {}", so_far.verdict, so_far.link)));
+            self.on_verification(Verification { finished: true, ..Verification::clone(so_far) }, snapshot);
         }
+    }
+
+    fn on_verification(&mut self, verification: Verification, snapshot: &Snapshot) {
+        if verification.finished
+            && let Some((_, replies)) = self.link_watch.take()
+            && verification.proves_repair()
+        {
+            self.mark(Change::repair(snapshot, verification.port), snapshot, &replies);
+        }
+        self.verification = Some(Arc::new(verification));
     }
 }

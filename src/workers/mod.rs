@@ -6,6 +6,7 @@ pub mod diagnosis;
 pub mod follow;
 pub mod http;
 pub mod key_files;
+pub mod memory;
 mod publisher;
 pub mod recorder;
 pub mod replay;

@@ -9,15 +9,15 @@ use std::{
 
 use tokio::sync::watch;
 
-use super::{CollectError, Setup, Sidecar, diagnosis::Diagnosis};
+use super::{CollectError, Setup, Sidecar, diagnosis::Diagnosis, memory::Memory};
 use crate::{
     fabric::{
-        Event, EventKind, Phase, Replies, Request, Rise, Severity, Snapshot,
+        Baseline, Event, EventKind, Phase, Replies, Request, Rise, Severity, Snapshot,
         hosts::{HostRule, Hosts},
         scope::ScopeCache,
         units,
     },
-    store::{SAVED_SNAPSHOTS, document},
+    store::{NO_STATE_FOLDER, SAVED_SNAPSHOTS, document},
 };
 
 /// What the engine knows, and what has happened since the update before.
@@ -37,7 +37,12 @@ pub struct Update {
 pub struct Published {
     pub events: Vec<Event>,
     pub took: Duration,
+    /// Set once, when the first discovery has ended and the earlier look is chosen.
+    pub recalled: Option<Recalled>,
 }
+
+/// The look that the run carries on from, if there is any.
+pub struct Recalled(pub Option<Arc<Baseline>>);
 
 pub struct Publisher {
     /// The latest snapshot, with the findings outside its scope still in it.
@@ -46,6 +51,7 @@ pub struct Publisher {
     replies: Replies,
     sidecars: Vec<Box<dyn Sidecar>>,
     diagnosis: Option<Diagnosis>,
+    memory: Option<Memory>,
     host_rule: HostRule,
     /// The revision of the topology that `draft.hosts` was built from.
     hosts_revision: u64,
@@ -65,6 +71,7 @@ impl Publisher {
             replies,
             sidecars: Vec::new(),
             diagnosis: setup.diagnosis,
+            memory: setup.memory,
             host_rule: setup.host_rule,
             hosts_revision: 0,
             scope: if setup.confine { named.clone() } else { None },
@@ -91,12 +98,17 @@ impl Publisher {
     /// Writes the latest snapshot from a thread of its own, since the disk may be slow.
     pub fn save(&self) {
         let Some(state_folder) = &self.state_folder else {
-            return self.replies.send(Err("Not saved: there is no state folder; set HOME or XDG_STATE_HOME".into()));
+            return self.replies.send(Err(format!("Not saved: {NO_STATE_FOLDER}")));
         };
         let folder = state_folder.join(SAVED_SNAPSHOTS);
         let snapshot = self.snapshots.borrow().clone();
         let replies = self.replies.clone();
         std::thread::spawn(move || replies.send(document::save_and_tell(&folder, &snapshot)));
+    }
+
+    /// Saves the latest look now, and gives any warning that came too late to be an event.
+    pub fn remember(&mut self) -> Option<String> {
+        self.memory.as_mut()?.finish()
     }
 
     /// Publishes if anything is new. An error says why the program must end.
@@ -108,7 +120,9 @@ impl Publisher {
             self.adopt(snapshot);
         }
         self.draft.taken = now;
-        if self.draft.phase == Phase::Polling {
+        let recalled = self.recall(&mut events)?;
+        // A name may be that of a lost node, which the engine has yet to be told of.
+        if self.draft.phase == Phase::Polling && recalled.is_none() {
             events.extend(self.check_names()?);
         }
         for sidecar in &mut self.sidecars {
@@ -118,10 +132,15 @@ impl Publisher {
             }
         }
         if !is_news && events.is_empty() && !self.diagnosis.as_ref().is_some_and(Diagnosis::has_news) {
-            return Ok(Published::default());
+            return Ok(Published { recalled, ..Published::default() });
         }
-        if let Some(diagnosis) = &mut self.diagnosis {
-            diagnosis.update(&mut self.draft, &rises, &mut events);
+        if let Some(diagnosis) = &mut self.diagnosis
+            && diagnosis.update(&mut self.draft, &rises, &mut events)
+        {
+            self.sidecars.iter_mut().for_each(|sidecar| sidecar.judged(diagnosis));
+            if let Some(memory) = &mut self.memory {
+                memory.note(&self.draft, diagnosis);
+            }
         }
         if let Some(scope) = &self.draft.scope {
             events.retain(|event| scope.admits_event(event));
@@ -139,7 +158,13 @@ impl Publisher {
         for sidecar in &mut self.sidecars {
             sidecar.published(&snapshot, &events);
         }
-        Ok(Published { events, took: began.elapsed() })
+        Ok(Published { events, took: began.elapsed(), recalled })
+    }
+
+    fn recall(&mut self, events: &mut Vec<Event>) -> Result<Option<Recalled>, CollectError> {
+        let (Some(memory), Some(diagnosis)) = (&mut self.memory, &mut self.diagnosis) else { return Ok(None) };
+        let has_settled = memory.recall(&mut self.draft, diagnosis, events)?;
+        Ok(has_settled.then(|| Recalled(memory.baseline())))
     }
 
     /// Makes the engine's snapshot the draft, and carries over what is built up here.

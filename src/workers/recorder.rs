@@ -9,10 +9,11 @@ use std::{
     time::Duration,
 };
 
-use super::Sidecar;
+use super::{Sidecar, diagnosis::Diagnosis};
 use crate::{
     fabric::{Event, EventKind, Moment, Now, Phase, Severity, Snapshot, units},
     formats::FileError,
+    health::Saved,
     store::recording::{RecordingError, Writer},
 };
 
@@ -34,6 +35,8 @@ pub struct Recorder {
     handed_over: Option<Stamp>,
     /// The events that no snapshot has carried yet.
     events: Vec<Event>,
+    /// That of the snapshot that is being published.
+    diagnosis: Option<Saved>,
     skipped_sweeps: u64,
     reported: Option<Moment>,
 }
@@ -50,7 +53,7 @@ struct Shared {
 
 #[derive(Default)]
 struct Queue {
-    snapshots: VecDeque<(Arc<Snapshot>, Vec<Event>)>,
+    snapshots: VecDeque<Entry>,
     /// Those in `snapshots`, and those that the writer has not stored yet.
     waiting_events: usize,
     lost_events: usize,
@@ -62,12 +65,19 @@ struct Queue {
     news: Vec<(Severity, String)>,
 }
 
+struct Entry {
+    snapshot: Arc<Snapshot>,
+    events: Vec<Event>,
+    diagnosis: Option<Saved>,
+}
+
 /// What makes a snapshot worth a frame of its own, events apart.
 #[derive(Clone, Copy)]
 struct Stamp {
     taken: Moment,
     /// The count of sweeps, the revision of the topology, and the phase.
     state: (u64, u64, Phase),
+    muted_findings: usize,
 }
 
 impl Recorder {
@@ -87,7 +97,7 @@ impl Recorder {
             .name("recorder".into())
             .spawn(work)
             .map_err(|cause| FileError::unreadable(path, cause))?;
-        Ok(Self { backlog, handed_over: None, events: Vec::new(), skipped_sweeps: 0, reported: None })
+        Ok(Self { backlog, handed_over: None, events: Vec::new(), diagnosis: None, skipped_sweeps: 0, reported: None })
     }
 
     pub fn backlog(&self) -> Backlog {
@@ -100,7 +110,10 @@ impl Recorder {
             (Phase::Polling, _) if snapshot.sweep_count == 0 => false,
             (_, None) => true,
             (_, Some(last)) => {
-                last.state != now.state || !self.events.is_empty() || now.taken.since(last.taken) >= LONGEST_PAUSE
+                last.state != now.state
+                    || last.muted_findings != now.muted_findings
+                    || !self.events.is_empty()
+                    || now.taken.since(last.taken) >= LONGEST_PAUSE
             }
         }
     }
@@ -132,7 +145,12 @@ impl Sidecar for Recorder {
         Some(FileError::content(&self.backlog.0.path, fault).to_string())
     }
 
+    fn judged(&mut self, diagnosis: &Diagnosis) {
+        self.diagnosis = Some(diagnosis.save());
+    }
+
     fn published(&mut self, snapshot: &Arc<Snapshot>, events: &[Event]) {
+        let diagnosis = self.diagnosis.take();
         let mut queue = self.backlog.0.queue();
         if queue.closed {
             return;
@@ -143,17 +161,23 @@ impl Sidecar for Recorder {
         queue.lost_events += events.len() - taken;
 
         let state = (snapshot.sweep_count, snapshot.topology.revision(), snapshot.phase);
-        let stamp = Stamp { taken: snapshot.taken.moment, state };
+        let muted_findings = snapshot.findings.iter().filter(|finding| finding.mute.is_some()).count();
+        let stamp = Stamp { taken: snapshot.taken.moment, state, muted_findings };
         if !self.is_due(stamp, snapshot) {
             return;
         }
         self.handed_over = Some(stamp);
         if queue.snapshots.len() < WAITING_SNAPSHOTS {
-            queue.snapshots.push_back((snapshot.clone(), mem::take(&mut self.events)));
-        } else if let Some((last, events)) = queue.snapshots.back_mut() {
-            self.skipped_sweeps += snapshot.sweep_count.saturating_sub(last.sweep_count);
-            *last = snapshot.clone();
-            events.append(&mut self.events);
+            queue.snapshots.push_back(Entry {
+                snapshot: snapshot.clone(),
+                events: mem::take(&mut self.events),
+                diagnosis,
+            });
+        } else if let Some(last) = queue.snapshots.back_mut() {
+            self.skipped_sweeps += snapshot.sweep_count.saturating_sub(last.snapshot.sweep_count);
+            last.snapshot = snapshot.clone();
+            last.diagnosis = diagnosis;
+            last.events.append(&mut self.events);
         }
         self.backlog.0.changed.notify_all();
     }
@@ -181,28 +205,29 @@ impl Shared {
         self.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn next(&self) -> Option<(Arc<Snapshot>, Vec<Event>, bool)> {
+    fn next(&self) -> Option<(Entry, bool)> {
         self.queue().writing = false;
         self.changed.notify_all();
         let idle = |queue: &mut Queue| queue.snapshots.is_empty() && !queue.closing;
         let mut queue = self.changed.wait_while(self.queue(), idle).unwrap_or_else(PoisonError::into_inner);
-        let (snapshot, events) = queue.snapshots.pop_front()?;
+        let entry = queue.snapshots.pop_front()?;
         queue.writing = true;
-        Some((snapshot, events, queue.closing))
+        Some((entry, queue.closing))
     }
 
     fn write_all(&self, mut writer: Writer) {
         let path = self.path.display();
         let mut events = Vec::new();
         let mut failed: Option<Moment> = None;
-        while let Some((snapshot, more, closing)) = self.next() {
+        while let Some((Entry { snapshot, events: more, diagnosis }, closing)) = self.next() {
             events.extend(more);
             let now = snapshot.taken.moment;
             if !closing && failed.is_some_and(|failed| now.since(failed) < RETRY_AFTER) {
                 continue;
             }
             let unstored = events.len();
-            let outcome = writer.append(&snapshot, &mut events);
+            let diagnosis = diagnosis.and_then(|diagnosis| serde_json::to_vec(&diagnosis).ok());
+            let outcome = writer.append_judged(&snapshot, &mut events, diagnosis.as_deref());
             let mut queue = self.queue();
             queue.waiting_events = (queue.waiting_events + events.len()).saturating_sub(unstored);
             match outcome {

@@ -24,6 +24,7 @@ use crate::{
     formats::FileError,
     store::{
         document,
+        mutes::MuteFiles,
         recording::{self, Recording},
     },
 };
@@ -35,6 +36,9 @@ pub struct Options {
     pub host_rule: HostRule,
     /// Where a snapshot is saved on request.
     pub save_folder: PathBuf,
+    /// Where mutes and repairs go while a recording is followed: of a real fabric, and of a simulated one.
+    pub mutes: Option<MuteFiles>,
+    pub simulated_mutes: Option<MuteFiles>,
 }
 
 /// The first moment that is shown of a file.
@@ -62,13 +66,14 @@ pub fn open(path: &Path, options: Options) -> Result<Source, FileError> {
     Ok(source)
 }
 
-/// A live source that can step back through its own recording while collection goes on.
-pub fn with_history(live: Source, path: &Path, options: Options) -> Source {
+/// A live source that can step back while collection goes on: through `path`, which it records to, or else through
+/// the recording that its earlier look names.
+pub fn with_history(live: Source, path: Option<&Path>, options: Options) -> Source {
     let Source { mut snapshots, requests, replies } = live;
     let first = snapshots.borrow_and_update().clone();
-    let player = Player::new(path, options.host_rule.clone());
+    let player = path.map(|path| Player::new(path, options.host_rule.clone()));
     let live = Live { snapshots: snapshots.clone(), requests };
-    let (server, source) = Server::new(first, Some(player), Some(live), options);
+    let (server, source) = Server::new(first, player, Some(live), options);
     let forwarding = forward(snapshots, replies, server.snapshots.clone(), server.replies.clone());
     // On a thread of their own, so that reading the recording never holds live snapshots up.
     thread::spawn(move || tokio::runtime::Builder::new_current_thread().build().map(|run| run.block_on(forwarding)));

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::diagnosis::Diagnosis;
+use super::{diagnosis::Diagnosis, memory::Memory};
 use crate::{
     engine,
     fabric::{hostlist::Hostlist, hosts::HostRule},
@@ -22,6 +22,8 @@ pub struct Setup {
     /// Whether to poll and publish only what serves `nodes`; the dashboard narrows its own view instead.
     pub confine: bool,
     pub diagnosis: Option<Diagnosis>,
+    /// The earlier looks that `diagnosis` may carry on from.
+    pub memory: Option<Memory>,
     /// Where the reset log and saved snapshots go. With none, both are refused on a real fabric.
     pub state_folder: Option<PathBuf>,
 }
@@ -37,6 +39,7 @@ impl Default for Setup {
             nodes: None,
             confine: true,
             diagnosis: Diagnosis::new(Thresholds::default(), None).ok(),
+            memory: None,
             state_folder: None,
         }
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::diagnosis::Diagnosis;
 use crate::fabric::{Event, Now, Snapshot};
 
 /// Its methods run on the publisher's thread. One that blocks holds up every snapshot.
@@ -10,6 +11,9 @@ pub trait Sidecar: Send {
     fn before_publish(&mut self, _now: Now, _snapshot: &mut Snapshot, _events: &mut Vec<Event>) -> bool {
         false
     }
+
+    /// Called before `published` if that snapshot has been judged anew.
+    fn judged(&mut self, _diagnosis: &Diagnosis) {}
 
     /// Called with every snapshot, and the events since the one before.
     fn published(&mut self, _snapshot: &Arc<Snapshot>, _events: &[Event]) {}

@@ -73,6 +73,11 @@ impl<R> Pending<R> {
         self.0.recv().expect("a worker's thread ends early only by a panic")
     }
 
+    /// `None` if it is not done in time.
+    pub fn wait_for(self, patience: Duration) -> Option<R> {
+        self.0.recv_timeout(patience).ok()
+    }
+
     /// Takes the job out of `slot` if it is done.
     pub fn take_if_done(slot: &mut Option<Self>) -> Option<R> {
         match slot.as_ref()?.0.try_recv() {

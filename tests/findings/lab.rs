@@ -46,7 +46,7 @@ fn only_the_link_whose_own_errors_rise_is_blamed() {
 
     for (nodes, status) in [("node[3-4]", 1), ("node[0-3],node5", 0)] {
         rise(&mut lab, 0);
-        let check = during(&mut lab, &format!("check --sweeps 4 --nodes {nodes}"), &mut rise);
+        let check = during(&mut lab, &format!("check --no-memory --sweeps 4 --nodes {nodes}"), &mut rise);
         assert_eq!((check.status.code(), check.stdout.contains("bad-link")), (Some(status), status == 1), "{check:?}");
     }
 }
@@ -86,7 +86,7 @@ fn a_cable_moved_after_a_baseline_of_either_kind_is_moved() {
 #[ignore = "needs ibsim and OpenSM"]
 fn check_is_3_for_what_it_cannot_read_unless_it_finds_something() {
     let mut lab = Lab::small();
-    let check = |lab: &Lab| run(lab.fabrictop().args(["check", "--interval", "100ms"]));
+    let check = |lab: &Lab| run(lab.fabrictop().args(["check", "--no-memory", "--interval", "100ms"]));
     assert!(check(&lab).success().ends_with("No findings.\n"));
     lab.console(&format!("Error \"{}\"[1] 100 18", lab.wiring.id("node4")));
     let partial = check(&lab);

@@ -6,7 +6,7 @@ mod lab;
 mod mutes;
 mod random;
 mod resuming;
-mod rig;
+pub mod rig;
 mod samples;
 mod scenarios;
 mod scope;

@@ -4,6 +4,7 @@ use std::{fs, path::Path, time::Duration};
 
 use fabrictop::{
     fabric::{Mute, Request},
+    store::mutes::MuteFiles,
     workers::{Setup, diagnosis::Diagnosis},
 };
 use jiff::SignedDuration;
@@ -15,7 +16,10 @@ fn instance(mutes: &Path) -> Rig {
     let slow = steps(r#"{ fault = "train", port = "leaf2/3", width = "1x" }"#);
     Rig::small(
         slow,
-        Setup { diagnosis: Diagnosis::new(Default::default(), Some(mutes.to_owned())).ok(), ..Setup::default() },
+        Setup {
+            diagnosis: Diagnosis::new(Default::default(), Some(MuteFiles::only(mutes.to_owned()))).ok(),
+            ..Setup::default()
+        },
     )
 }
 

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use fabrictop::{fabric::FindingId, store::mutes};
+use fabrictop::{fabric::FindingId, store::mutes::MuteFiles};
 use serde_json::Value;
 
 use crate::support::{fabrictop, fabrictop_in, run};
@@ -21,7 +21,7 @@ pub fn sample(name: &str) -> PathBuf {
 
 #[test]
 fn mutes_of_format_1_are_read_whole() {
-    let mutes = mutes::read(&sample("mutes-1.toml")).unwrap();
+    let mutes = MuteFiles::only(sample("mutes-1.toml")).read().unwrap().mutes;
     assert_eq!(mutes.len(), 2);
     assert_eq!(mutes[&FindingId(MUTED_FOR_GOOD.into())].until, None);
     let mute = &mutes[&FindingId(MUTED_FOR_A_DAY.into())];
@@ -63,4 +63,14 @@ fn a_reset_log_of_format_1_is_kept_and_continued_with_the_same_fields() {
             _ => assert_eq!(&added[field], value, "{field}"),
         }
     }
+}
+
+#[test]
+fn repairs_of_format_2_are_read_whole() {
+    let repairs = MuteFiles::only(sample("mutes-2.toml")).read().unwrap().repairs;
+    let first = &repairs[0];
+    assert_eq!((repairs.len(), first.link.as_str(), first.repair.user.as_str()), (2, "leaf0/7 ↔ spine0/1", "root"));
+    assert_eq!(first.repair.time, "2026-12-29T06:44:02.639607821Z".parse().unwrap());
+    let totals: Vec<_> = first.repair.ends.iter().map(|end| end.totals.clone().unwrap()).collect();
+    assert_eq!(totals, [vec![(fabrictop::wire::Counter::SymbolErrorCounter, 60000)], vec![]]);
 }

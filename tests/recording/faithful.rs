@@ -3,7 +3,9 @@
 use std::{sync::Arc, time::Duration};
 
 use fabrictop::{
-    fabric::{Event, EventKind, History, ReadStatus, Reading, Request, ResetOrder, Snapshot, Topology},
+    fabric::{
+        Event, EventKind, History, ReadStatus, Reading, Request, ResetOrder, Rise, Snapshot, SweepRecord, Topology,
+    },
     sim,
     store::recording::{DEFAULT_LIMIT, Rebuilder, Recording},
     wire::{Counter, CounterSet},
@@ -74,8 +76,14 @@ fn assert_same(replayed: &Snapshot, live: &Snapshot, with_traffic: bool) {
     assert_eq!((&replayed.findings, &replayed.trap_counts), (&live.findings, &live.trap_counts));
     assert_eq!((&replayed.adapters, replayed.discovery), (&live.adapters, live.discovery));
     assert_eq!(events(replayed), events(live));
+    assert_eq!(replayed.incidents, live.incidents);
     let mut charted = replayed.history.sweeps().rev().zip(live.history.sweeps().rev());
-    assert!(charted.all(|(replayed, live)| replayed == live), "history at {:?}", live.taken);
+    // A recording keeps the span of each sweep, not that of each rise, which only live judging uses.
+    let as_stored = |live: &SweepRecord| {
+        let rises = live.rises.iter().map(|&rise| Rise { span: live.span, ..rise }).collect();
+        SweepRecord { rises, ..live.clone() }
+    };
+    assert!(charted.all(|(replayed, live)| *replayed == as_stored(live)), "history at {:?}", live.taken);
     let traffic = CounterSet::TRAFFIC | CounterSet::only(Counter::PortXmitWait);
     let compared = if with_traffic { CounterSet::ALL } else { CounterSet::ALL - traffic };
     let view = |reading: &Reading| {
@@ -161,7 +169,8 @@ fn a_clock_that_is_set_back_loses_no_frame() {
     rig.clock.step_wall(jiff::SignedDuration::from_hours(-1));
     rig.run(10);
     let live = rig.finish();
-    let last = replayed_at(&path, after(10));
+    assert_eq!(replayed_at(&path, after(10)).sweep_count, 5);
+    let last = replayed_at(&path, after(20) - Duration::from_hours(1));
     assert_eq!(last.sweep, live.last().unwrap().sweep);
     assert_eq!(last.history.sweeps().len() as u64, last.sweep_count);
 }

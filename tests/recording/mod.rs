@@ -7,6 +7,6 @@ mod documents;
 mod faithful;
 mod lab;
 mod limits;
-mod rig;
+pub mod rig;
 mod samples;
 mod seeking;

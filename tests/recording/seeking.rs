@@ -101,7 +101,8 @@ fn a_live_source_steps_back_while_collection_goes_on() {
     let (publisher, snapshots) = watch::channel(rig.collector.snapshot());
     let (requests, inbox) = mpsc::channel();
     let (collector, replies) = Replies::channel();
-    let mut source = replay::with_history(Source { snapshots, requests, replies }, &path, saving_in(folder.path()));
+    let mut source =
+        replay::with_history(Source { snapshots, requests, replies }, Some(&path), saving_in(folder.path()));
     assert_eq!(shown(&source, |snapshot| snapshot.timeline.is_some()).viewpoint, Viewpoint::Live);
 
     seek(&source, Seek::To(after(7)));

@@ -48,6 +48,7 @@ fn isolate(command: &mut Command, home: &Path) {
     command.env("HOME", home).env("OSM_CACHE_DIR", home).env("TZ", "UTC").env("LC_ALL", "C.UTF-8");
     command.env("XDG_CONFIG_HOME", home.join(".config")).env("XDG_CACHE_HOME", home.join(".cache"));
     command.env("XDG_STATE_HOME", home.join(".local/state")).env("XDG_DATA_HOME", home.join(".local/share"));
+    command.env("FABRICTOP_SERVICE_DIR", home.join("no-service"));
     command.env_remove("NO_COLOR").env_remove("COLORTERM").env_remove("TMUX");
 }
 

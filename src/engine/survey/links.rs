@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     fabric::{
-        EventKind, NodeIndex, PortId, PortIndex, Severity, Subject,
+        EventKind, NodeIndex, Now, PortId, PortIndex, Severity, Subject, Topology,
         location::{LINK_MARK, Link},
     },
     wire::{PhysicalState, PortNumber, PortState, smp::NodeInfo},
@@ -100,6 +100,14 @@ impl Survey {
         }
         self.conflicts.withdraw(self.subnet.topology.id(index));
         self.on_seen_in_place(index);
+    }
+
+    /// Lists as lost what an earlier look had and this discovery has not found.
+    pub fn recall(&mut self, now: Now, earlier: &Topology) {
+        if !self.subnet.is_local_port_down() {
+            self.subnet.topology.add_lost(earlier, now.wall, self.keep_lost);
+            self.subnet.routes.invalidate();
+        }
     }
 
     /// Marks as lost the nodes to which no link that is up leads any more.

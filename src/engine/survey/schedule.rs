@@ -182,7 +182,8 @@ impl Survey {
     }
 
     fn has_expired(&self, now: Moment, node: &Node) -> bool {
-        node.lost.is_some_and(|lost| now.since(lost.moment) >= self.keep_lost || self.outdated.contains(&node.guid))
+        let now = Now { moment: now, ..self.now };
+        node.lost.is_some_and(|lost| now.since(lost) >= self.keep_lost || self.outdated.contains(&node.guid))
     }
 
     fn next_question(&mut self) -> Option<Question> {

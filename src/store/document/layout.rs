@@ -214,6 +214,20 @@ pub struct Finding {
     pub mute: Option<Mute>,
 }
 
+#[derive(Serialize)]
+pub struct Incidents {
+    pub format: u64,
+    pub incidents: Vec<Incident>,
+}
+
+#[derive(Serialize)]
+pub struct Incident {
+    #[serde(flatten)]
+    pub finding: Finding,
+    pub closed: Option<Time>,
+    pub excuse: Option<Text>,
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct End {
     pub guid: Guid,

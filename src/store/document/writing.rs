@@ -13,7 +13,8 @@ use super::{
 };
 use crate::{
     fabric::{
-        Finding, Location, Manager, NodeIndex, Phase, PortId, PortIndex, ReadStatus, Reading, Snapshot, SweepSummary,
+        Finding, Incident, Location, Manager, NodeIndex, Phase, PortId, PortIndex, ReadStatus, Reading, Snapshot,
+        SweepSummary,
     },
     wire::{
         Counter,
@@ -41,6 +42,21 @@ pub fn write(out: &mut dyn Write, snapshot: &Snapshot, sweeps: &[SweepSummary]) 
     };
     serde_json::to_writer(&mut *out, &document)?;
     writeln!(out)
+}
+
+/// The document of `fabrictop incidents`: each as a finding is in a snapshot, with its end.
+pub fn write_incidents(out: &mut dyn Write, incidents: &[Incident]) -> io::Result<()> {
+    let incidents: Vec<_> = incidents.iter().map(incident).collect();
+    serde_json::to_writer(&mut *out, &layout::Incidents { format: FORMAT, incidents })?;
+    writeln!(out)
+}
+
+fn incident(incident: &Incident) -> layout::Incident {
+    layout::Incident {
+        finding: finding(&incident.finding),
+        closed: incident.closed.map(Time),
+        excuse: incident.excuse.clone(),
+    }
 }
 
 struct Nodes<'a>(&'a Snapshot);

@@ -18,6 +18,8 @@ const TABLES: &[Table] = &[
         columns: "frame INTEGER NOT NULL, name TEXT NOT NULL, data BLOB NOT NULL",
         indexed: Some("frame"),
     },
+    // One row: the latest findings with their evidence, for the next run to carry on from.
+    Table { name: "diagnosis", columns: "frame INTEGER PRIMARY KEY, data BLOB NOT NULL", indexed: None },
     // What the clock said where that is less than `frames.time_ms`, which never falls.
     Table {
         name: "clock_behind",

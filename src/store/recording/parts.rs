@@ -15,7 +15,11 @@ use super::{
 };
 use crate::fabric::Snapshot;
 
-pub const PARTS: &[Part] = &[];
+pub const PARTS: &[Part] = &[Part {
+    name: "incidents",
+    of: |snapshot| snapshot.incidents.clone(),
+    restore: |snapshot, json| serde_json::from_slice(json).map(|incidents| snapshot.incidents = incidents),
+}];
 
 pub struct Part {
     name: &'static str,

@@ -62,9 +62,9 @@ impl Rebuilder {
     pub fn snapshot(&mut self, recording: &Recording, frame: Frame) -> Result<Snapshot> {
         let database = &recording.database;
         let (mut snapshot, scope, events_dropped) = self.rebuild_exact(recording, frame)?;
-        let epoch = database.value("SELECT epoch FROM frames WHERE id = ?", [frame.id])?.unwrap_or_default();
         let slots = snapshot.topology.port_slots();
-        let mut traffic = TrafficReader { database, epoch, full: None, average: None };
+        let mut traffic = TrafficReader::new(database, frame)?;
+        let epoch = traffic.epoch;
 
         let mut past = match self.past.take() {
             Some(past) if past.frame <= frame && past.epoch == epoch && recording.holds(past.frame)? => past,
@@ -87,12 +87,7 @@ impl Rebuilder {
         snapshot.feed = past.feed.clone();
         self.past = Some(past);
 
-        let with_traffic = "SELECT id FROM frames WHERE id <= ? AND (is_sweep OR is_full) ORDER BY id DESC LIMIT 1";
-        let with_traffic = database.value(with_traffic, [frame.id])?.ok_or_else(missing)?;
-        let (rates, traffic_step) = traffic.rates(with_traffic, &snapshot.readings)?;
-        let kept = traffic.kept_until(with_traffic)?.ok_or_else(missing)?;
-        traffic.totals(kept.id)?.restore(&rates, &mut snapshot.readings, slots);
-
+        let traffic_step = traffic.restore(frame, &mut snapshot)?;
         snapshot.viewpoint = Viewpoint::Past;
         snapshot.timeline = Some(Arc::new(Timeline { traffic_step, ..recording.timeline()? }));
         Ok(match scope.and_then(|hostlist| hostlist.parse().ok()) {
@@ -101,9 +96,11 @@ impl Rebuilder {
         })
     }
 
-    /// Without traffic, history and events.
-    pub(super) fn exact_part(&mut self, recording: &Recording, frame: Frame) -> Result<Snapshot> {
-        Ok(self.rebuild_exact(recording, frame)?.0)
+    /// Without history and events, and so with less work.
+    pub(super) fn counters(&mut self, recording: &Recording, frame: Frame) -> Result<Snapshot> {
+        let (mut snapshot, ..) = self.rebuild_exact(recording, frame)?;
+        TrafficReader::new(&recording.database, frame)?.restore(frame, &mut snapshot)?;
+        Ok(snapshot)
     }
 
     fn rebuild_exact(&mut self, recording: &Recording, frame: Frame) -> Result<(Snapshot, Option<String>, u64)> {
@@ -160,7 +157,22 @@ struct TrafficReader<'a> {
     average: Option<(Frame, Arc<Rates>)>,
 }
 
-impl TrafficReader<'_> {
+impl<'a> TrafficReader<'a> {
+    fn new(database: &'a Connection, frame: Frame) -> Result<Self> {
+        let epoch = database.value("SELECT epoch FROM frames WHERE id = ?", [frame.id])?.unwrap_or_default();
+        Ok(Self { database, epoch, full: None, average: None })
+    }
+
+    /// Fills in the snapshot of `frame`. Where traffic was thinned, it gives the span that rates are averaged over.
+    fn restore(&mut self, frame: Frame, snapshot: &mut Snapshot) -> Result<Option<Duration>> {
+        let with_traffic = "SELECT id FROM frames WHERE id <= ? AND (is_sweep OR is_full) ORDER BY id DESC LIMIT 1";
+        let with_traffic = self.database.value(with_traffic, [frame.id])?.ok_or_else(missing)?;
+        let (rates, step) = self.rates(with_traffic, &snapshot.readings)?;
+        let kept = self.kept_until(with_traffic)?.ok_or_else(missing)?;
+        self.totals(kept.id)?.restore(&rates, &mut snapshot.readings, snapshot.topology.port_slots());
+        Ok(step)
+    }
+
     fn kept(&self, nearest: &str, frame: i64) -> Result<Option<Frame>> {
         reader::frame(self.database, &format!("WHERE id = ({nearest}) AND epoch = ?"), [frame, self.epoch])
     }

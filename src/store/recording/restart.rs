@@ -1,68 +1,90 @@
-//! Appending to an earlier run's recording: is it the same fabric, and what happened meanwhile?
+//! What a later run takes from a recording: whose it is, its last look, and what happened in the gap since.
 
-use rusqlite::Connection;
-use rustc_hash::FxHashSet;
+use rusqlite::{Connection, params};
+use serde::de::DeserializeOwned;
 
-use super::{RecordingError, Result, database::Queries};
+use super::{
+    Frame, Rebuilder, Recording, RecordingError, Result, database::Queries, overview::Overview, packing::decompress,
+    reader,
+};
 use crate::{
-    fabric::{ClearCause, Event, EventKind, PortIndex, Severity, Snapshot, Subject, units},
-    wire::{Counter, CounterSet, Guid, link::NodeKind},
+    fabric::{Baseline, ClearCause, Event, EventKind, Severity, Snapshot, Subject, SubnetId, units},
+    store::look::{Diagnosed, Look},
+    wire::{CounterSet, link::NodeKind},
 };
 
-/// Switches tell fabrics apart, since hosts move between them. Most of the smaller set must be in the larger one,
-/// so that a fabric may grow, or be seen only in part. Simulated fabrics all number their nodes alike, so there
-/// most of the larger set must be in the smaller one.
-pub fn check_fabric(database: &Connection, snapshot: &Snapshot) -> Result<()> {
-    let known: Vec<(String, String, bool)> = database.rows("SELECT guid, kind, simulated FROM nodes", [])?;
-    let Some(&(_, _, simulated)) = known.first() else { return Ok(()) };
-    if simulated != snapshot.origin.simulated {
-        return Err(RecordingError::OtherFabric(if simulated { "a simulated one" } else { "a real one" }.to_owned()));
+impl Recording {
+    pub fn subnet(&self) -> Result<SubnetId> {
+        let mut subnet = SubnetId::default();
+        for (guid, kind, simulated) in
+            self.database.rows::<(String, String, bool)>("SELECT guid, kind, simulated FROM nodes", [])?
+        {
+            subnet.simulated = simulated;
+            subnet.add(guid.parse().map_err(RecordingError::damaged)?, kind == NodeKind::Switch.name());
+        }
+        Ok(subnet)
     }
-    let is_switch = |kind: &str| kind == NodeKind::Switch.name();
-    let by_switches = !simulated
-        && known.iter().any(|(_, kind, _)| is_switch(kind))
-        && snapshot.topology.nodes().any(|(_, node)| node.is_switch());
-    let recorded = known.iter().filter(|(_, kind, _)| !by_switches || is_switch(kind));
-    let recorded: FxHashSet<Guid> = recorded.filter_map(|(guid, ..)| guid.parse().ok()).collect();
-    let seen = snapshot.topology.nodes().filter(|(_, node)| !by_switches || node.is_switch());
-    let shared = seen.clone().filter(|(_, node)| recorded.contains(&node.guid)).count();
-    let seen = seen.count();
-    if 2 * shared > if simulated { seen.max(recorded.len()) } else { seen.min(recorded.len()) } {
-        return Ok(());
+
+    /// Whether its last run was confined by `--nodes`.
+    pub fn is_scoped(&self) -> Result<bool> {
+        let latest = "SELECT overview FROM frames WHERE is_full ORDER BY id DESC LIMIT 1";
+        let packed: Vec<u8> = self.database.value(latest, [])?.unwrap_or_default();
+        let overview: Overview = serde_json::from_slice(&decompress(&packed, &[])?).map_err(RecordingError::damaged)?;
+        Ok(overview.scope.is_some())
     }
-    let noun = if by_switches { "switch" } else { "node" };
-    let recorded = units::plural(recorded.len(), noun);
-    Err(RecordingError::OtherFabric(format!("it has {recorded}, this one has {seen}, and {shared} are in both")))
+
+    /// The latest diagnosis, with the counters that it was made from.
+    pub fn last_look<D: DeserializeOwned>(&self) -> Result<Look<D>> {
+        let stored = self.last_diagnosis()?;
+        let frame = stored.as_ref().map_or(self.last, |(frame, _)| *frame);
+        let snapshot = Rebuilder::default().counters(self, frame)?;
+        let diagnosis = match stored {
+            Some((_, diagnosis)) => Diagnosed::WithEvidence(diagnosis),
+            None => Diagnosed::FindingsOnly(snapshot.findings.to_vec()),
+        };
+        Ok(Look { baseline: Baseline::of(&snapshot), diagnosis })
+    }
+
+    fn last_diagnosis<D: DeserializeOwned>(&self) -> Result<Option<(Frame, D)>> {
+        // One from an earlier run is outdated: the first release may have appended since.
+        let query = "SELECT frame, data FROM diagnosis JOIN frames ON frame = id
+                     WHERE frame = ?1 OR gaps = (SELECT gaps FROM frames WHERE id = ?1)";
+        let Some((id, packed)) = self.database.row::<(i64, Vec<u8>)>(query, [self.last.id])? else { return Ok(None) };
+        let diagnosis = serde_json::from_slice(&decompress(&packed, &[])?).map_err(RecordingError::damaged)?;
+        Ok(reader::frame(&self.database, "WHERE id = ?", [id])?.map(|frame| (frame, diagnosis)))
+    }
 }
 
-pub fn gap_event(last: &Snapshot, first: &Snapshot) -> Event {
-    let (from, to) = (last.taken.wall, first.taken.wall);
-    let span = units::duration(to.duration_since(from).try_into().unwrap_or_default());
+/// Only the latest is kept.
+pub fn store_diagnosis(database: &Connection, frame: i64, packed: &[u8]) -> Result<()> {
+    database.run("DELETE FROM diagnosis", [])?;
+    database.run("INSERT INTO diagnosis VALUES (?, ?)", params![frame, packed])
+}
+
+/// Tells of the gap between one run's last reading and the next one's first, and of the error counters that moved.
+pub fn gap_events(last: &Baseline, first: &Snapshot) -> Vec<Event> {
+    let Some((from, _)) = last.counters else { return Vec::new() };
+    let time = first.taken.wall;
+    let span = units::duration(time.duration_since(from).try_into().unwrap_or_default());
     let text = format!("Gap in the recording: fabrictop was not running for {span}, since {from:.0}");
-    Event::new(to, Severity::Info, EventKind::Monitor, None, text)
-}
-
-/// The error counters that rose or fell between one run's last reading and the next one's first.
-pub fn missed_errors(last: &Snapshot, first: &Snapshot) -> Vec<Event> {
-    let mut events = Vec::new();
+    let mut events = vec![Event::new(time, Severity::Info, EventKind::Monitor, None, text)];
     for (port, _) in first.topology.ports() {
-        let Some(old) = last.topology.port_index(first.topology.id(port)) else { continue };
-        let (before, after) = (&last.readings[old], &first.readings[port]);
+        let after = &first.readings[port];
+        let Some(before) = last.reading(first.topology.id(port)) else { continue };
         if !before.totals.has_rare() && !after.totals.has_rare() {
             continue;
         }
-        let (time, subject) = (first.taken.wall, Subject::port(&first.topology, port));
+        let subject = Subject::port(&first.topology, port);
+        let rises = after.rises_since(before);
         let mut fallen = CounterSet::EMPTY;
         for counter in (CounterSet::ERRORS & before.known & after.known).iter() {
-            // What this run saw rise has events of its own.
-            let found = after.totals.get(counter).saturating_sub(seen_rising(first, port, counter));
-            let rise = found.checked_sub(before.totals.get(counter));
-            fallen.set(counter, rise.is_none());
-            events.extend(
-                Some(rise.unwrap_or(found))
-                    .filter(|&delta| delta > 0)
-                    .map(|delta| Event::errors(time, subject.clone(), counter, delta)),
-            );
+            fallen.set(counter, after.totals.get(counter) < before.totals.get(counter));
+            // What this run saw rise has events of its own. With a baseline, `risen` counts from that instead.
+            let seen = if first.baseline.is_some() { 0 } else { after.risen.get(counter) };
+            let missed = rises.get(counter).saturating_sub(seen);
+            if missed > 0 {
+                events.push(Event::errors(time, subject.clone(), counter, missed));
+            }
         }
         if !fallen.is_empty() {
             let text = format!("Counters of {} fell during the gap in the recording", first.topology.port_title(port));
@@ -71,8 +93,4 @@ pub fn missed_errors(last: &Snapshot, first: &Snapshot) -> Vec<Event> {
         }
     }
     events
-}
-
-fn seen_rising(snapshot: &Snapshot, port: PortIndex, counter: Counter) -> u64 {
-    if snapshot.baseline.is_some() { 0 } else { snapshot.readings[port].risen.get(counter) }
 }

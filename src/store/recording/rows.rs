@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use rusqlite::{Connection, params};
 use rustc_hash::FxHashMap;
 
-use super::{RecordingError, Result, database::Queries};
+use super::{RecordingError, Result, database::Queries, reader};
 use crate::{
     fabric::{Event, Finding, Snapshot, Subject},
     wire::PortNumber,
@@ -89,11 +89,25 @@ pub fn update_findings(
     closed.into_values().try_for_each(|finding| revise_finding(database, finding, Some((frame, snapshot.taken.wall))))
 }
 
-/// Ends the rows of a run that has ended; nobody knows what became of its findings.
-pub fn close_findings(database: &Connection, frame: i64) -> Result<()> {
-    let Some(last) = database.value("SELECT max(time_ms) FROM frames", [])? else { return Ok(()) };
-    let last = time(Timestamp::from_millisecond(last).map_err(RecordingError::damaged)?);
-    database.run("UPDATE findings SET closed_frame = ?, closed = ? WHERE closed_frame IS NULL", params![frame, last])
+/// At a run's first frame: gives the findings that go on in the rows that the run before left open, and closes the
+/// other rows at that run's end.
+pub fn carry_findings_over(database: &Connection, frame: i64, snapshot: &Snapshot) -> Result<Vec<Finding>> {
+    let Some(last) = reader::frame(database, "ORDER BY id DESC", [])? else { return Ok(Vec::new()) };
+    let open: FxHashMap<_, _> = snapshot.findings.iter().map(|finding| (finding.id.0.as_str(), finding)).collect();
+    let mut carried = Vec::new();
+    let left_open = "SELECT rowid, id FROM findings WHERE closed_frame IS NULL";
+    for (row, id) in database.rows::<(i64, String)>(left_open, [])? {
+        match open.get(id.as_str()) {
+            Some(&finding) if finding.first_seen.as_millisecond() <= last.time.as_millisecond() => {
+                carried.push(finding.clone())
+            }
+            _ => database.run(
+                "UPDATE findings SET closed_frame = ?, closed = ? WHERE rowid = ?",
+                params![frame, time(last.time), row],
+            )?,
+        }
+    }
+    Ok(carried)
 }
 
 fn open_finding(database: &Connection, frame: i64, finding: &Finding) -> Result<()> {

@@ -1,5 +1,5 @@
 //! The exact part of a frame. The `Stored` types and the code tables are the file format: a change to one of them,
-//! other than a new code at the end of a table, needs a new [`super::FORMAT`].
+//! other than a new code at the end of a table, needs a new [`super::FORMAT`], and a new format of the memory.
 
 use std::time::Duration;
 
@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::{RecordingError, Result, traffic};
 use crate::{
     fabric::{
-        Counts, Moment, Node, NodeIndex, Now, Port, PortIndex, ReadStatus, Reading, Readings, Rise, Snapshot,
-        SweepRecord, Topology,
+        Counts, Moment, Node, NodeIndex, Now, Port, PortIndex, ReadStatus, Reading, Readings, Rise, SweepRecord,
+        Topology,
     },
     wire::{
         Counter, CounterSet, Guid, Lid, PhysicalState, PortNumber, PortState, Speed, Width,
@@ -314,10 +314,9 @@ pub struct State {
 }
 
 impl State {
-    /// The snapshot must number its ports as the one before did.
-    pub fn update(&mut self, snapshot: &Snapshot) -> StoredChanges {
-        let topology = &snapshot.topology;
-        let readings = topology.slots().map(|(port, _)| StoredReading::of(&snapshot.readings[port]));
+    /// The topology must number its ports as the one before did.
+    pub fn update(&mut self, topology: &Topology, readings: &Readings) -> StoredChanges {
+        let readings = topology.slots().map(|(port, _)| StoredReading::of(&readings[port]));
         let readings = Edits::update(&mut self.readings, readings);
         if self.topology_revision.replace(topology.revision()) == Some(topology.revision()) {
             return StoredChanges { nodes: Edits::none(), ports: Edits::none(), readings };

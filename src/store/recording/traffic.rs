@@ -16,7 +16,7 @@ use crate::{
 pub const COUNTERS: CounterSet = CounterSet::TRAFFIC.union(CounterSet::only(Counter::PortXmitWait));
 
 /// Those with a rate come first.
-const ORDER: [Counter; 9] = [
+pub const ORDER: [Counter; 9] = [
     Counter::PortXmitWait,
     Counter::PortXmitData,
     Counter::PortRcvData,

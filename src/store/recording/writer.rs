@@ -17,7 +17,7 @@ use super::{
     state::{State, StoredRises},
     traffic::{Rates, Traffic},
 };
-use crate::fabric::{Event, EventKind, Finding, Moment, Phase, Snapshot};
+use crate::fabric::{Baseline, Event, EventKind, Finding, Moment, Phase, Snapshot, SubnetId};
 
 /// These bound the work of a seek, which starts from a full frame and from a minute's traffic.
 const FULL_EVERY: Duration = Duration::from_secs(600);
@@ -44,7 +44,7 @@ struct Run {
     /// A frame has been written.
     begun: bool,
     /// The last state of the run before, until this one has read the counters to compare with it.
-    previous: Option<Snapshot>,
+    previous: Option<Baseline>,
     sweep_count: u64,
     findings: Arc<Vec<Finding>>,
     /// The topology's numbering, and the first frame that had it.
@@ -102,6 +102,19 @@ impl Writer {
 
     /// Stores one moment, and takes the events that it stored out of `events`. After an error it may be called again.
     pub fn append(&mut self, snapshot: &Snapshot, events: &mut Vec<Event>) -> Result<()> {
+        self.append_judged(snapshot, events, None)
+    }
+
+    /// As [`Self::append`], with the JSON of the diagnosis that was made from this snapshot.
+    pub fn append_judged(
+        &mut self,
+        snapshot: &Snapshot,
+        events: &mut Vec<Event>,
+        diagnosis: Option<&[u8]>,
+    ) -> Result<()> {
+        let mut diagnosis = diagnosis.map(|json| compress(json, &[])).transpose()?;
+        // Under a small limit the frames matter more. The next run then starts from an older diagnosis.
+        diagnosis.take_if(|packed| packed.len() as u64 > self.budget.largest_frame() / 2);
         if !self.lock.is_in_place() {
             self.leave_moved_file();
             *self = Self::open(&self.lock.path, self.budget.limit)?;
@@ -124,7 +137,7 @@ impl Writer {
         loop {
             let batch = count_fitting(events, self.budget.largest_frame() as usize / 2);
             session.retention.bound_log(&session.database, &self.lock.path)?;
-            session.append(&mut self.run, self.budget, snapshot, &events[..batch])?;
+            session.append(&mut self.run, self.budget, snapshot, &events[..batch], diagnosis.take())?;
             events.drain(..batch);
             if events.is_empty() {
                 self.session = Some(session);
@@ -149,11 +162,13 @@ impl Writer {
             Err(RecordingError::Empty) => None,
             recording => {
                 let recording = recording?;
-                restart::check_fabric(&recording.database, snapshot)?;
-                match Rebuilder::default().exact_part(&recording, recording.last) {
+                if let Some(difference) = recording.subnet()?.difference_from(&SubnetId::of(snapshot)) {
+                    return Err(RecordingError::OtherFabric(difference));
+                }
+                match Rebuilder::default().counters(&recording, recording.last) {
                     // The next frame is a full one and needs nothing from before it.
                     Err(RecordingError::Damaged(_)) => None,
-                    last => Some(last?),
+                    last => Some(Baseline::of(&last?)),
                 }
             }
         };
@@ -163,8 +178,7 @@ impl Writer {
 
     fn account_for_gap(&mut self, snapshot: &Snapshot, events: &mut Vec<Event>) {
         if let Some(previous) = self.run.previous.take_if(|_| snapshot.sweep_count > 0) {
-            let missed = restart::missed_errors(&previous, snapshot);
-            events.splice(..0, std::iter::once(restart::gap_event(&previous, snapshot)).chain(missed));
+            events.splice(..0, restart::gap_events(&previous, snapshot));
         }
     }
 }
@@ -219,7 +233,14 @@ impl Session {
         })
     }
 
-    fn append(&mut self, run: &mut Run, budget: Budget, snapshot: &Snapshot, events: &[Event]) -> Result<()> {
+    fn append(
+        &mut self,
+        run: &mut Run,
+        budget: Budget,
+        snapshot: &Snapshot,
+        events: &[Event],
+        diagnosis: Option<Vec<u8>>,
+    ) -> Result<()> {
         let (frame, now) = (self.last_frame + 1, snapshot.taken.moment);
         let unstored = snapshot.sweep_count.saturating_sub(run.sweep_count) as usize;
         let sweeps = snapshot.history.sweeps();
@@ -231,7 +252,7 @@ impl Session {
         let continued = self.chain.take().filter(|chain| epoch.is_some() && !chain.is_complete(now, is_sweep, budget));
         let is_full = continued.is_none();
         let chain = self.chain.insert(continued.unwrap_or_else(|| Chain { began: now, ..Chain::default() }));
-        let changes = chain.state.update(snapshot);
+        let changes = chain.state.update(&snapshot.topology, &snapshot.readings);
         let overview = serde_json::to_vec(&Overview::of(snapshot)).map_err(RecordingError::damaged)?;
         let packed_changes = pack(&changes)?;
         let packed_overview = compress(&overview, &chain.overview)?;
@@ -259,9 +280,9 @@ impl Session {
 
         let database = &self.database.unchecked_transaction()?;
         if !run.begun {
-            rows::close_findings(database, frame)?;
+            run.findings = Arc::new(rows::carry_findings_over(database, frame, snapshot)?);
         }
-        let bytes = blob_bytes + traffic_bytes + row_bytes + table_bytes;
+        let bytes = blob_bytes + traffic_bytes + row_bytes + table_bytes + diagnosis.as_ref().map_or(0, Vec::len);
         self.retention.make_room(database, bytes as u64, is_full.then_some(frame))?;
         database.run(
             "INSERT INTO frames VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -290,6 +311,9 @@ impl Session {
             database.run("INSERT INTO clock_behind VALUES (?, ?)", [frame, clock_ms])?;
         }
         parts.insert(database, frame)?;
+        if let Some(diagnosis) = diagnosis {
+            restart::store_diagnosis(database, frame, &diagnosis)?;
+        }
         events.iter().try_for_each(|event| rows::insert_event(database, frame, event))?;
         rows::update_findings(database, frame, &run.findings, snapshot, is_full)?;
         if changes.touch_nodes() {

@@ -2,7 +2,6 @@
 
 use std::{
     mem,
-    path::PathBuf,
     sync::{
         Arc,
         mpsc::{self, RecvTimeoutError},
@@ -10,13 +9,15 @@ use std::{
     time::Duration,
 };
 
+use jiff::Timestamp;
 use tokio::sync::watch;
 
 use super::{Options, Player};
 use crate::{
     fabric::{Replies, Reply, Request, Seek, Snapshot, Source, Timeline, Viewpoint},
     store::{
-        document,
+        NO_STATE_FOLDER, document,
+        mutes::Change,
         recording::{self, Frame, RecordingError},
     },
 };
@@ -34,7 +35,7 @@ pub struct Server {
     pub snapshots: watch::Sender<Arc<Snapshot>>,
     pub replies: Replies,
     requests: mpsc::Receiver<Request>,
-    /// `None` for a snapshot document.
+    /// `None` for a snapshot document, and for a live fabric with no recording.
     player: Option<Player>,
     live: Option<Live>,
     /// Whether to move along with the end of the recording.
@@ -43,7 +44,7 @@ pub struct Server {
     seeks: Vec<Option<Reply>>,
     /// What goes with live snapshots, and the last frame that it covers.
     live_timeline: Option<(Arc<Timeline>, Frame)>,
-    save_folder: PathBuf,
+    options: Options,
 }
 
 impl Server {
@@ -60,7 +61,7 @@ impl Server {
             at_end: options.at.is_none(),
             seeks: Vec::new(),
             live_timeline: None,
-            save_folder: options.save_folder,
+            options,
         };
         (server, Source { snapshots: shown, requests: ask, replies: replied })
     }
@@ -75,7 +76,9 @@ impl Server {
                 Err(RecvTimeoutError::Disconnected) => return,
             };
             for request in requests {
-                if let Request::Seek(seek) = request {
+                if let Request::Seek(seek) = request
+                    && (self.player.is_some() || self.live.is_none())
+                {
                     let reply = self.seek(seek);
                     self.seeks.push(reply);
                     continue;
@@ -126,6 +129,7 @@ impl Server {
             _ = live.requests.send(request);
             return;
         }
+        let is_following = self.snapshots.borrow().viewpoint == Viewpoint::Following;
         let action = match request {
             Request::Focus(_) | Request::Seek(_) | Request::Verify(None) => {
                 if let Some(live) = &self.live {
@@ -135,8 +139,12 @@ impl Server {
             }
             Request::SaveSnapshot => {
                 let shown = self.snapshots.borrow().clone();
-                return self.replies.send(document::save_and_tell(&self.save_folder, &shown));
+                return self.replies.send(document::save_and_tell(&self.options.save_folder, &shown));
             }
+            Request::Mute { .. } | Request::Unmute(_) | Request::Repaired(_) if is_following => {
+                return self.replies.send(self.mark(request));
+            }
+            Request::Repaired(_) => "Marking a repair",
             Request::Reset(_) => "Resetting counters",
             Request::Rediscover => "Rediscovery",
             Request::Mute { .. } | Request::Unmute(_) => "Changing a mute",
@@ -144,6 +152,19 @@ impl Server {
         };
         let when = if self.live.is_some() { "while the past is shown; L returns to now" } else { "in a replay" };
         self.replies.send(Err(format!("{action} is refused {when}")));
+    }
+
+    /// The recorder reads the same file, and its next frame shows the change.
+    fn mark(&self, request: Request) -> Result<String, String> {
+        let mut shown = Snapshot::clone(&self.snapshots.borrow());
+        shown.taken.wall = Timestamp::now();
+        // The counters are up to a sweep old, so they cannot tell what came before a repair from what comes after.
+        shown.readings = Default::default();
+        let files = if shown.origin.simulated { &self.options.simulated_mutes } else { &self.options.mutes };
+        let files = files.as_ref().ok_or(NO_STATE_FOLDER)?;
+        let change = Change::requested(request, &shown)?;
+        files.change(&change, shown.taken.wall).map_err(|fault| format!("Nothing was changed: {fault}"))?;
+        Ok(format!("{}, in {}", change.outcome(), files.main.display()))
     }
 
     /// Publishes the moment that the player is at, and then what there is to say of the seeks that led there.
@@ -181,7 +202,12 @@ impl Server {
     }
 
     fn show_live(&mut self) {
-        let (Some(live), Some(player)) = (&self.live, &mut self.player) else { return };
+        let Some(live) = &self.live else { return };
+        if self.player.is_none() {
+            let recording = live.snapshots.borrow().earlier.as_ref().and_then(|earlier| earlier.recording.clone());
+            self.player = recording.map(|path| Player::new(&path, self.options.host_rule.clone()));
+        }
+        let Some(player) = &mut self.player else { return };
         player.return_to_end();
         let covered = self.live_timeline.as_ref().map(|(_, last)| *last);
         let mut has_grown = false;

@@ -1,0 +1,85 @@
+//! Where what outlasts a run is kept: the earlier looks, the mutes and repairs, and saved snapshots.
+
+use std::{
+    fs::{self, Permissions},
+    io,
+    os::unix::fs::PermissionsExt,
+    path::PathBuf,
+};
+
+use nix::unistd::{AccessFlags, access};
+
+use super::{Fabric, Settings};
+use crate::{
+    store::{SAVED_SNAPSHOTS, mutes::MuteFiles},
+    workers::{memory::Sources, replay},
+};
+
+const MUTES: &str = "mutes.toml";
+
+impl Settings {
+    /// For a recording opened at its end.
+    pub fn replay_options(&self) -> replay::Options {
+        replay::Options {
+            at: None,
+            host_rule: self.host_rule.clone(),
+            save_folder: self.state_folder.clone().unwrap_or_default().join(SAVED_SNAPSHOTS),
+            mutes: self.mute_files_of(true),
+            simulated_mutes: self.mute_files_of(false),
+        }
+    }
+
+    /// Every place where an earlier look may be. A simulated fabric has only the recordings that flags name.
+    pub fn earlier_looks(&self) -> Sources {
+        if self.no_memory {
+            return Sources::default();
+        }
+        let mut sources = Sources { own_recording: self.record.clone(), ..self.named_look() };
+        if self.fabric == Fabric::Real {
+            sources.named = self.resume.clone();
+            sources.service_folder = Some(self.service_folder.clone());
+            sources.folder = self.state_folder.as_ref().map(|folder| folder.join("memory"));
+        }
+        sources
+    }
+
+    /// Only what the flag `--resume` names.
+    pub fn named_look(&self) -> Sources {
+        if !self.resume_is_flag {
+            return Sources::default();
+        }
+        Sources { named: self.resume.clone(), must_use_named: true, ..Sources::default() }
+    }
+
+    pub fn mute_files(&self) -> Option<MuteFiles> {
+        self.mute_files_of(self.fabric == Fabric::Real)
+    }
+
+    fn mute_files_of(&self, is_real: bool) -> Option<MuteFiles> {
+        if let Some(named) = &self.mutes {
+            return Some(MuteFiles::only(named.clone()));
+        }
+        // Trying the demo must not mute anything real.
+        let name = if is_real { MUTES } else { "simulated-mutes.toml" };
+        let own = self.state_folder.as_ref().map(|folder| folder.join(name));
+        let shared = self.shared_folder();
+        if is_real && access(&shared, AccessFlags::R_OK | AccessFlags::W_OK | AccessFlags::X_OK).is_ok() {
+            return Some(MuteFiles { main: shared.join(MUTES), own });
+        }
+        own.map(MuteFiles::only)
+    }
+
+    /// If this is the service, it makes the one folder that its group may write. Its recording stays its own.
+    pub fn share_mutes_with_group(&self) -> io::Result<()> {
+        let folder = self.shared_folder();
+        if self.state_folder.as_ref() != Some(&self.service_folder) || folder.exists() {
+            return Ok(());
+        }
+        fs::create_dir_all(&folder)?;
+        fs::set_permissions(&folder, Permissions::from_mode(0o770))
+    }
+
+    fn shared_folder(&self) -> PathBuf {
+        self.service_folder.join("shared")
+    }
+}

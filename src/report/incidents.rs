@@ -1,0 +1,51 @@
+//! Incidents as text for a handover.
+
+use std::io::{self, Write};
+
+use jiff::Timestamp;
+
+use crate::fabric::{Incident, units};
+
+/// What was looked through.
+pub struct Extent {
+    pub from: Option<Timestamp>,
+    pub to: Option<Timestamp>,
+    pub sources: Vec<String>,
+    pub last_look: Timestamp,
+    pub simulated: bool,
+}
+
+pub fn write(out: &mut dyn Write, incidents: &[Incident], extent: &Extent) -> io::Result<()> {
+    for incident in incidents {
+        let finding = &incident.finding;
+        let outcome = match incident.closed {
+            Some(closed) => units::duration(closed.duration_since(finding.first_seen).try_into().unwrap_or_default()),
+            None => "still open".into(),
+        };
+        let severity = finding.severity.name().to_uppercase();
+        writeln!(out, "{severity} {}, {} ({outcome})\n    {}", finding.kind, incident.period(), incident.line())?;
+        if incident.closed.is_none() {
+            writeln!(out, "    To do: {}", finding.advice)?;
+        }
+        writeln!(out, "    Id: {}\n", finding.id.0)?;
+    }
+    let time = |time: Timestamp| time.strftime("%F %T UTC").to_string();
+    let simulated = if extent.simulated { ", of a SIMULATED fabric" } else { "" };
+    writeln!(
+        out,
+        "From {}{simulated}; the last look was at {}.",
+        extent.sources.join(" and "),
+        time(extent.last_look)
+    )?;
+    let span = match (extent.from.map(time), extent.to.map(time)) {
+        (Some(from), Some(to)) => format!(" from {from} to {to}"),
+        (Some(from), None) => format!(" since {from}"),
+        (None, Some(to)) => format!(" until {to}"),
+        (None, None) => String::new(),
+    };
+    let open = incidents.iter().filter(|incident| incident.closed.is_none()).count();
+    match incidents.len() {
+        0 => writeln!(out, "No incident was seen{span}."),
+        count => writeln!(out, "{}{span}; {open} still open.", units::plural(count, "incident")),
+    }
+}

@@ -1,0 +1,214 @@
+//! The memory: a file for each subnet, with the last look at it. docs/memory.md describes the format.
+
+use std::{
+    cmp::Reverse,
+    fs::{self, File},
+    io::{self, Read, Write},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    time::{Duration, SystemTime},
+};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use super::{
+    look::{Diagnosed, Kind, Look, LookFile},
+    recording::{
+        RecordingError,
+        packing::{pack, unpack},
+        state::{State, StoredChanges},
+        traffic,
+    },
+};
+use crate::{
+    fabric::{Baseline, PortIndex, Readings, SubnetId},
+    formats::{FileError, check_size},
+};
+
+pub const FORMAT: u32 = 1;
+const MAGIC: &str = "fabrictop memory ";
+const EXTENSION: &str = "memory";
+const DRAFT_PREFIX: &str = ".draft-";
+/// Several times what 200,000 ports take with errors on every one.
+const SIZE_LIMIT: u64 = 256 << 20;
+/// A host with a subnet for each rail has eight or nine.
+const MOST_SUBNETS: usize = 16;
+/// A draft that is this old was left by a run that was killed.
+const DRAFT_LIFE: Duration = Duration::from_hours(1);
+
+/// These types are the file format. Each of the two parts is packed on its own, so that choosing needs only the first.
+#[derive(Serialize, Deserialize)]
+struct Head {
+    taken: Timestamp,
+    subnet: SubnetId,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Body {
+    state: StoredChanges,
+    /// For each port, how long before `taken` it was read.
+    ages_ms: Vec<u64>,
+    /// A column for each traffic counter. Their fall tells of a reboot.
+    traffic: Vec<Vec<u64>>,
+    diagnosis: String,
+}
+
+/// What a folder holds.
+#[derive(Default)]
+pub struct Listing {
+    pub files: Vec<LookFile>,
+    pub faults: Vec<FileError>,
+}
+
+pub fn list(folder: &Path) -> Listing {
+    let mut listing = Listing::default();
+    for path in entries(folder).filter(|path| is_memory(path)) {
+        match parts(&path).and_then(|(head, _)| unpack::<Head>(&head).map_err(|_| damaged(&path))) {
+            Ok(Head { taken, subnet }) => listing.files.push(LookFile { path, kind: Kind::Memory, taken, subnet }),
+            Err(fault) => listing.faults.push(fault),
+        }
+    }
+    listing
+}
+
+/// The name of a subnet's first file.
+pub fn path_for(folder: &Path, subnet: &SubnetId) -> PathBuf {
+    let guid = subnet.switches.iter().min().or(subnet.others.iter().min()).copied().unwrap_or_default();
+    folder.join(format!("{guid}.{EXTENSION}"))
+}
+
+pub fn read<D: DeserializeOwned>(path: &Path) -> Result<Look<D>, FileError> {
+    let (head, body) = parts(path)?;
+    restore(&head, &body).map_err(|_| damaged(path))
+}
+
+fn restore<D: DeserializeOwned>(head: &[u8], body: &[u8]) -> Result<Look<D>, RecordingError> {
+    let Head { taken, .. } = unpack(head)?;
+    let body: Body = unpack(body)?;
+    let mut state = State::default();
+    state.apply(body.state)?;
+    let topology = state.topology()?;
+    let mut readings = state.readings();
+    for (counter, column) in traffic::ORDER.into_iter().zip(body.traffic) {
+        for ((port, _), total) in topology.slots().zip(column) {
+            readings[port].totals.set(counter, total);
+        }
+    }
+    let read_at = |age| taken.checked_sub(Duration::from_millis(age)).unwrap_or(taken);
+    let baseline = Baseline {
+        topology,
+        counters: Some((taken, readings)),
+        read_at: body.ages_ms.into_iter().map(read_at).collect(),
+        counters_left_out: None,
+    };
+    let diagnosis = serde_json::from_str(&body.diagnosis).map_err(RecordingError::damaged)?;
+    Ok(Look { baseline, diagnosis: Diagnosed::WithEvidence(diagnosis) })
+}
+
+/// The file is replaced whole or not at all, so runs at the same time need no lock: the last one's look stays.
+/// It is not synced, since its checksums would tell of a power cut, and all that is lost then is one look.
+pub fn write(path: &Path, subnet: SubnetId, look: &Baseline, diagnosis: &impl Serialize) -> Result<(), FileError> {
+    let Some((taken, readings)) = &look.counters else { return Ok(()) };
+    if let Some(format) = newer_format(path) {
+        return Err(other_format(path, format));
+    }
+    let bytes = encode(Head { taken: *taken, subnet }, look, readings, diagnosis);
+    let bytes = bytes.map_err(|fault| FileError::content(path, fault))?;
+    check_size(path, bytes.len() as u64, SIZE_LIMIT)?;
+    let folder = path.parent().unwrap_or(Path::new("."));
+    replace(folder, path, &bytes).map_err(|cause| FileError::unreadable(path, cause))?;
+    tidy(folder);
+    Ok(())
+}
+
+fn encode(head: Head, look: &Baseline, readings: &Readings, diagnosis: &impl Serialize) -> io::Result<Vec<u8>> {
+    let ports = || look.topology.slots().map(|(port, _)| port);
+    let total = |counter, port: PortIndex| readings[port].totals.get(counter);
+    let age_ms = |time: &Timestamp| u64::try_from(head.taken.duration_since(*time).as_millis()).unwrap_or(0);
+    let body = Body {
+        state: State::default().update(&look.topology, readings),
+        ages_ms: look.read_at.iter().map(age_ms).collect(),
+        traffic: traffic::ORDER.map(|counter| ports().map(|port| total(counter, port)).collect()).into(),
+        diagnosis: serde_json::to_string(diagnosis)?,
+    };
+    let parts = (pack(&head).map_err(io::Error::other)?, pack(&body).map_err(io::Error::other)?);
+    postcard::to_extend(&parts, format!("{MAGIC}{FORMAT}\n").into_bytes()).map_err(io::Error::other)
+}
+
+fn replace(folder: &Path, path: &Path, bytes: &[u8]) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    let mut draft = tempfile::Builder::new();
+    let mut draft = draft.prefix(DRAFT_PREFIX).permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder)?;
+    draft.as_file_mut().write_all(bytes)?;
+    draft.persist(path)?;
+    Ok(())
+}
+
+/// Removes abandoned drafts, damaged files, and the subnets that were looked at longest ago.
+fn tidy(folder: &Path) {
+    let is_abandoned = |path: &PathBuf| {
+        let modified = path.metadata().and_then(|file| file.modified()).unwrap_or(SystemTime::now());
+        let is_draft = path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(DRAFT_PREFIX));
+        is_draft && modified.elapsed().is_ok_and(|age| age > DRAFT_LIFE)
+    };
+    let mut unwanted: Vec<_> = entries(folder).filter(is_abandoned).collect();
+    let Listing { mut files, faults } = list(folder);
+    files.sort_by_key(|file| Reverse(file.taken));
+    unwanted.extend(files.into_iter().skip(MOST_SUBNETS).map(|file| file.path));
+    for fault in faults {
+        if let FileError::Content { path, .. } = fault
+            && newer_format(&path).is_none()
+        {
+            unwanted.push(path);
+        }
+    }
+    unwanted.iter().for_each(|path| _ = fs::remove_file(path));
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+fn is_memory(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == EXTENSION) && path.is_file()
+}
+
+/// The packed head and body.
+fn parts(path: &Path) -> Result<(Vec<u8>, Vec<u8>), FileError> {
+    let bytes = read_start(path, SIZE_LIMIT).map_err(|cause| FileError::unreadable(path, cause))?;
+    match split_format(&bytes) {
+        Some((1..=FORMAT, rest)) => postcard::from_bytes(rest).map_err(|_| damaged(path)),
+        Some((format @ 1.., _)) => Err(other_format(path, format)),
+        _ => Err(damaged(path)),
+    }
+}
+
+fn read_start(path: &Path, most: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(most).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// The number in the first line, and what follows that line.
+fn split_format(bytes: &[u8]) -> Option<(u32, &[u8])> {
+    let rest = bytes.strip_prefix(MAGIC.as_bytes())?;
+    let end = rest.iter().position(|&byte| byte == b'\n')?;
+    Some((str::from_utf8(&rest[..end]).ok()?.parse().ok()?, &rest[end + 1..]))
+}
+
+fn newer_format(path: &Path) -> Option<u32> {
+    if !is_memory(path) {
+        return None;
+    }
+    let (format, _) = split_format(&read_start(path, 64).ok()?)?;
+    (format > FORMAT).then_some(format)
+}
+
+fn other_format(path: &Path, format: u32) -> FileError {
+    FileError::content(path, format_args!("it is in format {format}, and this fabrictop reads format {FORMAT}"))
+}
+
+fn damaged(path: &Path) -> FileError {
+    FileError::content(path, "it is damaged")
+}

@@ -1,0 +1,7 @@
+//! Every look starts from the last one.
+#![allow(clippy::unwrap_used)]
+
+mod files;
+mod lab;
+mod looks;
+mod rig;
