@@ -230,6 +230,9 @@ impl App {
             }
             Need::Writable if !live => Some("Reset is refused: this is a recording, not the live fabric."),
             Need::Writable if latest.origin.read_only => Some("Reset is refused: fabrictop was started read-only."),
+            Need::Present if [&self.view.snapshot, latest].iter().any(|moment| moment.viewpoint == Viewpoint::Past) => {
+                Some("That needs the present, and this is a moment in the past.")
+            }
             Need::Live if !live => Some("That needs the live fabric, and this is a recording."),
             _ => None,
         }

@@ -169,6 +169,7 @@ fn peer(view: &View, index: PortIndex, width: usize) -> Span<'static> {
             let name = view.port_name(former, width);
             view.theme.span(Tone::Faint, if name.len() + "was ".len() > width { name } else { format!("was {name}") })
         }
+        (None, None) if !port.listed => view.theme.span(Tone::Faint, "the switch"),
         (None, None) => view.theme.span(Tone::Faint, if port.is_up() { "unknown" } else { "none" }),
     }
 }

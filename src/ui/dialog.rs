@@ -26,8 +26,13 @@ pub enum Dialog {
 pub enum Purpose {
     Filter,
     Scope,
-    Mute { finding: Box<Finding>, for_good: bool },
+    Mute {
+        finding: Box<Finding>,
+        for_good: bool,
+    },
     Verify(PortId),
+    /// With the port's name when the prompt opened.
+    Repair(PortId, String),
 }
 
 pub struct Reset {
@@ -102,6 +107,7 @@ impl Dialog {
             Purpose::Mute { finding, for_good } => {
                 format!("Mute this {} {}. Reason: ", finding.kind, if *for_good { "for good" } else { "for a day" })
             }
+            Purpose::Repair(_, name) => format!("Repaired {name}? Enter sets its evidence aside "),
             Purpose::Verify(_) => format!(
                 "Verify this link for how long? (Enter for {}) ",
                 units::duration(Verification::DEFAULT_DURATION)

@@ -38,6 +38,7 @@ impl Titled {
         let title = vec![theme.span(Tone::Strong, format!("{} ", self.title)), self.now.clone()];
         let room = width.saturating_sub(title.iter().map(Span::width).sum::<usize>() + 4);
         let note = match format!("{}, {span}", self.scale) {
+            _ if self.graph.samples.iter().all(Option::is_none) => String::new(),
             _ if self.graph.full == 0.0 => span,
             both if text::width(&both) <= room => both,
             _ => self.scale.clone(),

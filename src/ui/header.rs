@@ -229,6 +229,9 @@ fn modes(view: &View) -> Vec<Span<'static>> {
     if let Some(scope) = &snapshot.scope {
         note(format!("scope {}", text::fit(theme, &scope.hostlist().to_string(), 40)));
     }
+    if !origin.other_subnets.is_empty() {
+        note(format!("on other subnets: {}", text::fit(theme, &origin.other_subnet_ports(), 30)));
+    }
     let muted = snapshot.findings.iter().filter(|finding| finding.mute.is_some()).count();
     if muted > 0 {
         note(format!("{muted} muted"));
@@ -274,6 +277,12 @@ fn warnings(view: &View) -> Vec<(Tone, String)> {
             "counters need the LIDs and routes that it sets"
         };
         warnings.push((Tone::Critical, format!("No subnet manager: {effect}. Start one.")));
+    }
+    if let Some(earlier) = &snapshot.earlier
+        && snapshot.shows_remembered()
+    {
+        let age = units::duration(earlier.age(snapshot.taken.wall));
+        warnings.push((Tone::Accent, format!("Findings as of {age} ago, from {}; looking again now.", earlier.source)));
     }
     if managers.subscription == Subscription::Taken {
         warnings.push((

@@ -41,6 +41,7 @@ pub(super) enum Action {
     OtherEnd,
     OpenNode,
     Verify,
+    Repair,
     Reset,
     Seek(Seek),
     /// The dialog's own choice: a counter in a menu, the traffic counters in a reset, how long a mute lasts.
@@ -129,6 +130,8 @@ impl Places {
 pub(super) enum Need {
     Nothing,
     Fabric,
+    /// The live fabric, or a recording that is followed as it is made.
+    Present,
     Live,
     Writable,
     Recording,
@@ -218,7 +221,8 @@ pub const SECTIONS: &[Section] = &[
         bind("t", Selections, Action::Ticket, "Copy and show the text for a ticket").hint("ticket"),
         bind("X", Selections, Action::Reset, "Reset the port's counters, after asking").hint("reset").needs(Need::Writable),
         bind("V", Only(&[Port]), Action::Verify, "Verify the link, or stop and give the verdict so far").hint("verify").needs(Need::Live),
-        bind("m", Only(&[Overview, Port, Switch, Host, Note]), Action::Mute, "Mute the finding, or unmute it").hint("mute").needs(Need::Live),
+        bind("m", Only(&[Overview, Port, Switch, Host, Note]), Action::Mute, "Mute the finding, or unmute it").hint("mute").needs(Need::Present),
+        bind("R", Selections, Action::Repair, "Mark the link as repaired, after asking").needs(Need::Present),
         bind("c", Selections, Action::Copy, "Copy its name and GUID, or its text").hint("copy"),
     ] },
     Section { title: "Moving", bindings: &[

@@ -91,6 +91,11 @@ impl Mark {
         theme.span(self.tone(), glyph)
     }
 
+    /// For cells with no space between them.
+    pub fn packed_glyph(self, theme: Theme) -> Span<'static> {
+        if self == Self::Good { theme.span(self.tone(), theme.glyphs().good_small) } else { self.glyph(theme) }
+    }
+
     pub fn meaning(self) -> &'static str {
         match self {
             Self::Empty => "empty",

@@ -83,6 +83,8 @@ pub struct Glyphs {
     /// Nothing to report.
     pub dot: &'static str,
     pub good: &'static str,
+    /// For cells that stand close together, where what is wrong must outweigh what is not.
+    pub good_small: &'static str,
     pub warning: &'static str,
     pub missing: &'static str,
     /// Shorter than its row, so that the bars of a table stay apart.
@@ -101,6 +103,7 @@ const UNICODE: Glyphs = Glyphs {
     at_least: "≥",
     dot: "·",
     good: "●",
+    good_small: "•",
     warning: "▲",
     missing: "○",
     bar: "■",
@@ -117,6 +120,7 @@ const ASCII: Glyphs = Glyphs {
     at_least: ">",
     dot: ".",
     good: "o",
+    good_small: "o",
     warning: "!",
     missing: "M",
     bar: "#",

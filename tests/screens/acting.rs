@@ -139,3 +139,13 @@ fn what_is_copied_is_also_shown() {
     stage.press("2 c").shows(&words);
     assert_eq!(stage.effects, [Effect::Copy(words)]);
 }
+
+#[test]
+fn a_repair_is_asked_about_and_ends_the_finding() {
+    let mut stage = Stage::small(&[]);
+    stage.after(&["fault='add', port='leaf001/3', counter='SymbolErrorCounter', amount=5000"], 6).shows(" bad-link ");
+    stage.press("R").shows("Repaired leaf001/3?").press("no Enter").shows("Esc cancels").press("Esc");
+    assert_eq!(stage.requests(), []);
+    stage.press("R Enter").after(&[], 6).lacks("CRIT bad-link").lacks("WARN bad-link");
+    assert_eq!(stage.requests(), [Request::Repaired(stage.control().port_id("leaf001/3").unwrap())]);
+}

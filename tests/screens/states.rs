@@ -2,7 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
-use fabrictop::fabric::{Now, Phase, Request, Seek, Severity, Snapshot, Timeline, TimelineMark, Viewpoint};
+use fabrictop::fabric::{
+    EarlierLook, Now, Phase, Request, Seek, Severity, Snapshot, Timeline, TimelineMark, Viewpoint,
+};
 use fabrictop::{
     ui::{App, Options},
     wire::PortState,
@@ -146,4 +148,24 @@ fn a_screen_has_one_time_zone() {
     for keys in ["1", "Enter", "t"] {
         stage.after(&[], 2).press(keys).shows("18:40:").lacks("UTC").lacks("02:40:");
     }
+}
+
+#[test]
+fn remembered_findings_show_with_their_age_before_anything_is_discovered() {
+    let before = Stage::small(&[RISING]).snapshot();
+    let earlier = EarlierLook { source: "the last run".into(), taken: before.taken.wall, recording: None };
+    let taken = later(before.taken, 5 * 3600);
+    let snapshot = Snapshot { taken, earlier: Some(earlier), findings: before.findings.clone(), ..Snapshot::default() };
+    Stage::showing(snapshot, COLOUR).shows("as of 5h ago, from the last run").shows(">CRIT bad-link leaf001/3");
+}
+
+#[test]
+fn enter_on_an_incident_goes_to_its_moment_where_a_recording_has_it() {
+    let mut live = Stage::small(&[]);
+    let start = live.snapshot().taken.wall;
+    let mut snapshot = Snapshot::clone(&live.after(&["fault='pull', port='leaf001/33', seconds=8"], 20).snapshot());
+    snapshot.timeline = Some(Arc::new(Timeline { start, end: snapshot.taken.wall, ..Timeline::default() }));
+    let began = snapshot.incidents[0].finding.first_seen;
+    let mut stage = Stage::showing(snapshot, COLOUR);
+    assert_eq!(stage.press("Enter").requests(), [Request::Seek(Seek::To(began))]);
 }

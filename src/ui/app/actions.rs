@@ -164,6 +164,10 @@ impl App {
         let id = topology.id(port);
         match action {
             Action::Reset => self.dialog = Some(Dialog::Reset(Reset::new(&self.view, port))),
+            Action::Repair => {
+                let purpose = Purpose::Repair(id, self.view.location(port).to_string());
+                self.dialog = Some(Dialog::Prompt(purpose, String::new()));
+            }
             Action::Verify => match story::verification_of(&self.view, &target) {
                 Some(verification) if !verification.finished => self.request(Request::Verify(None)),
                 _ => self.dialog = Some(Dialog::Prompt(Purpose::Verify(id), String::new())),

@@ -108,6 +108,14 @@ impl App {
                     lasting: (!for_good).then_some(DAY),
                 });
             }
+            // Someone who answers the question in words may be saying no.
+            Purpose::Repair(..) if !["", "y", "yes"].contains(&answer.to_lowercase().as_str()) => {
+                return Err("Enter alone marks the repair, and Esc cancels.".to_owned());
+            }
+            &Purpose::Repair(port, _) => {
+                self.resume();
+                self.request(Request::Repaired(port));
+            }
             &Purpose::Verify(port) => {
                 let given = answer
                     .parse()

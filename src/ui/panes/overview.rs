@@ -147,7 +147,7 @@ impl Overview {
             Band::Graphs => (2, (height / 7).max(4)),
             Band::One(List::Earlier) => (1, self.len(List::Earlier).min(height / 5)),
             Band::One(list) => (self.len(list).min(2), self.len(list)),
-            Band::Pair(..) => (3, height / 4),
+            Band::Pair(..) => (3, height / 7),
             Band::EventsAndMap => (5, height),
         };
         Claim { least: HEADING_ROWS + least, most: HEADING_ROWS + most.max(least) }
@@ -231,7 +231,7 @@ impl Page for Overview {
         let active_band = bands.iter().position(has_cursor);
         let claims: Vec<Claim> = bands.iter().map(|&band| self.claim(band, height)).collect();
 
-        canvas.line(view.theme.span(Tone::Heading, format!(" {}", view.query.filter_note())));
+        canvas.line(top_line(view, width));
         let caveats = findings::caveats(view, width);
         if self.findings.is_empty() {
             canvas.lines(findings::why_none(view, width));
@@ -298,6 +298,17 @@ impl Page for Overview {
             _ => cursor.step(motion, self.rows().unwrap_or(0)),
         }
     }
+}
+
+/// The filter, or the earlier look that this run carries on from. Usually it is blank.
+fn top_line(view: &View, width: usize) -> Span<'static> {
+    let snapshot = &view.snapshot;
+    let (tone, words) = match &snapshot.earlier {
+        _ if !view.filter.is_empty() => (Tone::Heading, view.query.filter_note()),
+        Some(earlier) if !snapshot.shows_remembered() => (Tone::Faint, earlier.describe(snapshot.taken.wall)),
+        _ => return Span::default(),
+    };
+    view.theme.span(tone, text::fit(view.theme, &format!(" {words}"), width))
 }
 
 fn rising_columns(view: &View) -> Vec<Column<Field>> {

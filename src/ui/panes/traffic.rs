@@ -129,7 +129,7 @@ pub fn links(view: &View, order: Field, reversed: bool) -> Vec<PortIndex> {
 fn stands_for_link(view: &View, port: PortIndex) -> bool {
     let snapshot = &view.snapshot;
     let topology = &snapshot.topology;
-    let Some(far) = topology.far_end(port) else { return topology[port].is_up() };
+    let Some(far) = topology.far_end(port) else { return topology[port].listed && topology[port].is_up() };
     let precedence = |end: PortIndex| {
         let has_no_rate = snapshot.readings[end].data_rate(Direction::Transmit).is_none();
         (has_no_rate, !topology.node_of(end).is_switch(), snapshot.hosts.tier(topology[end].node), end)

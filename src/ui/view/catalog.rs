@@ -24,7 +24,7 @@ pub struct Catalog {
     names: Arc<Names>,
     /// Those in scope, by name and then by identity. SHARP nodes are left to their switches.
     pub nodes: Vec<NodeIndex>,
-    /// Those in scope, in their nodes' order.
+    /// Those in scope, in their nodes' order. A switch's port 0 is among them if it has counters.
     pub ports: Vec<PortIndex>,
     /// On the whole fabric.
     pub nodes_present: usize,
@@ -63,7 +63,7 @@ impl Catalog {
         let names = if earlier.names.fit(topology) { earlier.names.clone() } else { Arc::new(Names::new(topology)) };
         let in_scope = |&node: &NodeIndex| snapshot.scope.as_ref().is_none_or(|scope| scope.contains_node(node));
         let nodes = names.order.iter().copied().filter(in_scope);
-        let ports = nodes.clone().flat_map(|node| topology.ports_of(node)).map(|(port, _)| port);
+        let ports = nodes.clone().flat_map(|node| topology[node].slots()).filter(|&port| topology.has_counters(port));
         Self {
             ports: ports.filter(|&port| snapshot.in_scope(port)).collect(),
             nodes: nodes.filter(|&node| !topology[node].is_aggregation_node()).collect(),

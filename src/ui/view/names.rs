@@ -39,9 +39,14 @@ impl View {
         format!("{near} {mark} {far}")
     }
 
+    /// From 1 for a leaf to 3 for a core. What lies further from the hosts is a leaf without any, or part of no tree.
+    pub fn tier(&self, switch: NodeIndex) -> Option<u8> {
+        self.snapshot.hosts.tier(switch).filter(|&tier| tier <= 3)
+    }
+
     /// `leaf`, `spine`, `core`, `adapter`.
     pub fn role(&self, node: NodeIndex) -> &'static str {
-        match (self.snapshot.topology[node].kind, self.snapshot.hosts.tier(node)) {
+        match (self.snapshot.topology[node].kind, self.tier(node)) {
             (NodeKind::Switch, Some(1)) => "leaf",
             (NodeKind::Switch, Some(2)) => "spine",
             (NodeKind::Switch, Some(_)) => "core",

@@ -95,7 +95,7 @@ impl Grid {
 
     fn glyph(&self, view: &View, slot: &Slot) -> Span<'static> {
         if !self.by_traffic {
-            slot.mark.glyph(view.theme)
+            slot.mark.packed_glyph(view.theme)
         } else if slot.slow {
             Mark::Slow.glyph(view.theme)
         } else {

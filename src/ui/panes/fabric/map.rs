@@ -61,7 +61,7 @@ impl Map {
         let snapshot = &view.snapshot;
         let switch = |&node: &NodeIndex| Switch {
             node,
-            tier: snapshot.hosts.tier(node),
+            tier: view.tier(node),
             mark: Mark::of_node(view, node),
             load: if by_traffic { mean_load(view, node) } else { None },
         };
@@ -139,10 +139,10 @@ impl Map {
                 for (column, switch) in row.iter().enumerate() {
                     let is_selected = selected == Some(picture.spots.len());
                     picture.spots.push(Spot { row: picture.lines.len(), column });
-                    let glyph = if self.by_traffic {
-                        switch.mark.or_load(theme, switch.load)
-                    } else {
-                        switch.mark.glyph(theme)
+                    let glyph = match density {
+                        _ if self.by_traffic => switch.mark.or_load(theme, switch.load),
+                        Density::Packed => switch.mark.packed_glyph(theme),
+                        Density::Named | Density::Spaced => switch.mark.glyph(theme),
                     };
                     if density == Density::Named {
                         let tone = if switch.mark > Mark::Noted { switch.mark.tone() } else { Tone::Plain };
@@ -235,6 +235,7 @@ impl Page for Map {
 fn tier_title(view: &View, tier: &[Switch]) -> String {
     match view.role(tier[0].node) {
         "leaf" if tier.len() > 1 => format!("{} leaves", tier.len().separate_with_commas()),
+        "switch" => units::plural(tier.len(), "other switch"),
         role => units::plural(tier.len(), role),
     }
 }
