@@ -223,6 +223,10 @@ impl Engine {
         }
     }
 
+    pub fn expect_logged_notices(&mut self) {
+        self.machines.notices.expect_logged();
+    }
+
     pub fn handle_logged_notice(&mut self, notice: Notice, channel: Channel, logged: Option<Timestamp>) {
         let Machines { notices, survey, .. } = &mut self.machines;
         notices.receive(self.now, &survey.subnet().topology, notice, channel, logged);

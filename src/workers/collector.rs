@@ -133,6 +133,7 @@ impl Collector {
     }
 
     pub fn follow_sm_log(&mut self, log: SmLog) {
+        self.engine.expect_logged_notices();
         self.sm_log = Some(log);
     }
 

@@ -36,13 +36,8 @@ fn a_real_switchs_masks_and_a_down_port_that_refuses() {
         }
         if mad.attribute() == pma::CLASS_PORT_INFO {
             answer.mad[66..68].copy_from_slice(&0x5300u16.to_be_bytes());
-            // CapabilityMask2: 64-bit error counters, which stay 0 here.
-            answer.mad[71] |= 0x40;
         } else if pma::selected_port(mad.payload()).0 == 5 {
             answer.mad[4..6].copy_from_slice(&Status::INVALID_FIELD.0.to_be_bytes());
-        } else if mad.attribute() == Block::Extended.attribute() {
-            // ibsim leaves stray bytes there.
-            answer.mad[136..].fill(0);
         }
     });
     let document = snapshot(&lab, &[]);

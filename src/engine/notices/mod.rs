@@ -46,7 +46,8 @@ pub struct Notices {
     dropped_and_told: u64,
     next_storm_warning: Moment,
     repeats: FxHashMap<Notice, Repeats>,
-    echoes: echoes::Echoes,
+    /// Only where notices also come from the SM's log.
+    echoes: Option<echoes::Echoes>,
     /// How much of our own increases the performance manager's log has matched so far.
     matched: FxHashMap<(PortId, Counter), u64>,
     /// Its increases that wait for our own next reading of their port.
@@ -83,6 +84,11 @@ impl Notices {
         self.dropped
     }
 
+    /// From now on a notice can come twice.
+    pub fn expect_logged(&mut self) {
+        self.echoes.get_or_insert_default();
+    }
+
     /// `logged` is the time that the SM's log gives.
     pub fn receive(
         &mut self,
@@ -92,7 +98,7 @@ impl Notices {
         channel: Channel,
         logged: Option<Timestamp>,
     ) {
-        if !self.echoes.is_new(now, &notice, channel, logged) {
+        if self.echoes.as_mut().is_some_and(|echoes| !echoes.is_new(now, &notice, channel, logged)) {
             return;
         }
         if self.counts.len() < MOST_TRAP_NUMBERS || self.counts.contains_key(&notice.trap()) {

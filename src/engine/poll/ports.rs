@@ -149,6 +149,10 @@ impl Ports {
         }
         self.set_status(port, status);
         self.report_to_reset(read.job, Err(failure));
+        if topology[holder].changed.is_some_and(|changed| changed.moment > read.began) {
+            // The node went or came back meanwhile, so this says nothing of how it is now.
+            return;
+        }
         let track = &mut self.tracks[port.get()];
         track.misses = track.misses.saturating_add(1);
         let Some(agent) = self.agents.get_mut(&holder).filter(|agent| agent.lid == read.lid) else { return };

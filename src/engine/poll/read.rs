@@ -17,7 +17,7 @@ use crate::{
         query::{Answer, Failure, Query},
         settings::{Pattern, ReadPolicy},
     },
-    fabric::PortIndex,
+    fabric::{Moment, PortIndex},
     wire::{CounterSet, Lid, pma::Block},
 };
 
@@ -36,6 +36,7 @@ pub struct Rules {
 pub struct Read {
     pub job: Job,
     pub lid: Lid,
+    pub began: Moment,
     /// The longest that it has waited for an answer.
     pub lateness: Duration,
     rules: Rules,
@@ -59,10 +60,11 @@ pub enum Next {
 }
 
 impl Read {
-    pub fn new(job: Job, lid: Lid, extent: Extent, rules: Rules) -> Self {
+    pub fn new(began: Moment, job: Job, lid: Lid, extent: Extent, rules: Rules) -> Self {
         Self {
             job,
             lid,
+            began,
             lateness: Duration::ZERO,
             rules,
             stage: Stage::Identity,

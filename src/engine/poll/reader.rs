@@ -184,7 +184,7 @@ impl Reader {
             _ if is_focused => Extent::Everything,
             _ => self.skipping.extent(known, agent),
         };
-        let mut read = Read::new(job, agent.lid, extent, self.rules);
+        let mut read = Read::new(now.moment, job, agent.lid, extent, self.rules);
         let mut next = read.begin(known, agent);
         if let (Task::Probe, Next::Ask(query)) = (job.task, &mut next) {
             query.tries = 1;
@@ -230,7 +230,11 @@ impl Reader {
         self.end(read.job);
         match outcome {
             Ok(update) => self.ports.on_success(now, subnet, &read, update),
-            Err(failure) => self.ports.on_failure(now, subnet, &read, failure),
+            Err(failure) => {
+                // It was silent rather than slow, and needs no rest when it returns.
+                self.slow_agents.remove(&read.job.holder);
+                self.ports.on_failure(now, subnet, &read, failure);
+            }
         }
     }
 

@@ -22,8 +22,8 @@ use crate::{
         subnet::Subnet,
     },
     fabric::{
-        Conflict, History, Moment, Now, PortId, PortIndex, ReadStatus, Reading, Readings, SweepRecord, SweepSummary,
-        Topology,
+        Conflict, History, Moment, Now, PortId, PortIndex, ReadStatus, Reading, Readings, Rise, SweepRecord,
+        SweepSummary, Topology,
     },
     wire::CounterSet,
 };
@@ -288,7 +288,8 @@ impl Poller {
         let is_unanswered = |&&port: &&PortIndex| ports.readings[port].status == ReadStatus::Unanswered;
         let unanswered = self.selected.ports().iter().filter(is_unanswered).count() as u32;
         let span = self.latest.map_or(Duration::ZERO, |last| now.moment.since(last.ended.moment));
-        let rises = std::mem::take(&mut ports.rises);
+        // The history keeps time by whole sweeps, as a recording does.
+        let rises = ports.rises.drain(..).map(|rise| Rise { span, ..rise }).collect();
         self.history.push(SweepRecord::new(now, span, &ports.readings, topology.port_slots(), rises));
         self.latest = Some(SweepSummary { ended: now, duration, mads: sent - sent_before, unanswered, period });
         self.count += 1;
