@@ -1,6 +1,6 @@
 //! `check --all-subnets`: one check for each subnet that this host is on.
 
-use std::{path::Path, sync::Arc};
+use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use super::{Failure, Outcome, Settings, Status, connect, print, settings::Fabric, warn};
 use crate::{
@@ -37,7 +37,7 @@ pub fn run(settings: &Settings, mut check: impl FnMut(&Settings) -> Checked) -> 
 }
 
 fn each_subnet(ports: &[(String, Guid)], mut check: impl FnMut(usize) -> Checked) -> Outcome {
-    let mut statuses = Vec::new();
+    let mut statuses = BTreeMap::new();
     let mut failures = Vec::new();
     let mut is_covered = vec![false; ports.len()];
     for position in 0..ports.len() {
@@ -46,7 +46,7 @@ fn each_subnet(ports: &[(String, Guid)], mut check: impl FnMut(usize) -> Checked
         }
         match check(position) {
             Ok((snapshot, status)) => {
-                statuses.push(status);
+                statuses.insert(position, status);
                 for (is_covered, &(_, guid)) in is_covered.iter_mut().zip(ports) {
                     if snapshot.topology.port_with_guid(guid).is_some() {
                         *is_covered = true;
@@ -59,11 +59,17 @@ fn each_subnet(ports: &[(String, Guid)], mut check: impl FnMut(usize) -> Checked
     // A port that did not open is no gap if another port led to its subnet.
     for (position, failure) in failures.into_iter().filter(|&(position, _)| !is_covered[position]) {
         warn(format_args!("{}: {}", ports[position].0, failure.message));
-        statuses.push(failure.status);
+        statuses.insert(position, failure.status);
+    }
+    // The last report alone could pass for the verdict on all of them.
+    if statuses.len() > 1 {
+        let each: Vec<_> =
+            statuses.iter().map(|(&position, &status)| format!("{} {}", ports[position].0, status as u8)).collect();
+        warn(format_args!("status by subnet: {}", each.join(", ")));
     }
     // A subnet that holds none of `--nodes` is refused, which counts only if they all are.
     let worst_first = [Status::Found, Status::Unreadable, Status::Done];
-    Ok(worst_first.into_iter().find(|status| statuses.contains(status)).unwrap_or(Status::Refused))
+    Ok(worst_first.into_iter().find(|status| statuses.values().any(|other| other == status)).unwrap_or(Status::Refused))
 }
 
 #[cfg(test)]

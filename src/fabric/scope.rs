@@ -61,7 +61,7 @@ impl ScopeCache {
 }
 
 impl Scope {
-    pub fn new(hostlist: &Hostlist, topology: &Topology, hosts: &Hosts) -> Self {
+    fn new(hostlist: &Hostlist, topology: &Topology, hosts: &Hosts) -> Self {
         let (named, unmatched) = resolve(hostlist, topology, hosts.rule());
         let mut scope = Self {
             hostlist: hostlist.clone(),

@@ -45,6 +45,25 @@ fn the_example_unit_gives_arguments_that_serve_accepts() {
     serve.wait_until("a recording", |_| state.path().join("fabric.rec").exists());
 }
 
+#[test]
+#[ignore = "needs ibsim and OpenSM"]
+fn the_template_unit_serves_the_adapter_that_it_names_and_is_as_confined_as_the_plain_one() {
+    let [plain, template] = ["fabrictop.service", "fabrictop@.service"]
+        .map(|name| fs::read_to_string(Path::new(PROJECT).join("assets").join(name)).unwrap());
+    assert_eq!(plain.split_once("\nRestart=").unwrap().1, template.split_once("\nRestart=").unwrap().1);
+
+    let lab = Lab::small();
+    let arguments = template.lines().find_map(|line| line.strip_prefix("ExecStart=/usr/bin/fabrictop ")).unwrap();
+    let mut arguments = arguments.to_owned();
+    for (name, value) in [("%i", "ibsim0"), ("${PORT}", "0"), ("${LISTEN}", "127.0.0.1:0"), ("/var/lib/fabrictop/", "")]
+    {
+        arguments = arguments.replace(name, value);
+    }
+    let mut serve = Process::start(lab.fabrictop().args(arguments.split(' ')));
+    serve.wait_until("a recording", |_| lab.folder().join("ibsim0.rec").exists());
+    assert!(serve.stderr().contains("/metrics for ibsim0/1"), "{}", serve.stderr());
+}
+
 /// The demo draws, and the lab fabric is read, from a folder that holds nothing of the project.
 fn assert_works(binary: &Path) {
     let lab = Lab::small();

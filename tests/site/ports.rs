@@ -40,7 +40,9 @@ fn every_report_names_its_port_and_the_ports_on_other_subnets() {
     let all = on_host(&lab, &sysfs, "check --all-subnets --sweeps 1");
     assert!(all.status.code() == Some(3) && all.stdout.matches("Looked through").count() == 1, "{all:?}");
     assert!(
-        all.stderr.contains("mlx5_8/1") && !all.stderr.contains("mlx5_7") && !all.stderr.contains("mlx5_9"),
+        all.stderr.contains("status by subnet: ibsim0/1 0, mlx5_8/1 3")
+            && !all.stderr.contains("mlx5_7")
+            && !all.stderr.contains("mlx5_9"),
         "{all:?}"
     );
     on_host(&lab, &format!("adapter mlx5_7 7 {same_subnet}"), "check --all-subnets --sweeps 1").success();
