@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{query::Target, settings::Settings};
 use crate::{
-    fabric::Moment,
+    fabric::{Moment, PortId, Topology},
     wire::{Lid, mad::Class},
 };
 
@@ -183,6 +183,17 @@ impl Admission {
     pub fn end_every_back_off(&mut self) -> Vec<Target> {
         self.ignoring_queries.clear();
         self.ignoring_smps.drain().map(|(node, _)| node).collect()
+    }
+
+    pub fn forget_unknown_nodes(&mut self, topology: &Topology) {
+        let is_known = |node: &Target| match *node {
+            Target::Node(guid) | Target::Behind(PortId { guid, .. }) => topology.node_index(guid).is_some(),
+        };
+        self.ignoring_smps.retain(|node, _| is_known(node));
+        self.ignoring_queries.retain(is_known);
+        for window in [&mut self.smps, &mut self.queries] {
+            window.allowances.retain(|node, _| node.as_ref().is_some_and(is_known));
+        }
     }
 
     pub fn count_sent(&mut self, class: Class) {

@@ -417,10 +417,11 @@ impl Engine {
     }
 
     fn forget_expired_nodes(&mut self) {
-        let Machines { survey, poller, notices, rises, .. } = &mut self.machines;
+        let Machines { survey, poller, notices, exchange, rises, .. } = &mut self.machines;
         let moved = survey.forget_expired_nodes(self.now.moment);
         poller.renumber(&moved);
         notices.forget_unknown_ports(&survey.subnet().topology);
+        exchange.forget_unknown_nodes(&survey.subnet().topology);
         Rise::renumber(rises, &moved);
     }
 }

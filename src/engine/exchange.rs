@@ -10,7 +10,7 @@ use super::{
     settings::Settings,
 };
 use crate::{
-    fabric::Moment,
+    fabric::{Moment, Topology},
     wire::{
         Address, Lid, LocalPort, Mad, Outgoing,
         mad::{Class, MadView, Status},
@@ -90,6 +90,10 @@ impl<T> Exchange<T> {
     /// The same for all such nodes, which it gives.
     pub fn end_every_back_off(&mut self) -> Vec<Target> {
         self.admission.end_every_back_off()
+    }
+
+    pub fn forget_unknown_nodes(&mut self, topology: &Topology) {
+        self.admission.forget_unknown_nodes(topology);
     }
 
     pub fn deadline(&self) -> Moment {
