@@ -13,6 +13,7 @@ mod lab;
 mod memory;
 mod package;
 mod parsers;
+mod plan;
 mod recording;
 mod samples;
 mod screens;

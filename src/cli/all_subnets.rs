@@ -13,8 +13,10 @@ type Checked = Result<(Arc<Snapshot>, Status), Failure>;
 
 /// `check` reports on the one subnet that its settings name.
 pub fn run(settings: &Settings, mut check: impl FnMut(&Settings) -> Checked) -> Outcome {
-    if settings.baseline.is_some() {
-        return Err(Failure::refused("a baseline is of one subnet; in place of --all-subnets, check each with -C"));
+    if settings.baseline.is_some() || !settings.named_plans.is_empty() {
+        return Err(Failure::refused(
+            "a baseline or a plan is of one subnet; in place of --all-subnets, check each with -C",
+        ));
     }
     let host = (settings.fabric == Fabric::Real).then(|| Host::read(Path::new("/")));
     let ports: Vec<_> = host.iter().flat_map(connect::subnet_ports).collect();
@@ -22,7 +24,13 @@ pub fn run(settings: &Settings, mut check: impl FnMut(&Settings) -> Checked) -> 
     let through = |port: Option<&Candidate<'_>>| {
         let choice = port.map(Candidate::choice).unwrap_or_default();
         // A recording is of one subnet, so for the others it is no error that it does not fit.
-        Settings { adapter: choice.adapter, port: choice.port, resume_is_flag: false, ..settings.clone() }
+        Settings {
+            adapter: choice.adapter,
+            port: choice.port,
+            resume_is_flag: false,
+            usual_plans: Vec::new(),
+            ..settings.clone()
+        }
     };
     if ports.is_empty() {
         // A simulator, or a host on which a plain check explains why no port is usable.

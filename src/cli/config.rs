@@ -44,6 +44,8 @@ pub struct Config {
     pub sm_log: Option<PathBuf>,
     pub mutes: Option<PathBuf>,
     pub resume: Option<PathBuf>,
+    #[serde(deserialize_with = "paths")]
+    pub plan: Vec<PathBuf>,
     #[serde(deserialize_with = "size")]
     pub record_limit: Option<u64>,
     pub host_pattern: HostRule,
@@ -55,8 +57,10 @@ pub struct Config {
 impl Config {
     pub fn read(path: &Path) -> Result<Self, FileError> {
         let mut config = Self::parse(&read_text(path, LIMIT_BYTES)?).map_err(|error| error.in_file(path))?;
-        for file in
-            [&mut config.node_name_map, &mut config.sm_log, &mut config.mutes, &mut config.resume].into_iter().flatten()
+        for file in [&mut config.node_name_map, &mut config.sm_log, &mut config.mutes, &mut config.resume]
+            .into_iter()
+            .flatten()
+            .chain(&mut config.plan)
         {
             *file = match (file.strip_prefix("~"), env::home_dir()) {
                 (Ok(in_home), Some(home)) => home.join(in_home),
@@ -130,6 +134,13 @@ fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duratio
 
 fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
     like_flag(deserializer, options::size)
+}
+
+fn paths<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PathBuf>, D::Error> {
+    match toml::Value::deserialize(deserializer)? {
+        toml::Value::String(only) => Ok(vec![only.into()]),
+        other => other.try_into().map_err(|_| Error::custom("give a file's name in quotes, or a list of them")),
+    }
 }
 
 fn counters<'de, D: Deserializer<'de>>(deserializer: D) -> Result<CounterSet, D::Error> {

@@ -12,6 +12,7 @@ mod doctor;
 mod errors;
 mod incidents;
 mod inputs;
+mod links;
 mod manual;
 mod mute;
 mod options;
@@ -76,7 +77,7 @@ enum Command {
     Reset(reset::Args),
     /// One pass, with ibqueryerrors' flags and lines
     Errors(errors::Args),
-    /// Watch one link and say PASS, FAIL or INCONCLUSIVE
+    /// Watch one link, or those of --nodes, and say PASS, FAIL or INCONCLUSIVE
     Verify(verify::Args),
     /// List what went wrong in a span of time, for a handover
     Incidents(incidents::Args),
@@ -84,6 +85,8 @@ enum Command {
     Mute(mute::Args),
     /// Mark a link as repaired, so that the evidence so far no longer counts
     Repaired(port::PortArgs),
+    /// List every cable, or write them as a plan
+    Links(links::Args),
     /// Serve Prometheus metrics
     Serve(serve::Args),
     /// Open a recording or a snapshot document in the dashboard
@@ -111,7 +114,7 @@ fn definition() -> clap::Command {
     definition.build();
     definition.mut_subcommands(|command| match command.get_name() {
         "acks" | "decode" | "manual" => listing(command, &[]),
-        "replay" => listing(command, &["nodes", "config", "mutes"]),
+        "replay" => listing(command, &["nodes", "baseline", "plan", "config", "mutes"]),
         "incidents" => listing(command, &["config", "resume"]),
         "mute" => listing(command, &["config", "mutes"]),
         _ => command,
@@ -163,6 +166,7 @@ fn run_command(command: Option<Command>, host_only: bool, settings: &Settings) -
         Command::Incidents(args) => incidents::run(args, settings),
         Command::Mute(args) => mute::run(args, settings),
         Command::Repaired(port) => repaired::run(port, settings),
+        Command::Links(args) => links::run(args, settings),
         Command::Serve(args) => serve::run(args, settings),
         Command::Replay(args) => replay::run(args, settings),
         Command::Acks(args) => acks::run(args, settings),

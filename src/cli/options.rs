@@ -73,6 +73,9 @@ pub struct Options {
     /// Neither read nor leave an earlier look
     #[arg(long, global = true, help_heading = FILES)]
     pub no_memory: bool,
+    /// Compare with a cabling plan, as CSV or xlsx; may be given more than once
+    #[arg(long, global = true, value_name = "FILE", help_heading = FILES)]
+    pub plan: Vec<PathBuf>,
     /// Keep a recording while the dashboard, `watch` or `serve` runs
     #[arg(long, global = true, value_name = "FILE", help_heading = FILES)]
     pub record: Option<PathBuf>,

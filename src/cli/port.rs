@@ -12,6 +12,10 @@ pub struct PortArgs {
 }
 
 impl PortArgs {
+    pub fn is_empty(&self) -> bool {
+        self.words.is_empty()
+    }
+
     pub fn find(&self, topology: &Topology) -> Result<PortIndex, Failure> {
         location::find_port(topology, &self.words.join(" ")).map_err(Failure::refused)
     }

@@ -1,12 +1,20 @@
 //! The `replay` command.
 
-use std::path::PathBuf;
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use super::{Failure, Outcome, Settings, Status, dashboard, print, warn};
 use crate::{
-    fabric::Snapshot,
-    store::document,
-    workers::replay::{self, When},
+    fabric::{Baseline, Snapshot, plan::PlanMatch},
+    formats::plan,
+    health,
+    store::{baseline, document, recording},
+    workers::{
+        plan_matcher::left_out_warnings,
+        replay::{self, When},
+    },
 };
 
 #[derive(Debug, clap::Args)]
@@ -22,24 +30,63 @@ pub struct Args {
 }
 
 pub fn run(args: Args, settings: &Settings) -> Outcome {
-    if settings.record.is_some() || settings.baseline.is_some() {
-        return Err(Failure::refused(
-            "replay shows what was found at the time, so it takes neither --record nor --baseline",
-        ));
+    if settings.record.is_some() {
+        return Err(Failure::refused("replay shows the past, so it takes no --record"));
     }
     let options = replay::Options { at: args.at, ..settings.replay_options() };
-    if !args.json {
+    if !args.json && !compares(settings) {
         let source = replay::open(&args.file, options)?;
         narrow(Snapshot::clone(&source.snapshots.borrow()), settings)?;
         return dashboard::show(source, settings);
     }
-    let (snapshot, remark) = replay::moment(&args.file, &options)?;
-    let snapshot = narrow(snapshot, settings)?;
-    if let Some(remark) = remark {
-        warn(&remark.text);
+    let snapshot = moment(&args.file, args.at, settings)?;
+    if !args.json {
+        return dashboard::show(replay::of_moment(snapshot, options), settings);
     }
     print(|out| document::write(out, &snapshot, snapshot.sweep.as_slice()))?;
     Ok(Status::Done)
+}
+
+/// One moment of a file, within `--nodes`, and compared with `--baseline` and `--plan`.
+pub fn moment(file: &Path, at: Option<When>, settings: &Settings) -> Result<Snapshot, Failure> {
+    let (mut snapshot, remark) = replay::moment(file, &replay::Options { at, ..settings.replay_options() })?;
+    if let Some(remark) = remark {
+        warn(&remark.text);
+    }
+    if compares(settings) {
+        let simulated = snapshot.origin.simulated;
+        snapshot.baseline = settings
+            .baseline
+            .as_deref()
+            .map(|path| read_baseline(path, simulated, settings))
+            .transpose()?
+            .map(Arc::new);
+        if !settings.named_plans.is_empty() {
+            let plan =
+                PlanMatch::new(Arc::new(plan::read(&settings.named_plans)?), &snapshot.topology, &snapshot.hosts);
+            left_out_warnings(&plan).into_iter().for_each(warn);
+            snapshot.set_plan(Arc::new(plan));
+        }
+        health::compare_stored(&mut snapshot, settings.thresholds.clone());
+        // A document of a part of the fabric says nothing about the rest.
+        if let Some(scope) = snapshot.scope.clone() {
+            snapshot = snapshot.within(scope);
+        }
+    }
+    narrow(snapshot, settings)
+}
+
+fn compares(settings: &Settings) -> bool {
+    settings.baseline.is_some() || !settings.named_plans.is_empty()
+}
+
+/// Of a recording, its end.
+fn read_baseline(path: &Path, simulated: bool, settings: &Settings) -> Result<Baseline, Failure> {
+    if !recording::is_database(path) {
+        return Ok(baseline::read(path, simulated)?);
+    }
+    let (earlier, _) = replay::moment(path, &settings.replay_options())?;
+    Ok(baseline::of(earlier, simulated))
 }
 
 fn narrow(snapshot: Snapshot, settings: &Settings) -> Result<Snapshot, Failure> {

@@ -13,13 +13,14 @@ use crate::{
     diagnostics::BoundedFile,
     engine,
     fabric::{Baseline, Event, EventKind, Now, Severity, Snapshot, Text},
-    formats::FileError,
+    formats::{self, FileError},
     store::baseline,
     transport::Clock,
     workers::{
         Collector, Setup, Sidecar, adapters,
         diagnosis::Diagnosis,
         memory::{Memory, Sources},
+        plan_matcher::PlanMatcher,
         recorder::Recorder,
         sm_log::SmLog,
         subnets::OtherSubnets,
@@ -68,6 +69,8 @@ pub fn open(settings: &Settings, purpose: Purpose) -> Result<Collector, Failure>
     let clock = Clock::system();
     let memory = earlier_looks(settings, purpose, engine.baseline.as_deref())?;
     let memory = memory.map(|sources| Memory::open(sources, &clock)).transpose()?;
+    let has_plan = purpose != Purpose::Counters && !settings.plans().is_empty();
+    let plan = has_plan.then(|| formats::plan::read(settings.plans())).transpose()?;
     let setup = Setup {
         engine,
         simulated: !is_real,
@@ -86,6 +89,9 @@ pub fn open(settings: &Settings, purpose: Purpose) -> Result<Collector, Failure>
     let shows_adapters = purpose == Purpose::Dashboard || settings.record.is_some();
     if lasting {
         host_sidecars(settings, shows_adapters)?.into_iter().for_each(|sidecar| collector.attach(sidecar));
+    }
+    if let Some(plan) = plan {
+        collector.attach(Box::new(PlanMatcher::new(Arc::new(plan))));
     }
     // A command that ends early may never publish.
     warnings.iter().for_each(warn);
@@ -146,6 +152,8 @@ fn earlier_looks(
             ));
         }
         Purpose::Report | Purpose::Doctor | Purpose::Counters => return Ok(None),
+        // Plugs are moved between the checks of a new rack, and each check is to judge the wiring as it is now.
+        Purpose::Check if !settings.named_plans.is_empty() => settings.named_look(),
         Purpose::Dashboard | Purpose::Check if baseline.is_none() => settings.earlier_looks(),
         // A baseline is the earlier look that was asked for. One without counters leaves those to a recording.
         Purpose::Check => settings.named_look(),

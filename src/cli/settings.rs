@@ -55,6 +55,9 @@ pub struct Settings {
     pub thresholds: Thresholds,
     pub node_name_map: Option<PathBuf>,
     pub baseline: Option<PathBuf>,
+    /// Those of `--plan`, and those of the config file; see [`Self::plans`].
+    pub named_plans: Vec<PathBuf>,
+    pub usual_plans: Vec<PathBuf>,
     pub sm_log: Option<PathBuf>,
     pub trace: Option<PathBuf>,
     pub record: Option<PathBuf>,
@@ -72,6 +75,11 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// For a look at the fabric. The config file's plan is today's, and says nothing about a recording.
+    pub fn plans(&self) -> &[PathBuf] {
+        if self.named_plans.is_empty() { &self.usual_plans } else { &self.named_plans }
+    }
+
     pub fn load(flags: Options) -> Result<Self, Failure> {
         let folders = ProjectDirs::from("", "", "fabrictop");
         let usual =
@@ -127,6 +135,8 @@ impl Settings {
             thresholds: config.thresholds,
             node_name_map: flags.node_name_map.or(config.node_name_map),
             baseline: flags.baseline,
+            named_plans: flags.plan,
+            usual_plans: config.plan,
             sm_log: flags.sm_log.or(config.sm_log),
             trace: flags.trace,
             record: flags.record,

@@ -1,7 +1,10 @@
 //! The `verify` command.
 
+mod nodes;
+
 use std::{
     io::{self, IsTerminal},
+    thread::{self, JoinHandle},
     time::Duration,
 };
 
@@ -15,6 +18,7 @@ use super::{
     signals, warn,
 };
 use crate::{
+    engine::Run,
     fabric::{
         Request,
         verification::{Verdict, Verification},
@@ -30,6 +34,7 @@ const BAR_STEPS: u64 = 1000;
 const LOG_PERIOD: Duration = Duration::from_secs(60);
 
 #[derive(Debug, clap::Args)]
+#[command(mut_arg("words", |words| words.required(false)))]
 pub struct Args {
     #[command(flatten)]
     port: PortArgs,
@@ -46,8 +51,18 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
     let mut settings =
         Settings { interval: Some(settings.interval.unwrap_or(INTERVAL).min(planned)), ..settings.clone() };
     settings.engine.switches_only = false;
+    if args.port.is_empty() {
+        if settings.nodes.is_none() {
+            return Err(Failure::refused("verify needs a link, as in leaf12/10, or --nodes HOSTLIST for many"));
+        }
+        // Every port's errors in every sweep.
+        settings.engine.run = Run::Audit;
+    }
     let mut collector = session::open(&settings, Purpose::Report)?;
     session::discover(&mut collector)?;
+    if args.port.is_empty() {
+        return nodes::run(collector, planned, settings.thresholds);
+    }
     let topology = collector.snapshot().topology.clone();
     let id = topology.id(args.port.find(&topology)?);
     if id.port == PortNumber::MANAGEMENT {
@@ -58,14 +73,12 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
         [near, near.and_then(|near| topology[near].last_peer())].into_iter().flatten().collect()
     });
 
-    let runtime = signals::runtime()?;
-    let stop = signals::stop_signal(&runtime)?;
-    let interrupt = std::thread::spawn(move || runtime.block_on(stop));
+    let interrupt = interrupt()?;
     let mut progress = VerifyBar::new();
     collector.request(Request::Verify(Some((id, planned))));
     collector.run(|collector| {
         let verification = collector.snapshot().verification.clone();
-        verification.iter().for_each(|verification| progress.show(verification));
+        verification.iter().for_each(|verification| progress.show(verification, verify::progress));
         !interrupt.is_finished() && !verification.is_some_and(|verification| verification.finished)
     })?;
     collector.request(Request::Verify(None));
@@ -90,6 +103,13 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
     }
 }
 
+/// A thread that ends at Ctrl-C.
+fn interrupt() -> Result<JoinHandle<()>, Failure> {
+    let runtime = signals::runtime()?;
+    let stop = signals::stop_signal(&runtime)?;
+    Ok(thread::spawn(move || runtime.block_on(stop)))
+}
+
 struct VerifyBar {
     /// Hidden where standard error is no terminal.
     bar: ProgressBar,
@@ -103,16 +123,16 @@ impl VerifyBar {
         Self { bar: bar.with_finish(indicatif::ProgressFinish::AndClear), next: INTERVAL }
     }
 
-    fn show(&mut self, verification: &Verification) {
+    fn show(&mut self, verification: &Verification, words: fn(&Verification) -> String) {
         if verification.watched < self.next || verification.finished {
             return;
         }
         if io::stderr().is_terminal() {
             self.bar.set_position((verification.progress() * BAR_STEPS as f64) as u64);
-            self.bar.set_message(verify::progress(verification));
+            self.bar.set_message(words(verification));
             self.next = verification.watched + INTERVAL / 2;
         } else {
-            warn(verify::progress(verification));
+            warn(words(verification));
             self.next = verification.watched + LOG_PERIOD;
         }
     }

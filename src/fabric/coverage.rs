@@ -4,7 +4,10 @@ use std::fmt;
 
 use rustc_hash::FxHashSet;
 
-use super::{Baseline, Conflict, End, Finding, FindingKind, NodeIndex, Phase, PortIndex, ReadStatus, Snapshot, units};
+use super::{
+    Baseline, Conflict, End, Finding, FindingKind, NodeIndex, Phase, PortIndex, ReadStatus, Snapshot, plan::CableState,
+    units,
+};
 use crate::wire::{Counter, CounterSet, PortState};
 
 /// Of the whole fabric, or of the snapshot's scope.
@@ -46,7 +49,7 @@ impl Coverage {
             read: ports.read.len(),
             switches,
             adapters: nodes.count() - switches,
-            gaps: ports.gaps(snapshot),
+            gaps: ports.gaps(snapshot).into_iter().chain(plan_gaps(snapshot)).collect(),
             notes: notes.into_iter().flatten().collect(),
         }
     }
@@ -141,6 +144,23 @@ impl Ports {
         gaps.extend(unmatched.map(|what| Gap { what, remedy: "check the names, and whether those hosts are up" }));
         gaps
     }
+}
+
+fn plan_gaps(snapshot: &Snapshot) -> Vec<Gap> {
+    let Some(plan) = &snapshot.plan else { return Vec::new() };
+    let mut gaps = Vec::new();
+    if let Some(first) = plan.left_out.first() {
+        let what = format!("{} of the plan left out, from {}", units::plural(plan.left_out.len(), "row"), first.row);
+        gaps.push(Gap { what, remedy: "correct the plan" });
+    }
+    let unchecked: Vec<_> =
+        plan.in_scope(snapshot.scope.as_deref()).filter(|it| it.state == CableState::Unchecked).collect();
+    if let Some(first) = unchecked.first() {
+        let cables = units::plural(unchecked.len(), "planned cable");
+        let what = format!("{cables} led to something silent or nameless, as at {}", plan.row(first).row);
+        gaps.push(Gap { what, remedy: "start rdma-ndd on those hosts, or give a --node-name-map" });
+    }
+    gaps
 }
 
 fn example(snapshot: &Snapshot, ports: &[PortIndex]) -> Option<String> {

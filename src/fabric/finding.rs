@@ -67,6 +67,7 @@ kinds! {
     NotActive    Warning  [Discards, Unanswered];
     Discards     Warning  [Congested];
     KeyViolation Warning  [];
+    Miswired     Warning  [Moved, Uneven, Added];
     Missing      Warning  [Uneven];
     Moved        Warning  [Uneven];
     Unanswered   Warning  [NoSm];
@@ -74,6 +75,7 @@ kinds! {
     OldErrors    Info     [];
     Congested    Info     [];
     Uneven       Info     [];
+    Unplanned    Info     [Added];
     Added        Info     [];
 }
 
@@ -84,7 +86,7 @@ impl FindingKind {
 
     /// Whether its ends may be ports that only another picture of the fabric has, such as the baseline.
     pub fn compares_cabling(self) -> bool {
-        matches!(self, Self::Missing | Self::Moved)
+        matches!(self, Self::Miswired | Self::Missing | Self::Moved)
     }
 }
 

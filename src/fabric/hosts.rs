@@ -61,7 +61,7 @@ fn is_host_name(name: &str) -> bool {
 }
 
 /// What an adapter calls itself until its host has named it: `MT4129 ConnectX7   Mellanox Technologies`.
-fn is_factory_description(name: &str) -> bool {
+pub(super) fn is_factory_description(name: &str) -> bool {
     const MAKERS: [&str; 6] = ["Mellanox", "NVIDIA", "QLogic", "Intel", "Voltaire", "Cornelis"];
     const PRODUCTS: [&str; 5] = ["ConnectX", "Connect-IB", "BlueField", "mlx4_", "mlx5_"];
     let first = name.split(' ').next().unwrap_or_default();

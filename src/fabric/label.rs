@@ -50,6 +50,18 @@ impl Panel {
         (cage < self.cages).then_some((cage, slot % self.numbers_per_cage()))
     }
 
+    /// By a label that lacks the chip's `1/`. A split port's first half needs no `/1`.
+    fn port_at(self, from_cage: &str) -> Option<PortNumber> {
+        let mut parts = from_cage.split('/');
+        let index = |part: &str, count: u8| part.parse::<u8>().ok()?.checked_sub(1).filter(|&index| index < count);
+        let cage = index(parts.next()?, self.cages)?;
+        let port = if self.ports_per_cage > 1 { index(parts.next()?, self.ports_per_cage)? } else { 0 };
+        let half =
+            if self.numbers_per_port > 1 { index(parts.next().unwrap_or("1"), self.numbers_per_port)? } else { 0 };
+        let number = cage * self.numbers_per_cage() + port * self.numbers_per_port + half + 1;
+        parts.next().is_none().then_some(PortNumber(number))
+    }
+
     fn label(self, port: PortNumber, known_split: bool) -> Option<Text> {
         let (cage, place) = self.locate(port)?;
         let mut label = format!("1/{}", cage + 1);
@@ -82,12 +94,14 @@ pub fn is_known(node: &Node) -> bool {
 /// The port that has this label. The chip's `1/` may be left out, where that does not spell another whole label.
 pub fn port_with_label(node: &Node, label: &str) -> Option<PortNumber> {
     let panel = Panel::of(node)?;
-    let find = |label: &str| {
-        let mut ports = (1..=node.port_count).map(PortNumber);
-        let is_labelled = |port, split| panel.label(port, split).as_deref() == Some(label);
-        ports.find(|&port| is_labelled(port, false) || panel.numbers_per_port > 1 && is_labelled(port, true))
-    };
-    find(label).or_else(|| find(&format!("1/{label}")))
+    label.strip_prefix("1/").and_then(|from_cage| panel.port_at(from_cage)).or_else(|| panel.port_at(label))
+}
+
+/// Whether this is a split-ready switch and the label can only be one that begins with the chip: `1/7`, but not `1/2`.
+pub fn is_whole_port_after_chip(node: &Node, label: &str) -> bool {
+    Panel::of(node).zip(label.strip_prefix("1/")).is_some_and(|(panel, from_cage)| {
+        panel.numbers_per_port > 1 && panel.port_at(from_cage).is_some() && panel.port_at(label).is_none()
+    })
 }
 
 /// What `mlxlink -p` takes for this port. It counts by the chip's cages, also in a director, and it names the first

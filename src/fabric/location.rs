@@ -1,10 +1,12 @@
 //! Where a port is, and the one way to write a port and a link for people.
 
 mod parse;
+mod placement;
 
 use std::fmt;
 
 pub use parse::{PortLookupError, find_port};
+pub use placement::{Placement, RackPosition};
 
 use super::{NodeIndex, PortId, PortIndex, Text, Topology, hosts::short_name, label};
 use crate::wire::Guid;
@@ -19,6 +21,7 @@ pub struct Location {
     pub node: Text,
     /// What the front panel calls the port, where the model is known: `1/5/2`.
     pub panel: Option<Text>,
+    pub position: RackPosition,
     only_port: bool,
 }
 
@@ -29,15 +32,18 @@ impl Location {
             id: topology.id(port),
             node: node_name(topology, topology[port].node),
             panel: label::of_port(topology, port),
+            position: topology.placement.position(node.guid),
             only_port: !node.is_switch() && node.port_count == 1,
         }
     }
 
-    /// For someone who will walk there: `leaf12/10 (panel 1/5/2)`.
+    /// For someone who will walk there: `leaf12/10 (panel 1/5/2, rack B09, U38)`.
     pub fn in_full(&self) -> String {
-        match &self.panel {
-            Some(panel) => format!("{self} (panel {panel})"),
-            None => self.to_string(),
+        match (&self.panel, self.position.is_empty()) {
+            (Some(panel), true) => format!("{self} (panel {panel})"),
+            (Some(panel), false) => format!("{self} (panel {panel}, {})", self.position),
+            (None, true) => self.to_string(),
+            (None, false) => format!("{self} ({})", self.position),
         }
     }
 }
@@ -53,18 +59,25 @@ impl fmt::Display for Location {
 pub struct Link {
     pub near: Location,
     pub far: Option<Location>,
+    /// What the plan calls the cable, unless it is one that the plan has elsewhere.
+    pub label: Option<Text>,
 }
 
 impl Link {
     /// The cable in this port, whether it is up or down.
     pub fn of(topology: &Topology, near: PortIndex) -> Self {
         let far = topology.far_end(near).map(|far| Location::of(topology, far));
-        Self { near: Location::of(topology, near), far }
+        let near = Location::of(topology, near);
+        let label_at = |end: &Location| topology.placement.cable_label(end.id);
+        let label =
+            label_at(&near).filter(|&label| far.as_ref().is_none_or(|far| label_at(far) == Some(label))).cloned();
+        Self { near, far, label }
     }
 
-    /// With each end as in [`Location::in_full`].
+    /// With each end as in [`Location::in_full`], and the cable's label.
     pub fn in_full(&self) -> String {
-        self.written(Location::in_full)
+        let label = self.label.as_ref().map(|label| format!(", cable {label}"));
+        self.written(Location::in_full) + &label.unwrap_or_default()
     }
 
     fn written(&self, end: impl Fn(&Location) -> String) -> String {

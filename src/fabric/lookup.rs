@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use super::{
     Node, NodeIndex, PortIndex, Topology,
     hosts::{HostRule, is_host_adapter, short_name},
+    location::node_name,
 };
 use crate::wire::{Guid, Lid, PortNumber};
 
@@ -26,7 +27,9 @@ impl NameIndex {
     pub fn new(topology: &Topology, rule: &HostRule) -> Self {
         let mut by_name = FxHashMap::<String, Vec<NodeIndex>>::default();
         for (index, node) in topology.nodes() {
-            for name in names_of(node, rule).into_iter().filter(|name| !name.is_empty()) {
+            // The chips of a director have names that only we give: `core1:L07`.
+            let own = node.is_switch().then(|| node_name(topology, index));
+            for name in names_of(node, rule).into_iter().chain(own.as_deref()).filter(|name| !name.is_empty()) {
                 let nodes = by_name.entry(name.to_ascii_lowercase()).or_default();
                 if nodes.last() != Some(&index) {
                     nodes.push(index);

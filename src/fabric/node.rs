@@ -84,6 +84,12 @@ impl Node {
         self.kind == NodeKind::Ca && self.device_id == Self::SHARP_DEVICE
     }
 
+    /// Whether it has no name, or the one from the factory that every device of its model has.
+    pub fn is_nameless(&self) -> bool {
+        let name = self.name.trim();
+        name.is_empty() || name.starts_with("localhost") || super::hosts::is_factory_description(name)
+    }
+
     /// Its name, or its GUID where it has none.
     pub fn title(&self) -> Text {
         if self.name.trim().is_empty() { self.guid.to_string().into() } else { self.name.clone() }
@@ -153,6 +159,11 @@ impl Port {
     /// Whether a link is trained on it, active or not.
     pub fn is_up(&self) -> bool {
         self.state >= PortState::Init
+    }
+
+    /// Whether something may be on it that was not seen.
+    pub fn is_unseen(&self) -> bool {
+        self.listed && self.state != PortState::Down && self.peer.is_none()
     }
 
     /// The far end, now or when last seen.

@@ -20,6 +20,7 @@ use crate::wire::Guid;
 pub struct Scope {
     hostlist: Hostlist,
     unmatched: Vec<Text>,
+    unmatched_in_lower_case: FxHashSet<String>,
     revision: u64,
     ports: Vec<bool>,
     nodes: Vec<Membership>,
@@ -65,6 +66,7 @@ impl Scope {
         let (named, unmatched) = resolve(hostlist, topology, hosts.rule());
         let mut scope = Self {
             hostlist: hostlist.clone(),
+            unmatched_in_lower_case: unmatched.iter().map(|name| name.to_lowercase()).collect(),
             unmatched,
             revision: topology.revision(),
             ports: vec![false; topology.port_slots()],
@@ -141,6 +143,11 @@ impl Scope {
         &self.unmatched
     }
 
+    /// Whether this name was asked for, and fits nothing on the fabric.
+    pub fn lacks(&self, name: &str) -> bool {
+        self.unmatched_in_lower_case.contains(&name.to_lowercase())
+    }
+
     /// Whether no name fits at all.
     pub fn is_empty(&self) -> bool {
         self.unmatched.len() == self.hostlist.names().len()
@@ -213,9 +220,14 @@ impl Snapshot {
             }
             _ => None,
         };
+        let is_planned_for_scope = |end: &End| {
+            let cable = || self.plan.as_ref()?.cable_at(self.topology.port_index(end.port_id()?)?);
+            cable().is_some_and(|cable| cable.is_in_scope(&scope))
+        };
         let admits = |finding: &Finding| {
             scope.admits_finding(finding)
                 || compares(finding) && earlier.as_ref().is_some_and(|earlier| earlier.admits_finding(finding))
+                || compares(finding) && finding.ends.iter().any(is_planned_for_scope)
         };
         let findings = Arc::new(self.findings.iter().filter(|finding| admits(finding)).cloned().collect());
         let incidents = Arc::new(self.incidents.iter().filter(|incident| admits(&incident.finding)).cloned().collect());

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     EarlierLook, Feed, Finding, FindingId, History, Incident, Managers, Now, PortId, Reading, Readings, Severity, Text,
-    Topology, adapters::LocalAdapters, hosts::Hosts, scope::Scope, verification::Verification,
+    Topology, adapters::LocalAdapters, hosts::Hosts, plan::PlanMatch, scope::Scope, verification::Verification,
 };
 use crate::wire::{Counter, Guid, Lid, trap::TrapNumber};
 
@@ -45,6 +45,8 @@ pub struct Snapshot {
     pub baseline: Option<Arc<Baseline>>,
     /// The look that this run carries on from.
     pub earlier: Option<EarlierLook>,
+    /// How `topology` compares with the cabling plan.
+    pub plan: Option<Arc<PlanMatch>>,
     /// Present where there is a recording to step through.
     pub timeline: Option<Arc<Timeline>>,
 }

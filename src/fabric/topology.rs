@@ -10,7 +10,9 @@ use std::{
 
 use rustc_hash::FxHashMap;
 
-use super::{Chunked, Node, NodeIndex, Port, PortId, PortIndex, hosts::HostRule, lookup::NameIndex};
+use super::{
+    Chunked, Node, NodeIndex, Port, PortId, PortIndex, hosts::HostRule, location::Placement, lookup::NameIndex,
+};
 use crate::wire::{Guid, Lid, PortNumber};
 
 /// Cheap to clone. Nodes are only ever appended, until [`Topology::retain`] renumbers them.
@@ -24,6 +26,8 @@ pub struct Topology {
     names: OnceLock<Arc<NameIndex>>,
     revision: u64,
     numbering: u64,
+    /// From a cabling plan. It is no part of the wiring, so setting it makes no new revision.
+    pub placement: Arc<Placement>,
 }
 
 /// The ports that hold LIDs and port GUIDs: a switch's port 0, and each listed port of other nodes.
@@ -132,6 +136,11 @@ impl Topology {
     /// The port, then its [`Self::far_end`] if it has one.
     pub fn link_ends(&self, port: PortIndex) -> impl Iterator<Item = PortIndex> + Clone + use<> {
         std::iter::once(port).chain(self.far_end(port))
+    }
+
+    /// `4xNDR`, of a link that is up. A link whose far end is silent may have its rate at one end only.
+    pub fn rate_name(&self, port: PortIndex) -> Option<String> {
+        self.link_ends(port).filter(|&end| self[end].is_up()).find_map(|end| self[end].link.rate_name())
     }
 
     pub fn node_of(&self, port: PortIndex) -> &Node {

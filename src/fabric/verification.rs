@@ -41,6 +41,17 @@ pub struct Verification {
     pub report: Vec<(Text, Text)>,
 }
 
+/// One of many links that were watched at once, or something that should have been among them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct VerdictRow {
+    pub verdict: Verdict,
+    pub link: String,
+    pub rate: Option<String>,
+    pub reasons: Vec<Reason>,
+    /// The bit error rate that the watch rules out, in words.
+    pub error_rate: Option<Text>,
+}
+
 impl Verification {
     pub const DEFAULT_DURATION: Duration = Duration::from_secs(600);
 

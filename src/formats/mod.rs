@@ -11,6 +11,7 @@ pub mod hfi1_trace;
 pub mod ibdiag_conf;
 pub mod m_keys;
 pub mod name_map;
+pub mod plan;
 pub mod sm_log;
 pub mod thresholds;
 pub mod topology;

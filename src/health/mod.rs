@@ -4,7 +4,9 @@
 //! candidates. The `shortlist` drops those that another explains. The `tracker` knows which findings are open, and
 //! logs those that close as `incidents`.
 
+mod acceptance;
 mod candidate;
+mod comparison;
 mod evidence;
 mod facts;
 mod incidents;
@@ -25,6 +27,8 @@ mod wording;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
+pub use acceptance::Acceptance;
+pub use comparison::compare_stored;
 use jiff::Timestamp;
 pub use saved::Saved;
 pub use thresholds::Thresholds;

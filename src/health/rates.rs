@@ -1,11 +1,11 @@
-//! The rate that a link should run at, judged by its like, by what its ends have enabled, and by the baseline.
+//! The rate that a link should run at, judged by its like, by what its ends have enabled, by the baseline and by the plan.
 
 use std::fmt;
 
 use rustc_hash::FxHashMap;
 
 use crate::{
-    fabric::{PortIndex, Snapshot, Topology, units},
+    fabric::{PortIndex, Snapshot, Topology, plan::CableState, units},
     wire::link::{LinkSettings, Speed, Speeds, Width, Widths},
 };
 
@@ -84,6 +84,7 @@ enum Reference {
     Enabled(Rate),
     Widths { supported: Width, enabled: Width },
     Baseline(Rate),
+    Plan(Rate),
 }
 
 impl Comparison {
@@ -109,6 +110,7 @@ impl Comparison {
             }
             Reference::Widths { enabled, .. } => format!("Both ends have {enabled} enabled"),
             Reference::Baseline(rate) => format!("It ran at {rate} in the baseline"),
+            Reference::Plan(rate) => format!("The plan has it at {rate}"),
         }
     }
 }
@@ -136,6 +138,9 @@ impl Likes {
         let topology = &snapshot.topology;
         let far = topology[near].peer?;
         let rate = Rate::of(topology, near, far)?;
+        if let Some(planned) = planned_rate(snapshot, near, rate).and_then(|planned| rate.beaten_by(planned)) {
+            return Some(Comparison::new(rate, planned, Reference::Plan(planned)));
+        }
         if let Some(earlier) = earlier_rate(snapshot, near, far).and_then(|earlier| rate.beaten_by(earlier)) {
             return Some(Comparison::new(rate, earlier, Reference::Baseline(earlier)));
         }
@@ -173,6 +178,12 @@ impl Likes {
         let fastest = counts.keys().map(|other| other.capped(possible)).max_by_key(|it| (it.gbps(), it.speed))?;
         Some(Comparison { reached_by_others: rate.beaten_by(fastest), ..Comparison::new(rate, rate, reference) })
     }
+}
+
+/// A plan that gives only a speed is content with the width that the link has.
+fn planned_rate(snapshot: &Snapshot, port: PortIndex, actual: Rate) -> Option<Rate> {
+    let cable = snapshot.plan.as_ref()?.cable_at(port).filter(|cable| cable.state == CableState::Right)?;
+    cable.rate.map(|planned| Rate { width: planned.width.unwrap_or(actual.width), speed: planned.speed })
 }
 
 fn earlier_rate(snapshot: &Snapshot, near: PortIndex, far: PortIndex) -> Option<Rate> {

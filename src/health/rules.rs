@@ -15,13 +15,14 @@ pub mod link_down;
 pub mod no_sm;
 mod not_active;
 mod old_errors;
+mod plan;
 mod saturated;
 mod unanswered;
 mod uneven;
 
 use super::{candidate::Candidate, facts::Facts};
 
-/// The rules that read only the topology, the conflicts and the baseline. They run when one of these changes.
+/// The rules that read only the topology, the conflicts, the baseline and the plan. They run when one of these changes.
 pub fn structural(facts: &Facts) -> Vec<Candidate> {
     let rules = [
         duplicate::candidates,
@@ -30,6 +31,7 @@ pub fn structural(facts: &Facts) -> Vec<Candidate> {
         not_active::candidates,
         unanswered::undiscovered,
         baseline::candidates,
+        plan::candidates,
         uneven::candidates,
     ];
     rules.into_iter().flat_map(|rule| rule(facts)).collect()

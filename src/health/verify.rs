@@ -11,7 +11,9 @@ use super::{
 use crate::{
     fabric::{
         Counts, Direction, Event, EventKind, Finding, FindingKind, Moment, Now, PortId, PortIndex, ReadStatus, Reading,
-        Severity, Snapshot, Text, units,
+        Severity, Snapshot, Text,
+        plan::CableState,
+        units,
         verification::{Reason, Verdict, Verification},
     },
     wire::{Counter, CounterSet, PhysicalState, PortState, Speed, counter::OCTETS_PER_WORD, link::BytesPerSecond},
@@ -163,8 +165,7 @@ impl LinkWatch {
             self.dropped = true;
         }
         if self.comparison.as_ref().is_none_or(|(revision, _)| *revision != topology.revision()) {
-            let comparison = topology.port_index(id).and_then(|port| Likes::new(topology).compare(snapshot, port));
-            self.comparison = Some((topology.revision(), comparison));
+            self.compare_rate(snapshot, &Likes::new(topology));
         }
 
         let watched = snapshot.taken.moment.since(self.started.moment);
@@ -194,6 +195,21 @@ impl LinkWatch {
         }
     }
 
+    /// Where many links are watched, they can share one count of their like.
+    pub(super) fn compare_rate(&mut self, snapshot: &Snapshot, likes: &Likes) {
+        let comparison = snapshot.topology.port_index(self.ends[0].id).and_then(|port| likes.compare(snapshot, port));
+        self.comparison = Some((snapshot.topology.revision(), comparison));
+    }
+
+    /// Of the cables that the plan has in its ports, while it is up.
+    fn planned_states(&self, snapshot: &Snapshot) -> Vec<CableState> {
+        let state = |end: &Tally| {
+            let port = snapshot.topology.port_index(end.id).filter(|&port| snapshot.topology[port].is_up())?;
+            Some(snapshot.plan.as_ref()?.cable_at(port)?.state)
+        };
+        self.ends.iter().filter_map(state).collect()
+    }
+
     /// The time over which the data was counted.
     fn span(&self) -> Duration {
         self.ends.iter().map(Tally::span).max().unwrap_or_default()
@@ -221,6 +237,10 @@ impl LinkWatch {
                 "The link is down",
                 "Check that the cable is seated at both ends, and that the far end has power.",
             ));
+        }
+        if self.planned_states(snapshot).iter().any(|state| !matches!(state, CableState::Right | CableState::Unchecked))
+        {
+            failures.push(reason("It is not where the plan has it", "Run fabrictop check with this plan."));
         }
         if let Some(Comparison { rate, expected: Some(expected), .. }) = self.comparison() {
             failures.push(reason(format!("It runs at {rate}, not {expected}"), REPLACE));
@@ -263,6 +283,10 @@ impl LinkWatch {
         }
         for end in &self.ends {
             doubts.extend(doubts_about(end, watched, thresholds));
+        }
+        if self.planned_states(snapshot).contains(&CableState::Unchecked) {
+            let remedy = "Start rdma-ndd on that host, or give a --node-name-map.";
+            doubts.push(reason("An end has no name to compare with the plan", remedy));
         }
         let busiest = Direction::BOTH.into_iter().filter_map(|direction| self.carried(direction)).reduce(f64::max);
         let needed = thresholds.verify_traffic;

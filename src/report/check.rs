@@ -58,10 +58,15 @@ pub fn write(out: &mut dyn Write, snapshot: &Snapshot, coverage: &Coverage, watc
     for note in &coverage.notes {
         writeln!(out, "{note}")?;
     }
+    for row in snapshot.plan.iter().flat_map(|plan| &plan.left_out) {
+        writeln!(out, "Left out: {row}")?;
+    }
     for gap in &coverage.gaps {
         writeln!(out, "Not checked: {gap}")?;
     }
-    writeln!(out, "{}", coverage.conclusion(snapshot))
+    writeln!(out, "{}", coverage.conclusion(snapshot))?;
+    let Some(plan) = &snapshot.plan else { return Ok(()) };
+    writeln!(out, "Cables: {}.", plan.tally(snapshot.scope.as_deref()))
 }
 
 fn write_evidence(out: &mut dyn Write, finding: &Finding) -> io::Result<()> {

@@ -2,10 +2,13 @@
 
 pub mod acks;
 pub mod check;
+mod columns;
 pub mod doctor;
 pub mod errors;
 pub mod events;
 pub mod incidents;
+pub mod links;
 pub mod metrics;
+pub mod spreadsheet;
 pub mod ticket;
 pub mod verify;

@@ -1,10 +1,11 @@
-//! A link's verdict as text.
+//! The verdicts on links as text.
 
 use std::io::{self, Write};
 
+use super::columns;
 use crate::fabric::{
-    Origin, units,
-    verification::{Verdict, Verification},
+    Origin, Snapshot, units,
+    verification::{Verdict, VerdictRow, Verification},
 };
 
 pub fn write(out: &mut dyn Write, verification: &Verification, origin: &Origin) -> io::Result<()> {
@@ -19,5 +20,41 @@ pub fn progress(verification: &Verification) -> String {
         Some(reason) if verification.verdict != Verdict::Pass => reason.text.as_str(),
         _ => "Clean",
     };
-    format!("{} of {}. So far: {state}", units::duration(verification.watched), units::duration(verification.planned))
+    format!("{}. So far: {state}", time_so_far(verification))
+}
+
+pub fn time_so_far(verification: &Verification) -> String {
+    format!("{} of {}", units::duration(verification.watched), units::duration(verification.planned))
+}
+
+/// For an acceptance report. `longest` is the link that was watched longest.
+pub fn write_table(
+    out: &mut dyn Write,
+    snapshot: &Snapshot,
+    longest: Option<&Verification>,
+    rows: &[VerdictRow],
+) -> io::Result<()> {
+    let nodes = snapshot.scope.as_ref().map(|scope| scope.hostlist().to_string()).unwrap_or_default();
+    let simulated = if snapshot.origin.simulated { " on a SIMULATED fabric" } else { "" };
+    writeln!(out, "The links that serve {nodes}{simulated}\n{}", snapshot.origin)?;
+    if let Some(longest) = longest {
+        writeln!(out, "Watched for {}, from {}", time_so_far(longest), longest.started.strftime("%F %T UTC"))?;
+    }
+    let cells = |row: &VerdictRow| {
+        let reasons: Vec<_> = row.reasons.iter().map(|reason| reason.text.as_str()).collect();
+        let (why, remedy) = match (row.reasons.first(), &row.error_rate) {
+            (Some(first), _) => (reasons.join(". "), format!(". {}", first.remedy)),
+            (None, Some(bound)) => (format!("BER {bound}"), String::new()),
+            (None, None) => Default::default(),
+        };
+        [row.verdict.to_string(), row.link.clone(), row.rate.clone().unwrap_or_default(), why + &remedy]
+    };
+    writeln!(out)?;
+    columns::write(out, ["Verdict", "Link", "Rate", "Why"], &rows.iter().map(cells).collect::<Vec<_>>())?;
+    let count = |verdict| {
+        let count = rows.iter().filter(|row| row.verdict == verdict).count();
+        (count > 0).then(|| format!("{count} {verdict}"))
+    };
+    let counts: Vec<_> = [Verdict::Pass, Verdict::Fail, Verdict::Inconclusive].into_iter().filter_map(count).collect();
+    writeln!(out, "\nIn all: {}.", counts.join(", "))
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::document;
 use crate::{
-    fabric::Baseline,
+    fabric::{Baseline, Snapshot},
     formats::{FileError, read_unpacked, topology},
 };
 
@@ -18,6 +18,10 @@ pub fn read(path: &Path, simulated: bool) -> Result<Baseline, FileError> {
         return Ok(Baseline { topology: topology::from_text(path, &text)?, ..Baseline::default() });
     }
     let earlier = document::parse(&text).map_err(|fault| FileError::content(path, fault))?;
+    Ok(of(earlier, simulated))
+}
+
+pub fn of(earlier: Snapshot, simulated: bool) -> Baseline {
     let mut baseline = Baseline { topology: earlier.topology, ..Baseline::default() };
     // A simulation can have a real fabric's cabling, but never its counters.
     match (earlier.origin.simulated, simulated) {
@@ -25,5 +29,5 @@ pub fn read(path: &Path, simulated: bool) -> Result<Baseline, FileError> {
         (false, true) => baseline.counters_left_out = Some("this fabric is simulated".into()),
         _ => baseline.counters = Some((earlier.taken.wall, earlier.readings)),
     }
-    Ok(baseline)
+    baseline
 }

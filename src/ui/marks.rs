@@ -23,7 +23,7 @@ pub enum Mark {
     /// A finding that is only information, or is muted.
     Noted,
     Unread,
-    /// An adapter that like hosts have, and this one lacks.
+    /// An adapter that like hosts have and this one lacks, or an empty port in which the plan has a cable.
     Missing,
     Down,
     Slow,
@@ -35,9 +35,12 @@ impl Mark {
     pub fn of_port(view: &View, index: PortIndex) -> Self {
         let snapshot = &view.snapshot;
         let port = &snapshot.topology[index];
+        let planned = snapshot.plan.as_ref().and_then(|plan| plan.cable_at(index));
+        let awaits_cable = planned.is_some() && !port.is_up() && snapshot.topology.far_end(index).is_none();
         match view.trouble(snapshot.topology.id(index)) {
             Some(Severity::Critical) => Self::Critical,
             _ if port.state == PortState::Unknown => Self::Unread,
+            _ if awaits_cable => Self::Missing,
             None if port.state == PortState::Down && port.former_peer.is_none() => Self::Empty,
             _ if port.state == PortState::Down => Self::Down,
             Some(Severity::Warning) => Self::Warning,

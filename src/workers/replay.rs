@@ -66,6 +66,14 @@ pub fn open(path: &Path, options: Options) -> Result<Source, FileError> {
     Ok(source)
 }
 
+/// A source that shows one moment, as a document does.
+pub fn of_moment(snapshot: Snapshot, options: Options) -> Source {
+    let snapshot = Snapshot { viewpoint: Viewpoint::Past, timeline: None, ..snapshot };
+    let (server, source) = Server::new(Arc::new(snapshot), None, None, options);
+    thread::spawn(move || server.serve());
+    source
+}
+
 /// A live source that can step back while collection goes on: through `path`, which it records to, or else through
 /// the recording that its earlier look names.
 pub fn with_history(live: Source, path: Option<&Path>, options: Options) -> Source {

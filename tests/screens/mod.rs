@@ -5,6 +5,7 @@
 mod acting;
 mod lists;
 mod manual;
+mod plan;
 mod robustness;
 mod stage;
 mod states;

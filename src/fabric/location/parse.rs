@@ -37,7 +37,10 @@ pub fn find_port(topology: &Topology, given: &str) -> Result<PortIndex, PortLook
 }
 
 fn first_end(given: &str) -> &str {
-    let end = [LINK_MARK, "<->", "(panel "].into_iter().filter_map(|mark| given.find(mark)).min();
+    let end = [LINK_MARK, "<->", "(panel ", "(rack ", "(unit ", ", cable "]
+        .into_iter()
+        .filter_map(|mark| given.find(mark))
+        .min();
     given[..end.unwrap_or(given.len())].trim()
 }
 

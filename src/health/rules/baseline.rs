@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::absence::{self, Absence};
 use crate::{
-    fabric::{Baseline, FindingKind, NodeIndex, Port, PortIndex, Topology, hosts::Hosts},
+    fabric::{Baseline, FindingKind, NodeIndex, PortIndex, Topology, hosts::Hosts},
     health::{
         candidate::{Candidate, FaultSite, first_end, link_ends},
         facts::Facts,
@@ -88,7 +88,7 @@ impl<'a> Difference<'a> {
 
     /// Whether the baseline knew what was on a port of today. One taken with `--nodes`, or past a silent switch, did not.
     fn was_seen(&self, port: PortIndex) -> bool {
-        self.port_then(port).is_some_and(|then| self.then[then].listed && !is_unseen(&self.then[then]))
+        self.port_then(port).is_some_and(|then| self.then[then].listed && !self.then[then].is_unseen())
     }
 
     fn replaced(&self) -> Vec<Candidate> {
@@ -159,7 +159,7 @@ impl<'a> Difference<'a> {
         if vanished.is_empty() {
             return Vec::new();
         }
-        let is_hidden = |port| self.port_now(port).is_some_and(|port| is_unseen(&now[port]));
+        let is_hidden = |port| self.port_now(port).is_some_and(|port| now[port].is_unseen());
         let is_gone = |node: NodeIndex| then[node].lost.is_none() && self.later[node.get()].is_none();
         let hosts = Arc::new(Hosts::new(then, self.facts.snapshot.hosts.rule()));
         let mut candidates = Vec::new();
@@ -192,11 +192,6 @@ impl<'a> Difference<'a> {
         };
         down.map(candidate).collect()
     }
-}
-
-/// Whether something may be on this port that was not seen.
-fn is_unseen(port: &Port) -> bool {
-    port.listed && port.state != PortState::Down && port.peer.is_none()
 }
 
 /// The leaves and hosts that losing these ports' links leaves uneven.

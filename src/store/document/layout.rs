@@ -32,6 +32,27 @@ pub struct Document<Nodes> {
     #[serde(default)]
     pub findings: Vec<Finding>,
     pub recent: Option<Recent>,
+    /// Written only: the plan itself is not in the document.
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    pub plan: Option<Plan>,
+}
+
+/// How many cables of the plan are in each state.
+#[derive(Serialize)]
+pub struct Plan {
+    pub planned: usize,
+    pub right: usize,
+    pub miswired: usize,
+    pub missing: usize,
+    pub unchecked: usize,
+    pub left_out: Vec<LeftOutRow>,
+}
+
+#[derive(Serialize)]
+pub struct LeftOutRow {
+    pub file: Text,
+    pub line: usize,
+    pub reason: Text,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -103,6 +124,10 @@ pub struct Node {
     pub device_id: u16,
     pub model: Option<Text>,
     pub host: Option<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rack: Option<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unit: Option<Text>,
     #[serde(default)]
     pub port_count: u8,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -127,6 +152,8 @@ pub struct Port {
     #[serde(default)]
     pub physical: PhysicalState,
     pub label: Option<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cable_label: Option<Text>,
     pub width: Option<Width>,
     pub speed: Option<Speed>,
     pub peer: Option<PortName>,

@@ -14,6 +14,7 @@ use crate::{
         Discovery, End, Finding, FindingId, Manager, Managers, Moment, Mute, Node, NodeIndex, Now, Origin, Phase, Port,
         PortId, ReadStatus, Reading, Rise, Snapshot, Subject, SweepRecord, SweepSummary, Topology, Viewpoint,
         hosts::{HostRule, Hosts},
+        location::RackPosition,
     },
     wire::{
         Counter, Guid, Lid, PhysicalState, PortNumber, PortState,
@@ -138,10 +139,15 @@ fn add_node(snapshot: &mut Snapshot, stored: &layout::Node) -> Result<(), Docume
     for slot in topology[node].slots() {
         topology[slot].listed = false;
     }
+    let position = RackPosition { rack: stored.rack.clone(), unit: stored.unit.clone() };
+    Arc::make_mut(&mut topology.placement).place(stored.guid, &position);
     for port in &stored.ports {
         let id = PortId { guid: stored.guid, port: PortNumber(port.number) };
         let index = topology[node].port(id.port).ok_or(DocumentError::NoSuchPort(id))?;
         fill_port(&mut topology[index], port, stored.guid, taken);
+        if let Some(label) = &port.cable_label {
+            Arc::make_mut(&mut topology.placement).label(id, label);
+        }
         snapshot.readings[index] = reading(port, taken);
     }
     address_switch(topology, node);

@@ -15,6 +15,7 @@ use crate::{
     fabric::{
         Finding, Incident, Location, Manager, NodeIndex, Phase, PortId, PortIndex, ReadStatus, Reading, Snapshot,
         SweepSummary,
+        plan::{LeftOut, Tally},
     },
     wire::{
         Counter,
@@ -39,6 +40,7 @@ pub fn write(out: &mut dyn Write, snapshot: &Snapshot, sweeps: &[SweepSummary]) 
         nodes: Nodes(snapshot),
         findings: snapshot.findings.iter().map(finding).collect(),
         recent: recent(snapshot),
+        plan: plan(snapshot),
     };
     serde_json::to_writer(&mut *out, &document)?;
     writeln!(out)
@@ -65,6 +67,21 @@ impl Serialize for Nodes<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(self.0.nodes().map(|(index, _)| node(self.0, index)))
     }
+}
+
+fn plan(snapshot: &Snapshot) -> Option<layout::Plan> {
+    let plan = snapshot.plan.as_ref()?;
+    let Tally { planned, right, miswired, missing, unchecked, .. } = plan.tally(snapshot.scope.as_deref());
+    let row =
+        |it: &LeftOut| layout::LeftOutRow { file: it.row.file.clone(), line: it.row.line, reason: it.reason.clone() };
+    Some(layout::Plan {
+        planned,
+        right,
+        miswired,
+        missing,
+        unchecked,
+        left_out: plan.left_out.iter().map(row).collect(),
+    })
 }
 
 fn sweep(sweep: &SweepSummary) -> layout::Sweep {
@@ -110,6 +127,7 @@ fn manager(manager: &Manager) -> layout::Manager {
 fn node(snapshot: &Snapshot, index: NodeIndex) -> layout::Node {
     let node = &snapshot.topology[index];
     let ports = snapshot.topology.ports_of(index).filter(|&(port, _)| snapshot.in_scope(port));
+    let position = snapshot.topology.placement.position(node.guid);
     layout::Node {
         guid: node.guid,
         kind: node.kind,
@@ -120,6 +138,8 @@ fn node(snapshot: &Snapshot, index: NodeIndex) -> layout::Node {
         device_id: node.device_id,
         model: node.model().map(Into::into),
         host: snapshot.hosts.host_of(index).map(|host| host.name.clone()),
+        rack: position.rack,
+        unit: position.unit,
         port_count: node.port_count,
         enhanced_port_zero: node.enhanced_port_zero,
         lost: node.lost.map(|since| Time(since.wall)),
@@ -144,6 +164,7 @@ fn port(snapshot: &Snapshot, index: PortIndex) -> layout::Port {
         state: port.state,
         physical: port.physical,
         label: Location::of(topology, index).panel,
+        cable_label: topology.placement.cable_label(topology.id(index)).cloned(),
         width: port.link.width,
         speed: port.link.speed,
         peer: port.peer.map(|peer| port_name(topology.id(peer))),

@@ -15,11 +15,18 @@ use super::{
 };
 use crate::fabric::Snapshot;
 
-pub const PARTS: &[Part] = &[Part {
-    name: "incidents",
-    of: |snapshot| snapshot.incidents.clone(),
-    restore: |snapshot, json| serde_json::from_slice(json).map(|incidents| snapshot.incidents = incidents),
-}];
+pub const PARTS: &[Part] = &[
+    Part {
+        name: "incidents",
+        of: |snapshot| snapshot.incidents.clone(),
+        restore: |snapshot, json| serde_json::from_slice(json).map(|incidents| snapshot.incidents = incidents),
+    },
+    Part {
+        name: "placement",
+        of: |snapshot| snapshot.topology.placement.clone(),
+        restore: |snapshot, json| serde_json::from_slice(json).map(|placement| snapshot.topology.placement = placement),
+    },
+];
 
 pub struct Part {
     name: &'static str,

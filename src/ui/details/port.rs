@@ -4,7 +4,7 @@ use ratatui::text::{Line, Span};
 
 use super::{counters, spaced, story};
 use crate::{
-    fabric::{Direction, PortIndex, ReadStatus, units},
+    fabric::{Direction, Link, PortIndex, ReadStatus, units},
     ui::{
         cells::{self, Field},
         graphs,
@@ -109,7 +109,8 @@ fn title(view: &View, port: PortIndex, width: usize) -> Line<'static> {
     let link = view.link_name(port, view.snapshot.topology.far_end(port), width.saturating_sub(2));
     let panel = view.location(port).panel.map(|panel| format!("panel {panel}")).unwrap_or_default();
     let rate = cells::port_cell(view, port, Field::Rate, Amount::Rate, 0).to_string();
-    let mut facts = vec![panel, rate, cells::state(view, port).to_string()];
+    let cable = Link::of(&view.snapshot.topology, port).label.map(|label| format!("cable {label}"));
+    let mut facts = vec![cable.unwrap_or_default(), panel, rate, cells::state(view, port).to_string()];
     facts.retain(|fact| !fact.is_empty());
     text::ruled(view.theme, vec![view.theme.span(Tone::Strong, link)], &facts.join(", "), width)
 }
@@ -158,6 +159,9 @@ fn ends(view: &View, port: PortIndex, width: usize, in_full: bool) -> Vec<Line<'
         row("State", &|end| state(view, end)),
         row("Link", &|end| Span::raw(settings(view, end))),
     ];
+    if topology.link_ends(port).any(|end| !view.location(end).position.is_empty()) {
+        lines.insert(2, row("Rack", &|end| Span::raw(view.location(end).position.to_string())));
+    }
     if in_full {
         if topology.link_ends(port).any(|end| topology[end].guid != topology.node_of(end).guid) {
             lines.push(row("PortGUID", &|end| Span::raw(topology[end].guid.to_string())));

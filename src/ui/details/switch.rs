@@ -150,6 +150,10 @@ pub fn identity(view: &View, index: NodeIndex, width: usize) -> Line<'static> {
     let node = &topology[index];
     let mut facts = vec![format!(" GUID {}", node.guid)];
     facts.extend(topology.ports_of(index).next().map(|(_, port)| format!("LID {}", port.lid)));
+    let position = topology.placement.position(node.guid);
+    if !position.is_empty() {
+        facts.push(position.to_string());
+    }
     if node.description != *view.catalog.title(index) {
         facts.push(node.description.to_string());
     }

@@ -1,5 +1,7 @@
 //! A pane's filter, worked out once for each node.
 
+use rustc_hash::FxHashSet;
+
 use super::Catalog;
 use crate::{
     fabric::{
@@ -18,6 +20,8 @@ pub struct Filter {
     nodes: Vec<bool>,
     /// The PORT of `NAME/PORT`.
     number: Option<PortNumber>,
+    /// The ends of the cables whose whole label was typed, or else of those whose label holds it.
+    cables: FxHashSet<PortIndex>,
     /// The port that was typed, if it is just one.
     pub picked: Option<PortId>,
 }
@@ -46,8 +50,26 @@ impl Filter {
             filter.nodes = nodes;
         } else {
             filter.nodes = matching_nodes(&filter.needle, topology, catalog);
+            filter.add_racks_and_cables(topology);
         }
         filter
+    }
+
+    /// What the cabling plan adds: `b09`, `rack b09`, `u38`, or a cable's label.
+    fn add_racks_and_cables(&mut self, topology: &Topology) {
+        let rack = self.needle.trim_start_matches("rack ");
+        for (index, node) in topology.nodes() {
+            let position = topology.placement.position(node.guid);
+            let is_in_rack = position.rack.is_some_and(|name| name.to_lowercase().contains(rack));
+            let is_at_unit = position.unit.is_some_and(|unit| self.needle.strip_prefix('u') == Some(unit.as_str()));
+            self.nodes[index.get()] |= is_in_rack || is_at_unit;
+        }
+        let labels = topology.placement.cable_labels().map(|(port, label)| (port, label.to_lowercase()));
+        let mut found: Vec<_> = labels.filter(|(_, label)| label.contains(&self.needle)).collect();
+        if found.iter().any(|(_, label)| *label == self.needle) {
+            found.retain(|(_, label)| *label == self.needle);
+        }
+        self.cables = found.into_iter().filter_map(|(port, _)| topology.port_index(port)).collect();
     }
 
     pub(super) fn fits(&self, typed: &str, topology: &Topology) -> bool {
@@ -58,9 +80,9 @@ impl Filter {
         self.needle.is_empty()
     }
 
-    /// Whether it has the form `NAME/PORT`, and so lists ports that would otherwise be left out.
+    /// Whether it is `NAME/PORT` or one cable's label, and so lists ports that would otherwise be left out.
     pub fn names_ports(&self) -> bool {
-        self.number.is_some()
+        self.number.is_some() || (1..=2).contains(&self.cables.len()) && !self.nodes.contains(&true)
     }
 
     pub fn admits_node(&self, node: NodeIndex) -> bool {
@@ -69,7 +91,7 @@ impl Filter {
 
     /// A name finds both ends of its links; `NAME/PORT` finds that end alone.
     pub fn admits_port(&self, topology: &Topology, index: PortIndex) -> bool {
-        if self.is_empty() {
+        if self.is_empty() || self.cables.contains(&index) {
             return true;
         }
         let port = &topology[index];
@@ -83,6 +105,9 @@ impl Filter {
     }
 
     fn admits_end(&self, topology: &Topology, end: End) -> bool {
+        if end.port_id().and_then(|id| topology.port_index(id)).is_some_and(|port| self.cables.contains(&port)) {
+            return true;
+        }
         self.number.is_none_or(|number| end.port == Some(number))
             && topology.node_index(end.guid).is_some_and(|node| self.admits_node(node))
     }

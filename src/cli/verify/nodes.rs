@@ -1,0 +1,62 @@
+//! `verify --nodes`: every link that serves some hosts, at once.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::sync::watch;
+
+use super::{VerifyBar, interrupt};
+use crate::{
+    cli::{Failure, Outcome, Status, print, warn},
+    fabric::{Event, Snapshot, verification::Verdict},
+    health::{Acceptance, Thresholds},
+    report::{links, verify},
+    workers::{Collector, Sidecar},
+};
+
+/// Judges on the publisher's thread, so that polling does not wait for it.
+struct Judge(watch::Sender<Acceptance>);
+
+impl Sidecar for Judge {
+    fn published(&mut self, snapshot: &Arc<Snapshot>, events: &[Event]) {
+        self.0.send_modify(|acceptance| acceptance.observe(snapshot, events));
+    }
+}
+
+pub fn run(mut collector: Collector, planned: Duration, thresholds: Thresholds) -> Outcome {
+    let first = collector.snapshot();
+    let mut acceptance = Acceptance::new(&first, &links::list(&first), planned, thresholds);
+    acceptance.observe(&first, &[]);
+    let (judge, mut judged) = watch::channel(acceptance);
+    collector.attach(Box::new(Judge(judge)));
+
+    let interrupt = interrupt()?;
+    let mut progress = VerifyBar::new();
+    collector.run(|_| {
+        if judged.has_changed().unwrap_or(true) {
+            let acceptance = judged.borrow_and_update();
+            if acceptance.is_finished() {
+                return false;
+            }
+            acceptance.longest().into_iter().for_each(|longest| progress.show(longest, verify::time_so_far));
+        }
+        !interrupt.is_finished()
+    })?;
+    let snapshot = collector.snapshot();
+    drop((collector, progress));
+
+    let acceptance = judged.borrow();
+    let rows = acceptance.rows(&snapshot);
+    if rows.is_empty() {
+        return Err(Failure::unreadable("those nodes have no link to watch"));
+    }
+    print(|out| verify::write_table(out, &snapshot, acceptance.longest(), &rows))?;
+    let has = |verdict| rows.iter().any(|row| row.verdict == verdict);
+    if has(Verdict::Fail) {
+        Ok(Status::Found)
+    } else if has(Verdict::Inconclusive) {
+        warn("not every link could be judged; the table says why");
+        Ok(Status::Unreadable)
+    } else {
+        Ok(Status::Done)
+    }
+}

@@ -1,0 +1,72 @@
+//! A cabling plan: cables between named ports, and how the fabric compares with them.
+
+mod matching;
+mod port_name;
+mod rate;
+mod resolver;
+mod rows;
+
+use std::fmt;
+
+pub use matching::{CableCheck, CableState, PlanMatch, Tally};
+pub use rate::PlannedRate;
+pub use resolver::{Absent, Resolver, Target};
+
+use super::{Text, location::RackPosition};
+
+/// The rows of one or more files. It goes by names, since it is written before the hardware arrives.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Plan {
+    pub cables: Vec<Cable>,
+    /// The rows that are no cable on any fabric.
+    pub left_out: Vec<LeftOut>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cable {
+    pub row: Row,
+    pub ends: [PlannedEnd; 2],
+    pub rate: Option<PlannedRate>,
+    pub label: Option<Text>,
+}
+
+/// As the plan writes it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PlannedEnd {
+    pub node: Text,
+    /// It may be empty, where `node` is an adapter.
+    pub port: Text,
+    pub position: RackPosition,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Row {
+    /// With the sheet, for a workbook.
+    pub file: Text,
+    pub line: usize,
+}
+
+impl fmt::Display for Row {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: line {}", self.file, self.line)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct LeftOut {
+    pub row: Row,
+    pub reason: Text,
+}
+
+impl LeftOut {
+    /// The reason may quote a cell, so it is cut to a few lines of a screen.
+    pub fn new(row: Row, reason: &str) -> Self {
+        Self { row, reason: format!("{reason:.300}").into() }
+    }
+}
+
+impl fmt::Display for LeftOut {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.row, self.reason)
+    }
+}

@@ -1,0 +1,122 @@
+//! Watches many links at once, and gives a verdict on each.
+
+use std::time::Duration;
+
+use super::{LinkWatch, Thresholds, rates::Likes};
+use crate::fabric::{
+    Event, FindingKind, Link, PortIndex, Snapshot,
+    plan::CableState,
+    units,
+    verification::{Reason, Verdict, VerdictRow, Verification},
+};
+
+struct Watched {
+    watch: LinkWatch,
+    link: Link,
+    rate: Option<String>,
+    latest: Option<Verification>,
+}
+
+pub struct Acceptance {
+    links: Vec<Watched>,
+    thresholds: Thresholds,
+    /// Of the topology by which the links' rates were last judged.
+    revision: Option<u64>,
+}
+
+impl Acceptance {
+    /// `ports` has one end of each link.
+    pub fn new(snapshot: &Snapshot, ports: &[PortIndex], planned: Duration, thresholds: Thresholds) -> Self {
+        let watched = |&port: &PortIndex| Watched {
+            watch: LinkWatch::new(snapshot, port, planned),
+            link: Link::of(&snapshot.topology, port),
+            rate: snapshot.topology.rate_name(port),
+            latest: None,
+        };
+        Self { links: ports.iter().map(watched).collect(), thresholds, revision: None }
+    }
+
+    /// Takes each snapshot, and the events since the one before. A link that has failed stays so.
+    pub fn observe(&mut self, snapshot: &Snapshot, events: &[Event]) {
+        let revision = Some(snapshot.topology.revision());
+        let likes = (self.revision != revision).then(|| Likes::new(&snapshot.topology));
+        self.revision = revision;
+        for link in self.links.iter_mut().filter(|link| !link.is_finished()) {
+            if let Some(likes) = &likes {
+                link.watch.compare_rate(snapshot, likes);
+            }
+            link.latest = Some(link.watch.observe(snapshot, events, &self.thresholds));
+        }
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.links.iter().all(Watched::is_finished)
+    }
+
+    /// The link that has been watched longest.
+    pub fn longest(&self) -> Option<&Verification> {
+        self.links.iter().filter_map(|link| link.latest.as_ref()).max_by_key(|latest| latest.watched)
+    }
+
+    /// A row for each link, and then for whatever should be there and could not be watched.
+    pub fn rows(&self, snapshot: &Snapshot) -> Vec<VerdictRow> {
+        let row = |link: &Watched| {
+            let latest = link.latest.as_ref()?;
+            let bound = latest.report.iter().find(|(label, _)| label.as_str() == "BER");
+            Some(VerdictRow {
+                verdict: latest.verdict,
+                link: link.link.in_full(),
+                rate: link.rate.clone(),
+                reasons: latest.reasons.clone(),
+                error_rate: bound.map(|(_, bound)| bound.clone()),
+            })
+        };
+        self.links.iter().filter_map(row).chain(unwatched(snapshot)).collect()
+    }
+}
+
+impl Watched {
+    fn is_finished(&self) -> bool {
+        self.latest.as_ref().is_some_and(|latest| latest.finished)
+    }
+}
+
+fn unwatched(snapshot: &Snapshot) -> Vec<VerdictRow> {
+    let Some(scope) = &snapshot.scope else { return Vec::new() };
+    let topology = &snapshot.topology;
+    let row = |verdict, link: String, text: &str, remedy: &str| {
+        let reasons = vec![Reason { text: text.into(), remedy: remedy.into() }];
+        VerdictRow { verdict, link, rate: None, reasons, error_rate: None }
+    };
+    let mut rows = Vec::new();
+    if let Some(plan) = &snapshot.plan {
+        for cable in plan.cables.iter().filter(|cable| cable.state == CableState::Missing && cable.is_in_scope(scope)) {
+            // One that was seen to go down has a row already.
+            let was_seen = cable
+                .ports()
+                .any(|end| topology.far_end(end).is_some_and(|far| cable.opposite(end).port() == Some(far)));
+            if !was_seen {
+                let name = plan.cable_name(topology, cable);
+                rows.push(row(
+                    Verdict::Fail,
+                    name,
+                    "The planned cable is missing",
+                    "Run fabrictop check with this plan.",
+                ));
+            }
+        }
+        if !plan.left_out.is_empty() {
+            let text = format!("{} could not be checked", units::plural(plan.left_out.len(), "row"));
+            rows.push(row(Verdict::Inconclusive, "The plan".into(), &text, "Run fabrictop check with this plan."));
+        }
+    }
+    for name in scope.unmatched() {
+        let remedy = "Check the name, and whether that host is up.";
+        rows.push(row(Verdict::Inconclusive, name.to_string(), "It is not on the fabric", remedy));
+    }
+    for finding in snapshot.findings.iter().filter(|finding| finding.kind == FindingKind::Uneven) {
+        let lacking = |hosts| row(Verdict::Inconclusive, format!("{hosts}"), &finding.summary, &finding.advice);
+        rows.extend(finding.hosts.as_ref().map(lacking));
+    }
+    rows
+}
