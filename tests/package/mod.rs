@@ -10,6 +10,8 @@ const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
 fn cargo(arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO"));
     command.args(arguments).arg("--locked").current_dir(PROJECT);
+    // tests/run would have the library optimised once more.
+    command.env_remove("RUSTC_WORKSPACE_WRAPPER");
     command
 }
 

@@ -141,11 +141,6 @@ impl Pty {
         reader.join().unwrap();
     }
 
-    #[track_caller]
-    pub fn ends_on_hangup(open: impl FnOnce() -> Self) {
-        open().assert_ends_on_hangup();
-    }
-
     /// Hangs up, and requires a clean exit that leaves the processor alone. The benchmark times it.
     #[track_caller]
     pub fn assert_ends_on_hangup(mut self) {

@@ -32,13 +32,11 @@ fn each_way_out_restores_the_terminal() {
 }
 
 #[test]
-fn a_hangup_ends_the_process_within_2_s_with_sighup_or_without() {
+fn a_hangup_ends_the_process_with_sighup_or_without() {
     for sighup in [true, false] {
-        Pty::ends_on_hangup(|| {
-            let pty = Pty::start_with_control(fabrictop().args(SMALL), sighup);
-            pty.wait_for(READY);
-            pty
-        });
+        let pty = Pty::start_with_control(fabrictop().args(SMALL), sighup);
+        pty.wait_for(READY);
+        pty.assert_ends_on_hangup();
     }
 }
 
