@@ -67,14 +67,15 @@ pub fn date_and_time(time: Timestamp, zone: &TimeZone) -> String {
 }
 
 /// The text with each time such as `2026-12-25 09:00:02 UTC` as `write` gives it, so that a page has one time zone.
+/// The same goes for a period within one day: `2026-12-25 09:00:02 to 09:00:07 UTC`.
 pub fn rewrite_times(text: &str, write: impl Fn(Timestamp) -> String) -> String {
-    static UTC_TIME: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"([0-9]{4}-[0-9]{2}-[0-9]{2}) ([0-9:]{5,8}) UTC").expect("the pattern is fixed"));
-    let replace = |found: &Captures| match format!("{}T{}Z", &found[1], &found[2]).parse() {
-        Ok(time) => write(time),
-        Err(_) => found[0].to_owned(),
+    const PATTERN: &str = r"([0-9]{4}-[0-9]{2}-[0-9]{2}) ([0-9:]{5,8}(?: to [0-9:]{5,8})?) UTC";
+    static UTC_TIMES: LazyLock<Regex> = LazyLock::new(|| Regex::new(PATTERN).expect("the pattern is fixed"));
+    let replace = |found: &Captures| {
+        let times = found[2].split(" to ").map(|time| format!("{}T{time}Z", &found[1]).parse().map(&write));
+        times.collect::<Result<Vec<_>, _>>().map_or_else(|_| found[0].to_owned(), |times| times.join(" to "))
     };
-    if text.contains(" UTC") { UTC_TIME.replace_all(text, replace).into_owned() } else { text.to_owned() }
+    if text.contains(" UTC") { UTC_TIMES.replace_all(text, replace).into_owned() } else { text.to_owned() }
 }
 
 #[cfg(test)]
