@@ -11,12 +11,12 @@ use super::{
     outage::{self, Cause, Outage},
     repairs::Repairs,
     thresholds::finding_kind,
-    time::{Dating, Span},
+    time::{Dating, Span, between},
 };
 use crate::{
     fabric::{
-        Baseline, ClearCause, Counts, Event, EventKind, Moment, PortId, PortIndex, Reading, Rise, Snapshot, Subject,
-        Topology, TrapEvent,
+        Baseline, ClearCause, Counts, Event, EventKind, Moment, PortId, PortIndex, ReadStatus, Reading, Rise, Snapshot,
+        Subject, Topology, TrapEvent,
     },
     wire::{Counter, CounterSet, PortState},
 };
@@ -25,6 +25,8 @@ use crate::{
 #[derive(Default)]
 pub struct Pending {
     rises: Vec<(PortId, Rise)>,
+    /// Errors on links whose far end has just gone silent. They wait one more assessment, in case the link proves to be down.
+    doubtful: Vec<(PortId, Increase)>,
     /// When each port had last answered at the previous assessment.
     read_at: Vec<Option<Moment>>,
     numbering: u64,
@@ -73,7 +75,28 @@ impl Intake<'_> {
             }
         }
         self.enter_first_readings(first_read, &watched);
-        self.enter_batches(&watched);
+        self.enter_drops(&watched);
+        for (id, errors) in std::mem::take(&mut pending.doubtful) {
+            if let Some(port) = snapshot.topology.port_index(id) {
+                self.enter_errors(port, errors);
+            }
+        }
+        for (port, errors) in self.errors_in(&watched) {
+            if outage::comes_with_drops(errors.signal) && self.has_peer_just_gone_silent(port, errors.span) {
+                pending.doubtful.push((snapshot.topology.id(port), errors));
+            } else {
+                self.enter_errors(port, errors);
+            }
+        }
+    }
+
+    /// Whether the far end answered in the sweep before `span` ended, and no longer does.
+    fn has_peer_just_gone_silent(&self, port: PortIndex, span: Span) -> bool {
+        self.snapshot.topology[port].peer.is_some_and(|far| {
+            let reading = &self.snapshot.readings[far];
+            let is_recent = between(self.dating.date(reading.at), span.from) < span.length() / 2;
+            reading.status == ReadStatus::Unanswered && !reading.known.is_empty() && is_recent
+        })
     }
 
     /// In the order of their ports.
@@ -114,7 +137,10 @@ impl Intake<'_> {
             }
         }
         old_totals::enter(self.evidence, snapshot, &unknown);
-        self.enter_batches(&batches);
+        self.enter_drops(&batches);
+        for (port, errors) in self.errors_in(&batches) {
+            self.enter_errors(port, errors);
+        }
         for batch in &batches {
             if let Some(cause) = self.cause_since_earlier_look(batch.port) {
                 self.set_cause(batch.port, cause, |outage| !outage.down.watched);
@@ -196,20 +222,19 @@ impl Intake<'_> {
         sent_now < sent_then || sent_then > 0 && sent_now < received
     }
 
-    fn enter_batches(&mut self, batches: &[Batch]) {
-        // Drops first: one that either end counted holds back the errors of both.
+    /// Call it before entering their errors: a drop that either end counted holds back the errors of both.
+    fn enter_drops(&mut self, batches: &[Batch]) {
         for batch in batches {
             if let Some(drop) = self.increase(batch, Counter::LinkDownedCounter) {
                 self.enter_drop(batch.port, drop);
             }
         }
-        for batch in batches {
-            for counter in (CounterSet::ALL - CounterSet::only(Counter::LinkDownedCounter)).iter() {
-                if let Some(errors) = self.increase(batch, counter) {
-                    self.enter_errors(batch.port, errors);
-                }
-            }
-        }
+    }
+
+    fn errors_in(&self, batches: &[Batch]) -> Vec<(PortIndex, Increase)> {
+        let counters = CounterSet::ALL - CounterSet::only(Counter::LinkDownedCounter);
+        let all = batches.iter().flat_map(|batch| counters.iter().map(move |counter| (batch, counter)));
+        all.filter_map(|(batch, counter)| Some((batch.port, self.increase(batch, counter)?))).collect()
     }
 
     /// The part of a counter's rise that is evidence.
@@ -287,7 +312,7 @@ impl Intake<'_> {
         for event in events {
             let port = event.subject.as_ref().and_then(|subject| topology.port_index(subject.port_id()?));
             match (&event.kind, port) {
-                (EventKind::Trap(trap), _) => violated |= self.enter_violation(event, trap),
+                (EventKind::Trap(trap), _) => violated = self.enter_violation(event, trap) || violated,
                 (EventKind::LinkDown { .. }, Some(port)) => {
                     let drop = Increase { signal: Signal::SeenDown, span: Span::instant(self.now), count: event.count };
                     self.enter_drop(lesser_end(topology, port), drop);

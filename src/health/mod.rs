@@ -135,8 +135,10 @@ impl Health {
     /// Replaces the repairs in force. They show at the next `observe`.
     pub fn set_repairs(&mut self, repairs: Vec<Repair>) {
         let repairs = Repairs::new(repairs);
-        self.repairs_changed |= repairs.all() != self.repairs.all();
-        self.repairs = repairs;
+        if repairs.all() != self.repairs.all() {
+            self.repairs = repairs;
+            self.repairs_changed = true;
+        }
     }
 
     /// Takes in what has happened since the last call, and appends an event for each finding that opens

@@ -1,7 +1,7 @@
 //! A link that goes down, and the errors that arrive with the drop.
 //!
 //! Any link counts symbol errors and discards as it drops and trains, also when its host merely restarts. A restart
-//! shows only once the link is back, so those errors are held until then. Nothing counted earlier is ever taken back.
+//! shows only once the link is back, so those errors are held until then. A drop takes back nothing counted earlier.
 
 use std::time::Duration;
 
@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Thresholds,
-    evidence::{Evidence, Increase, Signal},
+    evidence::{Evidence, Increase, PortEvidence, Signal},
     time::{self, Dating, Span, between},
+    wording::device_name,
 };
 use crate::{
     fabric::{FindingKind, PortIndex, ReadStatus, Snapshot},
@@ -20,6 +21,9 @@ use crate::{
 
 /// A host's restart can drop its link as it shuts down, as its firmware starts, and as its driver loads.
 const DROPS_OF_A_BOOT: u64 = 3;
+
+/// A link loses its signal, and counts errors for it, up to this long before it is known to be down.
+const SIGNAL_LOSS: Duration = Duration::from_secs(1);
 
 /// A benign cause of a drop, which we saw.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -36,6 +40,19 @@ impl Cause {
     pub fn restart_of(snapshot: &Snapshot, port: PortIndex) -> Self {
         let node = snapshot.topology.node_of(port);
         if node.is_switch() { Self::SwitchRestarted(node.guid) } else { Self::HostRestarted(node.guid) }
+    }
+
+    /// `gpu08 restarted`.
+    pub fn describe(self, snapshot: &Snapshot) -> String {
+        match self {
+            Self::HostRestarted(guid) | Self::SwitchRestarted(guid) => {
+                let node = snapshot.topology.node_index(guid);
+                format!("{} restarted", node.map_or(guid.to_string().into(), |node| device_name(snapshot, node)))
+            }
+            Self::Disabled => "the port was disabled".into(),
+            Self::NewCable => "the link is new".into(),
+            Self::Repaired => "the link was repaired".into(),
+        }
     }
 
     fn drops_excused(self) -> u64 {
@@ -170,6 +187,7 @@ impl Review<'_> {
             });
         }
         for &port in &ports {
+            excuse_signal_loss(evidence.of_port(topology, port));
             if evidence.outage(topology.id(port)).is_some_and(|outage| outage.errors().next().is_some()) {
                 let is_failing = self.has_other_faults(evidence, port);
                 self.release(evidence, port, |outage| self.errors_to_count(outage, is_failing));
@@ -254,4 +272,21 @@ impl Review<'_> {
             _ => false,
         })
     }
+}
+
+/// A reading can fall between a link's loss of signal and its drop. If the link was quiet until that one reading, and
+/// the drop has turned out to be a restart or a disabled port, those errors came with the drop after all.
+fn excuse_signal_loss(kept: &mut PortEvidence) {
+    let Some(outage) = kept.outage.as_mut().filter(|outage| outage.has_news && outage.down.watched) else { return };
+    if !matches!(outage.cause, Some(Cause::HostRestarted(_) | Cause::SwitchRestarted(_) | Cause::Disabled)) {
+        return;
+    }
+    let just_before =
+        Span { from: outage.down.from.checked_sub(SIGNAL_LOSS).unwrap_or(outage.down.from), ..outage.down };
+    for (signal, series) in kept.series.iter_mut().filter(|(signal, _)| comes_with_drops(*signal)) {
+        if let Some(burst) = series.take_lone_burst(just_before) {
+            outage.hold(Increase { signal: *signal, span: burst.span, count: burst.count });
+        }
+    }
+    kept.series.retain(|(_, series)| !series.entries().is_empty());
 }

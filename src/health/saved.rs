@@ -32,7 +32,7 @@ impl Saved {
             taken: Some(taken),
             ports: evidence.ports.clone().into_iter().collect(),
             violations: evidence.violations.clone().into_iter().collect(),
-            open: tracker.open.clone(),
+            open: tracker.open.iter().map(OpenFinding::for_saving).collect(),
             incidents: tracker.incidents.since(Timestamp::MIN),
         }
     }

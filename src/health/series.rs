@@ -75,6 +75,14 @@ impl Series {
         }
     }
 
+    /// Removes the latest rise, if it was read within `span` and none before it passed a limit.
+    pub fn take_lone_burst(&mut self, span: Span) -> Option<Entry> {
+        let (latest, earlier) = self.entries.split_last()?;
+        let is_lone = earlier.iter().all(|entry| entry.tripped.is_none());
+        let is_within = latest.span.watched && (span.from..=span.to).contains(&latest.span.to);
+        if is_lone && is_within { self.entries.pop() } else { None }
+    }
+
     pub fn forget_until(&mut self, time: Timestamp) {
         self.entries.retain(|entry| entry.span.to > time);
     }

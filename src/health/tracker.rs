@@ -22,6 +22,9 @@ use crate::fabric::{
 /// The links of a device that goes or returns are not all seen to change at once.
 pub const GROUPING_TIME: Duration = Duration::from_millis(1500);
 
+/// Enough for any one switch with its hosts.
+const MOST_COVERS_SAVED: usize = 1000;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct OpenFinding {
     pub finding: Finding,
@@ -32,7 +35,7 @@ pub struct OpenFinding {
     pub held_until: Option<Timestamp>,
     /// It rests on counters or traps, and so lasts for the quiet time after `last_seen`.
     pub ages_out: bool,
-    #[serde(skip)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     covers: Vec<FaultSite>,
     /// It was restored from an earlier run, and this one has yet to see it.
     #[serde(skip)]
@@ -55,6 +58,12 @@ impl OpenFinding {
             covers: candidate.covers,
             ..Self::new(finding, candidate.site)
         }
+    }
+
+    /// A lost node keeps what it covers, so that a later run tells the return of its links as part of it.
+    pub fn for_saving(&self) -> Self {
+        let is_kept = self.finding.kind == FindingKind::NodeLost && self.covers.len() <= MOST_COVERS_SAVED;
+        Self { covers: if is_kept { self.covers.clone() } else { Vec::new() }, ..self.clone() }
     }
 
     /// Its spell so far.
@@ -136,7 +145,16 @@ impl Tracker {
                 self.open.push(open);
             }
         }
-        self.open.extend(staying);
+        for mut open in staying {
+            // One that was restored without its evidence is open for this run too.
+            if open.restored && open.ages_out && open.held_until.is_some_and(|until| facts.now < until) {
+                open.restored = facts.snapshot.scope.as_ref().is_some_and(|scope| !scope.admits_finding(&open.finding));
+                if !open.restored {
+                    news.insert(open.finding.id.clone(), Change::Opened);
+                }
+            }
+            self.open.push(open);
+        }
         self.open.sort_by(|a, b| a.rank().cmp(&b.rank()));
         self.has_updated = true;
 
@@ -178,6 +196,11 @@ impl Tracker {
         } else if ended.restored {
             let gap = Span { from: last_seen, to: closed, watched: false };
             incident.finding.evidence.push(format!("It ended {}", wording::when(gap)).into());
+        }
+        let mut outages = incident.finding.ends.iter().filter_map(|end| facts.evidence.outage(end.port_id()?));
+        let ends_early = ended.ages_out && time::between(last_seen, facts.now) < facts.thresholds.quiet;
+        if ends_early && let Some(cause) = outages.find_map(|outage| outage.cause) {
+            incident.excuse = Some(cause.describe(facts.snapshot).into());
         }
         if let Some(repair) = facts.repairs.ending(&incident.finding) {
             incident.excuse = Some(format!("repaired by {}", repair.user).into());

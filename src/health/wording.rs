@@ -6,7 +6,9 @@ use jiff::Timestamp;
 
 use super::time::Span;
 use crate::{
-    fabric::{Link, Location, NodeIndex, PortIndex, Topology, hostlist, hosts::Hosts, location::node_name},
+    fabric::{
+        Link, Location, NodeIndex, PortIndex, Snapshot, Text, Topology, hostlist, hosts::Hosts, location::node_name,
+    },
     wire::{Counter, Guid},
 };
 
@@ -41,6 +43,11 @@ pub fn port_name(topology: &Topology, port: PortIndex) -> String {
 
 pub fn link_name(topology: &Topology, port: PortIndex) -> String {
     Link::of(topology, port).in_full()
+}
+
+/// Of the host that an adapter is in, or else of the node itself.
+pub fn device_name(snapshot: &Snapshot, node: NodeIndex) -> Text {
+    snapshot.hosts.host_of(node).map_or_else(|| node_name(&snapshot.topology, node), |host| host.name.clone())
 }
 
 pub fn time(time: Timestamp) -> String {

@@ -181,12 +181,14 @@ impl Publisher {
         draft.scope = self.scope.as_mut().map(|scope| scope.get(&draft.topology));
     }
 
-    /// Once: refuses `--nodes` if none of its names is on the fabric, and warns if some are not.
+    /// Once: refuses `--nodes` if none of its names is on the fabric or in the baseline, and warns if some are not.
     fn check_names(&mut self) -> Result<Option<Event>, CollectError> {
         let Some(mut names) = self.unchecked_names.take() else { return Ok(None) };
         let topology = &self.draft.topology;
         let scope = names.get(topology);
-        if scope.is_empty() {
+        // A host that only the baseline has is no mistake in the name, but a `missing` finding.
+        let mut in_baseline = || self.draft.baseline.as_ref().is_some_and(|it| !names.get(&it.topology).is_empty());
+        if scope.is_empty() && !in_baseline() {
             let text = format!("--nodes: no host or switch on the fabric is named {}", names.hostlist());
             let silent = topology.ports().filter(|(_, port)| port.is_up() && port.peer.is_none()).count();
             if silent == 0 {

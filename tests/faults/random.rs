@@ -1,20 +1,21 @@
 //! Random fabrics under random faults. The rig checks every MAD and every reading on the way.
 
 use std::{
+    collections::BTreeSet,
     fs,
     panic::{AssertUnwindSafe, catch_unwind},
     path::Path,
 };
 
 use fabrictop::{
-    fabric::{NodeIndex, Topology},
+    fabric::{Finding, FindingKind, NodeIndex, PortId, Topology, coverage::Coverage},
     sim::{Agent, Builder, Control, Fault, Silence},
     wire::{Counter, Speed, Width, link::NodeKind},
 };
 use fastrand::Rng;
 
 use super::{
-    rig::{add, start_sm, swap_lids},
+    rig::{Rig, add, start_sm, swap_lids},
     schedule::{GARBLES, Onset, Order, Schedule, Turn, assert_recovers, port_name},
 };
 
@@ -105,6 +106,86 @@ fn order(random: &mut Rng, topology: &Topology) -> Option<Order> {
     }
 }
 
+/// What a schedule has done to which ports.
+#[derive(Default)]
+struct Caused {
+    errors: BTreeSet<PortId>,
+    drops: BTreeSet<PortId>,
+    /// Damaged packets past their limit, on a port that had been read before and has kept its cable since.
+    damage: BTreeSet<PortId>,
+    /// A cable that is moved can cut a part of the fabric off for good.
+    has_moved: bool,
+}
+
+impl Caused {
+    /// Call it before the fault is injected.
+    fn note(&mut self, rig: &Rig, fault: &Fault) {
+        let truth = rig.control.topology();
+        let ends = |port: &str| truth.link_ends(truth.port_index(rig.id(port)).unwrap()).map(|end| truth.id(end));
+        match fault {
+            Fault::Add { port, counter, amount, .. } => {
+                let (id, seen) = (rig.id(port), rig.collector.snapshot());
+                let was_read =
+                    seen.topology.port_index(id).is_some_and(|it| seen.readings[it].known.contains(*counter));
+                self.errors.insert(id);
+                if *counter == Counter::PortRcvErrors && *amount > 10 && was_read {
+                    self.damage.insert(id);
+                }
+            }
+            Fault::Pull { port, .. } | Fault::Train { port, .. } => self.drops.extend(ends(port)),
+            Fault::Move { port, to } => {
+                self.has_moved = true;
+                self.drops.extend(ends(port).chain([rig.id(to)]));
+                self.damage.retain(|&id| !ends(port).any(|end| end == id));
+            }
+            Fault::Reboot { node, .. } => {
+                let ports = truth.ports_of(truth.find_node(node).unwrap());
+                self.drops.extend(ports.flat_map(|(port, _)| truth.link_ends(port)).map(|end| truth.id(end)));
+            }
+            // That agent answers the detail attributes with other counters, which we expect only of an adapter.
+            Fault::Agent { node, agent: Agent::Mlx5 } => {
+                let ports = truth.ports_of(truth.find_node(node).unwrap()).map(|(port, _)| port);
+                self.errors.extend(ports.filter(|&port| truth.node_of(port).is_switch()).map(|port| truth.id(port)));
+            }
+            _ => {}
+        }
+    }
+
+    /// Once the fabric has recovered: nothing healthy is blamed, and no fault past a limit has gone unsaid.
+    fn assert_judged_rightly(&self, rig: &mut Rig) {
+        rig.run(5);
+        let (snapshot, truth) = (rig.collector.snapshot(), rig.control.topology());
+        let ports = |finding: &Finding| finding.ends.iter().filter_map(|end| end.port_id()).collect::<Vec<_>>();
+        let link = |id: PortId| truth[truth.port_index(id).unwrap()].link;
+        for finding in snapshot.findings.iter() {
+            let is_deserved = match finding.kind {
+                FindingKind::BadLink | FindingKind::Discards | FindingKind::OldErrors => {
+                    ports(finding).iter().any(|id| self.errors.contains(id))
+                }
+                FindingKind::Flapping => finding.ends.iter().any(|end| {
+                    self.drops.iter().any(|id| id.guid == end.guid && end.port.is_none_or(|port| port == id.port))
+                }),
+                FindingKind::Degraded => ports(finding).into_iter().all(|id| link(id).speed == Some(Speed::Hdr)),
+                FindingKind::NodeLost | FindingKind::LinkDown => self.has_moved,
+                // The first stays open for a while after the last silence, and the others blame nobody.
+                FindingKind::Unanswered | FindingKind::Uneven | FindingKind::Congested => true,
+                _ => false,
+            };
+            assert!(is_deserved, "nothing caused {finding:#?}");
+        }
+        let damaged = self.damage.iter().copied().filter(|&id| rig.truth(id, Counter::PortRcvErrors) > 10);
+        let seen_links = snapshot.topology.links().map(|(near, _)| snapshot.topology.id(near));
+        for id in damaged.chain(seen_links.filter(|&id| link(id).width == Some(Width::X1))) {
+            // A finding about a whole device stands for its links.
+            let is_named = |finding: &Finding| {
+                ports(finding).contains(&id) || finding.kind == FindingKind::Flapping && ports(finding).is_empty()
+            };
+            assert!(snapshot.findings.iter().any(is_named), "{id:?} is not in {:#?}", snapshot.findings);
+            assert!(!Coverage::of(&snapshot).is_all_clear(&snapshot));
+        }
+    }
+}
+
 /// Makes up a schedule while playing it, since which faults are possible depends on those before.
 fn play(seed: u64, onset: Onset) -> Result<(), Box<Schedule>> {
     let random = &mut Rng::with_seed(seed);
@@ -113,6 +194,10 @@ fn play(seed: u64, onset: Onset) -> Result<(), Box<Schedule>> {
     schedule.before = conditions(random, &topology);
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         let mut rig = schedule.begin();
+        let mut caused = Caused::default();
+        for fault in &schedule.before {
+            caused.note(&rig, fault);
+        }
         for number in 0..25 {
             let longest = if onset == Onset::DuringDiscovery && number < 10 { 0.01 } else { 4.0 };
             let turn = Turn {
@@ -121,9 +206,13 @@ fn play(seed: u64, onset: Onset) -> Result<(), Box<Schedule>> {
                 seconds: longest * random.f64().powi(2),
             };
             schedule.turns.push(turn.clone());
+            for fault in &turn.faults {
+                caused.note(&rig, fault);
+            }
             turn.play(&mut rig);
         }
         assert_recovers(&mut rig);
+        caused.assert_judged_rightly(&mut rig);
     }));
     outcome.map_err(|_| Box::new(schedule))
 }

@@ -50,6 +50,7 @@ fn a_drop_does_not_close_a_bad_link() {
 #[ignore = "needs ibsim and OpenSM"]
 fn the_errors_of_a_hosts_restart_blame_no_cable() {
     let mut lab = Lab::small();
+    lab.set_counter("node4", 1, "PortCountersExtended.PortXmitData", 50_000_000);
     let mut watch = watch(&lab);
     lab.unplug("leaf1", 2);
     lab.set_counter("leaf1", 2, SYMBOL_ERRORS, 900);
@@ -59,7 +60,10 @@ fn the_errors_of_a_hosts_restart_blame_no_cable() {
     lab.replug("leaf1", 2);
     watch.wait_for("Link up");
     let events = after_some_sweeps(&mut lab, &mut watch);
-    assert!(!events.contains("bad-link") && !events.contains("discards opened"), "{events}");
+    // A sweep can read the host just before it goes and the switch just after, so a finding may open until it is back.
+    let open =
+        |kind| events.matches(&format!("{kind} opened")).count() - events.matches(&format!("{kind} closed")).count();
+    assert!(events.contains("its node restarted") && open("bad-link") == 0 && open("discards") == 0, "{events}");
 }
 
 #[test]
@@ -107,4 +111,15 @@ fn our_own_silent_leaf_is_one_critical_finding() {
     let events = watch.wait_for("we cannot see past it");
     let findings: Vec<_> = events.lines().filter(|line| line.contains(" opened: ")).collect();
     assert!(matches!(findings[..], [only] if only.contains("critical") && only.contains("leaf0")), "{events}");
+}
+
+#[test]
+#[ignore = "needs ibsim and OpenSM"]
+fn a_named_host_that_only_the_baseline_has_is_missing() {
+    let mut lab = Lab::small();
+    save_baseline(&lab, &[]);
+    lab.unplug("node4", 1);
+    let gone = check(&lab, &["--baseline", "before.json", "--nodes", "node4"]);
+    assert!(gone.status.code() == Some(1) && gone.stdout.starts_with("WARNING missing: node4"), "{gone:?}");
+    assert_eq!(check(&lab, &["--baseline", "before.json", "--nodes", "node44"]).status.code(), Some(2));
 }

@@ -42,7 +42,7 @@ fn only_the_link_whose_own_errors_rise_is_blamed() {
         lab.set_counter("spine0", 2, "PortCounters.PortRcvRemotePhysicalErrors", 32 * count);
     };
     let document = during(&mut lab, "snapshot --sweeps 4", &mut rise).success();
-    assert_eq!(findings(&lab, &document, &["leaf1"]), ["bad-link leaf1/2"]);
+    assert_eq!(findings(&lab, &document, &["leaf0", "leaf1"]), ["bad-link leaf1/2", "old-errors leaf0/3"]);
 
     for (nodes, status) in [("node[3-4]", 1), ("node[0-3],node5", 0)] {
         rise(&mut lab, 0);

@@ -3,7 +3,7 @@
 use std::{fs, path::Path, time::Duration};
 
 use fabrictop::{
-    fabric::{Mute, Request},
+    fabric::{FindingId, Mute, Request},
     store::mutes::MuteFiles,
     workers::{Setup, diagnosis::Diagnosis},
 };
@@ -67,5 +67,31 @@ fn polling_goes_on_while_another_instance_holds_the_lock() {
     assert_eq!(rig.collector.take_reply(), None);
     drop(lock);
     wait_until("it is saved", || rig.collector.take_reply().is_some_and(|reply| reply.succeeded));
+    assert!(mute(&mut rig).is_some());
+}
+
+#[test]
+fn a_mute_of_no_sm_is_for_one_subnet_and_one_under_its_former_id_still_holds() {
+    let mut rig = Rig::small(steps(r#"{ fault = "no-sm" }"#), Setup::default());
+    let snapshot = rig.run(10);
+    let least = snapshot.topology.nodes().filter(|(_, node)| node.is_switch()).map(|(_, node)| node.guid).min();
+    assert_eq!(*snapshot.findings[0].id.0, format!("no-sm:{}", least.unwrap()));
+    for (id, holds) in [("no-sm:0x0000000000000001", false), ("no-sm:fabric", true)] {
+        rig.collector.request(Request::Mute { id: FindingId(id.into()), reason: "lab".into(), lasting: None });
+        assert_eq!(mute(&mut rig).is_some(), holds, "{id}");
+    }
+}
+
+#[test]
+fn many_slow_links_are_muted_once_each_of_them_is() {
+    let mut rig = Rig::small(steps(r#"{ fault = "train", port = "spine2", width = "1x" }"#), Setup::default());
+    let ends = rig.run(2).findings[0].ends.clone();
+    assert_eq!(ends.len(), 16);
+    for link in ends.chunks(2) {
+        assert_eq!(mute(&mut rig), None);
+        let [a, b] = [link[0], link[1]].map(|end| format!("{}/{}", end.guid, end.port.unwrap()));
+        let id = FindingId(format!("degraded:{a}-{b}").into());
+        rig.collector.request(Request::Mute { id, reason: "on order".into(), lasting: None });
+    }
     assert!(mute(&mut rig).is_some());
 }

@@ -122,6 +122,15 @@ fn a_loss_between_two_looks_is_dated_by_both() {
 }
 
 #[test]
+fn the_links_of_a_switch_that_returns_between_two_looks_are_part_of_its_loss() {
+    let mut runs = Runs::start();
+    assert_eq!(runs.pause(5, r#"{ fault = "kill", node = "leaf3" }"#, |_| {}), ["critical node-lost leaf3"]);
+    assert_eq!(runs.pause(5, r#"{ fault = "revive", node = "leaf3" }"#, |_| {}), NONE);
+    let lines: Vec<_> = runs.health.incidents().iter().map(|incident| incident.line()).collect();
+    assert!(matches!(&lines[..], [only] if only.starts_with("leaf3: switch lost")), "{lines:#?}");
+}
+
+#[test]
 fn a_repair_closes_a_finding_and_a_relapse_opens_it() {
     let mut runs = Runs::start();
     assert_eq!(runs.watch(BURST, 2), BAD_LINK);

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use fabrictop::{
-    fabric::{Baseline, FindingKind, Snapshot},
+    fabric::{Baseline, FindingKind, Snapshot, hostlist::Hostlist},
     formats::topology,
     sim::Simulator,
     workers::Setup,
@@ -48,4 +48,13 @@ fn the_shared_sample_of_selene_has_thirteen_uneven_leaves() {
     let found: BTreeSet<_> =
         snapshot.findings.iter().map(|finding| (finding.ends[0].guid, &*finding.summary)).collect();
     assert_eq!((found, snapshot.findings.len()), (short, 13));
+}
+
+#[test]
+#[ignore = "needs the shared samples"]
+fn the_shared_sample_of_ndr_names_the_hosts_that_lack_an_adapter_and_no_healthy_one() {
+    let snapshot = diagnose("ndr.topo");
+    let finding = snapshot.findings.iter().find(|finding| finding.summary.contains("without HCA-5")).unwrap();
+    let hosts: Hostlist = finding.hosts.as_ref().unwrap().parse().unwrap();
+    assert!(hosts.names().len() == 10 && finding.ends.is_empty() && !finding.text.contains("HCA-1"), "{finding:?}");
 }

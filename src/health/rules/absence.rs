@@ -116,7 +116,8 @@ impl Absence {
 
     pub fn cabling(&self, topology: &Topology) -> String {
         let inside: FxHashSet<_> = self.nodes.iter().collect();
-        let outside = self.ports(topology).into_iter().filter_map(|port| topology.far_end(port));
+        let outside =
+            self.nodes.iter().flat_map(|&node| topology.ports_of(node)).filter_map(|(_, port)| port.last_peer());
         let outside = outside.filter(|&far| !inside.contains(&topology[far].node));
         format!("Was cabled to {}", some_of(outside.map(|far| port_name(topology, far))))
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use crate::{
-    fabric::{Direction, FindingKind, NodeIndex, PortIndex, Topology, units},
+    fabric::{Direction, FindingKind, NodeIndex, PortIndex, ReadStatus, Topology, units},
     health::{
         candidate::{Candidate, FaultSite},
         facts::Facts,
@@ -44,8 +44,9 @@ impl Chain {
 pub fn candidates(facts: &Facts) -> Vec<Candidate> {
     let (topology, thresholds) = (facts.topology(), facts.thresholds);
     // With most of the fabric silent, nothing is known of what is typical.
-    let unanswered = facts.snapshot.sweep.map_or(0, |sweep| sweep.unanswered as usize);
-    if unanswered > 0 && 2 * unanswered > facts.snapshot.ports().filter(|(_, port)| port.is_up()).count() {
+    let up = facts.snapshot.ports().filter(|(_, port)| port.is_up());
+    let silent = up.clone().filter(|&(port, _)| facts.snapshot.readings[port].status == ReadStatus::Unanswered).count();
+    if silent > 0 && 2 * silent > up.count() {
         return Vec::new();
     }
     let (waits, typical) = waits(facts);

@@ -12,7 +12,7 @@ use crate::{
         incidents::EndedOutage,
         outage::{Cause, Outage},
         time::Span,
-        wording::{self, Wording},
+        wording::{self, Wording, device_name},
     },
 };
 
@@ -55,12 +55,7 @@ pub fn all(facts: &Facts) -> Vec<EndedOutage> {
 }
 
 fn of_link(facts: &Facts, link: Ended) -> EndedOutage {
-    let excuse = match link.cause {
-        Some(Cause::Disabled) => Some("the port was disabled"),
-        Some(Cause::NewCable) => Some("the link is new"),
-        Some(Cause::Repaired) => Some("the link was repaired"),
-        _ => None,
-    };
+    let excuse = link.cause.map(|cause| cause.describe(facts.snapshot));
     let describe = move |facts: &Facts| {
         let what = match link.drops {
             0 => "came up".into(),
@@ -81,10 +76,7 @@ fn of_link(facts: &Facts, link: Ended) -> EndedOutage {
 
 fn of_device(facts: &Facts, site: FaultSite, node: NodeIndex, links: Vec<Ended>) -> EndedOutage {
     let topology = facts.topology();
-    let name = match &site {
-        FaultSite::Host(name) => name.clone(),
-        _ => facts.node(node),
-    };
+    let name = device_name(facts.snapshot, node);
     let down = links.iter().map(|link| link.down).fold(links[0].down, Span::joined);
     let back = links.iter().map(|link| link.back).max();
     let covers = links.iter().map(|link| FaultSite::link(topology, link.port)).collect();

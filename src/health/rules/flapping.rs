@@ -12,7 +12,7 @@ use crate::{
         evidence::Signal,
         facts::{Breach, Facts},
         series::Entry,
-        wording::{Wording, some_of, time},
+        wording::{Wording, device_name, some_of, time},
     },
 };
 
@@ -124,10 +124,7 @@ fn describe(facts: &Facts, breach: Breach) -> Wording {
 fn whole_device(facts: &Facts, site: FaultSite, links: Links) -> Candidate {
     let topology = facts.topology();
     let (own_end, first) = links[0];
-    let name = match &site {
-        FaultSite::Host(name) => name.clone(),
-        _ => facts.node_of(own_end),
-    };
+    let name = device_name(facts.snapshot, topology[own_end].node);
     let breaches = links.iter().map(|&(_, breach)| breach);
     let most_drops = breaches.clone().map(|breach| breach.count).fold(0, u64::max);
     let severity = breaches.clone().map(|breach| breach.severity).fold(first.severity, Ord::max);
