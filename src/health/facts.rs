@@ -6,14 +6,14 @@ use jiff::Timestamp;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    Thresholds,
+    Mutes, Thresholds,
     candidate::{Candidate, FaultSite, first_end},
     evidence::{Evidence, Signal},
     outage::Outage,
     repairs::Repairs,
     series::Series,
     time::Span,
-    tracker::GROUPING_TIME,
+    tracker::{GROUPING_TIME, mute_of},
     wording::{self, Wording, link_name},
 };
 use crate::{
@@ -31,6 +31,7 @@ pub struct Facts<'a> {
     pub thresholds: &'a Thresholds,
     pub evidence: &'a Evidence,
     pub repairs: &'a Repairs,
+    pub mutes: &'a Mutes,
     /// The findings that were open before this assessment.
     pub open: FxHashSet<FindingId>,
     /// On the clock that dates the evidence.
@@ -65,6 +66,10 @@ impl Facts<'_> {
 
     pub fn is_open(&self, kind: FindingKind, site: &FaultSite) -> bool {
         self.open.contains(&site.id(kind))
+    }
+
+    pub fn is_muted(&self, kind: FindingKind, site: &FaultSite) -> bool {
+        !self.mutes.is_empty() && mute_of(&site.id(kind), self.mutes, self.snapshot.taken.wall).is_some()
     }
 
     /// The delay for a finding about cabling, so that the links of one device are judged together.

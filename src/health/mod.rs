@@ -94,15 +94,19 @@ struct Structure {
     topology_revision: u64,
     conflicts: Vec<Conflict>,
     has_baseline: bool,
+    /// The ids that have a mute in force.
+    muted: Vec<FindingId>,
 }
 
 impl Inputs {
-    fn of(snapshot: &Snapshot) -> Self {
+    fn of(snapshot: &Snapshot, mutes: &Mutes) -> Self {
+        let muted = mutes.keys().filter(|id| tracker::mute_of(id, mutes, snapshot.taken.wall).is_some());
         Self {
             structure: Structure {
                 topology_revision: snapshot.topology.revision(),
                 conflicts: snapshot.conflicts.clone(),
                 has_baseline: snapshot.baseline.is_some(),
+                muted: muted.cloned().collect(),
             },
             sweep_count: snapshot.sweep_count,
             phase: snapshot.phase,
@@ -151,7 +155,7 @@ impl Health {
         }
         self.pending.add(&snapshot.topology, rises);
         let violated = self.intake(snapshot).enter_events(events);
-        let inputs = Inputs::of(snapshot);
+        let inputs = Inputs::of(snapshot, mutes);
         let has_swept = snapshot.phase == Phase::Polling && snapshot.sweep_count > 0;
         let is_due = snapshot.taken.moment >= self.tracker.next_due();
         let is_news = violated || is_due || self.repairs_changed || self.assessed.as_ref() != Some(&inputs);
@@ -177,7 +181,7 @@ impl Health {
             None => self.tracker.findings().cloned().collect(),
         };
         for finding in &mut findings {
-            finding.mute = tracker::mute_of(finding, mutes, snapshot.taken.wall).cloned();
+            finding.mute = tracker::mute_of(&finding.id, mutes, snapshot.taken.wall).cloned();
         }
         findings
     }
@@ -233,6 +237,7 @@ impl Health {
             thresholds: &self.thresholds,
             evidence: &self.evidence,
             repairs: &self.repairs,
+            mutes,
             open: self.tracker.findings().map(|finding| finding.id.clone()).collect(),
             now: self.now,
         };

@@ -15,8 +15,7 @@ use super::{
     wording,
 };
 use crate::fabric::{
-    End, Event, EventKind, Finding, FindingId, FindingKind, Incident, Moment, Mute, Phase, ReadStatus, Severity,
-    Subject,
+    Event, EventKind, Finding, FindingId, FindingKind, Incident, Moment, Mute, Phase, ReadStatus, Severity, Subject,
 };
 
 /// The links of a device that goes or returns are not all seen to change at once.
@@ -240,20 +239,14 @@ fn is_out_of_sight(facts: &Facts, finding: &Finding) -> bool {
     ports.any(is_silent) || is_absent && topology.ports().any(|(_, port)| port.is_up() && port.peer.is_none())
 }
 
-/// A finding about many links is muted too if each of them is.
-pub fn mute_of<'a>(finding: &Finding, mutes: &'a BTreeMap<FindingId, Mute>, now: Timestamp) -> Option<&'a Mute> {
+pub fn mute_of<'a>(id: &FindingId, mutes: &'a BTreeMap<FindingId, Mute>, now: Timestamp) -> Option<&'a Mute> {
     let in_force = |id: &FindingId| mutes.get(id).filter(|mute| mute.until.is_none_or(|until| now < until));
-    let of_link = |ends: &[End]| in_force(&FaultSite::between(ends[0].port_id()?, ends[1].port_id()).id(finding.kind));
-    let of_each_link = || finding.ends.chunks_exact(2).map(of_link).collect::<Option<Vec<_>>>()?.pop();
-    in_force(&finding.id)
-        .or_else(|| in_force(&FindingId(finding.id.0.to_ascii_lowercase().into())))
-        .or_else(|| in_force(&finding.id.former()?))
-        .or_else(of_each_link)
+    in_force(id).or_else(|| in_force(&FindingId(id.0.to_ascii_lowercase().into()))).or_else(|| in_force(&id.former()?))
 }
 
 pub fn announce(facts: &Facts, change: Change, finding: &Finding, mutes: &BTreeMap<FindingId, Mute>) -> Event {
     let now = facts.snapshot.taken.wall;
-    let muted = mute_of(finding, mutes, now).is_some();
+    let muted = mute_of(&finding.id, mutes, now).is_some();
     let severity = if muted || change == Change::Closed { Severity::Info } else { finding.severity };
     let subject = finding.ends.first().map(|end| {
         let baseline = facts.snapshot.baseline.as_ref().map(|baseline| &baseline.topology);

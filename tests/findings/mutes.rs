@@ -83,15 +83,12 @@ fn a_mute_of_no_sm_is_for_one_subnet_and_one_under_its_former_id_still_holds() {
 }
 
 #[test]
-fn many_slow_links_are_muted_once_each_of_them_is() {
+fn a_slow_link_with_a_mute_of_its_own_is_not_one_of_many() {
     let mut rig = Rig::small(steps(r#"{ fault = "train", port = "spine2", width = "1x" }"#), Setup::default());
     let ends = rig.run(2).findings[0].ends.clone();
-    assert_eq!(ends.len(), 16);
-    for link in ends.chunks(2) {
-        assert_eq!(mute(&mut rig), None);
-        let [a, b] = [link[0], link[1]].map(|end| format!("{}/{}", end.guid, end.port.unwrap()));
-        let id = FindingId(format!("degraded:{a}-{b}").into());
-        rig.collector.request(Request::Mute { id, reason: "on order".into(), lasting: None });
-    }
-    assert!(mute(&mut rig).is_some());
+    let [a, b] = [ends[0], ends[1]].map(|end| format!("{}/{}", end.guid, end.port.unwrap()));
+    let id = FindingId(format!("degraded:{a}-{b}").into());
+    rig.collector.request(Request::Mute { id, reason: "on order".into(), lasting: None });
+    let findings: Vec<_> = rig.run(2).findings.iter().map(|it| (it.ends.len() / 2, it.mute.is_some())).collect();
+    assert_eq!(findings, [(7, false), (1, true)]);
 }

@@ -30,8 +30,7 @@ fn describe(facts: &Facts, breach: Breach) -> Wording {
     );
     let direction = match far {
         Some(far) if is_breached(far) => "in both directions".into(),
-        Some(far) => format!("in the direction {} -> {}", facts.node_of(far), facts.node_of(near)),
-        None => "on arrival".into(),
+        _ => format!("arriving at {}", facts.node_of(near)),
     };
     let mut wording = Wording::at(facts.link(near), summary, advice(facts, near));
     wording.text += &format!(", {direction}");

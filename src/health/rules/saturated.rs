@@ -34,5 +34,5 @@ fn describe(facts: &Facts, port: PortIndex) -> Wording {
     let names: Vec<_> = counters.iter().map(|counter| counter.name()).collect();
     let resets = ends.map(|end| facts.topology().id(end)).map(|id| format!("fabrictop reset {} {}", id.guid, id.port));
     let advice = format!("New errors cannot be seen until it is reset: {}", resets.collect::<Vec<_>>().join("; "));
-    Wording::at(facts.link(port), format!("{} saturated", names.join(", ")), advice).because(facts.link_state(port))
+    Wording::at(facts.link(port), format!("{} stuck", names.join(", ")), advice).because(facts.link_state(port))
 }
