@@ -165,7 +165,11 @@ pub fn worst<T: Ord>(marks: impl DoubleEndedIterator<Item = T> + ExactSizeIterat
 
 /// A cell of three columns, in brackets if it is selected.
 pub fn cell(theme: Theme, glyph: Span<'static>, selected: bool) -> Span<'static> {
-    if selected {
+    // In reverse video, a low level would look like a high one.
+    let is_level = theme.glyphs().levels.contains(&glyph.content.as_ref());
+    if selected && is_level {
+        Span::styled(format!("[{glyph}]"), glyph.style.patch(theme.style(Tone::Strong)))
+    } else if selected {
         Span::styled(format!("[{glyph}]"), glyph.style.patch(theme.highlight(Tone::Plain)))
     } else {
         Span::styled(format!(" {glyph} "), glyph.style)

@@ -130,6 +130,9 @@ impl Filter {
 
 /// A port as commands take it. A host's name or a LID alone is no port here: it finds both ends of its links.
 fn typed_port(typed: &str, topology: &Topology) -> Option<PortIndex> {
+    if !typed.contains(['/', ' ']) {
+        return None;
+    }
     let port = location::find_port(topology, typed).ok()?;
     let is_host_and_adapter = typed.contains(' ') && Location::of(topology, port).node.eq_ignore_ascii_case(typed);
     let is_node_alone = topology.find_node(typed).is_ok();
