@@ -57,9 +57,9 @@ type Snapshots = watch::Receiver<Arc<Snapshot>>;
 
 /// When a connection was accepted, or last took a piece.
 #[derive(Clone)]
-struct Progress(Arc<Mutex<Instant>>);
+struct LastActive(Arc<Mutex<Instant>>);
 
-impl Progress {
+impl LastActive {
     fn note(&self) {
         *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
     }
@@ -86,7 +86,7 @@ pub async fn serve(listener: TcpListener, snapshots: Snapshots, page: Page) -> I
         .layer(CompressionLayer::new().quality(CompressionLevel::Fastest))
         .with_state((snapshots, page));
     let mut tasks = JoinSet::new();
-    let mut open: Vec<(AbortHandle, Progress)> = Vec::new();
+    let mut open: Vec<(AbortHandle, LastActive)> = Vec::new();
     loop {
         let Ok((stream, _)) = listener.accept().await else {
             // Out of descriptors, most likely: closing connections will give some back.
@@ -99,14 +99,14 @@ pub async fn serve(listener: TcpListener, snapshots: Snapshots, page: Page) -> I
             if open.len() < CONNECTIONS {
                 break;
             }
-            let idlest = open.iter().max_by_key(|(_, progress)| progress.idle());
-            if let Some((task, _)) = idlest.filter(|(_, progress)| progress.idle() >= STALL) {
+            let idlest = open.iter().max_by_key(|(_, last_active)| last_active.idle());
+            if let Some((task, _)) = idlest.filter(|(_, last_active)| last_active.idle() >= STALL) {
                 task.abort();
             }
             let _ = timeout(PAUSE, tasks.join_next()).await;
         }
-        let progress = Progress(Arc::new(Mutex::new(Instant::now())));
-        open.push((tasks.spawn(connection(stream, router.clone().layer(Extension(progress.clone())))), progress));
+        let last_active = LastActive(Arc::new(Mutex::new(Instant::now())));
+        open.push((tasks.spawn(connection(stream, router.clone().layer(Extension(last_active.clone())))), last_active));
     }
 }
 
@@ -124,12 +124,12 @@ async fn connection(stream: TcpStream, router: Router) {
 
 async fn metrics(
     State((mut snapshots, page)): State<(Snapshots, Page)>,
-    Extension(progress): Extension<Progress>,
+    Extension(last_active): Extension<LastActive>,
 ) -> impl IntoResponse {
     let _ = timeout(FIRST_SWEEP_WAIT, snapshots.wait_for(|snapshot| snapshot.sweep.is_some())).await;
     let snapshot = snapshots.borrow().clone();
     let pieces = stream::iter((page.render)(snapshot)).then(move |piece| {
-        progress.note();
+        last_active.note();
         async {
             // One large scrape must not hold up the others, or a signal.
             task::yield_now().await;

@@ -151,11 +151,17 @@ fn port(snapshot: &Snapshot, index: PortIndex) -> layout::Port {
     let topology = &snapshot.topology;
     let (port, reading) = (&topology[index], &snapshot.readings[index]);
     let read = (Values { present: reading.known, counts: reading.totals.clone() }, Names(reading.saturated));
-    let ((counters, saturated), stale) =
-        if reading.status == ReadStatus::Ok { (read, None) } else { (Default::default(), Some(read)) };
-    let last_known = stale.filter(|_| !reading.known.is_empty()).map(|(counters, saturated)| {
-        Box::new(layout::LastKnown { time: Time(snapshot.taken.wall_at(reading.at)), counters, saturated })
-    });
+    let mut last_known = None;
+    let (counters, saturated) = if reading.status == ReadStatus::Ok {
+        read
+    } else {
+        if !reading.known.is_empty() {
+            let (counters, saturated) = read;
+            let time = Time(snapshot.taken.wall_at(reading.at));
+            last_known = Some(Box::new(layout::LastKnown { time, counters, saturated }));
+        }
+        Default::default()
+    };
     let abilities =
         |widths: Widths, speeds: Speeds| Abilities { widths: widths.iter().collect(), speeds: speeds.iter().collect() };
     layout::Port {

@@ -20,7 +20,10 @@ impl Recording {
             self.database.rows::<(String, String, bool)>("SELECT guid, kind, simulated FROM nodes", [])?
         {
             subnet.simulated = simulated;
-            subnet.add(guid.parse().map_err(RecordingError::damaged)?, kind == NodeKind::Switch.name());
+            // One damaged row must not keep every later run from recording.
+            if let Ok(guid) = guid.parse() {
+                subnet.add(guid, kind == NodeKind::Switch.name());
+            }
         }
         Ok(subnet)
     }
