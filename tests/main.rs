@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod acks;
+mod cables;
 mod engine;
 mod faults;
 mod findings;

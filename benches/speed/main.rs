@@ -2,6 +2,7 @@
 //!
 //!     cargo bench --bench speed -- [--rounds N] [SECTION...]
 
+mod cables;
 mod figures;
 mod ibsim;
 mod keys;
@@ -41,6 +42,8 @@ enum Section {
     Memory,
     /// What a quiet fabric is asked
     Load,
+    /// Reading every module, on 32,000 ports whose firmware takes 20 ms for each register
+    Cables,
     /// Time and memory at 200,000 ports
     Scale,
     /// From a key to its frame, at 200,000 ports
@@ -62,6 +65,7 @@ fn main() -> Result<()> {
             Section::Ibsim => ibsim::report(rounds),
             Section::Memory => memory::report(rounds),
             Section::Load => load::report(),
+            Section::Cables => cables::report(rounds),
             Section::Scale => scale::report(rounds),
             Section::Keys => keys::report(rounds),
             Section::Terminal => terminal::report(rounds),

@@ -51,6 +51,7 @@ fn check_subnet(args: &Args, settings: &Settings) -> Result<(Arc<Snapshot>, Stat
         // A link that has only just gone down is not yet a finding.
         collector.run_for(2 * GROUPING_TIME)?;
     }
+    super::cables::read_registers(&mut collector)?;
     let snapshot = collector.snapshot();
     collector.remember().iter().for_each(warn);
     drop(collector);

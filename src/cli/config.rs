@@ -34,6 +34,8 @@ pub struct Config {
     pub outstanding_smps: Option<Window>,
     pub max_outstanding: Option<Window>,
     pub switches_only: bool,
+    pub optics: bool,
+    pub vendor: Option<bool>,
     pub follow_redirects: Option<bool>,
     pub notices: Option<bool>,
     #[serde(deserialize_with = "duration")]

@@ -2,6 +2,7 @@
 
 mod acks;
 mod all_subnets;
+mod cables;
 mod check;
 mod config;
 mod connect;
@@ -87,9 +88,11 @@ enum Command {
     Repaired(port::PortArgs),
     /// List every cable, or write them as a plan
     Links(links::Args),
+    /// Print each cable's modules, light and bit error rates
+    Cables(cables::Args),
     /// Serve Prometheus metrics
     Serve(serve::Args),
-    /// Open a recording or a snapshot document in the dashboard
+    /// Open a recording, a snapshot document or ibdiagnet's files in the dashboard
     Replay(replay::Args),
     /// Count ACKs and NAKs in a capture or an hfi1 trace
     Acks(acks::Args),
@@ -167,6 +170,7 @@ fn run_command(command: Option<Command>, host_only: bool, settings: &Settings) -
         Command::Mute(args) => mute::run(args, settings),
         Command::Repaired(port) => repaired::run(port, settings),
         Command::Links(args) => links::run(args, settings),
+        Command::Cables(args) => cables::run(args, settings),
         Command::Serve(args) => serve::run(args, settings),
         Command::Replay(args) => replay::run(args, settings),
         Command::Acks(args) => acks::run(args, settings),

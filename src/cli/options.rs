@@ -54,6 +54,12 @@ pub struct Options {
     /// Poll no adapters or routers
     #[arg(long, global = true, help_heading = POLLING)]
     pub switches_only: bool,
+    /// Read the firmware and the modules of every port, not only of suspects
+    #[arg(long, global = true, help_heading = POLLING)]
+    pub optics: bool,
+    /// Send no vendor MAD, and so read no firmware or module
+    #[arg(long, global = true, help_heading = POLLING)]
+    pub no_vendor: bool,
     /// Do not follow an agent's redirect
     #[arg(long, global = true, help_heading = POLLING)]
     pub no_redirects: bool,

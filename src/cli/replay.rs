@@ -19,7 +19,7 @@ use crate::{
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A file made with --record, or a snapshot document
+    /// A file made with --record, a snapshot document, or ibdiagnet2.db_csv or its folder
     file: PathBuf,
     /// Start at 02:40, "20m ago" or an RFC 3339 time, in place of the end
     #[arg(long, value_name = "TIME")]

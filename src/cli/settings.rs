@@ -15,7 +15,7 @@ use directories::ProjectDirs;
 use super::{Failure, config::Config, options::Options};
 use crate::{
     diagnostics::{self, Capture, Diagnostics},
-    engine,
+    engine::{self, Registers},
     fabric::{hostlist::Hostlist, hosts::HostRule},
     formats::{FileError, integer},
     health::Thresholds,
@@ -99,6 +99,14 @@ impl Settings {
                 .map(Key::new)
                 .ok_or_else(|| Failure::refused("-y needs a number of at most 64 bits, such as 0x1f"))
         });
+        let registers = match (flags.optics, flags.no_vendor) {
+            (true, true) => return Err(Failure::refused("give --optics or --no-vendor, not both")),
+            (true, false) => Registers::Everything,
+            (false, true) => Registers::Never,
+            (false, false) if config.vendor == Some(false) => Registers::Never,
+            (false, false) if config.optics => Registers::Everything,
+            (false, false) => Registers::Suspects,
+        };
         let defaults = engine::Settings::default();
         let engine = engine::Settings {
             max_rate: flags.max_rate.or(config.max_rate.map(Into::into)).unwrap_or(defaults.max_rate),
@@ -111,6 +119,7 @@ impl Settings {
                 .or(config.max_outstanding)
                 .map_or(defaults.outstanding_queries, |most| most.0),
             switches_only: flags.switches_only || config.switches_only,
+            registers,
             follow_redirects: !flags.no_redirects && config.follow_redirects != Some(false),
             log_errors: !flags.no_log_errors && config.log_errors != Some(false),
             keep_lost: flags.keep_lost.or(config.keep_lost).unwrap_or(defaults.keep_lost),

@@ -21,6 +21,7 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
     let mut collector = session::open(settings, Purpose::Report)?;
     collector.discover()?;
     let sweeps = (0..args.sweeps).map(|_| collector.sweep()).collect::<Result<Vec<_>, _>>()?;
+    super::cables::read_registers(&mut collector)?;
     let snapshot = collector.snapshot();
     drop(collector);
     if snapshot.phase == Phase::LocalPortDown {

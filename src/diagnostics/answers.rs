@@ -14,6 +14,7 @@ use crate::{
     wire::{
         Address, Lid, PortNumber,
         mad::{Attribute, Class, MadView, Status},
+        vendor::{Request, Topic},
     },
 };
 
@@ -36,6 +37,8 @@ struct Query {
     target: Target,
     class: Class,
     attribute: Attribute,
+    /// One attribute carries every register.
+    topic: Option<Topic>,
     sent: Moment,
     outcome: Outcome,
 }
@@ -72,7 +75,8 @@ impl Answers {
         for query in self.queries().iter().filter(|query| !matches!(query.outcome, Outcome::Deferred)) {
             let Some(port) = query.target.port(topology, local) else { continue };
             let attributes = groups.entry(group_of(topology[port].node)).or_default();
-            let tally = attributes.entry(query.attribute.name(query.class)).or_default();
+            let name = query.topic.map_or_else(|| query.attribute.name(query.class), |topic| topic.source().to_owned());
+            let tally = attributes.entry(name).or_default();
             tally.asked += 1;
             match query.outcome {
                 Outcome::Refused => tally.refused += 1,
@@ -117,7 +121,15 @@ impl Observer for PortAnswers {
         let mut queries = self.answers.queries();
         self.open.insert(mad.transaction(), queries.len());
         let sent = self.clock.moment();
-        queries.push(Query { target, class: mad.class(), attribute: mad.attribute(), sent, outcome: Outcome::Silent });
+        let topic = Request::of(mad).map(Request::topic);
+        queries.push(Query {
+            target,
+            class: mad.class(),
+            attribute: mad.attribute(),
+            topic,
+            sent,
+            outcome: Outcome::Silent,
+        });
     }
 
     fn received(&mut self, _from: Address, mad: MadView<'_>) {

@@ -13,6 +13,11 @@ use crate::{
 /// A node's agent is firmware on a slow processor.
 const QUERIES_PER_NODE: u8 = 4;
 const SA_QUERIES: usize = 4;
+/// While sweeps go on, registers get this share of the queries that may be out, and this share of `max_rate`.
+const REGISTER_WINDOW_DIVISOR: usize = 6;
+const REGISTER_RATE_DIVISOR: u32 = 16;
+/// How far registers may run ahead of their rate. It covers the time between two ticks.
+const REGISTER_BURST: Duration = Duration::from_millis(100);
 /// A node that ignores SMPs for this long is asked ever more rarely, since with a wrong M_Key each one raises a trap.
 const BACK_OFF_AFTER: Duration = Duration::from_secs(10);
 const LONGEST_BACK_OFF: Duration = Duration::from_mins(5);
@@ -24,6 +29,16 @@ pub enum Slot {
     Sa,
     /// Both the LID and the node count: while LIDs change hands, the queries for two nodes can reach one.
     Agent(Lid, Option<Target>),
+    /// The same, and also the one register that a node's firmware is asked for at a time.
+    Register(Lid, Option<Target>),
+}
+
+/// What the counters are doing, which registers must not hold up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sweeps {
+    UnderWay,
+    Pausing,
+    Ended,
 }
 
 impl Slot {
@@ -31,6 +46,7 @@ impl Slot {
         match class {
             Class::DIRECTED | Class::LID_ROUTED => Self::Smp(target),
             Class::SA => Self::Sa,
+            Class::VENDOR => Self::Register(lid, target),
             _ => Self::Agent(lid, target),
         }
     }
@@ -50,6 +66,9 @@ pub struct Admission {
     queries: Window,
     sa_queries_out: usize,
     queries_by_lid: FxHashMap<Lid, u8>,
+    reading_register: FxHashSet<Option<Target>>,
+    /// When the registers asked for so far would be due, at their rate.
+    registers_paced_until: Moment,
     /// An answer that takes longer shows that queries are queuing up at its agent.
     slow_answer: Duration,
     ignoring_smps: FxHashMap<Target, Ignoring>,
@@ -90,6 +109,8 @@ impl Admission {
             queries: Window::new(settings.outstanding_queries, QUERIES_PER_NODE),
             sa_queries_out: 0,
             queries_by_lid: FxHashMap::default(),
+            reading_register: FxHashSet::default(),
+            registers_paced_until: Moment::START,
             slow_answer: settings.timeout / 3,
             ignoring_smps: FxHashMap::default(),
             ignoring_queries: FxHashSet::default(),
@@ -103,12 +124,31 @@ impl Admission {
         self.smps.out < self.smps.size
     }
 
+    /// Whether another register may be asked for, beside the `out` that are.
+    pub fn has_register_room(&self, now: Moment, sweeps: Sweeps, out: usize) -> bool {
+        let is_paced = self.registers_paced_until <= now + REGISTER_BURST;
+        match sweeps {
+            Sweeps::Ended => out < self.queries.size,
+            Sweeps::Pausing => is_paced && out < self.queries.size.div_ceil(REGISTER_WINDOW_DIVISOR),
+            // Sweeps that run back to back leave no pause.
+            Sweeps::UnderWay => self.interval.is_zero() && is_paced && out == 0,
+        }
+    }
+
+    pub fn pace_register(&mut self, now: Moment) {
+        let gap = Duration::from_secs(REGISTER_RATE_DIVISOR.into()) / self.max_rate;
+        self.registers_paced_until = self.registers_paced_until.clamp(now, now + REGISTER_BURST) + gap;
+    }
+
     pub fn has_room(&self, slot: Slot) -> bool {
         match slot {
             Slot::Smp(node) => self.smps.has_room(node),
             Slot::Sa => self.sa_queries_out < SA_QUERIES,
             Slot::Agent(lid, node) => {
                 self.queries.has_room(node) && self.queries_by_lid.get(&lid).is_none_or(|&out| out < QUERIES_PER_NODE)
+            }
+            Slot::Register(lid, node) => {
+                !self.reading_register.contains(&node) && self.has_room(Slot::Agent(lid, node))
             }
         }
     }
@@ -121,6 +161,10 @@ impl Admission {
                 self.queries.occupy(node);
                 *self.queries_by_lid.entry(lid).or_default() += 1;
             }
+            Slot::Register(lid, node) => {
+                self.reading_register.insert(node);
+                self.occupy(Slot::Agent(lid, node));
+            }
         }
     }
 
@@ -131,6 +175,10 @@ impl Admission {
             Slot::Agent(lid, node) => {
                 self.queries.release(node);
                 count_down(&mut self.queries_by_lid, lid);
+            }
+            Slot::Register(lid, node) => {
+                self.reading_register.remove(&node);
+                self.release(Slot::Agent(lid, node));
             }
         }
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{
-    admission::Sent,
+    admission::{Sent, Sweeps},
     keys::Keys,
     notices::{Channel, LoggedErrors},
     poll::{Selection, SlowAgents},
@@ -17,11 +17,11 @@ use super::{
 };
 use crate::{
     fabric::{
-        Discovery, Event, EventKind, Managers, Moment, Now, Phase, PortId, Rise, Severity, Snapshot, Subject, Topology,
-        units,
+        Discovery, End, Event, EventKind, Managers, Moment, Now, Phase, PortId, Rise, Severity, Snapshot, Subject,
+        Topology, physical::Extent, units,
     },
     wire::{
-        Counter, CounterSet, Guid, Incoming, LocalPort, Outgoing,
+        Counter, CounterSet, Guid, Incoming, LocalPort, Outgoing, PortNumber,
         mad::{Class, MadView, Method},
         notice::Notice,
     },
@@ -130,6 +130,7 @@ impl Engine {
             self.stage = next_stage;
             self.next_tick = now.moment;
         }
+        self.machines.ask_registers(now, self.sweeps());
     }
 
     pub fn transmit(&mut self) -> Option<Outgoing> {
@@ -180,13 +181,36 @@ impl Engine {
         self.machines.poller.select(selection);
     }
 
-    pub fn focus(&mut self, ports: Vec<PortId>) {
+    pub fn focus(&mut self, mut ports: Vec<PortId>) {
+        self.machines.registers.set_focus(ports.clone());
+        // It stands for its switch, whose counters the sweeps read.
+        ports.retain(|port| port.port != PortNumber::MANAGEMENT);
         self.machines.poller.set_focus(ports);
     }
 
     /// After the first discovery: lists as lost what `earlier` had and has gone since.
     pub fn recall(&mut self, earlier: &Topology) {
         self.machines.survey.recall(self.now, earlier);
+    }
+
+    /// The ports and nodes whose firmware is to be asked from time to time, the most urgent first.
+    pub fn set_suspects(&mut self, suspects: Vec<End>) {
+        self.machines.registers.set_suspects(suspects);
+    }
+
+    pub fn read_every_module(&mut self) {
+        self.machines.registers.read_everything();
+    }
+
+    /// Queues the registers that are due at once, without waiting for the next tick.
+    pub fn schedule_registers(&mut self) {
+        self.machines.schedule_registers(self.now);
+    }
+
+    /// `None` once no register is waiting to be read.
+    pub fn register_progress(&self) -> Option<Extent> {
+        let registers = &self.machines.registers;
+        registers.is_busy().then(|| registers.physical().extent)
     }
 
     pub fn rediscover(&mut self) {
@@ -294,7 +318,7 @@ impl Engine {
         events.append(&mut self.machines.events);
         rises.append(&mut self.machines.rises);
         let has_new_readings = self.machines.poller.take_news();
-        let Machines { survey, poller, notices, .. } = &self.machines;
+        let Machines { survey, poller, registers, notices, .. } = &self.machines;
         let subnet = survey.subnet();
         let phase = self.phase();
         let managers = self.managers();
@@ -304,6 +328,7 @@ impl Engine {
             || poller.sweep_count() == 0
             || poller.sweep_count() != snapshot.sweep_count
             || subnet.topology.revision() != snapshot.topology.revision()
+            || registers.physical().revision != snapshot.physical.revision
             || phase != snapshot.phase
             || managers != snapshot.managers
             || conflicts != snapshot.conflicts;
@@ -317,6 +342,7 @@ impl Engine {
         snapshot.sweep = poller.latest_sweep();
         snapshot.readings = poller.readings().clone();
         snapshot.history = poller.history().clone();
+        snapshot.physical = registers.physical().clone();
         snapshot.trap_counts.clone_from(notices.counts());
         is_news
     }
@@ -354,6 +380,15 @@ impl Engine {
         }
         if self.stage > Stage::Discovering {
             self.machines.tick(self.now);
+            self.machines.schedule_registers(self.now);
+        }
+    }
+
+    fn sweeps(&self) -> Sweeps {
+        match self.machines.poller.next_sweep() {
+            None => Sweeps::UnderWay,
+            Some(_) if self.sweep_count() < self.sweep_limit => Sweeps::Pausing,
+            Some(_) => Sweeps::Ended,
         }
     }
 
@@ -417,9 +452,10 @@ impl Engine {
     }
 
     fn forget_expired_nodes(&mut self) {
-        let Machines { survey, poller, notices, exchange, rises, .. } = &mut self.machines;
+        let Machines { survey, poller, registers, notices, exchange, rises, .. } = &mut self.machines;
         let moved = survey.forget_expired_nodes(self.now.moment);
         poller.renumber(&moved);
+        registers.forget_unknown_nodes(&survey.subnet().topology);
         notices.forget_unknown_ports(&survey.subnet().topology);
         exchange.forget_unknown_nodes(&survey.subnet().topology);
         Rise::renumber(rises, &moved);

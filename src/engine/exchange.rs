@@ -15,7 +15,7 @@ use crate::{
         Address, Lid, LocalPort, Mad, Outgoing,
         mad::{Class, MadView, Status},
         pma::{self, Block, ClassPortInfo},
-        smp,
+        smp, vendor,
     },
 };
 
@@ -117,6 +117,9 @@ impl<T> Exchange<T> {
     /// Sends the query as soon as the limits allow.
     pub fn ask(&mut self, now: Moment, tag: T, to: Address, query: Query) {
         let slot = Slot::of(query.mad.view().class(), to.lid, query.target);
+        if matches!(slot, Slot::Register(..)) {
+            self.admission.pace_register(now);
+        }
         let tries = match self.admission.back_off(now, slot) {
             BackOff::None => query.tries,
             BackOff::OneTry => 1,
@@ -271,7 +274,7 @@ impl<T> Exchange<T> {
         let waiting = match freed {
             Slot::Smp(_) if !self.admission.has_smp_room() => return None,
             Slot::Smp(_) => &mut self.smps_waiting,
-            Slot::Sa | Slot::Agent(..) => &mut self.others_waiting,
+            Slot::Sa | Slot::Agent(..) | Slot::Register(..) => &mut self.others_waiting,
         };
         let position = waiting.iter().position(|request| self.admission.has_room(request.slot))?;
         waiting.remove(position)
@@ -332,6 +335,7 @@ impl<T> Request<T> {
                 port == pma::selected_port(asked.payload()) || port.0 == 0
             }
             Class::DIRECTED | Class::LID_ROUTED => answer.modifier() == asked.modifier(),
+            Class::VENDOR => vendor::Request::has_same_subject(asked, answer),
             _ => true,
         };
         answer.attribute() == asked.attribute() && (same_subject || answer.status() != Status::OK)

@@ -1,12 +1,14 @@
 //! The machines, and where each one's outputs go. A new machine joins the engine here.
 
 use super::{
+    admission::Sweeps,
     exchange::Exchange,
     managers::{self, ManagerWatch},
     notices::{self, Channel, Notices},
     paths::Paths,
     poll::{self, Poller},
     query::{Completion, Query, Recipient},
+    registers::{RegisterReader, View},
     reset::{self, Resets},
     settings::Settings,
     subnet::Subnet,
@@ -14,8 +16,8 @@ use super::{
     survey::{self, Depth, Survey},
 };
 use crate::{
-    fabric::{Event, Now, PortId, Rise},
-    wire::{Address, Lid, LocalPort, sa::InformInfo},
+    fabric::{Event, EventKind, Now, PortId, Rise},
+    wire::{Address, Guid, Lid, LocalPort, sa::InformInfo},
 };
 
 /// Whose query it is, and what that machine needs to know of it.
@@ -23,6 +25,7 @@ use crate::{
 pub enum Asker {
     Survey(survey::Question),
     Poller(poll::Question),
+    Registers(Guid),
     Reset(PortId),
     Managers(managers::Question),
     Subscriber(InformInfo),
@@ -33,6 +36,7 @@ pub struct Machines {
     pub exchange: Exchange<Asker>,
     pub survey: Survey,
     pub poller: Poller,
+    pub registers: RegisterReader,
     pub resets: Resets,
     pub managers: ManagerWatch,
     pub subscriber: Subscriber,
@@ -50,6 +54,7 @@ impl Machines {
             exchange: Exchange::new(settings),
             survey: Survey::new(now, local, coverage, settings),
             poller: Poller::new(read_policy, settings),
+            registers: RegisterReader::new(settings),
             resets: Resets::default(),
             managers: ManagerWatch::default(),
             subscriber: Subscriber::default(),
@@ -80,6 +85,9 @@ impl Machines {
         match asker {
             Asker::Survey(question) => self.survey.on_answer(now, question, completion),
             Asker::Poller(question) => self.poller.on_answer(now, subnet, question, completion),
+            Asker::Registers(node) => {
+                self.events.extend(self.registers.on_answer(now, subnet, node, completion.answer))
+            }
             Asker::Reset(port) => self.resets.on_answer(subnet, port, completion.answer),
             Asker::Managers(question) => self.managers.on_answer(now, subnet, question, completion.answer),
             Asker::Subscriber(asked) => self.subscriber.on_answer(now, asked, completion.answer),
@@ -124,6 +132,21 @@ impl Machines {
         }
     }
 
+    /// Registers are read of ports whose counters have been, so they wait for the first sweep.
+    pub fn schedule_registers(&mut self, now: Now) {
+        if self.poller.sweep_count() > 0 {
+            self.registers.tick(View { now, subnet: self.survey.subnet(), readings: self.poller.readings() });
+        }
+    }
+
+    pub fn ask_registers(&mut self, now: Now, sweeps: Sweeps) {
+        while self.exchange.admission().has_register_room(now.moment, sweeps, self.registers.queries_out()) {
+            let view = View { now, subnet: self.survey.subnet(), readings: self.poller.readings() };
+            let Some((node, query)) = self.registers.next_query(view) else { return };
+            self.ask(now, Asker::Registers(node), query);
+        }
+    }
+
     /// Passes on every output, and those that it leads to.
     pub fn route_outputs(&mut self, now: Now) {
         loop {
@@ -147,7 +170,13 @@ impl Machines {
 
     fn route_survey(&mut self, output: survey::Output) {
         match output {
-            survey::Output::Event(event) => self.events.push(event),
+            survey::Output::Event(event) => {
+                if let EventKind::LinkDown { peer } | EventKind::LinkUp { peer } = event.kind {
+                    let near = event.subject.as_ref().and_then(|subject| subject.port_id());
+                    near.into_iter().chain(peer).for_each(|port| self.registers.on_link_changed(port));
+                }
+                self.events.push(event);
+            }
             survey::Output::Addressed(holder) => self.poller.on_addressed(holder),
             survey::Output::Changed(node) => self.exchange.end_back_off(node),
             survey::Output::OwnPortReturned => _ = self.exchange.end_every_back_off(),

@@ -25,6 +25,7 @@ pub struct Settings {
     /// Whether to ask the SA for each path's SL.
     pub path_records: bool,
     pub switches_only: bool,
+    pub registers: Registers,
     pub log_errors: bool,
     pub keep_lost: Duration,
     pub keys: Keys,
@@ -46,6 +47,7 @@ impl Default for Settings {
             follow_redirects: true,
             path_records: true,
             switches_only: false,
+            registers: Registers::Suspects,
             log_errors: true,
             keep_lost: Duration::from_hours(24),
             keys: Keys::default(),
@@ -53,6 +55,15 @@ impl Default for Settings {
             baseline: None,
         }
     }
+}
+
+/// Whose firmware is asked for its modules and bit error rates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Registers {
+    Never,
+    /// The ends of findings, and what is on screen or being verified.
+    Suspects,
+    Everything,
 }
 
 /// The kind of run. No machine sees it: [`Run::policies`] turns it into what each needs to know.

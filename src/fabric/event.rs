@@ -104,6 +104,8 @@ pub enum EventKind {
         finding: FindingKind,
         open: bool,
     },
+    /// A port's module has another serial number than before.
+    ModuleReplaced,
     /// A NAK in a followed trace.
     Nak {
         syndrome: u8,
@@ -161,6 +163,7 @@ impl EventKind {
             Self::Changed => "changed",
             Self::Sm => "sm",
             Self::Finding { .. } => "finding",
+            Self::ModuleReplaced => "module-replaced",
             Self::Nak { .. } => "nak",
             Self::Monitor => "monitor",
         }

@@ -60,9 +60,11 @@ kinds! {
     NoSm         Critical [NotActive];
     Duplicate    Critical [NotActive, Unanswered, Missing];
     NodeLost     Warning  [LinkDown, Discards, Saturated, Congested, Unanswered, Missing, Uneven];
-    BadLink      Critical [LinkDown, Degraded, NotActive, Discards, Saturated, Congested, Missing, OldErrors];
-    Flapping     Critical [BadLink, LinkDown, NodeLost, Degraded, NotActive, Discards, Saturated, Congested, Unanswered, Missing, OldErrors];
+    BadLink      Critical [LinkDown, Degraded, NotActive, Discards, Saturated, Congested, Missing, OldErrors, WeakLink];
+    Flapping     Critical [BadLink, LinkDown, NodeLost, Degraded, NotActive, Discards, Saturated, Congested, Unanswered, Missing, OldErrors, WeakLink];
     LinkDown     Warning  [Discards, Saturated, Congested, Unanswered, Missing];
+    SwitchHealth Warning  [];
+    WeakLink     Warning  [OldErrors];
     Degraded     Warning  [Congested];
     NotActive    Warning  [Discards, Unanswered];
     Discards     Warning  [Congested];
@@ -74,6 +76,7 @@ kinds! {
     Saturated    Warning  [];
     OldErrors    Info     [];
     Congested    Info     [];
+    Firmware     Info     [];
     Uneven       Info     [];
     Unplanned    Info     [Added];
     Added        Info     [];
@@ -82,6 +85,24 @@ kinds! {
 impl FindingKind {
     pub fn name(self) -> &'static str {
         self.into()
+    }
+
+    /// Whether the firmware at its ends may know more, and so is asked.
+    pub fn suspects_hardware(self) -> bool {
+        use FindingKind::*;
+        matches!(
+            self,
+            BadLink
+                | Flapping
+                | LinkDown
+                | SwitchHealth
+                | WeakLink
+                | Degraded
+                | Discards
+                | Missing
+                | Saturated
+                | OldErrors
+        )
     }
 
     /// Whether its ends may be ports that only another picture of the fabric has, such as the baseline.

@@ -48,6 +48,7 @@ pub mod hostlist;
 pub mod hosts;
 pub mod label;
 pub mod location;
+pub mod physical;
 pub mod plan;
 pub mod scope;
 pub mod units;

@@ -35,4 +35,18 @@ impl Node {
         let models = if self.vendor_id == MELLANOX { MELLANOX_MODELS } else { &[] };
         models.iter().find(|(device_id, _)| *device_id == self.device_id).map(|(_, name)| *name)
     }
+
+    pub fn is_from_nvidia(&self) -> bool {
+        self.vendor_id == MELLANOX
+    }
+
+    /// In the chip's own numbering of a switch's ports.
+    pub fn highest_chip_port(&self) -> u8 {
+        match self.device_id {
+            0xcb20 | 0xcf08 => 36,
+            QUANTUM => 82,
+            QUANTUM_2 => 130,
+            _ => 148,
+        }
+    }
 }

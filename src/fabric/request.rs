@@ -24,8 +24,11 @@ pub struct Source {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Request {
-    /// The port open on screen: both its ends are read in full, at the interval asked for.
+    /// The port open on screen: both its ends are read in full, at the interval asked for. A switch's port 0 stands for
+    /// the switch.
     Focus(Option<PortId>),
+    /// From now on, the modules and the firmware of the whole fabric are read, and not only those of suspects.
+    ReadEveryModule,
     Reset(ResetOrder),
     Rediscover,
     /// Writes the snapshot document of the moment that the source is at.

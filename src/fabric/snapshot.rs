@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     EarlierLook, Feed, Finding, FindingId, History, Incident, Managers, Now, PortId, Reading, Readings, Severity, Text,
-    Topology, adapters::LocalAdapters, hosts::Hosts, plan::PlanMatch, scope::Scope, verification::Verification,
+    Topology, adapters::LocalAdapters, hosts::Hosts, physical::Physical, plan::PlanMatch, scope::Scope,
+    verification::Verification,
 };
 use crate::wire::{Counter, Guid, Lid, trap::TrapNumber};
 
@@ -29,6 +30,7 @@ pub struct Snapshot {
     pub conflicts: Vec<Conflict>,
     pub readings: Readings,
     pub history: History,
+    pub physical: Arc<Physical>,
     pub managers: Managers,
     /// Worst first, muted ones included.
     pub findings: Arc<Vec<Finding>>,

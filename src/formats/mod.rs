@@ -9,6 +9,7 @@ pub use splitter::{LineSplitter, TooLong};
 pub mod capture;
 pub mod hfi1_trace;
 pub mod ibdiag_conf;
+pub mod ibdiagnet;
 pub mod m_keys;
 pub mod name_map;
 pub mod plan;

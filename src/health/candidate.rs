@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc, time::Duration};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{facts::Facts, wording::Wording};
+use super::{facts::Facts, firmware_evidence, wording::Wording};
 use crate::{
     fabric::{End, Finding, FindingId, FindingKind, NodeIndex, PortId, PortIndex, Severity, Snapshot, Text, Topology},
     wire::{Guid, Lid},
@@ -135,7 +135,8 @@ impl Candidate {
 
     /// As a finding that opens now.
     pub fn to_finding(&self, facts: &Facts) -> Finding {
-        let wording = (self.describe)(facts);
+        let mut wording = (self.describe)(facts);
+        firmware_evidence::add(facts, self.kind, &self.ends, &mut wording);
         let last_seen = self.last_evidence.unwrap_or(facts.now);
         let host = match &self.site {
             FaultSite::Host(name) => Some(name.clone()),

@@ -5,14 +5,17 @@
 //! logs those that close as `incidents`.
 
 mod acceptance;
+mod boards;
 mod candidate;
 mod comparison;
 mod evidence;
 mod facts;
+mod firmware_evidence;
 mod incidents;
 mod intake;
 mod old_totals;
 mod outage;
+mod physical_watch;
 mod rates;
 mod repairs;
 mod rules;
@@ -23,6 +26,7 @@ mod thresholds;
 mod time;
 mod tracker;
 mod verify;
+mod weakness;
 mod wording;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
@@ -66,6 +70,8 @@ pub struct Health {
     pending: Pending,
     evidence: Evidence,
     repairs: Repairs,
+    /// The modules that were replaced in this run. `repairs` holds these too.
+    replacements: Vec<Repair>,
     tracker: Tracker,
     /// What to carry on from, until the next `observe`.
     saved: Option<Saved>,
@@ -85,6 +91,7 @@ pub struct Health {
 struct Inputs {
     structure: Structure,
     sweep_count: u64,
+    physical_revision: u64,
     phase: Phase,
     has_no_sm: bool,
 }
@@ -96,6 +103,8 @@ struct Structure {
     has_baseline: bool,
     /// The ids that have a mute in force.
     muted: Vec<FindingId>,
+    /// Of how many nodes the board's type is known.
+    boards: usize,
 }
 
 impl Inputs {
@@ -107,8 +116,10 @@ impl Inputs {
                 conflicts: snapshot.conflicts.clone(),
                 has_baseline: snapshot.baseline.is_some(),
                 muted: muted.cloned().collect(),
+                boards: snapshot.physical.devices.values().filter(|device| device.firmware.is_some()).count(),
             },
             sweep_count: snapshot.sweep_count,
+            physical_revision: snapshot.physical.revision,
             phase: snapshot.phase,
             has_no_sm: rules::no_sm::holds(snapshot),
         }
@@ -138,7 +149,7 @@ impl Health {
 
     /// Replaces the repairs in force. They show at the next `observe`.
     pub fn set_repairs(&mut self, repairs: Vec<Repair>) {
-        let repairs = Repairs::new(repairs);
+        let repairs = Repairs::new([repairs, self.replacements.clone()].concat());
         if repairs.all() != self.repairs.all() {
             self.repairs = repairs;
             self.repairs_changed = true;
@@ -153,6 +164,7 @@ impl Health {
             saved.restore(&mut self.evidence, &mut self.tracker, self.now, &self.thresholds);
             self.refresh_incidents();
         }
+        self.note_replacements(snapshot, events);
         self.pending.add(&snapshot.topology, rises);
         let violated = self.intake(snapshot).enter_events(events);
         let inputs = Inputs::of(snapshot, mutes);
@@ -189,6 +201,17 @@ impl Health {
     /// What has ended in the last day, the latest first. It is the same `Arc` until they change.
     pub fn incidents(&self) -> Arc<Vec<Incident>> {
         self.incidents.1.clone()
+    }
+
+    fn note_replacements(&mut self, snapshot: &Snapshot, events: &[Event]) {
+        let new: Vec<_> = events.iter().flat_map(|event| repairs::by_new_module(snapshot, event)).collect();
+        if !new.is_empty() {
+            let others = self.repairs.all().iter().filter(|repair| !self.replacements.contains(repair));
+            let others = others.cloned().collect();
+            self.replacements.retain(|old| new.iter().all(|repair| repair.ends != old.ends));
+            self.replacements.extend(new);
+            self.set_repairs(others);
+        }
     }
 
     fn follow_clock(&mut self, snapshot: &Snapshot) {

@@ -34,6 +34,8 @@ pub enum Cause {
     Disabled,
     NewCable,
     Repaired,
+    /// The firmware kept a benign reason.
+    Firmware,
 }
 
 impl Cause {
@@ -58,8 +60,8 @@ impl Cause {
     fn drops_excused(self) -> u64 {
         match self {
             Self::HostRestarted(_) => DROPS_OF_A_BOOT,
-            // A switch that keeps restarting is flapping.
-            Self::SwitchRestarted(_) => 0,
+            // A switch that keeps restarting is flapping, and so is a module that keeps coming loose.
+            Self::SwitchRestarted(_) | Self::Firmware => 0,
             Self::Disabled | Self::NewCable | Self::Repaired => 1,
         }
     }
@@ -207,7 +209,7 @@ impl Review<'_> {
         let topology = &self.snapshot.topology;
         if !topology[port].is_up() {
             if topology.link_ends(port).any(|end| topology[end].physical == PhysicalState::Disabled) {
-                outage.cause.get_or_insert(Cause::Disabled);
+                outage.cause = outage.cause.filter(|&cause| cause != Cause::Firmware).or(Some(Cause::Disabled));
             }
         } else if outage.back.is_none() {
             // `changed` is the time of the drop until the far end has been found again.
@@ -215,10 +217,20 @@ impl Review<'_> {
             outage.back = Some(changed.filter(|&changed| changed > outage.down.to).unwrap_or(self.now));
             outage.has_news = true;
         }
+        if outage.cause.is_none() && self.has_benign_reason(outage, port) {
+            outage.cause = Some(Cause::Firmware);
+        }
         if !outage.judged && (outage.drops() > DROPS_OF_A_BOOT || self.had_time_to_show_cause(outage, port)) {
             outage.judged = true;
             outage.has_news = true;
         }
+    }
+
+    /// The firmware keeps one reason, so it speaks only for an outage of one drop.
+    fn has_benign_reason(&self, outage: &Outage, port: PortIndex) -> bool {
+        let ends = self.snapshot.topology.link_ends(port);
+        let kept = ends.filter_map(|end| self.snapshot.physical_port(end)?.last_down.as_ref());
+        outage.drops() <= 1 && kept.filter(|last| last.read >= outage.down.to).any(|last| last.is_benign)
     }
 
     /// A restart shows in the first reading after it.

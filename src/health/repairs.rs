@@ -5,7 +5,7 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 
 use super::time::between;
-use crate::fabric::{Finding, PortId, Repair};
+use crate::fabric::{Event, EventKind, Finding, PortId, Repair, RepairedEnd, Snapshot};
 
 /// What a port counted just before its repair can be read up to a sweep after it.
 const READ_LATE: Duration = Duration::from_secs(60);
@@ -40,4 +40,15 @@ impl Repairs {
         let mut repairs = finding.ends.iter().filter_map(|end| self.of(end.port_id()?));
         repairs.find(|repair| repair.time >= finding.first_seen && between(repair.time, finding.last_seen) < READ_LATE)
     }
+}
+
+/// The repair that an event tells of, dated by the link's return. Without that, errors cannot be split around it.
+pub fn by_new_module(snapshot: &Snapshot, event: &Event) -> Option<Repair> {
+    let (EventKind::ModuleReplaced, Some(subject)) = (&event.kind, &event.subject) else { return None };
+    let topology = &snapshot.topology;
+    let port = topology.port_index(subject.port_id()?)?;
+    let former = snapshot.physical_port(port)?.replaced_module()?;
+    let time = topology[port].changed.map(|changed| changed.wall).filter(|&changed| changed >= former.last_seen)?;
+    let ends = topology.link_ends(port).map(|end| RepairedEnd { port: topology.id(end), totals: None }).collect();
+    Some(Repair { ends, user: "a new module".into(), time })
 }

@@ -9,6 +9,7 @@ mod disabling;
 mod discards;
 mod duplicate;
 pub mod ended_outages;
+mod firmware;
 mod flapping;
 mod key_violation;
 pub mod link_down;
@@ -17,12 +18,15 @@ mod not_active;
 mod old_errors;
 mod plan;
 mod saturated;
+mod switch_health;
 mod unanswered;
 mod uneven;
+pub mod weak_link;
 
 use super::{candidate::Candidate, facts::Facts};
 
-/// The rules that read only the topology, the conflicts, the baseline and the plan. They run when one of these changes.
+/// The rules that read only the topology, the conflicts, the boards' types, the baseline and the plan. They run when
+/// one of these changes.
 pub fn structural(facts: &Facts) -> Vec<Candidate> {
     let rules = [
         duplicate::candidates,
@@ -49,6 +53,9 @@ pub fn measured(facts: &Facts) -> Vec<Candidate> {
         saturated::candidates,
         congested::candidates,
         old_errors::candidates,
+        weak_link::candidates,
+        switch_health::candidates,
+        firmware::candidates,
     ];
     rules.into_iter().flat_map(|rule| rule(facts)).collect()
 }

@@ -4,6 +4,7 @@ use std::{fmt, str::FromStr, time::Duration};
 
 use serde::Deserialize;
 
+use super::weakness::PhysicalLimits;
 use crate::{
     fabric::{FindingKind, Severity, units},
     wire::{Counter, Speed, link::BytesPerSecond},
@@ -60,6 +61,7 @@ pub struct Thresholds {
     pub congestion_listed: usize,
     /// A link that carries less is idle, and cannot be verified.
     pub verify_traffic: BytesPerSecond,
+    pub(super) physical: PhysicalLimits,
     limits: [Limits; Counter::COUNT],
     /// Those of FECUncorrectableBlockCounter from HDR on: none, unless the config gives some. Many such links
     /// retransmit what FEC cannot correct, and lose nothing.
@@ -76,6 +78,7 @@ impl Default for Thresholds {
             congestion_factor: 10.0,
             congestion_listed: 3,
             verify_traffic: BytesPerSecond(10e6),
+            physical: PhysicalLimits::default(),
             limits: std::array::from_fn(|row| default_limits(Counter::ALL[row])),
             fec_limits_from_hdr: Limits::default(),
         }
@@ -137,8 +140,20 @@ pub(super) fn finding_kind(counter: Counter) -> Option<FindingKind> {
 }
 
 impl Thresholds {
-    const SETTINGS: [&str; 7] =
-        ["quiet", "training", "settle", "congestion_floor", "congestion_factor", "congestion_listed", "verify_traffic"];
+    const SETTINGS: [&str; 12] = [
+        "quiet",
+        "training",
+        "settle",
+        "congestion_floor",
+        "congestion_factor",
+        "congestion_listed",
+        "verify_traffic",
+        "raw_ber",
+        "effective_ber",
+        "symbol_ber",
+        "lane_spread_db",
+        "lane_fade_db",
+    ];
 
     pub fn limits(&self, counter: Counter) -> Limits {
         self.limits[counter as usize]
@@ -162,6 +177,11 @@ impl Thresholds {
             "congestion_factor" => self.congestion_factor = number(value)?,
             "congestion_listed" => self.congestion_listed = number(value)? as usize,
             "verify_traffic" => self.verify_traffic = BytesPerSecond(number(value)?),
+            "raw_ber" => self.physical.raw_ber = number(value)?,
+            "effective_ber" => self.physical.effective_ber = number(value)?,
+            "symbol_ber" => self.physical.symbol_ber = number(value)?,
+            "lane_spread_db" => self.physical.lane_spread_db = number(value)?,
+            "lane_fade_db" => self.physical.lane_fade_db = number(value)?,
             _ => {
                 let counters = Counter::ALL.iter().map(|counter| counter.name());
                 let counter = name.parse().map_err(|_| misspelt(name, Self::SETTINGS.into_iter().chain(counters)))?;

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     candidate::{Candidate, FaultSite},
     facts::Facts,
+    firmware_evidence,
     incidents::IncidentLog,
     shortlist::{Causes, shortlist},
     time::{self, Span},
@@ -227,7 +228,8 @@ fn stays_open(facts: &Facts, causes: &Causes, open: &OpenFinding) -> bool {
     if causes.explain(finding.kind, &open.site) || facts.repairs.ending(finding).is_some() {
         return false;
     }
-    open.held_until.is_some_and(|until| facts.now < until) || open.restored && is_out_of_sight(facts, finding)
+    let is_unseen = || is_out_of_sight(facts, finding) || firmware_evidence::awaits_reading(facts, finding);
+    open.held_until.is_some_and(|until| facts.now < until) || open.restored && is_unseen()
 }
 
 /// Whether its nodes were not found, and may be behind something that does not answer.

@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use super::{
     Thresholds,
+    physical_watch::PhysicalWatch,
     rates::{Comparison, Likes},
     thresholds::finding_kind,
+    weakness,
     wording::{link_name, time},
 };
 use crate::{
@@ -35,6 +37,7 @@ struct Tally {
     latest: Reading,
     speed: Option<Speed>,
     cleared: bool,
+    physical: PhysicalWatch,
 }
 
 impl Tally {
@@ -49,6 +52,7 @@ impl Tally {
             latest: Reading::default(),
             speed: snapshot.topology[port].link.speed,
             cleared: false,
+            physical: PhysicalWatch::new(snapshot, port),
         }
     }
 
@@ -62,6 +66,7 @@ impl Tally {
         if !self.begun.is_empty() && events.iter().any(clears_errors) {
             self.cleared = true;
         }
+        self.physical.observe(snapshot);
         let Some(port) = snapshot.topology.port_index(self.id) else { return };
         self.latest = snapshot.readings[port].clone();
         if self.latest.status == ReadStatus::Ok && self.latest.at >= started {
@@ -179,7 +184,8 @@ impl LinkWatch {
         let end = self.started.moment + self.planned;
         let read_to_the_end = self.ends.iter().all(|tally| tally.latest.at >= end && !tally.span().is_zero());
         let overdue = snapshot.taken.moment >= end + LAST_READING + 2 * snapshot.origin.interval;
-        let report = self.report(thresholds).into_iter().chain(self.meanwhile(snapshot));
+        let physical = self.ends.iter().flat_map(|end| end.physical.report(snapshot));
+        let report = self.report(thresholds).into_iter().chain(physical).chain(self.meanwhile(snapshot));
         Verification {
             port: id,
             peer: self.ends.get(1).map(|far| far.id),
@@ -254,6 +260,12 @@ impl LinkWatch {
                 }
             }
         }
+        let mut weaknesses: Vec<_> =
+            self.ends.iter().flat_map(|end| end.physical.weaknesses(snapshot, thresholds)).collect();
+        weakness::sort(&mut weaknesses);
+        let remedy = weaknesses.first().map(|first| weakness::advice(snapshot, first)).unwrap_or_default();
+        let text = |it: &weakness::Weakness| format!("At {}, {}", snapshot.topology.port_title(it.port), it.text);
+        failures.extend(weaknesses.iter().map(|weakness| reason(text(weakness), &*remedy)));
         failures
     }
 
@@ -292,6 +304,8 @@ impl LinkWatch {
         let needed = thresholds.verify_traffic;
         if self.ends.iter().any(|end| end.first_read.is_some() && end.span().is_zero()) && doubts.is_empty() {
             doubts.push(reason("The counters have been read only once", "Watch for longer."));
+        } else if self.ends.iter().all(|end| end.physical.counted().is_some()) {
+            // The devices count every bit on the wire, so the link needs no traffic.
         } else if busiest.is_some_and(|bytes| bytes == 0.0 || bytes < needed.0 * self.span().as_secs_f64()) {
             let text = format!("The link was idle: it carried less than {}", units::byte_rate(needed));
             doubts.push(reason(text, "Send traffic over it, with ib_write_bw or a job, and verify again."));

@@ -96,6 +96,7 @@ fn kind_fields(kind: &EventKind) -> Option<KindFields<'_>> {
         | EventKind::NodeFound
         | EventKind::Changed
         | EventKind::Sm
+        | EventKind::ModuleReplaced
         | EventKind::Monitor => {
             return None;
         }

@@ -2,6 +2,7 @@
 
 mod exporter;
 mod own;
+mod physical;
 #[cfg(test)]
 mod tests;
 
@@ -22,7 +23,7 @@ pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 const PIECE_BYTES: usize = 32 << 10;
 
 static FAMILIES: LazyLock<Vec<Family>> =
-    LazyLock::new(|| own::families().into_iter().chain(exporter::families()).collect());
+    LazyLock::new(|| own::families().into_iter().chain(physical::families()).chain(exporter::families()).collect());
 
 /// Yields the text in pieces of whole lines.
 pub struct Exposition {

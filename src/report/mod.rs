@@ -1,6 +1,7 @@
 //! Snapshots and events as text and metrics.
 
 pub mod acks;
+pub mod cables;
 pub mod check;
 mod columns;
 pub mod doctor;

@@ -33,6 +33,7 @@ impl Ticket<'_> {
         let mut lines = vec![format!("InfiniBand fabric at {}{simulated}", self.time(snapshot.taken.wall))];
         for (&end, title) in ends.iter().zip(["End A", "End B"]) {
             lines.push(format!("{title}: {}", describe_end(snapshot, end)));
+            lines.extend(parts(snapshot, end));
         }
         if let Some(hosts) = hosts {
             lines.push(format!("Hosts: {hosts}"));
@@ -82,6 +83,13 @@ fn describe_end(snapshot: &Snapshot, end: PortIndex) -> String {
     format!("{}, GUID {}, {state}", location.in_full(), location.id.guid)
 }
 
+/// What a return needs.
+fn parts(snapshot: &Snapshot, end: PortIndex) -> impl Iterator<Item = String> {
+    let module = snapshot.module(end).map(|module| format!("  Module: {}", module.title()));
+    let firmware = snapshot.firmware(snapshot.topology.id(end).guid);
+    module.into_iter().chain(firmware.map(|it| format!("  Firmware: {}, PSID {}", it.version, it.psid)))
+}
+
 fn error_totals(snapshot: &Snapshot, end: PortIndex) -> Vec<String> {
     let reading = &snapshot.readings[end];
     let location = Location::of(&snapshot.topology, end);
@@ -129,7 +137,13 @@ fn mlxlink(snapshot: &Snapshot, end: PortIndex) -> String {
     match (snapshot.hosts.host_of(port.node), device) {
         (Some(host), Some(device)) => format!("mlxlink -d {device} -p {number} -m -c   # on {}", host.name),
         _ if port.lid.is_unicast() => {
-            format!("mlxlink -d lid-{} -p {number} -m -c   # {}, from any host", port.lid, node.guid)
+            // Left to itself, mlxlink takes the host's first adapter, which may be on another fabric.
+            let through = snapshot.origin.device.split_once('/').filter(|(name, _)| is_device(name));
+            let through = through.map_or("ADAPTER,PORT".into(), |(name, port)| format!("{name},{port}"));
+            format!(
+                "mlxlink -d lid-{},{through} -p {number} -m -c   # {}, on the host that fabrictop ran on",
+                port.lid, node.guid
+            )
         }
         _ => format!("mlxlink -d DEVICE -p {number} -m -c   # on {} itself: it has no LID", node.guid),
     }

@@ -90,6 +90,7 @@ impl World {
             }
         });
         if state == PortState::Down {
+            self.note_link_down(ends);
             for end in ends {
                 self.change_counters(end, CounterSet::only(Counter::LinkDownedCounter), Copies::Both, Change::Add(1));
             }

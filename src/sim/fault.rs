@@ -85,6 +85,52 @@ pub enum Fault {
         port: String,
     },
 
+    /// One of a port's lanes, from 1, loses light over some `seconds`: on its way in, or with `transmit` at its laser.
+    Dim {
+        port: String,
+        lane: u8,
+        db: f32,
+        #[serde(default)]
+        seconds: f64,
+        #[serde(default)]
+        transmit: bool,
+    },
+    /// The bit error rates that a port receives from now on.
+    BitErrors {
+        port: String,
+        raw: f64,
+        #[serde(default)]
+        symbol: f64,
+    },
+    /// Changes the module in a port, and so in any port that shares it.
+    Module {
+        port: String,
+        serial: Option<String>,
+        celsius: Option<f32>,
+        #[serde(default)]
+        copper: bool,
+    },
+    Firmware {
+        node: String,
+        version: Option<[u32; 3]>,
+        psid: Option<String>,
+    },
+    /// How its firmware answers vendor MADs, and how long each takes.
+    Registers {
+        node: String,
+        #[serde(default)]
+        how: Registers,
+        #[serde(default)]
+        seconds: f64,
+    },
+    /// The chip's temperature, and the fans, from 1, that are too slow.
+    Cooling {
+        node: String,
+        celsius: Option<f32>,
+        #[serde(default)]
+        slow_fans: Vec<u8>,
+    },
+
     /// Powers a node off: its links go down.
     Kill {
         node: String,
@@ -243,6 +289,18 @@ pub enum Silence {
     Smps,
     /// An SM that still answers SMInfo.
     Sa,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Registers {
+    #[default]
+    Modern,
+    /// By the chip's own port numbers alone, and with light in whole dBm.
+    Old,
+    /// It gives its firmware's version, and nothing else.
+    Refused,
+    Silent,
 }
 
 /// Kinds of performance management agent.

@@ -6,11 +6,16 @@ use super::{
     Builder, Copies, Fault, FaultError,
     counters::Change,
     healthy::{best_settings, set_lid},
+    vendor::Dimming,
     world::{Quirks, Task, World},
 };
 use crate::{
-    fabric::{LookupError, NodeIndex, PortIndex, Text},
-    wire::{Counter, CounterSet, Key, Lid, PhysicalState, PortNumber, PortState, trap::TrapNumber},
+    fabric::{Direction, LookupError, NodeIndex, PortIndex, Text},
+    wire::{
+        Counter, CounterSet, Key, Lid, PhysicalState, PortNumber, PortState,
+        trap::TrapNumber,
+        vendor::{Fans, Version},
+    },
 };
 
 type Outcome<T = ()> = Result<T, FaultError>;
@@ -77,6 +82,36 @@ impl World {
             }
             Fault::Activate { ref port } => self.each_cable(port, |world, ends| {
                 world.cabling.held_in_init.retain(|end| !ends.contains(end));
+            })?,
+
+            Fault::Dim { ref port, lane, db, seconds, transmit } => {
+                let direction = if transmit { Direction::Transmit } else { Direction::Receive };
+                let dimming = Dimming { lane, direction, db, from: self.now, lasting: span(seconds) };
+                self.each_port(port, |world, port| world.cage_mut(port).dimming.push(dimming))?;
+            }
+            Fault::BitErrors { ref port, raw, symbol } => {
+                let rates = (self.now, [raw, symbol]);
+                self.each_port(port, |world, port| world.cage_mut(port).error_rates.push(rates))?;
+            }
+            Fault::Module { ref port, ref serial, celsius, copper } => self.each_port(port, |world, port| {
+                for served in world.module_ports(port) {
+                    let cage = world.cage_mut(served);
+                    cage.serial.clone_from(serial);
+                    cage.celsius = celsius;
+                    cage.is_copper = copper;
+                }
+            })?,
+            Fault::Firmware { ref node, version, ref psid } => self.each_node(node, |world, node| {
+                world.board_mut(node).version = version.map(Version);
+                world.board_mut(node).psid.clone_from(psid);
+            })?,
+            Fault::Registers { ref node, how, seconds } => self.each_node(node, |world, node| {
+                world.board_mut(node).registers = how;
+                world.board_mut(node).register_time = span(seconds);
+            })?,
+            Fault::Cooling { ref node, celsius, ref slow_fans } => self.each_node(node, |world, node| {
+                world.board_mut(node).celsius = celsius;
+                world.board_mut(node).fans = Fans { too_slow: Fans::mask(slow_fans), too_fast: 0 };
             })?,
 
             Fault::Kill { ref node } => self.each_node(node, |world, node| world.power(node, false))?,
@@ -181,6 +216,8 @@ impl World {
         let was_off = std::mem::replace(&mut self.devices[node.get()].off, !on);
         if !on {
             self.stop_managers_on(node);
+        } else if was_off {
+            self.board_mut(node).started = Some(self.now);
         }
         for port in self.topology[node].slots() {
             self.relink(port);

@@ -17,6 +17,7 @@ mod sma;
 #[cfg(test)]
 mod tests;
 mod traffic;
+mod vendor;
 mod world;
 
 use std::{
@@ -28,7 +29,7 @@ pub use builder::Builder;
 pub use control::{Control, Sent};
 pub use demo::demo;
 pub use fat_tree::fat_tree;
-pub use fault::{Agent, Copies, Fault, FaultError, Garble, Silence, Step};
+pub use fault::{Agent, Copies, Fault, FaultError, Garble, Registers, Silence, Step};
 
 use self::{delivery::Record, world::World};
 use crate::{

@@ -88,7 +88,10 @@ impl World {
             lmc: port.lmc,
             sm_lid: self.managers.announced_lid,
             capabilities: PortCapabilities {
-                mask: PortCapabilities::EXTENDED_SPEEDS | PortCapabilities::HAS_MASK2 | is_sm,
+                mask: PortCapabilities::EXTENDED_SPEEDS
+                    | PortCapabilities::HAS_MASK2
+                    | PortCapabilities::VENDOR_CLASS
+                    | is_sm,
                 mask2: PortCapabilities::PORT_INFO_EXTENDED | PortCapabilities::EXTENDED_SPEEDS_2,
             },
             ..outer

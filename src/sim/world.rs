@@ -9,6 +9,7 @@ use super::{
     delivery::{Answer, Delivery},
     healthy::make_healthy,
     manager::Managers,
+    vendor::Hardware,
 };
 use crate::{
     fabric::{Moment, NodeIndex, PortIndex, Topology},
@@ -34,6 +35,7 @@ pub struct World {
     pub local: PortIndex,
     pub cabling: Cabling,
     pub counters: Counters,
+    pub hardware: Hardware,
     pub managers: Managers,
     pub delivery: Delivery,
     pub tap: Option<Tap>,
@@ -86,6 +88,7 @@ impl World {
             local,
             cabling: Cabling::default(),
             counters: Counters::default(),
+            hardware: Hardware::default(),
             managers: Managers::default(),
             delivery: Delivery::new(if matches!(clock, Clock::Virtual(_)) { VIRTUAL_LATENCY } else { Duration::ZERO }),
             tap: None,
@@ -184,7 +187,8 @@ impl World {
             self.now
         } else {
             let answer = arrived.and_then(|port| self.answer(port, datagram));
-            let delay = arrived.map_or(Duration::ZERO, |port| self.service_delay(port));
+            let delay =
+                arrived.map_or(Duration::ZERO, |port| self.service_delay(port) + self.register_time(port, request));
             self.delivery.deliver(self.now, datagram, answer, delay)
         };
         if let Some(tap) = &mut self.tap {
@@ -214,6 +218,7 @@ impl World {
             Class::SA => self.answer_sa(port, request),
             Class::DIRECTED | Class::LID_ROUTED => self.answer_smp(port, request, &quirks).map(Answer::Mad),
             Class::PMA => self.answer_pma(port, datagram, &quirks).map(Answer::Mad),
+            Class::VENDOR if datagram.to.sl == quirks.sl => self.answer_vendor(port, request).map(Answer::Mad),
             _ => None,
         }
     }

@@ -1,11 +1,11 @@
-//! What `--baseline` names: a snapshot document, or ibnetdiscover's output.
+//! What `--baseline` names: a snapshot document, ibdiagnet's files, or ibnetdiscover's output.
 
 use std::path::Path;
 
 use super::document;
 use crate::{
     fabric::{Baseline, Snapshot},
-    formats::{FileError, read_unpacked, topology},
+    formats::{FileError, ibdiagnet, read_unpacked, topology},
 };
 
 /// Room for a banner, so that a document under one is refused as a document.
@@ -13,6 +13,9 @@ const OPENING_LINES: usize = 100;
 
 /// `simulated` says whether the fabric to compare with is.
 pub fn read(path: &Path, simulated: bool) -> Result<Baseline, FileError> {
+    if ibdiagnet::is_dump(path) {
+        return Ok(of(ibdiagnet::read(path)?, simulated));
+    }
     let text = read_unpacked(path, document::SIZE_LIMIT)?;
     if !text.lines().take(OPENING_LINES).any(|line| line.trim_start().starts_with('{')) {
         return Ok(Baseline { topology: topology::from_text(path, &text)?, ..Baseline::default() });

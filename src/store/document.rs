@@ -2,6 +2,7 @@
 
 mod bounds;
 mod layout;
+mod physical;
 mod reading;
 mod writing;
 

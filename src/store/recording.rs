@@ -9,6 +9,7 @@ mod incidents;
 mod overview;
 pub(super) mod packing;
 mod parts;
+mod physical;
 mod reader;
 mod rebuilder;
 mod restart;

@@ -35,6 +35,8 @@ struct Agents {
     lid_routed: Agent,
     pma: Agent,
     sa: Agent,
+    /// Registered when first needed, so that a host which refuses it loses nothing else.
+    vendor: Option<Agent>,
 }
 
 impl Port {
@@ -54,6 +56,7 @@ impl Port {
             lid_routed: subnet.as_mut().unwrap_or(&mut general).register(Class::LID_ROUTED)?,
             pma: general.register(Class::PMA)?,
             sa: general.register(Class::SA)?,
+            vendor: None,
         };
         // The kernel refuses a directed route whose first hop is not the number of the port that sends it.
         let local = LocalPort { number: candidate.subnet.port.number, ..candidate.general.port.describe() };
@@ -74,6 +77,13 @@ impl Transport for Port {
             Class::LID_ROUTED => self.agents.lid_routed,
             Class::PMA => self.agents.pma,
             Class::SA => self.agents.sa,
+            Class::VENDOR => match self.agents.vendor.map_or_else(|| self.general.register(class), Ok) {
+                Ok(agent) => *self.agents.vendor.insert(agent),
+                Err(refusal) => {
+                    tracing::warn!(%refusal, "a vendor MAD was not sent");
+                    return Ok(());
+                }
+            },
             _ => return Ok(()),
         };
         let device = match &self.subnet {

@@ -3,6 +3,7 @@
 mod counters;
 pub mod faceplate;
 pub mod host;
+pub mod optics;
 pub mod port;
 pub mod story;
 pub mod switch;

@@ -1,5 +1,6 @@
 //! The table of panes. The tabs, their number keys and the help come from it.
 
+mod cables;
 pub mod errors;
 pub mod events;
 pub mod fabric;
@@ -11,7 +12,8 @@ use std::sync::Arc;
 
 use super::{page::Page, view::View};
 
-pub const PANES: &[Pane] = &[overview::PANE, errors::PANE, traffic::PANE, events::PANE, fabric::PANE, transport::PANE];
+pub const PANES: &[Pane] =
+    &[overview::PANE, errors::PANE, traffic::PANE, events::PANE, fabric::PANE, transport::PANE, cables::PANE];
 
 pub struct Pane {
     pub title: &'static str,
@@ -31,6 +33,8 @@ pub(super) enum Shows {
     Fabric,
     /// Those, and the feed, which changes at any time.
     FabricAndEvents,
+    /// Those of `Fabric`, and every module, which is read only once such a pane has been opened.
+    Modules,
     /// This host's adapters, which need no fabric.
     ThisHost,
 }

@@ -160,9 +160,13 @@ impl Theme {
         if self.unicode { &UNICODE } else { &ASCII }
     }
 
-    /// The text with its links written in characters that the terminal has.
+    /// The text with its links and degrees written in characters that the terminal has.
     pub(super) fn spell(self, text: &str) -> Cow<'_, str> {
-        if self.unicode || text.is_ascii() { text.into() } else { text.replace(LINK_MARK, "<->").into() }
+        if self.unicode || text.is_ascii() {
+            text.into()
+        } else {
+            text.replace(LINK_MARK, "<->").replace('°', "").into()
+        }
     }
 
     /// Each can be read on a dark and on a light background, which white and plain yellow cannot.

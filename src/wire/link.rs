@@ -94,7 +94,7 @@ impl Width {
     }
 
     /// Its bit in PortInfo, where bit order is not size order.
-    pub(super) const fn wire_bit(self) -> u8 {
+    pub const fn wire_bit(self) -> u8 {
         [1, 16, 2, 4, 8][self as usize]
     }
 }

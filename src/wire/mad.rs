@@ -30,6 +30,8 @@ impl Class {
     pub const LID_ROUTED: Self = Self(0x01);
     pub const SA: Self = Self(0x03);
     pub const PMA: Self = Self(0x04);
+    /// NVIDIA's.
+    pub const VENDOR: Self = Self(0x0a);
     pub const DIRECTED: Self = Self(0x81);
 
     pub const fn version(self) -> u8 {
@@ -45,6 +47,7 @@ impl Class {
         match self {
             Self::SA => 56..usize::MAX,
             Self::PMA => 64..MAD_BYTES,
+            Self::VENDOR => 32..MAD_BYTES,
             _ => 64..128,
         }
     }
@@ -260,9 +263,14 @@ impl Mad {
         Self::smp_get(Class::LID_ROUTED, attribute, modifier, key)
     }
 
-    fn smp_get(class: Class, attribute: Attribute, modifier: u32, key: Key) -> Self {
+    pub(super) fn get(class: Class, attribute: Attribute, modifier: u32) -> Self {
         let mut mad = Self::new(class, Method::GET, attribute);
         MODIFIER.set(&mut mad.0, modifier);
+        mad
+    }
+
+    fn smp_get(class: Class, attribute: Attribute, modifier: u32, key: Key) -> Self {
+        let mut mad = Self::get(class, attribute, modifier);
         M_KEY.set(&mut mad.0, key.0);
         mad
     }

@@ -12,6 +12,7 @@ pub mod pma;
 pub mod sa;
 pub mod smp;
 pub mod trap;
+pub mod vendor;
 
 pub use counter::{Counter, CounterSet};
 pub use datagram::{Address, Incoming, LocalPort, Outgoing};

@@ -183,6 +183,7 @@ impl PortCapabilities {
     pub const SM_DISABLED: u32 = 1 << 10;
     pub const EXTENDED_SPEEDS: u32 = 1 << 14;
     pub const HAS_MASK2: u32 = 1 << 15;
+    pub const VENDOR_CLASS: u32 = 1 << 20;
     pub const PORT_INFO_EXTENDED: u16 = 1 << 1;
     pub const EXTENDED_SPEEDS_2: u16 = 1 << 11;
 

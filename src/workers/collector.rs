@@ -23,7 +23,7 @@ use crate::{
     engine::{Engine, ResetOutcome, Sent},
     fabric::{
         Event, Moment, Origin, PortId, PortIndex, Replies, Reply, Request, ResetOrder, Snapshot, Source, SweepSummary,
-        Topology, scope::ScopeCache,
+        Topology, physical::Extent, scope::ScopeCache,
     },
     transport::{Clock, Transport, TransportError},
     wire::{CounterSet, Guid},
@@ -41,6 +41,8 @@ const CLAIM_PERIOD: Duration = Duration::from_secs(60);
 const PKEY_PERIOD: Duration = Duration::from_secs(2);
 const LONGEST_CLOSE: Duration = Duration::from_secs(1);
 const READ_ONLY: &str = "resets are switched off by --read-only";
+/// With trouble everywhere, only the worst of it has its firmware asked.
+const MOST_SUSPECTS: usize = 256;
 /// Bounds what is kept for a caller that never takes its events.
 const MOST_KEPT_EVENTS: usize = 100_000;
 
@@ -198,6 +200,13 @@ impl Collector {
         Ok(self.snapshot().sweep.unwrap_or_default())
     }
 
+    /// After a sweep, runs until the firmware of the suspects, or of every port if that was asked for, has been read.
+    pub fn read_registers(&mut self, mut progress: impl FnMut(Extent)) -> Result<(), CollectError> {
+        self.limit_sweeps(0);
+        self.engine.schedule_registers();
+        self.run_while(|collector| collector.engine.register_progress().map(&mut progress).is_some())
+    }
+
     /// Polls continuously for a time.
     pub fn run_for(&mut self, duration: Duration) -> Result<(), CollectError> {
         let end = self.clock.moment() + duration;
@@ -241,6 +250,7 @@ impl Collector {
     pub fn request(&mut self, request: Request) {
         match request {
             Request::Focus(port) => self.on_screen = port,
+            Request::ReadEveryModule => self.engine.read_every_module(),
             Request::Reset(_) if self.exported.origin.read_only => self.replies.send(Err(READ_ONLY.into())),
             Request::Reset(order) => self.engine.reset(&order.ports, counters_of(&order)),
             Request::Rediscover => {
@@ -396,6 +406,9 @@ impl Collector {
             self.awaits_memory = false;
             self.limit_sweeps(self.sweep_limit);
         }
+        let findings = self.snapshot().findings.clone();
+        let ends = findings.iter().filter(|finding| finding.kind.suspects_hardware()).flat_map(|finding| &finding.ends);
+        self.engine.set_suspects(ends.copied().take(MOST_SUSPECTS).collect());
         if let Some(inbox) = &mut self.inbox {
             let room = MOST_KEPT_EVENTS.saturating_sub(inbox.events.len());
             inbox.events.extend(published.events.into_iter().take(room));

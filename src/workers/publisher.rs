@@ -172,6 +172,8 @@ impl Publisher {
         let before = mem::replace(&mut self.draft, from_engine);
         let draft = &mut self.draft;
         draft.feed = before.feed;
+        draft.findings = before.findings;
+        draft.incidents = before.incidents;
         draft.adapters = before.adapters;
         draft.hosts = before.hosts;
         if self.hosts_revision != draft.topology.revision() {

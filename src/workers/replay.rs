@@ -21,7 +21,8 @@ use crate::{
         Replies, Reply, Seek, Snapshot, Source, Viewpoint,
         hosts::{HostRule, Hosts},
     },
-    formats::FileError,
+    formats::{FileError, ibdiagnet},
+    health::{Health, Thresholds},
     store::{
         document,
         mutes::MuteFiles,
@@ -34,6 +35,8 @@ pub struct Options {
     /// Where to start; `None` is the end.
     pub at: Option<When>,
     pub host_rule: HostRule,
+    /// For ibdiagnet's files, which hold no findings of ours.
+    pub thresholds: Thresholds,
     /// Where a snapshot is saved on request.
     pub save_folder: PathBuf,
     /// Where mutes and repairs go while a recording is followed: of a real fabric, and of a simulated one.
@@ -145,13 +148,19 @@ fn resolve(when: When, start: Timestamp, end: Timestamp, path: &Path) -> Result<
 
 fn read_document(path: &Path, options: &Options) -> Result<Snapshot, FileError> {
     let refuse = |fault: &str| Err(FileError::content(path, fault));
-    if path.metadata().is_ok_and(|file| file.is_file() && file.len() == 0) {
+    let is_dump = ibdiagnet::is_dump(path);
+    if !is_dump && path.metadata().is_ok_and(|file| file.is_file() && file.len() == 0) {
         return refuse("the file is empty; a recording begins when its first sweep ends");
     }
-    let mut snapshot = document::read(path)?;
+    let mut snapshot = if is_dump { ibdiagnet::read(path)? } else { document::read(path)? };
     if options.at.is_some() {
-        return refuse("a snapshot document holds one moment only; leave out --at");
+        return refuse("a snapshot document or a dump holds one moment only; leave out --at");
     }
     snapshot.hosts = Arc::new(Hosts::new(&snapshot.topology, &options.host_rule));
+    if is_dump {
+        let mut health = Health::new(options.thresholds.clone());
+        health.observe(&snapshot, &[], &mut Vec::new(), &Default::default());
+        snapshot.findings = Arc::new(health.findings(&snapshot, &Default::default()));
+    }
     Ok(snapshot)
 }

@@ -30,6 +30,7 @@ pub struct Watchdog {
     pub smps: u64,
     pub queries: u64,
     smps_out: Vec<Moment>,
+    registers_out: Vec<(Moment, Lid)>,
     queries_out: Vec<(Moment, Option<Guid>, Lid)>,
 }
 
@@ -52,11 +53,33 @@ impl Watchdog {
                 assert!(ordered, "nobody asked to reset {port:?}");
                 self.count_query(sent, node);
             }
+            (Class::VENDOR, Method::GET) => {
+                self.check_register(sent);
+                self.count_query(sent, node);
+            }
             (Class::SA, Method::GET | Method::GET_TABLE) => {}
             (Class::SA, Method::SET) if mad.attribute() == sa::INFORM_INFO => {}
             (Class::SA, method) if method == Method::REPORT.response() => {}
             _ => panic!("{mad:?} must never be sent"),
         }
+    }
+
+    /// By the raw bytes, so that it does not share a mistake with the code that builds them.
+    fn check_register(&mut self, sent: &Sent<'_>) {
+        let (mad, bytes) = (sent.datagram.mad.view(), sent.datagram.mad.bytes());
+        // PPCNT's second word clears its counters, MTMP's third resets it, and page 9 of PDDR may clear flags.
+        let zero_from = match (mad.attribute().0, mad.modifier()) {
+            (0x17, 0) => 32,
+            (0x51, 0x5031) if [1, 3, 6].contains(&bytes[43]) => 44,
+            (0x51, 0x5008 | 0x5002 | 0x500a | 0x900a | 0x9007) => 40,
+            _ => panic!("{mad:?} must never be sent"),
+        };
+        assert!(bytes[zero_from..].iter().all(|&byte| byte == 0), "{mad:?} may clear something");
+        let lid = sent.datagram.to.lid;
+        self.registers_out.retain(|&(settled, _)| settled > sent.at);
+        let is_second = self.registers_out.iter().any(|&(_, other)| other == lid);
+        assert!(!is_second || sent.at < self.lids_in_doubt_until, "two registers are outstanding to LID {lid}");
+        self.registers_out.push((sent.settled, lid));
     }
 
     fn count_query(&mut self, sent: &Sent<'_>, node: Option<Guid>) {

@@ -3,7 +3,7 @@
 mod agents;
 mod changes;
 mod demo;
-mod harm;
+pub mod harm;
 mod key_files;
 mod managers;
 mod misbehaviour;
@@ -12,7 +12,7 @@ mod one_pass;
 mod partitions;
 mod random;
 mod real_agents;
-mod rig;
+pub mod rig;
 mod schedule;
 mod silence;
 mod thrift;

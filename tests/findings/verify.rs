@@ -85,7 +85,11 @@ fn what_cannot_be_seen_never_passes() {
         { fault = "set", port = "gpu03 mlx5_1/1", counter = "SymbolErrorCounter", value = 65535 }"#;
     let old = r#"{ fault = "set", port = "leaf2/3", counter = "SymbolErrorCounter", value = 9 }"#;
     for (before, during, reason) in [
-        (r#"{ fault = "load", port = "leaf2/3", share = 0 }"#, "", "idle"),
+        (
+            r#"{ fault = "load", port = "leaf2/3", share = 0 }, { fault = "registers", node = "*", how = "refused" }"#,
+            "",
+            "idle",
+        ),
         (full, "", "fabrictop reset 0x"),
         ("", r#"{ at = 9, fault = "silence", node = "gpu03", to = "counters" }"#, "could not be read"),
         (old, r#"{ at = 9, fault = "clear", port = "leaf2/3" }"#, "were cleared"),

@@ -4,4 +4,4 @@
 mod files;
 mod lab;
 mod looks;
-mod rig;
+pub mod rig;

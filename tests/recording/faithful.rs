@@ -77,6 +77,7 @@ fn assert_same(replayed: &Snapshot, live: &Snapshot, with_traffic: bool) {
     assert_eq!((&replayed.adapters, replayed.discovery), (&live.adapters, live.discovery));
     assert_eq!(events(replayed), events(live));
     assert_eq!(replayed.incidents, live.incidents);
+    assert!(replayed.physical.devices == live.physical.devices, "modules at {:?}", live.taken);
     let mut charted = replayed.history.sweeps().rev().zip(live.history.sweeps().rev());
     // A recording keeps the span of each sweep, not that of each rise, which only live judging uses.
     let as_stored = |live: &SweepRecord| {

@@ -124,7 +124,8 @@ fn a_ticket_has_both_ends_the_commands_and_the_other_link_of_the_module() {
         "End B: host0003 mlx5_0, GUID 0x",
         "Seen from 2026-03-02 02:40:0",
         "Action: ",
-        " -p 2/1 -m -c",
+        "  Module: SIMULATED OSFP-2xSR4, serial SIM",
+        ",ADAPTER,PORT -p 2/1 -m -c",
         "mlxlink -d mlx5_0 -p 1 -m -c   # on host0003",
         "also drops the healthy link leaf001/4 (panel 1/2/2) ↔ host0004 mlx5_0",
     ] {

@@ -3,6 +3,7 @@
 //! docs/ and the picture.
 
 mod acting;
+mod cables;
 mod lists;
 mod manual;
 mod plan;

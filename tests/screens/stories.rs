@@ -14,7 +14,7 @@ use super::{
     stage::{COLOUR, DEMO, PLAIN, SWEEPS, Stage},
 };
 
-const SCREENS: [(&str, &str); 19] = [
+const SCREENS: [(&str, &str); 20] = [
     ("overview", "1"),
     ("errors", "2"),
     ("traffic", "3"),
@@ -28,6 +28,7 @@ const SCREENS: [(&str, &str); 19] = [
     ("switch", "5 Enter"),
     ("switch_traffic", "5 Enter v"),
     ("host", "5 v Enter"),
+    ("cables", "7"),
     ("port", "Enter"),
     ("port_counters", "Enter a"),
     ("trap", "4 /external Enter Enter"),

@@ -6,6 +6,7 @@ use std::fmt::Write;
 #[derive(Clone, Default)]
 pub struct Wiring {
     nodes: Vec<Node>,
+    vendor_id: u32,
 }
 
 #[derive(Clone)]
@@ -31,6 +32,11 @@ impl Wiring {
         let switches = Self::default().switch("spine0", 8).switch("leaf0", 8).switch("leaf1", 8);
         let cabled = switches.cable(("leaf0", 7), ("spine0", 1), "4xHDR").cable(("leaf1", 7), ("spine0", 2), "4xHDR");
         (0..6).fold(cabled, |wiring, n| wiring.host(&format!("node{n}"), (&format!("leaf{}", n / 3), n % 3 + 1)))
+    }
+
+    /// Only then does fabrictop send them vendor MADs, of which one to OpenSM's host would end OpenSM.
+    pub fn made_by_nvidia(self) -> Self {
+        Self { vendor_id: 0x2c9, ..self }
     }
 
     pub fn switch(self, name: &str, port_count: u8) -> Self {
@@ -73,6 +79,7 @@ impl Wiring {
         let mut text = String::new();
         for Node { name, is_switch, port_count, cables } in &self.nodes {
             let (guid, id, lid) = (self.guid(name), self.id(name), self.lid(name));
+            writeln!(text, "vendid={:#x}", self.vendor_id).unwrap();
             text += &if *is_switch {
                 format!(
                     "switchguid={guid:#x}({guid:x})\n\

@@ -26,12 +26,17 @@ impl Model {
     }
 }
 
-/// A sweep asks for details and FEC counters only on demand, so this opens a port as the dashboard would.
+/// A sweep asks for details, FEC counters and modules only on demand, so this opens a port as the dashboard would.
 /// From here on, only those ports are polled.
 pub fn read_one_port_of_each(collector: &mut Collector) -> Result<(), CollectError> {
     let snapshot = collector.snapshot();
     let mut samples = BTreeMap::<Model, PortId>::new();
-    for (index, port) in snapshot.ports() {
+    let managers = snapshot.managers.master.iter().chain(&snapshot.managers.standbys);
+    let with_sm: Vec<_> = managers.filter_map(|manager| Some(manager.place.as_ref()?.guid)).collect();
+    let mut ports: Vec<_> = snapshot.ports().collect();
+    // The firmware of an SM's node is left alone, so another of its model shows more.
+    ports.sort_by_key(|(_, port)| with_sm.contains(&snapshot.topology[port.node].guid));
+    for (index, port) in ports {
         if port.is_up() && snapshot.readings[index].status == ReadStatus::Ok {
             samples.entry(Model::of(&snapshot.topology[port.node])).or_insert(snapshot.topology.id(index));
         }
@@ -40,6 +45,7 @@ pub fn read_one_port_of_each(collector: &mut Collector) -> Result<(), CollectErr
         collector.select(move |topology| topology.port_index(port).into_iter().collect());
         collector.request(Request::Focus(Some(port)));
         collector.sweep()?;
+        collector.read_registers(|_| {})?;
     }
     collector.request(Request::Focus(None));
     Ok(())

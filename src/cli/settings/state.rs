@@ -23,6 +23,7 @@ impl Settings {
         replay::Options {
             at: None,
             host_rule: self.host_rule.clone(),
+            thresholds: self.thresholds.clone(),
             save_folder: self.state_folder.clone().unwrap_or_default().join(SAVED_SNAPSHOTS),
             mutes: self.mute_files_of(true),
             simulated_mutes: self.mute_files_of(false),

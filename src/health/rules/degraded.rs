@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use crate::{
     fabric::{FindingKind, NodeIndex, PortIndex, Severity, Topology, units},
     health::{
+        boards::Boards,
         candidate::{Candidate, FaultSite, first_end, link_ends},
         facts::Facts,
         rates::{Comparison, Likes, Models, Rate, models},
@@ -18,6 +19,7 @@ const COMMON_CAUSE: usize = 4;
 /// Of how many links one finding gives the ends, and of how many the names.
 const MOST_ENDS: usize = 500;
 const MOST_NAMED: usize = 32;
+const LANES_FAILED: &str = "Lanes have failed: reseat and clean both ends, then replace the cable.";
 
 /// Like links that run at `rate` and could run at `better`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,10 +36,14 @@ type Links = Vec<(PortIndex, Comparison)>;
 pub fn candidates(facts: &Facts) -> Vec<Candidate> {
     let topology = facts.topology();
     let likes = Likes::new(topology);
+    let boards = Boards::new(facts.snapshot);
     let mut shortfalls = BTreeMap::<Shortfall, Links>::new();
     for (a, b) in topology.links() {
         let Some(comparison) = likes.compare(facts.snapshot, a) else { continue };
         let Some(better) = comparison.expected.or(comparison.reached_by_others) else { continue };
+        if better.speed == comparison.rate.speed && !comparison.is_with_baseline() && boards.is_two_lane_card(a) {
+            continue;
+        }
         // The link to a SHARP node is inside its switch, and no cable.
         if !topology.node_of(a).is_aggregation_node() && !topology.node_of(b).is_aggregation_node() {
             let is_fault = comparison.expected.is_some();
@@ -62,7 +68,9 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
         if is_common || !shortfall.is_fault {
             candidates.extend(of_many(facts, shortfall, None, links));
         } else {
-            candidates.extend(links.into_iter().map(|(port, comparison)| of_link(facts, shortfall, port, comparison)));
+            candidates.extend(
+                links.into_iter().map(|(port, comparison)| of_link(facts, &boards, shortfall, port, comparison)),
+            );
         }
     }
     candidates
@@ -95,17 +103,24 @@ fn advice(shortfall: Shortfall, comparison: &Comparison, many: bool) -> &'static
     } else if many {
         "So many at once share a cause: look at the switch, its firmware and port settings, or the batch of cables."
     } else if lacks_lanes {
-        "Lanes have failed: reseat and clean both ends, then replace the cable."
+        LANES_FAILED
     } else {
         "Reseat the cable, and check that it is rated for this speed and that both ends have the speed enabled."
     }
 }
 
-fn of_link(facts: &Facts, shortfall: Shortfall, port: PortIndex, comparison: Comparison) -> Candidate {
+fn of_link(facts: &Facts, boards: &Boards, shortfall: Shortfall, port: PortIndex, comparison: Comparison) -> Candidate {
     let Shortfall { rate, better, .. } = shortfall;
+    let wider = boards.wider_cards(port);
     let describe = move |facts: &Facts| {
-        Wording::at(facts.link(port), format!("runs at {rate}, not {better}"), advice(shortfall, &comparison, false))
+        let wider = wider.clone();
+        let advice = if wider.is_some() { LANES_FAILED } else { advice(shortfall, &comparison, false) };
+        Wording::at(facts.link(port), format!("runs at {rate}, not {better}"), advice)
             .because([comparison.grounds()])
+            .because(
+                wider
+                    .map(|(psid, count)| format!("{} of its PSID, {psid}, run wider", units::plural(count, "adapter"))),
+            )
     };
     let weight = f64::from(better.gbps()) / f64::from(rate.gbps());
     Candidate { weight, ..Candidate::link(FindingKind::Degraded, facts.topology(), port, describe) }

@@ -7,6 +7,7 @@ use crate::{
     health::{
         candidate::{Candidate, FaultSite},
         facts::Facts,
+        firmware_evidence,
         old_totals::{OldTotal, is_uplink},
         wording::{Wording, noun},
     },
@@ -46,7 +47,8 @@ fn describe(facts: &Facts, totals: &[(PortIndex, OldTotal)], unlisted: usize) ->
         most => format!("at most {most}"),
     };
     let amount = units::plural(worst.total as usize, noun(worst.counter));
-    let summary = format!("{amount}, where {like} have {others}; when is not known");
+    let when = firmware_evidence::since_clear(facts, *port).unwrap_or("when is not known".into());
+    let summary = format!("{amount}, where {like} have {others}; {when}");
     let advice = "It may be long past. Run fabrictop verify on it under load; a pass, or a reset, ends this finding.";
     let line = |(end, old): &(PortIndex, OldTotal)| format!("{} {} at {}", old.counter, old.total, facts.port(*end));
     let received = facts.snapshot.readings[*port].current(Counter::PortRcvData);

@@ -5,6 +5,7 @@ use std::{fmt, time::Duration};
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use super::physical::{Ber, Fans, Firmware, LastDown, Module};
 use crate::{
     fabric::{Counts, FindingKind, ReadStatus, Severity, Text},
     wire::{
@@ -134,6 +135,16 @@ pub struct Node {
     pub enhanced_port_zero: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lost: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub firmware: Option<Firmware>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub celsius: Option<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub celsius_limit: Option<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fans: Option<Fans>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unsupported: Vec<String>,
     #[serde(deserialize_with = "super::bounds::ports")]
     pub ports: Vec<Port>,
 }
@@ -188,6 +199,16 @@ pub struct Port {
     pub agent_capabilities: u16,
     #[serde(default)]
     pub wide_errors: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub module: Option<Box<Module>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ber: Option<Box<Ber>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diagnosis: Option<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_down: Option<LastDown>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub diagnosis_is_complaint: bool,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

@@ -8,6 +8,7 @@ use super::{
     FORMAT,
     bounds::Nodes,
     layout::{self, PortName, Time},
+    physical,
 };
 use crate::{
     fabric::{
@@ -77,6 +78,10 @@ pub fn parse(text: &str) -> Result<Snapshot, DocumentError> {
     };
     for node in &document.nodes.0 {
         add_node(&mut snapshot, node)?;
+        let device = physical::read_node(node, taken.wall);
+        if device != Default::default() {
+            *Arc::make_mut(&mut snapshot.physical).device_mut(node.guid) = device;
+        }
     }
     cable(&mut snapshot.topology, &document.nodes.0)?;
     add_history(&mut snapshot, document.recent);

@@ -10,6 +10,7 @@ use serde::{Serialize, Serializer};
 use super::{
     FORMAT,
     layout::{self, Abilities, Names, PortName, Seconds, Time, Values},
+    physical,
 };
 use crate::{
     fabric::{
@@ -128,6 +129,8 @@ fn node(snapshot: &Snapshot, index: NodeIndex) -> layout::Node {
     let node = &snapshot.topology[index];
     let ports = snapshot.topology.ports_of(index).filter(|&(port, _)| snapshot.in_scope(port));
     let position = snapshot.topology.placement.position(node.guid);
+    let device = snapshot.physical.device(node.guid);
+    let chip = device.and_then(|device| device.temperature.as_ref());
     layout::Node {
         guid: node.guid,
         kind: node.kind,
@@ -143,6 +146,11 @@ fn node(snapshot: &Snapshot, index: NodeIndex) -> layout::Node {
         port_count: node.port_count,
         enhanced_port_zero: node.enhanced_port_zero,
         lost: node.lost.map(|since| Time(since.wall)),
+        firmware: snapshot.firmware(node.guid).map(Into::into),
+        celsius: chip.map(|chip| chip.celsius),
+        celsius_limit: chip.and_then(|chip| chip.limit),
+        fans: device.and_then(|device| Some(device.fans.as_ref()?.value.into())),
+        unsupported: device.iter().flat_map(|device| &device.unsupported).map(ToString::to_string).collect(),
         ports: ports.map(|(index, _)| port(snapshot, index)).collect(),
     }
 }
@@ -164,6 +172,8 @@ fn port(snapshot: &Snapshot, index: PortIndex) -> layout::Port {
     };
     let abilities =
         |widths: Widths, speeds: Speeds| Abilities { widths: widths.iter().collect(), speeds: speeds.iter().collect() };
+    let read = snapshot.physical_port(index);
+    let diagnosis = read.and_then(|read| read.diagnosis.as_ref());
     layout::Port {
         number: port.number.0,
         lid: Some(port.lid.0),
@@ -191,6 +201,11 @@ fn port(snapshot: &Snapshot, index: PortIndex) -> layout::Port {
         implausible: Names(reading.implausible),
         agent_capabilities: reading.agent.mask,
         wide_errors: reading.agent.wide_errors,
+        module: read.and_then(physical::write_module).map(Box::new),
+        ber: read.and_then(|read| Some(Box::new(read.bit_errors.as_ref()?.into()))),
+        diagnosis: diagnosis.map(|said| said.message.clone()),
+        last_down: read.and_then(|read| Some((&read.last_down.as_ref()?.value).into())),
+        diagnosis_is_complaint: diagnosis.is_some_and(|said| said.is_complaint),
     }
 }
 

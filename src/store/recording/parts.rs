@@ -12,8 +12,12 @@ use super::{
     RecordingError, Result,
     database::Queries,
     packing::{compress, decompress},
+    physical::PhysicalChange,
 };
-use crate::fabric::Snapshot;
+use crate::fabric::{Snapshot, physical::Physical};
+
+/// The one part that is stored otherwise: see [`PhysicalChange`].
+const PHYSICAL: &str = "physical";
 
 pub const PARTS: &[Part] = &[
     Part {
@@ -47,7 +51,10 @@ impl<T: Serialize + Send + Sync> Json for T {
 
 /// What has been written of each part since the last full frame.
 #[derive(Default)]
-pub struct PartWriter(BTreeMap<&'static str, (Arc<dyn Json>, Vec<u8>)>);
+pub struct PartWriter {
+    written: BTreeMap<&'static str, (Arc<dyn Json>, Vec<u8>)>,
+    physical: Arc<Physical>,
+}
 
 /// The parts of one frame, ready to be inserted.
 pub struct PartRows(Vec<(&'static str, Vec<u8>)>);
@@ -57,7 +64,7 @@ impl PartWriter {
         let mut rows = Vec::new();
         for part in parts {
             let value = (part.of)(snapshot);
-            let written = self.0.get(part.name);
+            let written = self.written.get(part.name);
             if written.is_some_and(|(earlier, _)| Arc::ptr_eq(earlier, &value)) {
                 continue;
             }
@@ -66,7 +73,11 @@ impl PartWriter {
             if json != earlier_json {
                 rows.push((part.name, compress(&json, earlier_json)?));
             }
-            self.0.insert(part.name, (value, json));
+            self.written.insert(part.name, (value, json));
+        }
+        if let Some(change) = PhysicalChange::between(&self.physical, &snapshot.physical) {
+            rows.push((PHYSICAL, compress(&change.to_json().map_err(RecordingError::damaged)?, &[])?));
+            self.physical = snapshot.physical.clone();
         }
         Ok(PartRows(rows))
     }
@@ -87,22 +98,32 @@ impl PartRows {
 
 /// The JSON of each part, as of the last frame that was read.
 #[derive(Default)]
-pub struct PartReader(BTreeMap<String, Vec<u8>>);
+pub struct PartReader {
+    json: BTreeMap<String, Vec<u8>>,
+    physical: Arc<Physical>,
+}
 
 impl PartReader {
     /// `from` is a full frame, or follows the last one that was read.
     pub fn read(&mut self, database: &Connection, from: i64, until: i64) -> Result<()> {
         let query = "SELECT name, data FROM parts WHERE frame BETWEEN ? AND ? ORDER BY frame";
         for (name, data) in database.rows::<(String, Vec<u8>)>(query, [from, until])? {
-            let json = self.0.entry(name).or_default();
-            *json = decompress(&data, json)?;
+            if name == PHYSICAL {
+                let change: PhysicalChange =
+                    serde_json::from_slice(&decompress(&data, &[])?).map_err(RecordingError::damaged)?;
+                change.apply(Arc::make_mut(&mut self.physical));
+            } else {
+                let json = self.json.entry(name).or_default();
+                *json = decompress(&data, json)?;
+            }
         }
         Ok(())
     }
 
     pub fn restore(&self, parts: &[Part], snapshot: &mut Snapshot) -> Result<()> {
+        snapshot.physical = self.physical.clone();
         for part in parts {
-            if let Some(json) = self.0.get(part.name) {
+            if let Some(json) = self.json.get(part.name) {
                 (part.restore)(snapshot, json).map_err(RecordingError::damaged)?;
             }
         }

@@ -4,7 +4,7 @@ use crossterm::event::KeyEvent;
 
 use super::{App, Content, Effect, Layer, selection::Selection};
 use crate::{
-    fabric::{End, Phase, PortIndex, Request, Seek},
+    fabric::{End, Phase, PortId, PortIndex, Request, Seek},
     ui::{
         details::story,
         dialog::{Dialog, Purpose, Reset},
@@ -15,6 +15,7 @@ use crate::{
         view::Amount,
         widgets::{Cursor, Layout, Motion},
     },
+    wire::PortNumber,
 };
 
 impl App {
@@ -28,10 +29,11 @@ impl App {
             },
         }
         self.settle();
-        let open = if self.page().place() == Place::Port {
-            self.detail().and_then(|target| target.end?.port_id())
-        } else {
-            None
+        let end = self.detail().and_then(|target| target.end);
+        let open = match self.page().place() {
+            Place::Port => end.and_then(|end| end.port_id()),
+            Place::Switch => end.map(|end| PortId { guid: end.guid, port: PortNumber::MANAGEMENT }),
+            _ => None,
         };
         if self.focus != open {
             self.focus = open;
@@ -230,6 +232,9 @@ impl App {
         self.layers.clear();
         if self.latest.phase == Phase::HostOnly && PANES[number].shows != Shows::ThisHost {
             return self.refuse("There is no fabric here, so only the Transport pane has anything to show.");
+        }
+        if PANES[number].shows == Shows::Modules {
+            self.request(Request::ReadEveryModule);
         }
         self.view.edit(|query| query.pane_number = number);
     }

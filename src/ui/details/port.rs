@@ -2,7 +2,7 @@
 
 use ratatui::text::{Line, Span};
 
-use super::{counters, spaced, story};
+use super::{counters, optics, spaced, story};
 use crate::{
     fabric::{Direction, Link, PortIndex, ReadStatus, units},
     ui::{
@@ -77,7 +77,11 @@ impl Page for PortPage {
         let lines = if width >= WIDE {
             let left = (width * 3 / 5).max(counters::ROOMY);
             let right = width - left;
-            let figures = spaced([ends(view, port, left, true), counters::lines(view, port, left, everything)]);
+            let figures = spaced([
+                ends(view, port, left, true),
+                counters::lines(view, port, left, everything),
+                optics::lines(view, port, left),
+            ]);
             let words = spaced([self.evidence(view, right), story::events_of_link(view, port, right)]);
             spaced(lead.into_iter().chain([graphs, text::beside(figures, words, left)]))
         } else if everything {
@@ -86,6 +90,7 @@ impl Page for PortPage {
             let rest = [
                 graphs,
                 counters::lines(view, port, width, false),
+                optics::lines(view, port, width),
                 ends(view, port, width, false),
                 self.evidence(view, width),
                 story::events_of_link(view, port, width),

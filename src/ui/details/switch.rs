@@ -2,7 +2,7 @@
 
 use ratatui::text::{Line, Span};
 
-use super::{faceplate::Faceplate, port, story};
+use super::{faceplate::Faceplate, optics, port, story};
 use crate::{
     fabric::{Direction, NodeIndex, PortIndex},
     ui::{
@@ -98,6 +98,10 @@ impl Page for SwitchPage {
         let width = canvas.width();
         canvas.line(title(view, self.switch, width));
         canvas.line(identity(view, self.switch, width));
+        let firmware = optics::of_node(view, self.switch);
+        if !firmware.is_empty() {
+            canvas.paragraph(Tone::Faint, &firmware.join(", "));
+        }
         draw_story(view, &self.target, canvas);
         canvas.blank();
         self.draw_faceplate(view, cursor, canvas);

@@ -1,0 +1,328 @@
+//! Which ports are read, and when.
+
+use std::{
+    collections::{BTreeSet, VecDeque},
+    sync::Arc,
+    time::Duration,
+};
+
+use rustc_hash::FxHashMap;
+
+use super::{
+    agent::Agent,
+    visit::{Outcome, Visit},
+};
+use crate::{
+    engine::{
+        query::{Answer, Query},
+        settings::{Registers, Settings},
+        subnet::Subnet,
+    },
+    fabric::{
+        End, Event, Moment, Now, PortId, PortIndex, ReadStatus, Readings, Topology,
+        physical::{Extent, Physical},
+    },
+    wire::{Guid, PortNumber, smp::PortCapabilities},
+};
+
+const SUSPECT_PERIOD: Duration = Duration::from_secs(60);
+const LEAST_FOCUS_PERIOD: Duration = Duration::from_secs(1);
+/// A node's temperature and fans are read with its ports, but no more often than this.
+const NODE_PERIOD: Duration = Duration::from_secs(30);
+/// Between two passes over every port: this long, or ten times what the last one took.
+const LEAST_PASS_PAUSE: Duration = Duration::from_mins(5);
+/// So few that what is on screen never waits long for its switch.
+const PORTS_A_VISIT: usize = 8;
+
+/// What the reader goes by.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub now: Now,
+    pub subnet: &'a Subnet,
+    pub readings: &'a Readings,
+}
+
+pub struct RegisterReader {
+    physical: Arc<Physical>,
+    agents: FxHashMap<Guid, Agent>,
+    suspects: Vec<End>,
+    focus: Vec<PortId>,
+    focus_period: Duration,
+    /// Ports that we have read, and whose link has changed since.
+    changed: BTreeSet<PortId>,
+    /// When each port, and each node as a whole, last had its turn.
+    asked: FxHashMap<End, Moment>,
+    pass: Pass,
+    /// The ports that wait, by node. A node that is here has a visit, or a place in `turns`.
+    waiting: FxHashMap<Guid, VecDeque<PortNumber>>,
+    turns: VecDeque<Guid>,
+    visits: FxHashMap<Guid, Visit>,
+    /// The visits that have no query out.
+    ready: VecDeque<Guid>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Pass {
+    Unwanted,
+    Due(Moment),
+    UnderWay { began: Moment },
+}
+
+impl RegisterReader {
+    pub fn new(settings: &Settings) -> Self {
+        let extent = if settings.registers == Registers::Never { Extent::Nothing } else { Extent::Suspects };
+        let mut reader = Self {
+            physical: Arc::new(Physical { extent, ..Physical::default() }),
+            agents: FxHashMap::default(),
+            suspects: Vec::new(),
+            focus: Vec::new(),
+            focus_period: settings.interval.max(LEAST_FOCUS_PERIOD),
+            changed: BTreeSet::new(),
+            asked: FxHashMap::default(),
+            pass: Pass::Unwanted,
+            waiting: FxHashMap::default(),
+            turns: VecDeque::new(),
+            visits: FxHashMap::default(),
+            ready: VecDeque::new(),
+        };
+        if settings.registers == Registers::Everything {
+            reader.read_everything();
+        }
+        reader
+    }
+
+    pub fn physical(&self) -> &Arc<Physical> {
+        &self.physical
+    }
+
+    pub fn is_busy(&self) -> bool {
+        !self.waiting.is_empty() || !self.visits.is_empty()
+    }
+
+    pub fn queries_out(&self) -> usize {
+        self.visits.len() - self.ready.len()
+    }
+
+    pub fn set_suspects(&mut self, suspects: Vec<End>) {
+        self.suspects = suspects;
+    }
+
+    /// Both ends of each are read often. A switch's port 0 stands for the switch.
+    pub fn set_focus(&mut self, ports: Vec<PortId>) {
+        self.focus = ports;
+    }
+
+    /// From now on, and again from time to time.
+    pub fn read_everything(&mut self) {
+        if self.physical.extent == Extent::Suspects {
+            self.pass = Pass::Due(Moment::START);
+            self.physical_mut().extent = Extent::Reading { done: 0, ports: 0 };
+        }
+    }
+
+    pub fn on_link_changed(&mut self, port: PortId) {
+        if self.physical.port(port).is_some() {
+            self.changed.insert(port);
+        }
+    }
+
+    pub fn forget_unknown_nodes(&mut self, topology: &Topology) {
+        let is_known = |guid: &Guid| topology.node_index(*guid).is_some();
+        self.agents.retain(|guid, _| is_known(guid));
+        self.asked.retain(|end, _| is_known(&end.guid));
+        self.changed.retain(|port| is_known(&port.guid));
+        self.physical_mut().devices.retain(|guid, _| is_known(guid));
+    }
+
+    /// Queues what has fallen due.
+    pub fn tick(&mut self, view: View<'_>) {
+        if self.physical.extent == Extent::Nothing {
+            return;
+        }
+        let (now, topology) = (view.now.moment, &view.subnet.topology);
+        if matches!(self.pass, Pass::Due(due) if now >= due) {
+            self.begin_pass(view);
+        }
+        let focused = self.focus.iter().filter_map(|&port| topology.port_index(port));
+        let focused = focused.flat_map(|port| topology.link_ends(port)).map(|port| End::from(topology.id(port)));
+        // The last to be queued is the first to be read.
+        let suspects = self.suspects.iter().rev().map(|&end| (end, SUSPECT_PERIOD));
+        let wanted = suspects.chain(focused.map(|end| (end, self.focus_period)));
+        let due = wanted.filter_map(|(end, period)| match end.port_id() {
+            Some(port) if port.port != PortNumber::MANAGEMENT => self.is_due(now, end, period).then_some(port),
+            _ => {
+                let is_due = self.is_due(now, End { port: None, ..end }, period.max(NODE_PERIOD));
+                is_due.then_some(PortId { guid: end.guid, port: PortNumber::MANAGEMENT })
+            }
+        });
+        let mut due: Vec<_> = self.changed.iter().copied().chain(due).collect();
+        due.retain(|&port| self.address_for(view, port).is_some());
+        for port in due {
+            self.changed.remove(&port);
+            self.put_first(port);
+        }
+        self.end_pass(now);
+    }
+
+    pub fn next_query(&mut self, view: View<'_>) -> Option<(Guid, Query)> {
+        loop {
+            let Some(guid) = self.ready.pop_front() else {
+                let guid = self.turns.pop_front()?;
+                self.begin_visit(view, guid);
+                continue;
+            };
+            let agent = self.agents.entry(guid).or_default();
+            match self.visits.get_mut(&guid)?.next_query(view.now, view.subnet, agent) {
+                Some(query) => return Some((guid, query)),
+                None => self.end_visit(view.now.moment, guid),
+            }
+        }
+    }
+
+    pub fn on_answer(&mut self, now: Now, subnet: &Subnet, guid: Guid, answer: Answer<'_>) -> Vec<Event> {
+        let Some(visit) = self.visits.get_mut(&guid) else { return Vec::new() };
+        let agent = self.agents.entry(guid).or_default();
+        let mut events = Vec::new();
+        match visit.on_answer(now, subnet, agent, answer) {
+            Outcome::GoesOn => {
+                self.ready.push_back(guid);
+                return events;
+            }
+            Outcome::Confirmed => {
+                let physical = Arc::make_mut(&mut self.physical);
+                physical.revision += 1;
+                events.extend(
+                    self.visits.remove(&guid).into_iter().flat_map(|it| it.commit(&subnet.topology, agent, physical)),
+                );
+            }
+            Outcome::Unconfirmed => *agent = Agent::default(),
+        }
+        self.end_visit(now.moment, guid);
+        events
+    }
+
+    fn physical_mut(&mut self) -> &mut Physical {
+        let physical = Arc::make_mut(&mut self.physical);
+        physical.revision += 1;
+        physical
+    }
+
+    fn is_due(&self, now: Moment, end: End, period: Duration) -> bool {
+        self.asked.get(&end).is_none_or(|&asked| now.since(asked) >= period)
+    }
+
+    /// The port itself, or for port 0 any port of its node, if it may be asked about now. Registers come behind the
+    /// counters: a port that is not polled, or does not answer, is left alone.
+    fn address_for(&self, View { subnet, readings, .. }: View<'_>, id: PortId) -> Option<PortIndex> {
+        let topology = &subnet.topology;
+        let node = &topology[topology.node_index(id.guid)?];
+        // Trouble there would cost the most, so it takes the word of someone who asks for everything.
+        let runs_sm = subnet.sm_ports.iter().any(|port| port.guid == id.guid);
+        if node.is_aggregation_node() || runs_sm && self.pass == Pass::Unwanted {
+            return None;
+        }
+        let is_readable = |&port: &PortIndex| {
+            topology[port].listed && readings[port].status == ReadStatus::Ok && subnet.obstacle(port).is_none()
+        };
+        if id.port == PortNumber::MANAGEMENT {
+            return node.slots().find(is_readable);
+        }
+        let leads_inside = |port| topology.far_end(port).is_some_and(|far| topology.node_of(far).is_aggregation_node());
+        node.port(id.port).filter(|port| is_readable(port) && !leads_inside(*port))
+    }
+
+    fn put_first(&mut self, port: PortId) {
+        let is_new = !self.waiting.contains_key(&port.guid);
+        let ports = self.waiting.entry(port.guid).or_default();
+        ports.retain(|&number| number != port.port);
+        ports.push_front(port.port);
+        if !self.visits.contains_key(&port.guid) {
+            if !is_new {
+                self.turns.retain(|&guid| guid != port.guid);
+            }
+            self.turns.push_front(port.guid);
+        }
+    }
+
+    fn begin_pass(&mut self, view: View<'_>) {
+        let topology = &view.subnet.topology;
+        let mut nodes: Vec<_> = topology.nodes().collect();
+        // They take longest.
+        nodes.sort_by_key(|(_, node)| !node.is_switch());
+        let mut count = 0;
+        for (index, node) in nodes {
+            let mut ports: Vec<_> = topology.ports_of(index).map(|(port, _)| port).collect();
+            ports.retain(|&port| self.address_for(view, topology.id(port)).is_some());
+            // A link shows best which forms of request the node accepts.
+            ports.sort_by_key(|&port| !topology[port].is_up());
+            count += ports.len();
+            let ports: VecDeque<_> = ports.into_iter().map(|port| topology[port].number).collect();
+            if !ports.is_empty()
+                && self.waiting.insert(node.guid, ports).is_none()
+                && !self.visits.contains_key(&node.guid)
+            {
+                self.turns.push_back(node.guid);
+            }
+        }
+        self.pass = Pass::UnderWay { began: view.now.moment };
+        if self.physical.extent != Extent::Everything {
+            self.physical_mut().extent = Extent::Reading { done: 0, ports: count };
+        }
+    }
+
+    fn end_pass(&mut self, now: Moment) {
+        if let Pass::UnderWay { began } = self.pass
+            && !self.is_busy()
+        {
+            self.pass = Pass::Due(now + LEAST_PASS_PAUSE.max(10 * now.since(began)));
+            self.physical_mut().extent = Extent::Everything;
+        }
+    }
+
+    fn begin_visit(&mut self, view: View<'_>, guid: Guid) {
+        let (now, topology) = (view.now.moment, &view.subnet.topology);
+        let mut waiting = self.waiting.remove(&guid).unwrap_or_default();
+        let taken: Vec<_> =
+            waiting.drain(..waiting.len().min(PORTS_A_VISIT)).map(|port| PortId { guid, port }).collect();
+        if !waiting.is_empty() {
+            self.waiting.insert(guid, waiting);
+        }
+        let Some(address) = taken.iter().find_map(|&port| self.address_for(view, port)) else {
+            return self.end_visit(now, guid);
+        };
+        let ports = taken.iter().filter(|port| port.port != PortNumber::MANAGEMENT);
+        let ports: Vec<_> = ports.filter_map(|&port| self.address_for(view, port)).collect();
+        let mut first_readings = 0;
+        for &port in &ports {
+            let earlier = self.asked.insert(topology.id(port).into(), now);
+            if matches!(self.pass, Pass::UnderWay { began } if earlier.is_none_or(|earlier| earlier < began)) {
+                first_readings += 1;
+            }
+        }
+        if let Extent::Reading { done, ports } = self.physical.extent {
+            self.physical_mut().extent = Extent::Reading { done: ports.min(done + first_readings), ports };
+        }
+        let whole_node = self.is_due(now, End { guid, port: None }, NODE_PERIOD);
+        if whole_node {
+            self.asked.insert(End { guid, port: None }, now);
+        }
+        let has_class = view.subnet.capabilities(address).is_some_and(|held| held.has(PortCapabilities::VENDOR_CLASS));
+        if !(has_class && topology.node_of(address).is_from_nvidia()) {
+            self.agents.entry(guid).or_default().refuse_everything();
+        }
+        self.visits.insert(guid, Visit::new(topology, address, &ports, whole_node));
+        self.ready.push_back(guid);
+    }
+
+    fn end_visit(&mut self, now: Moment, guid: Guid) {
+        self.visits.remove(&guid);
+        let unsupported = self.agents.get(&guid).map(Agent::unsupported).unwrap_or_default();
+        if self.physical.device(guid).map_or(!unsupported.is_empty(), |device| device.unsupported != unsupported) {
+            self.physical_mut().device_mut(guid).unsupported = unsupported;
+        }
+        if self.waiting.contains_key(&guid) {
+            self.turns.push_front(guid);
+        }
+        self.end_pass(now);
+    }
+}

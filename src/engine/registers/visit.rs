@@ -1,0 +1,238 @@
+//! One node is asked about a few of its ports. Its answers carry no GUID, so they count only once it has said who it is.
+
+use std::collections::VecDeque;
+
+use jiff::Timestamp;
+
+use super::agent::{Agent, Next, Step};
+use crate::{
+    engine::{
+        query::{Answer, Query, Recipient},
+        subnet::Subnet,
+    },
+    fabric::{
+        Event, EventKind, Node, Now, PortId, PortIndex, Severity, Subject, Topology,
+        physical::{self, Dated, Firmware, Module, Physical},
+    },
+    wire::{
+        Lid, PortNumber,
+        mad::Status,
+        vendor::{
+            BitErrors, Diagnosis, Fans, GeneralInfo, LastDown, ModuleKind, ModulePage, Request, Temperature, Topic,
+            Version, ib_port, module_lanes,
+        },
+    },
+};
+
+const TRIES: u8 = 2;
+/// The firmware may have to read the module over a slow bus first.
+const TIMEOUTS: u32 = 3;
+
+pub struct Visit {
+    /// The port by whose LID the node is asked.
+    address: PortId,
+    lid: Lid,
+    steps: VecDeque<Step>,
+    /// `None` while the node is asked who it is.
+    asked: Option<Request>,
+    answers: Vec<(PortNumber, Timestamp, Answered)>,
+}
+
+enum Answered {
+    Firmware(GeneralInfo),
+    Temperature(Temperature),
+    Fans(Fans),
+    Module(Box<ModulePage>),
+    BitErrors(BitErrors),
+    Diagnosis(Diagnosis),
+    LastDown(LastDown),
+}
+
+pub enum Outcome {
+    GoesOn,
+    Confirmed,
+    /// Another node answered, or none. Nothing that was learnt holds.
+    Unconfirmed,
+}
+
+impl Visit {
+    /// With `whole_node`, its temperature and fans are read too.
+    pub fn new(topology: &Topology, address: PortIndex, ports: &[PortIndex], whole_node: bool) -> Self {
+        let step = |topic, port| Step { topic, port, failed_forms: 0 };
+        let mut steps = VecDeque::from([step(Topic::Firmware, PortNumber::MANAGEMENT)]);
+        if whole_node {
+            steps.push_back(step(Topic::Temperature, PortNumber::MANAGEMENT));
+            if topology.node_of(address).is_switch() {
+                steps.push_back(step(Topic::Fans, PortNumber::MANAGEMENT));
+            }
+        }
+        for port in ports.iter().map(|&port| &topology[port]) {
+            let topics = [Topic::Module, Topic::BitErrors, Topic::Diagnosis, Topic::LastDown].into_iter();
+            let topics = topics.filter(|&topic| port.is_up() || topic != Topic::BitErrors);
+            steps.extend(topics.map(|topic| step(topic, port.number)));
+        }
+        let lid = topology[topology.addressed_port(address)].lid;
+        Self { address: topology.id(address), lid, steps, asked: None, answers: Vec::new() }
+    }
+
+    /// `None` if it ends here, with nothing to keep.
+    pub fn next_query(&mut self, now: Now, subnet: &Subnet, agent: &mut Agent) -> Option<Query> {
+        let address = self.address(subnet)?;
+        self.asked = self.next_request(now, subnet.topology.node_of(address), &subnet.topology, agent);
+        match self.asked {
+            Some(request) => {
+                let query = Query::new(Recipient::Agent(self.lid), subnet.target(address), request.mad());
+                Some(Query { tries: TRIES, timeouts: TIMEOUTS, ..query })
+            }
+            None if self.answers.is_empty() => None,
+            None => Some(subnet.identity_query(address)),
+        }
+    }
+
+    pub fn on_answer(&mut self, now: Now, subnet: &Subnet, agent: &mut Agent, answer: Answer<'_>) -> Outcome {
+        let Some(address) = self.address(subnet) else { return Outcome::Unconfirmed };
+        let (Some(request), Some(step)) = (self.asked, self.steps.front_mut()) else {
+            let is_confirmed = subnet.check_identity(address, answer).is_ok();
+            return if is_confirmed { Outcome::Confirmed } else { Outcome::Unconfirmed };
+        };
+        let topic = request.topic();
+        match answer {
+            Answer::Data(mad) => {
+                agent.on_answered(request);
+                if topic == Topic::PortMap {
+                    agent.on_port_mapped(ib_port::parse(mad.payload()));
+                } else {
+                    let port = PortId { port: step.port, ..self.address };
+                    self.steps.pop_front();
+                    self.on_data(now, &subnet.topology, agent, (topic, port), mad.payload());
+                }
+            }
+            Answer::Refused(Status::INVALID_FIELD) if topic == Topic::PortMap => agent.on_port_mapped(None),
+            Answer::Refused(Status::INVALID_FIELD) => step.failed_forms += 1,
+            failure => {
+                if failure.is_final_refusal() {
+                    agent.on_refused(topic);
+                } else {
+                    agent.on_silence(now.moment, topic);
+                }
+                if topic != Topic::PortMap {
+                    self.steps.pop_front();
+                } else if failure.is_final_refusal() {
+                    step.failed_forms += 1;
+                }
+            }
+        }
+        Outcome::GoesOn
+    }
+
+    /// Enters the answers, and gives an event for each module that has been replaced.
+    pub fn commit(self, topology: &Topology, agent: &Agent, physical: &mut Physical) -> Vec<Event> {
+        let mut events = Vec::new();
+        for (number, read, answer) in self.answers {
+            let id = PortId { port: number, ..self.address };
+            match (answer, topology.port_index(id)) {
+                (Answered::Firmware(GeneralInfo { version, psid, uptime, .. }), _) => {
+                    let value = Firmware { version, psid: psid.into(), uptime };
+                    physical.device_mut(id.guid).firmware =
+                        (version != Version::default()).then_some(Dated { read, value });
+                }
+                (Answered::Temperature(value), _) => {
+                    physical.device_mut(id.guid).temperature = Some(Dated { read, value })
+                }
+                (Answered::Fans(value), _) => physical.device_mut(id.guid).fans = Some(Dated { read, value }),
+                (Answered::Module(page), Some(index)) => {
+                    let port = &topology[index];
+                    let value = Module::new(&page, port, agent.lanes(port));
+                    let serial = value.serial.clone();
+                    if let Some(former) = physical.port_mut(id).set_module(Dated { read, value }) {
+                        let text =
+                            format!("The module in {} was replaced: {former} by {serial}", topology.port_title(index));
+                        let subject = Some(Subject::port(topology, index));
+                        events.push(Event::new(read, Severity::Info, EventKind::ModuleReplaced, subject, text));
+                    }
+                }
+                (Answered::BitErrors(value), Some(index)) => {
+                    let changed = topology[index].changed.map(|changed| changed.wall);
+                    physical.port_mut(id).set_bit_errors(Dated { read, value }, changed);
+                }
+                (Answered::Diagnosis(said), _) => {
+                    physical.port_mut(id).diagnosis = Some(Dated { read, value: said.into() })
+                }
+                (Answered::LastDown(kept), _) => {
+                    physical.port_mut(id).last_down = physical::LastDown::new(kept).map(|value| Dated { read, value });
+                }
+                (Answered::Module(_) | Answered::BitErrors(_), None) => {}
+            }
+        }
+        events
+    }
+
+    /// `None` once the node is out of reach, or has another LID.
+    fn address(&self, subnet: &Subnet) -> Option<PortIndex> {
+        let topology = &subnet.topology;
+        let address = topology.port_index(self.address)?;
+        (subnet.obstacle(address).is_none() && topology[topology.addressed_port(address)].lid == self.lid)
+            .then_some(address)
+    }
+
+    fn next_request(&mut self, now: Now, node: &Node, topology: &Topology, agent: &mut Agent) -> Option<Request> {
+        while let Some(step) = self.steps.front_mut() {
+            // Only GeneralInfo says whether the node may be asked for registers.
+            if step.topic != Topic::Firmware && self.answers.is_empty() {
+                return None;
+            }
+            match agent.next(now.moment, node, *step) {
+                Next::Ask(request) => return Some(request),
+                Next::OtherForm => step.failed_forms += 1,
+                Next::NoFormLeft => {
+                    // An empty cage may be refused where a link would not be.
+                    let is_down =
+                        node.port(step.port).is_some_and(|port| topology[port].listed && !topology[port].is_up());
+                    if !is_down {
+                        agent.on_every_form_refused(step.topic, node);
+                    }
+                    self.steps.pop_front();
+                }
+                Next::NotNow => _ = self.steps.pop_front(),
+            }
+        }
+        None
+    }
+
+    fn on_data(
+        &mut self,
+        now: Now,
+        topology: &Topology,
+        agent: &mut Agent,
+        (topic, id): (Topic, PortId),
+        payload: &[u8],
+    ) {
+        let port = topology.port_index(id).map(|index| &topology[index]);
+        let answer = match topic {
+            Topic::Firmware => {
+                GeneralInfo::parse(payload).inspect(|info| agent.on_firmware(info)).map(Answered::Firmware)
+            }
+            Topic::Temperature => Temperature::parse(payload).map(Answered::Temperature),
+            Topic::Fans => Fans::parse(payload).map(Answered::Fans),
+            Topic::Module => ModulePage::parse(payload).map(|page| Answered::Module(Box::new(page))),
+            Topic::BitErrors => BitErrors::parse(payload).map(Answered::BitErrors),
+            Topic::Diagnosis => Diagnosis::parse(payload).map(Answered::Diagnosis),
+            Topic::LastDown => LastDown::parse(payload).map(Answered::LastDown),
+            Topic::Lanes | Topic::PortMap => {
+                if let (Some(port), Some(lanes)) = (port, module_lanes::parse(payload)) {
+                    agent.set_lanes(port, lanes);
+                }
+                return;
+            }
+        };
+        let Ok(answer) = answer else { return };
+        if let (Answered::Module(page), Some(port)) = (&answer, port) {
+            if page.kind == ModuleKind::Unplugged && port.last_peer().is_none() {
+                self.steps.retain(|step| step.port != id.port);
+            } else if Module::needs_lane_map(page, port) && agent.lanes(port).is_none() {
+                self.steps.push_front(Step { topic: Topic::Lanes, port: id.port, failed_forms: 0 });
+            }
+        }
+        self.answers.push((id.port, now.wall, answer));
+    }
+}

@@ -1,0 +1,200 @@
+//! What light, temperature and bit errors say against a link, and which part they point at.
+
+use std::cmp::Reverse;
+
+use super::Thresholds;
+use crate::{
+    fabric::{
+        Direction, PortIndex, Snapshot,
+        physical::{Lane, Module, rate_text},
+        units,
+    },
+    wire::{
+        Speed,
+        vendor::{ErrorCounts, ErrorRates, Limits, ModuleKind},
+    },
+};
+
+/// So few errors give no rate.
+const STRAY_ERRORS: u64 = 10;
+
+/// The `[thresholds]` of the physical layer.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PhysicalLimits {
+    pub raw_ber: f64,
+    /// From HDR on, links may retransmit these errors, so it holds only below that.
+    pub effective_ber: f64,
+    pub symbol_ber: f64,
+    /// How far one lane may be below its siblings.
+    pub lane_spread_db: f64,
+    /// How far a lane may be below its own first reading.
+    pub lane_fade_db: f64,
+}
+
+impl Default for PhysicalLimits {
+    fn default() -> Self {
+        Self { raw_ber: 1e-5, effective_ber: 1e-13, symbol_ber: 1e-14, lane_spread_db: 6.0, lane_fade_db: 3.0 }
+    }
+}
+
+/// In the order in which they point at a part, the surest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Sign {
+    Transmitted,
+    Temperature,
+    Received,
+    BitErrors,
+}
+
+#[derive(Clone, Debug)]
+pub struct Weakness {
+    /// The end that measured it.
+    pub port: PortIndex,
+    pub sign: Sign,
+    /// How far past its limit it is, in dB or degrees.
+    pub excess: f64,
+    /// `lane 3 receives -12.0 dBm, below the module's limit of -10.0`.
+    pub text: String,
+}
+
+pub fn sort(weaknesses: &mut [Weakness]) {
+    weaknesses.sort_by_key(|weakness| (weakness.sign, Reverse(weakness.excess.abs().to_bits())));
+}
+
+/// Nothing for a link that is down, or whose reading is from before it came up.
+pub fn of_module(snapshot: &Snapshot, port: PortIndex, thresholds: &Thresholds) -> Vec<Weakness> {
+    let module = snapshot.physical_port(port).and_then(|read| snapshot.if_current(port, &read.module));
+    let (Some(module), true) = (module, snapshot.topology[port].is_up()) else { return Vec::new() };
+    let mut weaknesses = Vec::new();
+    if let Some(celsius) = module.celsius
+        && let Some((side, limit)) = outside(celsius, module.limits.celsius)
+    {
+        let text = format!("the module is at {celsius:.0} °C, {side} its limit of {limit:.0}");
+        weaknesses.push(Weakness { port, sign: Sign::Temperature, excess: (celsius - limit).abs().into(), text });
+    }
+    for (direction, sign, verb) in
+        [(Direction::Transmit, Sign::Transmitted, "sends"), (Direction::Receive, Sign::Received, "receives")]
+    {
+        for (lane, dbm) in module.judged_lanes(direction) {
+            if let Some((excess, why)) = judge_lane(module, (lane, dbm), direction, thresholds.physical) {
+                let text = format!("lane {} {verb} {} dBm, {why}", lane.number, module.dbm_text(dbm));
+                weaknesses.push(Weakness { port, sign, excess: excess.into(), text });
+            }
+        }
+    }
+    weaknesses
+}
+
+fn outside(value: f32, limits: Option<Limits>) -> Option<(&'static str, f32)> {
+    match limits? {
+        Limits { low, .. } if value < low => Some(("below", low)),
+        Limits { high, .. } if value > high => Some(("above", high)),
+        _ => None,
+    }
+}
+
+fn judge_lane(
+    module: &Module,
+    (lane, dbm): (&Lane, f32),
+    direction: Direction,
+    limits: PhysicalLimits,
+) -> Option<(f32, String)> {
+    if let Some((side, limit)) = outside(dbm, module.light_limits(direction)) {
+        return Some(((dbm - limit).abs(), format!("{side} the module's limit of {}", module.dbm_text(limit))));
+    }
+    // Two readings in whole dBm can seem a whole dB further apart than they are.
+    let rounding = if module.whole_dbm { 1.0 } else { 0.0 };
+    let below = |reference: Option<f32>, allowed_db: f64, what: &str| {
+        let drop = reference? - dbm;
+        let excess = drop - rounding - allowed_db as f32;
+        (excess >= 0.0).then(|| (excess, format!("{} dB below {what}", module.dbm_text(drop))))
+    };
+    let siblings = module.judged_lanes(direction).filter(|(other, _)| other.number != lane.number);
+    let mut siblings: Vec<_> = siblings.map(|(_, dbm)| dbm).collect();
+    siblings.sort_by(f32::total_cmp);
+    below(siblings.get(siblings.len() / 2).copied(), limits.lane_spread_db, "its siblings")
+        .or_else(|| below(lane.first_dbm(direction), limits.lane_fade_db, "its first reading"))
+}
+
+/// What is known of the errors that one port receives.
+#[derive(Clone, Copy, Default)]
+pub struct ErrorRecord {
+    /// The device's averages since its last clear, with the counts behind them.
+    pub averages: ErrorRates,
+    pub totals: ErrorCounts,
+    /// What was counted while we looked.
+    pub recent: Option<ErrorCounts>,
+}
+
+/// The recent errors decide where they are enough to, and else the average since the last clear.
+pub fn of_bit_errors(
+    snapshot: &Snapshot,
+    port: PortIndex,
+    record: ErrorRecord,
+    thresholds: &Thresholds,
+) -> Vec<Weakness> {
+    type Count = fn(ErrorCounts) -> u64;
+    let (limits, averages) = (thresholds.physical, record.averages);
+    let mut kinds: Vec<(&str, f64, Option<f64>, Count)> = vec![
+        ("symbol", limits.symbol_ber, averages.symbol, |counts| counts.symbol),
+        ("raw", limits.raw_ber, averages.raw, |counts| counts.raw),
+    ];
+    if snapshot.topology[port].link.speed.is_some_and(|speed| speed < Speed::Hdr) {
+        kinds.push(("effective", limits.effective_ber, averages.effective, |counts| counts.effective));
+    }
+    let judge = |(name, limit, average, count): (&str, f64, Option<f64>, Count)| {
+        // A device may give a rate and keep no count behind it.
+        let is_counted = count(record.totals) > 0;
+        let (rate, when) = match record.recent {
+            Some(recent) if count(recent) > STRAY_ERRORS => {
+                (count(recent) as f64 / recent.bits as f64, format!("in the last {}", units::duration(recent.span)))
+            }
+            Some(recent) if is_counted && recent.bits as f64 * limit > STRAY_ERRORS as f64 => return None,
+            _ if is_counted && count(record.totals) <= STRAY_ERRORS => return None,
+            _ => (average?, "since its last clear".into()),
+        };
+        (rate > limit).then(|| Weakness {
+            port,
+            sign: Sign::BitErrors,
+            excess: 10.0 * (rate / limit).log10(),
+            text: format!("{name} BER {} {when}, above the limit of {}", rate_text(rate), rate_text(limit)),
+        })
+    };
+    kinds.into_iter().filter_map(judge).collect()
+}
+
+/// Which part to suspect, given the first of a link's weaknesses.
+pub fn advice(snapshot: &Snapshot, weakness: &Weakness) -> String {
+    let topology = &snapshot.topology;
+    let (near, far) = (weakness.port, topology.far_end(weakness.port));
+    let module = |end: PortIndex| match snapshot.module(end).filter(|module| !module.serial.is_empty()) {
+        Some(module) => format!("the module in {} (serial {})", topology.port_title(end), module.serial),
+        None => format!("the module in {}", topology.port_title(end)),
+    };
+    let measures = |end, direction| snapshot.module(end).is_some_and(|it| it.judged_lanes(direction).next().is_some());
+    let is_one_piece =
+        snapshot.module(near).is_some_and(|it| matches!(it.kind, ModuleKind::Active | ModuleKind::Copper));
+    match weakness.sign {
+        Sign::Temperature => {
+            format!("Check the airflow and the fans around {}; if they are sound, replace it.", module(near))
+        }
+        _ if is_one_piece => {
+            "Suspect the cable, which is one piece with its modules: reseat it, then replace it.".into()
+        }
+        Sign::Transmitted => format!("Suspect {}: its laser is out of range. Replace it.", module(near)),
+        Sign::Received if far.is_some_and(|far| measures(far, Direction::Transmit)) => {
+            "Suspect the fibre, since the far end transmits well: clean both connectors, then replace the fibre.".into()
+        }
+        Sign::Received => {
+            let far_module = far.map_or("the far module".into(), module);
+            format!("Suspect the fibre or {far_module}, whose output is not known: clean both connectors first.")
+        }
+        Sign::BitErrors if measures(near, Direction::Receive) => {
+            format!(
+                "Suspect {}, or its port, since the light that arrives is good: reseat it, then replace it.",
+                module(near)
+            )
+        }
+        Sign::BitErrors => "Reseat and clean both ends; if the rate stays high, replace the cable.".into(),
+    }
+}

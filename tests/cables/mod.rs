@@ -1,0 +1,49 @@
+//! Firmware, modules and bit error rates: how they are read, judged and shown.
+
+mod bytes;
+mod commands;
+mod ibdiagnet;
+mod judging;
+mod lab;
+mod reading;
+
+use std::sync::{Arc, Mutex};
+
+use fabrictop::{
+    engine::Registers,
+    fabric::{Moment, Snapshot, physical::Module},
+    wire::{Guid, vendor::Request},
+    workers::Setup,
+};
+
+use crate::{
+    faults::harm::Watchdog,
+    findings::rig::{Rig, brief, steps},
+};
+
+type Asked = Arc<Mutex<Vec<(Moment, Guid, Request)>>>;
+
+/// The small cluster, with every MAD held to our promises, and the vendor ones kept.
+fn start(registers: Registers, before: &str) -> (Rig, Asked) {
+    let mut setup = Setup::default();
+    setup.engine.registers = registers;
+    let rig = Rig::small(steps(before), setup);
+    let asked = Asked::default();
+    let (kept, mut watchdog) = (asked.clone(), Watchdog::default());
+    rig.control.tap(move |sent| {
+        watchdog.last_return = sent.at;
+        watchdog.check(sent);
+        if let (Some(request), Some(port)) = (Request::of(sent.datagram.mad.view()), sent.target) {
+            kept.lock().unwrap().push((sent.at, port.guid, request));
+        }
+    });
+    (rig, asked)
+}
+
+fn module<'a>(rig: &Rig, snapshot: &'a Snapshot, port: &str) -> Option<&'a Module> {
+    Some(&snapshot.physical.port(rig.control.port_id(port).unwrap())?.module.as_ref()?.value)
+}
+
+fn briefs(snapshot: &Snapshot) -> Vec<String> {
+    snapshot.findings.iter().map(|finding| brief(finding, &snapshot.topology)).collect()
+}
