@@ -54,6 +54,7 @@ impl Cause {
             Self::Disabled => "the port was disabled".into(),
             Self::NewCable => "the link is new".into(),
             Self::Repaired => "the link was repaired".into(),
+            Self::Firmware => "the firmware gave a harmless reason".into(),
         }
     }
 

@@ -56,7 +56,7 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
         // A link with a mute of its own stays a finding of its own, so that the mute holds.
         let is_muted = |port| facts.is_muted(FindingKind::Degraded, &FaultSite::link(topology, port));
         let muted = links.extract_if(.., |(port, _)| shortfall.is_fault && is_muted(*port));
-        candidates.extend(muted.map(|(port, comparison)| of_link(facts, shortfall, port, comparison)));
+        candidates.extend(muted.map(|(port, comparison)| of_link(facts, &boards, shortfall, port, comparison)));
         for switch in switches_at_fault(topology, shortfall, &links) {
             let is_on_switch = |port| topology.link_ends(port).any(|end| topology[end].node == switch);
             let own: Links = links.extract_if(.., |(port, _)| is_on_switch(*port)).collect();
