@@ -10,15 +10,38 @@ groups:
         annotations:
           summary: &finding >-
             {{ $labels.kind }}{{ with $labels.node }}: {{ . }}{{ end }}{{ with $labels.port }} port {{ . }}{{ end }}{{
-            with $labels.peer }} to {{ . }}{{ end }}{{ with $labels.peer_port }} port {{ . }}{{ end }}
-          description: &advice Run `fabrictop check` for the evidence and what to do.
+            with $labels.label }} (panel {{ . }}){{ end }}{{ with $labels.peer }} to {{ . }}{{ end }}{{
+            with $labels.peer_port }} port {{ . }}{{ end }}{{ with $labels.peer_label }} (panel {{ . }}){{ end }}
+          description: &advice >-
+            {{ with printf "fabrictop_finding_advice_info{instance=%q, id=%q}" $labels.instance $labels.id | query }}{{
+            . | first | label "advice" }} {{ end }}For the evidence, run `curl -s {{ $labels.instance }}/findings`;
+            where the service records, `fabrictop check` on its host shows it too.
 
-      # The wait lets a rebooting host pass.
+      # No reboot causes these, and the time to act is before the link or the switch fails.
+      - alert: InfiniBandFailingHardware
+        expr: fabrictop_finding_info{kind=~"weak-link|switch-health", severity="warning", muted="false"}
+        labels:
+          severity: warning
+        annotations:
+          summary: *finding
+          description: *advice
+
+      # The wait lets a rebooting host pass, and a technician finish moving a cable.
       - alert: InfiniBandWarningFinding
-        expr: fabrictop_finding_info{severity="warning", muted="false"}
+        expr: fabrictop_finding_info{kind!~"weak-link|switch-health", severity="warning", muted="false"}
         for: 10m
         labels:
           severity: warning
+        annotations:
+          summary: *finding
+          description: *advice
+
+      # For a ticket, not for a pager. The wait lets a rolling upgrade pass.
+      - alert: InfiniBandHousekeeping
+        expr: fabrictop_finding_info{kind=~"old-errors|firmware|unplanned", severity="info", muted="false"}
+        for: 6h
+        labels:
+          severity: info
         annotations:
           summary: *finding
           description: *advice

@@ -12,14 +12,27 @@ use super::{
 };
 use crate::{
     engine::Run,
-    fabric::{Phase, Source},
-    report::metrics::{CONTENT_TYPE, Exposition},
+    fabric::{Moment, Phase, Snapshot, Source, coverage::Coverage},
+    report::{
+        check,
+        metrics::{CONTENT_TYPE, Exposition},
+    },
     workers::{self, Collector, http},
 };
 
 const INTERVAL: Duration = Duration::from_secs(30);
-const METRICS: http::Page =
-    http::Page { content_type: CONTENT_TYPE, render: |snapshot| Box::new(Exposition::new(snapshot, Timestamp::now())) };
+const PAGES: [http::Page; 2] = [
+    http::Page {
+        path: "/metrics",
+        content_type: CONTENT_TYPE,
+        render: |snapshot| Box::new(Exposition::new(snapshot, Timestamp::now())),
+    },
+    http::Page {
+        path: "/findings",
+        content_type: "text/plain; charset=utf-8",
+        render: |snapshot| Box::new(std::iter::once(findings(&snapshot))),
+    },
+];
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Unless --interval or the config file says otherwise, it sweeps every 30s.")]
@@ -55,7 +68,7 @@ async fn serve(listener: TcpListener, collector: Collector, stop: impl Future<Ou
     tokio::select! {
         () = stop => {}
         () = collection_ends(source) => {}
-        never = http::serve(listener, snapshots, METRICS) => match never {},
+        never = http::serve(listener, snapshots, &PAGES) => match never {},
     }
     running.stop()?;
     Ok(Status::Done)
@@ -70,6 +83,16 @@ async fn collection_ends(Source { mut snapshots, .. }: Source) {
         snapshot.scope.iter().filter_map(|scope| scope.unmatched_note()).for_each(warn);
     }
     while snapshots.changed().await.is_ok() {}
+}
+
+/// As `check` would print them. An alert points here, since no other process has seen what this one has.
+fn findings(snapshot: &Snapshot) -> String {
+    if snapshot.sweep.is_none() && snapshot.phase != Phase::LocalPortDown {
+        return "Nothing is known until the first sweep has ended.\n".into();
+    }
+    let mut text = Vec::new();
+    _ = check::write(&mut text, snapshot, &Coverage::of(snapshot), snapshot.taken.moment.since(Moment::START));
+    String::from_utf8_lossy(&text).into_owned()
 }
 
 /// `:9315` is every interface, as in other exporters; a bare port is on loopback.

@@ -31,8 +31,10 @@ use tower_http::{CompressionLevel, compression::CompressionLayer};
 
 use crate::fabric::Snapshot;
 
-/// Each costs a buffer and a compressor, well under a megabyte together.
-const CONNECTIONS: usize = 128;
+/// Each that is being answered costs a buffer and a compressor, well under a megabyte together.
+const ANSWERING: usize = 128;
+/// Those that have yet to ask for anything. The oldest gives way at once, so they can keep no scrape waiting.
+const SILENT: usize = 128;
 const BUFFER_BYTES: usize = 64 << 10;
 /// Left to itself the kernel takes megabytes for a client that reads nothing, and we would render them all.
 const SOCKET_BYTES: u32 = 128 << 10;
@@ -46,26 +48,51 @@ const STALL: Duration = Duration::from_secs(2);
 const FIRST_SWEEP_WAIT: Duration = Duration::from_secs(5);
 const PAUSE: Duration = Duration::from_millis(100);
 
-/// What is served at `/metrics`: a content type, and a snapshot's text in pieces.
+/// What is served at one path: a snapshot's text in pieces.
 #[derive(Clone, Copy)]
 pub struct Page {
+    pub path: &'static str,
     pub content_type: &'static str,
     pub render: fn(Arc<Snapshot>) -> Box<dyn Iterator<Item = String> + Send>,
 }
 
 type Snapshots = watch::Receiver<Arc<Snapshot>>;
 
-/// When a connection was accepted, or last took a piece.
-#[derive(Clone)]
-struct LastActive(Arc<Mutex<Instant>>);
+/// When a connection asked for a page, or last took a piece of it. `None` until it has asked.
+#[derive(Clone, Default)]
+struct LastActive(Arc<Mutex<Option<Instant>>>);
 
 impl LastActive {
     fn note(&self) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
     }
 
-    fn idle(&self) -> Duration {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).elapsed()
+    fn idle(&self) -> Option<Duration> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).map(|time| time.elapsed())
+    }
+}
+
+/// What it takes to admit one more connection.
+#[derive(Debug, PartialEq)]
+enum Room {
+    Free,
+    /// The one at this position must go.
+    Close(usize),
+    Wait,
+}
+
+impl Room {
+    /// `idle` is what [`LastActive::idle`] says of each open connection, the oldest first.
+    fn among(idle: &[Option<Duration>]) -> Self {
+        let silent: Vec<_> = (0..idle.len()).filter(|&position| idle[position].is_none()).collect();
+        if silent.len() >= SILENT {
+            return Self::Close(silent[0]);
+        }
+        if idle.len() - silent.len() < ANSWERING {
+            return Self::Free;
+        }
+        let idlest = (0..idle.len()).max_by_key(|&position| idle[position]);
+        idlest.filter(|&position| idle[position] >= Some(STALL)).map_or(Self::Wait, Self::Close)
     }
 }
 
@@ -79,12 +106,13 @@ pub async fn listen(host_and_port: &str) -> io::Result<TcpListener> {
 }
 
 /// Serves until it is dropped, which closes every connection.
-pub async fn serve(listener: TcpListener, snapshots: Snapshots, page: Page) -> Infallible {
-    let router = Router::new()
-        .route("/", get(Html("<title>fabrictop</title><a href=\"metrics\">Metrics</a>\n")))
-        .route("/metrics", get(metrics))
-        .layer(CompressionLayer::new().quality(CompressionLevel::Fastest))
-        .with_state((snapshots, page));
+pub async fn serve(listener: TcpListener, snapshots: Snapshots, pages: &[Page]) -> Infallible {
+    let index = "<title>fabrictop</title><a href=\"metrics\">Metrics</a> <a href=\"findings\">Findings</a>\n";
+    let mut router = Router::new().route("/", get(Html(index)));
+    for &page in pages {
+        router = router.route(page.path, get(answer).with_state((snapshots.clone(), page)));
+    }
+    let router = router.layer(CompressionLayer::new().quality(CompressionLevel::Fastest));
     let mut tasks = JoinSet::new();
     let mut open: Vec<(AbortHandle, LastActive)> = Vec::new();
     loop {
@@ -96,17 +124,16 @@ pub async fn serve(listener: TcpListener, snapshots: Snapshots, page: Page) -> I
         loop {
             while tasks.try_join_next().is_some() {}
             open.retain(|(task, _)| !task.is_finished());
-            if open.len() < CONNECTIONS {
-                break;
+            match Room::among(&open.iter().map(|(_, last_active)| last_active.idle()).collect::<Vec<_>>()) {
+                Room::Free => break,
+                Room::Close(position) => open.remove(position).0.abort(),
+                Room::Wait => _ = timeout(PAUSE, tasks.join_next()).await,
             }
-            let idlest = open.iter().max_by_key(|(_, last_active)| last_active.idle());
-            if let Some((task, _)) = idlest.filter(|(_, last_active)| last_active.idle() >= STALL) {
-                task.abort();
-            }
-            let _ = timeout(PAUSE, tasks.join_next()).await;
         }
-        let last_active = LastActive(Arc::new(Mutex::new(Instant::now())));
+        let last_active = LastActive::default();
         open.push((tasks.spawn(connection(stream, router.clone().layer(Extension(last_active.clone())))), last_active));
+        // Its request is read before a crowd behind it can push it out.
+        task::yield_now().await;
     }
 }
 
@@ -122,10 +149,11 @@ async fn connection(stream: TcpStream, router: Router) {
     let _ = timeout(CONNECTION_TIMEOUT, exchange).await;
 }
 
-async fn metrics(
+async fn answer(
     State((mut snapshots, page)): State<(Snapshots, Page)>,
     Extension(last_active): Extension<LastActive>,
 ) -> impl IntoResponse {
+    last_active.note();
     let _ = timeout(FIRST_SWEEP_WAIT, snapshots.wait_for(|snapshot| snapshot.sweep.is_some())).await;
     let snapshot = snapshots.borrow().clone();
     let pieces = stream::iter((page.render)(snapshot)).then(move |piece| {
@@ -137,4 +165,18 @@ async fn metrics(
         }
     });
     ([(CONTENT_TYPE, page.content_type)], Body::from_stream(pieces))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn silent_connections_give_way_at_once_and_only_busy_ones_are_waited_for() {
+        let busy = Some(Duration::ZERO);
+        assert_eq!(Room::among(&[vec![busy], vec![None; SILENT]].concat()), Room::Close(1));
+        assert_eq!(Room::among(&[vec![busy; ANSWERING - 1], vec![None; SILENT - 1]].concat()), Room::Free);
+        assert_eq!(Room::among(&[vec![None], vec![busy; ANSWERING]].concat()), Room::Wait);
+        assert_eq!(Room::among(&[vec![None, Some(STALL)], vec![busy; ANSWERING]].concat()), Room::Close(1));
+    }
 }

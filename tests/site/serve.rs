@@ -4,6 +4,7 @@ use std::{
     fs,
     io::{Read, Write},
     net::{TcpListener, TcpStream},
+    path::Path,
     process::Command,
 };
 
@@ -30,6 +31,41 @@ impl Server {
         let scrape = || String::from_utf8(request(&self.address, "GET /metrics", "").unwrap().1).unwrap();
         eventually(|| Some(scrape()).filter(|page| page.contains(text)))
             .unwrap_or_else(|| panic!("{text}\n{}", scrape()))
+    }
+}
+
+/// With the shipped alert rules.
+struct Prometheus {
+    _process: Process,
+    address: String,
+}
+
+impl Prometheus {
+    fn scraping(server: &Server, folder: &Path) -> Self {
+        let target =
+            format!("{{job_name: fabric, scrape_interval: 1s, static_configs: [{{targets: ['{}']}}]}}", server.address);
+        let rules = concat!(env!("CARGO_MANIFEST_DIR"), "/assets/alerts.yml");
+        let config =
+            format!("global: {{evaluation_interval: 1s}}\nrule_files: ['{rules}']\nscrape_configs: [{target}]");
+        fs::write(folder.join("prometheus.yml"), config).unwrap();
+        let flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:0"];
+        let process = Process::start(tool("prometheus").args(flags).current_dir(folder));
+        let listening =
+            || Some(process.stderr().split_once("\"Listening on\" address=")?.1.split_once('\n')?.0.to_owned());
+        Self { address: eventually(listening).unwrap_or_else(|| panic!("{}", process.stderr())), _process: process }
+    }
+
+    /// Null until it is ready.
+    fn get(&self, path: &str) -> Value {
+        let (_, body) = request(&self.address, &format!("GET /api/v1/{path}"), "").unwrap_or_default();
+        let mut answer: Value = serde_json::from_slice(&body).unwrap_or_default();
+        assert_ne!(answer["status"], "error", "{answer}");
+        answer["data"].take()
+    }
+
+    fn query(&self, query: &str) -> Value {
+        let encoded: String = query.bytes().map(|byte| format!("%{byte:02x}")).collect();
+        self.get(&format!("query?query={encoded}"))["result"].take()
     }
 }
 
@@ -130,6 +166,25 @@ fn stalled_clients_stop_neither_scrapes_nor_sweeps() {
 }
 
 #[test]
+fn idle_connections_are_closed_to_make_room_for_a_scrape() {
+    let server = Server::start(fabrictop().args(["--simulate", "fat-tree:2"]));
+    let idle: Vec<_> = (0..300).map(|_| TcpStream::connect(&server.address).unwrap()).collect();
+    server.wait_for("infiniband_");
+    idle[0].set_nonblocking(true).unwrap();
+    assert_eq!((&idle[0]).read(&mut [0]).unwrap(), 0);
+}
+
+#[test]
+fn a_finding_has_its_panel_label_and_its_advice() {
+    let server = Server::start(fabrictop().args(["--demo", "--interval", "500ms"]));
+    let page = server.wait_for("kind=\"degraded\",severity=\"warning\",muted");
+    let finding = page.lines().find(|line| line.starts_with("fabrictop_finding_info{id=\"degraded")).unwrap();
+    assert!(finding.contains(",label=\"1/"), "{finding}");
+    let advice = format!("fabrictop_finding_advice_info{{id=\"{}\",advice=\"", finding.split('"').nth(1).unwrap());
+    assert!(page.contains(&advice), "{advice}");
+}
+
+#[test]
 #[ignore = "needs promtool"]
 fn promtool_accepts_the_metrics_and_the_alert_rules() {
     assert_promtool_accepts(
@@ -155,7 +210,7 @@ fn a_scrape_sends_no_query() {
 
 #[test]
 #[ignore = "needs ibsim, OpenSM and Prometheus"]
-fn prometheus_returns_the_values_that_were_set() {
+fn prometheus_returns_the_values_that_were_set_and_serves_the_alerts_and_the_dashboard() {
     let mut lab = Lab::start(Wiring::small().host("odd\\name{x='é'}", ("leaf1", 4)));
     lab.set_counter("leaf1", 2, "PortCounters.SymbolErrorCounter", 42);
     lab.set_counter("leaf1", 2, "PortCounters.PortXmitDiscards", 3);
@@ -165,23 +220,9 @@ fn prometheus_returns_the_values_that_were_set() {
     let server = Server::start(lab.fabrictop_with_reports().args(["--interval", "500ms"]));
     assert_promtool_accepts(&server.wait_for("fabrictop_subscribed 1"));
 
-    let target =
-        format!("{{job_name: fabric, scrape_interval: 1s, static_configs: [{{targets: ['{}']}}]}}", server.address);
-    let rules = concat!(env!("CARGO_MANIFEST_DIR"), "/assets/alerts.yml");
-    let config = format!("global: {{evaluation_interval: 1s}}\nrule_files: ['{rules}']\nscrape_configs: [{target}]");
-    fs::write(lab.folder().join("prometheus.yml"), config).unwrap();
-    let flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:0"];
-    let prometheus = Process::start(tool("prometheus").args(flags).current_dir(lab.folder()));
-    let listening =
-        || Some(prometheus.stderr().split_once("\"Listening on\" address=")?.1.split_once('\n')?.0.to_owned());
-    let address = eventually(listening).unwrap_or_else(|| panic!("{}", prometheus.stderr()));
+    let prometheus = Prometheus::scraping(&server, lab.folder());
     let expect = |query: &str, expected: &str| {
-        let encoded: String = query.bytes().map(|byte| format!("%{byte:02x}")).collect();
-        wait_until(&format!("{query} is {expected}"), || {
-            let (_, body) = request(&address, &format!("GET /api/v1/query?query={encoded}"), "").unwrap_or_default();
-            serde_json::from_slice::<Value>(&body)
-                .is_ok_and(|answer| answer["data"]["result"][0]["value"][1] == expected)
-        });
+        wait_until(&format!("{query} is {expected}"), || prometheus.query(query)[0]["value"][1] == expected);
     };
     let to_node4 = "* on (guid, port) infiniband_switch_uplink_info{switch='leaf1', uplink='node4 mlx5_0'}";
     expect(&format!("infiniband_switch_port_symbol_error_total {to_node4}"), "42");
@@ -194,9 +235,43 @@ fn prometheus_returns_the_values_that_were_set() {
 
     lab.set_counter("leaf1", 2, "PortCounters.LocalLinkIntegrityErrors", 5);
     expect("ALERTS{alertname='InfiniBandCriticalFinding', kind='bad-link', node='leaf1', port='2'}", "1");
+    let alert = prometheus.get("alerts")["alerts"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|it| it["labels"]["kind"] == "bad-link")
+        .cloned()
+        .unwrap();
+    let description = alert["annotations"]["description"].as_str().unwrap();
+    let command = format!("`curl -s {}/findings`", server.address);
+    assert!(description.starts_with("Reseat and clean both ends") && description.contains(&command), "{description}");
+    let findings = String::from_utf8(request(&server.address, "GET /findings", "").unwrap().1).unwrap();
+    let id = format!("Id: {}", alert["labels"]["id"].as_str().unwrap());
+    assert!(findings.contains(&id) && findings.contains("LocalLinkIntegrityErrors +5"), "{findings}");
+
     lab.unplug("node5", 1);
     expect("fabrictop_port_state{port='3'} * on (guid) infiniband_switch_info{switch='leaf1'}", "1");
     expect("fabrictop_traps_total{trap='65'}", "1");
+    expect("fabrictop_traps_total{trap='128'} > bool 0", "1");
+
+    // Every panel of the Grafana dashboard has something to show once each of its counters has risen.
+    for counter in ["SymbolErrorCounter", "LinkDownedCounter", "PortXmitDiscards", "PortXmitWait"] {
+        for node in ["leaf0", "node2"] {
+            lab.set_counter(node, 1, &format!("PortCounters.{counter}"), 2);
+        }
+    }
+    let dashboard: Value = serde_json::from_str(include_str!("../../assets/grafana-dashboard.json")).unwrap();
+    let panels = dashboard["panels"].as_array().unwrap();
+    let targets: Vec<_> = panels.iter().flat_map(|panel| panel["targets"].as_array().unwrap()).collect();
+    assert!(targets.len() > 10);
+    for target in targets {
+        let query = target["expr"].as_str().unwrap().replace("$instance", &server.address);
+        let query = query.replace("$__rate_interval", "5m");
+        let series = eventually(|| prometheus.query(&query).get(0).cloned()).unwrap_or_else(|| panic!("{query}"));
+        for named in target["legendFormat"].as_str().unwrap_or_default().split("{{").skip(1) {
+            assert!(series["metric"][named.split_once("}}").unwrap().0].is_string(), "{named} in {series}");
+        }
+    }
     server.process.signal(Signal::SIGTERM);
     server.process.wait().success();
 }

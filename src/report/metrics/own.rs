@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Device, Family, Samples, Scrape, Source, label_guid};
 use crate::{
-    fabric::{End, Finding, FindingKind, Phase, ReadStatus, Severity, Snapshot, Subscription, SweepSummary, Topology},
+    fabric::{
+        End, Finding, FindingKind, Phase, ReadStatus, Severity, Snapshot, Subscription, SweepSummary, Topology, label,
+    },
     wire::{
         CounterSet,
         trap::{TRAPS, TrapNumber},
@@ -38,6 +40,14 @@ pub(super) fn families() -> Vec<Family> {
             name: "fabrictop_finding_info".into(),
             help: "An open finding and the ends of its link.".into(),
             source: Source::EachFinding(finding_info),
+        },
+        // Apart from the finding's own series, which must not begin anew when the advice changes.
+        Family {
+            name: "fabrictop_finding_advice_info".into(),
+            help: "What to do about an open finding.".into(),
+            source: Source::EachFinding(|_, finding, out| {
+                out.add(&[("id", &finding.id.0), ("advice", &finding.advice)], 1)
+            }),
         },
         Family::of_ports("fabrictop_port_state", "1 down, 2 init, 3 armed, 4 active.", None, |snapshot, port, _| {
             state_code(snapshot, port.state as u8)
@@ -115,7 +125,7 @@ fn finding_counts(Scrape { snapshot, .. }: &Scrape, out: &mut Samples) {
 /// Its text is no label: that changes with every count, and each change would begin a new series.
 fn finding_info(topology: &Topology, finding: &Finding, out: &mut Samples) {
     let end = |place: usize| finding.ends.get(place).map(|&end| end_labels(topology, end)).unwrap_or_default();
-    let ([guid, node, port], [peer_guid, peer, peer_port]) = (end(0), end(1));
+    let ([guid, node, port, label], [peer_guid, peer, peer_port, peer_label]) = (end(0), end(1));
     out.add(
         &[
             ("id", &finding.id.0),
@@ -125,19 +135,23 @@ fn finding_info(topology: &Topology, finding: &Finding, out: &mut Samples) {
             ("guid", &guid),
             ("node", &node),
             ("port", &port),
+            ("label", &label),
             ("peer_guid", &peer_guid),
             ("peer", &peer),
             ("peer_port", &peer_port),
+            ("peer_label", &peer_label),
         ],
         1,
     );
 }
 
-/// GUID, name and port number.
-fn end_labels(topology: &Topology, end: End) -> [String; 3] {
-    let guid = end.port_id().and_then(|id| topology.port_index(id)).map_or(end.guid, |port| label_guid(topology, port));
+/// GUID, name, port number and panel label.
+fn end_labels(topology: &Topology, end: End) -> [String; 4] {
+    let port = end.port_id().and_then(|id| topology.port_index(id));
+    let panel = port.and_then(|port| label::of_port(topology, port)).unwrap_or_default();
+    let guid = port.map_or(end.guid, |port| label_guid(topology, port));
     let name = topology.node_index(end.guid).map_or_else(|| end.guid.to_string(), |n| topology[n].title().to_string());
-    [guid.to_string(), name, end.port.map(|port| port.to_string()).unwrap_or_default()]
+    [guid.to_string(), name, end.port.map(|port| port.to_string()).unwrap_or_default(), panel.to_string()]
 }
 
 fn saturated(device: &Device, out: &mut Samples) {
