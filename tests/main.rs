@@ -21,3 +21,4 @@ mod screens;
 mod site;
 mod support;
 mod terminal;
+mod unattended;

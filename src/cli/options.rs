@@ -2,7 +2,9 @@
 
 use std::{path::PathBuf, str::FromStr, time::Duration};
 
-use crate::fabric::hostlist::Hostlist;
+use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
+
+use crate::fabric::{Severity, hostlist::Hostlist};
 
 const ADAPTER: &str = "Adapter";
 const POLLING: &str = "Polling";
@@ -24,6 +26,9 @@ pub struct Options {
     /// Keep counter increases out of the feed and of `watch`
     #[arg(long, global = true)]
     pub no_log_errors: bool,
+    /// Run this when a finding opens, changes severity or closes, with a line of JSON as its input
+    #[arg(long, global = true, value_name = "COMMAND", value_parser = NonEmptyStringValueParser::new())]
+    pub on_finding: Option<String>,
 
     /// The adapter to use [default: the first active one that is no GPU bridge]
     #[arg(short = 'C', long = "Ca", global = true, value_name = "NAME", help_heading = ADAPTER)]
@@ -155,6 +160,11 @@ pub fn duration(text: &str) -> Result<Duration, String> {
 /// `500MB`, `2GiB`; a bare number is bytes.
 pub fn size(text: &str) -> Result<u64, String> {
     parse_size::parse_size(text.trim()).map_err(|_| "give a size such as 500MB or 2GiB".into())
+}
+
+pub fn severity() -> impl TypedValueParser<Value = Severity> {
+    PossibleValuesParser::new(Severity::ALL.map(Severity::name))
+        .try_map(|name| Severity::ALL.into_iter().find(|severity| severity.name() == name).ok_or("no such severity"))
 }
 
 #[cfg(test)]

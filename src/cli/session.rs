@@ -12,14 +12,16 @@ use super::{
 use crate::{
     diagnostics::BoundedFile,
     engine,
-    fabric::{Baseline, Event, EventKind, Now, Severity, Snapshot, Text},
+    fabric::{Baseline, Event, EventKind, Now, Origin, Severity, Snapshot, Text, scope::ScopeCache},
     formats::{self, FileError},
+    report::hook,
     store::baseline,
     transport::Clock,
     workers::{
         Collector, Setup, Sidecar, adapters,
         diagnosis::Diagnosis,
         memory::{Memory, Sources},
+        pager::{Hook, Pager},
         plan_matcher::PlanMatcher,
         recorder::Recorder,
         sm_log::SmLog,
@@ -48,6 +50,9 @@ pub fn open(settings: &Settings, purpose: Purpose) -> Result<Collector, Failure>
     let lasting = matches!(purpose, Purpose::Dashboard | Purpose::Service);
     if settings.record.is_some() && !lasting {
         return Err(Failure::refused("--record works with the dashboard, `watch` and `serve`"));
+    }
+    if settings.on_finding.is_some() && !lasting {
+        return Err(Failure::refused("--on-finding works with the dashboard, `watch` and `serve`"));
     }
     let is_real = settings.fabric == Fabric::Real;
     let sm_log = match &settings.sm_log {
@@ -92,6 +97,9 @@ pub fn open(settings: &Settings, purpose: Purpose) -> Result<Collector, Failure>
     }
     if let Some(plan) = plan {
         collector.attach(Box::new(PlanMatcher::new(Arc::new(plan))));
+    }
+    if let Some(command) = &settings.on_finding {
+        collector.attach(Box::new(pager(settings, command, collector.snapshot().origin.clone())));
     }
     // A command that ends early may never publish.
     warnings.iter().for_each(warn);
@@ -139,6 +147,23 @@ pub fn host_sidecars(settings: &Settings, adapters: bool) -> Result<Vec<Box<dyn 
     Ok(sidecars)
 }
 
+fn pager(settings: &Settings, command: &str, origin: Origin) -> Pager {
+    // Another command, port or scope has been told other things. The command may hold a secret, so only its sum is kept.
+    let mut sum = flate2::Crc::new();
+    let nodes = settings.nodes.as_ref().map(ToString::to_string).unwrap_or_default();
+    sum.update([command, origin.device.as_str(), &nodes].join("\n").as_bytes());
+    let remembers = settings.fabric == Fabric::Real && !settings.no_memory;
+    let folder = if remembers { settings.state_folder.as_ref() } else { None };
+    let hook = Hook {
+        command: command.into(),
+        render: hook::line,
+        file: folder.map(|folder| folder.join(format!("paged/{:08x}.json", sum.sum()))),
+        scope: settings.nodes.clone().map(|nodes| ScopeCache::new(nodes, settings.host_rule.clone())),
+        quiet: settings.thresholds.quiet,
+    };
+    Pager::start(hook, origin)
+}
+
 /// `None` for a run that has no memory.
 fn earlier_looks(
     settings: &Settings,
@@ -158,6 +183,10 @@ fn earlier_looks(
         // A baseline is the earlier look that was asked for. One without counters leaves those to a recording.
         Purpose::Check => settings.named_look(),
         _ if baseline.is_some_and(|baseline| baseline.counters.is_some()) => settings.named_look(),
+        // Without it, a restart would forget a link that is down, and tell the command that it has closed.
+        Purpose::Service if settings.on_finding.is_some() && settings.record.is_none() => {
+            Sources { service_folder: None, ..settings.earlier_looks() }
+        }
         Purpose::Dashboard | Purpose::Service => {
             Sources { folder: None, service_folder: None, ..settings.earlier_looks() }
         }

@@ -62,6 +62,7 @@ pub struct Settings {
     pub trace: Option<PathBuf>,
     pub record: Option<PathBuf>,
     pub record_limit: u64,
+    pub on_finding: Option<String>,
     /// The file that was named; see [`Self::mute_files`].
     pub mutes: Option<PathBuf>,
     pub resume: Option<PathBuf>,
@@ -150,6 +151,7 @@ impl Settings {
             trace: flags.trace,
             record: flags.record,
             record_limit: flags.record_limit.or(config.record_limit).unwrap_or(recording::DEFAULT_LIMIT),
+            on_finding: flags.on_finding,
             mutes: flags.mutes.or(config.mutes),
             resume_is_flag: flags.resume.is_some(),
             resume: flags.resume.or(config.resume),

@@ -13,7 +13,7 @@ use std::{
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use super::{
-    Failure, Outcome, Settings, Status,
+    Failure, Outcome, Settings, Status, options,
     session::{self, Purpose},
     signals,
 };
@@ -33,6 +33,25 @@ pub struct Args {
     /// One JSON object a line
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    filter: Filter,
+}
+
+#[derive(Debug, clap::Args)]
+struct Filter {
+    /// Print only events of at least this severity; a finding's closing is info
+    #[arg(long, value_name = "SEVERITY", default_value = "info", value_parser = options::severity())]
+    min_severity: Severity,
+    /// Print only these kinds of event; those about findings are finding,changed
+    #[arg(long, value_name = "KIND,...", value_delimiter = ',', value_parser = EventKind::NAMES)]
+    kinds: Vec<String>,
+}
+
+impl Filter {
+    fn admits(&self, event: &Event) -> bool {
+        let is_of_kind = self.kinds.is_empty() || self.kinds.iter().any(|kind| kind == event.kind.name());
+        is_of_kind && event.severity >= self.min_severity
+    }
 }
 
 pub fn run(args: Args, settings: &Settings) -> Outcome {
@@ -40,7 +59,7 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
     let runtime = signals::runtime()?;
     let stop = signals::stop_signal(&runtime)?;
     let (sender, backlog) = mpsc::sync_channel(BACKLOG);
-    collector.attach(Box::new(Forwarder { sender, dropped: 0 }));
+    collector.attach(Box::new(Forwarder { filter: args.filter, sender, dropped: 0 }));
     let (running, _) = workers::spawn(collector);
 
     // A thread that is never joined, since a reader that has stopped would hold it for ever.
@@ -65,6 +84,7 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
 }
 
 struct Forwarder {
+    filter: Filter,
     sender: SyncSender<Event>,
     dropped: u64,
 }
@@ -78,7 +98,8 @@ impl Sidecar for Forwarder {
                 self.dropped = 0;
             }
         }
-        let unsent = events.iter().filter(|&event| self.sender.try_send(event.clone()).is_err());
+        let wanted = events.iter().filter(|event| self.filter.admits(event));
+        let unsent = wanted.filter(|&event| self.sender.try_send(event.clone()).is_err());
         self.dropped += unsent.map(|event| event.count).sum::<u64>();
     }
 }

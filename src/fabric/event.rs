@@ -17,6 +17,8 @@ pub enum Severity {
 }
 
 impl Severity {
+    pub const ALL: [Self; 3] = [Self::Info, Self::Warning, Self::Critical];
+
     pub const fn name(self) -> &'static str {
         ["info", "warning", "critical"][self as usize]
     }
@@ -104,6 +106,11 @@ pub enum EventKind {
         finding: FindingKind,
         open: bool,
     },
+    /// An open finding has another severity than before.
+    FindingChanged {
+        id: FindingId,
+        finding: FindingKind,
+    },
     /// A port's module has another serial number than before.
     ModuleReplaced,
     /// A NAK in a followed trace.
@@ -149,6 +156,25 @@ impl TrapEvent {
 }
 
 impl EventKind {
+    /// All that [`Self::name`] gives.
+    pub const NAMES: [&str; 15] = [
+        "ready",
+        "trap",
+        "errors",
+        "cleared",
+        "reset",
+        "link-down",
+        "link-up",
+        "node-lost",
+        "node-found",
+        "changed",
+        "sm",
+        "finding",
+        "module-replaced",
+        "nak",
+        "monitor",
+    ];
+
     pub const fn name(&self) -> &'static str {
         match self {
             Self::Ready => "ready",
@@ -160,7 +186,7 @@ impl EventKind {
             Self::LinkUp { .. } => "link-up",
             Self::NodeLost => "node-lost",
             Self::NodeFound => "node-found",
-            Self::Changed => "changed",
+            Self::Changed | Self::FindingChanged { .. } => "changed",
             Self::Sm => "sm",
             Self::Finding { .. } => "finding",
             Self::ModuleReplaced => "module-replaced",

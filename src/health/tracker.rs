@@ -16,7 +16,7 @@ use super::{
     wording,
 };
 use crate::fabric::{
-    Event, EventKind, Finding, FindingId, FindingKind, Incident, Moment, Mute, Phase, ReadStatus, Severity, Subject,
+    Change, Event, Finding, FindingId, FindingKind, Incident, Moment, Mute, Phase, ReadStatus, Severity,
 };
 
 /// The links of a device that goes or returns are not all seen to change at once.
@@ -96,13 +96,6 @@ pub struct Tracker {
     has_updated: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Change {
-    Opened,
-    Worsened,
-    Closed,
-}
-
 impl Tracker {
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
         self.open.iter().map(|open| &open.finding)
@@ -112,7 +105,7 @@ impl Tracker {
         self.delayed.values().map(|delayed| delayed.due).min().unwrap_or(Moment::NEVER)
     }
 
-    /// Gives the findings that closed, and then those that opened or worsened, worst first.
+    /// Gives the findings that closed, and then those that opened or changed severity, worst first.
     pub fn update(&mut self, facts: &Facts, causes: &Causes, candidates: Vec<Candidate>) -> Vec<(Change, Finding)> {
         let mut before: BTreeMap<_, _> = self.open.drain(..).map(|open| (open.finding.id.clone(), open)).collect();
         let mut waited = std::mem::take(&mut self.delayed);
@@ -126,8 +119,8 @@ impl Tracker {
             open.worst = open.worst.max(earlier.worst);
             if earlier.restored {
                 news.insert(open.finding.id.clone(), Change::Opened);
-            } else if earlier.finding.severity < open.finding.severity {
-                news.insert(open.finding.id.clone(), Change::Worsened);
+            } else if earlier.finding.severity != open.finding.severity {
+                news.insert(open.finding.id.clone(), Change::Regraded(earlier.finding.severity));
             }
             self.open.push(open);
         }
@@ -247,21 +240,6 @@ pub fn mute_of<'a>(id: &FindingId, mutes: &'a BTreeMap<FindingId, Mute>, now: Ti
 }
 
 pub fn announce(facts: &Facts, change: Change, finding: &Finding, mutes: &BTreeMap<FindingId, Mute>) -> Event {
-    let now = facts.snapshot.taken.wall;
-    let muted = mute_of(&finding.id, mutes, now).is_some();
-    let severity = if muted || change == Change::Closed { Severity::Info } else { finding.severity };
-    let subject = finding.ends.first().map(|end| {
-        let baseline = facts.snapshot.baseline.as_ref().map(|baseline| &baseline.topology);
-        let mut topologies = std::iter::once(facts.topology()).chain(baseline);
-        let name = topologies.find_map(|topology| Some(topology[topology.node_index(end.guid)?].title()));
-        Subject { guid: end.guid, name: name.unwrap_or_else(|| end.guid.to_string().into()), port: end.port }
-    });
-    let of_finding = |open| EventKind::Finding { id: finding.id.clone(), finding: finding.kind, open };
-    let (kind, verb) = match change {
-        Change::Opened => (of_finding(true), "opened".into()),
-        Change::Worsened => (EventKind::Changed, format!("is now {}", finding.severity)),
-        Change::Closed => (of_finding(false), "closed".into()),
-    };
-    let muted = if muted { " (muted)" } else { "" };
-    Event::new(now, severity, kind, subject, format!("{} {verb}{muted}: {}", finding.kind, finding.text))
+    let is_muted = mute_of(&finding.id, mutes, facts.snapshot.taken.wall).is_some();
+    change.event(finding, is_muted, facts.snapshot)
 }

@@ -11,7 +11,7 @@ use crate::{
 };
 
 #[derive(Serialize)]
-struct Line<'a> {
+pub(super) struct Line<'a> {
     time: String,
     kind: &'static str,
     severity: Severity,
@@ -90,6 +90,7 @@ fn kind_fields(kind: &EventKind) -> Option<KindFields<'_>> {
         EventKind::Reset { counters } => KindFields::Counters { counters: counters.iter().collect(), cause: None },
         EventKind::LinkDown { peer } | EventKind::LinkUp { peer } => KindFields::Link { peer },
         EventKind::Finding { ref id, finding, open } => KindFields::Finding { finding, open, id },
+        EventKind::FindingChanged { ref id, finding } => KindFields::Finding { finding, open: true, id },
         EventKind::Nak { syndrome } => KindFields::Nak { syndrome },
         EventKind::Ready
         | EventKind::NodeLost
@@ -103,25 +104,30 @@ fn kind_fields(kind: &EventKind) -> Option<KindFields<'_>> {
     })
 }
 
-fn stamp(time: Timestamp) -> String {
+pub(super) fn stamp(time: Timestamp) -> String {
     format!("{time:.3}")
 }
 
+impl<'a> Line<'a> {
+    pub(super) fn of(event: &'a Event) -> Self {
+        Self {
+            time: stamp(event.time),
+            kind: event.kind.name(),
+            severity: event.severity,
+            text: &event.text,
+            subject: event.subject.as_ref().map(|subject| SubjectFields {
+                guid: subject.guid,
+                node: &subject.name,
+                port: subject.port,
+            }),
+            kind_fields: kind_fields(&event.kind),
+            count: Some(event.count).filter(|&count| count > 1),
+        }
+    }
+}
+
 pub fn write_json(out: &mut impl Write, event: &Event) -> io::Result<()> {
-    let line = Line {
-        time: stamp(event.time),
-        kind: event.kind.name(),
-        severity: event.severity,
-        text: &event.text,
-        subject: event.subject.as_ref().map(|subject| SubjectFields {
-            guid: subject.guid,
-            node: &subject.name,
-            port: subject.port,
-        }),
-        kind_fields: kind_fields(&event.kind),
-        count: Some(event.count).filter(|&count| count > 1),
-    };
-    serde_json::to_writer(&mut *out, &line)?;
+    serde_json::to_writer(&mut *out, &Line::of(event))?;
     writeln!(out)
 }
 

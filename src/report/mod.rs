@@ -7,6 +7,7 @@ mod columns;
 pub mod doctor;
 pub mod errors;
 pub mod events;
+pub mod hook;
 pub mod incidents;
 pub mod links;
 pub mod metrics;

@@ -116,9 +116,8 @@ pub fn write(path: &Path, subnet: SubnetId, look: &Baseline, diagnosis: &impl Se
     let bytes = encode(Head { taken: *taken, subnet }, look, readings, diagnosis);
     let bytes = bytes.map_err(|fault| FileError::content(path, fault))?;
     check_size(path, bytes.len() as u64, SIZE_LIMIT)?;
-    let folder = path.parent().unwrap_or(Path::new("."));
-    replace(folder, path, &bytes).map_err(|cause| FileError::unreadable(path, cause))?;
-    tidy(folder);
+    replace(path, &bytes).map_err(|cause| FileError::unreadable(path, cause))?;
+    tidy(folder_of(path));
     Ok(())
 }
 
@@ -136,7 +135,13 @@ fn encode(head: Head, look: &Baseline, readings: &Readings, diagnosis: &impl Ser
     postcard::to_extend(&parts, format!("{MAGIC}{FORMAT}\n").into_bytes()).map_err(io::Error::other)
 }
 
-fn replace(folder: &Path, path: &Path, bytes: &[u8]) -> io::Result<()> {
+fn folder_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(Path::new("."))
+}
+
+/// Whole or not at all.
+pub(super) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let folder = folder_of(path);
     fs::create_dir_all(folder)?;
     let mut draft = tempfile::Builder::new();
     let mut draft = draft.prefix(DRAFT_PREFIX).permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder)?;

@@ -1,10 +1,12 @@
-//! Our own files: snapshot documents, the reset log, mutes and repairs, the memory, and recordings.
+//! Our own files: snapshot documents, the reset log, mutes and repairs, the memory, what was paged, and
+//! recordings.
 
 pub mod baseline;
 pub mod document;
 pub mod look;
 pub mod memory;
 pub mod mutes;
+pub mod paged;
 pub mod recording;
 pub mod reset_log;
 

@@ -1,0 +1,121 @@
+//! The line of JSON that the command of `--on-finding` reads.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::events;
+use crate::{
+    fabric::{Change, FindingChange, FindingId, FindingKind, Origin, Severity, Text},
+    wire::{Guid, PortNumber},
+};
+
+const FORMAT: u32 = 1;
+
+#[derive(Serialize)]
+struct Message<'a, T> {
+    format: u32,
+    #[serde(flatten)]
+    news: T,
+    device: &'a str,
+    simulated: bool,
+}
+
+#[derive(Serialize)]
+struct Single<'a> {
+    #[serde(flatten)]
+    event: events::Line<'a>,
+    /// The severity before this event.
+    was: Option<Severity>,
+    first_seen: String,
+    ends: Vec<End<'a>>,
+    hosts: Option<&'a Text>,
+    evidence: &'a [Text],
+    advice: &'a str,
+}
+
+#[derive(Serialize)]
+struct End<'a> {
+    guid: Guid,
+    port: Option<PortNumber>,
+    node: Option<&'a Text>,
+    label: Option<&'a Text>,
+}
+
+#[derive(Serialize)]
+struct Summary<'a> {
+    time: String,
+    kind: &'static str,
+    severity: Severity,
+    text: String,
+    count: usize,
+    findings: Vec<Mention<'a>>,
+}
+
+#[derive(Serialize)]
+struct Mention<'a> {
+    id: &'a FindingId,
+    finding: FindingKind,
+    severity: Severity,
+    open: bool,
+}
+
+/// One change in full, or several summed up.
+pub fn line(changes: &[FindingChange], origin: &Origin) -> String {
+    match changes {
+        [only] => with_origin(single(only), origin),
+        several => with_origin(summary(several), origin),
+    }
+}
+
+fn with_origin(news: impl Serialize, origin: &Origin) -> String {
+    let message = Message { format: FORMAT, news, device: &origin.device, simulated: origin.simulated };
+    serde_json::to_string(&message).expect("every key is a string") + "\n"
+}
+
+fn single(news: &FindingChange) -> Single<'_> {
+    let finding = &news.finding;
+    let ends = finding.ends.iter().zip(&news.ends).map(|(end, names)| End {
+        guid: end.guid,
+        port: end.port,
+        node: names.node.as_ref(),
+        label: names.panel.as_ref(),
+    });
+    Single {
+        event: events::Line::of(&news.event),
+        was: match news.change {
+            Change::Opened => None,
+            Change::Regraded(before) => Some(before),
+            Change::Closed => Some(finding.severity),
+        },
+        first_seen: events::stamp(finding.first_seen),
+        ends: ends.collect(),
+        hosts: finding.hosts.as_ref(),
+        evidence: &finding.evidence,
+        advice: &finding.advice,
+    }
+}
+
+fn summary(changes: &[FindingChange]) -> Summary<'_> {
+    let mut counts = BTreeMap::<_, usize>::new();
+    let mut findings = Vec::new();
+    for FindingChange { change, finding, .. } in changes {
+        let verb = match change {
+            Change::Opened => "opened",
+            Change::Regraded(_) => "changed severity",
+            Change::Closed => "closed",
+        };
+        *counts.entry((finding.kind, verb)).or_default() += 1;
+        let open = *change != Change::Closed;
+        findings.push(Mention { id: &finding.id, finding: finding.kind, severity: finding.severity, open });
+    }
+    let counts: Vec<_> = counts.iter().map(|((kind, verb), count)| format!("{count} {kind} {verb}")).collect();
+    Summary {
+        time: events::stamp(changes.iter().map(FindingChange::time).max().unwrap_or_default()),
+        kind: "summary",
+        severity: changes.iter().map(|news| news.event.severity).max().unwrap_or(Severity::Info),
+        text: format!("Too many findings to tell one by one: {}. Run fabrictop check.", counts.join(", ")),
+        count: changes.len(),
+        findings,
+    }
+}
