@@ -79,12 +79,12 @@ pub struct Firmware {
     pub version: Version,
     /// The board's type. Only boards of one PSID run the same firmware.
     pub psid: Text,
-    pub uptime: Duration,
+    pub uptime: Option<Duration>,
 }
 
 impl Dated<Firmware> {
     pub fn started(&self) -> Option<Timestamp> {
-        self.read.checked_sub(self.uptime).ok()
+        self.read.checked_sub(self.uptime?).ok()
     }
 }
 
@@ -162,16 +162,18 @@ impl Physical {
 
 impl PhysicalPort {
     /// Takes a new reading of its module. If that is another module than before, gives the former one's serial number.
-    pub fn set_module(&mut self, mut module: Dated<Module>) -> Option<Text> {
+    /// `link_changed` is when the link last went down or came up.
+    pub fn set_module(&mut self, mut module: Dated<Module>, link_changed: Option<Timestamp>) -> Option<Text> {
         let mut is_first_since_former = false;
         match self.module.take() {
             Some(earlier) if earlier.serial.is_empty() => is_first_since_former = true,
-            Some(earlier) if earlier.serial == module.serial => module.value.keep_first_light(&earlier),
-            Some(earlier) => {
+            Some(earlier) if earlier.serial != module.serial => {
                 self.former_module = Some(FormerModule { serial: earlier.serial.clone(), last_seen: earlier.read });
                 is_first_since_former = true;
             }
-            None => {}
+            // While a link is down, its fibre or its far module may be changed.
+            Some(earlier) if Some(earlier.read) >= link_changed => module.value.keep_first_light(&earlier),
+            _ => {}
         }
         // The same module has been put back.
         self.former_module.take_if(|former| former.serial == module.serial);
@@ -190,8 +192,12 @@ impl PhysicalPort {
         let earlier = self.bit_errors.take().filter(|earlier| Some(earlier.read) >= link_changed);
         let before = self.recent_errors.unwrap_or_default();
         let before = if before.span > RECENT { before.halved() } else { before };
-        self.recent_errors =
-            earlier.and_then(|earlier| errors.counts.since(earlier.counts)).map(|new| before.plus(new));
+        self.recent_errors = match earlier {
+            // The firmware has not brought its counts up to date since we last asked.
+            Some(earlier) if earlier.counts.bits == errors.counts.bits => self.recent_errors,
+            Some(earlier) => errors.counts.since(earlier.counts).map(|new| before.plus(new)),
+            None => None,
+        };
         self.bit_errors = Some(errors);
     }
 
@@ -240,7 +246,7 @@ mod tests {
         let mut port = PhysicalPort::default();
         let replaced = ["A", "A", "", "A", "", "", "B", "B", "C"].map(|serial| {
             let module = Module { serial: serial.into(), ..Module::default() };
-            port.set_module(Dated { read: Timestamp::UNIX_EPOCH, value: module }).unwrap_or_default().to_string()
+            port.set_module(Dated { read: Timestamp::UNIX_EPOCH, value: module }, None).unwrap_or_default().to_string()
         });
         assert_eq!(replaced, ["", "", "", "", "", "", "A", "", "B"]);
     }

@@ -45,9 +45,7 @@ pub fn read(path: &Path) -> Result<Snapshot, FileError> {
     let modules = path.join(CABLES);
     if modules.exists() {
         let text = read_unpacked(&modules, SIZE_LIMIT)?;
-        let physical = Arc::make_mut(&mut snapshot.physical);
-        cables::parse(&text, time_of(&modules, &text), &snapshot.topology, physical)
-            .map_err(|fault| fault.in_file(&modules))?;
+        add_modules(&mut snapshot, &text, time_of(&modules, &text)).map_err(|fault| fault.in_file(&modules))?;
     }
     Ok(snapshot)
 }
@@ -55,6 +53,11 @@ pub fn read(path: &Path) -> Result<Snapshot, FileError> {
 /// `written` stands in for the time of the run, if the file does not give it.
 pub fn parse(text: &str, written: Timestamp) -> Result<Snapshot, LineError> {
     fabric::snapshot(&Sections::split(text)?, written)
+}
+
+/// From the text of `ibdiagnet2.cables`.
+pub fn add_modules(snapshot: &mut Snapshot, text: &str, written: Timestamp) -> Result<(), LineError> {
+    cables::parse(text, written, &snapshot.topology, Arc::make_mut(&mut snapshot.physical))
 }
 
 /// The time in a file's banner, or else that of its last change.

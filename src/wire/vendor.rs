@@ -10,6 +10,8 @@ pub use link::{BitErrors, Diagnosis, DownReason, ErrorCounts, ErrorRates, LastDo
 pub use module::{DARK_DBM, LaneReading, Limits, ModuleKind, ModuleLimits, ModulePage};
 pub use request::{ChipPort, PortAddress, PowerUnit, Request, Topic};
 
+use std::time::Duration;
+
 use super::mad::{Attribute, WireError, require};
 
 pub const GENERAL_INFO: Attribute = Attribute(0x0017);
@@ -37,6 +39,11 @@ fn emit_text(text: &str, bytes: &mut [u8]) {
 /// A sensor that is absent reads 0, and one that is broken reads anything.
 pub fn plausible_celsius(celsius: f32) -> Option<f32> {
     (celsius != 0.0 && (-40.0..=150.0).contains(&celsius)).then_some(celsius)
+}
+
+/// A device that keeps no such time gives 0, or has every bit set.
+pub fn plausible_age(age: Duration) -> Option<Duration> {
+    (!age.is_zero() && age < Duration::from_hours(24 * 366 * 20)).then_some(age)
 }
 
 fn hundredths(value: f32) -> f32 {

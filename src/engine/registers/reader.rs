@@ -237,8 +237,8 @@ impl RegisterReader {
         ports.retain(|&number| number != port.port);
         ports.push_front(port.port);
         if !self.visits.contains_key(&port.guid) {
-            if !is_new {
-                self.turns.retain(|&guid| guid != port.guid);
+            if !is_new && let Some(place) = self.turns.iter().position(|&guid| guid == port.guid) {
+                self.turns.remove(place);
             }
             self.turns.push_front(port.guid);
         }

@@ -19,7 +19,7 @@ use crate::{
         mad::Status,
         vendor::{
             BitErrors, Diagnosis, Fans, GeneralInfo, LastDown, ModuleKind, ModulePage, Request, Temperature, Topic,
-            Version, ib_port, module_lanes,
+            Version, ib_port, module_lanes, plausible_age,
         },
     },
 };
@@ -128,11 +128,12 @@ impl Visit {
     /// Enters the answers, and gives an event for each module that has been replaced.
     pub fn commit(self, topology: &Topology, agent: &Agent, physical: &mut Physical) -> Vec<Event> {
         let mut events = Vec::new();
+        let changed = |port: PortIndex| topology[port].changed.map(|changed| changed.wall);
         for (number, read, answer) in self.answers {
             let id = PortId { port: number, ..self.address };
             match (answer, topology.port_index(id)) {
                 (Answered::Firmware(GeneralInfo { version, psid, uptime, .. }), _) => {
-                    let value = Firmware { version, psid: psid.into(), uptime };
+                    let value = Firmware { version, psid: psid.into(), uptime: plausible_age(uptime) };
                     physical.device_mut(id.guid).firmware =
                         (version != Version::default()).then_some(Dated { read, value });
                 }
@@ -144,7 +145,7 @@ impl Visit {
                     let port = &topology[index];
                     let value = Module::new(&page, port, agent.lanes(port));
                     let serial = value.serial.clone();
-                    if let Some(former) = physical.port_mut(id).set_module(Dated { read, value }) {
+                    if let Some(former) = physical.port_mut(id).set_module(Dated { read, value }, changed(index)) {
                         let text =
                             format!("The module in {} was replaced: {former} by {serial}", topology.port_title(index));
                         let subject = Some(Subject::port(topology, index));
@@ -152,8 +153,7 @@ impl Visit {
                     }
                 }
                 (Answered::BitErrors(value), Some(index)) => {
-                    let changed = topology[index].changed.map(|changed| changed.wall);
-                    physical.port_mut(id).set_bit_errors(Dated { read, value }, changed);
+                    physical.port_mut(id).set_bit_errors(Dated { read, value }, changed(index));
                 }
                 (Answered::Diagnosis(said), _) => {
                     physical.port_mut(id).diagnosis = Some(Dated { read, value: said.into() })

@@ -37,7 +37,7 @@ pub struct Lane {
     /// In the module, from 1.
     pub number: u8,
     pub light: [Option<f32>; 2],
-    /// In the first reading that we have of this module.
+    /// In our first reading of this module since its link came up.
     pub first_light: [Option<f32>; 2],
     pub bias_ma: Option<f32>,
 }

@@ -19,7 +19,7 @@ use crate::{
         Counter, Guid, Lid, PhysicalState, PortNumber, PortState, Speed, Width,
         link::{LinkSettings, NodeKind, SmState, Speeds, Widths},
         smp::NodeInfo,
-        vendor::{Temperature, Version, plausible_celsius},
+        vendor::{Temperature, Version, plausible_age, plausible_celsius},
     },
 };
 
@@ -245,7 +245,7 @@ fn add_firmware(topology: &Topology, physical: &mut Physical, read: Timestamp, r
     };
     let versions = [version("fwinfoextended")?, version("fwinfo")?];
     if let Some(version) = versions.into_iter().find(|&version| version != Version::default()) {
-        let uptime = Duration::from_secs(row.number::<u32>("hwinfouptime")?.unwrap_or_default().into());
+        let uptime = row.number("hwinfouptime")?.map(Duration::from_secs).and_then(plausible_age);
         let value = Firmware { version, psid: row.text("fwinfopsid").unwrap_or_default().into(), uptime };
         physical.device_mut(guid).firmware = Some(Dated { read, value });
     }

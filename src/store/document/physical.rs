@@ -22,8 +22,7 @@ pub struct Firmware {
     version: String,
     #[serde(default)]
     psid: Text,
-    #[serde(default)]
-    uptime_seconds: u64,
+    uptime_seconds: Option<u64>,
     read: Option<Time>,
 }
 
@@ -97,7 +96,7 @@ impl From<&Dated<physical::Firmware>> for Firmware {
         Self {
             version: firmware.version.to_string(),
             psid: firmware.psid.clone(),
-            uptime_seconds: firmware.uptime.as_secs(),
+            uptime_seconds: firmware.uptime.map(|uptime| uptime.as_secs()),
             read: Some(Time(firmware.read)),
         }
     }
@@ -135,7 +134,7 @@ impl From<&physical::LastDown> for LastDown {
 pub fn read_node(node: &layout::Node, taken: Timestamp) -> Device {
     let read = node.firmware.as_ref().and_then(|firmware| firmware.read);
     let firmware = node.firmware.as_ref().and_then(|stored| {
-        let uptime = Duration::from_secs(stored.uptime_seconds);
+        let uptime = stored.uptime_seconds.map(Duration::from_secs);
         Some(physical::Firmware { version: stored.version.parse().ok()?, psid: stored.psid.clone(), uptime })
     });
     let fans = |fans: &Fans| vendor::Fans {

@@ -9,7 +9,7 @@ use crate::{
         units,
     },
     ui::{theme::Tone, view::View, widgets::text},
-    wire::vendor::{Fans, Limits, Topic},
+    wire::vendor::{Fans, Limits, Topic, plausible_age},
 };
 
 const GAUGE: usize = 24;
@@ -45,7 +45,8 @@ fn of_end(view: &View, end: PortIndex, width: usize) -> Vec<Line<'static>> {
     let errors = read.and_then(|read| read.bit_errors.as_ref()).map(|errors| {
         let [raw, effective, symbol] = [errors.rates.raw, errors.rates.effective, errors.rates.symbol]
             .map(|rate| rate.map_or("?".into(), rate_text));
-        format!("BER over {}: raw {raw}, effective {effective}, symbol {symbol}", units::duration(errors.counts.span))
+        let over = plausible_age(errors.counts.span).map(|span| format!(" over {}", units::duration(span)));
+        format!("BER{}: raw {raw}, effective {effective}, symbol {symbol}", over.unwrap_or_default())
     });
     let facts = [
         errors.or_else(|| snapshot.topology[end].is_up().then(|| format!("BER {}", unknown(Topic::BitErrors)))),
@@ -69,7 +70,7 @@ pub fn of_node(view: &View, node: NodeIndex) -> Vec<String> {
     let mut facts = Vec::new();
     if let Some(firmware) = &device.firmware {
         facts.push(format!("Firmware {} for {}", firmware.version, firmware.psid));
-        facts.push(format!("up {}", units::duration(firmware.uptime)));
+        facts.extend(firmware.uptime.map(|uptime| format!("up {}", units::duration(uptime))));
     }
     facts.extend(device.temperature.as_ref().map(|chip| format!("chip {:.0} °C", chip.celsius)));
     facts.extend(device.fans.as_ref().map(|fans| match Fans::numbers(fans.too_slow | fans.too_fast).count() {
