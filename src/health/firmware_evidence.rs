@@ -6,11 +6,15 @@ use super::{
     facts::Facts,
     rules::weak_link,
     time::between,
-    weakness,
-    wording::{Wording, time},
+    weakness::{self, Sign, Weakness},
+    wording::{Wording, some_of, time},
 };
 use crate::{
-    fabric::{End, Finding, FindingKind, PortIndex, units},
+    fabric::{
+        End, Finding, FindingKind, PortIndex,
+        physical::{Dated, Module},
+        units,
+    },
     wire::vendor::{ModuleKind, Side},
 };
 
@@ -18,11 +22,16 @@ use crate::{
 const RECENT_START: Duration = Duration::from_hours(24);
 
 pub fn add(facts: &Facts, kind: FindingKind, ends: &[End], wording: &mut Wording) {
-    if !(kind.suspects_hardware() || kind == FindingKind::NodeLost) || ends.len() > 2 {
+    if !kind.suspects_hardware() && kind != FindingKind::NodeLost {
+        return;
+    }
+    let ports: Vec<_> = ends.iter().filter_map(|end| facts.topology().port_index(end.port_id()?)).collect();
+    add_cages(facts, kind, &ports, wording);
+    // The rest is about one link or one node.
+    if ends.len() > 2 {
         return;
     }
     wording.evidence.extend(ends.iter().filter_map(|end| start(facts, *end)));
-    let ports: Vec<_> = ends.iter().filter_map(|end| facts.topology().port_index(end.port_id()?)).collect();
     let Some(&near) = ports.first() else { return };
     if matches!(kind, FindingKind::LinkDown | FindingKind::Flapping) {
         let reasons: Vec<_> = ports.iter().filter_map(|&port| last_down(facts, port)).collect();
@@ -32,15 +41,17 @@ pub fn add(facts: &Facts, kind: FindingKind, ends: &[End], wording: &mut Wording
         wording.evidence.extend(reasons.into_iter().map(|(_, line)| line));
     }
     wording.evidence.extend(ports.iter().filter_map(|&port| complaint(facts, port)));
-    wording.evidence.extend(ports.iter().filter_map(|&port| cage(facts, port)));
     if matches!(kind, FindingKind::BadLink | FindingKind::Flapping | FindingKind::WeakLink) {
-        add_weaknesses(facts, kind, near, wording);
-        add_replacements(facts, &ports, wording);
+        let weaknesses = weak_link::weaknesses(facts, near);
+        add_weaknesses(facts, kind, &weaknesses, wording);
+        // A module that says it is at fault is, however new.
+        if weaknesses.iter().all(|weakness| !matches!(weakness.sign, Sign::Transmitted | Sign::Temperature)) {
+            add_replacements(facts, &ports, wording);
+        }
     }
 }
 
-fn add_weaknesses(facts: &Facts, kind: FindingKind, port: PortIndex, wording: &mut Wording) {
-    let weaknesses = weak_link::weaknesses(facts, port);
+fn add_weaknesses(facts: &Facts, kind: FindingKind, weaknesses: &[Weakness], wording: &mut Wording) {
     wording.evidence.extend(weaknesses.iter().map(|it| format!("At {}, {}", facts.port(it.port), it.text)));
     if let Some(advice) = weaknesses.first().map(|first| weakness::advice(facts.snapshot, first)) {
         // That for a flapping link also says how to take it out of service.
@@ -57,7 +68,8 @@ fn add_replacements(facts: &Facts, ports: &[PortIndex], wording: &mut Wording) {
         wording.evidence.push(format!("The module in {place} is new: {} was in it until after {seen}", former.serial));
         new_modules.push(place);
     }
-    if !new_modules.is_empty() {
+    // Unless the swap counts as a repair, the errors may be those of the old module.
+    if !new_modules.is_empty() && ports.iter().any(|&port| facts.repairs.of(facts.topology().id(port)).is_some()) {
         let or_other = if new_modules.len() < ports.len() { ", then the other module" } else { "" };
         let places = new_modules.join(" and ");
         wording.advice = format!("It goes on with a new module in {places}: suspect the fibre or the port{or_other}.");
@@ -87,13 +99,26 @@ fn last_down(facts: &Facts, port: PortIndex) -> Option<(String, String)> {
         .then(|| (last.reason.to_string(), format!("Last drop, as {} kept it: {}{by}", facts.port(port), last.reason)))
 }
 
-/// Whether a port that is down has anything plugged into it.
-fn cage(facts: &Facts, port: PortIndex) -> Option<String> {
-    let module = facts.snapshot.if_current(port, &facts.snapshot.physical_port(port)?.module)?;
-    match module.kind {
-        _ if facts.topology()[port].is_up() => None,
-        ModuleKind::Unplugged => Some(format!("Nothing is plugged into {}", facts.port(port))),
-        _ => Some(format!("{} holds a module: {}", facts.port(port), module.title())),
+/// Whether the ports that are down have anything plugged into them.
+fn add_cages(facts: &Facts, kind: FindingKind, ports: &[PortIndex], wording: &mut Wording) {
+    let module = |port| facts.snapshot.if_current(port, &facts.snapshot.physical_port(port)?.module);
+    let down = ports.iter().filter(|&&port| !facts.topology()[port].is_up());
+    let (empty, filled): (Vec<_>, Vec<_>) = down
+        .filter_map(|&port| Some((facts.port(port), module(port)?)))
+        .filter(|(_, module)| module.kind != ModuleKind::Unidentified || !module.serial.is_empty())
+        .partition(|(_, module)| module.kind == ModuleKind::Unplugged);
+    if !empty.is_empty() {
+        let places = some_of(empty.into_iter().map(|(place, _)| place));
+        wording.evidence.push(format!("Nothing is plugged into {places}"));
+        if matches!(kind, FindingKind::Missing | FindingKind::LinkDown) && filled.len() <= 1 {
+            wording.advice = format!("Plug in the module or the cable of {places}.");
+        }
+    }
+    if filled.len() <= 2 {
+        let line = |(place, module): (_, &Dated<Module>)| format!("{place} holds a module: {}", module.title());
+        wording.evidence.extend(filled.into_iter().map(line));
+    } else {
+        wording.evidence.push(format!("A module is in {}", some_of(filled.into_iter().map(|(place, _)| place))));
     }
 }
 

@@ -65,6 +65,19 @@ fn an_absent_cable_host_or_switch_is_one_finding() {
 }
 
 #[test]
+fn a_missing_cable_says_whether_a_module_is_plugged_in() {
+    let empty_cages = "leaf1,21,gpu09,mlx5_0\nleaf2,21,gpu09,mlx5_1\nleaf1,23,gpu09,mlx5_2\n";
+    for (rows, faults, phrase) in [
+        ("", &["fault = 'pull', port = 'leaf1/9'"][..], "leaf1/9 holds a module: SIMULATED OSFP-2xSR4, serial SIM"),
+        ("leaf1,21,gpu09,mlx5_0\n", &[], "Plug in the module or the cable of leaf1/21."),
+        (empty_cages, &[], "Nothing is plugged into leaf1/21, leaf"),
+    ] {
+        let snapshot = Rack::new(&(whole_plan() + rows), faults).after(&[]);
+        assert!(says(&snapshot, phrase), "{:?}", snapshot.findings);
+    }
+}
+
+#[test]
 fn what_goes_while_we_watch_is_not_also_missing() {
     let mut rack = Rack::new(&whole_plan(), &[]);
     rack.look();
