@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     fabric::{FindingKind, PortIndex, ReadStatus, Snapshot},
-    wire::{Counter, Guid, PhysicalState},
+    wire::{Counter, Guid, PhysicalState, vendor::Side},
 };
 
 /// A host's restart can drop its link as it shuts down, as its firmware starts, and as its driver loads.
@@ -218,20 +218,25 @@ impl Review<'_> {
             outage.back = Some(changed.filter(|&changed| changed > outage.down.to).unwrap_or(self.now));
             outage.has_news = true;
         }
-        if outage.cause.is_none() && self.has_benign_reason(outage, port) {
-            outage.cause = Some(Cause::Firmware);
-        }
+        self.weigh_firmware_reasons(outage, port);
         if !outage.judged && (outage.drops() > DROPS_OF_A_BOOT || self.had_time_to_show_cause(outage, port)) {
             outage.judged = true;
             outage.has_news = true;
         }
     }
 
-    /// The firmware keeps one reason, so it speaks only for an outage of one drop.
-    fn has_benign_reason(&self, outage: &Outage, port: PortIndex) -> bool {
+    /// The firmware keeps one reason, so it speaks only for an outage of one drop. An end that took the link down for a
+    /// fault outweighs its peer, which may only have seen it go.
+    fn weigh_firmware_reasons(&self, outage: &mut Outage, port: PortIndex) {
         let ends = self.snapshot.topology.link_ends(port);
         let kept = ends.filter_map(|end| self.snapshot.physical_port(end)?.last_down.as_ref());
-        outage.drops() <= 1 && kept.filter(|last| last.read >= outage.down.to).any(|last| last.is_benign)
+        let (benign, other): (Vec<_>, Vec<_>) =
+            kept.filter(|last| last.read >= outage.down.to).partition(|last| last.is_benign);
+        if outage.drops() > 1 || other.iter().any(|last| last.by == Side::ThisEnd) {
+            outage.cause.take_if(|cause| *cause == Cause::Firmware);
+        } else if !benign.is_empty() {
+            outage.cause.get_or_insert(Cause::Firmware);
+        }
     }
 
     /// A restart shows in the first reading after it.

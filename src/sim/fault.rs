@@ -102,6 +102,11 @@ pub enum Fault {
         #[serde(default)]
         symbol: f64,
     },
+    /// The port's firmware says that it took the link down itself, for the reason with this code.
+    LastDown {
+        port: String,
+        reason: u8,
+    },
     /// Changes the module in a port, and so in any port that shares it.
     Module {
         port: String,

@@ -14,7 +14,7 @@ use crate::{
     wire::{
         Counter, CounterSet, Key, Lid, PhysicalState, PortNumber, PortState,
         trap::TrapNumber,
-        vendor::{Fans, Version},
+        vendor::{DownReason, Fans, LastDown, Side, Version},
     },
 };
 
@@ -92,6 +92,10 @@ impl World {
             Fault::BitErrors { ref port, raw, symbol } => {
                 let rates = (self.now, [raw, symbol]);
                 self.each_port(port, |world, port| world.cage_mut(port).error_rates.push(rates))?;
+            }
+            Fault::LastDown { ref port, reason } => {
+                let kept = LastDown { by: Side::ThisEnd, local: DownReason(reason), remote: DownReason::NONE };
+                self.each_port(port, |world, port| world.cage_mut(port).last_down = kept)?;
             }
             Fault::Module { ref port, ref serial, celsius, copper } => self.each_port(port, |world, port| {
                 for served in world.module_ports(port) {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use fabrictop::{
     engine::Registers,
-    fabric::{Finding, Request, Snapshot},
+    fabric::{Direction, Finding, Request, Snapshot},
     workers::Setup,
 };
 
@@ -105,6 +105,54 @@ fn a_link_that_is_down_has_the_reason_that_the_firmware_kept() {
         &["warning link-down leaf2/9 cpu01 mlx5_0/1"],
         &["reason: the peer was reset", "No signal", "leaf2/9 holds a module"],
     );
+}
+
+#[test]
+fn a_benign_reason_excuses_the_errors_of_a_drop_unless_the_other_end_saw_a_fault() {
+    let (unplugged, high_ber, peer_forced_down) = (23, 2, 36);
+    let bad_link = ["critical bad-link leaf2/3 gpu03 mlx5_1/1"];
+    for (at_leaf, at_host, expected) in
+        [(unplugged, 0, &[][..]), (high_ber, 0, &bad_link), (peer_forced_down, high_ber, &bad_link)]
+    {
+        let (mut rig, _) = start(Registers::Suspects, "");
+        rig.run(20);
+        rig.control.play(steps(&format!(
+            r#"{{ fault = "pull", port = "leaf2/3", seconds = 12 }},
+            {{ fault = "add", port = "leaf2/3", counter = "LocalLinkIntegrityErrors", amount = 2 }},
+            {{ at = 0.1, fault = "last-down", port = "leaf2/3", reason = {at_leaf} }},
+            {{ at = 0.1, fault = "last-down", port = "gpu03 mlx5_1/1", reason = {at_host} }}"#
+        )));
+        rig.collector.request(Request::Focus(rig.control.port_id("leaf2/3").ok()));
+        assert_finds(&rig.run(40), expected, &[]);
+    }
+}
+
+#[test]
+fn light_that_is_less_once_a_link_is_back_has_not_faded() {
+    let (mut rig, _) = start(Registers::Everything, "");
+    rig.run(10);
+    let longer_fibre =
+        [1, 2, 3, 4].map(|lane| format!(r#"{{ at = 3, fault = "dim", port = "leaf2/3", lane = {lane}, db = 4 }}"#));
+    rig.control
+        .play(steps(&format!(r#"{{ fault = "pull", port = "leaf2/3", seconds = 8 }}, {}"#, longer_fibre.join(","))));
+    let snapshot = rig.run(30);
+    assert!(super::module(&rig, &snapshot, "leaf2/3").unwrap().lanes[0].dbm(Direction::Receive) < Some(-2.0));
+    assert_finds(&snapshot, &[], &[]);
+}
+
+#[test]
+fn the_firmware_dates_a_restart_and_old_errors() {
+    let old = r#"{ fault = "set", port = "leaf2/13", counter = "LinkDownedCounter", value = 200 }"#;
+    let (mut rig, _) = start(Registers::Suspects, old);
+    assert_finds(&rig.run(10), &["info old-errors leaf2/13 spine1/3"], &["counters were cleared 16d"]);
+
+    let (mut rig, _) = start(Registers::Suspects, "");
+    rig.run(5);
+    rig.control.play(steps(
+        r#"{ fault = "reboot", node = "cpu01", seconds = 50 },
+        { at = 90, fault = "rate", port = "leaf2/9", counter = "SymbolErrorCounter", per_second = 40 }"#,
+    ));
+    assert_finds(&rig.run(130), &["critical bad-link leaf2/9 cpu01 mlx5_0/1"], &["started at about 2026-12-25 10:01"]);
 }
 
 #[test]
