@@ -5,6 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use fabrictop::{
     engine::Registers,
     fabric::{Direction, Request, physical::Extent},
+    report::metrics::Exposition,
     store::document,
     wire::vendor::{ModuleKind, Topic},
 };
@@ -159,4 +160,27 @@ fn a_document_gives_back_what_was_read() {
         ["too_slow\":[2]", "last_down", "\"unsupported\":[\"temperature"].iter().all(|part| written.contains(part))
     );
     assert!(nodes(&text(&document::parse(&written).unwrap())) == nodes(&written));
+}
+
+#[test]
+fn the_metrics_have_what_was_read_and_nothing_else() {
+    let faults = r#"{ fault = "cooling", node = "leaf2", celsius = 61 }, { fault = "bit-errors", port = "leaf2/3", raw = 1e-4 },
+        { fault = "last-down", port = "leaf2/3", reason = 23 }, { fault = "module", port = "leaf2/3", serial = 'A"1' },"#;
+    let (mut rig, _) = start(Registers::Suspects, &format!("{BAD_LINK}{faults}"));
+    let snapshot = rig.run(10);
+    let leaf = format!(r#"guid="{}""#, rig.control.port_id("leaf2/3").unwrap().guid);
+    let text: String = Exposition::new(snapshot.clone(), snapshot.taken.wall).collect();
+    for sample in [
+        format!("infiniband_switch_temperature_celsius{{{leaf}}} 61\n"),
+        format!("infiniband_switch_uptime_seconds{{{leaf}}} 13824"),
+        format!(r#"fabrictop_module_receive_power_dbm{{{leaf},port="3",lane="4"}} "#),
+        format!(r#"fabrictop_port_bit_error_ratio{{{leaf},port="3",kind="symbol"}} 0e0"#),
+        format!(r#"fabrictop_port_diagnosis_info{{{leaf},port="3",message="Bad signal integrity"}} 1"#),
+        format!(r#"fabrictop_port_last_down_info{{{leaf},port="3",reason="unplugged"}} 1"#),
+        format!(r#"fabrictop_port_fec_uncorrectable_blocks_total{{{leaf},port="3"}} "#),
+        r#"serial="A\"1"} 1"#.into(),
+    ] {
+        assert!(text.contains(&sample), "{sample}");
+    }
+    assert_eq!(text.matches("\nfabrictop_module_info").count(), 2);
 }

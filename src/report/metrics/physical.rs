@@ -35,6 +35,16 @@ pub(super) fn families() -> Vec<Family> {
             port.module.iter().for_each(|module| light(labels, module, Direction::Transmit, out));
         }),
         of_ports("port_bit_error_ratio", "Errors a bit since the device's last clear.", bit_errors),
+        of_ports("port_diagnosis_info", "The fault that the firmware names.", |labels, port, out| {
+            if let Some(said) = port.diagnosis.as_ref().filter(|said| said.is_complaint) {
+                out.add(&[labels, &[("message", &said.message)]].concat(), 1);
+            }
+        }),
+        of_ports("port_last_down_info", "Why the link last went down.", |labels, port, out| {
+            if let Some(last) = &port.last_down {
+                out.add(&[labels, &[("reason", &last.reason)]].concat(), 1);
+            }
+        }),
     ];
     families.extend(CounterSet::FEC.iter().map(|counter| Family::of_counter("fabrictop", None, counter)));
     for class in Class::BOTH {
