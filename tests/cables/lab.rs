@@ -22,6 +22,8 @@ fn answer(mad: &mut [u8; 256], lid: u16, is_old: bool, weak_lid: u16) {
         return;
     }
     if mad[16..18] == [0, 0x17] {
+        // vendstat reads the long form of the version only from models that it knows.
+        put(mad, 32 + 0x02, &[0xd2f0]);
         put(mad, 32 + 0x1c, &[0x15, 0x2a11]);
         mad[32 + 0x30..][..13].copy_from_slice(b"MT_0000000062");
         put(mad, 32 + 0x44, &[0, 27, 0, 2012, 0, 1010]);

@@ -13,7 +13,7 @@ fn opening_the_pane_reads_every_module_and_puts_the_worst_first() {
     stage.press("7").shows("only suspects have been read");
     assert_eq!(stage.requests(), [Request::ReadEveryModule]);
     stage.after(&[], 9).shows("the worse end of each").shows(">leaf001/7 host0007 mlx5_0 -1");
-    stage.press("s s s Home").shows(">leaf001/9 host0009 mlx5_0");
+    stage.press("s End Enter Home").shows(">leaf001/9 host0009 mlx5_0");
     stage.press("/2300xx Enter").shows("1 link").shows(">leaf001/9");
 }
 
