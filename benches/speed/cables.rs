@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use fabrictop::{
     engine::{self, Registers},
     fabric::physical::Extent,
@@ -17,7 +17,7 @@ use crate::figures::{Figures, Target, compare};
 const HOSTS: usize = 5_376;
 const REGISTER_SECONDS: f64 = 0.02;
 const LATENCY_SECONDS: f64 = 0.001;
-const SWEEPS: u32 = 4;
+const SWEEPS: u64 = 4;
 
 pub fn report(rounds: u32) -> Result<()> {
     println!("{} ports on the simulator, in real time", sim::fat_tree(HOSTS)?.ports().count());
@@ -34,6 +34,7 @@ pub fn report(rounds: u32) -> Result<()> {
         figures.get("allowed"),
         Target::AtMost(1.5),
     );
+    figures.print("modules read beside the sweeps", Target::None);
     for what in ["a sweep", "between sweeps"] {
         let [beside, alone] = ["beside a pass", "alone"].map(|when| figures.get(&format!("{what} {when}")));
         compare(&format!("{what}, beside a pass against alone, s"), beside, alone, Target::AtMost(1.1));
@@ -51,7 +52,7 @@ fn collector(registers: Registers) -> Result<Collector> {
     Ok(Collector::new(Box::new(simulator), clock, Setup { engine, notices: false, ..Setup::default() }))
 }
 
-/// From the end of its sweep, since `snapshot` takes as long to get there.
+/// From the end of its sweep: discovery and the sweep take as long as for any command, and have sections of their own.
 fn time_cables(figures: &mut Figures) -> Result<()> {
     let mut collector = collector(Registers::Everything)?;
     collector.sweep()?;
@@ -66,17 +67,27 @@ fn time_cables(figures: &mut Figures) -> Result<()> {
     Ok(())
 }
 
+/// Polling goes on without a stop, as it does in the dashboard.
 fn time_sweeps(figures: &mut Figures, registers: Registers, when: &str) -> Result<()> {
     let mut collector = collector(registers)?;
     let mut sweeps = Figures::default();
     // The first reads everything, and the pass begins after it.
-    collector.sweep()?;
-    for _ in 0..SWEEPS {
-        let sweep = collector.sweep()?;
-        sweeps.add(&format!("a sweep {when}"), sweep.duration.as_secs_f64());
-        sweeps.add(&format!("between sweeps {when}"), sweep.period.as_secs_f64());
-    }
-    ensure!(collector.snapshot().physical.extent != Extent::Everything, "the pass ended before the sweeps did");
+    let mut counted = 1;
+    collector.run(|collector| {
+        let snapshot = collector.snapshot();
+        if let Some(sweep) = snapshot.sweep.filter(|_| snapshot.sweep_count > counted) {
+            counted = snapshot.sweep_count;
+            sweeps.add(&format!("a sweep {when}"), sweep.duration.as_secs_f64());
+            sweeps.add(&format!("between sweeps {when}"), sweep.period.as_secs_f64());
+        }
+        counted <= SWEEPS
+    })?;
     figures.extend(sweeps.means());
+    if registers == Registers::Everything {
+        let Extent::Reading { done: done @ 1.., .. } = collector.snapshot().physical.extent else {
+            bail!("no pass was under way beside the sweeps");
+        };
+        figures.add("modules read beside the sweeps", done as f64);
+    }
     Ok(())
 }
