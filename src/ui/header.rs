@@ -105,6 +105,9 @@ fn verdict(view: &View, overdue: bool) -> Line<'static> {
         _ if warnings > 0 => (Tone::Warning, units::plural(warnings, "warning").to_uppercase()),
         Phase::Discovering => (Tone::Accent, "DISCOVERING".to_owned()),
         _ if overdue => (Tone::Warning, "STALE".to_owned()),
+        _ if snapshot.sweep_count == 1 && snapshot.viewpoint == Viewpoint::Past => {
+            (Tone::Accent, "ONE SWEEP".to_owned())
+        }
         _ if snapshot.sweep_count < 2 => (Tone::Accent, "NO VERDICT YET".to_owned()),
         _ if view.coverage.read == 0 => (Tone::Warning, "NOTHING READ".to_owned()),
         _ if !view.coverage.gaps.is_empty() => (Tone::Warning, "PARTLY READ".to_owned()),
@@ -157,7 +160,10 @@ fn context(view: &View, age: Option<Duration>) -> Vec<(Detail, Span<'static>)> {
         parts.push((Detail::Essential, Span::raw("first sweep under way")));
         return parts;
     };
-    parts.push((Detail::Spare, Span::raw(format!("sweep {}", units::duration(sweep.duration)))));
+    // ibdiagnet's files do not say how long it took.
+    if !sweep.duration.is_zero() {
+        parts.push((Detail::Spare, Span::raw(format!("sweep {}", units::duration(sweep.duration)))));
+    }
     if sweep.unanswered > 0 {
         parts.push((Detail::Essential, theme.span(Tone::Warning, format!("{} unanswered", sweep.unanswered))));
     }
