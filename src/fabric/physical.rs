@@ -18,11 +18,13 @@ use serde::{Deserialize, Serialize};
 use super::{Direction, PortId, PortIndex, Snapshot, Text};
 use crate::wire::{
     Guid, PortNumber,
-    vendor::{self, BitErrors, DownReason, ErrorCounts, Fans, Side, Temperature, Topic, Version},
+    vendor::{self, BitErrors, DownReason, ErrorCounts, ErrorRates, Fans, Side, Temperature, Topic, Version},
 };
 
 /// Recent bit errors are those of about this long.
 const RECENT: Duration = Duration::from_hours(1);
+/// So few errors give no rate.
+pub const STRAY_ERRORS: u64 = 10;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Physical {
@@ -199,6 +201,18 @@ impl PhysicalPort {
             None => None,
         };
         self.bit_errors = Some(errors);
+    }
+
+    /// Each from the recent errors where there are enough, since weeks of averaging hide a link that has just gone bad.
+    pub fn present_rates(&self) -> Option<ErrorRates> {
+        let averages = self.bit_errors.as_ref()?.rates;
+        let recent = self.recent_errors.unwrap_or_default();
+        let rate = |errors: u64| (errors > STRAY_ERRORS).then(|| errors as f64 / recent.bits as f64);
+        Some(ErrorRates {
+            raw: rate(recent.raw).or(averages.raw),
+            effective: rate(recent.effective).or(averages.effective),
+            symbol: rate(recent.symbol).or(averages.symbol),
+        })
     }
 
     /// The weakest lane that it receives, in dBm.

@@ -6,7 +6,7 @@ use super::Thresholds;
 use crate::{
     fabric::{
         Direction, PortIndex, Snapshot,
-        physical::{Lane, Module, rate_text},
+        physical::{Lane, Module, STRAY_ERRORS, rate_text},
         units,
     },
     wire::{
@@ -14,9 +14,6 @@ use crate::{
         vendor::{ErrorCounts, ErrorRates, Limits, ModuleKind},
     },
 };
-
-/// So few errors give no rate.
-const STRAY_ERRORS: u64 = 10;
 
 /// The `[thresholds]` of the physical layer.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -18,6 +18,19 @@ fn opening_the_pane_reads_every_module_and_puts_the_worst_first() {
 }
 
 #[test]
+fn a_link_that_has_just_gone_bad_shows_its_present_error_rate() {
+    let mut stage = Stage::small(&[]);
+    stage.press("3 /leaf001/7 Enter Enter").after(&["fault = 'bit-errors', port = 'leaf001/7', raw = 3e-4"], 9);
+    stage.press("7 s Home Down Down Enter Home");
+    assert!(stage.line(">leaf001/7").contains(" 3e-4 "));
+}
+
+#[test]
+fn a_switch_s_own_port_is_no_cable() {
+    Stage::demo((80, 24)).press("7 /leaf01/0 Enter").shows("0 links");
+}
+
+#[test]
 fn a_port_s_page_draws_its_lanes_and_a_switch_s_page_has_its_firmware() {
     let mut stage = Stage::small(&[DIM]);
     stage.size = (80, 60);

@@ -161,7 +161,8 @@ fn is_listed(view: &View, port: PortIndex, needle: &str) -> bool {
     };
     let is_named = |module: &Module| [&module.serial, &module.part].iter().any(|it| it.to_lowercase().contains(needle));
     let is_found = |end| view.filter.admits_port(topology, end) || snapshot.module(end).is_some_and(|it| is_named(it));
-    stands_for_link && topology.link_ends(port).any(is_found)
+    // A switch's port 0 has counters, but no cable.
+    topology[port].listed && stands_for_link && topology.link_ends(port).any(is_found)
 }
 
 /// Of the two ends. The light of a link that is down says nothing of its cable.
@@ -170,8 +171,8 @@ fn worst(view: &View, port: PortIndex, part: Part) -> Option<f64> {
     let ends = snapshot.topology.link_ends(port).filter_map(|end| snapshot.physical_port(end));
     let amounts = ends.filter_map(|end| match part {
         Part::Light if snapshot.topology[port].is_up() => end.weakest_lane().map(f64::from),
-        Part::RawBer => end.bit_errors.as_ref()?.rates.raw,
-        Part::SymbolBer => end.bit_errors.as_ref()?.rates.symbol,
+        Part::RawBer => end.present_rates()?.raw,
+        Part::SymbolBer => end.present_rates()?.symbol,
         Part::Celsius => end.module.as_ref()?.celsius.map(f64::from),
         _ => None,
     });
