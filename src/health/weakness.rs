@@ -61,7 +61,8 @@ pub fn sort(weaknesses: &mut [Weakness]) {
 /// Nothing for a link that is down, or whose reading is from before it came up.
 pub fn of_module(snapshot: &Snapshot, port: PortIndex, thresholds: &Thresholds) -> Vec<Weakness> {
     let module = snapshot.physical_port(port).and_then(|read| snapshot.if_current(port, &read.module));
-    let (Some(module), true) = (module, snapshot.topology[port].is_up()) else { return Vec::new() };
+    let module = module.filter(|module| snapshot.topology[port].is_up() && !module.link_was_down);
+    let Some(module) = module else { return Vec::new() };
     let mut weaknesses = Vec::new();
     if let Some(celsius) = module.celsius
         && let Some((side, limit)) = outside(celsius, module.limits.celsius)

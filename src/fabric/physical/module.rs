@@ -29,6 +29,8 @@ pub struct Module {
     pub limits: ModuleLimits,
     /// Light is rounded to whole dBm, as old firmware gives it.
     pub whole_dbm: bool,
+    /// Darkness was then to be expected. A port can be seen up before its link's change has been dated.
+    pub link_was_down: bool,
 }
 
 /// Light is in dBm, in the order of [`Direction::BOTH`].
@@ -88,6 +90,7 @@ impl Module {
             has_other_lanes: own_lanes.is_none() && Self::needs_lane_map(page, port),
             limits: page.limits,
             whole_dbm: page.whole_dbm,
+            link_was_down: !port.is_up(),
         };
         if port.is_up() {
             module.take_as_first_light();

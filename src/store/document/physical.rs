@@ -233,5 +233,6 @@ fn read_module(stored: &Module) -> physical::Module {
             tx_dbm: limits(stored.tx_dbm_limits),
         },
         whole_dbm: stored.whole_dbm,
+        link_was_down: false,
     }
 }
