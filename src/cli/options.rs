@@ -75,7 +75,7 @@ pub struct Options {
     #[arg(long, global = true, value_name = "DURATION", value_parser = duration, help_heading = POLLING)]
     pub keep_lost: Option<Duration>,
 
-    /// Compare with an earlier snapshot document or an ibnetdiscover file
+    /// Compare with an earlier snapshot document, an ibnetdiscover file or ibdiagnet's files
     #[arg(long, global = true, value_name = "FILE", help_heading = FILES)]
     pub baseline: Option<PathBuf>,
     /// Start from what this recording knows [default: the service's recording, or the last run]
