@@ -8,6 +8,7 @@ mod ibsim;
 mod keys;
 mod latency;
 mod load;
+mod local;
 mod memory;
 mod scale;
 mod simulated;
@@ -40,6 +41,8 @@ enum Section {
     Ibsim,
     /// What the memory costs `check`, and how soon it is on screen, on 32,000 ports
     Memory,
+    /// `check --local` against `check --nodes`, where each answer takes 1 ms
+    Local,
     /// What a quiet fabric is asked
     Load,
     /// Reading every module, on 32,000 ports whose firmware takes 20 ms for each register
@@ -64,6 +67,7 @@ fn main() -> Result<()> {
             Section::Latency => latency::report(rounds),
             Section::Ibsim => ibsim::report(rounds),
             Section::Memory => memory::report(rounds),
+            Section::Local => local::report(rounds),
             Section::Load => load::report(),
             Section::Cables => cables::report(rounds),
             Section::Scale => scale::report(rounds),

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
-use super::{Failure, Outcome, Settings, Status, connect, print, settings::Fabric, warn};
+use super::{Failure, Outcome, Settings, Status, connect, settings::Fabric, warn};
 use crate::{
     fabric::Snapshot,
     transport::{Candidate, Host},
@@ -36,12 +36,7 @@ pub fn run(settings: &Settings, mut check: impl FnMut(&Settings) -> Checked) -> 
         // A simulator, or a host on which a plain check explains why no port is usable.
         return check(&through(None)).map(|(_, status)| status);
     }
-    each_subnet(&named, |position| {
-        if position > 0 {
-            print(|out| writeln!(out))?;
-        }
-        check(&through(ports.get(position)))
-    })
+    each_subnet(&named, |position| check(&through(ports.get(position))))
 }
 
 fn each_subnet(ports: &[(String, Guid)], mut check: impl FnMut(usize) -> Checked) -> Outcome {

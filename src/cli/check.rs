@@ -1,15 +1,19 @@
 //! The `check` command.
 
+mod local;
+mod verdict;
+
 use std::sync::Arc;
 
+use self::verdict::Verdict;
 use super::{
-    Failure, Outcome, Settings, Status, all_subnets, print,
+    Failure, Outcome, Settings, Status, all_subnets, options, print,
     session::{self, Purpose},
     warn,
 };
 use crate::{
     engine::Run,
-    fabric::{Moment, Snapshot, coverage::Coverage},
+    fabric::{Moment, Severity, Snapshot, coverage::Coverage},
     health::GROUPING_TIME,
     report::check,
     wire::Counter,
@@ -23,17 +27,63 @@ pub struct Args {
     /// Check each subnet that this host is on, whatever -C and -P say; the worst status wins
     #[arg(long)]
     all_subnets: bool,
+    #[command(flatten)]
+    own_host: local::Args,
+    /// The least severity that gives status 1
+    #[arg(long, value_name = "SEVERITY", default_value = "warning", value_parser = options::severity())]
+    fail_on: Severity,
+    /// One line, fit for a scheduler's drain reason
+    #[arg(long, conflicts_with = "json")]
+    brief: bool,
+    /// One JSON document
+    #[arg(long)]
+    json: bool,
 }
 
-pub fn run(args: Args, settings: &Settings) -> Outcome {
-    if args.all_subnets {
-        all_subnets::run(settings, |settings| check_subnet(&args, settings))
-    } else {
-        check_subnet(&args, settings).map(|(_, status)| status)
+impl Args {
+    fn wants_report(&self) -> bool {
+        !self.brief && !self.json
     }
 }
 
-fn check_subnet(args: &Args, settings: &Settings) -> Result<(Arc<Snapshot>, Status), Failure> {
+pub fn run(args: Args, settings: &Settings) -> Outcome {
+    let mut verdict = Verdict::default();
+    let mut failures = Vec::new();
+    let mut note =
+        |failure: &Failure| failures.extend((failure.status == Status::Unreadable).then(|| failure.message.clone()));
+    let outcome = if args.own_host.local {
+        check_own_host(&args, settings, &mut verdict).inspect_err(note)
+    } else if args.all_subnets {
+        all_subnets::run(settings, |settings| check_subnet(&args, settings, &mut verdict).inspect_err(&mut note))
+    } else {
+        check_subnet(&args, settings, &mut verdict).inspect_err(note).map(|(_, status)| status)
+    };
+    // A script gets its line or its document also when nothing could be read.
+    let status = outcome.as_ref().map_or_else(|failure| failure.status, |&status| status);
+    // With status 0, another port has led to the subnet of each that failed.
+    if status != Status::Done {
+        verdict.gaps.extend(failures);
+    }
+    match status {
+        Status::Refused => {}
+        _ if args.json => print(|out| verdict.write_json(out, status))?,
+        _ if args.brief => print(|out| verdict.write_brief(out))?,
+        _ => {}
+    }
+    outcome
+}
+
+fn check_own_host(args: &Args, settings: &Settings, verdict: &mut Verdict) -> Outcome {
+    let (host, snapshot, coverage) = local::check(&args.own_host, settings)?;
+    if args.wants_report() {
+        print(|out| check::write_own_host(out, &host, &snapshot, &coverage))?;
+    }
+    let culprits =
+        snapshot.findings.iter().filter(|finding| finding.severity >= args.fail_on && finding.mute.is_none());
+    Ok(verdict.add(&snapshot, &coverage, culprits.collect()))
+}
+
+fn check_subnet(args: &Args, settings: &Settings, verdict: &mut Verdict) -> Result<(Arc<Snapshot>, Status), Failure> {
     let mut settings = settings.clone();
     // Every port's errors in every sweep, since there may be only two.
     settings.engine.run = Run::Audit;
@@ -57,16 +107,12 @@ fn check_subnet(args: &Args, settings: &Settings) -> Result<(Arc<Snapshot>, Stat
     drop(collector);
 
     let coverage = Coverage::of(&snapshot);
-    print(|out| {
-        check::write(out, &snapshot, &coverage, snapshot.sweep.unwrap_or(first).ended.moment.since(first.ended.moment))
-    })?;
+    if args.wants_report() {
+        let watched = snapshot.sweep.unwrap_or(first).ended.moment.since(first.ended.moment);
+        let parting = if verdict.is_empty() { "" } else { "\n" };
+        print(|out| write!(out, "{parting}").and_then(|()| check::write(out, &snapshot, &coverage, watched)))?;
+    }
     coverage.gaps.iter().for_each(warn);
-    let status = if check::has_found(&snapshot, &coverage) {
-        Status::Found
-    } else if coverage.gaps.is_empty() {
-        Status::Done
-    } else {
-        Status::Unreadable
-    };
+    let status = verdict.add(&snapshot, &coverage, check::culprits(&snapshot, &coverage, args.fail_on));
     Ok((snapshot, status))
 }

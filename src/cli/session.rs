@@ -20,6 +20,7 @@ use crate::{
     workers::{
         Collector, Setup, Sidecar, adapters,
         diagnosis::Diagnosis,
+        key_files::KeyFiles,
         memory::{Memory, Sources},
         pager::{Hook, Pager},
         plan_matcher::PlanMatcher,
@@ -60,16 +61,7 @@ pub fn open(settings: &Settings, purpose: Purpose) -> Result<Collector, Failure>
         _ => None,
     };
     let mut warnings = Vec::new();
-    let names = inputs::names(settings, &mut warnings)?;
-    let (keys, key_files) = inputs::keys(settings, &mut warnings)?;
-    let engine = engine::Settings {
-        interval: settings.interval.unwrap_or(settings.engine.interval),
-        timeout: settings.timeout.unwrap_or(settings.engine.timeout),
-        keys,
-        names: Arc::new(names),
-        baseline: settings.baseline.as_deref().map(|path| baseline::read(path, !is_real)).transpose()?.map(Arc::new),
-        ..settings.engine.clone()
-    };
+    let (engine, key_files) = engine_settings(settings, &mut warnings)?;
     let diagnosis = if purpose == Purpose::Counters { None } else { Some(diagnosis(settings, &mut warnings)?) };
     let clock = Clock::system();
     let memory = earlier_looks(settings, purpose, engine.baseline.as_deref())?;
@@ -120,6 +112,29 @@ pub fn open(settings: &Settings, purpose: Purpose) -> Result<Collector, Failure>
         collector.follow_sm_log(log);
     }
     Ok(collector)
+}
+
+/// With the names, keys and baseline from their files. The files of keys come along, where there are any to follow.
+pub fn engine_settings(
+    settings: &Settings,
+    warnings: &mut Vec<String>,
+) -> Result<(engine::Settings, Option<KeyFiles>), FileError> {
+    let names = inputs::names(settings, warnings)?;
+    let (keys, key_files) = inputs::keys(settings, warnings)?;
+    let engine = engine::Settings {
+        interval: settings.interval.unwrap_or(settings.engine.interval),
+        timeout: settings.timeout.unwrap_or(settings.engine.timeout),
+        keys,
+        names: Arc::new(names),
+        baseline: settings
+            .baseline
+            .as_deref()
+            .map(|path| baseline::read(path, settings.fabric != Fabric::Real))
+            .transpose()?
+            .map(Arc::new),
+        ..settings.engine.clone()
+    };
+    Ok((engine, key_files))
 }
 
 /// Discovers, and says which names of `--nodes` are not on the fabric.
@@ -195,7 +210,7 @@ fn earlier_looks(
 }
 
 /// A broken home must not keep anyone from the fabric, so only a named file that is there can stop us.
-fn diagnosis(settings: &Settings, warnings: &mut Vec<String>) -> Result<Diagnosis, FileError> {
+pub fn diagnosis(settings: &Settings, warnings: &mut Vec<String>) -> Result<Diagnosis, FileError> {
     let start = |mutes| Diagnosis::new(settings.thresholds.clone(), mutes);
     match start(settings.mute_files()) {
         Err(fault) if !settings.mutes.as_deref().is_some_and(Path::exists) => {

@@ -101,6 +101,10 @@ impl ManagerWatch {
     }
 
     pub fn tick(&mut self, now: Now, subnet: &Subnet, completeness: Completeness) {
+        if completeness == Completeness::OwnLink {
+            self.master = Master::NeverFound;
+            return;
+        }
         if subnet.is_local_port_down() {
             return;
         }

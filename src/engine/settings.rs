@@ -25,6 +25,8 @@ pub struct Settings {
     /// Whether to ask the SA for each path's SL.
     pub path_records: bool,
     pub switches_only: bool,
+    /// Ask nothing of any node but ours and its neighbour: not even the SM.
+    pub own_link_only: bool,
     pub registers: Registers,
     pub log_errors: bool,
     pub keep_lost: Duration,
@@ -47,6 +49,7 @@ impl Default for Settings {
             follow_redirects: true,
             path_records: true,
             switches_only: false,
+            own_link_only: false,
             registers: Registers::Suspects,
             log_errors: true,
             keep_lost: Duration::from_hours(24),

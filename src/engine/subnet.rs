@@ -45,6 +45,8 @@ pub enum Completeness {
     CatchingUp,
     /// Only the way to one node was discovered.
     Partial,
+    /// Only our own link was, and nothing beyond it may be asked.
+    OwnLink,
 }
 
 impl Subnet {

@@ -32,6 +32,8 @@ pub struct Facts<'a> {
     pub evidence: &'a Evidence,
     pub repairs: &'a Repairs,
     pub mutes: &'a Mutes,
+    /// The snapshot holds only the links of the host that we run on.
+    pub is_of_own_host: bool,
     /// The findings that were open before this assessment.
     pub open: FxHashSet<FindingId>,
     /// On the clock that dates the evidence.

@@ -46,6 +46,8 @@ pub struct Intake<'a> {
     pub repairs: &'a Repairs,
     /// The look to count from: the one that was resumed, else the baseline.
     pub earlier: Option<&'a Arc<Baseline>>,
+    /// When the host that all the links belong to last started.
+    pub booted: Option<Timestamp>,
     pub dating: Dating,
     pub now: Timestamp,
 }
@@ -182,6 +184,11 @@ impl Intake<'_> {
             for counter in CounterSet::ALL.iter() {
                 rises.set(counter, rises.get(counter).saturating_sub(watched[index].rises.get(counter)));
             }
+        }
+        // However often it restarted meanwhile, and whatever its data counters show.
+        if self.booted > earlier.read_at(id) {
+            let of_restart = |signal: Signal| signal.is_drop() || outage::comes_with_drops(signal);
+            CounterSet::ALL.iter().filter(|&it| of_restart(Signal::Counter(it))).for_each(|it| rises.set(it, 0));
         }
         // A look from the future, by another host's clock, is taken as brand new.
         Some(Batch { port, span: Span { from: earlier.read_at(id)?.min(to), to, watched: false }, rises })

@@ -51,8 +51,8 @@ use self::{
     tracker::Tracker,
 };
 use crate::fabric::{
-    Baseline, Conflict, Event, Finding, FindingId, FindingKind, Incident, Moment, Mute, Phase, Repair, Rise, Severity,
-    Snapshot,
+    Baseline, Conflict, Event, Finding, FindingId, FindingKind, Incident, Moment, Mute, OwnHost, Phase, Repair, Rise,
+    Severity, Snapshot,
 };
 
 /// How far back a snapshot's incidents go.
@@ -64,6 +64,8 @@ type Mutes = BTreeMap<FindingId, Mute>;
 #[derive(Default)]
 pub struct Health {
     thresholds: Thresholds,
+    /// Set where the snapshots hold only its links.
+    own_host: Option<OwnHost>,
     dating: Dating,
     /// The time of the latest call of `observe`.
     now: Timestamp,
@@ -145,6 +147,11 @@ impl Health {
     pub fn resume(&mut self, saved: Saved, earlier: Arc<Baseline>) {
         self.saved = Some(saved);
         self.resumed = Some(earlier);
+    }
+
+    /// From now on it judges by the rules for one host's own links.
+    pub fn confine_to(&mut self, host: OwnHost) {
+        self.own_host = Some(host);
     }
 
     /// Replaces the repairs in force. They show at the next `observe`.
@@ -229,6 +236,7 @@ impl Health {
             thresholds: &self.thresholds,
             repairs: &self.repairs,
             earlier: self.resumed.as_ref().or(snapshot.baseline.as_ref()),
+            booted: self.own_host.as_ref().and_then(|host| host.booted),
             dating: self.dating,
             now: self.now,
         }
@@ -261,13 +269,16 @@ impl Health {
             evidence: &self.evidence,
             repairs: &self.repairs,
             mutes,
+            is_of_own_host: self.own_host.is_some(),
             open: self.tracker.findings().map(|finding| finding.id.clone()).collect(),
             now: self.now,
         };
-        if restructured {
+        if restructured && !facts.is_of_own_host {
             self.structural = rules::structural(&facts);
         }
-        let candidates = if snapshot.phase == Phase::LocalPortDown {
+        let candidates = if let Some(host) = &self.own_host {
+            rules::own_host::candidates(&facts, host, self.resumed.as_ref().map(|earlier| &earlier.topology))
+        } else if snapshot.phase == Phase::LocalPortDown {
             vec![rules::link_down::own_port(&facts)]
         } else {
             rules::measured(&facts).into_iter().chain(self.structural.iter().cloned()).collect()

@@ -16,6 +16,7 @@ pub mod link_down;
 pub mod no_sm;
 mod not_active;
 mod old_errors;
+pub mod own_host;
 mod plan;
 mod saturated;
 mod switch_health;

@@ -221,8 +221,9 @@ fn stays_open(facts: &Facts, causes: &Causes, open: &OpenFinding) -> bool {
     if causes.explain(finding.kind, &open.site) || facts.repairs.ending(finding).is_some() {
         return false;
     }
+    // A far end that can no longer be asked must not keep a host drained for good.
     let is_unseen = || is_out_of_sight(facts, finding) || firmware_evidence::awaits_reading(facts, finding);
-    open.held_until.is_some_and(|until| facts.now < until) || open.restored && is_unseen()
+    open.held_until.is_some_and(|until| facts.now < until) || open.restored && !facts.is_of_own_host && is_unseen()
 }
 
 /// Whether its nodes were not found, and may be behind something that does not answer.

@@ -5,13 +5,24 @@ use std::{
     time::Duration,
 };
 
-use crate::fabric::{Finding, FindingKind, Incident, Moment, Phase, Severity, Snapshot, coverage::Coverage, units};
+use crate::fabric::{
+    Finding, FindingKind, Incident, Link, Moment, OwnHost, Phase, ReadStatus, Severity, Snapshot, coverage::Coverage,
+    units,
+};
 
 /// The worst and latest are listed; `fabrictop incidents` has the rest.
 const MOST_INCIDENTS: usize = 20;
 
-/// Whether the check found something, which gives status 1.
+/// Whether the check found something, which by default gives status 1.
 pub fn has_found(snapshot: &Snapshot, coverage: &Coverage) -> bool {
+    !culprits(snapshot, coverage, Severity::Warning).is_empty()
+}
+
+/// The findings that give status 1, where `least` is the least severity that does.
+pub fn culprits<'a>(snapshot: &'a Snapshot, coverage: &Coverage, least: Severity) -> Vec<&'a Finding> {
+    if snapshot.phase == Phase::LocalPortDown {
+        return Vec::new();
+    }
     // Silence is a gap, not something found. So is whatever follows from seeing nothing, but for a host that has gone.
     let is_seen = |finding: &Finding| match finding.kind {
         FindingKind::Unanswered => false,
@@ -21,24 +32,14 @@ pub fn has_found(snapshot: &Snapshot, coverage: &Coverage) -> bool {
     let counts = |finding: &Finding, least| is_seen(finding) && finding.severity >= least && finding.mute.is_none();
     // A single drop is within the limits, but a switch that went while we watched is not.
     let started = snapshot.taken.wall_at(Moment::START);
-    let mut ended = snapshot.incidents.iter().filter(|it| it.excuse.is_none() && it.finding.last_seen >= started);
-    let open = snapshot.findings.iter().any(|finding| counts(finding, Severity::Warning));
-    snapshot.phase != Phase::LocalPortDown && (open || ended.any(|it| counts(&it.finding, Severity::Critical)))
+    let ended = snapshot.incidents.iter().filter(|it| it.excuse.is_none() && it.finding.last_seen >= started);
+    let ended = ended.map(|it| &it.finding).filter(|finding| counts(finding, Severity::Critical));
+    snapshot.findings.iter().filter(|finding| counts(finding, least)).chain(ended).collect()
 }
 
 /// `watched` runs from the first reading to the last.
 pub fn write(out: &mut dyn Write, snapshot: &Snapshot, coverage: &Coverage, watched: Duration) -> io::Result<()> {
-    for finding in snapshot.findings.iter().filter(|finding| finding.mute.is_none()) {
-        writeln!(out, "{} {}: {}", finding.severity.name().to_uppercase(), finding.kind, finding.text)?;
-        write_evidence(out, finding)?;
-        writeln!(out, "    To do: {}\n    Id: {}\n", finding.advice, finding.id.0)?;
-    }
-    for finding in snapshot.findings.iter() {
-        let Some(mute) = &finding.mute else { continue };
-        let until = mute.until.map_or("for good".into(), |until| until.strftime("until %F %R UTC").to_string());
-        writeln!(out, "muted {}: {}\n    By {} {until}: {}\n", finding.kind, finding.text, mute.user, mute.reason)?;
-    }
-    write_incidents(out, &snapshot.incidents)?;
+    write_findings(out, snapshot)?;
     writeln!(out, "{}", snapshot.origin)?;
     writeln!(out, "{}", extent(snapshot, coverage, watched))?;
     if let Some(baseline) = &snapshot.baseline {
@@ -67,6 +68,44 @@ pub fn write(out: &mut dyn Write, snapshot: &Snapshot, coverage: &Coverage, watc
     writeln!(out, "{}", coverage.conclusion(snapshot))?;
     let Some(plan) = &snapshot.plan else { return Ok(()) };
     writeln!(out, "Cables: {}.", plan.tally(snapshot.scope.as_deref()))
+}
+
+/// For `check --local`.
+pub fn write_own_host(out: &mut dyn Write, host: &OwnHost, snapshot: &Snapshot, coverage: &Coverage) -> io::Result<()> {
+    write_findings(out, snapshot)?;
+    let topology = &snapshot.topology;
+    let ports = host.ports(topology);
+    for &port in &ports {
+        let state = topology[port].state;
+        let rate = topology.rate_name(port).map(|rate| format!(" at {rate}")).unwrap_or_default();
+        writeln!(out, "{}: {state}{rate}", Link::of(topology, port))?;
+    }
+    let is_read = |port| snapshot.readings[port].status == ReadStatus::Ok;
+    let both_ends = ports.iter().filter(|&&port| is_read(port) && topology[port].peer.is_some_and(is_read)).count();
+    let simulated = if snapshot.origin.simulated { " on a SIMULATED fabric" } else { "" };
+    let ports = units::plural(ports.len(), "port");
+    writeln!(out, "Checked {ports} of this host{simulated}, {both_ends} at both ends, and nothing beyond.")?;
+    match &snapshot.earlier {
+        Some(earlier) => writeln!(out, "{}.", earlier.describe(snapshot.taken.wall))?,
+        None => writeln!(out, "There is no earlier run to compare with, so no rise of errors could be seen.")?,
+    }
+    coverage.notes.iter().try_for_each(|note| writeln!(out, "{note}"))?;
+    writeln!(out, "{}", coverage.conclusion(snapshot))
+}
+
+/// The open ones, the muted ones, and those that have ended.
+fn write_findings(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
+    for finding in snapshot.findings.iter().filter(|finding| finding.mute.is_none()) {
+        writeln!(out, "{} {}: {}", finding.severity.name().to_uppercase(), finding.kind, finding.text)?;
+        write_evidence(out, finding)?;
+        writeln!(out, "    To do: {}\n    Id: {}\n", finding.advice, finding.id.0)?;
+    }
+    for finding in snapshot.findings.iter() {
+        let Some(mute) = &finding.mute else { continue };
+        let until = mute.until.map_or("for good".into(), |until| until.strftime("until %F %R UTC").to_string());
+        writeln!(out, "muted {}: {}\n    By {} {until}: {}\n", finding.kind, finding.text, mute.user, mute.reason)?;
+    }
+    write_incidents(out, &snapshot.incidents)
 }
 
 fn write_evidence(out: &mut dyn Write, finding: &Finding) -> io::Result<()> {

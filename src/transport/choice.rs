@@ -9,7 +9,10 @@ use super::{
     port::Port,
     sysfs::{Bridge, Host, HostPort},
 };
-use crate::wire::{Guid, PortNumber, PortState};
+use crate::{
+    fabric::hostlist::natural_order,
+    wire::{Guid, PortNumber, PortState},
+};
 
 /// What `-C` and `-P` ask for.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -52,6 +55,21 @@ impl PortChoice {
         Err(TransportError::PortDown { ports })
     }
 
+    /// One for each cable that the host should look after, up or down.
+    pub fn own_ports<'a>(&self, host: &'a Host) -> Result<Vec<&'a HostPort>, TransportError> {
+        let mut ports = self.infiniband_ports(host)?;
+        // Virtual functions share their parent's cable, and come and go with their guests.
+        if !ports.iter().all(|port| port.has_parent_function()) {
+            ports.retain(|port| !port.has_parent_function());
+        }
+        // Of a planarized port's devices, the one without QP0 carries the traffic.
+        ports.sort_by_key(|port| !port.sm_disabled);
+        let mut seen = FxHashSet::default();
+        ports.retain(|port| port.gid.guid.0 == 0 || seen.insert(port.gid.guid));
+        ports.sort_by(|a, b| natural_order(&a.adapter, &b.adapter).then(a.number.cmp(&b.number)));
+        Ok(ports)
+    }
+
     fn infiniband_ports<'a>(&self, host: &'a Host) -> Result<Vec<&'a HostPort>, TransportError> {
         if host.adapters.is_empty() {
             return Err(TransportError::NoAdapter);
@@ -92,6 +110,17 @@ impl PortChoice {
         } else {
             TransportError::NotInfiniBand { chosen: names(ethernet), others }
         })
+    }
+}
+
+impl Host {
+    /// Opens this very port, and no other in its place.
+    pub fn open(&self, port: &HostPort) -> Result<Box<dyn Transport>, TransportError> {
+        match Candidate::through(port, self) {
+            None => Err(TransportError::ModuleNotLoaded),
+            Some(candidate) if !candidate.sends_smps() => Err(TransportError::NoSubnetAccess { port: port.name() }),
+            Some(candidate) => candidate.open(),
+        }
     }
 }
 

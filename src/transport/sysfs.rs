@@ -9,12 +9,25 @@ use std::{
 
 use nix::{fcntl::OFlag, sys::stat::Mode};
 
-use crate::wire::{Gid, Lid, LocalPort, PhysicalState, PortNumber, PortState, smp::PortCapabilities};
+use crate::wire::{
+    Counter, Gid, Guid, Lid, LocalPort, PhysicalState, PortNumber, PortState, Speed, Width, smp::PortCapabilities,
+};
 
 /// In the vital product data of a bridge to the GPU board.
 const BRIDGE_MARK: &[u8] = b"SMDL=SW_MNG";
 /// Real data takes a few hundred bytes, and each four cost an exchange with the firmware.
 const MOST_VPD_BYTES: u64 = 4096;
+
+/// The files in `counters` that speak of a cable, and one whose fall tells of a restart. Each costs a firmware command.
+const COUNTER_FILES: [(Counter, &str); 7] = [
+    (Counter::SymbolErrorCounter, "symbol_error"),
+    (Counter::LinkErrorRecoveryCounter, "link_error_recovery"),
+    (Counter::LinkDownedCounter, "link_downed"),
+    (Counter::PortRcvErrors, "port_rcv_errors"),
+    (Counter::LocalLinkIntegrityErrors, "local_link_integrity_errors"),
+    (Counter::ExcessiveBufferOverrunErrors, "excessive_buffer_overrun_errors"),
+    (Counter::PortXmitData, "port_xmit_data"),
+];
 
 #[derive(Debug)]
 pub struct Host {
@@ -134,7 +147,39 @@ impl HostPort {
 
     /// The adapter's firmware version.
     pub fn firmware(&self) -> Option<String> {
-        attribute(self.folder.parent()?.parent()?, "fw_ver")
+        attribute(self.adapter_folder()?, "fw_ver")
+    }
+
+    /// A virtual function may have been given none; a number made of its name then keeps it apart from the others.
+    pub fn node_guid(&self) -> Guid {
+        let text = self.adapter_folder().and_then(|folder| attribute(folder, "node_guid"));
+        let given = text.and_then(|text| u64::from_str_radix(&text.replace(':', ""), 16).ok());
+        let of_name = || self.adapter.bytes().fold(0, |number: u64, byte| number.rotate_left(7) ^ u64::from(byte));
+        Guid(given.into_iter().chain([self.gid.guid.0]).find(|&guid| guid != 0).unwrap_or_else(of_name))
+    }
+
+    /// Whether this is a virtual function, and we are not in its guest.
+    pub(super) fn has_parent_function(&self) -> bool {
+        self.adapter_folder().is_some_and(|folder| fs::read_link(folder.join("device/physfn")).is_ok())
+    }
+
+    /// From `400 Gb/sec (4X NDR)`. Old kernels name no speed for SDR.
+    pub fn rate(&self) -> Option<(Width, Speed)> {
+        let text = attribute(&self.folder, "rate")?;
+        let mut words = text.split_once('(')?.1.trim_end_matches(')').split_whitespace();
+        Some((words.next()?.parse().ok()?, words.next().unwrap_or("SDR").parse().ok()?))
+    }
+
+    /// Those that can be read.
+    pub fn counters(&self) -> impl Iterator<Item = (Counter, u64)> {
+        let folder = self.folder.join("counters");
+        COUNTER_FILES
+            .into_iter()
+            .filter_map(move |(counter, file)| Some((counter, attribute(&folder, file)?.parse().ok()?)))
+    }
+
+    fn adapter_folder(&self) -> Option<&Path> {
+        self.folder.parent()?.parent()
     }
 
     /// Directed routes need no more than this: not even a subnet manager.

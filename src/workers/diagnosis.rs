@@ -7,8 +7,8 @@ use std::{mem, sync::Arc, time::Duration};
 use self::mutes_file::MutesFile;
 use crate::{
     fabric::{
-        Baseline, Event, EventKind, Finding, FindingId, PortId, Replies, Request, Rise, Severity, Snapshot, units,
-        verification::Verification,
+        Baseline, Event, EventKind, Finding, FindingId, OwnHost, PortId, Replies, Request, Rise, Severity, Snapshot,
+        units, verification::Verification,
     },
     formats::FileError,
     health::{Health, LinkWatch, Saved, Thresholds},
@@ -55,6 +55,11 @@ impl Diagnosis {
             self.health.resume(saved, baseline);
         }
         self.on_marks_changed();
+    }
+
+    /// Call it after any [`Self::start_over`].
+    pub fn confine_to(&mut self, host: OwnHost) {
+        self.health.confine_to(host);
     }
 
     /// It matches the counters of the snapshot for which `update` last returned true.

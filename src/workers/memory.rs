@@ -103,7 +103,7 @@ impl Memory {
         let has_moved_on = std::mem::replace(&mut self.stage, stage) != stage;
         let has_settled = has_moved_on && stage == Stage::Settled;
         if has_moved_on {
-            let subnet = SubnetId::of(snapshot);
+            let subnet = self.sources.subnet_id(snapshot);
             if snapshot.phase == Phase::Polling {
                 self.check_named(&subnet)?;
             }
@@ -210,16 +210,16 @@ impl Memory {
             return;
         };
         let earlier = self.baseline();
-        let warning = self.warning.clone();
+        let (sources, warning) = (self.sources.clone(), self.warning.clone());
         self.saving = Some(self.disk.run(move |()| {
-            let subnet = SubnetId::of(&snapshot);
+            let subnet = sources.subnet_id(&snapshot);
             let same = memory::list(&folder).files.into_iter().filter(|file| file.subnet.matches(&subnet));
             let path = match same.max_by_key(|file| file.taken) {
                 Some(file) => file.path,
                 None => memory::path_for(&folder, &subnet),
             };
             let look = whole_look(&snapshot, earlier.as_deref());
-            let subnet = SubnetId::of(&Snapshot { topology: look.topology.clone(), ..snapshot });
+            let subnet = sources.subnet_id(&Snapshot { topology: look.topology.clone(), ..snapshot });
             if let Err(fault) = memory::write(&path, subnet, &look, &diagnosis) {
                 _ = warning.set(format!("This look is not remembered: {fault}"));
             }

@@ -7,6 +7,7 @@ pub mod follow;
 pub mod http;
 pub mod key_files;
 pub mod memory;
+pub mod own_host;
 pub mod pager;
 pub mod plan_matcher;
 mod publisher;

@@ -92,7 +92,15 @@ fn assert_is_complete(prefix: &Path, zsh_folder: &str) {
     // Units and udev rules would take effect in lib/.
     assert_eq!(names_in(prefix), ["bin", "share"]);
     let share = prefix.join("share");
-    for example in ["90-fabrictop.rules", "alerts.yml", "config.toml", "fabrictop.service"] {
+    for example in [
+        "90-fabrictop.rules",
+        "alerts.yml",
+        "config.toml",
+        "fabrictop.service",
+        "fabrictop.nhc",
+        "grafana-dashboard.json",
+        "slurm-prolog",
+    ] {
         assert!(share.join("doc/fabrictop/examples").join(example).is_file(), "{example}");
     }
     let notices = run(Command::new("zcat").arg(share.join("doc/fabrictop/third-party-licences.gz"))).success();

@@ -23,7 +23,8 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
     let topology = facts.topology();
     let mut breaches = facts.breaches(FindingKind::Flapping);
     breaches.sort_unstable_by_key(|breach| breach.port);
-    let devices = flapping_devices(facts, &breaches);
+    // A few links of a switch say nothing about the switch.
+    let devices = if facts.is_of_own_host { BTreeMap::new() } else { flapping_devices(facts, &breaches) };
     breaches.retain(|breach| !topology.link_ends(breach.port).any(|end| devices.contains_key(&device(facts, end))));
     let links = breaches.into_iter().map(|breach| {
         let adapters =

@@ -263,6 +263,17 @@ pub struct Finding {
 }
 
 #[derive(Serialize)]
+pub struct Check<'a> {
+    pub format: u64,
+    pub status: u8,
+    pub device: &'a str,
+    pub findings: Vec<Finding>,
+    pub incidents: Vec<Incident>,
+    pub gaps: &'a [String],
+    pub notes: &'a [String],
+}
+
+#[derive(Serialize)]
 pub struct Incidents {
     pub format: u64,
     pub incidents: Vec<Incident>,

@@ -54,6 +54,25 @@ pub fn write_incidents(out: &mut dyn Write, incidents: &[Incident]) -> io::Resul
     writeln!(out)
 }
 
+/// What `check --json` prints.
+pub struct Check<'a> {
+    pub status: u8,
+    pub device: &'a str,
+    pub findings: &'a [Finding],
+    pub incidents: &'a [Incident],
+    pub gaps: &'a [String],
+    pub notes: &'a [String],
+}
+
+pub fn write_check(out: &mut dyn Write, check: &Check) -> io::Result<()> {
+    let &Check { status, device, gaps, notes, .. } = check;
+    let findings = check.findings.iter().map(finding).collect();
+    let incidents = check.incidents.iter().map(incident).collect();
+    let document = layout::Check { format: FORMAT, status, device, findings, incidents, gaps, notes };
+    serde_json::to_writer(&mut *out, &document)?;
+    writeln!(out)
+}
+
 fn incident(incident: &Incident) -> layout::Incident {
     layout::Incident {
         finding: finding(&incident.finding),

@@ -10,6 +10,7 @@ use std::{
 use nix::unistd::{AccessFlags, access};
 
 use crate::{
+    fabric::{Snapshot, SubnetId},
     formats::FileError,
     store::{
         look::{Kind, LookFile},
@@ -30,6 +31,8 @@ pub struct Sources {
     pub service_folder: Option<PathBuf>,
     /// Where the memory is read from and left.
     pub folder: Option<PathBuf>,
+    /// The looks are at this host's own links, and are known by its adapters: its switches may change or be silent.
+    pub of_own_host: bool,
 }
 
 #[derive(Default)]
@@ -40,6 +43,11 @@ pub struct Found {
 }
 
 impl Sources {
+    pub(super) fn subnet_id(&self, snapshot: &Snapshot) -> SubnetId {
+        let id = SubnetId::of(snapshot);
+        if self.of_own_host { SubnetId { switches: Vec::new(), ..id } } else { id }
+    }
+
     pub fn find(&self) -> Result<Found, FileError> {
         let memory::Listing { files, faults } = self.folder.as_deref().map(memory::list).unwrap_or_default();
         let mut found = Found { files, faults };

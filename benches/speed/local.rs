@@ -1,0 +1,91 @@
+//! What `check --local` costs a job's prolog, where answers take time.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering},
+    },
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, ensure};
+use fabrictop::{
+    engine,
+    fabric::OwnHost,
+    health::Thresholds,
+    sim::{Builder, Fault, Simulator},
+    transport::Clock,
+    workers::{
+        diagnosis::Diagnosis,
+        own_host::{self, OwnPort},
+    },
+};
+
+use crate::{
+    figures::{Figures, Target, compare},
+    support::{Fate, Lab},
+    tree::Tree,
+};
+
+const LATENCY: Duration = Duration::from_millis(1);
+const TREE: Tree = Tree { leaves: 32, spines: 16, hosts_per_leaf: 16 };
+const PORTS: usize = 8;
+
+pub fn report(rounds: u32) -> Result<()> {
+    println!("{LATENCY:?} added to each answer, on a fabric of {} ports", TREE.ports());
+    let mut lab = TREE.start();
+    let sent = Arc::new(AtomicU32::new(0));
+    let counter = sent.clone();
+    lab.relay().set_latency(LATENCY);
+    lab.relay().on_query(move |_| {
+        counter.fetch_add(1, Ordering::Relaxed);
+        Fate::Forward
+    });
+    let mut all = Figures::default();
+    for _ in 0..rounds {
+        let local = check(&lab, &["--local"], "1 at both ends")?;
+        all.add("--local", local);
+        all.add("MADs of --local", sent.swap(0, Ordering::Relaxed).into());
+        all.add("--nodes", check(&lab, &["--nodes", "node1-2", "--sweeps", "1"], "No findings")?);
+        all.add("MADs of --nodes", sent.swap(0, Ordering::Relaxed).into());
+        all.add("ms: that, plus eight simulated ports", local + simulated_ports()?);
+    }
+    all.print("MADs of --local", Target::AtMost(30.0));
+    compare(
+        "MADs: check --nodes HOST / check --local",
+        all.get("MADs of --nodes"),
+        all.get("MADs of --local"),
+        Target::None,
+    );
+    compare("ms: the same, on a host with one port", all.get("--nodes"), all.get("--local"), Target::None);
+    all.print("ms: that, plus eight simulated ports", Target::AtMost(100.0));
+    Ok(())
+}
+
+/// Milliseconds from start to exit.
+fn check(lab: &Lab, flags: &[&str], proof: &str) -> Result<f64> {
+    let began = Instant::now();
+    let output = lab.fabrictop().arg("check").args(flags).output()?;
+    let milliseconds = began.elapsed().as_secs_f64() * 1000.0;
+    ensure!(String::from_utf8_lossy(&output.stdout).contains(proof), "check did not print {proof:?}: {output:?}");
+    Ok(milliseconds)
+}
+
+/// Milliseconds to read and judge them. ibsim gives a program only one port, so each of these has a simulator.
+fn simulated_ports() -> Result<f64> {
+    let clock = Clock::system();
+    let mut ports = Vec::new();
+    for rail in 0..PORTS {
+        let mut fabric = Builder::default();
+        let mut ends = |number| (fabric.switch(&format!("leaf{number}"), 64), fabric.adapter("gpu01"));
+        let (leaf, adapter) = (0..PORTS).map(&mut ends).collect::<Vec<_>>()[rail];
+        fabric.cable((leaf, 1), (adapter, 1));
+        let simulator = Simulator::new(&fabric.topology, clock.clone());
+        simulator.control().inject(Fault::Latency { seconds: LATENCY.as_secs_f64(), jitter: 0.0 })?;
+        ports.push(OwnPort::simulated(Box::new(simulator)));
+    }
+    let (began, diagnosis) = (Instant::now(), Diagnosis::new(Thresholds::default(), None)?);
+    let look = own_host::look(OwnHost::default(), ports, &engine::Settings::default(), diagnosis, None, &clock)?;
+    ensure!(look.snapshot.topology.links().count() == PORTS && look.notes.is_empty(), "{:?}", look.notes);
+    Ok(began.elapsed().as_secs_f64() * 1000.0)
+}

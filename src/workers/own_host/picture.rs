@@ -1,0 +1,162 @@
+//! One snapshot of this host's links, from what each port's engine read, and from sysfs where it read nothing.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::OwnPort;
+use crate::{
+    fabric::{
+        Node, Now, OwnHost, Phase, PortIndex, ReadStatus, Reading, Snapshot, SweepSummary, Topology,
+        hosts::{HostRule, Hosts},
+    },
+    transport::{HostPort, TransportError},
+    wire::{Guid, PortNumber, link::NodeKind, smp::NodeInfo},
+    workers::CollectError,
+};
+
+const FAR_END_SILENT: &str = "the far end does not answer, as with an M_Key that -y would give";
+
+pub struct Picture {
+    snapshot: Snapshot,
+    /// The ports whose far end was not read, by the cause.
+    one_ended: BTreeMap<String, Vec<String>>,
+    without_counters: Vec<String>,
+    without_rate: Vec<String>,
+}
+
+impl Picture {
+    /// Our own ports are known by what sysfs says, so that they are the same whether or not they could be asked.
+    pub fn new(host: &OwnHost, ports: &[OwnPort], now: Now) -> Self {
+        let mut snapshot = Snapshot { taken: now, phase: Phase::Polling, sweep_count: 1, ..Snapshot::default() };
+        snapshot.sweep = Some(SweepSummary { ended: now, ..SweepSummary::default() });
+        snapshot.origin.device = ports.iter().map(OwnPort::name).collect::<Vec<_>>().join(",").into();
+        snapshot.origin.simulated = ports.iter().any(|port| port.sysfs.is_none());
+        let topology = &mut snapshot.topology;
+        for own in ports {
+            if topology.node_index(own.id.guid).is_none() {
+                let numbers = ports.iter().filter(|other| other.id.guid == own.id.guid).map(|other| other.id.port.0);
+                let node = topology.add_node(adapter(own.id.guid, numbers.fold(1, u8::max)));
+                topology[node].name = host.adapter_name(&own.adapter);
+                topology[node].description = host.adapter_name(&own.adapter);
+            }
+            if let Some(port) = topology.port_index(own.id) {
+                topology[port].listed = true;
+                topology[port].state = own.state;
+                topology[port].physical = own.physical;
+            }
+        }
+        Self { snapshot, one_ended: BTreeMap::new(), without_counters: Vec::new(), without_rate: Vec::new() }
+    }
+
+    pub fn add_link(&mut self, own: &OwnPort, link: Result<Arc<Snapshot>, CollectError>) {
+        let Some(near) = self.snapshot.topology.port_index(own.id) else { return };
+        if let Err(cause) = link.map_err(describe).and_then(|seen| self.copy_link(near, &seen).map_err(String::from)) {
+            self.one_ended.entry(cause).or_default().push(own.name());
+        }
+        let Snapshot { topology, readings, taken, .. } = &mut self.snapshot;
+        if let Some(sysfs) = &own.sysfs {
+            if topology[near].link.rate_name().is_none() {
+                (topology[near].link.width, topology[near].link.speed) = sysfs.rate().unzip();
+            }
+            if readings[near].status != ReadStatus::Ok {
+                readings[near] = reading_of(sysfs, *taken);
+            }
+        }
+        self.without_counters.extend((readings[near].status != ReadStatus::Ok).then(|| own.name()));
+        self.without_rate.extend(topology[near].link.rate_name().is_none().then(|| own.name()));
+    }
+
+    /// With the sentences on what could not be read.
+    pub fn finish(self) -> (Snapshot, Vec<String>) {
+        let mut snapshot = self.snapshot;
+        snapshot.hosts = Arc::new(Hosts::new(&snapshot.topology, &HostRule::default()));
+        let one_ended = self.one_ended.iter();
+        let mut notes: Vec<_> = one_ended
+            .map(|(cause, ports)| format!("Only our end of {} was judged: {cause}.", ports.join(", ")))
+            .collect();
+        for (what, ports) in [("counters", self.without_counters), ("rate", self.without_rate)] {
+            notes.extend((!ports.is_empty()).then(|| format!("The {what} of {} could not be read.", ports.join(", "))));
+        }
+        (snapshot, notes)
+    }
+
+    /// Takes as much as was seen. An error says why that is not both ends.
+    fn copy_link(&mut self, near: PortIndex, seen: &Snapshot) -> Result<(), &'static str> {
+        let seen_near = seen.origin.local_port.and_then(|id| seen.topology.port_index(id));
+        let seen_near = seen_near.filter(|&port| seen.topology[port].is_up()).ok_or("its state could not be read")?;
+        let topology = &mut self.snapshot.topology;
+        let (node, seen_node) = (topology[near].node, seen.topology.node_of(seen_near));
+        (topology[node].vendor_id, topology[node].device_id) = (seen_node.vendor_id, seen_node.device_id);
+        self.copy_end(near, seen, seen_near);
+
+        let seen_far = seen.topology[seen_near].peer.ok_or(FAR_END_SILENT)?;
+        let topology = &mut self.snapshot.topology;
+        let far = far_end(topology, &seen.topology, seen_far).ok_or(FAR_END_SILENT)?;
+        // A cable between two of our own ports is seen through each.
+        if topology[near].peer.is_none() && topology[far].peer.is_none() {
+            topology.connect(near, far);
+        }
+        if !topology[far].is_up() {
+            topology[far].set_link_up(true);
+        }
+        self.copy_end(far, seen, seen_far);
+        let is_read = self.snapshot.readings[far].status == ReadStatus::Ok;
+        if is_read { Ok(()) } else { Err("the far end gives no counters") }
+    }
+
+    fn copy_end(&mut self, to: PortIndex, seen: &Snapshot, from: PortIndex) {
+        let (port, seen_port) = (&mut self.snapshot.topology[to], &seen.topology[from]);
+        (port.guid, port.lid, port.link) = (seen_port.guid, seen_port.lid, seen_port.link);
+        if seen.readings[from].status == ReadStatus::Ok {
+            self.snapshot.readings[to] = seen.readings[from].clone();
+        }
+    }
+}
+
+fn adapter(guid: Guid, port_count: u8) -> Node {
+    Node::new(&NodeInfo {
+        kind: NodeKind::Ca,
+        port_count,
+        system_guid: guid,
+        guid,
+        port_guid: guid,
+        device_id: 0,
+        entry_port: PortNumber(1),
+        vendor_id: 0,
+    })
+}
+
+/// Adds its node if that is new, with no port listed: the others are none of our business.
+fn far_end(topology: &mut Topology, seen: &Topology, port: PortIndex) -> Option<PortIndex> {
+    if topology.node_index(seen.node_of(port).guid).is_none() {
+        let node = topology.add_node(seen.node_of(port).clone());
+        topology[node].slots().for_each(|slot| topology[slot].listed = false);
+    }
+    topology.port_index(seen.id(port))
+}
+
+fn reading_of(sysfs: &HostPort, now: Now) -> Reading {
+    let mut reading = Reading::default();
+    for (counter, total) in sysfs.counters() {
+        reading.status = ReadStatus::Ok;
+        reading.at = now.moment;
+        reading.known.insert(counter);
+        reading.saturated.set(counter, counter.narrow_max() == Some(total));
+        reading.totals.set(counter, total);
+    }
+    reading
+}
+
+/// The usual messages are for one who needs the whole fabric, and name a device each.
+fn describe(error: CollectError) -> String {
+    match error {
+        CollectError::Transport(TransportError::Denied { .. }) => {
+            "there is no permission to open its umad device".into()
+        }
+        CollectError::Transport(TransportError::NoDeviceNode { .. }) => "its umad device is not in /dev".into(),
+        CollectError::Transport(TransportError::NoSubnetAccess { .. }) => {
+            "it cannot send subnet management packets, as a virtual function cannot".into()
+        }
+        CollectError::Blind(_) => "it does not answer, as with an M_Key that -y would give".into(),
+        other => other.to_string(),
+    }
+}
