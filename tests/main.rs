@@ -14,6 +14,7 @@ mod lab;
 mod memory;
 mod package;
 mod parsers;
+mod path;
 mod plan;
 mod recording;
 mod samples;

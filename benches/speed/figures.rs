@@ -46,7 +46,7 @@ impl Figures {
 pub struct Figure {
     least: f64,
     pub median: f64,
-    most: f64,
+    pub most: f64,
 }
 
 impl fmt::Display for Figure {

@@ -89,6 +89,7 @@ fn check_subnet(args: &Args, settings: &Settings, verdict: &mut Verdict) -> Resu
     settings.engine.run = Run::Audit;
     let mut collector = session::open(&settings, Purpose::Check)?;
     collector.discover()?;
+    collector.select_between_hosts();
     let first = collector.sweep()?;
     (1..args.sweeps).try_for_each(|_| collector.sweep().map(drop))?;
     let snapshot = collector.snapshot();
@@ -101,6 +102,7 @@ fn check_subnet(args: &Args, settings: &Settings, verdict: &mut Verdict) -> Resu
         // A link that has only just gone down is not yet a finding.
         collector.run_for(2 * GROUPING_TIME)?;
     }
+    collector.follow_congestion()?;
     super::cables::read_registers(&mut collector)?;
     let snapshot = collector.snapshot();
     collector.remember().iter().for_each(warn);

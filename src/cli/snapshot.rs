@@ -20,6 +20,7 @@ pub struct Args {
 pub fn run(args: Args, settings: &Settings) -> Outcome {
     let mut collector = session::open(settings, Purpose::Report)?;
     collector.discover()?;
+    collector.select_between_hosts();
     let sweeps = (0..args.sweeps).map(|_| collector.sweep()).collect::<Result<Vec<_>, _>>()?;
     super::cables::read_registers(&mut collector)?;
     let snapshot = collector.snapshot();

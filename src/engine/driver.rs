@@ -1,6 +1,6 @@
 //! The engine as its caller sees it, and the stages of a run.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 
@@ -120,6 +120,7 @@ impl Engine {
             self.read_early();
         }
         if self.next_sweep() <= now.moment {
+            self.machines.ask_ticks(now);
             let Machines { poller, survey, exchange, .. } = &mut self.machines;
             poller.begin_sweep(now.moment, survey.subnet(), exchange.admission(), &survey.conflicts());
         }
@@ -179,6 +180,21 @@ impl Engine {
 
     pub fn select(&mut self, selection: Selection) {
         self.machines.poller.select(selection);
+    }
+
+    /// Polls every port of these switches too, whatever is selected.
+    pub fn select_switches(&mut self, switches: BTreeSet<Guid>) {
+        self.machines.poller.select_switches(switches);
+    }
+
+    /// Keeps the forwarding tables current for the routes between each pair, in place of those before.
+    pub fn trace(&mut self, pairs: Vec<[PortId; 2]>) {
+        self.machines.tracer.set_pairs(pairs);
+        self.machines.ask_tables(self.now);
+    }
+
+    pub fn is_tracing(&self) -> bool {
+        self.machines.tracer.is_busy(self.subnet())
     }
 
     pub fn focus(&mut self, mut ports: Vec<PortId>) {
@@ -318,7 +334,7 @@ impl Engine {
         events.append(&mut self.machines.events);
         rises.append(&mut self.machines.rises);
         let has_new_readings = self.machines.poller.take_news();
-        let Machines { survey, poller, registers, notices, .. } = &self.machines;
+        let Machines { survey, poller, registers, notices, tracer, ticks, .. } = &self.machines;
         let subnet = survey.subnet();
         let phase = self.phase();
         let managers = self.managers();
@@ -329,6 +345,8 @@ impl Engine {
             || poller.sweep_count() != snapshot.sweep_count
             || subnet.topology.revision() != snapshot.topology.revision()
             || registers.physical().revision != snapshot.physical.revision
+            || !Arc::ptr_eq(tracer.tables(), &snapshot.forwarding)
+            || *ticks.ticks() != snapshot.ticks
             || phase != snapshot.phase
             || managers != snapshot.managers
             || conflicts != snapshot.conflicts;
@@ -343,6 +361,8 @@ impl Engine {
         snapshot.readings = poller.readings().clone();
         snapshot.history = poller.history().clone();
         snapshot.physical = registers.physical().clone();
+        snapshot.forwarding = tracer.tables().clone();
+        snapshot.ticks.clone_from(ticks.ticks());
         snapshot.trap_counts.clone_from(notices.counts());
         is_news
     }

@@ -23,6 +23,8 @@ mod subscription;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod ticks;
+mod tracer;
 
 pub use admission::Sent;
 pub use driver::Engine;

@@ -14,9 +14,11 @@ use super::{
     subnet::Subnet,
     subscription::{self, Subscriber},
     survey::{self, Depth, Survey},
+    ticks::TickReader,
+    tracer::Tracer,
 };
 use crate::{
-    fabric::{Event, EventKind, Now, PortId, Rise},
+    fabric::{Event, EventKind, Now, PortId, Rise, route::TablePart, waiting::Model},
     wire::{Address, Guid, Lid, LocalPort, sa::InformInfo},
 };
 
@@ -30,6 +32,8 @@ pub enum Asker {
     Managers(managers::Question),
     Subscriber(InformInfo),
     Paths,
+    Tracer(TablePart),
+    Ticks(Model),
 }
 
 pub struct Machines {
@@ -42,6 +46,8 @@ pub struct Machines {
     pub subscriber: Subscriber,
     pub notices: Notices,
     pub paths: Paths,
+    pub tracer: Tracer,
+    pub ticks: TickReader,
     /// What has come out for the user and has not been taken yet.
     pub events: Vec<Event>,
     pub rises: Vec<Rise>,
@@ -60,6 +66,8 @@ impl Machines {
             subscriber: Subscriber::default(),
             notices: Notices::default(),
             paths: Paths::new(settings.path_records),
+            tracer: Tracer::default(),
+            ticks: TickReader::default(),
             events: Vec::new(),
             rises: Vec::new(),
         }
@@ -92,6 +100,11 @@ impl Machines {
             Asker::Managers(question) => self.managers.on_answer(now, subnet, question, completion.answer),
             Asker::Subscriber(asked) => self.subscriber.on_answer(now, asked, completion.answer),
             Asker::Paths => self.events.extend(self.paths.on_answer(now, completion.answer)),
+            Asker::Tracer(part) => {
+                self.tracer.on_answer(now.moment, part, completion.answer);
+                self.ask_tables(now);
+            }
+            Asker::Ticks(model) => self.ticks.on_answer(model, completion.answer),
         }
         self.route_outputs(now);
     }
@@ -109,6 +122,22 @@ impl Machines {
         }
         if self.managers.has_checked() {
             self.subscriber.tick(now, has_master && self.survey.subnet().is_routed());
+        }
+        self.ask_tables(now);
+    }
+
+    pub fn ask_tables(&mut self, now: Now) {
+        if let Some((part, query)) = self.tracer.next_query(now.moment, self.survey.subnet()) {
+            self.ask(now, Asker::Tracer(part), query);
+        }
+    }
+
+    /// Only an earlier sweep shows which models wait.
+    pub fn ask_ticks(&mut self, now: Now) {
+        if self.poller.sweep_count() > 0 {
+            for (model, query) in self.ticks.queries(self.survey.subnet(), self.poller.readings()) {
+                self.ask(now, Asker::Ticks(model), query);
+            }
         }
     }
 
@@ -218,6 +247,7 @@ impl Machines {
                 self.exchange.end_every_back_off();
                 self.poller.doubt_every_lid();
                 self.paths.invalidate();
+                self.tracer.expect_rerouting(now.moment);
                 self.subscriber.on_new_master();
             }
         }

@@ -44,7 +44,12 @@ impl Coverage {
         let switches = nodes.clone().filter(|node| node.is_switch()).count();
         let of_baseline =
             snapshot.baseline.as_ref().and_then(|baseline| baseline_note(snapshot, baseline, &ports.read));
-        let notes = [of_baseline, unjudged_note(snapshot, &ports.read), absurd_note(snapshot, &ports.read)];
+        let notes = [
+            of_baseline,
+            unjudged_note(snapshot, &ports.read),
+            absurd_note(snapshot, &ports.read),
+            between_note(snapshot),
+        ];
         Self {
             read: ports.read.len(),
             switches,
@@ -58,7 +63,7 @@ impl Coverage {
     pub fn is_all_clear(&self, snapshot: &Snapshot) -> bool {
         self.read > 0
             && self.gaps.is_empty()
-            && snapshot.findings.is_empty()
+            && snapshot.all_findings().next().is_none()
             && snapshot.incidents.iter().all(|incident| incident.excuse.is_some())
     }
 
@@ -70,7 +75,11 @@ impl Coverage {
             (count > 0).then(|| format!("{count} {name}"))
         });
         let tallies = tallies.collect::<Vec<_>>().join(", ");
-        let extent = if self.gaps.is_empty() { "" } else { " in the part that was read" };
+        let extent = match (self.gaps.is_empty(), snapshot.findings_between.is_empty()) {
+            (false, _) => " in the part that was read",
+            (true, false) => " on these hosts' own links",
+            (true, true) => "",
+        };
         let incidents = units::plural(snapshot.incidents.len(), "incident");
         match (tallies.is_empty(), snapshot.incidents.is_empty()) {
             (true, true) => format!("No findings{extent}."),
@@ -215,6 +224,16 @@ fn unjudged_note(snapshot: &Snapshot, read: &[PortIndex]) -> Option<String> {
         units::plural(rises.len(), "port"),
         snapshot.topology.port_title(port)
     ))
+}
+
+/// The links between the scope's hosts change no status, so those that were not read are no gap.
+fn between_note(snapshot: &Snapshot) -> Option<String> {
+    let ports = snapshot.scope.as_ref()?.between().ports().iter().filter(|&&port| snapshot.topology[port].is_up());
+    let read = ports.clone().filter(|&&port| snapshot.readings[port].current(Counter::SymbolErrorCounter).is_some());
+    let findings = units::plural(snapshot.findings_between.len(), "finding");
+    let (read, all) = (read.count(), ports.count());
+    (all > 0)
+        .then(|| format!("Between these hosts, and not in the status: {findings}; read {read} of {all} more ports."))
 }
 
 fn absurd_note(snapshot: &Snapshot, read: &[PortIndex]) -> Option<String> {

@@ -122,6 +122,10 @@ impl End {
     pub fn port_id(self) -> Option<PortId> {
         Some(PortId { guid: self.guid, port: self.port? })
     }
+
+    pub fn and_its_node(self) -> [Self; 2] {
+        [self, Self { port: None, ..self }]
+    }
 }
 
 impl From<PortId> for End {
@@ -145,6 +149,9 @@ pub struct Finding {
     pub hosts: Option<Text>,
     /// Further nodes that it covers, such as those behind a lost switch.
     pub affected: Vec<Guid>,
+    /// Of congestion, the port at the end of the chain, and then those that wait because of it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waiting: Vec<PortId>,
     /// What is wrong in a few words, without the ends: for a row that shows those beside it.
     pub summary: Text,
     /// A whole sentence, with both ends by name and port.

@@ -29,6 +29,8 @@ pub enum Request {
     Focus(Option<PortId>),
     /// From now on, the modules and the firmware of the whole fabric are read, and not only those of suspects.
     ReadEveryModule,
+    /// The pairs of ports whose routes are on screen.
+    Trace(Vec<[PortId; 2]>),
     Reset(ResetOrder),
     Rediscover,
     /// Writes the snapshot document of the moment that the source is at.

@@ -1,9 +1,11 @@
 //! The part of the fabric that serves some hosts.
 
+mod between;
 mod silent;
 
 use std::sync::Arc;
 
+pub use between::Between;
 use rustc_hash::FxHashSet;
 
 use super::{
@@ -27,6 +29,7 @@ pub struct Scope {
     /// The same by identity, for events and findings.
     port_ids: FxHashSet<PortId>,
     guids: FxHashSet<Guid>,
+    between: Between,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -73,6 +76,7 @@ impl Scope {
             nodes: vec![Membership::Outside; topology.node_count()],
             port_ids: FxHashSet::default(),
             guids: FxHashSet::default(),
+            between: Between::default(),
         };
         let far_switch =
             |port: &Port| port.last_peer().map(|far| topology[far].node).filter(|&node| topology[node].is_switch());
@@ -96,6 +100,7 @@ impl Scope {
         for port in silent::doubtful_ports(topology, hosts, &named, &leaves) {
             scope.add_link(topology, port);
         }
+        scope.between = Between::new(&scope, topology, hosts, &named, &leaves);
         scope
     }
 
@@ -112,6 +117,10 @@ impl Scope {
 
     pub fn hostlist(&self) -> &Hostlist {
         &self.hostlist
+    }
+
+    pub fn between(&self) -> &Between {
+        &self.between
     }
 
     /// False once the topology has changed, when a new scope is needed.
@@ -173,6 +182,12 @@ impl Scope {
         finding.ends.is_empty() && finding.affected.is_empty()
             || finding.ends.iter().any(|&end| self.contains_end(end))
             || finding.affected.iter().any(|guid| self.guids.contains(guid))
+            || finding.waiting.iter().any(|port| self.port_ids.contains(port))
+    }
+
+    /// Whether it is listed at all: as the scope's own, or as between its hosts.
+    pub fn lists_finding(&self, finding: &Finding) -> bool {
+        self.admits_finding(finding) || self.between.admits_finding(finding)
     }
 
     pub fn contains_end(&self, end: End) -> bool {
@@ -230,12 +245,24 @@ impl Snapshot {
                 || compares(finding) && finding.ends.iter().any(is_planned_for_scope)
         };
         let findings = Arc::new(self.findings.iter().filter(|finding| admits(finding)).cloned().collect());
+        let is_between = |finding: &&Finding| scope.between.admits_finding(finding) && !admits(finding);
+        let findings_between = Arc::new(self.all_findings().filter(is_between).cloned().collect());
         let incidents = Arc::new(self.incidents.iter().filter(|incident| admits(&incident.finding)).cloned().collect());
-        Self { findings, incidents, scope: Some(scope), ..self.clone() }
+        Self { findings, findings_between, incidents, scope: Some(scope), ..self.clone() }
     }
 
     pub fn in_scope(&self, port: PortIndex) -> bool {
         self.scope.as_ref().is_none_or(|scope| scope.contains(port))
+    }
+
+    /// Whether it is in scope, or between the scope's hosts.
+    pub fn is_judged(&self, port: PortIndex) -> bool {
+        self.scope.as_ref().is_none_or(|scope| scope.contains(port) || scope.between.contains(port))
+    }
+
+    /// The scope's own, and then those between its hosts.
+    pub fn all_findings(&self) -> impl Iterator<Item = &Finding> + Clone {
+        self.findings.iter().chain(self.findings_between.iter())
     }
 
     /// The listed ports in scope.
@@ -283,6 +310,7 @@ mod tests {
             ends,
             hosts: None,
             affected: Vec::new(),
+            waiting: Vec::new(),
             summary: text.clone(),
             text: text.clone(),
             evidence: Vec::new(),

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     EarlierLook, Feed, Finding, FindingId, History, Incident, Managers, Now, PortId, Reading, Readings, Severity, Text,
-    Topology, adapters::LocalAdapters, hosts::Hosts, physical::Physical, plan::PlanMatch, scope::Scope,
-    verification::Verification,
+    Topology, adapters::LocalAdapters, hosts::Hosts, physical::Physical, plan::PlanMatch, route::Forwarding,
+    scope::Scope, verification::Verification, waiting::Ticks,
 };
 use crate::wire::{Counter, Guid, Lid, trap::TrapNumber};
 
@@ -31,9 +31,14 @@ pub struct Snapshot {
     pub readings: Readings,
     pub history: History,
     pub physical: Arc<Physical>,
+    pub ticks: Ticks,
+    /// As much as the routes that were asked for need.
+    pub forwarding: Arc<Forwarding>,
     pub managers: Managers,
     /// Worst first, muted ones included.
     pub findings: Arc<Vec<Finding>>,
+    /// Those outside the scope, on links that can carry traffic between its hosts. They change no status.
+    pub findings_between: Arc<Vec<Finding>>,
     /// What has ended in the last day, the latest first.
     pub incidents: Arc<Vec<Incident>>,
     /// The mutes in force that no finding has.

@@ -39,6 +39,9 @@ pub fn is_dump(path: &Path) -> bool {
 /// Of a folder, the modules are read too.
 pub fn read(path: &Path) -> Result<Snapshot, FileError> {
     let database = if path.is_dir() { path.join(DATABASE) } else { PathBuf::from(path) };
+    if path.is_dir() && !database.exists() {
+        return Err(FileError::content(path, format!("a directory without ibdiagnet's {DATABASE}")));
+    }
     let text = read_unpacked(&database, SIZE_LIMIT)?;
     let mut snapshot = parse(&text, time_of(&database, &text)).map_err(|fault| fault.in_file(&database))?;
     drop(text);

@@ -94,6 +94,8 @@ pub struct Candidate {
     pub linger: Duration,
     /// Further sites where it explains the symptoms of its kind.
     pub covers: Vec<FaultSite>,
+    /// Of congestion: see [`Finding::waiting`].
+    pub waiting: Vec<PortId>,
     pub describe: Arc<dyn Fn(&Facts) -> Wording + Send + Sync>,
 }
 
@@ -115,6 +117,7 @@ impl Candidate {
             delay: Duration::ZERO,
             linger: Duration::ZERO,
             covers: Vec::new(),
+            waiting: Vec::new(),
             describe: Arc::new(describe),
         }
     }
@@ -151,6 +154,7 @@ impl Candidate {
             ends: self.ends.clone(),
             hosts: wording.hosts.map(Text::from).or(host),
             affected: wording.affected,
+            waiting: self.waiting.clone(),
             summary: wording.summary.into(),
             text: wording.text.into(),
             evidence: wording.evidence.into_iter().map(Text::from).collect(),

@@ -12,7 +12,6 @@ use super::{
 };
 use crate::fabric::{FindingKind, Incident, Text};
 
-const KEPT_FOR: Duration = Duration::from_secs(30 * 86_400);
 const MOST_INCIDENTS: usize = 1000;
 /// Of how many links one incident lists the errors.
 const MOST_DETAILED_LINKS: usize = 8;
@@ -75,9 +74,9 @@ impl IncidentLog {
     }
 
     /// Of too many, the excused and the mild go first, and of those the oldest.
-    pub fn expire(&mut self, now: Timestamp) {
+    pub fn expire(&mut self, now: Timestamp, kept_for: Duration) {
         let count = self.entries.len();
-        self.entries.retain(|entry| entry.incident.closed.is_some_and(|closed| between(closed, now) < KEPT_FOR));
+        self.entries.retain(|entry| entry.incident.closed.is_some_and(|closed| between(closed, now) < kept_for));
         if self.entries.len() > MOST_INCIDENTS {
             let worth = |incident: &Incident| (incident.excuse.is_none(), incident.finding.severity, incident.closed);
             self.entries.sort_by_key(|entry| Reverse(worth(&entry.incident)));
@@ -132,4 +131,47 @@ impl Entry {
 
 fn is_about_outage(incident: &Incident) -> bool {
     matches!(incident.finding.kind, FindingKind::LinkDown | FindingKind::NodeLost)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fabric::{Finding, FindingId, Severity};
+
+    fn at(second: usize) -> Timestamp {
+        Timestamp::from_second(second as i64).unwrap()
+    }
+
+    fn incident(severity: Severity, second: usize) -> Incident {
+        let finding = Finding {
+            id: FindingId(second.to_string().into()),
+            kind: FindingKind::BadLink,
+            severity,
+            first_seen: at(second),
+            last_seen: at(second),
+            ends: Vec::new(),
+            hosts: None,
+            affected: Vec::new(),
+            waiting: Vec::new(),
+            summary: "errors".into(),
+            text: "errors".into(),
+            evidence: Vec::new(),
+            advice: "reseat".into(),
+            mute: None,
+        };
+        Incident { finding, closed: Some(at(second)), excuse: None }
+    }
+
+    #[test]
+    fn a_full_log_keeps_the_worst_and_the_latest_until_they_are_too_old() {
+        let mut log = IncidentLog::default();
+        log.add(incident(Severity::Critical, 0), Vec::new());
+        (1..=1500).for_each(|second| log.add(incident(Severity::Warning, second), Vec::new()));
+        let closing_times = |log: &IncidentLog| log.since(at(0)).iter().filter_map(|it| it.closed).collect::<Vec<_>>();
+
+        log.expire(at(1500), Duration::from_secs(2000));
+        assert_eq!(closing_times(&log), (502..=1500).rev().chain([0]).map(at).collect::<Vec<_>>());
+        log.expire(at(1500), Duration::from_secs(2));
+        assert_eq!(closing_times(&log), [at(1500), at(1499)]);
+    }
 }

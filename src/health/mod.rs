@@ -299,7 +299,7 @@ impl Health {
 
     fn refresh_incidents(&mut self) {
         let log = &mut self.tracker.incidents;
-        log.expire(self.now);
+        log.expire(self.now, self.thresholds.keep_incidents);
         let since = self.now.checked_sub(RECENT).unwrap_or(Timestamp::MIN);
         let (revision, recent) = &self.incidents;
         if *revision != log.revision() || recent.last().is_some_and(|oldest| !oldest.lasted_until(since)) {

@@ -181,7 +181,7 @@ impl Review<'_> {
         let topology = &self.snapshot.topology;
         let with_outage = evidence.ports.iter().filter(|(_, kept)| kept.outage.is_some());
         let ports = with_outage.filter_map(|(&id, _)| topology.port_index(id));
-        let ports: Vec<_> = ports.filter(|&port| self.snapshot.in_scope(port)).collect();
+        let ports: Vec<_> = ports.filter(|&port| self.snapshot.is_judged(port)).collect();
         // The drops of both ends first, since their number decides about the errors.
         for &port in &ports {
             self.release(evidence, port, |outage| {

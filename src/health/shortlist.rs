@@ -33,7 +33,9 @@ impl Causes {
 }
 
 pub fn shortlist(facts: &Facts, causes: &Causes, mut candidates: Vec<Candidate>) -> Vec<Candidate> {
-    candidates.retain(|it| !causes.explain(it.kind, &it.site) && !is_outside_scope(facts, it));
+    // The finding that explains a link's waits does not tell the ports behind it why they wait.
+    let is_symptom = |it: &Candidate| causes.explain(it.kind, &it.site) && it.waiting.len() < 2;
+    candidates.retain(|it| !is_symptom(it) && !is_outside_scope(facts, it));
     candidates.sort_unstable_by(|a, b| {
         let order = a.kind.cmp(&b.kind).then(b.severity.cmp(&a.severity));
         order.then(b.weight.total_cmp(&a.weight)).then_with(|| a.site.cmp(&b.site))
@@ -51,9 +53,10 @@ pub fn shortlist(facts: &Facts, causes: &Causes, mut candidates: Vec<Candidate>)
 /// Links outside the scope must not use up the room for findings.
 fn is_outside_scope(facts: &Facts, candidate: &Candidate) -> bool {
     let Some(scope) = &facts.snapshot.scope else { return false };
+    let mut ends = candidate.ends.iter().copied().chain(candidate.waiting.iter().map(|&port| port.into()));
     matches!(candidate.site, FaultSite::Link(..))
         && !candidate.kind.compares_cabling()
-        && !candidate.ends.iter().any(|&end| scope.contains_end(end))
+        && !ends.any(|end| scope.contains_end(end) || scope.between().contains_end(end))
 }
 
 fn overflow(worst: &Candidate, rest: &[Candidate]) -> Candidate {

@@ -53,14 +53,16 @@ pub struct Thresholds {
     pub training: Duration,
     /// How long a link that has come up may take to become active, and a silent node must answer again.
     pub settle: Duration,
-    /// PortXmitWait ticks a second below which no port is congested.
-    pub congestion_floor: f64,
+    /// PortXmitWait ticks a second below which no port is congested. Without it, the floor is a share of the time.
+    pub congestion_floor: Option<f64>,
     /// How many times the wait of a typical busy port stands out.
     pub congestion_factor: f64,
     /// The most `congested` findings at a time.
     pub congestion_listed: usize,
     /// A link that carries less is idle, and cannot be verified.
     pub verify_traffic: BytesPerSecond,
+    /// How long a closed finding stays in the log of incidents.
+    pub keep_incidents: Duration,
     pub(super) physical: PhysicalLimits,
     limits: [Limits; Counter::COUNT],
     /// Those of FECUncorrectableBlockCounter from HDR on: none, unless the config gives some. Many such links
@@ -74,10 +76,11 @@ impl Default for Thresholds {
             quiet: 15 * MINUTE,
             training: 10 * SECOND,
             settle: 30 * SECOND,
-            congestion_floor: 100_000.0,
+            congestion_floor: None,
             congestion_factor: 10.0,
             congestion_listed: 3,
             verify_traffic: BytesPerSecond(10e6),
+            keep_incidents: 30 * 24 * HOUR,
             physical: PhysicalLimits::default(),
             limits: std::array::from_fn(|row| default_limits(Counter::ALL[row])),
             fec_limits_from_hdr: Limits::default(),
@@ -173,7 +176,7 @@ impl Thresholds {
             "quiet" => self.quiet = duration(value)?,
             "training" => self.training = duration(value)?,
             "settle" => self.settle = duration(value)?,
-            "congestion_floor" => self.congestion_floor = number(value)?,
+            "congestion_floor" => self.congestion_floor = Some(number(value)?),
             "congestion_factor" => self.congestion_factor = number(value)?,
             "congestion_listed" => self.congestion_listed = number(value)? as usize,
             "verify_traffic" => self.verify_traffic = BytesPerSecond(number(value)?),

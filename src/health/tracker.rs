@@ -115,6 +115,15 @@ impl Tracker {
         for candidate in known {
             let mut open = OpenFinding::of(facts, candidate);
             let Some(earlier) = before.remove(&open.finding.id) else { continue };
+            // A switch that passes queries on again still explains the nodes behind it, until they have been asked.
+            let is_recovering = earlier.finding.kind == FindingKind::Unanswered
+                && !earlier.covers.is_empty()
+                && open.covers.is_empty()
+                && earlier.held_until.is_some_and(|until| facts.now < until);
+            if is_recovering {
+                before.insert(earlier.finding.id.clone(), earlier);
+                continue;
+            }
             open.finding.first_seen = open.finding.first_seen.min(earlier.finding.first_seen);
             open.worst = open.worst.max(earlier.worst);
             if earlier.restored {

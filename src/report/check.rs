@@ -93,19 +93,26 @@ pub fn write_own_host(out: &mut dyn Write, host: &OwnHost, snapshot: &Snapshot, 
     writeln!(out, "{}", coverage.conclusion(snapshot))
 }
 
-/// The open ones, the muted ones, and those that have ended.
+/// The open ones, the muted ones, those between the scope's hosts, and those that have ended.
 fn write_findings(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
-    for finding in snapshot.findings.iter().filter(|finding| finding.mute.is_none()) {
-        writeln!(out, "{} {}: {}", finding.severity.name().to_uppercase(), finding.kind, finding.text)?;
-        write_evidence(out, finding)?;
-        writeln!(out, "    To do: {}\n    Id: {}\n", finding.advice, finding.id.0)?;
-    }
-    for finding in snapshot.findings.iter() {
-        let Some(mute) = &finding.mute else { continue };
-        let until = mute.until.map_or("for good".into(), |until| until.strftime("until %F %R UTC").to_string());
-        writeln!(out, "muted {}: {}\n    By {} {until}: {}\n", finding.kind, finding.text, mute.user, mute.reason)?;
+    let (muted, open): (Vec<_>, Vec<_>) = snapshot.findings.iter().partition(|finding| finding.mute.is_some());
+    open.into_iter().chain(muted).try_for_each(|finding| write_finding(out, finding))?;
+    for finding in snapshot.findings_between.iter() {
+        write!(out, "Between these hosts: ")?;
+        write_finding(out, finding)?;
     }
     write_incidents(out, &snapshot.incidents)
+}
+
+pub(super) fn write_finding(out: &mut dyn Write, finding: &Finding) -> io::Result<()> {
+    if let Some(mute) = &finding.mute {
+        let until = mute.until.map_or("for good".into(), |until| until.strftime("until %F %R UTC").to_string());
+        writeln!(out, "muted {}: {}", finding.kind, finding.text)?;
+        return writeln!(out, "    By {} {until}: {}\n", mute.user, mute.reason);
+    }
+    writeln!(out, "{} {}: {}", finding.severity.name().to_uppercase(), finding.kind, finding.text)?;
+    write_evidence(out, finding)?;
+    writeln!(out, "    To do: {}\n    Id: {}\n", finding.advice, finding.id.0)
 }
 
 fn write_evidence(out: &mut dyn Write, finding: &Finding) -> io::Result<()> {

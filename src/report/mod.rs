@@ -11,6 +11,8 @@ pub mod hook;
 pub mod incidents;
 pub mod links;
 pub mod metrics;
+pub mod path;
 pub mod spreadsheet;
 pub mod ticket;
+mod uplinks;
 pub mod verify;

@@ -35,6 +35,8 @@ impl Ticket<'_> {
             lines.push(format!("{title}: {}", describe_end(snapshot, end)));
             lines.extend(parts(snapshot, end));
         }
+        let loss = ends.first().and_then(|&end| super::uplinks::loss(snapshot, end));
+        lines.extend(loss.map(|loss| format!("If pulled: {loss}")));
         if let Some(hosts) = hosts {
             lines.push(format!("Hosts: {hosts}"));
         } else if ends.is_empty()

@@ -108,6 +108,7 @@ impl World {
         if let Some(master) = master {
             assign_lids(&mut self.topology);
             self.managers.announced_lid = self.topology[master].lid;
+            self.tables.reroute(&self.topology);
         }
         self.find_routes();
 

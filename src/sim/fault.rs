@@ -220,6 +220,12 @@ pub enum Fault {
     StopSm {},
     /// As if no SM had ever run: every link is in Init and no port has a LID.
     NoSm {},
+    /// Fixes a switch's exit for the LIDs of the port `to`, whatever the SM does later. 255 is no route.
+    Route {
+        node: String,
+        to: String,
+        exit: u8,
+    },
     /// Whether the SM reports the changes that it sees. `Trap` and `Storm` are sent regardless.
     Traps {
         on: bool,

@@ -165,6 +165,12 @@ impl World {
                 self.managers.master().into_iter().for_each(|port| self.stop_managers_on(self.topology[port].node));
             }
             Fault::NoSm {} => self.unconfigure(),
+            Fault::Route { ref node, ref to, exit } => {
+                let destination = self.topology.addressed_port(self.one_port(to)?);
+                self.each_node(node, |world, node| {
+                    _ = world.tables.forced.insert((node, destination), PortNumber(exit))
+                })?;
+            }
             Fault::Traps { on } => self.managers.traps_off = !on,
             Fault::Trap { ref port, number } => {
                 self.each_port(port, |world, port| world.report(&world.notice(number.map(TrapNumber), port)))?;

@@ -9,6 +9,7 @@ mod delivery;
 mod demo;
 mod fat_tree;
 mod fault;
+mod forwarding;
 mod healthy;
 mod inject;
 mod manager;

@@ -15,6 +15,7 @@ use crate::{
 };
 
 const FULL_MEMBER: u16 = 0xffff;
+const TICK: u8 = 7;
 const REDIRECT_QP: u32 = 0x51;
 const REDIRECT_QKEY: u32 = 0x8001_0051;
 
@@ -95,6 +96,10 @@ impl World {
         let block = match (Block::of(request.attribute()).filter(|&block| agent.has(block)), agent, one_port) {
             (Some(block), ..) if is_get || request.method() == Method::SET => block,
             (None, Agent::Mlx5, _) if is_get => Block::Counters,
+            (None, Agent::Modern, Some(_)) if is_get && request.attribute() == pma::SAMPLES_CONTROL => {
+                pma::emit_tick(TICK, out);
+                return Ok(());
+            }
             (None, Agent::Modern, Some(port)) if is_get && request.attribute() == pma::EXTENDED_SPEEDS_COUNTERS => {
                 let layout = FecLayout::of(self.fec_mode(port), capabilities).ok_or(Status::UNSUPPORTED)?;
                 let sample = self.counters.sample(&self.topology, port, self.now);

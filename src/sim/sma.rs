@@ -37,7 +37,11 @@ impl World {
             smp::NODE_INFO => self.node_info(entry, quirks).emit(out),
             smp::NODE_DESCRIPTION => smp::emit_description(&node.description, out),
             smp::SWITCH_INFO if node.is_switch() => {
-                SwitchInfo { enhanced_port_zero: node.enhanced_port_zero }.emit(out)
+                SwitchInfo { enhanced_port_zero: node.enhanced_port_zero, highest_lid: self.tables.highest_lid }
+                    .emit(out)
+            }
+            smp::FORWARDING_TABLE if node.is_switch() => {
+                self.tables.emit_block(self.topology[entry].node, request.modifier(), out)
             }
             smp::PORT_INFO => self.port_info(asked()?).emit(out),
             smp::SM_INFO => self.sm_info(self.topology.addressed_port(entry)).ok_or(Status::UNSUPPORTED)?.emit(out),

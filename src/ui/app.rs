@@ -12,7 +12,7 @@ use selection::Selection;
 
 use super::{
     Options,
-    details::{self, TicketPage},
+    details::{self, TicketPage, path::PathPage},
     dialog::Dialog,
     header::{self, Present},
     help::{self, Help},
@@ -57,6 +57,8 @@ pub struct App {
     events_seen: u64,
     /// The port that the source was last told is open.
     focus: Option<PortId>,
+    /// The pairs whose routes it was last told to trace.
+    traced: Vec<[PortId; 2]>,
     effects: Vec<Effect>,
 }
 
@@ -67,6 +69,7 @@ struct Layer {
 
 enum Content {
     Detail(Box<Target>),
+    Path(Arc<PathPage>),
     Ticket(Vec<String>),
     Help(Place),
 }
@@ -110,6 +113,7 @@ impl App {
             message: None,
             events_seen: 0,
             focus: None,
+            traced: Vec::new(),
             effects: Vec::new(),
         }
     }
@@ -175,6 +179,7 @@ impl App {
         match self.layers.last().map(|layer| &layer.content) {
             None => self.view.page(),
             Some(Content::Detail(target)) => details::open(&self.view, target),
+            Some(Content::Path(page)) => page.clone(),
             Some(Content::Ticket(lines)) => Arc::new(TicketPage(lines.clone())),
             Some(Content::Help(place)) => Arc::new(Help(*place)),
         }
@@ -189,6 +194,11 @@ impl App {
     }
 
     fn settle(&mut self) {
+        if let Some(Layer { content: Content::Path(page), .. }) = self.layers.last_mut()
+            && !page.fits(&self.view)
+        {
+            *page = Arc::new(PathPage::new(&self.view, page.rails.clone()));
+        }
         let page = self.page();
         let view = self.view.clone();
         let gone = self.selection().settle(page.as_ref(), &view);
@@ -210,7 +220,7 @@ impl App {
     fn detail(&self) -> Option<&Target> {
         match &self.layers.last()?.content {
             Content::Detail(target) => Some(target),
-            Content::Ticket(_) | Content::Help(_) => None,
+            Content::Path(_) | Content::Ticket(_) | Content::Help(_) => None,
         }
     }
 

@@ -11,7 +11,7 @@ use super::{
     widgets::{Column, chart, text},
 };
 use crate::{
-    fabric::{Direction, End, History, Phase, PortIndex, ReadStatus, Severity, Value, units},
+    fabric::{Direction, End, History, Phase, PortIndex, ReadStatus, Severity, Value, units, waiting::Wait},
     wire::{Counter, CounterSet, PhysicalState, PortState, link::BytesPerSecond},
 };
 
@@ -57,7 +57,7 @@ impl Field {
             Self::Packets(Direction::Receive) => "Rx pkt/s",
             Self::Use => "Use",
             Self::UseBar => "",
-            Self::Wait => "Wait/s",
+            Self::Wait => "Wait",
             Self::Trend => "Trend",
             Self::Rate => "Link",
             Self::Number => "Port",
@@ -73,12 +73,13 @@ impl Field {
 }
 
 /// What the marks in cells mean, for the help.
-pub fn legend(view: &View) -> [(String, &'static str); 7] {
+pub fn legend(view: &View) -> [(String, &'static str); 8] {
     [
         (view.theme.glyphs().dot.into(), "No error counter is rising"),
         (format!("{}255", view.theme.glyphs().at_least), "The counter is stuck at its top: at least this"),
         ("stuck".into(), "So it shows no rise until it is reset"),
         ("~12".into(), "Stale: the value when the port last answered"),
+        ("~0.3%".into(), "A wait, as an estimated share of the time"),
         ("?".into(), "Not known: no answer, or not yet read twice"),
         ("n/a".into(), "The port does not have this counter"),
         ("-".into(), "Not asked for; details are read once the port is open"),
@@ -147,7 +148,7 @@ pub fn port_cell(view: &View, index: PortIndex, field: Field, amount: Amount, wi
             Some(share) => theme.span(Tone::load(share), chart::bar(theme, share, width)),
             None => Span::default(),
         },
-        Field::Wait => counter_cell(view, end_that_waits(view, index), Counter::PortXmitWait, Amount::Rate),
+        Field::Wait => wait(view, end_that_waits(view, index)),
         Field::Trend => trend(view, index, width),
         Field::Rate => Span::raw(port.link.rate_name().unwrap_or_default()),
         Field::Number => Span::raw(port.number.to_string()),
@@ -174,8 +175,16 @@ fn peer(view: &View, index: PortIndex, width: usize) -> Span<'static> {
     }
 }
 
+/// As a share of the time, or else in ticks.
+fn wait(view: &View, port: PortIndex) -> Span<'static> {
+    match Wait::latest(&view.snapshot, port) {
+        Some(wait) if wait.ticks_per_second > 0.0 => Span::raw(wait.brief()),
+        _ => counter_cell(view, port, Counter::PortXmitWait, Amount::Rate),
+    }
+}
+
 pub fn end_that_waits(view: &View, port: PortIndex) -> PortIndex {
-    let wait = |end: PortIndex| view.snapshot.readings[end].rate(Counter::PortXmitWait);
+    let wait = |end: PortIndex| Wait::latest(&view.snapshot, end).map(|wait| wait.weight);
     view.snapshot.topology[port].peer.filter(|&peer| wait(peer) > wait(port).or(Some(0.0))).unwrap_or(port)
 }
 

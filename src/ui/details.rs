@@ -1,9 +1,10 @@
-//! What Enter opens: a port, a switch, a host, the events of one cause, or words alone.
+//! What Enter opens: a port, a switch, a host, a path, the events of one cause, or words alone.
 
 mod counters;
 pub mod faceplate;
 pub mod host;
 pub mod optics;
+pub mod path;
 pub mod port;
 pub mod story;
 pub mod switch;

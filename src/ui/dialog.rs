@@ -26,6 +26,7 @@ pub enum Dialog {
 pub enum Purpose {
     Filter,
     Scope,
+    Trace,
     Mute {
         finding: Box<Finding>,
         for_good: bool,
@@ -104,6 +105,7 @@ impl Dialog {
         let question = match purpose {
             Purpose::Filter => "Filter: /".to_owned(),
             Purpose::Scope => "Scope, as gpu[01-16],leaf7: ".to_owned(),
+            Purpose::Trace => "Path between, as gpu01 gpu02: ".to_owned(),
             Purpose::Mute { finding, for_good } => {
                 format!("Mute this {} {}. Reason: ", finding.kind, if *for_good { "for good" } else { "for a day" })
             }

@@ -13,7 +13,7 @@ use super::{
         text,
     },
 };
-use crate::fabric::{Direction, PortIndex, Severity, SweepRecord, units};
+use crate::fabric::{Direction, PortIndex, Severity, SweepRecord, units, waiting::Wait};
 
 /// A graph that is scaled to its peak stays clear of its heading.
 const HEADROOM: f64 = 1.15;
@@ -111,7 +111,13 @@ fn errors(view: &View, samples: Vec<Option<f64>>, is_critical: bool) -> Titled {
 pub fn waits(view: &View, port: PortIndex) -> Titled {
     let waiting = cells::end_that_waits(view, port);
     let samples = view.snapshot.history.sweeps().map(|sweep| sweep.load(waiting).wait_rate()).collect();
-    counts(view, "Wait", samples, Tone::Load(Shade::Full))
+    let tone = Tone::Load(Shade::Full);
+    let mut graph = counts(view, "Wait", samples, tone);
+    if let Some(wait) = Wait::latest(&view.snapshot, waiting).filter(|wait| wait.share > Some(0.0)) {
+        graph.now = view.theme.span(tone, wait.brief());
+        graph.scale = format!("peak {}", Wait::new(&view.snapshot, waiting, chart::peak(&graph.graph.samples)).brief());
+    }
+    graph
 }
 
 fn counts(view: &View, title: &'static str, samples: Vec<Option<f64>>, tone: Tone) -> Titled {

@@ -20,6 +20,7 @@ pub(super) enum Action {
     Back,
     Filter,
     Scope,
+    Trace,
     Pause,
     Copy,
     Ticket,
@@ -66,6 +67,7 @@ pub(super) enum Place {
     Port,
     Switch,
     Host,
+    Path,
     /// The events of one cause.
     Cause,
     /// A finding or an event that has no place in the fabric.
@@ -89,6 +91,10 @@ impl Place {
                 "Its cages in the order of their labels, a cell for each port, and its ports as a table.",
             )),
             Host => Some(("A host", "Its adapters, each with the switch port that it is cabled to.")),
+            Path => Some((
+                "A path",
+                "The static routes between two hosts, link by link. The rail in the worst trouble is first.",
+            )),
             Cause => Some(("One cause", "The events that one row of the feed stands for, oldest first.")),
             Note | Text => Some(("This page", "Esc goes back.")),
             _ => None,
@@ -118,7 +124,7 @@ impl Places {
             OutsidePrompts => !matches!(place, Prompt | MutePrompt),
             Screens => Selections.contain(place) || matches!(place, Report | Text),
             Panes => matches!(place, Overview | Errors | Table | Events | Map | Grid | Report),
-            Lists => matches!(place, Overview | Errors | Table | Events | Map | Grid | Switch | Host | Cause),
+            Lists => matches!(place, Overview | Errors | Table | Events | Map | Grid | Switch | Host | Path | Cause),
             Selections => Lists.contain(place) || matches!(place, Port | Note),
             Only(places) => places.contains(&place),
         }
@@ -165,7 +171,7 @@ impl Binding {
     /// Whether it acts on what a page shows, unlike the keys for moving and for the program.
     pub(super) fn is_particular(&self) -> bool {
         matches!(self.places, Only(_) | Lists | Selections)
-            || matches!(self.action, Action::Filter | Action::Back | Action::Scope)
+            || matches!(self.action, Action::Filter | Action::Back | Action::Scope | Action::Trace)
     }
 
     fn has(&self, key: &str) -> bool {
@@ -199,6 +205,7 @@ pub const SECTIONS: &[Section] = &[
         bind("Esc", Screens, Action::Back, "Go back; in a pane, clear its filter").hint("back"),
         bind("/", Screens, Action::Filter, "Filter by name, hostlist, GUID or LID, or pick a port").hint("filter"),
         bind("n", Panes, Action::Scope, "Scope every pane to a hostlist; an empty one ends it").needs(Need::Fabric),
+        bind("P", Screens, Action::Trace, "Show the path between two hosts").needs(Need::Live),
         bind("o", Only(&[Port]), Action::OtherEnd, "Cross to the other end of the link").hint("other end"),
         bind("u", Only(&[Overview, Errors, Table, Events, Grid, Port]), Action::OpenNode, "Open the port's switch or host"),
     ] },
@@ -221,7 +228,7 @@ pub const SECTIONS: &[Section] = &[
         bind("t", Selections, Action::Ticket, "Copy and show the text for a ticket").hint("ticket"),
         bind("X", Selections, Action::Reset, "Reset the port's counters, after asking").hint("reset").needs(Need::Writable),
         bind("V", Only(&[Port]), Action::Verify, "Verify the link, or stop and give the verdict so far").hint("verify").needs(Need::Live),
-        bind("m", Only(&[Overview, Port, Switch, Host, Note]), Action::Mute, "Mute the finding, or unmute it").hint("mute").needs(Need::Present),
+        bind("m", Only(&[Overview, Port, Switch, Host, Path, Note]), Action::Mute, "Mute the finding, or unmute it").hint("mute").needs(Need::Present),
         bind("R", Selections, Action::Repair, "Mark the link as repaired, after asking").needs(Need::Present),
         bind("c", Selections, Action::Copy, "Copy its name and GUID, or its text").hint("copy"),
     ] },

@@ -59,7 +59,7 @@ pub struct View {
     page_snapshot: Arc<Snapshot>,
     /// The worst finding for each port and for each node as a whole. A muted one counts as information.
     trouble: Arc<FxHashMap<End, Severity>>,
-    unscoped: Arc<Snapshot>,
+    pub unscoped: Arc<Snapshot>,
     scope: Option<ScopeCache>,
     /// What the parts above were made from.
     stamp: Option<Stamp>,
@@ -94,7 +94,7 @@ struct PageStamp {
 impl Stamp {
     fn of(snapshot: &Snapshot) -> Self {
         let mut hasher = FxHasher::default();
-        for finding in snapshot.findings.iter() {
+        for finding in snapshot.all_findings() {
             (&finding.id, finding.severity, &finding.text, finding.mute.is_some()).hash(&mut hasher);
         }
         for incident in snapshot.incidents.iter() {
@@ -306,9 +306,13 @@ impl View {
         let is_about = |finding: &Finding, at: End| {
             let is_here =
                 |end: &End| end.guid == at.guid && (end.port == at.port || end.port.is_none() || at.port.is_none());
-            finding.ends.iter().any(|end| is_here(end) || Some(*end) == far) || finding.affected.contains(&at.guid)
+            finding.ends.iter().any(|end| is_here(end) || Some(*end) == far)
+                || finding.affected.contains(&at.guid)
+                || at.port_id().is_some_and(|port| finding.waiting.contains(&port))
         };
-        let all = self.snapshot.findings.iter();
+        // A path, or the far end of a link, can lead out of the scope.
+        let is_outside = self.port_of(target).is_some_and(|port| !self.snapshot.in_scope(port));
+        let all = if is_outside { &self.unscoped } else { &self.snapshot }.all_findings();
         let mut found: Vec<&Finding> =
             all.filter(|finding| is_own(finding) || target.end.is_some_and(|at| is_about(finding, at))).collect();
         found.sort_by_key(|finding| (!is_own(finding), finding.mute.is_some()));

@@ -10,14 +10,18 @@ use super::{
 };
 
 pub const CLASS_PORT_INFO: Attribute = Attribute(0x0001);
+pub const SAMPLES_CONTROL: Attribute = Attribute(0x0010);
 pub const EXTENDED_SPEEDS_COUNTERS: Attribute = Attribute(0x001f);
 
 const PORT_SELECT: Field = Field::at(1, 8);
 const COUNTER_SELECT: Field = Field::at(2, 16);
+const TICK: Field = Field::at(2, 8);
+const SAMPLE_WIDTH: Field = Field::bits(3, 2, 0);
 
 pub(super) fn attribute_name(attribute: Attribute) -> Option<&'static str> {
     match attribute {
         CLASS_PORT_INFO => Some("ClassPortInfo"),
+        SAMPLES_CONTROL => Some("PortSamplesControl"),
         EXTENDED_SPEEDS_COUNTERS => Some("PortExtendedSpeedsCounters"),
         _ => Block::of(attribute).map(Block::name),
     }
@@ -35,6 +39,19 @@ pub fn get(attribute: Attribute, port: PortNumber) -> Mad {
 /// Whether a counter attribute is about some other port than `port`.
 pub fn names_another_port(mad: MadView<'_>, port: PortNumber) -> bool {
     mad.class() == Class::PMA && mad.attribute() != CLASS_PORT_INFO && selected_port(mad.payload()) != port
+}
+
+/// From PortSamplesControl. `None` where it is blank, as from an agent that sends its PortCounters instead.
+pub fn parse_tick(payload: &[u8]) -> Result<Option<u8>, WireError> {
+    require("PortSamplesControl", payload, SAMPLE_WIDTH.end())?;
+    let tick = TICK.u8(payload);
+    Ok((tick > 0 || SAMPLE_WIDTH.u8(payload) > 0).then_some(tick))
+}
+
+pub fn emit_tick(tick: u8, payload: &mut [u8]) {
+    const BITS_32: u8 = 4;
+    TICK.set(payload, tick);
+    SAMPLE_WIDTH.set(payload, BITS_32);
 }
 
 pub fn selected_port(payload: &[u8]) -> PortNumber {

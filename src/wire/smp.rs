@@ -24,6 +24,7 @@ pub(super) fn attribute_name(attribute: Attribute) -> Option<&'static str> {
         NODE_INFO => "NodeInfo",
         SWITCH_INFO => "SwitchInfo",
         PORT_INFO => "PortInfo",
+        FORWARDING_TABLE => "LinearForwardingTable",
         SM_INFO => "SMInfo",
         PORT_INFO_EXTENDED => "PortInfoExtended",
         MELLANOX_PORT_INFO => "MlnxExtendedPortInfo",
@@ -48,6 +49,13 @@ pub fn parse_forwarding(block: &[u8], lid: Lid) -> Result<Option<PortNumber>, Wi
     require("LinearForwardingTable", block, PAYLOAD_BYTES)?;
     let exit = PortNumber(block[usize::from(lid.0) % PAYLOAD_BYTES]);
     Ok((exit != PortNumber::ALL).then_some(exit))
+}
+
+pub fn emit_forwarding(block: u32, payload: &mut [u8], mut exit: impl FnMut(Lid) -> Option<PortNumber>) {
+    let lids = u64::from(block) * PAYLOAD_BYTES as u64..;
+    for (slot, lid) in payload.iter_mut().take(PAYLOAD_BYTES).zip(lids) {
+        *slot = u16::try_from(lid).ok().and_then(|lid| exit(Lid(lid))).unwrap_or(PortNumber::ALL).0;
+    }
 }
 
 pub fn emit_description(text: &str, payload: &mut [u8]) {
@@ -120,17 +128,24 @@ impl NodeInfo {
 pub struct SwitchInfo {
     /// Whether port 0 has counters.
     pub enhanced_port_zero: bool,
+    /// Where its forwarding table ends.
+    pub highest_lid: Lid,
 }
 
 impl SwitchInfo {
+    const HIGHEST_LID: Field = Field::at(6, 16);
     const ENHANCED_PORT_ZERO: Field = Field::bits(16, 3, 3);
 
     pub fn parse(payload: &[u8]) -> Result<Self, WireError> {
         require("SwitchInfo", payload, Self::ENHANCED_PORT_ZERO.end())?;
-        Ok(Self { enhanced_port_zero: Self::ENHANCED_PORT_ZERO.flag(payload) })
+        Ok(Self {
+            enhanced_port_zero: Self::ENHANCED_PORT_ZERO.flag(payload),
+            highest_lid: Lid(Self::HIGHEST_LID.u16(payload)),
+        })
     }
 
     pub fn emit(&self, payload: &mut [u8]) {
+        Self::HIGHEST_LID.set(payload, self.highest_lid.0);
         Self::ENHANCED_PORT_ZERO.set(payload, self.enhanced_port_zero);
     }
 }

@@ -23,7 +23,10 @@ use crate::{
     engine::{Engine, ResetOutcome, Sent},
     fabric::{
         Event, Moment, Origin, PortId, PortIndex, Replies, Reply, Request, ResetOrder, Snapshot, Source, SweepSummary,
-        Topology, physical::Extent, scope::ScopeCache,
+        Topology,
+        path::{Path, Rails},
+        physical::Extent,
+        scope::ScopeCache,
     },
     transport::{Clock, Transport, TransportError},
     wire::{CounterSet, Guid},
@@ -43,6 +46,8 @@ const LONGEST_CLOSE: Duration = Duration::from_secs(1);
 const READ_ONLY: &str = "resets are switched off by --read-only";
 /// With trouble everywhere, only the worst of it has its firmware asked.
 const MOST_SUSPECTS: usize = 256;
+/// Each switch along a chain of waits takes two.
+const MOST_SWEEPS_TO_FOLLOW: usize = 8;
 /// Bounds what is kept for a caller that never takes its events.
 const MOST_KEPT_EVENTS: usize = 100_000;
 
@@ -148,6 +153,45 @@ impl Collector {
         self.engine.select(Box::new(ports));
     }
 
+    /// Polls the links between the hosts of `Setup::nodes` too. Call it after discovery.
+    pub fn select_between_hosts(&mut self) {
+        let snapshot = self.snapshot();
+        let Some(scope) = &snapshot.scope else { return };
+        let mut scope = ScopeCache::new(scope.hostlist().clone(), snapshot.hosts.rule().clone());
+        self.select(move |topology| {
+            let scope = scope.get(topology);
+            scope.ports().chain(scope.between().ports().iter().copied()).collect()
+        });
+    }
+
+    /// Runs until the routes have been read. From then on, only the ports that the path needs are polled.
+    pub fn watch_path(&mut self, rails: &Rails) -> Result<(), CollectError> {
+        self.limit_sweeps(0);
+        self.engine.trace(rails.pairs.clone());
+        self.run_while(|collector| collector.engine.is_tracing())?;
+        let snapshot = self.snapshot();
+        let ports = Path::ports_to_read(&snapshot, rails).into_iter().map(|port| snapshot.topology.id(port));
+        let ports: Vec<_> = ports.collect();
+        self.select(move |topology| ports.iter().filter_map(|&id| topology.port_index(id)).collect());
+        Ok(())
+    }
+
+    /// Sweeps on while a chain of waits leads out of what has been read.
+    pub fn follow_congestion(&mut self) -> Result<(), CollectError> {
+        for _ in 0..MOST_SWEEPS_TO_FOLLOW {
+            if !self.snapshot().has_waits_to_follow() {
+                break;
+            }
+            self.sweep()?;
+        }
+        Ok(())
+    }
+
+    /// Carries on from the earlier look, and leaves it as it is. Call it before the first sweep.
+    pub fn remember_nothing(&mut self) {
+        self.publisher.run(Publisher::remember_nothing);
+    }
+
     /// The latest that was published.
     pub fn snapshot(&self) -> Arc<Snapshot> {
         self.snapshots.borrow().clone()
@@ -251,6 +295,7 @@ impl Collector {
         match request {
             Request::Focus(port) => self.on_screen = port,
             Request::ReadEveryModule => self.engine.read_every_module(),
+            Request::Trace(pairs) => self.engine.trace(pairs),
             Request::Reset(_) if self.exported.origin.read_only => self.replies.send(Err(READ_ONLY.into())),
             Request::Reset(order) => self.engine.reset(&order.ports, counters_of(&order)),
             Request::Rediscover => {
@@ -406,7 +451,9 @@ impl Collector {
             self.awaits_memory = false;
             self.limit_sweeps(self.sweep_limit);
         }
-        let findings = self.snapshot().findings.clone();
+        let snapshot = self.snapshot();
+        self.engine.select_switches(snapshot.switches_waited_for());
+        let findings = &snapshot.findings;
         let ends = findings.iter().filter(|finding| finding.kind.suspects_hardware()).flat_map(|finding| &finding.ends);
         self.engine.set_suspects(ends.copied().take(MOST_SUSPECTS).collect());
         if let Some(inbox) = &mut self.inbox {

@@ -52,6 +52,8 @@ pub struct Publisher {
     sidecars: Vec<Box<dyn Sidecar>>,
     diagnosis: Option<Diagnosis>,
     memory: Option<Memory>,
+    /// False for a run that only reads the memory.
+    remembers: bool,
     host_rule: HostRule,
     /// The revision of the topology that `draft.hosts` was built from.
     hosts_revision: u64,
@@ -72,6 +74,7 @@ impl Publisher {
             sidecars: Vec::new(),
             diagnosis: setup.diagnosis,
             memory: setup.memory,
+            remembers: true,
             host_rule: setup.host_rule,
             hosts_revision: 0,
             scope: if setup.confine { named.clone() } else { None },
@@ -111,6 +114,10 @@ impl Publisher {
         self.memory.as_mut()?.finish()
     }
 
+    pub fn remember_nothing(&mut self) {
+        self.remembers = false;
+    }
+
     /// Publishes if anything is new. An error says why the program must end.
     pub fn publish(&mut self, update: Update) -> Result<Published, CollectError> {
         let began = Instant::now();
@@ -138,12 +145,17 @@ impl Publisher {
             && diagnosis.update(&mut self.draft, &rises, &mut events)
         {
             self.sidecars.iter_mut().for_each(|sidecar| sidecar.judged(diagnosis));
-            if let Some(memory) = &mut self.memory {
+            if let Some(memory) = self.memory.as_mut().filter(|_| self.remembers) {
                 memory.note(&self.draft, diagnosis);
             }
         }
         if let Some(scope) = &self.draft.scope {
-            events.retain(|event| scope.admits_event(event));
+            // The end of a chain of waits may lie outside the scope that it holds up.
+            let earlier = self.snapshots.borrow().findings.clone();
+            let congestion = earlier.iter().chain(self.draft.findings.iter()).filter(|it| !it.waiting.is_empty());
+            let own: Vec<_> = congestion.filter(|it| scope.admits_finding(it)).map(|it| &it.id).collect();
+            let is_own = |event: &Event| matches!(&event.kind, EventKind::Finding { id, .. } if own.contains(&id));
+            events.retain(|event| scope.admits_event(event) || is_own(event));
         }
         if !events.is_empty() {
             let feed = Arc::make_mut(&mut self.draft.feed);

@@ -64,7 +64,9 @@ pub fn spawn_host_only(sidecars: Vec<Box<dyn Sidecar>>, simulated: bool) -> (Run
     let running = Running::start(move |stop| {
         let clock = Clock::system();
         while !stop.load(Ordering::Relaxed) {
-            for _ in inbox.try_iter().filter(|request| !matches!(request, Request::Focus(_) | Request::ReadEveryModule))
+            for _ in inbox
+                .try_iter()
+                .filter(|request| !matches!(request, Request::Focus(_) | Request::Trace(_) | Request::ReadEveryModule))
             {
                 replies.send(Err("That needs a fabric, and only this host is shown".into()));
             }

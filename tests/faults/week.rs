@@ -5,15 +5,17 @@ use std::time::Duration;
 use allocation_counter::measure;
 use fabrictop::{
     fabric::{Feed, Moment},
+    health::Thresholds,
     sim::{Builder, Fault, Step},
     wire::Counter,
+    workers::diagnosis::Diagnosis,
 };
 
 use super::rig::{Plan, Rig, add, start_sm};
 
 const SPARES: [&str; 3] = ["spare1", "spare2", "spare3"];
 
-/// Two switches and six hosts, where something goes wrong every few seconds. Lost nodes are soon forgotten.
+/// Two switches and six hosts, where something goes wrong every few seconds. Lost nodes and incidents are soon forgotten.
 fn churning() -> Rig {
     let mut fabric = Builder::default();
     let [near, far] = [("near", 6), ("far", 3)].map(|(name, ports)| fabric.switch(name, ports));
@@ -25,6 +27,9 @@ fn churning() -> Rig {
     fabric.cable((near, 3), (far, 3));
     let mut plan = Plan::new(&fabric.topology).with(Fault::Loss { share: 0.01 });
     (plan.setup.engine.interval, plan.setup.engine.keep_lost) = (Duration::from_secs(30), Duration::from_secs(40));
+    let mut thresholds = Thresholds::default();
+    thresholds.keep_incidents = Duration::from_mins(15);
+    plan.setup.diagnosis = Some(Diagnosis::new(thresholds, None).unwrap());
     let churn = [
         (10.0, 97.0, add("far/1", Counter::SymbolErrorCounter, 40)),
         (20.0, 131.0, Fault::Pull { port: "host1".into(), seconds: Some(9.0) }),

@@ -6,6 +6,7 @@ use crate::support::{Lab, PATIENCE, Process, Pty, fabrictop, run, tool};
 use tempfile::TempDir;
 
 const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
+const PLAN: &str = "a_node,a_port,b_node,b_port\nleaf001,1,host0001,mlx5_0\n";
 
 fn cargo(arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO"));
@@ -25,7 +26,8 @@ fn the_example_config_loads_as_it_is_and_with_every_setting_switched_on() {
     let folder = TempDir::new().unwrap();
     // The files that it names stand in for a site's own.
     for named in switched_on.split('"').filter(|text| text.starts_with('/')) {
-        fs::write(folder.path().join(Path::new(named).file_name().unwrap()), "").unwrap();
+        let content = if named.ends_with(".csv") { PLAN } else { "" };
+        fs::write(folder.path().join(Path::new(named).file_name().unwrap()), content).unwrap();
     }
     let local = regex::Regex::new(r#""/[^"]*/"#).unwrap().replace_all(&switched_on, "\"");
     for text in [example.as_str(), &local] {

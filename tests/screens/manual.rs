@@ -74,6 +74,10 @@ fn the_pictures_are_the_demo_s_screens() {
     for (name, keys, size) in [
         ("screenshot", "1", (110, 34)),
         ("traffic", "3", (100, 16)),
+        ("events", "4", (100, 24)),
+        ("cables", "7", (100, 16)),
+        ("path", "P gpu0003 Space gpu0042 Enter", (100, 30)),
+        ("ticket", "t", (100, 30)),
         ("map", "5", (80, 24)),
         ("switch", "5 Enter", (80, 24)),
         ("host", "5 v Enter", (80, 24)),

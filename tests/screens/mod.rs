@@ -8,6 +8,6 @@ mod lists;
 mod manual;
 mod plan;
 mod robustness;
-mod stage;
+pub mod stage;
 mod states;
 mod stories;

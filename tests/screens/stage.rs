@@ -6,7 +6,7 @@ use std::{
 };
 
 use fabrictop::{
-    fabric::{Request, Snapshot},
+    fabric::{Request, Snapshot, path::Rails},
     sim::{self, Control, Simulator, Step},
     transport::Clock,
     ui::{App, Colours, Effect, Options, Theme, keys},
@@ -24,6 +24,8 @@ pub static SWEEPS: LazyLock<[Arc<Snapshot>; 3]> = LazyLock::new(|| {
     let mut collector = collector(sim::demo(clock.clone()), clock);
     [51, 2, 2].map(|seconds| {
         collector.run_for(Duration::from_secs(seconds)).unwrap();
+        let rails = Rails::find(&collector.snapshot(), "gpu0003", "gpu0042").unwrap();
+        collector.request(Request::Trace(rails.pairs));
         collector.snapshot()
     })
 });

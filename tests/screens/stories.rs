@@ -14,7 +14,7 @@ use super::{
     stage::{COLOUR, DEMO, PLAIN, SWEEPS, Stage},
 };
 
-const SCREENS: [(&str, &str); 20] = [
+const SCREENS: [(&str, &str); 21] = [
     ("overview", "1"),
     ("errors", "2"),
     ("traffic", "3"),
@@ -29,6 +29,7 @@ const SCREENS: [(&str, &str); 20] = [
     ("switch_traffic", "5 Enter v"),
     ("host", "5 v Enter"),
     ("cables", "7"),
+    ("path", "P gpu0003 Space gpu0042 Enter"),
     ("port", "Enter"),
     ("port_counters", "Enter a"),
     ("trap", "4 /external Enter Enter"),
@@ -47,7 +48,7 @@ fn the_demo_at_80_by_24() {
 #[test]
 fn the_demo_at_200_by_50() {
     let differs_when_wide =
-        ["overview", "errors", "traffic", "events", "map", "nodes", "switch", "host", "port", "help"];
+        ["overview", "errors", "traffic", "events", "map", "nodes", "switch", "host", "port", "path", "help"];
     for (name, keys) in SCREENS.into_iter().filter(|(name, _)| differs_when_wide.contains(name)) {
         assert_snapshot!(format!("wide_{name}"), Stage::demo((200, 50)).press(keys).text());
     }

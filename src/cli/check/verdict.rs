@@ -16,6 +16,7 @@ const LONGEST_REASON: usize = 200;
 pub struct Verdict {
     devices: Vec<String>,
     findings: Vec<Finding>,
+    findings_between: Vec<Finding>,
     incidents: Vec<Incident>,
     /// Those that give status 1.
     culprits: Vec<Finding>,
@@ -38,6 +39,7 @@ impl Verdict {
         };
         self.devices.push(snapshot.origin.device.to_string());
         self.findings.extend(snapshot.findings.iter().cloned());
+        self.findings_between.extend(snapshot.findings_between.iter().cloned());
         self.incidents.extend(snapshot.incidents.iter().cloned());
         self.culprits.extend(culprits.into_iter().cloned());
         for findings in [&mut self.findings, &mut self.culprits] {
@@ -51,9 +53,11 @@ impl Verdict {
     }
 
     pub fn write_json(&self, out: &mut dyn Write, status: Status) -> io::Result<()> {
-        let Self { findings, incidents, gaps, notes, .. } = self;
+        let Self { findings, findings_between, incidents, gaps, notes, .. } = self;
         let device = &self.devices.join(",");
-        document::write_check(out, &document::Check { status: status as u8, device, findings, incidents, gaps, notes })
+        let check =
+            document::Check { status: status as u8, device, findings, findings_between, incidents, gaps, notes };
+        document::write_check(out, &check)
     }
 
     pub fn write_brief(&self, out: &mut dyn Write) -> io::Result<()> {

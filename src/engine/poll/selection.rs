@@ -1,12 +1,19 @@
 //! Which ports the sweeps read.
 
-use crate::fabric::{PortIndex, Topology};
+use std::collections::BTreeSet;
+
+use crate::{
+    fabric::{PortIndex, Topology},
+    wire::Guid,
+};
 
 /// Chooses the ports to poll, anew whenever the topology changes.
 pub type Selection = Box<dyn FnMut(&Topology) -> Vec<PortIndex> + Send>;
 
 pub struct Selected {
     selection: Selection,
+    /// Read whole, beside the selection.
+    switches: BTreeSet<Guid>,
     switches_only: bool,
     /// Switches first, since they take longest.
     ports: Vec<PortIndex>,
@@ -17,12 +24,19 @@ pub struct Selected {
 impl Selected {
     pub fn new(switches_only: bool) -> Self {
         let every_port = Box::new(|topology: &Topology| topology.counted_ports().collect());
-        Self { selection: every_port, switches_only, ports: Vec::new(), revision: None }
+        Self { selection: every_port, switches: BTreeSet::new(), switches_only, ports: Vec::new(), revision: None }
     }
 
     pub fn replace(&mut self, selection: Selection) {
         self.selection = selection;
         self.revision = None;
+    }
+
+    pub fn set_switches(&mut self, switches: BTreeSet<Guid>) {
+        if self.switches != switches {
+            self.switches = switches;
+            self.revision = None;
+        }
     }
 
     pub fn ports(&self) -> &[PortIndex] {
@@ -39,7 +53,9 @@ impl Selected {
             return Vec::new();
         }
         let mut is_chosen = vec![false; topology.port_slots()];
-        for port in (self.selection)(topology) {
+        let switches = self.switches.iter().filter_map(|&guid| topology.node_index(guid));
+        let of_switches = switches.flat_map(|switch| topology.ports_of(switch)).map(|(port, _)| port);
+        for port in (self.selection)(topology).into_iter().chain(of_switches) {
             is_chosen[port.get()] = self.admits(topology, port);
         }
         let (chosen, left_out): (Vec<_>, Vec<_>) =

@@ -1,6 +1,6 @@
 //! Sweeps: when one begins and ends, and which jobs it makes.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use rustc_hash::FxHashSet;
 
@@ -25,7 +25,7 @@ use crate::{
         Conflict, History, Moment, Now, PortId, PortIndex, ReadStatus, Reading, Readings, Rise, SweepRecord,
         SweepSummary, Topology,
     },
-    wire::CounterSet,
+    wire::{CounterSet, Guid},
 };
 
 /// A port that failed this often in a row is probed, and holds up no more sweeps.
@@ -127,6 +127,10 @@ impl Poller {
 
     pub fn select(&mut self, selection: Selection) {
         self.selected.replace(selection);
+    }
+
+    pub fn select_switches(&mut self, switches: BTreeSet<Guid>) {
+        self.selected.set_switches(switches);
     }
 
     pub fn set_focus(&mut self, ports: Vec<PortId>) {

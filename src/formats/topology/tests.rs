@@ -86,7 +86,7 @@ fn a_fault_is_named_with_its_line() {
         (PLAIN.replace("devid=0x101b", "devid=0x101bb"), 15, "right size"),
         (PLAIN.replace("Switch\t8", "Switch\t255"), 8, "from 1 to 254"),
         (PLAIN.replace("Switch\t8", "Switch\t7"), 12, "has no port 8"),
-        (PLAIN.replace("\"[3]", "\"[5]"), 11, "port 4 is cabled both to"),
+        (PLAIN.replace("\"[3]", "\"[5]"), 11, "lid 9/4 is cabled both to"),
         (PLAIN.replace("\"[4]", "\"[3]"), 10, "cabled to itself"),
         (PLAIN.replace("\"[4]", "\""), 10, "expected the far end"),
         (PLAIN.replace("lid 4 2xHDR", "li\nd 4 2xHDR"), 10, "wrapped"),

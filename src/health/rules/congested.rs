@@ -1,19 +1,22 @@
 //! The few sites where waiting stands out, each traced to the end of its chain.
 
+mod describe;
+
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
 use crate::{
-    fabric::{Direction, FindingKind, NodeIndex, PortIndex, ReadStatus, Topology, units},
+    fabric::{Direction, FindingKind, NodeIndex, PortIndex, ReadStatus, Topology, waiting::Wait},
     health::{
         candidate::{Candidate, FaultSite},
         facts::Facts,
-        wording::Wording,
     },
     wire::Counter,
 };
 
+/// The share of the time below which no port is congested, unless a floor is set in ticks.
+const FLOOR: f64 = 0.001;
 /// Waits are averaged over this many sweeps, so that a moment's burst is not listed.
 const SWEEPS: usize = 5;
 /// Fewer busy ports than this say nothing about what is typical.
@@ -24,119 +27,137 @@ const HYSTERESIS: f64 = 2.0;
 const MOST_HOPS: usize = 8;
 
 #[derive(Clone, Copy)]
-struct Wait {
+struct Waiter {
     port: PortIndex,
-    ticks: f64,
+    wait: Wait,
 }
 
 /// Waits that lead, switch by switch, to the one at the `end`.
 struct Chain {
-    end: Wait,
-    behind: Vec<Wait>,
+    end: Waiter,
+    /// The worst first.
+    behind: Vec<Waiter>,
+    /// From the furthest of those to the end.
+    way: Vec<Waiter>,
+    is_circle: bool,
 }
 
 impl Chain {
+    fn waiters(&self) -> impl Iterator<Item = &Waiter> + Clone {
+        [&self.end].into_iter().chain(&self.behind)
+    }
+
     fn worst(&self) -> f64 {
-        self.behind.iter().map(|wait| wait.ticks).fold(self.end.ticks, f64::max)
+        self.waiters().map(|waiter| waiter.wait.weight).fold(0.0, f64::max)
     }
 }
 
 pub fn candidates(facts: &Facts) -> Vec<Candidate> {
-    let (topology, thresholds) = (facts.topology(), facts.thresholds);
+    let (snapshot, topology, thresholds) = (facts.snapshot, facts.topology(), facts.thresholds);
     // With most of the fabric silent, nothing is known of what is typical.
-    let up = facts.snapshot.ports().filter(|(_, port)| port.is_up());
-    let silent = up.clone().filter(|&(port, _)| facts.snapshot.readings[port].status == ReadStatus::Unanswered).count();
+    let up = snapshot.ports().filter(|(_, port)| port.is_up());
+    let silent = up.clone().filter(|&(port, _)| snapshot.readings[port].status == ReadStatus::Unanswered).count();
     if silent > 0 && 2 * silent > up.count() {
         return Vec::new();
     }
-    let (waits, typical) = waits(facts);
-    let bar = thresholds.congestion_floor.max(typical * thresholds.congestion_factor);
-    let waits: Vec<_> = waits.into_iter().filter(|wait| wait.ticks > 0.0 && wait.ticks * HYSTERESIS >= bar).collect();
-    let mut exits = FxHashMap::<NodeIndex, Vec<Wait>>::default();
-    for &wait in &waits {
-        // The worst two are enough: a chain cannot leave by the port that it came in by.
-        let worst = exits.entry(topology[wait.port].node).or_default();
-        worst.push(wait);
-        worst.sort_by(|a, b| b.ticks.total_cmp(&a.ticks));
-        worst.truncate(2);
-    }
-    let mut chains = BTreeMap::<PortIndex, Chain>::new();
-    for &wait in &waits {
-        let end = end_of_chain(topology, &exits, wait);
-        let chain = chains.entry(end.port).or_insert(Chain { end, behind: Vec::new() });
-        if wait.port != end.port {
-            chain.behind.push(wait);
-        }
-    }
-    let score = |chain: &Chain| {
-        let is_open = facts.is_open(FindingKind::Congested, &FaultSite::link(topology, chain.end.port));
-        if is_open { chain.worst() * HYSTERESIS } else { chain.worst() }
+    let mut waiters = busy_ports(facts);
+    let typical = median(&mut waiters);
+    let stands_out = |&Waiter { wait, .. }: &Waiter, times: f64| {
+        let is_above_floor = match thresholds.congestion_floor {
+            Some(ticks) => wait.ticks_per_second * times >= ticks,
+            None => wait.weight * times >= FLOOR,
+        };
+        let bar = typical.map_or(0.0, |typical| typical.weight * thresholds.congestion_factor);
+        wait.ticks_per_second > 0.0 && is_above_floor && wait.weight * times >= bar
     };
-    let mut ranked: Vec<_> = chains.into_values().map(|chain| (score(&chain), chain)).collect();
-    ranked.retain(|&(score, _)| score >= bar);
-    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+    waiters.retain(|waiter| stands_out(waiter, HYSTERESIS));
+    let counts = |chain: &Chain| {
+        let is_open = facts.is_open(FindingKind::Congested, &FaultSite::link(topology, chain.end.port));
+        if is_open { HYSTERESIS } else { 1.0 }
+    };
+    let mut ranked: Vec<_> = chains(facts, waiters).map(|chain| (counts(&chain), chain)).collect();
+    ranked.retain(|(times, chain)| {
+        // Following a chain out of the scope also comes upon those of others.
+        chain.waiters().any(|waiter| stands_out(waiter, *times))
+            && chain.waiters().any(|waiter| snapshot.is_judged(waiter.port))
+    });
+    ranked.sort_by(|a, b| (b.0 * b.1.worst()).total_cmp(&(a.0 * a.1.worst())));
     let candidate = |(_, chain): (f64, Chain)| {
         let (port, weight) = (chain.end.port, chain.worst());
-        let describe = move |facts: &Facts| describe(facts, chain.end, &chain.behind, typical);
-        Candidate { weight, ..Candidate::link(FindingKind::Congested, topology, port, describe) }
+        let waiting = chain.waiters().map(|waiter| topology.id(waiter.port)).collect();
+        let describe = move |facts: &Facts| describe::chain(facts, &chain, typical);
+        Candidate { weight, waiting, ..Candidate::link(FindingKind::Congested, topology, port, describe) }
     };
     ranked.into_iter().take(thresholds.congestion_listed).map(candidate).collect()
 }
 
-/// The ports that wait or send, and the median wait among them.
-fn waits(facts: &Facts) -> (Vec<Wait>, f64) {
+/// The ports that wait or send.
+fn busy_ports(facts: &Facts) -> Vec<Waiter> {
     let sweeps: Vec<_> = facts.snapshot.history.sweeps().rev().take(SWEEPS).collect();
-    let wait = |(port, _)| {
+    let waiter = |(port, _)| {
         let latest = facts.snapshot.readings[port].rate(Counter::PortXmitWait)?;
         let rates = sweeps.iter().filter_map(|sweep| sweep.load(port).wait_rate());
         let (sum, count) = rates.fold((0.0, 0.0), |(sum, count), rate| (sum + rate, count + 1.0));
         let ticks = if count > 0.0 { sum / count } else { latest };
-        (ticks > 0.0 || utilisation(facts, port).is_some_and(|share| share > 0.01)).then_some(Wait { port, ticks })
+        let is_busy = ticks > 0.0 || utilisation(facts, port).is_some_and(|share| share > 0.01);
+        is_busy.then(|| Waiter { port, wait: Wait::new(facts.snapshot, port, ticks) })
     };
-    let waits: Vec<_> = facts.topology().ports().filter(|(_, port)| port.peer.is_some()).filter_map(wait).collect();
-    let mut ticks: Vec<_> = waits.iter().map(|wait| wait.ticks).collect();
-    ticks.resize(ticks.len().max(FEWEST_BUSY), 0.0);
-    let middle = ticks.len() / 2;
-    (waits, *ticks.select_nth_unstable_by(middle, f64::total_cmp).1)
+    facts.topology().ports().filter(|(_, port)| port.peer.is_some()).filter_map(waiter).collect()
+}
+
+/// `None` if a typical busy port does not wait.
+fn median(busy: &mut [Waiter]) -> Option<Wait> {
+    // Where they are few, idle ports make up the number.
+    let idle = FEWEST_BUSY.saturating_sub(busy.len());
+    let middle = ((busy.len() + idle) / 2).checked_sub(idle)?;
+    let (_, median, _) = busy.select_nth_unstable_by(middle, |a, b| a.wait.weight.total_cmp(&b.wait.weight));
+    Some(median.wait).filter(|wait| wait.ticks_per_second > 0.0)
 }
 
 fn utilisation(facts: &Facts, port: PortIndex) -> Option<f64> {
     Some(facts.snapshot.readings[port].data_rate(Direction::Transmit)?.0 / facts.topology()[port].link.capacity()?.0)
 }
 
-fn end_of_chain(topology: &Topology, exits: &FxHashMap<NodeIndex, Vec<Wait>>, start: Wait) -> Wait {
-    let mut path = vec![start];
-    while path.len() < MOST_HOPS {
-        let entry = topology[path[path.len() - 1].port].peer.filter(|&far| topology.node_of(far).is_switch());
-        let onward = entry.and_then(|entry| exits.get(&topology[entry].node)?.iter().find(|wait| wait.port != entry));
-        let Some(&onward) = onward else { break };
-        if let Some(circle) = path.iter().position(|wait| wait.port == onward.port) {
-            return path[circle..].iter().copied().min_by_key(|wait| wait.port).unwrap_or(onward);
-        }
-        path.push(onward);
+fn chains(facts: &Facts, mut waiters: Vec<Waiter>) -> impl Iterator<Item = Chain> {
+    let topology = facts.topology();
+    waiters.sort_by(|a, b| b.wait.weight.total_cmp(&a.wait.weight).then(a.port.cmp(&b.port)));
+    let mut exits = FxHashMap::<NodeIndex, Vec<Waiter>>::default();
+    for &waiter in &waiters {
+        exits.entry(topology[waiter.port].node).or_default().push(waiter);
     }
-    path[path.len() - 1]
+    let reach = |way: &[Waiter]| (facts.snapshot.in_scope(way[0].port), way.len());
+    let mut chains = BTreeMap::<PortIndex, Chain>::new();
+    for waiter in waiters {
+        let (way, circle) = follow(topology, &exits, waiter);
+        let end = circle.unwrap_or(way[way.len() - 1]);
+        let new = Chain { end, behind: Vec::new(), way: vec![end], is_circle: circle.is_some() };
+        let chain = chains.entry(end.port).or_insert(new);
+        if waiter.port != end.port {
+            chain.behind.push(waiter);
+        }
+        if reach(&way) > reach(&chain.way) {
+            chain.way = way;
+        }
+    }
+    chains.into_values()
 }
 
-fn describe(facts: &Facts, end: Wait, behind: &[Wait], typical: f64) -> Wording {
-    let topology = facts.topology();
-    let receiver = topology[end.port].peer.unwrap_or(end.port);
-    let advice = if topology.node_of(receiver).is_switch() {
-        "Not an error. More is routed over this link than it can pass on: look at the routing and at the leaf's uplinks."
-    } else {
-        "Not an error. This host receives more than it can take: many senders to one, or a slow PCIe link."
-    };
-    let summary = format!("waits {} ticks/s to send", units::count(end.ticks));
-    let mut wording = Wording::at(facts.link(end.port), summary, advice);
-    wording.text += &format!(" to {}", facts.node_of(receiver));
-    if !behind.is_empty() {
-        wording.text += &format!(", the likely cause of the waits on {} upstream", units::plural(behind.len(), "port"));
+/// At each switch it takes the port that waits most. If they lead in a circle, it also gives the circle's least port.
+fn follow(
+    topology: &Topology,
+    exits: &FxHashMap<NodeIndex, Vec<Waiter>>,
+    start: Waiter,
+) -> (Vec<Waiter>, Option<Waiter>) {
+    let mut way = vec![start];
+    while way.len() < MOST_HOPS {
+        let entry = topology[way[way.len() - 1].port].peer.filter(|&far| topology.node_of(far).is_switch());
+        let onward = entry.and_then(|entry| exits.get(&topology[entry].node)?.iter().find(|exit| exit.port != entry));
+        let Some(&onward) = onward else { break };
+        if let Some(circle) = way.iter().position(|waiter| waiter.port == onward.port) {
+            let least = way[circle..].iter().copied().min_by_key(|waiter| waiter.port);
+            return (way, least);
+        }
+        way.push(onward);
     }
-    let mut worst = behind.to_vec();
-    worst.sort_by(|a, b| b.ticks.total_cmp(&a.ticks));
-    let line = |wait: &Wait| format!("PortXmitWait +{}/s at {}", units::count(wait.ticks), facts.port(wait.port));
-    wording
-        .because([&end].into_iter().chain(&worst).take(4).map(line))
-        .because([format!("A typical busy port waits {} ticks/s", units::count(typical))])
-        .because(utilisation(facts, end.port).map(|share| format!("The link is {:.0}% full", 100.0 * share)))
+    (way, None)
 }

@@ -126,11 +126,13 @@ fn of_link(facts: &Facts, boards: &Boards, shortfall: Shortfall, port: PortIndex
     Candidate { weight, ..Candidate::link(FindingKind::Degraded, facts.topology(), port, describe) }
 }
 
-/// Of one switch, or else across the fabric. It speaks only of the links in scope, under the same id.
+/// Of one switch, or else across the fabric. Under the same id, it speaks only of the links in scope, or
+/// failing those of the links between the scope's hosts.
 fn of_many(facts: &Facts, shortfall: Shortfall, switch: Option<NodeIndex>, mut links: Links) -> Option<Candidate> {
     let topology = facts.topology();
     let Shortfall { rate, better, models: [a, b], .. } = shortfall;
-    links.retain(|&(port, _)| facts.snapshot.in_scope(port));
+    let has_own = links.iter().any(|&(port, _)| facts.snapshot.in_scope(port));
+    links.retain(|&(port, _)| if has_own { facts.snapshot.in_scope(port) } else { facts.snapshot.is_judged(port) });
     links.sort_by_key(|&(port, _)| topology.id(port));
     let comparison = links.first()?.1.clone();
     let owner = switch.map_or("many".into(), |switch| topology[switch].guid.to_string());

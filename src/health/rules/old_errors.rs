@@ -20,7 +20,7 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
     let topology = facts.topology();
     let mut links = BTreeMap::<FaultSite, Vec<(PortIndex, OldTotal)>>::new();
     for (&id, kept) in facts.evidence.ports.iter().filter(|(_, kept)| !kept.old_totals.is_empty()) {
-        if let Some(port) = topology.port_index(id).filter(|&port| facts.snapshot.in_scope(port)) {
+        if let Some(port) = topology.port_index(id).filter(|&port| facts.snapshot.is_judged(port)) {
             let totals = kept.old_totals.iter().map(|total| (port, total.clone()));
             links.entry(FaultSite::link(topology, port)).or_default().extend(totals);
         }

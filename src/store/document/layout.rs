@@ -32,6 +32,8 @@ pub struct Document<Nodes> {
     pub nodes: Nodes,
     #[serde(default)]
     pub findings: Vec<Finding>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub findings_between: Vec<Finding>,
     pub recent: Option<Recent>,
     /// Written only: the plan itself is not in the document.
     #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
@@ -259,6 +261,8 @@ pub struct Finding {
     pub affected: Vec<Guid>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hosts: Option<Text>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waiting: Vec<End>,
     pub mute: Option<Mute>,
 }
 
@@ -268,6 +272,8 @@ pub struct Check<'a> {
     pub status: u8,
     pub device: &'a str,
     pub findings: Vec<Finding>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub findings_between: Vec<Finding>,
     pub incidents: Vec<Incident>,
     pub gaps: &'a [String],
     pub notes: &'a [String],

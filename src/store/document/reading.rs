@@ -74,6 +74,7 @@ pub fn parse(text: &str) -> Result<Snapshot, DocumentError> {
         }),
         managers: document.managers.map(managers).unwrap_or_default(),
         findings: Arc::new(document.findings.into_iter().map(finding).collect()),
+        findings_between: Arc::new(document.findings_between.into_iter().map(finding).collect()),
         ..Snapshot::default()
     };
     for node in &document.nodes.0 {
@@ -280,6 +281,11 @@ fn finding(stored: layout::Finding) -> Finding {
         ends: stored.ends.iter().map(|end| End { guid: end.guid, port: end.port.map(PortNumber) }).collect(),
         hosts: stored.hosts,
         affected: stored.affected,
+        waiting: stored
+            .waiting
+            .iter()
+            .filter_map(|end| Some(PortId { guid: end.guid, port: PortNumber(end.port?) }))
+            .collect(),
         summary: stored.summary.unwrap_or_else(|| stored.text.clone()),
         text: stored.text,
         evidence: stored.evidence,

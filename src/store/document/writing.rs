@@ -40,6 +40,7 @@ pub fn write(out: &mut dyn Write, snapshot: &Snapshot, sweeps: &[SweepSummary]) 
         managers: managers.checked.then(|| managers.master.iter().chain(&managers.standbys).map(manager).collect()),
         nodes: Nodes(snapshot),
         findings: snapshot.findings.iter().map(finding).collect(),
+        findings_between: snapshot.findings_between.iter().map(finding).collect(),
         recent: recent(snapshot),
         plan: plan(snapshot),
     };
@@ -59,6 +60,7 @@ pub struct Check<'a> {
     pub status: u8,
     pub device: &'a str,
     pub findings: &'a [Finding],
+    pub findings_between: &'a [Finding],
     pub incidents: &'a [Incident],
     pub gaps: &'a [String],
     pub notes: &'a [String],
@@ -67,8 +69,9 @@ pub struct Check<'a> {
 pub fn write_check(out: &mut dyn Write, check: &Check) -> io::Result<()> {
     let &Check { status, device, gaps, notes, .. } = check;
     let findings = check.findings.iter().map(finding).collect();
+    let findings_between = check.findings_between.iter().map(finding).collect();
     let incidents = check.incidents.iter().map(incident).collect();
-    let document = layout::Check { format: FORMAT, status, device, findings, incidents, gaps, notes };
+    let document = layout::Check { format: FORMAT, status, device, findings, findings_between, incidents, gaps, notes };
     serde_json::to_writer(&mut *out, &document)?;
     writeln!(out)
 }
@@ -245,7 +248,7 @@ fn rates(reading: &Reading) -> Option<layout::Rates> {
     (rates != layout::Rates::default()).then_some(rates)
 }
 
-fn finding(finding: &Finding) -> layout::Finding {
+pub fn finding(finding: &Finding) -> layout::Finding {
     layout::Finding {
         id: finding.id.0.clone(),
         kind: finding.kind,
@@ -263,6 +266,7 @@ fn finding(finding: &Finding) -> layout::Finding {
         evidence: finding.evidence.clone(),
         hosts: finding.hosts.clone(),
         affected: finding.affected.clone(),
+        waiting: finding.waiting.iter().map(|id| layout::End { guid: id.guid, port: Some(id.port.0) }).collect(),
         mute: finding.mute.as_ref().map(|mute| layout::Mute {
             reason: mute.reason.clone(),
             user: mute.user.clone(),

@@ -39,6 +39,15 @@ impl App {
             self.focus = open;
             self.request(Request::Focus(open));
         }
+        let pairs = self.layers.iter().rev().find_map(|layer| match &layer.content {
+            Content::Path(page) => Some(page.rails.pairs.clone()),
+            _ => None,
+        });
+        let pairs = pairs.unwrap_or_default();
+        if self.traced != pairs {
+            self.traced.clone_from(&pairs);
+            self.request(Request::Trace(pairs));
+        }
         std::mem::take(&mut self.effects)
     }
 
@@ -69,6 +78,7 @@ impl App {
                 self.dialog = Some(Dialog::Prompt(Purpose::Filter, String::new()));
             }
             Action::Scope => self.dialog = Some(Dialog::Prompt(Purpose::Scope, String::new())),
+            Action::Trace => self.dialog = Some(Dialog::Prompt(Purpose::Trace, String::new())),
             Action::Pause if self.paused => self.resume(),
             Action::Pause => self.paused = true,
             Action::Save => self.request(Request::SaveSnapshot),
@@ -223,7 +233,7 @@ impl App {
         }
     }
 
-    fn open(&mut self, content: Content) {
+    pub(super) fn open(&mut self, content: Content) {
         self.layers.push(Layer { content, selection: Selection::default() });
     }
 

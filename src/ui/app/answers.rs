@@ -1,13 +1,14 @@
 //! What each key does in a dialog or a prompt.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use crossterm::event::{KeyEvent, KeyModifiers};
 
-use super::App;
+use super::{App, Content};
 use crate::{
-    fabric::{Request, Text, hostlist::Hostlist, verification::Verification},
+    fabric::{Request, Text, hostlist::Hostlist, path::Rails, verification::Verification},
     ui::{
+        details::path::PathPage,
         dialog::{self, Dialog, Purpose},
         keys::{Action, Need},
         theme::Tone,
@@ -94,6 +95,13 @@ impl App {
                 let hostlist = hostlist.transpose().map_err(|fault| format!("No scope was set: {fault}."))?;
                 self.view.edit(|query| query.scope = hostlist);
                 self.selection().release();
+            }
+            Purpose::Trace => {
+                let rails =
+                    Rails::find_in(&self.view.unscoped, answer).ok_or("Give both ends, with a space between.")?;
+                let rails = rails.map_err(|fault| format!("No path: {fault}."))?;
+                self.resume();
+                self.open(Content::Path(Arc::new(PathPage::new(&self.view, rails))));
             }
             Purpose::Mute { .. } if answer.is_empty() => {
                 return Err("Give a reason, for whoever finds this muted.".to_owned());

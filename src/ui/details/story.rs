@@ -30,7 +30,7 @@ pub fn in_full(view: &View, target: &Target, width: usize) -> Vec<Line<'static>>
 
 /// What led to the target, other than a finding that is open: an event, an incident, a verification.
 pub fn occasion(view: &View, target: &Target, width: usize) -> Vec<Line<'static>> {
-    let is_closed = |own: &&Finding| view.snapshot.findings.iter().all(|open| open.id != own.id);
+    let is_closed = |own: &&Finding| view.unscoped.all_findings().all(|open| open.id != own.id);
     let closed = target.finding.as_ref().filter(is_closed);
     let parts = [
         target.event().map(|entry| event(view, entry, width)),

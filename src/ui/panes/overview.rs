@@ -63,7 +63,7 @@ enum Band {
 }
 
 struct Overview {
-    /// Places in the snapshot's lists; muted findings last.
+    /// Places in the snapshot's lists. The scope's own findings come first, and muted ones last.
     findings: Vec<usize>,
     incidents: Vec<usize>,
     rising: Vec<PortIndex>,
@@ -77,9 +77,9 @@ impl Overview {
     fn new(view: &View) -> Self {
         let snapshot = &view.snapshot;
         let admits = |finding: &Finding| view.filter.admits_finding(&snapshot.topology, finding);
-        let mut findings: Vec<usize> =
-            (0..snapshot.findings.len()).filter(|&at| admits(&snapshot.findings[at])).collect();
-        findings.sort_by_key(|&at| snapshot.findings[at].mute.is_some());
+        let mut findings: Vec<_> = snapshot.all_findings().enumerate().filter(|(_, it)| admits(it)).collect();
+        findings.sort_by_key(|(_, finding)| finding.mute.is_some());
+        let findings = findings.into_iter().map(|(at, _)| at).collect();
         let incidents = (0..snapshot.incidents.len()).filter(|&at| admits(&snapshot.incidents[at].finding)).collect();
 
         let rate = |port: PortIndex| view.rise_rate(port, view.watched());
@@ -124,7 +124,8 @@ impl Overview {
     }
 
     fn finding<'a>(&self, view: &'a View, row: usize) -> &'a Finding {
-        &view.snapshot.findings[self.findings[row]]
+        let (own, at) = (&view.snapshot.findings, self.findings[row]);
+        own.get(at).unwrap_or_else(|| &view.snapshot.findings_between[at - own.len()])
     }
 
     fn incident<'a>(&self, view: &'a View, row: usize) -> &'a Incident {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Pane, Shows};
 use crate::{
-    fabric::{Direction, PortIndex, units},
+    fabric::{Direction, PortIndex, units, waiting::Wait},
     ui::{
         cells::{self, Field},
         details::port,
@@ -17,7 +17,6 @@ use crate::{
         },
         widgets::{Canvas, Cursor, Table},
     },
-    wire::Counter,
 };
 
 const PACKETS: &str = "packets";
@@ -116,7 +115,7 @@ pub fn links(view: &View, order: Field, reversed: bool) -> Vec<PortIndex> {
     let amount = |port: PortIndex| match order {
         Field::Data(direction) => view.snapshot.readings[port].rate(direction.data()),
         Field::Packets(direction) => view.snapshot.readings[port].rate(direction.packets()),
-        Field::Wait => view.snapshot.readings[cells::end_that_waits(view, port)].rate(Counter::PortXmitWait),
+        Field::Wait => Wait::latest(&view.snapshot, cells::end_that_waits(view, port)).map(|wait| wait.weight),
         _ => view.share_of_capacity(port),
     };
     match order {

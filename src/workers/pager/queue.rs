@@ -65,6 +65,7 @@ mod tests {
             ends: Vec::new(),
             hosts: None,
             affected: Vec::new(),
+            waiting: Vec::new(),
             summary: Text::default(),
             text: Text::default(),
             evidence: Vec::new(),

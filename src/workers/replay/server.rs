@@ -131,7 +131,11 @@ impl Server {
         }
         let is_following = self.snapshots.borrow().viewpoint == Viewpoint::Following;
         let action = match request {
-            Request::Focus(_) | Request::ReadEveryModule | Request::Seek(_) | Request::Verify(None) => {
+            Request::Focus(_)
+            | Request::Trace(_)
+            | Request::ReadEveryModule
+            | Request::Seek(_)
+            | Request::Verify(None) => {
                 if let Some(live) = &self.live {
                     _ = live.requests.send(request);
                 }

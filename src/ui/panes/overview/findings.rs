@@ -62,7 +62,7 @@ fn list(
     // The columns fit the findings that may come on screen; there can be thousands.
     let near = focus.saturating_sub(canvas.height())..findings.len().min(focus + canvas.height());
     let table = table(view, &findings[near], canvas);
-    let summary_is_cut = text::width(&findings[focus].summary) > table.width_of(Part::Summary);
+    let summary_is_cut = text::width(&summary(view, findings[focus])) > table.width_of(Part::Summary);
     let mut unfolded = Vec::new();
     if unfolds {
         unfolded = story::explanation(view, findings[focus], summary_is_cut, canvas.width(), UNFOLDED_ROWS / 2);
@@ -97,9 +97,14 @@ fn cell(view: &View, finding: &Finding, part: Part, width: usize) -> Span<'stati
         (Part::Kind, _) => Span::styled(finding.kind.name(), story::severity(view, finding).style),
         (Part::Subject, None) => Span::raw(story::subject(view, finding, width)),
         (Part::Subject, Some(_)) => theme.span(Tone::Faint, story::subject(view, finding, width)),
-        (Part::Summary, None) => Span::raw(view.retimed(&finding.summary)),
+        (Part::Summary, None) => Span::raw(summary(view, finding)),
         (Part::Summary, Some(mute)) => theme.span(Tone::Faint, format!("{}: {}", mute.user, mute.reason)),
     }
+}
+
+fn summary(view: &View, finding: &Finding) -> String {
+    let is_between = view.snapshot.findings_between.iter().any(|between| between.id == finding.id);
+    format!("{}{}", if is_between { "between hosts: " } else { "" }, view.retimed(&finding.summary))
 }
 
 /// In place of an empty list. It never claims health for what was not read.

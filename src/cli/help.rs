@@ -1,0 +1,129 @@
+//! What `--help` shows: the commands by job, and for each only the common flags that it heeds.
+
+use clap::{Arg, Command, builder::StyledStr};
+
+const JOBS: [(&str, &[&str]); 6] = [
+    ("Find the fault", &["check", "path", "cables", "errors"]),
+    ("Repair it", &["verify", "repaired", "mute", "reset"]),
+    ("Look back", &["incidents", "replay"]),
+    ("Keep watch", &["watch", "serve"]),
+    ("Take stock", &["links", "snapshot"]),
+    ("Explain", &["doctor", "decode", "acks"]),
+];
+
+const EXAMPLES: &str = "\
+Examples:
+  fabrictop                               the dashboard; ? lists keys
+  fabrictop --demo                        the same, with no hardware
+  fabrictop check --nodes 'gpu[01-64]'    is it these hosts' links?
+  fabrictop path gpu01 gpu40              what lies between these two?
+  fabrictop verify leaf12/10 --for 30m    is the new cable good?
+  fabrictop incidents --from 22:00        what happened last night?
+  fabrictop replay fabric.rec --at 02:40  how did it look then?
+  fabrictop check --help                  what does this command take?
+
+Exit status:
+  0  done; for check, path and errors, all was read and nothing is wrong
+  1  something is wrong on the fabric
+  2  wrong usage, a bad file, or a refused reset
+  3  the fabric, or a part of it, could not be read";
+
+// Flags that go together, by their ids in `Options`.
+const FABRIC: &str =
+    "adapter adapter_port timeout m_key outstanding_smps node_name_map config log capture demo simulate";
+const COUNTERS: &str = "max_outstanding no_redirects";
+const SWEEPS: &str = "interval max_rate";
+const FINDINGS: &str = "no_vendor baseline plan mutes";
+const WHOLE_FABRIC: &str = "nodes switches_only optics keep_lost";
+const MEMORY: &str = "resume no_memory";
+const LASTING: &str = "on_finding no_log_errors no_notices record record_limit sm_log trace";
+
+fn heeded_by(command: &str) -> &'static [&'static str] {
+    match command {
+        "watch" | "serve" => &[FABRIC, COUNTERS, SWEEPS, FINDINGS, WHOLE_FABRIC, MEMORY, LASTING],
+        "check" => &[FABRIC, COUNTERS, SWEEPS, FINDINGS, WHOLE_FABRIC, MEMORY],
+        "snapshot" => &[FABRIC, COUNTERS, SWEEPS, FINDINGS, "nodes switches_only optics"],
+        "path" => &[FABRIC, COUNTERS, SWEEPS, FINDINGS, MEMORY, "optics"],
+        "verify" => &[FABRIC, COUNTERS, SWEEPS, FINDINGS, "nodes"],
+        "cables" => &[FABRIC, COUNTERS, "nodes plan mutes"],
+        "errors" => &[FABRIC, COUNTERS, "nodes switches_only read_only"],
+        "doctor" => &[FABRIC, COUNTERS, "no_vendor no_notices"],
+        "reset" => &[FABRIC, "read_only"],
+        "repaired" => &[FABRIC, "mutes"],
+        "links" => &[FABRIC, "nodes plan"],
+        "replay" => &["nodes baseline plan mutes config"],
+        "incidents" => &["resume config"],
+        "mute" => &["mutes config"],
+        _ => &[],
+    }
+}
+
+/// Changes only what is shown: every command still accepts every common flag.
+pub fn arrange(mut program: Command) -> Command {
+    program.build();
+    let template = template(&program);
+    program.help_template(template).after_help(EXAMPLES).mut_subcommands(|command| {
+        let heeded: Vec<_> = heeded_by(command.get_name()).iter().flat_map(|ids| ids.split(' ')).collect();
+        showing_only(command, &heeded)
+    })
+}
+
+fn showing_only(command: Command, heeded: &[&str]) -> Command {
+    let is_noise = |flag: &Arg| flag.is_global_set() && !heeded.contains(&flag.get_id().as_str());
+    let command = command.mut_args(|flag| if is_noise(&flag) { flag.hide(true) } else { flag });
+    command.mut_subcommands(|inner| showing_only(inner, heeded))
+}
+
+/// clap has one heading for all commands, and no way to list the options by heading without them.
+fn template(program: &Command) -> StyledStr {
+    let (heading, literal) = (program.get_styles().get_header(), program.get_styles().get_literal());
+    let mut text = String::from("{about}\n\n{usage-heading} {usage}\n\nWith no command, it opens the dashboard.\n");
+    for (job, names) in JOBS {
+        text += &format!("\n{heading}{job}:{heading:#}\n");
+        for command in names.iter().filter_map(|name| program.find_subcommand(name)) {
+            let about = command.get_about().cloned().unwrap_or_default();
+            text += &format!("  {literal}{:<11}{literal:#}{about}\n", command.get_name());
+        }
+    }
+    format!("{text}\n{heading}Options of the dashboard:{heading:#}\n{{options}}{{after-help}}").into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cli::definition;
+
+    fn help(command: &str) -> String {
+        definition()
+            .try_get_matches_from(format!("fabrictop {command} --help").split_whitespace())
+            .unwrap_err()
+            .to_string()
+    }
+
+    #[test]
+    fn every_command_is_listed_once_and_heeds_only_flags_that_exist() {
+        let (program, help) = (definition(), help(""));
+        for command in program.get_subcommands().filter(|command| !command.is_hide_set()) {
+            let name = command.get_name();
+            assert_eq!(help.matches(&format!("\n  {name} ")).count(), 1, "{name}");
+            for id in heeded_by(name).iter().flat_map(|ids| ids.split(' ')) {
+                assert!(program.get_arguments().any(|flag| flag.get_id() == id), "{id}");
+            }
+        }
+        assert!(help.contains("Find the fault:\n  check ") && help.contains("--record <FILE>"), "{help}");
+    }
+
+    #[test]
+    fn a_command_lists_the_flags_that_it_heeds_and_accepts_the_others() {
+        for (command, heeded, other) in [
+            ("check", "--interval", "--record"),
+            ("reset", "--read-only", "--interval"),
+            ("replay", "--nodes", "--demo"),
+            ("acks", "--list", "--config"),
+            ("decode trap", "--help", "--config"),
+        ] {
+            assert!(help(command).contains(heeded) && !help(command).contains(other), "{command}");
+        }
+        assert!(definition().try_get_matches_from("fabrictop --demo decode trap 128 --interval 1".split(' ')).is_ok());
+    }
+}

@@ -1,0 +1,127 @@
+//! PortXmitWait as an estimated share of the time, and where congestion leads.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Node, PortIndex, ReadStatus, Snapshot, Value, units};
+use crate::wire::{Counter, Guid};
+
+/// The Tick of current devices.
+const USUAL_TICK: u8 = 7;
+
+/// That of 4x HDR in bytes a second, for a link whose rate is not known.
+const USUAL_CAPACITY: f64 = 25e9;
+
+/// Vendor id and device id.
+pub type Model = (u32, u16);
+
+/// The Tick field of PortSamplesControl.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Ticks(pub BTreeMap<Model, u8>);
+
+impl Ticks {
+    pub fn model(node: &Node) -> Model {
+        (node.vendor_id, node.device_id)
+    }
+
+    pub fn of(&self, node: &Node) -> Option<u8> {
+        self.0.get(&Self::model(node)).copied()
+    }
+}
+
+/// How long a port waits to send.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Wait {
+    pub ticks_per_second: f64,
+    /// From 0 to 1, and an estimate. `None` where the model has not told its tick.
+    pub share: Option<f64>,
+    /// As `share`, with the usual tick for such a model: good for ranking, and never shown.
+    pub weight: f64,
+}
+
+impl Wait {
+    /// Between the port's last two readings.
+    pub fn latest(snapshot: &Snapshot, port: PortIndex) -> Option<Self> {
+        Some(Self::new(snapshot, port, snapshot.readings[port].rate(Counter::PortXmitWait)?))
+    }
+
+    /// NVIDIA's rule: in one tick, the link could have sent Tick + 1 bytes.
+    pub fn new(snapshot: &Snapshot, port: PortIndex, ticks_per_second: f64) -> Self {
+        let capacity = snapshot.topology[port].link.capacity();
+        let tick = snapshot.ticks.of(snapshot.topology.node_of(port));
+        let bytes_per_tick = f64::from(tick.unwrap_or(USUAL_TICK)) + 1.0;
+        let weight = ticks_per_second * bytes_per_tick / capacity.map_or(USUAL_CAPACITY, |capacity| capacity.0);
+        Self { ticks_per_second, share: tick.and(capacity).map(|_| weight.min(1.0)), weight }
+    }
+
+    /// For a column: `0`, `~0.3%`, or ticks as `17.0M/s`.
+    pub fn brief(self) -> String {
+        match self.share {
+            _ if self.ticks_per_second == 0.0 => "0".into(),
+            Some(..0.001) => "<0.1%".into(),
+            Some(share) => format!("~{}", percent(share)),
+            None => format!("{}/s", units::count(self.ticks_per_second)),
+        }
+    }
+
+    /// `an estimated 0.3% of the time`, or `17.0M ticks/s`.
+    pub fn in_words(self) -> String {
+        match self.share {
+            Some(..0.000_1) => "under 0.01% of the time".into(),
+            Some(share) => format!("an estimated {} of the time", percent(share)),
+            None => format!("{} ticks/s", units::count(self.ticks_per_second)),
+        }
+    }
+}
+
+fn percent(share: f64) -> String {
+    let decimals = match share {
+        0.0995.. => 0,
+        0.000_995.. => 1,
+        _ => 2,
+    };
+    format!("{:.decimals$}%", 100.0 * share)
+}
+
+impl Snapshot {
+    /// The switches that congested ports wait to send to. The cause can be seen only if all their ports are read.
+    pub fn switches_waited_for(&self) -> BTreeSet<Guid> {
+        let topology = &self.topology;
+        let waiting = self.all_findings().flat_map(|finding| &finding.waiting);
+        let receivers = waiting.filter_map(|&id| Some(topology.node_of(topology[topology.port_index(id)?].peer?)));
+        receivers.filter(|node| node.is_switch()).map(|node| node.guid).collect()
+    }
+
+    /// Whether a port of those switches has yet to be read twice, as a rate needs.
+    pub fn has_waits_to_follow(&self) -> bool {
+        let is_pending = |port: PortIndex| {
+            let reading = &self.readings[port];
+            let is_first_reading = matches!(reading.value(Counter::PortXmitWait), Value::Known(_))
+                && reading.rate(Counter::PortXmitWait).is_none();
+            self.topology[port].peer.is_some() && (reading.status == ReadStatus::Skipped || is_first_reading)
+        };
+        let switches = self.switches_waited_for().into_iter().filter_map(|guid| self.topology.node_index(guid));
+        switches.flat_map(|switch| self.topology[switch].slots()).any(is_pending)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        fabric::hosts::fixture::two_leaves,
+        wire::{Speed, Width},
+    };
+
+    #[test]
+    fn a_share_needs_the_models_own_tick() {
+        let mut snapshot = Snapshot { topology: two_leaves(), ..Snapshot::default() };
+        let port = PortIndex(1);
+        snapshot.topology[port].link.width = Some(Width::X4);
+        snapshot.topology[port].link.speed = Some(Speed::Hdr);
+        assert_eq!(Wait::new(&snapshot, port, 125e6).in_words(), "125M ticks/s");
+        for (tick, share) in [(7, "~4.0%"), (31, "~16%"), (255, "~100%")] {
+            snapshot.ticks.0.insert(Ticks::model(snapshot.topology.node_of(port)), tick);
+            assert_eq!(Wait::new(&snapshot, port, 125e6).brief(), share);
+        }
+    }
+}

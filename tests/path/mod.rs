@@ -1,0 +1,7 @@
+//! The way between hosts: routes, a scope's further links, and congestion's cause.
+
+mod congestion;
+mod dashboard;
+mod lab;
+mod routes;
+mod scope;
