@@ -11,6 +11,7 @@ mod formats;
 mod input;
 mod kernel;
 mod lab;
+mod manual;
 mod memory;
 mod package;
 mod parsers;

@@ -1,6 +1,6 @@
 //! What `--help` shows: the commands by job, and for each only the common flags that it heeds.
 
-use clap::{Arg, Command, builder::StyledStr};
+use clap::{Arg, Command};
 
 const JOBS: [(&str, &[&str]); 6] = [
     ("Find the fault", &["check", "path", "cables", "errors"]),
@@ -59,10 +59,9 @@ fn heeded_by(command: &str) -> &'static [&'static str] {
 }
 
 /// Changes only what is shown: every command still accepts every common flag.
-pub fn arrange(mut program: Command) -> Command {
+pub fn with_heeded_flags(mut program: Command) -> Command {
     program.build();
-    let template = template(&program);
-    program.help_template(template).after_help(EXAMPLES).mut_subcommands(|command| {
+    program.after_help(EXAMPLES).mut_subcommands(|command| {
         let heeded: Vec<_> = heeded_by(command.get_name()).iter().flat_map(|ids| ids.split(' ')).collect();
         showing_only(command, &heeded)
     })
@@ -74,18 +73,20 @@ fn showing_only(command: Command, heeded: &[&str]) -> Command {
     command.mut_subcommands(|inner| showing_only(inner, heeded))
 }
 
-/// clap has one heading for all commands, and no way to list the options by heading without them.
-fn template(program: &Command) -> StyledStr {
+/// clap has one heading for all commands, so its list gives way to ours. Not for man pages or completions.
+pub fn by_job(program: Command) -> Command {
     let (heading, literal) = (program.get_styles().get_header(), program.get_styles().get_literal());
-    let mut text = String::from("{about}\n\n{usage-heading} {usage}\n\nWith no command, it opens the dashboard.\n");
+    let mut template = String::from("{about}\n\n{usage-heading} fabrictop [OPTIONS] [COMMAND]\n\n");
+    template += "With no command it opens the dashboard, which takes the options below.\n\n";
     for (job, names) in JOBS {
-        text += &format!("\n{heading}{job}:{heading:#}\n");
+        template += &format!("{heading}{job}:{heading:#}\n");
         for command in names.iter().filter_map(|name| program.find_subcommand(name)) {
             let about = command.get_about().cloned().unwrap_or_default();
-            text += &format!("  {literal}{:<11}{literal:#}{about}\n", command.get_name());
+            template += &format!("  {literal}{:<11}{literal:#}{about}\n", command.get_name());
         }
+        template += "\n";
     }
-    format!("{text}\n{heading}Options of the dashboard:{heading:#}\n{{options}}{{after-help}}").into()
+    program.help_template(template + "{all-args}{after-help}").mut_subcommands(|command| command.hide(true))
 }
 
 #[cfg(test)]
@@ -94,7 +95,7 @@ mod tests {
     use crate::cli::definition;
 
     fn help(command: &str) -> String {
-        definition()
+        by_job(definition())
             .try_get_matches_from(format!("fabrictop {command} --help").split_whitespace())
             .unwrap_err()
             .to_string()

@@ -96,11 +96,11 @@ enum Command {
 }
 
 fn definition() -> clap::Command {
-    help::arrange(Cli::command())
+    help::with_heeded_flags(Cli::command())
 }
 
 fn parse(arguments: impl Iterator<Item = OsString>) -> Result<Cli, clap::Error> {
-    Cli::from_arg_matches(&definition().try_get_matches_from(arguments)?)
+    Cli::from_arg_matches(&help::by_job(definition()).try_get_matches_from(arguments)?)
 }
 
 pub fn main() -> ExitCode {

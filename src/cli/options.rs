@@ -23,7 +23,7 @@ pub struct Options {
     /// Refuse every reset
     #[arg(long, global = true)]
     pub read_only: bool,
-    /// Keep counter increases out of the feed and of `watch`
+    /// Keep rising counters out of the Events pane and of `watch`
     #[arg(long, global = true)]
     pub no_log_errors: bool,
     /// Run this when a finding opens, changes severity or closes, with a line of JSON as its input
@@ -44,7 +44,7 @@ pub struct Options {
     #[arg(short = 'y', long = "m_key", alias = "m-key", global = true, value_name = "KEY", help_heading = ADAPTER)]
     pub m_key: Option<String>,
 
-    /// Between sweeps: 500ms, 2s, 1m; 0 is back to back [default: 2s]
+    /// Between readings of the counters: 500ms, 2s, 1m; 0 is back to back [default: 2s]
     #[arg(long, global = true, value_name = "DURATION", value_parser = duration, help_heading = POLLING)]
     pub interval: Option<Duration>,
     /// The most queries a second, on average [default: 10000]
@@ -56,16 +56,16 @@ pub struct Options {
     /// The most counter queries outstanding [default: 96]
     #[arg(long, global = true, value_name = "N", help_heading = POLLING)]
     pub max_outstanding: Option<Window>,
-    /// Poll no adapters or routers
+    /// Read the counters of switches only
     #[arg(long, global = true, help_heading = POLLING)]
     pub switches_only: bool,
-    /// Read the firmware and the modules of every port, not only of suspects
+    /// Read the firmware and modules of every port, not only of those with a finding
     #[arg(long, global = true, help_heading = POLLING)]
     pub optics: bool,
     /// Send no vendor MAD, and so read no firmware or module
     #[arg(long, global = true, help_heading = POLLING)]
     pub no_vendor: bool,
-    /// Do not follow an agent's redirect
+    /// Count a node that redirects counter queries as unanswered
     #[arg(long, global = true, help_heading = POLLING)]
     pub no_redirects: bool,
     /// Do not subscribe to the SA's notices, so that another program on this port can
@@ -81,7 +81,7 @@ pub struct Options {
     /// Start from what this recording knows [default: the service's recording, or the last run]
     #[arg(long, global = true, value_name = "FILE", help_heading = FILES)]
     pub resume: Option<PathBuf>,
-    /// Neither read nor leave an earlier look
+    /// Do not start from the last run, and leave nothing for the next
     #[arg(long, global = true, help_heading = FILES)]
     pub no_memory: bool,
     /// Compare with a cabling plan, as CSV or xlsx; may be given more than once

@@ -4,6 +4,8 @@ use std::fmt;
 
 use rustc_hash::FxHashMap;
 
+use thousands::Separable;
+
 use crate::{
     fabric::{PortIndex, Snapshot, Topology, plan::CableState, units},
     wire::link::{LinkSettings, Speed, Speeds, Width, Widths},
@@ -100,7 +102,8 @@ impl Comparison {
         match self.reference {
             Reference::Likes { usual, count, others } => {
                 format!(
-                    "{usual} is the rate of {count} of {} between these two models",
+                    "{usual} is the rate of {} of {} between these two models",
+                    count.separate_with_commas(),
                     units::plural(others, "other link")
                 )
             }

@@ -1,4 +1,4 @@
-//! The memory: a file for each subnet, with the last look at it. docs/memory.md describes the format.
+//! The memory: a file for each subnet, with the last look at it. docs/architecture.md describes the format.
 
 use std::{
     cmp::Reverse,

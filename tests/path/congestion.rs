@@ -4,7 +4,7 @@ use fabrictop::{
     fabric::{Finding, FindingKind, Snapshot},
     health::Thresholds,
     sim,
-    wire::pma,
+    wire::{Mad, mad::Class, pma},
     workers::{Setup, diagnosis::Diagnosis},
 };
 
@@ -69,10 +69,12 @@ fn the_floor_is_a_share_of_the_time_unless_it_is_set_in_ticks() {
         let diagnosis = Diagnosis::new(toml::from_str::<Thresholds>(thresholds).unwrap(), None).ok();
         let mut rig = Rig::small(steps(&faults), Setup { diagnosis, ..Setup::default() });
         let (note, sent) = std::sync::mpsc::channel();
-        rig.control.tap(move |sent| note.send(sent.datagram.mad.view().attribute()).unwrap_or_default());
+        rig.control.tap(move |sent| note.send(sent.datagram.mad.clone()).unwrap_or_default());
         let found = congestion(&rig.run(15)).pop().map(|finding| finding.summary.to_string());
         assert_eq!(found, summary.map(|wait| format!("held up by gpu02 mlx5_2, waits {wait}")), "{agent} {ticks}");
-        let asked = sent.try_iter().filter(|&attribute| attribute == pma::SAMPLES_CONTROL).count();
+        let is_for_the_tick =
+            |mad: &Mad| (mad.view().class(), mad.view().attribute()) == (Class::PMA, pma::SAMPLES_CONTROL);
+        let asked = sent.try_iter().filter(is_for_the_tick).count();
         assert_eq!(asked, if agent == "modern" { 1 } else { 3 });
     }
 }

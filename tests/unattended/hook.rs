@@ -103,7 +103,7 @@ fn watch_prints_only_the_kinds_and_severities_that_were_asked_for() {
         ("--min-severity=warning", "severity", ["warning", "critical"]),
     ] {
         let mut watch = Process::start(fabrictop().args(demo).arg(filter));
-        let events = lines_of(&watch.wait_for("\"critical\""));
+        let events = lines_of(&watch.wait_for("\"bad-link\""));
         assert!(events.iter().all(|event| allowed.iter().any(|&it| event[field] == it)), "{events:#?}");
     }
     let misspelt = run(fabrictop().args(demo).arg("--kinds=findings"));
