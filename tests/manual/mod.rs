@@ -4,7 +4,6 @@ use std::{
     fs,
     path::{Path, PathBuf},
     process::Command,
-    sync::LazyLock,
     thread,
 };
 
@@ -27,9 +26,9 @@ fn examples(page: &str) -> Vec<(&str, &str)> {
 
 /// Counts, rates and times differ from run to run. The digits of a name or a port do not.
 fn without_amounts(line: &str) -> String {
-    static AMOUNT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(^| )[-+~<]?\d[\d.,:eTZ-]*(%|ms|s)?( |$)").unwrap());
-    let spaced = line.split_whitespace().collect::<Vec<_>>().join("  ");
-    AMOUNT.replace_all(&spaced, "$1#$3").into_owned()
+    let is_amount =
+        |word: &str| word.starts_with(|it: char| "0123456789+-~<".contains(it)) && !word.contains(['/', 'x']);
+    line.split_whitespace().map(|word| if is_amount(word) { "#" } else { word }).collect::<Vec<_>>().join(" ")
 }
 
 fn run_examples(page: &Path) -> usize {

@@ -74,7 +74,7 @@ fn a_disk_with_no_room_gives_messages_and_every_file_stays_as_it_was() {
 #[test]
 fn a_disk_that_fills_under_a_recording_gives_a_message_and_what_was_recorded_stays() {
     let home = tempfile::tempdir().unwrap();
-    let mut pty = shell(home.path(), &["-c", "ulimit -f 300; exec $RUN --record fabric.rec"]);
+    let mut pty = shell(home.path(), &["-c", "ulimit -f 600; exec $RUN --record fabric.rec"]);
     // A row of the feed would start with its time.
     pty.wait_for("\n Cannot record to");
     pty.keys("q");
