@@ -13,7 +13,7 @@ use crate::{
     transport::{self, Observer, Transport},
     wire::{
         Address, Lid,
-        captured::erf_record,
+        captured::{SentKeys, erf_record},
         mad::{Attribute, Class, MadView},
     },
 };
@@ -44,7 +44,10 @@ impl Capture {
 
     pub fn tap(&self, transport: Box<dyn Transport>) -> Box<dyn Transport> {
         let own_lid = transport.local_port().lid;
-        transport::tap(transport, PortCapture { capture: self.clone(), own_lid, counts: FxHashMap::default() })
+        transport::tap(
+            transport,
+            PortCapture { capture: self.clone(), own_lid, counts: FxHashMap::default(), keys: SentKeys::default() },
+        )
     }
 }
 
@@ -54,9 +57,10 @@ fn pcap_writer() -> io::Result<PcapWriter<Vec<u8>>> {
     PcapWriter::with_header(Vec::new(), header).map_err(io::Error::other)
 }
 
-fn pcap_record(from: Address, to: Address, mad: MadView<'_>) -> Option<Vec<u8>> {
+fn pcap_record(from: Address, to: Address, mad: MadView<'_>, keys: &SentKeys) -> Option<Vec<u8>> {
     let time = SystemTime::UNIX_EPOCH.elapsed().ok()?;
-    let erf = erf_record(time, from, to, mad);
+    let mut erf = erf_record(time, from, to, mad);
+    keys.erase_from(&mut erf);
     let mut writer = pcap_writer().ok()?;
     let length = writer.write_packet(&PcapPacket::new(time, erf.len() as u32, erf).ok()?).ok()?;
     let mut bytes = writer.into_inner();
@@ -67,6 +71,7 @@ struct PortCapture {
     capture: Capture,
     own_lid: Lid,
     counts: FxHashMap<(Class, Attribute), u64>,
+    keys: SentKeys,
 }
 
 impl PortCapture {
@@ -83,7 +88,7 @@ impl PortCapture {
         *count += 1;
         if *count <= self.capture.most_packets
             && !self.capture.file.is_stopped()
-            && let Some(record) = pcap_record(from, to, mad)
+            && let Some(record) = pcap_record(from, to, mad, &self.keys)
         {
             self.capture.file.append(record);
         }
@@ -92,6 +97,7 @@ impl PortCapture {
 
 impl Observer for PortCapture {
     fn sent(&mut self, to: Address, mad: MadView<'_>) {
+        self.keys.note(mad);
         self.write(self.own_address(to, mad), to, mad);
     }
 

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use rustc_hash::FxHashSet;
+
 use super::{
     Address, Mad,
     bytes::Field,
@@ -77,11 +79,37 @@ pub fn erf_record(unix_time: Duration, from: Address, to: Address, mad: MadView<
     record
 }
 
+/// The keys that we have sent. An answer's unused bytes can be stale memory, so a copy may turn up anywhere.
+#[derive(Default)]
+pub struct SentKeys(FxHashSet<[u8; 8]>);
+
+impl SentKeys {
+    pub fn note(&mut self, sent: MadView<'_>) {
+        let key = header_key(sent.class()).get(sent.bytes());
+        // A smaller one, such as OpenSM's default of 1, cannot be told from a count.
+        if key > u16::MAX.into() {
+            self.0.extend([key.to_be_bytes(), key.to_le_bytes()]);
+        }
+    }
+
+    pub fn erase_from(&self, bytes: &mut [u8]) {
+        for end in 8..=bytes.len() {
+            let word = &mut bytes[end - 8..end];
+            if self.0.contains(&*word) {
+                word.fill(0);
+            }
+        }
+    }
+}
+
+fn header_key(class: Class) -> Field {
+    if class == Class::SA { SA_KEY } else { CLASS_KEY }
+}
+
 fn without_keys(original: MadView<'_>) -> Mad {
     let mut mad = Mad::from_bytes(original.bytes());
     let class = original.class();
-    let header_key = if class == Class::SA { SA_KEY } else { CLASS_KEY };
-    header_key.set(&mut mad.0, 0u8);
+    header_key(class).set(&mut mad.0, 0u8);
 
     let payload = mad.payload_mut();
     match original.attribute() {
@@ -128,6 +156,21 @@ mod tests {
             let [clean, keyed] = [clean, keyed].map(|bytes| without_keys(MadView::new(&bytes).unwrap()));
             assert_eq!(keyed.bytes(), clean.bytes(), "class {class:#x}, attribute {attribute:#x}");
             assert_eq!(keyed.view().transaction(), 7);
+        }
+    }
+
+    #[test]
+    fn a_stray_copy_of_a_key_that_was_sent_is_erased_unless_it_could_be_a_count() {
+        for (key, is_erased) in [(SECRET, true), (1u64.to_be_bytes(), false)] {
+            let mut sent = [0; MAD_BYTES];
+            sent[1] = 0x81;
+            sent[24..32].copy_from_slice(&key);
+            let mut keys = SentKeys::default();
+            keys.note(MadView::new(&sent).unwrap());
+            let around = |middle: [u8; 8]| [&b"abc"[..], &middle, b"z", &middle].concat();
+            let mut answer = around(key);
+            keys.erase_from(&mut answer);
+            assert_eq!(answer, around(if is_erased { [0; 8] } else { key }));
         }
     }
 
