@@ -12,7 +12,7 @@ use super::{
     query::Target,
     reset::{ResetOutcome, ResetRecord},
     routing::{Asker, Machines},
-    settings::Settings,
+    settings::{Settings, SweepLimit},
     subnet::Subnet,
 };
 use crate::{
@@ -40,7 +40,7 @@ pub struct Engine {
     began: Moment,
     /// The first discovery, so far or in all.
     discovery: Discovery,
-    sweep_limit: u64,
+    sweep_limit: SweepLimit,
     log_errors: bool,
 }
 
@@ -66,7 +66,7 @@ impl Engine {
             next_tick: now.moment,
             began: now.moment,
             discovery: Discovery::default(),
-            sweep_limit: 0,
+            sweep_limit: SweepLimit::PAUSED,
             log_errors: settings.log_errors,
         }
     }
@@ -173,9 +173,8 @@ impl Engine {
         self.machines.exchange.admission().sent()
     }
 
-    /// No sweep begins once this many have. With `u64::MAX` polling is continuous, and no sweep waits for slow agents.
-    pub fn limit_sweeps(&mut self, count: u64) {
-        self.sweep_limit = count;
+    pub fn limit_sweeps(&mut self, limit: SweepLimit) {
+        self.sweep_limit = limit;
     }
 
     pub fn select(&mut self, selection: Selection) {
@@ -407,7 +406,7 @@ impl Engine {
     fn sweeps(&self) -> Sweeps {
         match self.machines.poller.next_sweep() {
             None => Sweeps::UnderWay,
-            Some(_) if self.sweep_count() < self.sweep_limit => Sweeps::Pausing,
+            Some(_) if self.sweep_limit.allows_more_than(self.sweep_count()) => Sweeps::Pausing,
             Some(_) => Sweeps::Ended,
         }
     }
@@ -422,8 +421,8 @@ impl Engine {
     }
 
     fn next_sweep(&self) -> Moment {
-        let is_allowed =
-            matches!(self.stage, Stage::Starting | Stage::Polling) && self.sweep_count() < self.sweep_limit;
+        let is_allowed = matches!(self.stage, Stage::Starting | Stage::Polling)
+            && self.sweep_limit.allows_more_than(self.sweep_count());
         match self.machines.poller.next_sweep() {
             Some(start) if is_allowed => start,
             _ => Moment::NEVER,
@@ -434,7 +433,10 @@ impl Engine {
     fn next_stage(&mut self) -> Stage {
         let now = self.now;
         let Machines { survey, poller, managers, subscriber, paths, exchange, .. } = &mut self.machines;
-        let slow_agents = if self.sweep_limit == u64::MAX { SlowAgents::LeaveBehind } else { SlowAgents::Await };
+        let slow_agents = match self.sweep_limit {
+            SweepLimit::Count(_) => SlowAgents::Await,
+            SweepLimit::Continuous => SlowAgents::LeaveBehind,
+        };
         let has_swept = poller.end_sweep(now, &survey.subnet().topology, exchange.admission(), slow_agents);
         match self.stage {
             Stage::Discovering => {

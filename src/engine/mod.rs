@@ -32,4 +32,4 @@ pub use keys::Keys;
 pub use notices::Channel;
 pub use poll::Selection;
 pub use reset::{ResetFault, ResetOutcome, ResetRecord};
-pub use settings::{Coverage, Destination, Registers, Run, Settings};
+pub use settings::{Coverage, Destination, Registers, Run, Settings, SweepLimit};

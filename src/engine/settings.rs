@@ -25,8 +25,6 @@ pub struct Settings {
     /// Whether to ask the SA for each path's SL.
     pub path_records: bool,
     pub switches_only: bool,
-    /// Ask nothing of any node but ours and its neighbour: not even the SM.
-    pub own_link_only: bool,
     pub registers: Registers,
     pub log_errors: bool,
     pub keep_lost: Duration,
@@ -49,7 +47,6 @@ impl Default for Settings {
             follow_redirects: true,
             path_records: true,
             switches_only: false,
-            own_link_only: false,
             registers: Registers::Suspects,
             log_errors: true,
             keep_lost: Duration::from_hours(24),
@@ -91,6 +88,27 @@ pub enum Coverage {
     Outline,
     /// One node, its neighbours, and the way there.
     WayTo(Destination),
+    /// Our port and the one that it is cabled to. Nothing is asked of any other node, not even of the SM.
+    OwnLink,
+}
+
+/// When sweeps stop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SweepLimit {
+    /// None begins once this many have. A caller waits for them, so each waits for slow agents too.
+    Count(u64),
+    Continuous,
+}
+
+impl SweepLimit {
+    pub const PAUSED: Self = Self::Count(0);
+
+    pub(super) fn allows_more_than(self, sweeps: u64) -> bool {
+        match self {
+            Self::Count(most) => sweeps < most,
+            Self::Continuous => true,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -20,7 +20,7 @@ use super::{
     worker::{Pending, Worker},
 };
 use crate::{
-    engine::{Engine, ResetOutcome, Sent},
+    engine::{Engine, ResetOutcome, Sent, SweepLimit},
     fabric::{
         Event, Moment, Origin, PortId, PortIndex, Replies, Reply, Request, ResetOrder, Snapshot, Source, SweepSummary,
         Topology,
@@ -69,7 +69,7 @@ pub struct Collector {
     key_files: Option<KeyFollower>,
     /// No sweep begins until the earlier look is chosen, or the first would be judged without what has been lost since.
     awaits_memory: bool,
-    sweep_limit: u64,
+    sweep_limit: SweepLimit,
     publish_period: Duration,
     next_publish: Moment,
     next_claim: Moment,
@@ -124,7 +124,7 @@ impl Collector {
             sm_log: None,
             key_files: None,
             awaits_memory,
-            sweep_limit: 0,
+            sweep_limit: SweepLimit::PAUSED,
             publish_period: PUBLISH_PERIOD,
             next_publish: Moment::START,
             next_claim,
@@ -166,7 +166,7 @@ impl Collector {
 
     /// Runs until the routes have been read. From then on, only the ports that the path needs are polled.
     pub fn watch_path(&mut self, rails: &Rails) -> Result<(), CollectError> {
-        self.limit_sweeps(0);
+        self.limit_sweeps(SweepLimit::PAUSED);
         self.engine.trace(rails.pairs.clone());
         self.run_while(|collector| collector.engine.is_tracing())?;
         let snapshot = self.snapshot();
@@ -235,7 +235,7 @@ impl Collector {
     /// As [`Self::sweep`], telling `progress` of the ports read and the ports in all.
     pub fn sweep_with(&mut self, mut progress: impl FnMut(usize, usize)) -> Result<SweepSummary, CollectError> {
         let count = self.engine.sweep_count() + 1;
-        self.limit_sweeps(count);
+        self.limit_sweeps(SweepLimit::Count(count));
         self.run_while(|collector| {
             let (read, all) = collector.engine.progress();
             progress(read, all);
@@ -246,7 +246,7 @@ impl Collector {
 
     /// After a sweep, runs until the firmware of the suspects, or of every port if that was asked for, has been read.
     pub fn read_registers(&mut self, mut progress: impl FnMut(Extent)) -> Result<(), CollectError> {
-        self.limit_sweeps(0);
+        self.limit_sweeps(SweepLimit::PAUSED);
         self.engine.schedule_registers();
         self.run_while(|collector| collector.engine.register_progress().map(&mut progress).is_some())
     }
@@ -254,7 +254,7 @@ impl Collector {
     /// Polls continuously for a time.
     pub fn run_for(&mut self, duration: Duration) -> Result<(), CollectError> {
         let end = self.clock.moment() + duration;
-        self.limit_sweeps(u64::MAX);
+        self.limit_sweeps(SweepLimit::Continuous);
         while self.clock.moment() < end {
             self.step(end)?;
         }
@@ -263,7 +263,7 @@ impl Collector {
 
     /// Polls continuously for as long as `go_on` says; it is called each time that the thread wakes.
     pub fn run(&mut self, go_on: impl FnMut(&mut Self) -> bool) -> Result<(), CollectError> {
-        self.limit_sweeps(u64::MAX);
+        self.limit_sweeps(SweepLimit::Continuous);
         self.run_while(go_on)
     }
 
@@ -350,9 +350,9 @@ impl Collector {
         Source { snapshots: self.snapshots.clone(), requests, replies: inbox.replies }
     }
 
-    fn limit_sweeps(&mut self, count: u64) {
-        self.sweep_limit = count;
-        self.engine.limit_sweeps(if self.awaits_memory { 0 } else { count });
+    fn limit_sweeps(&mut self, limit: SweepLimit) {
+        self.sweep_limit = limit;
+        self.engine.limit_sweeps(if self.awaits_memory { SweepLimit::PAUSED } else { limit });
     }
 
     fn refocus(&mut self) {

@@ -94,7 +94,7 @@ pub fn look(
     diagnosis.confine_to(host);
     diagnosis.update(&mut snapshot, &[], &mut events);
     let mut warnings: Vec<_> = events.into_iter().filter(Event::is_monitor_warning).map(|event| event.text).collect();
-    // With no adapter in sight there is nothing to know the look by.
+    // A look is filed under the host's adapters, so none can be saved without one.
     if let Some(memory) = memory.as_mut().filter(|_| !ports.is_empty()) {
         memory.note(&snapshot, &diagnosis);
         warnings.extend(memory.finish().map(Text::from));
@@ -108,8 +108,7 @@ fn read_link(
     clock: &Clock,
 ) -> Result<Arc<Snapshot>, CollectError> {
     let engine = engine::Settings {
-        run: Run::SelectedPass(Coverage::Whole, CounterSet::ALL),
-        own_link_only: true,
+        run: Run::SelectedPass(Coverage::OwnLink, CounterSet::ALL),
         // A limited member cannot answer itself, and sysfs has its counters.
         switches_only: transport.local_port().is_limited_member(),
         path_records: false,

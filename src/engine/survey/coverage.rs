@@ -7,7 +7,7 @@ use super::question::{Question, Step};
 use crate::{
     engine::{
         settings::{Coverage, Destination},
-        subnet::Subnet,
+        subnet::{Completeness, Subnet},
     },
     fabric::{NodeIndex, PortId, PortIndex, Topology},
     wire::{Guid, Lid, PortNumber, PortState, mad::Route},
@@ -23,6 +23,7 @@ pub struct Filter {
 enum State {
     Whole,
     Outline,
+    OwnLink,
     /// The SA gives the GUID's LID, and each switch's forwarding table the next exit.
     Tracing {
         guid: Guid,
@@ -40,15 +41,27 @@ impl Filter {
         let state = match coverage {
             Coverage::Whole => State::Whole,
             Coverage::Outline => State::Outline,
+            Coverage::OwnLink => State::OwnLink,
             Coverage::WayTo(Destination::Guid(guid)) => State::Tracing { guid, lid: None, exits: Vec::new() },
             Coverage::WayTo(Destination::Route(exits)) => State::Following(exits),
         };
         Self { state, set_aside: Vec::new(), found: None }
     }
 
-    /// Whether it leaves out whole nodes.
+    /// The most that the questions which pass can give.
+    pub fn completeness(&self) -> Completeness {
+        match self.state {
+            State::Whole | State::Outline => Completeness::Complete,
+            State::OwnLink => Completeness::OwnLink,
+            State::Tracing { .. } | State::Searching(..) | State::Following(_) | State::Arrived(_) => {
+                Completeness::Partial
+            }
+        }
+    }
+
+    /// Whether it leaves out nodes that may be needed later.
     pub fn is_partial(&self) -> bool {
-        !matches!(self.state, State::Whole | State::Outline)
+        self.completeness() == Completeness::Partial
     }
 
     pub fn found(&self) -> Option<Guid> {
@@ -68,7 +81,7 @@ impl Filter {
                 follow(subnet, exits).end.filter(|&node| has_guid(topology, node, *guid))
             }
             State::Following(exits) => follow(subnet, exits).end,
-            State::Whole | State::Outline | State::Arrived(_) => None,
+            State::Whole | State::Outline | State::OwnLink | State::Arrived(_) => None,
         };
         // An adapter's other ports could be cabled anywhere.
         if let Some(node) = node.map(|node| &topology[node]).filter(|node| node.is_switch() || node.port_count == 1) {
@@ -83,6 +96,7 @@ impl Filter {
         match &self.state {
             State::Whole | State::Searching(..) => true,
             State::Outline => is_in_outline(topology, port, question.step),
+            State::OwnLink => subnet.local_port().is_none_or(|own| is_of_link(topology, own, port, question.step)),
             _ if Some(port) == subnet.local_port() => true,
             State::Tracing { exits, .. } | State::Following(exits) => {
                 let is_name = matches!(question.step, Step::Description | Step::SwitchInfo);
@@ -163,6 +177,12 @@ fn is_in_outline(topology: &Topology, port: PortIndex, step: Step) -> bool {
         Step::PortInfo => !(is_switch && was_found_from_far_end),
         _ => true,
     }
+}
+
+/// Whether `port` is an end of `own`'s link, or holds the far end's name and LID.
+fn is_of_link(topology: &Topology, own: PortIndex, port: PortIndex, step: Step) -> bool {
+    let is_far_end = topology[own].peer.is_some_and(|far| port == far || port == topology.addressed_port(far));
+    step != Step::SwitchInfo && (port == own || is_far_end)
 }
 
 fn has_guid(topology: &Topology, node: NodeIndex, guid: Guid) -> bool {

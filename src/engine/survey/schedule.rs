@@ -28,9 +28,6 @@ impl Survey {
         self.filter.update(&self.subnet);
         loop {
             let question = self.next_question()?;
-            if self.own_link_only && !self.is_of_own_link(question) {
-                continue;
-            }
             if !self.filter.needs(&self.subnet, question) {
                 if !self.has_discovered() {
                     self.filter.set_aside(question);
@@ -76,14 +73,11 @@ impl Survey {
     }
 
     pub fn completeness(&self) -> Completeness {
-        if self.own_link_only {
-            Completeness::OwnLink
-        } else if self.filter.is_partial() {
-            Completeness::Partial
-        } else if self.stage == Stage::Following && self.agenda.is_calm() {
-            Completeness::Complete
-        } else {
-            Completeness::CatchingUp
+        match self.filter.completeness() {
+            Completeness::Complete if self.stage != Stage::Following || !self.agenda.is_calm() => {
+                Completeness::CatchingUp
+            }
+            completeness => completeness,
         }
     }
 
@@ -184,14 +178,6 @@ impl Survey {
         self.subnet.sm_ports.retain(|port| known(&port.guid));
         self.subnet.topology = topology;
         moved
-    }
-
-    /// Whether it is about our port, the port that it is cabled to, or that port's name and LID.
-    fn is_of_own_link(&self, question: Question) -> bool {
-        let topology = &self.subnet.topology;
-        let Some(own) = self.subnet.local_port() else { return true };
-        let far_end = topology[own].peer.into_iter().flat_map(|far| [far, topology.addressed_port(far)]);
-        question.step != Step::SwitchInfo && far_end.chain([own]).any(|port| topology.id(port) == question.port)
     }
 
     fn has_expired(&self, now: Moment, node: &Node) -> bool {
