@@ -17,6 +17,7 @@ use crate::{
     health::GROUPING_TIME,
     report::check,
     wire::Counter,
+    workers::{CollectError, Collector},
 };
 
 #[derive(Debug, clap::Args)]
@@ -92,17 +93,7 @@ fn check_subnet(args: &Args, settings: &Settings, verdict: &mut Verdict) -> Resu
     collector.select_between_hosts();
     let first = collector.sweep()?;
     (1..args.sweeps).try_for_each(|_| collector.sweep().map(drop))?;
-    let snapshot = collector.snapshot();
-    let last_rises = snapshot.history.sweeps().next_back().map_or(&[][..], |sweep| &sweep.rises);
-    if last_rises.iter().any(|rise| rise.counter == Counter::LinkDownedCounter) {
-        // Whether that was a host's restart shows in the next reading.
-        collector.sweep()?;
-    }
-    if collector.snapshot().ports().any(|(_, port)| port.changed.is_some_and(|at| at.moment > Moment::START)) {
-        // A link that has only just gone down is not yet a finding.
-        collector.run_for(2 * GROUPING_TIME)?;
-    }
-    collector.follow_congestion()?;
+    await_judgement(&mut collector)?;
     super::cables::read_registers(&mut collector)?;
     let snapshot = collector.snapshot();
     collector.remember().iter().for_each(warn);
@@ -117,4 +108,19 @@ fn check_subnet(args: &Args, settings: &Settings, verdict: &mut Verdict) -> Resu
     coverage.gaps.iter().for_each(warn);
     let status = verdict.add(&snapshot, &coverage, check::culprits(&snapshot, &coverage, args.fail_on));
     Ok((snapshot, status))
+}
+
+/// Reads on where what the last sweep saw cannot be judged yet.
+pub(super) fn await_judgement(collector: &mut Collector) -> Result<(), CollectError> {
+    let snapshot = collector.snapshot();
+    let last_rises = snapshot.history.sweeps().next_back().map_or(&[][..], |sweep| &sweep.rises);
+    if last_rises.iter().any(|rise| rise.counter == Counter::LinkDownedCounter) {
+        // Whether that was a host's restart shows in the next reading.
+        collector.sweep()?;
+    }
+    if collector.snapshot().ports().any(|(_, port)| port.changed.is_some_and(|at| at.moment > Moment::START)) {
+        // A link that has only just gone down is not yet a finding.
+        collector.run_for(2 * GROUPING_TIME)?;
+    }
+    collector.follow_congestion()
 }

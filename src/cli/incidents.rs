@@ -36,13 +36,16 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
         return Err(history.faults.into_iter().next().map_or_else(nothing_known, Failure::from));
     };
     history.faults.first().into_iter().for_each(warn);
-    let (from, to) = span(args.from, args.to, last_look, &ZonedDateTime::now())?;
+    let now = ZonedDateTime::now();
+    let (from, to) = span(args.from, args.to, last_look, &now)?;
+    let end = if from.or(to).is_some() { to.unwrap_or(Timestamp::MAX).min(now.timestamp()) } else { last_look };
+    let gaps = history.gaps(from, end);
     let mut listed = history.incidents;
     listed.retain(|incident| {
         from.is_none_or(|from| incident.lasted_until(from)) && to.is_none_or(|to| incident.finding.first_seen <= to)
     });
     if args.json {
-        print(|out| document::write_incidents(out, &listed))?;
+        print(|out| document::write_incidents(out, &listed, &gaps))?;
         return Ok(Status::Done);
     }
     let mut read: Vec<_> = history
@@ -57,7 +60,7 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
     read.sort();
     read.dedup();
     let simulated = history.files.iter().any(|file| file.subnet.simulated);
-    print(|out| incidents::write(out, &listed, &Extent { from, to, sources: read, last_look, simulated }))?;
+    print(|out| incidents::write(out, &listed, &Extent { from, to, sources: read, last_look, gaps, simulated }))?;
     Ok(Status::Done)
 }
 

@@ -37,7 +37,7 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
     let mut settings = Settings { nodes: None, ..settings.clone() };
     settings.engine.run = Run::Audit;
     settings.engine.switches_only = false;
-    // Or congestion that is met while following a chain could take the place of the path's own.
+    // Only the worst few congested links are findings. Leave room, so that others do not crowd out the path's own.
     settings.thresholds.congestion_listed = settings.thresholds.congestion_listed.saturating_mul(10);
     let mut collector = session::open(&settings, Purpose::Check)?;
     // A look at a few links would close the findings on all the others.
@@ -47,7 +47,7 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
     let rails = Rails::find(&discovered, &args.from, &args.to).map_err(|error| not_found(&discovered, error))?;
     collector.watch_path(&rails)?;
     (0..args.sweeps).try_for_each(|_| collector.sweep().map(drop))?;
-    collector.follow_congestion()?;
+    super::check::await_judgement(&mut collector)?;
     super::cables::read_registers(&mut collector)?;
     // The SM may have rerouted meanwhile.
     collector.watch_path(&rails)?;
@@ -67,9 +67,10 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
         Status::Unreadable
     };
     if args.json {
-        let mut whole = report::path::document(&snapshot, &path);
+        let mut whole = report::path::document(&snapshot, &rails, &path);
         let findings: Vec<_> = path.findings.iter().chain(&path.elsewhere).map(document::finding).collect();
         whole["findings"] = json!(findings);
+        whole["incidents"] = json!(path.incidents.iter().map(document::incident).collect::<Vec<_>>());
         whole["status"] = json!(status as u8);
         print(|out| writeln!(out, "{whole}"))?;
     } else {

@@ -163,10 +163,11 @@ pub fn host_sidecars(settings: &Settings, adapters: bool) -> Result<Vec<Box<dyn 
 }
 
 fn pager(settings: &Settings, command: &str, origin: Origin) -> Pager {
-    // Another command, port or scope has been told other things. The command may hold a secret, so only its sum is kept.
+    // Another command, port, scope or host (homes may be shared) has been told other things.
+    // The command may hold a secret, so only its sum is kept.
     let mut sum = flate2::Crc::new();
     let nodes = settings.nodes.as_ref().map(ToString::to_string).unwrap_or_default();
-    sum.update([command, origin.device.as_str(), &nodes].join("\n").as_bytes());
+    sum.update([command, origin.device.as_str(), &nodes, &host_name()].join("\n").as_bytes());
     let remembers = settings.fabric == Fabric::Real && !settings.no_memory;
     let folder = if remembers { settings.state_folder.as_ref() } else { None };
     let hook = Hook {
@@ -177,6 +178,12 @@ fn pager(settings: &Settings, command: &str, origin: Origin) -> Pager {
         quiet: settings.thresholds.quiet,
     };
     Pager::start(hook, origin)
+}
+
+pub fn host_name() -> String {
+    let name = nix::unistd::gethostname().unwrap_or_default();
+    let name = name.to_string_lossy();
+    name.split(['.', ' ']).find(|part| !part.is_empty()).unwrap_or("localhost").to_owned()
 }
 
 /// `None` for a run that has no memory.

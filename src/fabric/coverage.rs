@@ -48,6 +48,7 @@ impl Coverage {
             of_baseline,
             unjudged_note(snapshot, &ports.read),
             absurd_note(snapshot, &ports.read),
+            stuck_wait_note(snapshot, &ports.read),
             between_note(snapshot),
         ];
         Self {
@@ -193,8 +194,6 @@ fn baseline_note(snapshot: &Snapshot, baseline: &Baseline, read: &[PortIndex]) -
 
 /// Errors that rose in this run, or since the baseline, on ports that no finding or incident names.
 fn unjudged_note(snapshot: &Snapshot, read: &[PortIndex]) -> Option<String> {
-    // These two rise all the time on a healthy fabric.
-    let routine = CounterSet::only(Counter::PortRcvSwitchRelayErrors) | CounterSet::only(Counter::VL15Dropped);
     let findings = snapshot.findings.iter().chain(snapshot.incidents.iter().map(|incident| &incident.finding));
     let mut named = FxHashSet::<End>::default();
     for finding in findings {
@@ -214,7 +213,8 @@ fn unjudged_note(snapshot: &Snapshot, read: &[PortIndex]) -> Option<String> {
         if !risen.has_rare() || snapshot.topology.link_ends(port).any(is_named) {
             return None;
         }
-        let rises = (CounterSet::ERRORS - routine).iter().map(|counter| (risen.get(counter), counter, port));
+        let rises =
+            (CounterSet::ERRORS - CounterSet::ROUTINE).iter().map(|counter| (risen.get(counter), counter, port));
         rises.filter(|&(count, ..)| count > 0).max()
     };
     let rises: Vec<_> = read.iter().filter_map(largest_rise).collect();
@@ -234,6 +234,15 @@ fn between_note(snapshot: &Snapshot) -> Option<String> {
     let (read, all) = (read.count(), ports.count());
     (all > 0)
         .then(|| format!("Between these hosts, and not in the status: {findings}; read {read} of {all} more ports."))
+}
+
+fn stuck_wait_note(snapshot: &Snapshot, read: &[PortIndex]) -> Option<String> {
+    let is_stuck = |&port: &PortIndex| {
+        snapshot.topology[port].is_up() && snapshot.readings[port].saturated.contains(Counter::PortXmitWait)
+    };
+    let stuck: Vec<_> = read.iter().copied().filter(is_stuck).collect();
+    let (ports, example) = (units::plural(stuck.len(), "port"), example(snapshot, &stuck)?);
+    Some(format!("PortXmitWait is stuck at its maximum on {ports} ({example}), so congestion there is not seen."))
 }
 
 fn absurd_note(snapshot: &Snapshot, read: &[PortIndex]) -> Option<String> {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, Text};
+use super::{Finding, Moment, Now, Severity, Text};
 
 /// One spell of a finding, or a drop that was over too soon to become one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,6 +28,16 @@ impl Incident {
     /// Whether any of it lies at or after `time`.
     pub fn lasted_until(&self, time: Timestamp) -> bool {
         self.closed.is_none_or(|closed| closed >= time)
+    }
+
+    /// Whether this run saw any of it.
+    pub fn is_of_run(&self, now: Now) -> bool {
+        self.finding.last_seen >= now.wall_at(Moment::START)
+    }
+
+    /// A single drop is within the limits, but a switch that went and returned is not.
+    pub fn fails_a_check(&self) -> bool {
+        self.excuse.is_none() && self.finding.severity == Severity::Critical && self.finding.mute.is_none()
     }
 
     /// `2026-12-25 10:00:02 to 10:00:07 UTC`.

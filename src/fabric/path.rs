@@ -8,8 +8,8 @@ pub use rails::{Rails, RailsError};
 use rustc_hash::FxHashSet;
 
 use super::{
-    Direction, End, Finding, FindingKind, Link, PortIndex, Severity, Snapshot, Topology, route::Route, shortest, units,
-    waiting::Wait,
+    Direction, End, Finding, FindingKind, Incident, Link, PortIndex, Severity, Snapshot, Topology, route::Route,
+    shortest, units, waiting::Wait,
 };
 use crate::wire::{Counter, CounterSet, PortNumber};
 
@@ -25,6 +25,8 @@ pub struct Path {
     pub findings: Vec<Finding>,
     /// Those on the other shortest paths.
     pub elsewhere: Vec<Finding>,
+    /// What has ended on these routes during this run.
+    pub incidents: Vec<Incident>,
 }
 
 #[derive(Clone, Debug)]
@@ -82,13 +84,16 @@ impl Path {
             let is_about_all = finding.ends.is_empty() && finding.affected.is_empty();
             is_about_all || touches(topology, finding, &ends, |port| senders.contains(&port))
         };
+        let incidents =
+            snapshot.incidents.iter().filter(|it| it.is_of_run(snapshot.taken) && is_on_routes(&it.finding));
+        let incidents = incidents.cloned().collect();
         let (findings, mut elsewhere): (Vec<_>, Vec<_>) = snapshot.findings.iter().cloned().partition(is_on_routes);
         if !elsewhere.is_empty() {
             let others: FxHashSet<_> = on_shortest_paths(topology, rails).into_iter().collect();
             let ends = ends_of(topology, others.iter().copied());
             elsewhere.retain(|finding| touches(topology, finding, &ends, |port| others.contains(&port)));
         }
-        Self { rails: legs, findings, elsewhere }
+        Self { rails: legs, findings, elsewhere, incidents }
     }
 
     /// The ports whose counters a path needs: those on its routes, and on the other shortest paths.
@@ -118,7 +123,9 @@ impl Path {
         let counts = |finding: &Finding| {
             finding.kind != FindingKind::Unanswered && finding.severity >= Severity::Warning && finding.mute.is_none()
         };
-        self.legs().iter().any(|leg| leg.trouble() == Trouble::Broken) || self.findings.iter().any(counts)
+        self.legs().iter().any(|leg| leg.trouble() == Trouble::Broken)
+            || self.findings.iter().any(counts)
+            || self.incidents.iter().any(Incident::fails_a_check)
     }
 
     /// What could not be seen, each once.
@@ -146,14 +153,24 @@ impl Path {
                 format!("Worst: {}, {}{muted}: {}.", Link::of(topology, hop.from), finding.kind, finding.summary)
             }
             (None, Some(_)) => format!("{} on these routes.", units::plural(self.findings.len(), "finding")),
+            (None, None) if !self.incidents.is_empty() => {
+                format!(
+                    "Nothing is open now on these routes, after {}.",
+                    units::plural(self.incidents.len(), "incident")
+                )
+            }
             (None, None) if self.gaps(topology).is_empty() => "No findings on these routes.".into(),
             (None, None) => "No findings on the part of these routes that was read.".into(),
         }
     }
 
     /// Sentences on what the routes leave out.
-    pub fn notes(&self, topology: &Topology, rails: &Rails) -> Vec<String> {
+    pub fn notes(&self, snapshot: &Snapshot, rails: &Rails) -> Vec<String> {
+        let topology = &snapshot.topology;
         let mut notes = Vec::new();
+        if snapshot.sweep_count == 1 {
+            notes.push("The counters have been read once, so no load or rise could be seen.".into());
+        }
         let unpaired = rails.unpaired.iter().filter_map(|&id| Some(topology.port_title(topology.port_index(id)?)));
         let unpaired: Vec<_> = unpaired.collect();
         if !unpaired.is_empty() {
@@ -193,7 +210,7 @@ impl Hop {
         let sent = readings[from].data_rate(Direction::Transmit);
         let errors_of = |end: PortIndex| {
             let reading = &readings[end];
-            CounterSet::ERRORS.iter().filter_map(move |counter| {
+            (CounterSet::ERRORS - CounterSet::ROUTINE).iter().filter_map(move |counter| {
                 let is_saturated = reading.blind().contains(counter);
                 Some(Errors {
                     counter,

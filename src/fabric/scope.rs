@@ -3,7 +3,7 @@
 mod between;
 mod silent;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub use between::Between;
 use rustc_hash::FxHashSet;
@@ -23,13 +23,17 @@ pub struct Scope {
     hostlist: Hostlist,
     unmatched: Vec<Text>,
     unmatched_in_lower_case: FxHashSet<String>,
-    revision: u64,
+    /// That which it was made for.
+    topology: Topology,
     ports: Vec<bool>,
     nodes: Vec<Membership>,
     /// The same by identity, for events and findings.
     port_ids: FxHashSet<PortId>,
     guids: FxHashSet<Guid>,
-    between: Between,
+    /// The leaves of the hosts named, if there are several hosts.
+    joined_leaves: Vec<NodeIndex>,
+    /// Found on first use: it is a search of the fabric, which the polling thread and a filter do not need.
+    between: OnceLock<Between>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -71,12 +75,13 @@ impl Scope {
             hostlist: hostlist.clone(),
             unmatched_in_lower_case: unmatched.iter().map(|name| name.to_lowercase()).collect(),
             unmatched,
-            revision: topology.revision(),
+            topology: topology.clone(),
             ports: vec![false; topology.port_slots()],
             nodes: vec![Membership::Outside; topology.node_count()],
             port_ids: FxHashSet::default(),
             guids: FxHashSet::default(),
-            between: Between::default(),
+            joined_leaves: Vec::new(),
+            between: OnceLock::new(),
         };
         let far_switch =
             |port: &Port| port.last_peer().map(|far| topology[far].node).filter(|&node| topology[node].is_switch());
@@ -100,7 +105,9 @@ impl Scope {
         for port in silent::doubtful_ports(topology, hosts, &named, &leaves) {
             scope.add_link(topology, port);
         }
-        scope.between = Between::new(&scope, topology, hosts, &named, &leaves);
+        if are_on_several_hosts(topology, hosts, &named) {
+            scope.joined_leaves = leaves.into_iter().collect();
+        }
         scope
     }
 
@@ -120,12 +127,12 @@ impl Scope {
     }
 
     pub fn between(&self) -> &Between {
-        &self.between
+        self.between.get_or_init(|| Between::new(&self.topology, &self.joined_leaves, |port| self.contains(port)))
     }
 
     /// False once the topology has changed, when a new scope is needed.
     pub fn fits(&self, topology: &Topology) -> bool {
-        self.revision == topology.revision()
+        self.topology.revision() == topology.revision()
     }
 
     pub fn contains(&self, port: PortIndex) -> bool {
@@ -185,14 +192,15 @@ impl Scope {
             || finding.waiting.iter().any(|port| self.port_ids.contains(port))
     }
 
-    /// Whether it is listed at all: as the scope's own, or as between its hosts.
-    pub fn lists_finding(&self, finding: &Finding) -> bool {
-        self.admits_finding(finding) || self.between.admits_finding(finding)
-    }
-
     pub fn contains_end(&self, end: End) -> bool {
         end.port_id().map_or_else(|| self.guids.contains(&end.guid), |id| self.port_ids.contains(&id))
     }
+}
+
+fn are_on_several_hosts(topology: &Topology, hosts: &Hosts, nodes: &[NodeIndex]) -> bool {
+    let adapters = nodes.iter().filter(|&&node| !topology[node].is_switch());
+    let mut first_adapters = adapters.map(|&node| hosts.host_of(node).map_or(node, |host| host.adapters[0].node));
+    first_adapters.next().is_some_and(|first| first_adapters.any(|other| other != first))
 }
 
 /// The nodes that the hostlist names, in any letter case, and the names that fit none.
@@ -227,28 +235,29 @@ impl Snapshot {
 
     /// As [`Snapshot::scoped`], for a caller that keeps a [`ScopeCache`].
     pub fn within(&self, scope: Arc<Scope>) -> Self {
+        let (admits, between) = (self.concerns(&scope), scope.between());
+        let findings = Arc::new(self.findings.iter().filter(|finding| admits(finding)).cloned().collect());
+        let is_between = |finding: &&Finding| between.admits_finding(finding) && !admits(finding);
+        let findings_between = Arc::new(self.all_findings().filter(is_between).cloned().collect());
+        let incidents = Arc::new(self.incidents.iter().filter(|incident| admits(&incident.finding)).cloned().collect());
+        Self { findings, findings_between, incidents, scope: Some(scope.clone()), ..self.clone() }
+    }
+
+    /// The test of whether a finding is a scope's own.
+    pub fn concerns(&self, scope: &Scope) -> impl Fn(&Finding) -> bool {
         // A missing or moved link is judged by the baseline's cabling, since today's no longer has it.
         let compares = |finding: &Finding| finding.kind.compares_cabling();
-        let earlier = match &self.baseline {
-            Some(baseline) if self.findings.iter().any(compares) => {
-                Some(self.scope_in(&baseline.topology, &scope.hostlist))
-            }
-            _ => None,
-        };
-        let is_planned_for_scope = |end: &End| {
+        let baseline = self.baseline.as_ref().filter(|_| self.findings.iter().any(compares));
+        let earlier = baseline.map(|baseline| self.scope_in(&baseline.topology, &scope.hostlist));
+        let is_planned_for_scope = move |end: &End| {
             let cable = || self.plan.as_ref()?.cable_at(self.topology.port_index(end.port_id()?)?);
-            cable().is_some_and(|cable| cable.is_in_scope(&scope))
+            cable().is_some_and(|cable| cable.is_in_scope(scope))
         };
-        let admits = |finding: &Finding| {
+        move |finding| {
             scope.admits_finding(finding)
                 || compares(finding) && earlier.as_ref().is_some_and(|earlier| earlier.admits_finding(finding))
                 || compares(finding) && finding.ends.iter().any(is_planned_for_scope)
-        };
-        let findings = Arc::new(self.findings.iter().filter(|finding| admits(finding)).cloned().collect());
-        let is_between = |finding: &&Finding| scope.between.admits_finding(finding) && !admits(finding);
-        let findings_between = Arc::new(self.all_findings().filter(is_between).cloned().collect());
-        let incidents = Arc::new(self.incidents.iter().filter(|incident| admits(&incident.finding)).cloned().collect());
-        Self { findings, findings_between, incidents, scope: Some(scope), ..self.clone() }
+        }
     }
 
     pub fn in_scope(&self, port: PortIndex) -> bool {
@@ -257,7 +266,7 @@ impl Snapshot {
 
     /// Whether it is in scope, or between the scope's hosts.
     pub fn is_judged(&self, port: PortIndex) -> bool {
-        self.scope.as_ref().is_none_or(|scope| scope.contains(port) || scope.between.contains(port))
+        self.scope.as_ref().is_none_or(|scope| scope.contains(port) || scope.between().contains(port))
     }
 
     /// The scope's own, and then those between its hosts.

@@ -205,7 +205,7 @@ impl Facts<'_> {
         let topology = self.topology();
         let mut lines = self.errors_with_drop(port);
         if topology[port].listed && !topology[port].is_up() {
-            lines.push("The link is down now".into());
+            lines.push("The link was last seen down".into());
         } else if let Some(rate) = topology[port].link.rate_name() {
             lines.push(format!("The link runs at {rate}"));
         }

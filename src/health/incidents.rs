@@ -8,13 +8,15 @@ use rustc_hash::FxHashMap;
 use super::{
     candidate::{Candidate, FaultSite},
     facts::{AWAITS_JUDGEMENT, Facts},
-    time::between,
+    time::{after, between},
 };
 use crate::fabric::{FindingKind, Incident, Text};
 
 const MOST_INCIDENTS: usize = 1000;
 /// Of how many links one incident lists the errors.
 const MOST_DETAILED_LINKS: usize = 8;
+/// The links behind a switch are found a moment after the switch, and that is no second outage.
+const REDISCOVERY: Duration = Duration::from_secs(2);
 
 /// An outage that is over, of one link or of a device that restarted.
 pub struct EndedOutage {
@@ -58,7 +60,7 @@ impl IncidentLog {
             let sites: Vec<_> = std::iter::once(&candidate.site).chain(&candidate.covers).cloned().collect();
             let began = candidate.began.unwrap_or(facts.now);
             let mut known = sites.iter().filter_map(|site| latest_at.get(site).copied());
-            let index = match known.find(|&index| self.entries[index].incident.lasted_until(began)) {
+            let index = match known.find(|&index| self.entries[index].spans(began)) {
                 Some(index) => index,
                 None if self.entries.len() >= room => continue,
                 None => {
@@ -102,6 +104,11 @@ impl IncidentLog {
 }
 
 impl Entry {
+    fn spans(&self, time: Timestamp) -> bool {
+        let margin = if self.incident.finding.kind == FindingKind::NodeLost { REDISCOVERY } else { Duration::ZERO };
+        self.incident.closed.is_none_or(|closed| time <= after(closed, margin))
+    }
+
     fn take_in(&mut self, facts: &Facts, outage: &Candidate, excuse: Option<Text>) {
         // A host's restart does not excuse the loss of its switch.
         if excuse.is_some() && self.incident.finding.severity <= outage.severity {

@@ -6,12 +6,13 @@ use std::{
 };
 
 use crate::fabric::{
-    Finding, FindingKind, Incident, Link, Moment, OwnHost, Phase, ReadStatus, Severity, Snapshot, coverage::Coverage,
-    units,
+    Finding, FindingKind, Incident, Link, OwnHost, Phase, ReadStatus, Severity, Snapshot, coverage::Coverage, units,
 };
 
-/// The worst and latest are listed; `fabrictop incidents` has the rest.
+/// Of those that ended during the run. The worst are listed, and `fabrictop incidents` has the rest.
 const MOST_INCIDENTS: usize = 20;
+/// Of those that had ended before it, which get a line each.
+const MOST_EARLIER_INCIDENTS: usize = 5;
 
 /// Whether the check found something, which by default gives status 1.
 pub fn has_found(snapshot: &Snapshot, coverage: &Coverage) -> bool {
@@ -29,12 +30,10 @@ pub fn culprits<'a>(snapshot: &'a Snapshot, coverage: &Coverage, least: Severity
         FindingKind::Missing => true,
         _ => coverage.read > 0,
     };
-    let counts = |finding: &Finding, least| is_seen(finding) && finding.severity >= least && finding.mute.is_none();
-    // A single drop is within the limits, but a switch that went while we watched is not.
-    let started = snapshot.taken.wall_at(Moment::START);
-    let ended = snapshot.incidents.iter().filter(|it| it.excuse.is_none() && it.finding.last_seen >= started);
-    let ended = ended.map(|it| &it.finding).filter(|finding| counts(finding, Severity::Critical));
-    snapshot.findings.iter().filter(|finding| counts(finding, least)).chain(ended).collect()
+    let counts = |finding: &Finding| is_seen(finding) && finding.severity >= least && finding.mute.is_none();
+    let ended = snapshot.incidents.iter().filter(|it| it.is_of_run(snapshot.taken) && it.fails_a_check());
+    let ended = ended.map(|it| &it.finding).filter(|finding| is_seen(finding));
+    snapshot.findings.iter().filter(|finding| counts(finding)).chain(ended).collect()
 }
 
 /// `watched` runs from the first reading to the last.
@@ -85,11 +84,11 @@ pub fn write_own_host(out: &mut dyn Write, host: &OwnHost, snapshot: &Snapshot, 
     let simulated = if snapshot.origin.simulated { " on a SIMULATED fabric" } else { "" };
     let ports = units::plural(ports.len(), "port");
     writeln!(out, "Checked {ports} of this host{simulated}, {both_ends} at both ends, and nothing beyond.")?;
-    match &snapshot.earlier {
-        Some(earlier) => writeln!(out, "{}.", earlier.describe(snapshot.taken.wall))?,
-        None => writeln!(out, "There is no earlier run to compare with, so no rise of errors could be seen.")?,
+    if let Some(earlier) = &snapshot.earlier {
+        writeln!(out, "{}.", earlier.describe(snapshot.taken.wall))?;
     }
     coverage.notes.iter().try_for_each(|note| writeln!(out, "{note}"))?;
+    coverage.gaps.iter().try_for_each(|gap| writeln!(out, "Not checked: {gap}"))?;
     writeln!(out, "{}", coverage.conclusion(snapshot))
 }
 
@@ -101,7 +100,7 @@ fn write_findings(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
         write!(out, "Between these hosts: ")?;
         write_finding(out, finding)?;
     }
-    write_incidents(out, &snapshot.incidents)
+    write_incidents(out, snapshot)
 }
 
 pub(super) fn write_finding(out: &mut dyn Write, finding: &Finding) -> io::Result<()> {
@@ -119,20 +118,29 @@ fn write_evidence(out: &mut dyn Write, finding: &Finding) -> io::Result<()> {
     finding.evidence.iter().try_for_each(|line| writeln!(out, "    {line}"))
 }
 
-fn write_incidents(out: &mut dyn Write, incidents: &[Incident]) -> io::Result<()> {
-    let mut ranked: Vec<_> = incidents.iter().collect();
+fn write_incidents(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
+    let mut ranked: Vec<_> = snapshot.incidents.iter().collect();
     ranked.sort_by_key(|incident| (incident.excuse.is_some(), std::cmp::Reverse(incident.finding.severity)));
-    for incident in ranked.iter().take(MOST_INCIDENTS) {
-        let finding = &incident.finding;
-        writeln!(out, "ended {} ({}): {}", finding.kind, finding.severity, incident.line())?;
-        writeln!(out, "    {}", incident.period())?;
-        write_evidence(out, finding)?;
-        writeln!(out)?;
+    let (mut of_run, mut earlier): (Vec<_>, Vec<_>) = ranked.into_iter().partition(|it| it.is_of_run(snapshot.taken));
+    of_run.truncate(MOST_INCIDENTS);
+    earlier.truncate(MOST_EARLIER_INCIDENTS);
+    of_run.iter().try_for_each(|incident| write_incident(out, incident))?;
+    for incident in &earlier {
+        writeln!(out, "earlier {}, {}: {}", incident.finding.kind, incident.period(), incident.line())?;
     }
-    if incidents.len() > MOST_INCIDENTS {
-        writeln!(out, "{} not listed.\n", units::plural(incidents.len() - MOST_INCIDENTS, "more incident"))?;
+    match snapshot.incidents.len() - of_run.len() - earlier.len() {
+        0 if earlier.is_empty() => Ok(()),
+        0 => writeln!(out),
+        more => writeln!(out, "`fabrictop incidents` lists {more} more.\n"),
     }
-    Ok(())
+}
+
+pub(super) fn write_incident(out: &mut dyn Write, incident: &Incident) -> io::Result<()> {
+    let finding = &incident.finding;
+    writeln!(out, "ended {} ({}): {}", finding.kind, finding.severity, incident.line())?;
+    writeln!(out, "    {}", incident.period())?;
+    write_evidence(out, finding)?;
+    writeln!(out)
 }
 
 fn extent(snapshot: &Snapshot, coverage: &Coverage, watched: Duration) -> String {

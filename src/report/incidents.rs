@@ -12,6 +12,8 @@ pub struct Extent {
     pub to: Option<Timestamp>,
     pub sources: Vec<String>,
     pub last_look: Timestamp,
+    /// When nothing was watching.
+    pub gaps: Vec<String>,
     pub simulated: bool,
 }
 
@@ -37,6 +39,9 @@ pub fn write(out: &mut dyn Write, incidents: &[Incident], extent: &Extent) -> io
         extent.sources.join(" and "),
         time(extent.last_look)
     )?;
+    for gap in &extent.gaps {
+        writeln!(out, "Not recorded: {gap}.")?;
+    }
     let span = match (extent.from.map(time), extent.to.map(time)) {
         (Some(from), Some(to)) => format!(" from {from} to {to}"),
         (Some(from), None) => format!(" since {from}"),
@@ -45,7 +50,8 @@ pub fn write(out: &mut dyn Write, incidents: &[Incident], extent: &Extent) -> io
     };
     let open = incidents.iter().filter(|incident| incident.closed.is_none()).count();
     match incidents.len() {
-        0 => writeln!(out, "No incident was seen{span}."),
+        0 if extent.gaps.is_empty() => writeln!(out, "No incident was seen{span}."),
+        0 => writeln!(out, "No incident was seen{span}, but not all of that time was recorded."),
         count => writeln!(out, "{}{span}; {open} still open.", units::plural(count, "incident")),
     }
 }

@@ -4,7 +4,10 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 
-use super::{check::write_finding, columns};
+use super::{
+    check::{write_finding, write_incident},
+    columns,
+};
 use crate::fabric::{
     Finding, PortIndex, Snapshot, Topology,
     location::node_name,
@@ -14,6 +17,8 @@ use crate::fabric::{
 };
 
 const FORMAT: u64 = 1;
+/// A smaller load is printed as 0%.
+const IDLE_BELOW: f64 = 0.005;
 const HEADINGS: [&str; 7] = ["From", "To", "Rate", "Load", "Wait", "Errors", "Findings"];
 
 pub fn write(out: &mut dyn Write, snapshot: &Snapshot, rails: &Rails, path: &Path) -> io::Result<()> {
@@ -39,13 +44,16 @@ pub fn write(out: &mut dyn Write, snapshot: &Snapshot, rails: &Rails, path: &Pat
     for finding in &path.findings {
         write_finding(out, finding)?;
     }
+    for incident in &path.incidents {
+        write_incident(out, incident)?;
+    }
     if path.hops().any(|hop| hop.wait.is_some_and(|wait| wait.ticks_per_second > 0.0)) {
         writeln!(
             out,
             "Wait is an estimated share of the time, or in ticks where the model does not tell their length."
         )?;
     }
-    for note in path.notes(topology, rails) {
+    for note in path.notes(snapshot, rails) {
         writeln!(out, "{note}")?;
     }
     for finding in &path.elsewhere {
@@ -79,7 +87,7 @@ fn cells(topology: &Topology, hop: &Hop, is_worst: bool) -> [String; 7] {
     let mut findings: Vec<_> = hop.findings.iter().map(|finding| finding.kind.name()).collect();
     if is_worst && hop.trouble() != Trouble::None {
         findings.push("<- worst");
-    } else if is_worst && hop.load > Some(0.0) {
+    } else if is_worst && hop.load >= Some(IDLE_BELOW) {
         findings.push("<- busiest");
     }
     [
@@ -93,8 +101,8 @@ fn cells(topology: &Topology, hop: &Hop, is_worst: bool) -> [String; 7] {
     ]
 }
 
-/// All but the findings in full and the status, which the command adds.
-pub fn document(snapshot: &Snapshot, path: &Path) -> Value {
+/// All but the findings, the incidents and the status, which the command adds.
+pub fn document(snapshot: &Snapshot, rails: &Rails, path: &Path) -> Value {
     let topology = &snapshot.topology;
     let worst = path.worst();
     let end = |port: PortIndex| {
@@ -133,6 +141,8 @@ pub fn document(snapshot: &Snapshot, path: &Path) -> Value {
         "simulated": snapshot.origin.simulated,
         "routes": path.legs().iter().map(route).collect::<Vec<_>>(),
         "on_other_paths": ids(&path.elsewhere),
+        "gaps": path.gaps(topology),
+        "notes": path.notes(snapshot, rails),
     })
 }
 

@@ -15,7 +15,7 @@ use std::{
 
 use jiff::tz::TimeZone;
 pub use reading::parse;
-pub use writing::{Check, finding, write, write_check, write_incidents};
+pub use writing::{Check, finding, incident, write, write_check, write_incidents};
 
 use crate::{
     fabric::Snapshot,

@@ -199,6 +199,8 @@ impl CounterSet {
     pub const DISCARD_DETAILS: Self = Self::group(Group::DiscardDetail);
     pub const DETAILS: Self = Self::RECEIVE_DETAILS.union(Self::DISCARD_DETAILS);
     pub const FEC: Self = Self::group(Group::Fec);
+    /// These error counters rise all the time on a healthy fabric.
+    pub const ROUTINE: Self = Self::only(Counter::PortRcvSwitchRelayErrors).union(Self::only(Counter::VL15Dropped));
     /// What a plain reset clears.
     pub const ERRORS_AND_DETAILS: Self = Self::ERRORS.union(Self::PRESSURE).union(Self::DETAILS);
 

@@ -126,11 +126,12 @@ impl Sidecar for Pager {
             return;
         }
         let scope = self.scope.as_mut().map(|scope| scope.get(&snapshot.topology));
+        let concerns = scope.as_ref().map(|scope| snapshot.concerns(scope));
         let mut changes = Vec::new();
         let mut present = FxHashSet::default();
         for finding in snapshot.findings.iter() {
             present.insert(&finding.id);
-            if scope.as_ref().is_none_or(|scope| scope.admits_finding(finding))
+            if concerns.as_ref().is_none_or(|concerns| concerns(finding))
                 && let Some(change) = self.follow(finding)
             {
                 changes.push(FindingChange::new(change, finding.clone(), snapshot));

@@ -7,6 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use rustc_hash::FxHashSet;
 use tokio::sync::watch;
 
 use super::{CollectError, Setup, Sidecar, diagnosis::Diagnosis, memory::Memory};
@@ -149,14 +150,7 @@ impl Publisher {
                 memory.note(&self.draft, diagnosis);
             }
         }
-        if let Some(scope) = &self.draft.scope {
-            // The end of a chain of waits may lie outside the scope that it holds up.
-            let earlier = self.snapshots.borrow().findings.clone();
-            let congestion = earlier.iter().chain(self.draft.findings.iter()).filter(|it| !it.waiting.is_empty());
-            let own: Vec<_> = congestion.filter(|it| scope.admits_finding(it)).map(|it| &it.id).collect();
-            let is_own = |event: &Event| matches!(&event.kind, EventKind::Finding { id, .. } if own.contains(&id));
-            events.retain(|event| scope.admits_event(event) || is_own(event));
-        }
+        self.drop_events_outside_scope(&mut events);
         if !events.is_empty() {
             let feed = Arc::make_mut(&mut self.draft.feed);
             feed.dropped = dropped_notices;
@@ -171,6 +165,19 @@ impl Publisher {
             sidecar.published(&snapshot, &events);
         }
         Ok(Published { events, took: began.elapsed(), recalled })
+    }
+
+    /// A finding may be the scope's although its ends are not, as when a host is missing or is held up from afar.
+    fn drop_events_outside_scope(&self, events: &mut Vec<Event>) {
+        let Some(scope) = self.draft.scope.as_ref().filter(|_| !events.is_empty()) else { return };
+        let published = self.snapshots.borrow().findings.clone();
+        let concerns = self.draft.concerns(scope);
+        let own = self.draft.findings.iter().filter(|finding| concerns(finding)).chain(published.iter());
+        let own: FxHashSet<_> = own.map(|finding| &finding.id).collect();
+        events.retain(|event| match &event.kind {
+            EventKind::Finding { id, .. } | EventKind::FindingChanged { id, .. } if own.contains(id) => true,
+            _ => scope.admits_event(event),
+        });
     }
 
     fn recall(&mut self, events: &mut Vec<Event>) -> Result<Option<Recalled>, CollectError> {

@@ -106,7 +106,7 @@ fn drops_add_up_over_several_looks() {
     let mut runs = Runs::start();
     let drop = r#"{ fault = "pull", port = "leaf2/13", seconds = 1 }"#;
     assert_eq!(runs.pause(2, drop, |_| {}), NONE);
-    assert!(runs.health.incidents()[0].line().contains("went down once and came back, at some time between"));
+    assert!(runs.health.incidents()[0].line().contains("went down once at some time between"));
     assert_eq!(runs.pause(2, drop, |_| {}), NONE);
     assert_eq!(runs.pause(2, drop, |_| {}), ["critical flapping leaf2/13 spine1/3"]);
 }

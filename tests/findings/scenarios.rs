@@ -174,6 +174,7 @@ fn each_scenario_gives_exactly_its_findings() {
     let wanted = std::env::var("FABRICTOP_SCENARIOS").unwrap_or_default();
     let is_wanted =
         |path: &&PathBuf| wanted.split(',').any(|it| path.file_name().unwrap().to_str().unwrap().starts_with(it));
+    assert!(paths.iter().any(|path| is_wanted(&path)), "no scenario's name begins with {wanted}");
     let failures = paths.iter().filter(is_wanted).filter_map(|path| {
         let scenario = toml::from_str(&fs::read_to_string(path).unwrap()).map_err(|error| error.to_string());
         Some(format!("{}: {}\n", path.file_name()?.display(), scenario.and_then(play).err()?))

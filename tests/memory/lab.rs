@@ -88,7 +88,8 @@ fn an_outage_that_has_ended_is_an_incident() {
     lab.replug("node4", 1);
     wait_until("the link is active", || run(&mut as_user(&lab, "ops", "check")).status.success());
     expect(&lab, "incidents --from yesterday", 0, "WARNING link-down");
-    expect(&lab, "incidents --to yesterday", 0, "No incident");
+    expect(&lab, "incidents --to yesterday", 0, "but not all of that time was recorded");
+    expect(&lab, "check", 0, "earlier link-down, ");
     let document: Value = serde_json::from_str(&expect(&lab, "incidents --json", 0, "").stdout).unwrap();
     let outage = document["incidents"].as_array().unwrap().iter().find(|incident| incident["kind"] == "link-down");
     assert!(document["format"] == 1 && outage.unwrap()["closed"].is_string(), "{document}");
@@ -126,4 +127,5 @@ fn the_service_and_its_users_agree_about_a_flapping_link() {
     expect(&lab, "repaired leaf0/1", 0, "shared/mutes.toml");
     wait_until("the service to close it", || recorded_findings(&lab, &recording).iter().all(|open| open["id"] != id));
     expect(&lab, &format!("incidents {}", recording.display()), 0, "CRITICAL flapping");
+    expect(&lab, &format!("incidents {} --from yesterday", recording.display()), 0, "Not recorded: ");
 }

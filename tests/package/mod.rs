@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path, process::Command};
 
-use crate::support::{Lab, PATIENCE, Process, Pty, fabrictop, run, tool};
+use crate::support::{Lab, PATIENCE, Process, Pty, fabrictop, run, tool, wait_until};
 use tempfile::TempDir;
 
 const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
@@ -65,7 +65,7 @@ fn the_template_unit_serves_the_adapter_that_it_names_and_is_as_confined_as_the_
     }
     let mut serve = Process::start(lab.fabrictop().args(arguments.split(' ')));
     serve.wait_until("a recording", |_| lab.folder().join("ibsim0.rec").exists());
-    assert!(serve.stderr().contains("/metrics for ibsim0/1"), "{}", serve.stderr());
+    wait_until("it names the adapter", || serve.stderr().contains("/metrics for ibsim0/1"));
 }
 
 /// The demo draws, and the lab fabric is read, from a folder that holds nothing of the project.

@@ -72,6 +72,26 @@ fn a_fault_on_the_way_counts_and_one_on_another_shortest_path_is_only_named() {
 }
 
 #[test]
+fn counters_that_rise_on_a_healthy_fabric_do_not_mark_a_hop() {
+    let relay = r#"{ fault = "rate", port = "spine1/3", counter = "PortRcvSwitchRelayErrors", per_second = 5 }"#;
+    let Look { text, .. } = look(relay, "", "login01", "cpu01");
+    assert!(!text.contains("<- worst") && text.ends_with("No findings on these routes.\n"), "{text}");
+}
+
+#[test]
+fn a_switch_on_the_way_that_went_and_returned_during_the_run_counts() {
+    let mut rig = Rig::small(steps(BY_SPINE1), Setup::default());
+    rig.control.play(steps(r#"{ at = 5, fault = "reboot", node = "leaf2", seconds = 10 }"#));
+    rig.run(60);
+    let rails = Rails::find(&rig.collector.snapshot(), "login01", "cpu01").unwrap();
+    rig.collector.watch_path(&rails).unwrap();
+    let snapshot = rig.collector.snapshot();
+    let path = Path::new(&snapshot, &rails);
+    assert!(path.has_fault() && path.findings.is_empty(), "{path:?}");
+    assert_eq!(path.conclusion(&snapshot.topology), "Nothing is open now on these routes, after 1 incident.");
+}
+
+#[test]
 fn old_errors_on_the_way_are_shown_and_marked() {
     let old = r#"{ fault = "set", port = "spine1/3", counter = "SymbolErrorCounter", value = 60000 }"#;
     let text = look(old, "", "login01", "cpu01").text;

@@ -69,6 +69,18 @@ fn a_hook_runs_once_for_each_change_even_across_a_restart_and_no_name_reaches_th
 }
 
 #[test]
+fn a_host_of_the_scope_that_only_the_baseline_has_is_told_of() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("now"), Wiring::small().text()).unwrap();
+    fs::write(folder.path().join("before"), Wiring::small().host("gone", ("leaf1", 4)).text()).unwrap();
+    let arguments =
+        "watch --simulate now --baseline before --nodes gone,node1 --interval 200ms --on-finding cat>>pages";
+    let mut watch = Process::start(fabrictop().args(arguments.split(' ')).current_dir(folder.path()));
+    watch.wait_for("missing opened: gone");
+    assert_eq!(pages(&folder.path().join("pages"), 1)[0]["finding"], "missing");
+}
+
+#[test]
 fn a_missing_command_is_reported_without_its_arguments() {
     let arguments = ["serve", "--demo", "--listen", "127.0.0.1:0", "--on-finding", "no-such-pager --token secret"];
     let serve = Process::start(fabrictop().args(arguments));

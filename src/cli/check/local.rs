@@ -7,14 +7,20 @@ use nix::time::{ClockId, clock_gettime};
 
 use crate::{
     cli::{Failure, Settings, connect, session, settings::Fabric, warn},
-    fabric::{OwnHost, Snapshot, coverage::Coverage, plan::PlannedRate},
+    fabric::{
+        OwnHost, Snapshot,
+        coverage::{Coverage, Gap},
+        plan::PlannedRate,
+    },
     transport::{Bridge, Clock, Host, PortChoice},
+    wire::PortState,
     workers::{
         memory::{Memory, Sources},
         own_host::{self, Look, OwnPort},
     },
 };
 
+const NO_EARLIER_RUN: &str = "There is no earlier run to compare with, so no rise of errors could be seen.";
 const UNKNOWN_BRIDGES: &str =
     "Only root can tell a GPU board's bridges from adapters; any here were taken for adapters.";
 
@@ -39,7 +45,7 @@ fn rate(text: &str) -> Result<PlannedRate, &'static str> {
 pub fn check(args: &Args, settings: &Settings) -> Result<(OwnHost, Arc<Snapshot>, Coverage), Failure> {
     refuse_other_jobs(settings)?;
     let host = OwnHost {
-        name: host_name().into(),
+        name: session::host_name().into(),
         booted: boot_time(),
         expected_ports: args.expect_ports.map(usize::from),
         expected_rate: args.expect_rate,
@@ -59,6 +65,14 @@ pub fn check(args: &Args, settings: &Settings) -> Result<(OwnHost, Arc<Snapshot>
     warnings.iter().for_each(warn);
     // A far end that cannot be asked is no reason to drain a host, so it is a note and no gap.
     let mut coverage = Coverage { gaps: Vec::new(), ..Coverage::of(&snapshot) };
+    let topology = &snapshot.topology;
+    if !host.ports(topology).into_iter().any(|port| topology[port].state == PortState::Active) {
+        coverage
+            .gaps
+            .push(Gap { what: "no port of this host is active".into(), remedy: "check its cables and the SM" });
+    } else if snapshot.earlier.is_none() {
+        coverage.notes.push(NO_EARLIER_RUN.into());
+    }
     coverage.notes.extend(notes.into_iter().chain(caveat));
     Ok((host, Arc::new(snapshot), coverage))
 }
@@ -100,12 +114,6 @@ fn memory(settings: &Settings, host: &OwnHost) -> Option<Sources> {
     let parts = [Some(host.name.to_string()), settings.adapter.clone(), settings.port.map(|port| port.to_string())];
     let name = parts.into_iter().flatten().collect::<Vec<_>>().join("-").replace('/', "-");
     Some(Sources { folder: Some(state_folder?.join("local").join(name)), of_own_host: true, ..Sources::default() })
-}
-
-fn host_name() -> String {
-    let name = nix::unistd::gethostname().unwrap_or_default();
-    let name = name.to_string_lossy();
-    name.split(['.', ' ']).find(|part| !part.is_empty()).unwrap_or("localhost").to_owned()
 }
 
 fn boot_time() -> Option<Timestamp> {

@@ -2,8 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::Scope;
-use crate::fabric::{End, Finding, NodeIndex, PortIndex, Topology, hosts::Hosts, shortest};
+use crate::fabric::{End, Finding, NodeIndex, PortIndex, Topology, shortest};
 
 #[derive(Clone, Debug, Default)]
 pub struct Between {
@@ -14,21 +13,12 @@ pub struct Between {
 }
 
 impl Between {
-    pub(super) fn new(
-        scope: &Scope,
-        topology: &Topology,
-        hosts: &Hosts,
-        named: &[NodeIndex],
-        leaves: &FxHashSet<NodeIndex>,
-    ) -> Self {
-        let adapters = named.iter().filter(|&&node| !topology[node].is_switch());
-        let machines: FxHashSet<_> =
-            adapters.map(|&node| hosts.host_of(node).map_or(node, |host| host.adapters[0].node)).collect();
-        if machines.len() < 2 {
+    pub(super) fn new(topology: &Topology, leaves: &[NodeIndex], is_in_scope: impl Fn(PortIndex) -> bool) -> Self {
+        if leaves.is_empty() {
             return Self::default();
         }
-        let mut ports = shortest::ports_among(topology, &leaves.iter().copied().collect::<Vec<_>>());
-        ports.retain(|&port| !scope.contains(port));
+        let mut ports = shortest::ports_among(topology, leaves);
+        ports.retain(|&port| !is_in_scope(port));
         let ends = ports.iter().flat_map(|&port| End::from(topology.id(port)).and_its_node()).collect();
         Self { ports, ends }
     }

@@ -77,7 +77,7 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
     };
     let mut ranked: Vec<_> = chains(facts, waiters).map(|chain| (counts(&chain), chain)).collect();
     ranked.retain(|(times, chain)| {
-        // Following a chain out of the scope also comes upon those of others.
+        // Ports outside the scope are read to follow a chain, so a chain may hold up none of the scope's own.
         chain.waiters().any(|waiter| stands_out(waiter, *times))
             && chain.waiters().any(|waiter| snapshot.is_judged(waiter.port))
     });

@@ -1,6 +1,6 @@
 //! How to take a link out of service, and what that would cut off. We only ever print the command.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, fmt::Display};
 
 use rustc_hash::FxHashSet;
 
@@ -21,44 +21,59 @@ pub fn advice(facts: &Facts, port: PortIndex) -> Option<String> {
     let (switch_end, effect) = if !topology.node_of(far).is_switch() {
         (near, effect_on_adapter(facts, far))
     } else {
-        match cut_off(topology, far) {
-            None => (near, "no host is cut off by that".to_owned()),
+        match cut_off(topology, far, |_| true) {
+            None => (near, effect_of_detour(facts, near, far)),
             // Disable the end on our side, or we could not reach it to enable it again.
             Some(side) if local.is_some_and(|local| side.contains(&local)) => {
-                (far, cuts_off(facts, &cut_off(topology, near)?))
+                (far, cuts_off(names(facts, &cut_off(topology, near, |_| true)?)))
             }
-            Some(side) => (near, cuts_off(facts, &side)),
+            Some(side) => (near, cuts_off(names(facts, &side))),
         }
     };
     // By GUID, since on another subnet the same LID is another switch.
     let command = format!("ibportstate -G {} {} disable", topology[switch_end].guid, topology[switch_end].number);
-    Some(format!("So that routing settles meanwhile, run `{command}`; {effect}."))
+    Some(format!("Disabling it meanwhile lets routing settle, {effect}: `{command}`."))
 }
 
 fn effect_on_adapter(facts: &Facts, port: PortIndex) -> String {
     let topology = facts.topology();
     let Some(host) = facts.snapshot.hosts.host_of(topology[port].node) else {
-        return format!("that cuts off {}", facts.node_of(port));
+        return cuts_off(facts.node_of(port));
     };
     let mut ports = host.adapters.iter().flat_map(|adapter| topology.ports_of(adapter.node));
     if ports.any(|(index, other)| index != port && other.peer.is_some()) {
-        format!("{} loses this link and keeps its others", host.name)
+        format!("and {} keeps its other links", host.name)
     } else {
-        format!("that cuts off {}, which has no other link", host.name)
+        cuts_off(&host.name)
     }
 }
 
-fn cuts_off(facts: &Facts, nodes: &[NodeIndex]) -> String {
-    format!("that cuts off {}", node_list(facts.topology(), &facts.snapshot.hosts, nodes))
+/// There is another way between the link's ends, but it may be no better.
+fn effect_of_detour(facts: &Facts, near: PortIndex, far: PortIndex) -> String {
+    let topology = facts.topology();
+    let is_steady = |port| !topology.link_ends(port).flat_map(|end| facts.series(end)).any(|(it, _)| it.is_drop());
+    let sides = [near, far].into_iter().filter_map(|end| cut_off(topology, end, is_steady));
+    match sides.min_by_key(Vec::len) {
+        None => "and cuts off no host".into(),
+        Some(side) => format!("but leaves {} on links that have dropped too", names(facts, &side)),
+    }
 }
 
-/// The nodes on this side of a link, if no other way leads to its far end.
-fn cut_off(topology: &Topology, port: PortIndex) -> Option<Vec<NodeIndex>> {
+fn cuts_off(whom: impl Display) -> String {
+    format!("but cuts off {whom}, so drain first")
+}
+
+fn names(facts: &Facts, nodes: &[NodeIndex]) -> String {
+    node_list(facts.topology(), &facts.snapshot.hosts, nodes)
+}
+
+/// The nodes on this side of a link, if no other way over usable links leads to its far end.
+fn cut_off(topology: &Topology, port: PortIndex, is_usable: impl Fn(PortIndex) -> bool) -> Option<Vec<NodeIndex>> {
     let (start, goal) = (topology[port].node, topology[topology.far_end(port)?].node);
     let mut reached = FxHashSet::from_iter([start]);
     let mut queue = VecDeque::from([start]);
     while let Some(node) = queue.pop_front() {
-        let others = topology.ports_of(node).filter(|&(index, _)| index != port);
+        let others = topology.ports_of(node).filter(|&(index, _)| index != port && is_usable(index));
         for neighbour in others.filter_map(|(_, other)| other.peer).map(|far| topology[far].node) {
             if reached.insert(neighbour) && topology[neighbour].is_switch() {
                 queue.push_back(neighbour);

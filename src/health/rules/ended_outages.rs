@@ -57,13 +57,14 @@ pub fn all(facts: &Facts) -> Vec<EndedOutage> {
 fn of_link(facts: &Facts, link: Ended) -> EndedOutage {
     let excuse = link.cause.map(|cause| cause.describe(facts.snapshot));
     let describe = move |facts: &Facts| {
+        let when = unwatched_time(link.down);
         let what = match link.drops {
-            0 => "came up".into(),
-            1 => "went down once and came back".into(),
-            drops => format!("went down {} and came back", units::plural(drops as usize, "time")),
+            0 => format!("came up{when}"),
+            1 => format!("went down once{when} and came back"),
+            drops => format!("went down {}{when} and came back", units::plural(drops as usize, "time")),
         };
         let advice = "One drop is no fault. If nobody touched this cable, run fabrictop verify on it.";
-        Wording::at(facts.link(link.port), dated(what, link.down), advice).because(facts.errors_with_drop(link.port))
+        Wording::at(facts.link(link.port), what, advice).because(facts.errors_with_drop(link.port))
     };
     let candidate = Candidate {
         severity: if excuse.is_some() { Severity::Info } else { Severity::Warning },
@@ -87,7 +88,7 @@ fn of_device(facts: &Facts, site: FaultSite, node: NodeIndex, links: Vec<Ended>)
         let topology = facts.topology();
         let advice = "Nothing, if the restart was planned. Otherwise check its power and its log.";
         let nodes = links.iter().flat_map(|link| topology.link_ends(link.port)).map(|end| topology[end].node);
-        let wording = Wording::at(&name, dated("was off the fabric".into(), down), advice)
+        let wording = Wording::at(&name, format!("was off the fabric{}", unwatched_time(down)), advice)
             .because(topology[node].is_switch().then(|| restarted.clone()))
             .because(links.iter().flat_map(|link| facts.errors_with_drop(link.port)).take(8));
         Wording { affected: facts.adapters_among(nodes), ..wording }
@@ -98,6 +99,6 @@ fn of_device(facts: &Facts, site: FaultSite, node: NodeIndex, links: Vec<Ended>)
 }
 
 /// An incident's own times would pass for exact, so one that nobody watched says what is known.
-fn dated(what: String, down: Span) -> String {
-    if down.watched { what } else { format!("{what}, at some time {}", wording::when(down)) }
+fn unwatched_time(down: Span) -> String {
+    if down.watched { String::new() } else { format!(" at some time {}", wording::when(down)) }
 }

@@ -108,10 +108,13 @@ fn describe(facts: &Facts, breach: Breach) -> Wording {
     if !breach.span.watched {
         summary += &format!(" {}", facts.during(breach.span));
     }
+    if topology[breach.port].listed && !topology[breach.port].is_up() {
+        summary += "; not back";
+    }
     let mut advice = if topology.link_ends(breach.port).all(|end| topology.node_of(end).is_switch()) {
-        "Reseat the cable and then replace it.".to_owned()
+        "Reseat the cable; if it drops again, replace it.".to_owned()
     } else {
-        "Unless the host was restarted each time, reseat the cable and then replace it.".to_owned()
+        "Unless the host was restarted each time, reseat the cable; if it drops again, replace it.".to_owned()
     };
     if let Some(how) = disabling::advice(facts, breach.port) {
         advice += &format!(" {how}");

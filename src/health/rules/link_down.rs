@@ -62,7 +62,7 @@ fn link(facts: &Facts, near: PortIndex, far: PortIndex) -> Candidate {
             .because(down.map(|down| format!("Went down {}", when(down))))
             .because(port.link.rate_name().map(|rate| format!("It ran at {rate}")))
             .because(disabled.map(|end| format!("{} is disabled", facts.port(end))))
-            .because(far_node.lost.map(|_| format!("{} is off the fabric", facts.node_of(far))))
+            .because(far_node.lost.map(|_| format!("{} went off the fabric", facts.node_of(far))))
             .because(facts.errors_with_drop(near))
     };
     let candidate = Candidate::link(FindingKind::LinkDown, topology, near, describe);

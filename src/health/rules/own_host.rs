@@ -49,13 +49,14 @@ fn below_expected_rate(
 ) -> Vec<Candidate> {
     let judge = |&port: &PortIndex| {
         let rate = rate_of(topology, port)?;
-        // A speed alone is content with half of a split cable.
+        // Where no width is given, two lanes pass: that is one branch of a split cable.
         let better = Rate { width: expected.width.unwrap_or(rate.width.max(Width::X2)), speed: expected.speed };
         slow(topology, port, better, format!("--expect-rate asks for {better}"))
     };
     let slow: Vec<_> = active.iter().filter_map(judge).collect();
     // Ports beyond the expected ones may be for storage, and slower by design.
-    let has_enough = expected_ports.is_some_and(|count| active.len() - slow.len() >= count);
+    let of_known_rate = active.iter().filter(|&&port| rate_of(topology, port).is_some()).count();
+    let has_enough = expected_ports.is_some_and(|count| of_known_rate - slow.len() >= count);
     if has_enough { Vec::new() } else { slow }
 }
 

@@ -280,9 +280,10 @@ pub struct Check<'a> {
 }
 
 #[derive(Serialize)]
-pub struct Incidents {
+pub struct Incidents<'a> {
     pub format: u64,
     pub incidents: Vec<Incident>,
+    pub gaps: &'a [String],
 }
 
 #[derive(Serialize)]

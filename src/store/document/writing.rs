@@ -49,9 +49,9 @@ pub fn write(out: &mut dyn Write, snapshot: &Snapshot, sweeps: &[SweepSummary]) 
 }
 
 /// The document of `fabrictop incidents`: each as a finding is in a snapshot, with its end.
-pub fn write_incidents(out: &mut dyn Write, incidents: &[Incident]) -> io::Result<()> {
+pub fn write_incidents(out: &mut dyn Write, incidents: &[Incident], gaps: &[String]) -> io::Result<()> {
     let incidents: Vec<_> = incidents.iter().map(incident).collect();
-    serde_json::to_writer(&mut *out, &layout::Incidents { format: FORMAT, incidents })?;
+    serde_json::to_writer(&mut *out, &layout::Incidents { format: FORMAT, incidents, gaps })?;
     writeln!(out)
 }
 
@@ -76,7 +76,7 @@ pub fn write_check(out: &mut dyn Write, check: &Check) -> io::Result<()> {
     writeln!(out)
 }
 
-fn incident(incident: &Incident) -> layout::Incident {
+pub fn incident(incident: &Incident) -> layout::Incident {
     layout::Incident {
         finding: finding(&incident.finding),
         closed: incident.closed.map(Time),

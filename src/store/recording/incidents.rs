@@ -1,5 +1,7 @@
 //! The incidents that a recording holds.
 
+use std::ops::Range;
+
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
@@ -13,6 +15,13 @@ use crate::{
 };
 
 impl Recording {
+    /// The first and last time of each run of the recorder, in order.
+    pub fn runs(&self) -> Result<Vec<Range<Timestamp>>> {
+        let time = |milliseconds| Timestamp::from_millisecond(milliseconds).map_err(RecordingError::damaged);
+        let runs = self.database.rows("SELECT min(time_ms), max(time_ms) FROM frames GROUP BY gaps ORDER BY 1", [])?;
+        runs.into_iter().map(|(first, last)| Ok(time(first)?..time(last)?)).collect()
+    }
+
     /// One may come more than once, in its fullest form first.
     pub fn incidents(&self) -> Result<Vec<Incident>> {
         let mut incidents = Vec::new();

@@ -182,7 +182,7 @@ impl PathPage {
             let lead = theme.span(Tone::Warning, " On other shortest paths: ");
             lines.extend(text::excerpt(theme, lead, &named.collect::<Vec<_>>().join(", "), width, 2));
         }
-        let notes = self.path.notes(topology, &self.rails).join(" ");
+        let notes = self.path.notes(&view.snapshot, &self.rails).join(" ");
         lines.extend(sentence(Tone::Faint, &format!("{notes} Waits are estimates.")));
         lines
     }

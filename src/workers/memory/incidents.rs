@@ -1,6 +1,8 @@
 //! The incidents that the earlier looks know of, with no fabric at hand.
 
-use jiff::Timestamp;
+use std::{ops::Range, path::PathBuf};
+
+use jiff::{SignedDuration, Timestamp};
 use rustc_hash::FxHashMap;
 
 use super::{Sources, saved_of};
@@ -14,6 +16,9 @@ use crate::{
     },
 };
 
+/// A restart of the service takes less, and counters bridge it.
+const SHORTEST_GAP: SignedDuration = SignedDuration::from_mins(1);
+
 #[derive(Default)]
 pub struct History {
     /// The files that were read, the best first.
@@ -21,6 +26,38 @@ pub struct History {
     pub faults: Vec<FileError>,
     /// By their start.
     pub incidents: Vec<Incident>,
+    /// When each recording among the files was being written.
+    runs: Vec<(PathBuf, Vec<Range<Timestamp>>)>,
+}
+
+impl History {
+    /// Sentences on the times in which an incident may have gone unseen. With no `from`, each recording counts from
+    /// its start.
+    pub fn gaps(&self, from: Option<Timestamp>, to: Timestamp) -> Vec<String> {
+        if self.runs.is_empty() {
+            return vec!["the time between this user's runs, of which only the counters tell".into()];
+        }
+        let time = |time: Timestamp| time.strftime("%F %T UTC").to_string();
+        let mut gaps = Vec::new();
+        for (path, runs) in &self.runs {
+            let name = if self.runs.len() > 1 { format!(", in {}", path.display()) } else { String::new() };
+            let sentence = |gap: Range<_>| format!("{} to {}{name}", time(gap.start), time(gap.end));
+            gaps.extend(gaps_between(runs, from, to).map(sentence));
+        }
+        gaps
+    }
+}
+
+fn gaps_between(
+    runs: &[Range<Timestamp>],
+    from: Option<Timestamp>,
+    to: Timestamp,
+) -> impl Iterator<Item = Range<Timestamp>> {
+    let from = from.or(runs.first().map(|run| run.start)).unwrap_or(to);
+    let starts = [from].into_iter().chain(runs.iter().map(|run| run.end));
+    let ends = runs.iter().map(|run| run.start).chain([to]);
+    let gaps = starts.zip(ends).map(move |(start, end)| start.max(from)..end.min(to));
+    gaps.filter(|gap| gap.end.duration_since(gap.start) > SHORTEST_GAP)
 }
 
 /// Every subnet's. A recording that was named is the only source.
@@ -32,7 +69,7 @@ pub fn history(sources: &Sources) -> Result<History, FileError> {
     let mut history = History { faults: found.faults, ..History::default() };
     let mut by_id = FxHashMap::<FindingId, Vec<Incident>>::default();
     for file in found.files {
-        let incidents = match incidents_in(&file) {
+        let incidents = match incidents_in(&file, &mut history) {
             Ok(incidents) => incidents,
             Err(fault) if sources.must_use_named => return Err(fault),
             Err(fault) => {
@@ -55,11 +92,14 @@ pub fn history(sources: &Sources) -> Result<History, FileError> {
     Ok(history)
 }
 
-fn incidents_in(file: &LookFile) -> Result<Vec<Incident>, FileError> {
+/// Notes in `history` when a recording was being written.
+fn incidents_in(file: &LookFile, history: &mut History) -> Result<Vec<Incident>, FileError> {
     let mut incidents = saved_of(file.read::<Saved>()?.diagnosis).incidents();
     if file.kind != Kind::Memory {
-        let recorded = Recording::open(&file.path).and_then(|recording| recording.incidents());
-        incidents.extend(recorded.map_err(|fault| fault.in_file(&file.path))?);
+        let read = Recording::open(&file.path).and_then(|recording| Ok((recording.incidents()?, recording.runs()?)));
+        let (recorded, runs) = read.map_err(|fault| fault.in_file(&file.path))?;
+        incidents.extend(recorded);
+        history.runs.push((file.path.clone(), runs));
     }
     Ok(incidents)
 }
@@ -68,4 +108,23 @@ fn incidents_in(file: &LookFile) -> Result<Vec<Incident>, FileError> {
 fn overlap(a: &Incident, b: &Incident) -> bool {
     let end = |incident: &Incident| incident.closed.unwrap_or(Timestamp::MAX);
     a.finding.first_seen == b.finding.first_seen || a.finding.first_seen < end(b) && b.finding.first_seen < end(a)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gap_is_any_minute_of_the_span_that_no_run_covers() {
+        let minute = |minute: i64| Timestamp::from_second(60 * minute).unwrap();
+        let runs = [minute(10)..minute(20), minute(21)..minute(30), minute(40)..minute(50)];
+        let gaps = |from: Option<i64>, to| -> Vec<_> {
+            let gaps = gaps_between(&runs, from.map(minute), minute(to));
+            gaps.map(|gap| (gap.start.as_second() / 60, gap.end.as_second() / 60)).collect()
+        };
+        assert_eq!(gaps(None, 50), [(30, 40)]);
+        assert_eq!(gaps(Some(0), 60), [(0, 10), (30, 40), (50, 60)]);
+        assert_eq!(gaps(Some(32), 35), [(32, 35)]);
+        assert_eq!(gaps(Some(12), 28), []);
+    }
 }
