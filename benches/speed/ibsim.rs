@@ -47,7 +47,7 @@ pub fn report(rounds: u32) -> Result<()> {
         for _ in 0..SWEEP_TRIALS {
             all.extend(Trial::IbsimSweeps.run_as(lab.command(env::current_exe()?))?);
         }
-        all.extend(terminal::start_up(&lab.fabrictop())?);
+        all.extend(terminal::start_up(lab.fabrictop().arg("--no-memory"))?);
     }
     let pair = |what, ours, theirs, target| compare(what, all.get(ours), all.get(theirs), target);
     pair("s: ibqueryerrors / fabrictop errors", "ibqueryerrors", "errors", Target::AtLeast(3.0));
