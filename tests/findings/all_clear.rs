@@ -2,7 +2,9 @@
 
 use std::fs;
 
-use crate::support::{Finished, Lab, Process, Wiring, run};
+use fabrictop::wire::{mad::Class, pma, smp};
+
+use crate::support::{Fate, Finished, Lab, Process, Wiring, run};
 
 const SYMBOL_ERRORS: &str = "PortCounters.SymbolErrorCounter";
 
@@ -122,4 +124,59 @@ fn a_named_host_that_only_the_baseline_has_is_missing() {
     let gone = check(&lab, &["--baseline", "before.json", "--nodes", "node4"]);
     assert!(gone.status.code() == Some(1) && gone.stdout.starts_with("WARNING missing: node4"), "{gone:?}");
     assert_eq!(check(&lab, &["--baseline", "before.json", "--nodes", "node44"]).status.code(), Some(2));
+}
+
+/// What `verify` says of a link on which FEC fails to correct ever more blocks.
+fn verify_with_uncorrectable_blocks(rate: &str) -> String {
+    let leaf = Wiring::default().switch("leaf0", 8).host("node0", ("leaf0", 1)).host("node1", ("leaf0", 2));
+    let mut lab = Lab::start(leaf.switch("spine0", 8).cable(("leaf0", 7), ("spine0", 1), rate));
+    // Each port claims PortInfoExtended and Reed-Solomon counters.
+    lab.relay().on_answer(|answer| match (answer.view().class(), answer.view().attribute()) {
+        (Class::PMA, pma::CLASS_PORT_INFO) => answer.mad[66] |= 0x40,
+        (Class::DIRECTED | Class::LID_ROUTED, smp::PORT_INFO) => {
+            answer.mad[86] |= 0x80;
+            answer.mad[125] |= 0x02;
+        }
+        _ => {}
+    });
+    let mut uncorrectable = 0u32;
+    lab.relay().on_query(move |query| {
+        match (query.view().class(), query.view().attribute()) {
+            // Mode 3 is low-latency Reed-Solomon.
+            (Class::LID_ROUTED, smp::PORT_INFO_EXTENDED) => query.mad[67..70].copy_from_slice(&[1, 0, 3]),
+            (Class::PMA, pma::EXTENDED_SPEEDS_COUNTERS) => {
+                uncorrectable += 1000;
+                query.mad[208..212].copy_from_slice(&uncorrectable.to_be_bytes());
+            }
+            _ => return Fate::Forward,
+        }
+        Fate::Answer
+    });
+    run(lab.fabrictop().args(["verify", "leaf0/7", "--for", "3s", "--interval", "200ms"])).stdout
+}
+
+#[test]
+#[ignore = "needs ibsim and OpenSM"]
+fn uncorrectable_blocks_fail_a_link_on_edr_and_are_only_shown_on_hdr() {
+    let [edr, hdr] = ["4xEDR", "4xHDR"].map(verify_with_uncorrectable_blocks);
+    assert!(edr.starts_with("FAIL") && edr.contains("FECUncorrectableBlockCounter"), "{edr}");
+    assert!(hdr.starts_with("INCONCLUSIVE") && hdr.to_lowercase().contains("uncorrectable"), "{hdr}");
+}
+
+#[test]
+#[ignore = "needs ibsim and OpenSM"]
+fn a_replaced_adapter_is_one_change_and_one_of_two_lanes_may_be_a_smaller_card() {
+    let wiring = Wiring::small().adapter("narrow", 1).cable(("narrow", 1), ("leaf1", 4), "2xHDR");
+    let mut lab = Lab::start(wiring);
+    // ibsim enables only the width that a link has, which is how a split cable looks. This enables 4x too.
+    lab.relay().on_answer(|answer| {
+        if answer.view().class().is_smp() && answer.view().attribute() == smp::PORT_INFO {
+            answer.mad[93] |= 0x02;
+        }
+    });
+    let earlier = lab.wiring.text().replace(&format!("{:x}", lab.wiring.guid("node4")), "2c90300abcde0");
+    fs::write(lab.folder().join("before.topo"), earlier).unwrap();
+    let report = check(&lab, &["--baseline", "before.topo"]).stdout;
+    assert!(report.contains("adapter replaced") && report.contains("100G or 200G card"), "{report}");
+    assert!(!report.contains("missing") && !report.contains("Lanes have failed"), "{report}");
 }

@@ -110,6 +110,13 @@ fn a_link_that_is_slower_than_its_ends_allow_needs_no_expected_rate() {
 }
 
 #[test]
+#[ignore = "needs ibsim and OpenSM"]
+fn a_host_with_no_active_port_is_not_passed() {
+    let lab = Lab::without_sm(Wiring::small());
+    assert_holds(&check(&lab, &["--brief"], 3), &["not checked: no port of this host is active"]);
+}
+
+#[test]
 fn any_check_gives_one_line_or_one_document_and_fails_on_what_it_is_told() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("now"), Wiring::small().text()).unwrap();
