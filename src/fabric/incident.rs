@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, Moment, Now, Severity, Text};
+use super::{Finding, Moment, Now, Severity, Text, units};
 
 /// One spell of a finding, or a drop that was over too soon to become one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -47,7 +47,7 @@ impl Incident {
         match self.closed {
             None => format!("since {start} UTC"),
             Some(end) if day(end) == day(self.finding.first_seen) => format!("{start} to {}", end.strftime("%T UTC")),
-            Some(end) => format!("{start} to {}", end.strftime("%F %T UTC")),
+            Some(end) => format!("{start} to {}", units::utc(end)),
         }
     }
 }

@@ -161,6 +161,11 @@ impl Port {
         self.state >= PortState::Init
     }
 
+    /// Whether discovery has come upon it, and no link is trained on it.
+    pub fn is_listed_down(&self) -> bool {
+        self.listed && !self.is_up()
+    }
+
     /// Whether something may be on it that was not seen.
     pub fn is_unseen(&self) -> bool {
         self.listed && self.state != PortState::Down && self.peer.is_none()

@@ -61,6 +61,11 @@ pub fn plural(number: usize, noun: &str) -> String {
     format!("{} {noun}{ending}", number.separate_with_commas())
 }
 
+/// `2026-12-25 09:00:02 UTC`, as reports and findings give a time.
+pub fn utc(time: Timestamp) -> String {
+    time.strftime("%F %T UTC").to_string()
+}
+
 /// `2026-12-25 10:00:02 CET`.
 pub fn date_and_time(time: Timestamp, zone: &TimeZone) -> String {
     time.to_zoned_datetime(zone.clone()).strftime("%F %T %Z").to_string()

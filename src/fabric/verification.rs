@@ -75,7 +75,7 @@ impl Verification {
             lines.extend(alike.iter().map(|reason| row("Reason", &reason.text)));
             lines.push(row("Remedy", &alike[0].remedy));
         }
-        lines.push(row("Watched", &format!("{watched}, from {}", self.started.strftime("%F %T UTC"))));
+        lines.push(row("Watched", &format!("{watched}, from {}", units::utc(self.started))));
         lines.extend(self.report.iter().map(|(label, value)| row(label, value)));
         lines
     }

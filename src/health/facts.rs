@@ -152,7 +152,7 @@ impl Facts<'_> {
             line += &format!(", {} of them {} of watching", watched.total(), self.during(watched.span()));
         }
         if watched.total() > 0 {
-            line += &format!(", last {}", wording::time(span.to));
+            line += &format!(", last {}", units::utc(span.to));
         }
         line
     }
@@ -180,7 +180,7 @@ impl Facts<'_> {
     }
 
     pub fn time(&self, moment: Moment) -> String {
-        wording::time(self.snapshot.taken.wall_at(moment))
+        units::utc(self.snapshot.taken.wall_at(moment))
     }
 
     pub fn node(&self, node: NodeIndex) -> Text {
@@ -204,7 +204,7 @@ impl Facts<'_> {
     pub fn link_state(&self, port: PortIndex) -> Vec<String> {
         let topology = self.topology();
         let mut lines = self.errors_with_drop(port);
-        if topology[port].listed && !topology[port].is_up() {
+        if topology[port].is_listed_down() {
             lines.push("The link was last seen down".into());
         } else if let Some(rate) = topology[port].link.rate_name() {
             lines.push(format!("The link runs at {rate}"));

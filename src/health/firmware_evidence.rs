@@ -7,7 +7,7 @@ use super::{
     rules::weak_link,
     time::between,
     weakness::{self, Sign, Weakness},
-    wording::{Wording, some_of, time},
+    wording::{Wording, some_of},
 };
 use crate::{
     fabric::{
@@ -64,7 +64,7 @@ fn add_replacements(facts: &Facts, ports: &[PortIndex], wording: &mut Wording) {
     let mut new_modules = Vec::new();
     for &port in ports {
         let Some(former) = facts.snapshot.physical_port(port).and_then(|read| read.replaced_module()) else { continue };
-        let (place, seen) = (facts.port(port), time(former.last_seen));
+        let (place, seen) = (facts.port(port), units::utc(former.last_seen));
         wording.evidence.push(format!("The module in {place} is new: {} was in it until after {seen}", former.serial));
         new_modules.push(place);
     }
@@ -82,7 +82,7 @@ fn start(facts: &Facts, end: End) -> Option<String> {
     // To the minute, since each reading of the uptime is a little off.
     let minute = started.round(jiff::Unit::Minute).ok()?;
     (between(started, facts.now) < RECENT_START)
-        .then(|| format!("{node} started at about {}, by its uptime", time(minute)))
+        .then(|| format!("{node} started at about {}, by its uptime", units::utc(minute)))
 }
 
 /// The reason, and a line of evidence.

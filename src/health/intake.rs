@@ -289,7 +289,7 @@ impl Intake<'_> {
         let topology = &self.snapshot.topology;
         let kept = self.evidence.of_port(topology, port);
         if outage::comes_with_drops(errors.signal) {
-            if topology[port].listed && !topology[port].is_up() {
+            if topology[port].is_listed_down() {
                 kept.outage.take_if(|outage| !outage.takes_errors(errors.span, self.thresholds));
                 kept.outage.get_or_insert_with(|| Box::new(Outage::new(errors.span)));
             }

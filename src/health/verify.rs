@@ -8,7 +8,7 @@ use super::{
     rates::{Comparison, Likes},
     thresholds::finding_kind,
     weakness,
-    wording::{link_name, time},
+    wording::link_name,
 };
 use crate::{
     fabric::{
@@ -378,7 +378,7 @@ impl LinkWatch {
         let is_news =
             |finding: &Finding| finding.severity >= Severity::Warning && finding.first_seen > self.started.wall;
         let opened = snapshot.findings.iter().filter(|finding| is_news(finding));
-        let opened = opened.map(|finding| format!("{}, since {}", finding.text, time(finding.first_seen)));
+        let opened = opened.map(|finding| format!("{}, since {}", finding.text, units::utc(finding.first_seen)));
         let ended = snapshot.incidents.iter().filter(|incident| incident.lasted_until(self.started.wall));
         let mut lines: Vec<_> = opened.chain(ended.map(|it| format!("{}, {}", it.line(), it.period()))).collect();
         if lines.len() > MOST_MEANWHILE {

@@ -2,12 +2,11 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use jiff::Timestamp;
-
 use super::time::Span;
 use crate::{
     fabric::{
         Link, Location, NodeIndex, PortIndex, Snapshot, Text, Topology, hostlist, hosts::Hosts, location::node_name,
+        units,
     },
     wire::{Counter, Guid},
 };
@@ -50,16 +49,12 @@ pub fn device_name(snapshot: &Snapshot, node: NodeIndex) -> Text {
     snapshot.hosts.host_of(node).map_or_else(|| node_name(&snapshot.topology, node), |host| host.name.clone())
 }
 
-pub fn time(time: Timestamp) -> String {
-    time.strftime("%F %T UTC").to_string()
-}
-
 /// `at` the reading that showed it, or `between` two looks.
 pub fn when(span: Span) -> String {
     if span.watched {
-        format!("at {}", time(span.to))
+        format!("at {}", units::utc(span.to))
     } else {
-        format!("between {} and {}", time(span.from), time(span.to))
+        format!("between {} and {}", units::utc(span.from), units::utc(span.to))
     }
 }
 

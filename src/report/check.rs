@@ -43,12 +43,12 @@ pub fn write(out: &mut dyn Write, snapshot: &Snapshot, coverage: &Coverage, watc
     writeln!(out, "{}", extent(snapshot, coverage, watched))?;
     if let Some(baseline) = &snapshot.baseline {
         match &baseline.counters {
-            Some((taken, _)) => writeln!(out, "Compared with the snapshot of {}.", taken.strftime("%F %T UTC"))?,
+            Some((taken, _)) => writeln!(out, "Compared with the snapshot of {}.", units::utc(*taken))?,
             None => writeln!(out, "Compared with the baseline's cabling alone.")?,
         }
     }
     if let Some(earlier) = &snapshot.earlier {
-        writeln!(out, "{} ({}).", earlier.describe(snapshot.taken.wall), earlier.taken.strftime("%F %T UTC"))?;
+        writeln!(out, "{} ({}).", earlier.describe(snapshot.taken.wall), units::utc(earlier.taken))?;
     }
     if snapshot.scope.is_none() {
         for id in snapshot.unmatched_mutes.iter() {

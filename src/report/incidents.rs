@@ -31,18 +31,17 @@ pub fn write(out: &mut dyn Write, incidents: &[Incident], extent: &Extent) -> io
         }
         writeln!(out, "    Id: {}\n", finding.id.0)?;
     }
-    let time = |time: Timestamp| time.strftime("%F %T UTC").to_string();
     let simulated = if extent.simulated { ", of a SIMULATED fabric" } else { "" };
     writeln!(
         out,
         "From {}{simulated}; the last look was at {}.",
         extent.sources.join(" and "),
-        time(extent.last_look)
+        units::utc(extent.last_look)
     )?;
     for gap in &extent.gaps {
         writeln!(out, "Not recorded: {gap}.")?;
     }
-    let span = match (extent.from.map(time), extent.to.map(time)) {
+    let span = match (extent.from.map(units::utc), extent.to.map(units::utc)) {
         (Some(from), Some(to)) => format!(" from {from} to {to}"),
         (Some(from), None) => format!(" since {from}"),
         (None, Some(to)) => format!(" until {to}"),

@@ -38,7 +38,7 @@ pub fn write_table(
     let simulated = if snapshot.origin.simulated { " on a SIMULATED fabric" } else { "" };
     writeln!(out, "The links that serve {nodes}{simulated}\n{}", snapshot.origin)?;
     if let Some(longest) = longest {
-        writeln!(out, "Watched for {}, from {}", time_so_far(longest), longest.started.strftime("%F %T UTC"))?;
+        writeln!(out, "Watched for {}, from {}", time_so_far(longest), units::utc(longest.started))?;
     }
     let cells = |row: &VerdictRow| {
         let reasons: Vec<_> = row.reasons.iter().map(|reason| reason.text.as_str()).collect();

@@ -125,7 +125,11 @@ impl Sidecar for Pager {
         if !self.has_judged {
             return;
         }
-        let scope = self.scope.as_mut().map(|scope| scope.get(&snapshot.topology));
+        let scope = match &mut self.scope {
+            // Only the dashboard's snapshots are not confined to `--nodes` already.
+            Some(scope) if snapshot.scope.is_none() => Some(scope.get(&snapshot.topology)),
+            _ => None,
+        };
         let concerns = scope.as_ref().map(|scope| snapshot.concerns(scope));
         let mut changes = Vec::new();
         let mut present = FxHashSet::default();

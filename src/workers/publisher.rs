@@ -1,6 +1,7 @@
 //! Completes what the engine knows with hosts, scope, findings and the feed, and hands the snapshot to those who wait.
 
 use std::{
+    cell::LazyCell,
     mem,
     path::PathBuf,
     sync::Arc,
@@ -169,11 +170,14 @@ impl Publisher {
 
     /// A finding may be the scope's although its ends are not, as when a host is missing or is held up from afar.
     fn drop_events_outside_scope(&self, events: &mut Vec<Event>) {
-        let Some(scope) = self.draft.scope.as_ref().filter(|_| !events.is_empty()) else { return };
-        let published = self.snapshots.borrow().findings.clone();
-        let concerns = self.draft.concerns(scope);
-        let own = self.draft.findings.iter().filter(|finding| concerns(finding)).chain(published.iter());
-        let own: FxHashSet<_> = own.map(|finding| &finding.id).collect();
+        let Some(scope) = &self.draft.scope else { return };
+        // Few events are about findings, and the test may have to scope the whole baseline.
+        let own = LazyCell::new(|| {
+            let published = self.snapshots.borrow().findings.clone();
+            let concerns = self.draft.concerns(scope);
+            let own = self.draft.findings.iter().filter(|finding| concerns(finding)).chain(published.iter());
+            own.map(|finding| finding.id.clone()).collect::<FxHashSet<_>>()
+        });
         events.retain(|event| match &event.kind {
             EventKind::Finding { id, .. } | EventKind::FindingChanged { id, .. } if own.contains(id) => true,
             _ => scope.admits_event(event),

@@ -106,7 +106,8 @@ fn drops_add_up_over_several_looks() {
     let mut runs = Runs::start();
     let drop = r#"{ fault = "pull", port = "leaf2/13", seconds = 1 }"#;
     assert_eq!(runs.pause(2, drop, |_| {}), NONE);
-    assert!(runs.health.incidents()[0].line().contains("went down once at some time between"));
+    let told = runs.health.incidents()[0].line();
+    assert!(told.contains("went down once at some time between") && told.ends_with(" and came back"), "{told}");
     assert_eq!(runs.pause(2, drop, |_| {}), NONE);
     assert_eq!(runs.pause(2, drop, |_| {}), ["critical flapping leaf2/13 spine1/3"]);
 }

@@ -88,7 +88,8 @@ fn an_outage_that_has_ended_is_an_incident() {
     lab.replug("node4", 1);
     wait_until("the link is active", || run(&mut as_user(&lab, "ops", "check")).status.success());
     expect(&lab, "incidents --from yesterday", 0, "WARNING link-down");
-    expect(&lab, "incidents --to yesterday", 0, "but not all of that time was recorded");
+    let before = expect(&lab, "incidents --to yesterday", 0, "No incident").stdout;
+    assert!(before.ends_with("but not all of that time was recorded.\n"), "{before}");
     expect(&lab, "check", 0, "earlier link-down, ");
     let document: Value = serde_json::from_str(&expect(&lab, "incidents --json", 0, "").stdout).unwrap();
     let outage = document["incidents"].as_array().unwrap().iter().find(|incident| incident["kind"] == "link-down");

@@ -137,8 +137,8 @@ fn any_check_gives_one_line_or_one_document_and_fails_on_what_it_is_told() {
     let fields =
         json!([document["status"], document["device"], document["findings"][0]["kind"], document["incidents"]]);
     assert_eq!((status, fields), (1, json!([1, "sim0/1", "missing", []])));
-    let (status, first_run) = check("--local --brief");
-    assert!(status == 0 && first_run.starts_with("ok: SIMULATED. No findings. There is no earlier run"), "{first_run}");
+    let first_run = "There is no earlier run to compare with, so no rise of errors could be seen.";
+    assert_eq!(check("--local --brief"), (0, format!("ok: SIMULATED. No findings. {first_run}\n")));
     for misuse in ["--expect-ports=8", "--local --expect-rate=fast", "--local --nodes=node1", "--json --brief"] {
         assert_eq!(check(misuse), (2, String::new()), "{misuse}");
     }

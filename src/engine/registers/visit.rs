@@ -186,8 +186,7 @@ impl Visit {
                 Next::OtherForm => step.failed_forms += 1,
                 Next::NoFormLeft => {
                     // An empty cage may be refused where a link would not be.
-                    let is_down =
-                        node.port(step.port).is_some_and(|port| topology[port].listed && !topology[port].is_up());
+                    let is_down = node.port(step.port).is_some_and(|port| topology[port].is_listed_down());
                     if !is_down {
                         agent.on_every_form_refused(step.topic, node);
                     }

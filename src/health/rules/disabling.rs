@@ -52,11 +52,9 @@ fn effect_on_adapter(facts: &Facts, port: PortIndex) -> String {
 fn effect_of_detour(facts: &Facts, near: PortIndex, far: PortIndex) -> String {
     let topology = facts.topology();
     let is_steady = |port| !topology.link_ends(port).flat_map(|end| facts.series(end)).any(|(it, _)| it.is_drop());
-    let sides = [near, far].into_iter().filter_map(|end| cut_off(topology, end, is_steady));
-    match sides.min_by_key(Vec::len) {
-        None => "and cuts off no host".into(),
-        Some(side) => format!("but leaves {} on links that have dropped too", names(facts, &side)),
-    }
+    let Some(near_side) = cut_off(topology, near, is_steady) else { return "and cuts off no host".into() };
+    let smaller = cut_off(topology, far, is_steady).filter(|side| side.len() < near_side.len()).unwrap_or(near_side);
+    format!("but leaves {} on links that have dropped too", names(facts, &smaller))
 }
 
 fn cuts_off(whom: impl Display) -> String {

@@ -12,7 +12,7 @@ use crate::{
         evidence::Signal,
         facts::{Breach, Facts},
         series::Entry,
-        wording::{Wording, device_name, some_of, time},
+        wording::{Wording, device_name, some_of},
     },
 };
 
@@ -95,9 +95,9 @@ fn drop_times(facts: &Facts, breach: Breach) -> impl Iterator<Item = String> {
     drops(facts, breach).iter().map(|Entry { span, count, .. }| {
         let times = if *count == 1 { String::new() } else { format!(" {count} times") };
         if span.from == span.to {
-            format!("Went down{times} at {}", time(span.to))
+            format!("Went down{times} at {}", units::utc(span.to))
         } else {
-            format!("Went down{times} between {} and {}", time(span.from), time(span.to))
+            format!("Went down{times} between {} and {}", units::utc(span.from), units::utc(span.to))
         }
     })
 }
@@ -108,7 +108,7 @@ fn describe(facts: &Facts, breach: Breach) -> Wording {
     if !breach.span.watched {
         summary += &format!(" {}", facts.during(breach.span));
     }
-    if topology[breach.port].listed && !topology[breach.port].is_up() {
+    if topology[breach.port].is_listed_down() {
         summary += "; not back";
     }
     let mut advice = if topology.link_ends(breach.port).all(|end| topology.node_of(end).is_switch()) {

@@ -8,7 +8,7 @@ use crate::{
         candidate::{Candidate, FaultSite, link_ends},
         evidence::Violations,
         facts::{Breach, Facts},
-        wording::{Wording, time},
+        wording::Wording,
     },
     wire::{Counter, trap::TrapNumber},
 };
@@ -80,7 +80,11 @@ fn describe(facts: &Facts, refusals: &Refusals, count: u64) -> Wording {
         let sender = sender.map_or_else(|| "an unknown sender".into(), |port| facts.node_of(port));
         let refuser = traps.refused_by.as_ref().map(|by| format!(", refused by {}", by.name)).unwrap_or_default();
         let (number, times) = (traps.trap, units::plural(traps.count as usize, "time"));
-        format!("Trap {number} ({}) {times}: sent by {sender}{refuser}, last {}", number.name(), time(traps.latest))
+        format!(
+            "Trap {number} ({}) {times}: sent by {sender}{refuser}, last {}",
+            number.name(),
+            units::utc(traps.latest)
+        )
     });
     Wording::at(site, format!("{} refused for a bad {key}", units::plural(count as usize, "packet")), advice)
         .because(refusals.port.into_iter().flat_map(|port| facts.rises(port, &[FindingKind::KeyViolation])))

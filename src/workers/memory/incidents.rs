@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Sources, saved_of};
 use crate::{
-    fabric::{FindingId, Incident},
+    fabric::{FindingId, Incident, units},
     formats::FileError,
     health::Saved,
     store::{
@@ -37,11 +37,10 @@ impl History {
         if self.runs.is_empty() {
             return vec!["the time between this user's runs, of which only the counters tell".into()];
         }
-        let time = |time: Timestamp| time.strftime("%F %T UTC").to_string();
         let mut gaps = Vec::new();
         for (path, runs) in &self.runs {
             let name = if self.runs.len() > 1 { format!(", in {}", path.display()) } else { String::new() };
-            let sentence = |gap: Range<_>| format!("{} to {}{name}", time(gap.start), time(gap.end));
+            let sentence = |gap: Range<_>| format!("{} to {}{name}", units::utc(gap.start), units::utc(gap.end));
             gaps.extend(gaps_between(runs, from, to).map(sentence));
         }
         gaps
