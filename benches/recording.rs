@@ -15,13 +15,14 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use fabrictop::{
     fabric::{
-        Direction, Event, Now, Phase, PortIndex, ReadStatus, Rise, Snapshot, Subject, SweepRecord, SweepSummary,
-        Topology, units,
+        Direction, Event, Now, Observation, Phase, PortIndex, ReadStatus, Rise, Subject, SweepRecord, SweepSummary,
+        Topology,
     },
     formats::topology,
-    health::Thresholds,
+    health::{Snapshot, Thresholds},
     store::recording::{DEFAULT_LIMIT, Rebuilder, Recording, Writer},
     transport::Clock,
+    units,
     wire::{Counter, CounterSet, counter::OCTETS_PER_WORD},
     workers::diagnosis::Diagnosis,
 };
@@ -76,7 +77,8 @@ fn seek(path: &Path, live: &Snapshot) -> Result<()> {
         let frame = recording.at(end.checked_sub(age)?)?.unwrap_or(recording.first);
         let snapshot = Rebuilder::default().snapshot(&recording, frame)?;
         times.push(began.elapsed());
-        let minutes = snapshot.timeline.and_then(|timeline| timeline.traffic_step).map(|step| step.as_secs() / 60);
+        let minutes =
+            snapshot.timeline.as_ref().and_then(|timeline| timeline.traffic_step).map(|step| step.as_secs() / 60);
         if step.replace(minutes) != Some(minutes) {
             let kept = minutes.map_or("every sweep".into(), |minutes| format!("every {minutes} min"));
             println!("from {} before the end: traffic of {kept}", units::duration(age));
@@ -100,7 +102,7 @@ struct Fabric {
 impl Fabric {
     fn new(topology: Topology, interval: Duration) -> Result<Self> {
         let (links, mut random): (Vec<_>, _) = (topology.links().collect(), Rng::with_seed(8));
-        let mut snapshot = Snapshot { topology, phase: Phase::Polling, ..Snapshot::default() };
+        let mut snapshot = Snapshot::from(Observation { topology, phase: Phase::Polling, ..Observation::default() });
         snapshot.origin.interval = interval;
         for port in links.iter().flat_map(|&(near, far)| [near, far]) {
             let reading = &mut snapshot.readings[port];
@@ -131,7 +133,7 @@ impl Fabric {
         let rises: Vec<_> = bad_ports
             .map(|port| Rise { port, counter: Counter::PortRcvErrors, delta: self.random.u64(1..4), span: interval })
             .collect();
-        let snapshot = &mut self.snapshot;
+        let snapshot = &mut self.snapshot.observed;
         let mut events = Vec::new();
         for &Rise { port, counter, delta, .. } in &rises {
             snapshot.readings[port].totals.add(counter, delta);

@@ -13,5 +13,6 @@ pub mod sim;
 pub mod store;
 pub mod transport;
 pub mod ui;
+pub mod units;
 pub mod wire;
 pub mod workers;

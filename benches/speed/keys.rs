@@ -8,9 +8,9 @@ use std::{
 
 use anyhow::{Context, Result};
 use fabrictop::{
-    fabric::{History, Source},
+    fabric::History,
     ui::{App, Effect, Options, Prepared, keys},
-    workers,
+    workers::{self, Source},
 };
 use ratatui::{Terminal, TerminalOptions, Viewport, backend::CrosstermBackend, layout::Rect};
 

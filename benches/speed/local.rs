@@ -11,8 +11,7 @@ use std::{
 use anyhow::{Result, ensure};
 use fabrictop::{
     engine,
-    fabric::OwnHost,
-    health::Thresholds,
+    health::{OwnHost, Thresholds},
     sim::{Builder, Fault, Simulator},
     transport::Clock,
     workers::{

@@ -12,13 +12,14 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::{Outcome, Settings, Status, print, warn};
 use crate::{
-    fabric::{adapters::Tally, units::plural},
+    fabric::adapters::Tally,
     formats::{
         FileError,
         capture::{self, Container},
         hfi1_trace::{self, Line},
     },
     report,
+    units::plural,
     wire::rdma_packet::Packet,
 };
 

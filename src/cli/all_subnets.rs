@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use super::{Failure, Outcome, Settings, Status, connect, settings::Fabric, warn};
 use crate::{
-    fabric::Snapshot,
+    health::Snapshot,
     transport::{Candidate, Host},
     wire::Guid,
 };
@@ -78,7 +78,7 @@ fn each_subnet(ports: &[(String, Guid)], mut check: impl FnMut(usize) -> Checked
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sim;
+    use crate::{fabric::Observation, sim};
 
     /// The first two ports are on one subnet, and the third on another. Gives the status and the ports checked.
     fn check(outcomes: [Result<Status, Status>; 3]) -> (Status, Vec<usize>) {
@@ -90,7 +90,7 @@ mod tests {
             checked.push(position);
             let topology = if position < 2 { topology.clone() } else { Default::default() };
             let status = outcomes[position].map_err(|status| Failure { status, message: String::new() })?;
-            Ok((Arc::new(Snapshot { topology, ..Snapshot::default() }), status))
+            Ok((Arc::new(Snapshot::from(Observation { topology, ..Observation::default() })), status))
         });
         (status.unwrap(), checked)
     }

@@ -8,10 +8,7 @@ use super::{
     warn,
 };
 use crate::{
-    engine::Registers,
-    fabric::{coverage::Coverage, physical::Extent},
-    report::cables,
-    store::document,
+    engine::Registers, fabric::physical::Extent, health::coverage::Coverage, report::cables, store::document,
     workers::Collector,
 };
 

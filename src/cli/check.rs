@@ -13,8 +13,8 @@ use super::{
 };
 use crate::{
     engine::Run,
-    fabric::{Moment, Severity, Snapshot, coverage::Coverage},
-    health::GROUPING_TIME,
+    fabric::{Moment, Severity},
+    health::{GROUPING_TIME, Snapshot, coverage::Coverage},
     report::check,
     wire::Counter,
     workers::{CollectError, Collector},

@@ -10,7 +10,7 @@ use crate::{
     sim::{self, Simulator},
     transport::{self, Bridge, Candidate, Clock, Host, PortChoice, Transport, TransportError},
     wire::Guid,
-    workers::subnets,
+    workers::inputs::subnets,
 };
 
 pub struct Connection {

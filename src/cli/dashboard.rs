@@ -9,9 +9,8 @@ use super::{
     signals,
 };
 use crate::{
-    fabric::Source,
     ui,
-    workers::{self, Running},
+    workers::{self, Running, Source},
 };
 
 pub fn run(settings: &Settings) -> Outcome {

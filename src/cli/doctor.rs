@@ -16,7 +16,8 @@ use super::{
 use crate::{
     diagnostics::answers::Answers,
     engine::Run,
-    fabric::{Snapshot, Subscription},
+    fabric::Subscription,
+    health::Snapshot,
     report::doctor::{Grade, Line, Report},
     workers::Collector,
 };

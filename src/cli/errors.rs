@@ -26,8 +26,9 @@ use super::{
 use crate::{
     diagnostics,
     engine::{Coverage, Run},
-    fabric::{Origin, Phase, Snapshot},
+    fabric::{Origin, Phase},
     formats::{ibdiag_conf, if_there, thresholds},
+    health::Snapshot,
     report::errors::{self, Options, Target},
     wire::{Counter, pma::Block},
 };

@@ -13,7 +13,7 @@ use crate::{
         name_map::{self, NameMap},
     },
     wire::{Guid, Key},
-    workers::key_files::KeyFiles,
+    workers::inputs::key_files::KeyFiles,
 };
 
 /// Only a file that the user named can stop us, and only if it gives no name at all.

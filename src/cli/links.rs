@@ -8,9 +8,11 @@ use super::{
     warn,
 };
 use crate::{
-    fabric::{Phase, Snapshot, plan::PlanMatch, units},
+    fabric::Phase,
     formats::plan,
+    health::{Snapshot, plan::PlanMatch},
     report::links,
+    units,
     workers::replay::When,
 };
 

@@ -6,7 +6,8 @@ use jiff::Timestamp;
 
 use super::{Failure, Outcome, Settings, Status, options, print, warn};
 use crate::{
-    fabric::{FindingId, FindingKind, Mute},
+    fabric::FindingId,
+    health::{FindingKind, Mute},
     store::{
         self,
         mutes::{Change, MuteFiles},

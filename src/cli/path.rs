@@ -9,13 +9,14 @@ use super::{
 };
 use crate::{
     engine::Run,
-    fabric::{
-        LookupError, Phase, Snapshot,
+    fabric::{LookupError, Phase},
+    health::{
+        Snapshot,
         path::{Path, Rails, RailsError},
-        units,
     },
     report,
     store::document,
+    units,
 };
 
 #[derive(Debug, clap::Args)]

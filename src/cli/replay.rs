@@ -7,12 +7,12 @@ use std::{
 
 use super::{Failure, Outcome, Settings, Status, dashboard, print, warn};
 use crate::{
-    fabric::{Baseline, Snapshot, plan::PlanMatch},
+    fabric::Baseline,
     formats::plan,
-    health,
+    health::{self, Snapshot, plan::PlanMatch},
     store::{baseline, document, recording},
     workers::{
-        plan_matcher::left_out_warnings,
+        inputs::plan_matcher::left_out_warnings,
         replay::{self, When},
     },
 };
@@ -86,7 +86,7 @@ fn read_baseline(path: &Path, simulated: bool, settings: &Settings) -> Result<Ba
         return Ok(baseline::read(path, simulated)?);
     }
     let (earlier, _) = replay::moment(path, &settings.replay_options())?;
-    Ok(baseline::of(earlier, simulated))
+    Ok(baseline::of(earlier.observed, simulated))
 }
 
 fn narrow(snapshot: Snapshot, settings: &Settings) -> Result<Snapshot, Failure> {

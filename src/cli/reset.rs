@@ -8,7 +8,7 @@ use super::{
     print,
     session::{self, Purpose},
 };
-use crate::{engine::ResetFault, fabric::ResetOrder};
+use crate::{engine::ResetFault, workers::ResetOrder};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -12,12 +12,13 @@ use super::{
 };
 use crate::{
     engine::Run,
-    fabric::{Moment, Phase, Snapshot, Source, coverage::Coverage},
+    fabric::{Moment, Phase},
+    health::{Snapshot, coverage::Coverage},
     report::{
         check,
         metrics::{CONTENT_TYPE, Exposition},
     },
-    workers::{self, Collector, http},
+    workers::{self, Collector, Source, outputs::http},
 };
 
 const INTERVAL: Duration = Duration::from_secs(30);

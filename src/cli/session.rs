@@ -12,22 +12,24 @@ use super::{
 use crate::{
     diagnostics::BoundedFile,
     engine,
-    fabric::{Baseline, Event, EventKind, Now, Origin, Severity, Snapshot, Text, scope::ScopeCache},
+    fabric::{Baseline, Event, EventKind, Now, Origin, Severity, Text, scope::ScopeCache},
     formats::{self, FileError},
+    health::Snapshot,
     report::hook,
     store::baseline,
     transport::Clock,
     workers::{
-        Collector, Setup, Sidecar, adapters,
+        Collector, Setup, Sidecar,
         diagnosis::Diagnosis,
-        key_files::KeyFiles,
+        inputs::{
+            adapters, key_files::KeyFiles, plan_matcher::PlanMatcher, sm_log::SmLog, subnets::OtherSubnets,
+            trace::TraceFollower,
+        },
         memory::{Memory, Sources},
-        pager::{Hook, Pager},
-        plan_matcher::PlanMatcher,
-        recorder::Recorder,
-        sm_log::SmLog,
-        subnets::OtherSubnets,
-        trace::TraceFollower,
+        outputs::{
+            pager::{Hook, Pager},
+            recorder::Recorder,
+        },
     },
 };
 

@@ -5,10 +5,7 @@ use super::{
     session::{self, Purpose},
     warn,
 };
-use crate::{
-    fabric::{Phase, coverage::Coverage},
-    store::document,
-};
+use crate::{fabric::Phase, health::coverage::Coverage, store::document};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

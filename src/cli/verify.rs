@@ -19,12 +19,10 @@ use super::{
 };
 use crate::{
     engine::Run,
-    fabric::{
-        Request,
-        verification::{Verdict, Verification},
-    },
+    health::verification::{Verdict, Verification},
     report::verify,
     wire::PortNumber,
+    workers::Request,
 };
 
 /// Two ports can be read often, and a failure then shows at once.

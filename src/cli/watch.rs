@@ -18,7 +18,8 @@ use super::{
     signals,
 };
 use crate::{
-    fabric::{Event, EventKind, Severity, Snapshot},
+    fabric::{Event, EventKind, Severity},
+    health::Snapshot,
     report::events,
     workers::{self, Sidecar},
 };

@@ -14,7 +14,7 @@ use std::{
     time::Duration,
 };
 
-use crate::fabric::units;
+use crate::units;
 
 /// About 20 MB of captured MADs.
 const MOST_WAITING: usize = 65_536;

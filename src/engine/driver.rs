@@ -17,9 +17,10 @@ use super::{
 };
 use crate::{
     fabric::{
-        Discovery, End, Event, EventKind, Managers, Moment, Now, Phase, PortId, Rise, Severity, Snapshot, Subject,
-        Topology, physical::Extent, units,
+        Discovery, End, Event, EventKind, Managers, Moment, Now, Observation, Phase, PortId, Rise, Severity, Subject,
+        Topology, physical::Extent,
     },
+    units,
     wire::{
         Counter, CounterSet, Guid, Incoming, LocalPort, Outgoing, PortNumber,
         mad::{Class, MadView, Method},
@@ -324,9 +325,9 @@ impl Engine {
         self.machines.exchange.awaited().any(|asker| !matches!(asker, Asker::Managers(_)))
     }
 
-    /// Brings the engine's part of `snapshot` up to date, and hands over what happened since the last call.
+    /// Brings the engine's part of `observed` up to date, and hands over what happened since the last call.
     /// False if there was nothing new.
-    pub fn export(&mut self, snapshot: &mut Snapshot, rises: &mut Vec<Rise>, events: &mut Vec<Event>) -> bool {
+    pub fn export(&mut self, observed: &mut Observation, rises: &mut Vec<Rise>, events: &mut Vec<Event>) -> bool {
         if !self.log_errors {
             self.machines.events.retain(|event| !matches!(event.kind, EventKind::Errors { .. }));
         }
@@ -341,28 +342,28 @@ impl Engine {
         let is_news = has_new_readings
             || !rises.is_empty()
             || poller.sweep_count() == 0
-            || poller.sweep_count() != snapshot.sweep_count
-            || subnet.topology.revision() != snapshot.topology.revision()
-            || registers.physical().revision != snapshot.physical.revision
-            || !Arc::ptr_eq(tracer.tables(), &snapshot.forwarding)
-            || *ticks.ticks() != snapshot.ticks
-            || phase != snapshot.phase
-            || managers != snapshot.managers
-            || conflicts != snapshot.conflicts;
-        snapshot.phase = phase;
-        snapshot.managers = managers;
-        snapshot.conflicts = conflicts;
-        snapshot.discovery = self.discovery;
-        snapshot.origin.local_port = subnet.local_id;
-        snapshot.topology = subnet.topology.clone();
-        snapshot.sweep_count = poller.sweep_count();
-        snapshot.sweep = poller.latest_sweep();
-        snapshot.readings = poller.readings().clone();
-        snapshot.history = poller.history().clone();
-        snapshot.physical = registers.physical().clone();
-        snapshot.forwarding = tracer.tables().clone();
-        snapshot.ticks.clone_from(ticks.ticks());
-        snapshot.trap_counts.clone_from(notices.counts());
+            || poller.sweep_count() != observed.sweep_count
+            || subnet.topology.revision() != observed.topology.revision()
+            || registers.physical().revision != observed.physical.revision
+            || !Arc::ptr_eq(tracer.tables(), &observed.forwarding)
+            || *ticks.ticks() != observed.ticks
+            || phase != observed.phase
+            || managers != observed.managers
+            || conflicts != observed.conflicts;
+        observed.phase = phase;
+        observed.managers = managers;
+        observed.conflicts = conflicts;
+        observed.discovery = self.discovery;
+        observed.origin.local_port = subnet.local_id;
+        observed.topology = subnet.topology.clone();
+        observed.sweep_count = poller.sweep_count();
+        observed.sweep = poller.latest_sweep();
+        observed.readings = poller.readings().clone();
+        observed.history = poller.history().clone();
+        observed.physical = registers.physical().clone();
+        observed.forwarding = tracer.tables().clone();
+        observed.ticks.clone_from(ticks.ticks());
+        observed.trap_counts.clone_from(notices.counts());
         is_news
     }
 

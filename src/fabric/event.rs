@@ -5,7 +5,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{FindingId, FindingKind, NodeIndex, PortId, PortIndex, Text, Topology};
+use super::{NodeIndex, PortId, PortIndex, Text, Topology};
 use crate::wire::{Counter, CounterSet, Guid, Lid, PortNumber, trap::TrapNumber};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -29,6 +29,10 @@ impl fmt::Display for Severity {
         f.pad(self.name())
     }
 }
+
+/// A finding's identity: the same for the same fault, in any run.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct FindingId(pub Text);
 
 /// The node or port that an event is about, with the name that it had then.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -103,13 +107,15 @@ pub enum EventKind {
     Sm,
     Finding {
         id: FindingId,
-        finding: FindingKind,
+        /// The name of its kind.
+        finding: Text,
         open: bool,
     },
     /// An open finding has another severity than before.
     FindingChanged {
         id: FindingId,
-        finding: FindingKind,
+        /// The name of its kind.
+        finding: Text,
     },
     /// A port's module has another serial number than before.
     ModuleReplaced,

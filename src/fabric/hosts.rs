@@ -237,7 +237,7 @@ fn tiers(topology: &Topology) -> Vec<Option<u8>> {
 }
 
 #[cfg(test)]
-pub(super) mod fixture;
+pub mod fixture;
 
 #[cfg(test)]
 mod tests {

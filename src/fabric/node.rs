@@ -17,6 +17,29 @@ pub struct PortId {
     pub port: PortNumber,
 }
 
+/// A port, or with no port number a whole node. It need not be in today's topology.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct End {
+    pub guid: Guid,
+    pub port: Option<PortNumber>,
+}
+
+impl End {
+    pub fn port_id(self) -> Option<PortId> {
+        Some(PortId { guid: self.guid, port: self.port? })
+    }
+
+    pub fn and_its_node(self) -> [Self; 2] {
+        [self, Self { port: None, ..self }]
+    }
+}
+
+impl From<PortId> for End {
+    fn from(id: PortId) -> Self {
+        Self { guid: id.guid, port: Some(id.port) }
+    }
+}
+
 /// A position in one [`super::Topology`]; it holds for as long as its `numbering` does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct NodeIndex(pub u32);

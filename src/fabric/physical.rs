@@ -15,7 +15,7 @@ use jiff::Timestamp;
 pub use module::{Lane, Module};
 use serde::{Deserialize, Serialize};
 
-use super::{Direction, PortId, PortIndex, Snapshot, Text};
+use super::{Direction, Observation, PortId, PortIndex, Text};
 use crate::wire::{
     Guid, PortNumber,
     vendor::{self, BitErrors, DownReason, ErrorCounts, ErrorRates, Fans, Side, Temperature, Topic, Version},
@@ -221,7 +221,7 @@ impl PhysicalPort {
     }
 }
 
-impl Snapshot {
+impl Observation {
     pub fn physical_port(&self, port: PortIndex) -> Option<&PhysicalPort> {
         self.physical.port(self.topology.id(port))
     }

@@ -1,16 +1,10 @@
-//! A cabling plan: cables between named ports, and how the fabric compares with them.
+//! A cabling plan: cables between named ports, as they were written.
 
-mod matching;
-mod port_name;
 mod rate;
-mod resolver;
-mod rows;
 
 use std::fmt;
 
-pub use matching::{CableCheck, CableState, PlanMatch, Tally};
 pub use rate::PlannedRate;
-pub use resolver::{Absent, Resolver, Target};
 
 use super::{Text, location::RackPosition};
 

@@ -3,8 +3,8 @@
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
-use super::{Snapshot, units};
-use crate::wire::Guid;
+use super::Observation;
+use crate::{units, wire::Guid};
 
 /// Switches tell subnets apart, since hosts move between them. The other nodes serve where there is no switch.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -15,9 +15,9 @@ pub struct SubnetId {
 }
 
 impl SubnetId {
-    pub fn of(snapshot: &Snapshot) -> Self {
-        let mut id = Self { simulated: snapshot.origin.simulated, ..Self::default() };
-        for (_, node) in snapshot.topology.nodes() {
+    pub fn of(observed: &Observation) -> Self {
+        let mut id = Self { simulated: observed.origin.simulated, ..Self::default() };
+        for (_, node) in observed.topology.nodes() {
             id.add(node.guid, node.is_switch());
         }
         id

@@ -35,6 +35,14 @@ pub struct Now {
 }
 
 impl Now {
+    /// How long ago `then` was. What is from before the run has [`Moment::START`], so only the wall clock can tell.
+    pub fn since(self, then: Self) -> Duration {
+        if then.moment == Moment::START {
+            return self.wall.duration_since(then.wall).try_into().unwrap_or_default();
+        }
+        self.moment.since(then.moment)
+    }
+
     /// What the wall clock, as it now stands, would have read at an earlier moment.
     pub fn wall_at(self, moment: Moment) -> Timestamp {
         self.wall.checked_sub(self.moment.since(moment)).unwrap_or(self.wall)

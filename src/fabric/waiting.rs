@@ -1,9 +1,9 @@
-//! PortXmitWait as an estimated share of the time, and where congestion leads.
+//! PortXmitWait as an estimated share of the time.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use super::{Node, PortIndex, ReadStatus, Snapshot, Value, units};
-use crate::wire::{Counter, Guid};
+use super::{Node, Observation, PortIndex};
+use crate::{units, wire::Counter};
 
 /// The Tick of current devices.
 const USUAL_TICK: u8 = 7;
@@ -40,14 +40,14 @@ pub struct Wait {
 
 impl Wait {
     /// Between the port's last two readings.
-    pub fn latest(snapshot: &Snapshot, port: PortIndex) -> Option<Self> {
-        Some(Self::new(snapshot, port, snapshot.readings[port].rate(Counter::PortXmitWait)?))
+    pub fn latest(observed: &Observation, port: PortIndex) -> Option<Self> {
+        Some(Self::new(observed, port, observed.readings[port].rate(Counter::PortXmitWait)?))
     }
 
     /// NVIDIA's rule: in one tick, the link could have sent Tick + 1 bytes.
-    pub fn new(snapshot: &Snapshot, port: PortIndex, ticks_per_second: f64) -> Self {
-        let capacity = snapshot.topology[port].link.capacity();
-        let tick = snapshot.ticks.of(snapshot.topology.node_of(port));
+    pub fn new(observed: &Observation, port: PortIndex, ticks_per_second: f64) -> Self {
+        let capacity = observed.topology[port].link.capacity();
+        let tick = observed.ticks.of(observed.topology.node_of(port));
         let bytes_per_tick = f64::from(tick.unwrap_or(USUAL_TICK)) + 1.0;
         let weight = ticks_per_second * bytes_per_tick / capacity.map_or(USUAL_CAPACITY, |capacity| capacity.0);
         Self { ticks_per_second, share: tick.and(capacity).map(|_| weight.min(1.0)), weight }
@@ -82,28 +82,6 @@ fn percent(share: f64) -> String {
     format!("{:.decimals$}%", 100.0 * share)
 }
 
-impl Snapshot {
-    /// The switches that congested ports wait to send to. The cause can be seen only if all their ports are read.
-    pub fn switches_waited_for(&self) -> BTreeSet<Guid> {
-        let topology = &self.topology;
-        let waiting = self.all_findings().flat_map(|finding| &finding.waiting);
-        let receivers = waiting.filter_map(|&id| Some(topology.node_of(topology[topology.port_index(id)?].peer?)));
-        receivers.filter(|node| node.is_switch()).map(|node| node.guid).collect()
-    }
-
-    /// Whether a port of those switches has yet to be read twice, as a rate needs.
-    pub fn has_waits_to_follow(&self) -> bool {
-        let is_pending = |port: PortIndex| {
-            let reading = &self.readings[port];
-            let is_first_reading = matches!(reading.value(Counter::PortXmitWait), Value::Known(_))
-                && reading.rate(Counter::PortXmitWait).is_none();
-            self.topology[port].peer.is_some() && (reading.status == ReadStatus::Skipped || is_first_reading)
-        };
-        let switches = self.switches_waited_for().into_iter().filter_map(|guid| self.topology.node_index(guid));
-        switches.flat_map(|switch| self.topology[switch].slots()).any(is_pending)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -114,14 +92,14 @@ mod tests {
 
     #[test]
     fn a_share_needs_the_models_own_tick() {
-        let mut snapshot = Snapshot { topology: two_leaves(), ..Snapshot::default() };
+        let mut observed = Observation { topology: two_leaves(), ..Observation::default() };
         let port = PortIndex(1);
-        snapshot.topology[port].link.width = Some(Width::X4);
-        snapshot.topology[port].link.speed = Some(Speed::Hdr);
-        assert_eq!(Wait::new(&snapshot, port, 125e6).in_words(), "125M ticks/s");
+        observed.topology[port].link.width = Some(Width::X4);
+        observed.topology[port].link.speed = Some(Speed::Hdr);
+        assert_eq!(Wait::new(&observed, port, 125e6).in_words(), "125M ticks/s");
         for (tick, share) in [(7, "~4.0%"), (31, "~16%"), (255, "~100%")] {
-            snapshot.ticks.0.insert(Ticks::model(snapshot.topology.node_of(port)), tick);
-            assert_eq!(Wait::new(&snapshot, port, 125e6).brief(), share);
+            observed.ticks.0.insert(Ticks::model(observed.topology.node_of(port)), tick);
+            assert_eq!(Wait::new(&observed, port, 125e6).brief(), share);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! ibdiagnet's `ibdiagnet2.db_csv` and `ibdiagnet2.cables`, as a snapshot without findings.
+//! ibdiagnet's `ibdiagnet2.db_csv` and `ibdiagnet2.cables`, as a observed without findings.
 
 mod cables;
 mod fabric;
@@ -15,7 +15,7 @@ use jiff::Timestamp;
 
 use self::sections::Sections;
 use super::{FileError, LineError, file::numbered_lines, read_unpacked};
-use crate::fabric::Snapshot;
+use crate::fabric::Observation;
 
 const DATABASE: &str = "ibdiagnet2.db_csv";
 const CABLES: &str = "ibdiagnet2.cables";
@@ -37,30 +37,30 @@ pub fn is_dump(path: &Path) -> bool {
 }
 
 /// Of a folder, the modules are read too.
-pub fn read(path: &Path) -> Result<Snapshot, FileError> {
+pub fn read(path: &Path) -> Result<Observation, FileError> {
     let database = if path.is_dir() { path.join(DATABASE) } else { PathBuf::from(path) };
     if path.is_dir() && !database.exists() {
         return Err(FileError::content(path, format!("a directory without ibdiagnet's {DATABASE}")));
     }
     let text = read_unpacked(&database, SIZE_LIMIT)?;
-    let mut snapshot = parse(&text, time_of(&database, &text)).map_err(|fault| fault.in_file(&database))?;
+    let mut observed = parse(&text, time_of(&database, &text)).map_err(|fault| fault.in_file(&database))?;
     drop(text);
     let modules = path.join(CABLES);
     if modules.exists() {
         let text = read_unpacked(&modules, SIZE_LIMIT)?;
-        add_modules(&mut snapshot, &text, time_of(&modules, &text)).map_err(|fault| fault.in_file(&modules))?;
+        add_modules(&mut observed, &text, time_of(&modules, &text)).map_err(|fault| fault.in_file(&modules))?;
     }
-    Ok(snapshot)
+    Ok(observed)
 }
 
 /// `written` stands in for the time of the run, if the file does not give it.
-pub fn parse(text: &str, written: Timestamp) -> Result<Snapshot, LineError> {
-    fabric::snapshot(&Sections::split(text)?, written)
+pub fn parse(text: &str, written: Timestamp) -> Result<Observation, LineError> {
+    fabric::observation(&Sections::split(text)?, written)
 }
 
 /// From the text of `ibdiagnet2.cables`.
-pub fn add_modules(snapshot: &mut Snapshot, text: &str, written: Timestamp) -> Result<(), LineError> {
-    cables::parse(text, written, &snapshot.topology, Arc::make_mut(&mut snapshot.physical))
+pub fn add_modules(observed: &mut Observation, text: &str, written: Timestamp) -> Result<(), LineError> {
+    cables::parse(text, written, &observed.topology, Arc::make_mut(&mut observed.physical))
 }
 
 /// The time in a file's banner, or else that of its last change.

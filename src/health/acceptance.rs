@@ -2,12 +2,15 @@
 
 use std::time::Duration;
 
-use super::{LinkWatch, Thresholds, rates::Likes};
-use crate::fabric::{
-    Event, FindingKind, Link, PortIndex, Snapshot,
+use super::{
+    FindingKind, LinkWatch, Snapshot, Thresholds,
     plan::CableState,
-    units,
+    rates::Likes,
     verification::{Reason, Verdict, VerdictRow, Verification},
+};
+use crate::{
+    fabric::{Event, Link, PortIndex},
+    units,
 };
 
 struct Watched {

@@ -2,8 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
+use super::Snapshot;
 use crate::{
-    fabric::{PortIndex, Snapshot, Text},
+    fabric::{PortIndex, Text},
     wire::Width,
 };
 

@@ -5,9 +5,9 @@ use std::{fmt, sync::Arc, time::Duration};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{facts::Facts, firmware_evidence, wording::Wording};
+use super::{Finding, FindingKind, Snapshot, facts::Facts, firmware_evidence, wording::Wording};
 use crate::{
-    fabric::{End, Finding, FindingId, FindingKind, NodeIndex, PortId, PortIndex, Severity, Snapshot, Text, Topology},
+    fabric::{End, FindingId, NodeIndex, PortId, PortIndex, Severity, Text, Topology},
     wire::{Guid, Lid},
 };
 

@@ -4,8 +4,7 @@ use std::{cmp::Reverse, sync::Arc};
 
 use rustc_hash::FxHashSet;
 
-use super::{Health, Mutes, Thresholds};
-use crate::fabric::{FindingKind, Snapshot};
+use super::{FindingKind, Health, Mutes, Snapshot, Thresholds};
 
 /// Adds what follows from `snapshot.baseline` and `snapshot.plan` to the findings that it was stored with. Those that
 /// came from the baseline or plan of its own day are dropped.

@@ -6,6 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{
+    FindingKind, Repair, Snapshot,
     old_totals::OldTotal,
     outage::{Cause, Outage},
     series::Series,
@@ -13,7 +14,7 @@ use super::{
     time::{self, Span, between},
 };
 use crate::{
-    fabric::{FindingKind, PortId, PortIndex, Repair, Severity, Snapshot, Subject, Topology},
+    fabric::{PortId, PortIndex, Severity, Subject, Topology},
     wire::{Counter, Speed, trap::TrapNumber},
 };
 

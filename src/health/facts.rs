@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    Mutes, Thresholds,
+    FindingKind, Mutes, Snapshot, Thresholds,
     candidate::{Candidate, FaultSite, first_end},
     evidence::{Evidence, Signal},
     outage::Outage,
@@ -17,10 +17,8 @@ use super::{
     wording::{self, Wording, link_name},
 };
 use crate::{
-    fabric::{
-        FindingId, FindingKind, Moment, NodeIndex, PortIndex, Severity, Snapshot, Text, Topology, location::node_name,
-        units,
-    },
+    fabric::{FindingId, Moment, NodeIndex, PortIndex, Severity, Text, Topology, location::node_name},
+    units,
     wire::{Counter, Guid},
 };
 

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::{
+    Finding, FindingKind,
     facts::Facts,
     rules::weak_link,
     time::between,
@@ -11,10 +12,10 @@ use super::{
 };
 use crate::{
     fabric::{
-        End, Finding, FindingKind, PortIndex,
+        End, PortIndex,
         physical::{Dated, Module},
-        units,
     },
+    units,
     wire::vendor::{ModuleKind, Side},
 };
 

@@ -6,11 +6,12 @@ use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 
 use super::{
+    FindingKind, Incident,
     candidate::{Candidate, FaultSite},
     facts::{AWAITS_JUDGEMENT, Facts},
     time::{after, between},
 };
-use crate::fabric::{FindingKind, Incident, Text};
+use crate::fabric::Text;
 
 const MOST_INCIDENTS: usize = 1000;
 /// Of how many links one incident lists the errors.
@@ -143,7 +144,10 @@ fn is_about_outage(incident: &Incident) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fabric::{Finding, FindingId, Severity};
+    use crate::{
+        fabric::{FindingId, Severity},
+        health::Finding,
+    };
 
     fn at(second: usize) -> Timestamp {
         Timestamp::from_second(second as i64).unwrap()

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 
 use super::{
-    Thresholds,
+    Snapshot, Thresholds,
     evidence::{Evidence, Increase, Signal, Violations},
     old_totals,
     outage::{self, Cause, Outage},
@@ -15,8 +15,8 @@ use super::{
 };
 use crate::{
     fabric::{
-        Baseline, ClearCause, Counts, Event, EventKind, Moment, PortId, PortIndex, ReadStatus, Reading, Rise, Snapshot,
-        Subject, Topology, TrapEvent,
+        Baseline, ClearCause, Counts, Event, EventKind, Moment, PortId, PortIndex, ReadStatus, Reading, Rise, Subject,
+        Topology, TrapEvent,
     },
     wire::{Counter, CounterSet, PortState},
 };

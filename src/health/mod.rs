@@ -8,24 +8,37 @@ mod acceptance;
 mod boards;
 mod candidate;
 mod comparison;
+pub mod coverage;
+mod earlier;
 mod evidence;
 mod facts;
+mod finding;
+mod finding_change;
 mod firmware_evidence;
+mod incident;
 mod incidents;
 mod intake;
 mod old_totals;
 mod outage;
+mod own_host;
+pub mod path;
 mod physical_watch;
+pub mod plan;
 mod rates;
+mod repair;
 mod repairs;
 mod rules;
 mod saved;
+mod scoping;
 mod series;
 mod shortlist;
+mod snapshot;
 mod thresholds;
 mod time;
 mod tracker;
+pub mod verification;
 mod verify;
+mod waits;
 mod weakness;
 mod wording;
 
@@ -33,8 +46,15 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 pub use acceptance::Acceptance;
 pub use comparison::compare_stored;
+pub use earlier::EarlierLook;
+pub use finding::{Finding, FindingKind, Mute};
+pub use finding_change::{Change, FindingChange};
+pub use incident::Incident;
 use jiff::Timestamp;
+pub use own_host::OwnHost;
+pub use repair::{Repair, RepairedEnd};
 pub use saved::Saved;
+pub use snapshot::{Snapshot, Timeline, TimelineMark, Viewpoint};
 pub use thresholds::Thresholds;
 pub use tracker::GROUPING_TIME;
 pub use verify::LinkWatch;
@@ -50,10 +70,7 @@ use self::{
     time::Dating,
     tracker::Tracker,
 };
-use crate::fabric::{
-    Baseline, Conflict, Event, Finding, FindingId, FindingKind, Incident, Moment, Mute, OwnHost, Phase, Repair, Rise,
-    Severity, Snapshot,
-};
+use crate::fabric::{Baseline, Conflict, Event, FindingId, Moment, Phase, Rise, Severity};
 
 /// How far back a snapshot's incidents go.
 const RECENT: Duration = Duration::from_secs(86_400);

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::evidence::Evidence;
+use super::{Snapshot, evidence::Evidence};
 use crate::{
-    fabric::{PortIndex, Snapshot, Topology},
+    fabric::{PortIndex, Topology},
     wire::{Counter, counter::OCTETS_PER_WORD},
 };
 

@@ -9,13 +9,13 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Thresholds,
+    FindingKind, Snapshot, Thresholds,
     evidence::{Evidence, Increase, PortEvidence, Signal},
     time::{self, Dating, Span, between},
     wording::device_name,
 };
 use crate::{
-    fabric::{FindingKind, PortIndex, ReadStatus, Snapshot},
+    fabric::{PortIndex, ReadStatus},
     wire::{Counter, Guid, PhysicalState, vendor::Side},
 };
 

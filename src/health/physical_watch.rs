@@ -3,12 +3,12 @@
 use jiff::Timestamp;
 
 use super::{
-    Thresholds,
+    Snapshot, Thresholds,
     weakness::{self, ErrorRecord, Weakness},
 };
 use crate::{
     fabric::{
-        Direction, PortId, PortIndex, Snapshot,
+        Direction, PortId, PortIndex,
         physical::{Dated, rate_text},
     },
     wire::vendor::{BitErrors, ErrorCounts, ErrorRates},

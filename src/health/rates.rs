@@ -6,8 +6,10 @@ use rustc_hash::FxHashMap;
 
 use thousands::Separable;
 
+use super::{Snapshot, plan::CableState};
 use crate::{
-    fabric::{PortIndex, Snapshot, Topology, plan::CableState, units},
+    fabric::{PortIndex, Topology},
+    units,
     wire::link::{LinkSettings, Speed, Speeds, Width, Widths},
 };
 

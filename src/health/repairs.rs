@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-use super::time::between;
-use crate::fabric::{Event, EventKind, Finding, PortId, Repair, RepairedEnd, Snapshot};
+use super::{Finding, Repair, RepairedEnd, Snapshot, time::between};
+use crate::fabric::{Event, EventKind, PortId};
 
 /// What a port counted just before its repair can be read up to a sweep after it.
 const READ_LATE: Duration = Duration::from_secs(60);

@@ -6,13 +6,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Thresholds,
+    Finding, FindingKind, Incident, Thresholds,
     candidate::FaultSite,
     evidence::{Evidence, PortEvidence, Violations},
     time,
     tracker::{OpenFinding, Tracker},
 };
-use crate::fabric::{Finding, FindingKind, Incident, PortId};
+use crate::fabric::PortId;
 
 /// It holds only ports with something to tell, and no time that is tied to one process.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -3,11 +3,12 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
+    FindingKind,
     candidate::{Candidate, FaultSite},
     facts::Facts,
     wording::Wording,
 };
-use crate::fabric::{FindingKind, units};
+use crate::units;
 
 /// Past this many of one kind, one more finding stands for the rest.
 const MOST_OF_A_KIND: usize = 500;

@@ -4,9 +4,10 @@ use std::{fmt, str::FromStr, time::Duration};
 
 use serde::Deserialize;
 
-use super::weakness::PhysicalLimits;
+use super::{FindingKind, weakness::PhysicalLimits};
 use crate::{
-    fabric::{FindingKind, Severity, units},
+    fabric::Severity,
+    units,
     wire::{Counter, Speed, link::BytesPerSecond},
 };
 

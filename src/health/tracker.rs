@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::{
+    Change, Finding, FindingKind, Incident, Mute,
     candidate::{Candidate, FaultSite},
     facts::Facts,
     firmware_evidence,
@@ -15,9 +16,7 @@ use super::{
     time::{self, Span},
     wording,
 };
-use crate::fabric::{
-    Change, Event, Finding, FindingId, FindingKind, Incident, Moment, Mute, Phase, ReadStatus, Severity,
-};
+use crate::fabric::{Event, FindingId, Moment, Phase, ReadStatus, Severity};
 
 /// The links of a device that goes or returns are not all seen to change at once.
 pub const GROUPING_TIME: Duration = Duration::from_millis(1500);

@@ -3,21 +3,20 @@
 use std::time::Duration;
 
 use super::{
-    Thresholds,
+    Finding, FindingKind, Snapshot, Thresholds,
     physical_watch::PhysicalWatch,
+    plan::CableState,
     rates::{Comparison, Likes},
     thresholds::finding_kind,
+    verification::{Reason, Verdict, Verification},
     weakness,
     wording::link_name,
 };
 use crate::{
     fabric::{
-        Counts, Direction, Event, EventKind, Finding, FindingKind, Moment, Now, PortId, PortIndex, ReadStatus, Reading,
-        Severity, Snapshot, Text,
-        plan::CableState,
-        units,
-        verification::{Reason, Verdict, Verification},
+        Counts, Direction, Event, EventKind, Moment, Now, PortId, PortIndex, ReadStatus, Reading, Severity, Text,
     },
+    units,
     wire::{Counter, CounterSet, PhysicalState, PortState, Speed, counter::OCTETS_PER_WORD, link::BytesPerSecond},
 };
 

@@ -2,13 +2,13 @@
 
 use std::cmp::Reverse;
 
-use super::Thresholds;
+use super::{Snapshot, Thresholds};
 use crate::{
     fabric::{
-        Direction, PortIndex, Snapshot,
+        Direction, PortIndex,
         physical::{Lane, Module, STRAY_ERRORS, rate_text},
-        units,
     },
+    units,
     wire::{
         Speed,
         vendor::{ErrorCounts, ErrorRates, Limits, ModuleKind},

@@ -2,12 +2,10 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use super::time::Span;
+use super::{Snapshot, time::Span};
 use crate::{
-    fabric::{
-        Link, Location, NodeIndex, PortIndex, Snapshot, Text, Topology, hostlist, hosts::Hosts, location::node_name,
-        units,
-    },
+    fabric::{Link, Location, NodeIndex, PortIndex, Text, Topology, hostlist, hosts::Hosts, location::node_name},
+    units,
     wire::{Counter, Guid},
 };
 

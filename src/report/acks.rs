@@ -6,10 +6,8 @@ use serde::{Serialize, Serializer};
 use strum::VariantArray;
 
 use crate::{
-    fabric::{
-        adapters::{AckCounts, Tally},
-        units::plural,
-    },
+    fabric::adapters::{AckCounts, Tally},
+    units::plural,
     wire::{
         aeth::NakReason,
         rdma_packet::{Acknowledgement, Endpoint, Flow},

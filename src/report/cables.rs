@@ -5,10 +5,11 @@ use std::io::{self, Write};
 use super::{columns, spreadsheet};
 use crate::{
     fabric::{
-        Direction, FindingKind, Location, PortIndex, Snapshot,
+        Direction, Location, PortIndex,
         physical::{PhysicalPort, rate_text},
-        units,
     },
+    health::{FindingKind, Snapshot},
+    units,
     wire::vendor::{ModuleKind, Topic},
 };
 

@@ -5,8 +5,10 @@ use std::{
     time::Duration,
 };
 
-use crate::fabric::{
-    Finding, FindingKind, Incident, Link, OwnHost, Phase, ReadStatus, Severity, Snapshot, coverage::Coverage, units,
+use crate::{
+    fabric::{Link, Phase, ReadStatus, Severity},
+    health::{Finding, FindingKind, Incident, OwnHost, Snapshot, coverage::Coverage},
+    units,
 };
 
 /// Of those that ended during the run. The worst are listed, and `fabrictop incidents` has the rest.

@@ -9,7 +9,8 @@ use std::fmt::{self, Write};
 use link_info::LinkInfo;
 
 use crate::{
-    fabric::{NodeIndex, PortIndex, ReadStatus, Reading, Snapshot, Topology},
+    fabric::{NodeIndex, Observation, PortIndex, ReadStatus, Reading, Topology},
+    health::Snapshot,
     wire::{
         Counter, CounterSet,
         counter::OCTETS_PER_WORD,
@@ -93,7 +94,7 @@ impl Report<'_> {
     }
 
     fn traffic(&mut self, node: NodeIndex, ports: &[PortIndex]) -> fmt::Result {
-        let Snapshot { topology, readings, .. } = self.snapshot;
+        let Observation { topology, readings, .. } = &self.snapshot.observed;
         let node = &topology[node];
         self.summary.ports += ports.len();
         writeln!(self.out, "Data Counters for {:#x} \"{}\"", node.guid.0, node.name)?;
@@ -106,7 +107,7 @@ impl Report<'_> {
     }
 
     fn errors(&mut self, index: NodeIndex, ports: &[PortIndex]) -> fmt::Result {
-        let Snapshot { topology, readings, .. } = self.snapshot;
+        let Observation { topology, readings, .. } = &self.snapshot.observed;
         let node = &topology[index];
         let sum = self.sum(index, ports);
         if sum.as_ref().is_some_and(|sum| self.beyond(sum).is_empty()) {
@@ -143,7 +144,7 @@ impl Report<'_> {
 
     /// What the agent would answer for all ports at once; `None` if it cannot, or if a port is missing from `read`.
     fn sum(&self, node: NodeIndex, read: &[PortIndex]) -> Option<Reading> {
-        let Snapshot { topology, readings, .. } = self.snapshot;
+        let Observation { topology, readings, .. } = &self.snapshot.observed;
         let agent = readings[*read.first()?].agent;
         if !agent.has(PmaCapabilities::ALL_PORT_SELECT) || read.len() < Target::whole(topology, node).ports.len() {
             return None;

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::{
-    fabric::{ClearCause, Event, EventKind, FindingId, FindingKind, PortId, Severity, Via},
+    fabric::{ClearCause, Event, EventKind, FindingId, PortId, Severity, Via},
     wire::{Counter, Guid, Lid, PortNumber, trap},
 };
 
@@ -61,7 +61,7 @@ enum KindFields<'a> {
         peer: Option<PortId>,
     },
     Finding {
-        finding: FindingKind,
+        finding: &'a str,
         open: bool,
         id: &'a FindingId,
     },
@@ -89,8 +89,8 @@ fn kind_fields(kind: &EventKind) -> Option<KindFields<'_>> {
         }
         EventKind::Reset { counters } => KindFields::Counters { counters: counters.iter().collect(), cause: None },
         EventKind::LinkDown { peer } | EventKind::LinkUp { peer } => KindFields::Link { peer },
-        EventKind::Finding { ref id, finding, open } => KindFields::Finding { finding, open, id },
-        EventKind::FindingChanged { ref id, finding } => KindFields::Finding { finding, open: true, id },
+        EventKind::Finding { ref id, ref finding, open } => KindFields::Finding { finding, open, id },
+        EventKind::FindingChanged { ref id, ref finding } => KindFields::Finding { finding, open: true, id },
         EventKind::Nak { syndrome } => KindFields::Nak { syndrome },
         EventKind::Ready
         | EventKind::NodeLost

@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::events;
 use crate::{
-    fabric::{Change, FindingChange, FindingId, FindingKind, Origin, Severity, Text},
+    fabric::{FindingId, Origin, Severity, Text},
+    health::{Change, FindingChange, FindingKind},
     wire::{Guid, PortNumber},
 };
 

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use jiff::Timestamp;
 
-use crate::fabric::{Incident, units};
+use crate::{health::Incident, units};
 
 /// What was looked through.
 pub struct Extent {

@@ -6,14 +6,13 @@ use serde::Serialize;
 
 use super::{columns, spreadsheet};
 use crate::{
-    fabric::{
-        Link, Location, PortIndex, Snapshot, Text, Topology,
-        hostlist::natural_order,
-        location::node_name,
-        plan::{Resolver, Target},
-        units,
-    },
+    fabric::{Link, Location, PortIndex, Text, Topology, hostlist::natural_order, location::node_name},
     formats::plan::OWN_HEADINGS,
+    health::{
+        Snapshot,
+        plan::{Resolver, Target},
+    },
+    units,
     wire::{Guid, PhysicalState},
 };
 

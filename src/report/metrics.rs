@@ -14,7 +14,8 @@ use std::{
 use jiff::Timestamp;
 
 use crate::{
-    fabric::{Finding, Node, NodeIndex, Port, PortIndex, Reading, Snapshot, Topology},
+    fabric::{Node, NodeIndex, Observation, Port, PortIndex, Reading, Topology},
+    health::{Finding, Snapshot},
     wire::{Counter, Guid, counter::OCTETS_PER_WORD},
 };
 
@@ -191,7 +192,7 @@ impl<'a> Device<'a> {
 
     /// Those that have counters and are in scope. The planes of an XDR port share its GUID.
     fn ports(&self) -> impl Iterator<Item = (&'a Port, &'a Reading)> {
-        let Snapshot { topology, readings, scope, .. } = self.snapshot;
+        let Snapshot { observed: Observation { topology, readings, .. }, scope, .. } = self.snapshot;
         self.node
             .slots()
             .filter(move |&port| self.node.is_switch() || topology[port].guid == topology[self.address].guid)

@@ -8,12 +8,13 @@ use super::{
     check::{write_finding, write_incident},
     columns,
 };
-use crate::fabric::{
-    Finding, PortIndex, Snapshot, Topology,
-    location::node_name,
-    path::{Hop, Leg, Path, Rails, Trouble},
+use crate::{
+    fabric::{PortIndex, Topology, location::node_name, waiting::Wait},
+    health::{
+        Finding, Snapshot,
+        path::{Hop, Leg, Path, Rails, Trouble},
+    },
     units,
-    waiting::Wait,
 };
 
 const FORMAT: u64 = 1;

@@ -3,7 +3,9 @@
 use jiff::{Timestamp, tz::TimeZone};
 
 use crate::{
-    fabric::{End, Event, Finding, Link, Location, PortIndex, ReadStatus, Severity, Snapshot, label, units},
+    fabric::{End, Event, Link, Location, PortIndex, ReadStatus, Severity, label},
+    health::{Finding, Snapshot},
+    units,
     wire::CounterSet,
 };
 

@@ -2,7 +2,10 @@
 
 use std::cmp::Reverse;
 
-use crate::fabric::{NodeIndex, PortIndex, Snapshot, hosts::is_host_adapter, location::node_name};
+use crate::{
+    fabric::{NodeIndex, PortIndex, hosts::is_host_adapter, location::node_name},
+    health::Snapshot,
+};
 
 /// `None` unless the link joins two switches.
 pub fn loss(snapshot: &Snapshot, port: PortIndex) -> Option<String> {

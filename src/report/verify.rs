@@ -3,9 +3,13 @@
 use std::io::{self, Write};
 
 use super::columns;
-use crate::fabric::{
-    Origin, Snapshot, units,
-    verification::{Verdict, VerdictRow, Verification},
+use crate::{
+    fabric::Origin,
+    health::{
+        Snapshot,
+        verification::{Verdict, VerdictRow, Verification},
+    },
+    units,
 };
 
 pub fn write(out: &mut dyn Write, verification: &Verification, origin: &Origin) -> io::Result<()> {

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use super::document;
 use crate::{
-    fabric::{Baseline, Snapshot},
+    fabric::Baseline,
+    fabric::Observation,
     formats::{FileError, ibdiagnet, read_unpacked, topology},
 };
 
@@ -21,10 +22,10 @@ pub fn read(path: &Path, simulated: bool) -> Result<Baseline, FileError> {
         return Ok(Baseline { topology: topology::from_text(path, &text)?, ..Baseline::default() });
     }
     let earlier = document::parse(&text).map_err(|fault| FileError::content(path, fault))?;
-    Ok(of(earlier, simulated))
+    Ok(of(earlier.observed, simulated))
 }
 
-pub fn of(earlier: Snapshot, simulated: bool) -> Baseline {
+pub fn of(earlier: Observation, simulated: bool) -> Baseline {
     let mut baseline = Baseline { topology: earlier.topology, ..Baseline::default() };
     // A simulation can have a real fabric's cabling, but never its counters.
     match (earlier.origin.simulated, simulated) {

@@ -18,8 +18,8 @@ pub use reading::parse;
 pub use writing::{Check, finding, incident, write, write_check, write_incidents};
 
 use crate::{
-    fabric::Snapshot,
     formats::{FileError, read_unpacked},
+    health::Snapshot,
 };
 
 /// Adding a field keeps the number; changing what one means raises it.

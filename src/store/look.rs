@@ -10,8 +10,9 @@ use super::{
     recording::{Recording, RecordingError},
 };
 use crate::{
-    fabric::{Baseline, Finding, SubnetId},
+    fabric::{Baseline, SubnetId},
     formats::FileError,
+    health::Finding,
 };
 
 /// `D` is health's own account of its findings and their evidence, which is stored as JSON.

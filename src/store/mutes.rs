@@ -15,8 +15,11 @@ use jiff::Timestamp;
 use nix::fcntl::OFlag;
 
 use crate::{
-    fabric::{Finding, FindingId, Mute, PortId, Repair, Request, Snapshot, Text, location::Link, units},
+    fabric::{FindingId, PortId, Text, location::Link},
     formats::{FileError, check_size},
+    health::{Finding, Mute, Repair, Snapshot},
+    units,
+    workers::Request,
 };
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::memory::replace;
 use crate::{
-    fabric::Finding,
     formats::{FileError, read_text},
+    health::Finding,
 };
 
 const FORMAT: u32 = 1;

@@ -27,7 +27,7 @@ pub use rebuilder::Rebuilder;
 use rusqlite::ErrorCode;
 pub use writer::Writer;
 
-use crate::{fabric::units, formats::FileError};
+use crate::{formats::FileError, units};
 
 /// Raised only by a change that an older release would misread. New data needs none: see `parts` and `added`.
 pub const FORMAT: i64 = 1;

@@ -23,7 +23,11 @@ use super::{
     view::View,
     widgets::{Canvas, text},
 };
-use crate::fabric::{EventKind, FeedEntry, Moment, Now, Phase, PortId, Reply, Request, Severity, Snapshot, Viewpoint};
+use crate::{
+    fabric::{EventKind, FeedEntry, Moment, Now, Phase, PortId, Severity},
+    health::{Snapshot, Viewpoint},
+    workers::{Reply, Request},
+};
 
 /// How long a message stays if no key is pressed. A failure stays until one is.
 const MESSAGE_TIME: Duration = Duration::from_secs(15);

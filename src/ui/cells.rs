@@ -11,7 +11,8 @@ use super::{
     widgets::{Column, chart, text},
 };
 use crate::{
-    fabric::{Direction, End, History, Phase, PortIndex, ReadStatus, Severity, Value, units, waiting::Wait},
+    fabric::{Direction, End, History, Phase, PortIndex, ReadStatus, Severity, Value, waiting::Wait},
+    units,
     wire::{Counter, CounterSet, PhysicalState, PortState, link::BytesPerSecond},
 };
 

@@ -9,8 +9,11 @@ use super::{
     widgets::{Canvas, Cursor, text},
 };
 use crate::{
-    fabric::{Finding, PortId, PortIndex, ResetOrder, units, verification::Verification},
+    fabric::{PortId, PortIndex},
+    health::{Finding, verification::Verification},
+    units,
     wire::{Counter, CounterSet},
+    workers::ResetOrder,
 };
 
 const WIDTH: usize = 72;

@@ -13,7 +13,10 @@ use super::{
         text,
     },
 };
-use crate::fabric::{Direction, PortIndex, Severity, SweepRecord, units, waiting::Wait};
+use crate::{
+    fabric::{Direction, PortIndex, Severity, SweepRecord, waiting::Wait},
+    units,
+};
 
 /// A graph that is scaled to its peak stays clear of its heading.
 const HEADROOM: f64 = 1.15;

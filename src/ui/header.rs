@@ -14,7 +14,11 @@ use super::{
     view::View,
     widgets::{Canvas, text},
 };
-use crate::fabric::{Phase, ReadStatus, Severity, Subscription, Viewpoint, hosts::short_name, units};
+use crate::{
+    fabric::{Phase, ReadStatus, Severity, Subscription, hosts::short_name},
+    health::Viewpoint,
+    units,
+};
 
 /// A live view has its timeline only on a screen this tall.
 const TALL: usize = 36;

@@ -10,7 +10,7 @@ use super::{
     view::View,
     widgets::{Canvas, Cursor, text},
 };
-use crate::fabric::Viewpoint;
+use crate::health::Viewpoint;
 
 const KEYS_WIDTH: usize = 17;
 const COLUMN: usize = 80;

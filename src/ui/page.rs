@@ -10,7 +10,8 @@ use super::{
     widgets::{Canvas, Cursor, Motion},
 };
 use crate::{
-    fabric::{End, FeedEntry, Finding, FindingId, Incident, PortId},
+    fabric::{End, FeedEntry, FindingId, PortId},
+    health::{Finding, Incident},
     wire::Guid,
 };
 

@@ -25,7 +25,10 @@ use tokio::{
 };
 
 use super::{App, Effect, Options};
-use crate::fabric::{Moment, Now, Source};
+use crate::{
+    fabric::{Moment, Now},
+    workers::Source,
+};
 
 /// Shows the dashboard until the user quits, a signal or a hangup ends it, or the source closes.
 pub async fn run(source: Source, options: Options) -> io::Result<()> {

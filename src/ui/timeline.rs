@@ -8,7 +8,10 @@ use super::{
     view::View,
     widgets::{chart, text},
 };
-use crate::fabric::{Severity, Timeline, TimelineMark};
+use crate::{
+    fabric::Severity,
+    health::{Timeline, TimelineMark},
+};
 
 const LABEL: usize = " errors ".len();
 

@@ -29,10 +29,12 @@ use super::{
 };
 use crate::{
     fabric::{
-        Counts, Direction, End, EventKind, Finding, Moment, NodeIndex, Phase, PortIndex, Severity, Snapshot,
-        SweepSummary, coverage::Coverage, scope::ScopeCache, units,
+        Counts, Direction, End, EventKind, Moment, NodeIndex, Phase, PortIndex, Severity, SweepSummary,
+        scope::ScopeCache,
     },
+    health::{Finding, Snapshot, coverage::Coverage},
     report::ticket::Ticket,
+    units,
     wire::{Counter, CounterSet},
 };
 

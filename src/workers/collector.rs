@@ -12,21 +12,21 @@ use std::{
 use tokio::sync::{mpsc::UnboundedReceiver, watch};
 
 use super::{
-    CollectError, Setup, Sidecar,
-    key_files::KeyFollower,
+    CollectError, Replies, Reply, Request, ResetOrder, Setup, Sidecar, Source,
+    inputs::{key_files::KeyFollower, sm_log::SmLog},
+    outputs::reset_logger::ResetLogger,
     publisher::{Published, Publisher, Recalled, Update},
-    reset_logger::ResetLogger,
-    sm_log::SmLog,
     worker::{Pending, Worker},
 };
 use crate::{
     engine::{Engine, ResetOutcome, Sent, SweepLimit},
     fabric::{
-        Event, Moment, Origin, PortId, PortIndex, Replies, Reply, Request, ResetOrder, Snapshot, Source, SweepSummary,
-        Topology,
-        path::{Path, Rails},
-        physical::Extent,
+        Event, Moment, Observation, Origin, PortId, PortIndex, SweepSummary, Topology, physical::Extent,
         scope::ScopeCache,
+    },
+    health::{
+        Snapshot,
+        path::{Path, Rails},
     },
     transport::{Clock, Transport, TransportError},
     wire::{CounterSet, Guid},
@@ -97,8 +97,8 @@ impl Collector {
             other_subnets: Vec::new(),
         };
         let reset_logger = ResetLogger::new(setup.state_folder.clone(), origin.clone(), &clock);
-        let first =
-            Snapshot { taken: clock.now(), origin, baseline: setup.engine.baseline.clone(), ..Snapshot::default() };
+        let observed = Observation { taken: clock.now(), origin, ..Observation::default() };
+        let first = Snapshot { observed, baseline: setup.engine.baseline.clone(), ..Snapshot::default() };
         let mut engine = Engine::new(mem::take(&mut setup.engine), local, clock.now());
         if setup.confine
             && let Some(nodes) = &setup.nodes

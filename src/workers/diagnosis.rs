@@ -5,14 +5,13 @@ mod mutes_file;
 use std::{mem, sync::Arc, time::Duration};
 
 use self::mutes_file::MutesFile;
+use super::{Replies, Request};
 use crate::{
-    fabric::{
-        Baseline, Event, EventKind, Finding, FindingId, OwnHost, PortId, Replies, Request, Rise, Severity, Snapshot,
-        units, verification::Verification,
-    },
+    fabric::{Baseline, Event, EventKind, FindingId, PortId, Rise, Severity},
     formats::FileError,
-    health::{Health, LinkWatch, Saved, Thresholds},
+    health::{Finding, Health, LinkWatch, OwnHost, Saved, Snapshot, Thresholds, verification::Verification},
     store::mutes::{Change, Marks, MuteFiles},
+    units,
 };
 
 pub struct Diagnosis {

@@ -18,9 +18,9 @@ use super::{
     worker::{Pending, Worker},
 };
 use crate::{
-    fabric::{Baseline, EarlierLook, Event, EventKind, FindingId, Moment, Phase, Severity, Snapshot, SubnetId},
+    fabric::{Baseline, Event, EventKind, FindingId, Moment, Observation, Phase, Severity, SubnetId},
     formats::FileError,
-    health::Saved,
+    health::{EarlierLook, Saved, Snapshot},
     store::{
         look::{Diagnosed, Kind, Look, LookFile},
         memory,
@@ -219,7 +219,7 @@ impl Memory {
                 None => memory::path_for(&folder, &subnet),
             };
             let look = whole_look(&snapshot, earlier.as_deref());
-            let subnet = sources.subnet_id(&Snapshot { topology: look.topology.clone(), ..snapshot });
+            let subnet = sources.subnet_id(&Observation { topology: look.topology.clone(), ..snapshot.observed });
             if let Err(fault) = memory::write(&path, subnet, &look, &diagnosis) {
                 _ = warning.set(format!("This look is not remembered: {fault}"));
             }

@@ -9,7 +9,8 @@ use self::picture::Picture;
 use super::{CollectError, Collector, Setup, diagnosis::Diagnosis, memory::Memory};
 use crate::{
     engine::{self, Coverage, Registers, Run},
-    fabric::{Event, OwnHost, PortId, Snapshot, Text},
+    fabric::{Event, PortId, Text},
+    health::{OwnHost, Snapshot},
     transport::{Clock, HostPort, Transport, TransportError},
     wire::{CounterSet, PhysicalState, PortState},
 };

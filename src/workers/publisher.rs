@@ -11,15 +11,16 @@ use std::{
 use rustc_hash::FxHashSet;
 use tokio::sync::watch;
 
-use super::{CollectError, Setup, Sidecar, diagnosis::Diagnosis, memory::Memory};
+use super::{CollectError, Replies, Request, Setup, Sidecar, diagnosis::Diagnosis, memory::Memory};
 use crate::{
     fabric::{
-        Baseline, Event, EventKind, Phase, Replies, Request, Rise, Severity, Snapshot,
+        Baseline, Event, EventKind, Phase, Rise, Severity,
         hosts::{HostRule, Hosts},
         scope::ScopeCache,
-        units,
     },
+    health::Snapshot,
     store::{NO_STATE_FOLDER, SAVED_SNAPSHOTS, document},
+    units,
 };
 
 /// What the engine knows, and what has happened since the update before.
@@ -194,11 +195,11 @@ impl Publisher {
     fn adopt(&mut self, from_engine: Snapshot) {
         let before = mem::replace(&mut self.draft, from_engine);
         let draft = &mut self.draft;
-        draft.feed = before.feed;
+        draft.feed = before.observed.feed;
         draft.findings = before.findings;
         draft.incidents = before.incidents;
-        draft.adapters = before.adapters;
-        draft.hosts = before.hosts;
+        draft.adapters = before.observed.adapters;
+        draft.hosts = before.observed.hosts;
         if self.hosts_revision != draft.topology.revision() {
             self.hosts_revision = draft.topology.revision();
             draft.hosts = Arc::new(Hosts::new(&draft.topology, &self.host_rule));

@@ -16,13 +16,11 @@ use server::{Live, Server};
 use tokio::sync::{mpsc::UnboundedReceiver, watch};
 pub use when::When;
 
+use super::{Replies, Reply, Seek, Source};
 use crate::{
-    fabric::{
-        Replies, Reply, Seek, Snapshot, Source, Viewpoint,
-        hosts::{HostRule, Hosts},
-    },
+    fabric::hosts::{HostRule, Hosts},
     formats::{FileError, ibdiagnet},
-    health::{Health, Thresholds},
+    health::{Health, Snapshot, Thresholds, Viewpoint},
     store::{
         document,
         mutes::MuteFiles,
@@ -152,7 +150,11 @@ fn read_document(path: &Path, options: &Options) -> Result<Snapshot, FileError> 
     if !is_dump && path.metadata().is_ok_and(|file| file.is_file() && file.len() == 0) {
         return refuse("the file is empty; a recording begins when its first sweep ends");
     }
-    let mut snapshot = if is_dump { ibdiagnet::read(path)? } else { document::read(path)? };
+    let mut snapshot = if is_dump {
+        Snapshot { viewpoint: Viewpoint::Past, ..ibdiagnet::read(path)?.into() }
+    } else {
+        document::read(path)?
+    };
     if options.at.is_some() {
         return refuse("a snapshot document or a dump holds one moment only; leave out --at");
     }

@@ -11,11 +11,12 @@ use std::{
 };
 
 use super::{
-    CollectError, Collector, Setup, Sidecar,
+    CollectError, Collector, Replies, Request, Setup, Sidecar, Source,
     publisher::{Publisher, Update},
 };
 use crate::{
-    fabric::{Phase, Replies, Request, Snapshot, Source},
+    fabric::{Observation, Phase},
+    health::Snapshot,
     transport::Clock,
 };
 
@@ -53,7 +54,7 @@ pub fn spawn(mut collector: Collector) -> (Running, Source) {
 
 /// Runs the sidecars with no fabric, for a host that has none.
 pub fn spawn_host_only(sidecars: Vec<Box<dyn Sidecar>>, simulated: bool) -> (Running, Source) {
-    let mut first = Snapshot { phase: Phase::HostOnly, ..Snapshot::default() };
+    let mut first = Snapshot::from(Observation { phase: Phase::HostOnly, ..Observation::default() });
     first.origin.read_only = true;
     first.origin.simulated = simulated;
     let (requests, inbox) = mpsc::channel();
@@ -70,7 +71,7 @@ pub fn spawn_host_only(sidecars: Vec<Box<dyn Sidecar>>, simulated: bool) -> (Run
             {
                 replies.send(Err("That needs a fabric, and only this host is shown".into()));
             }
-            let snapshot = Snapshot { taken: clock.now(), ..Snapshot::default() };
+            let snapshot = Snapshot::from(Observation { taken: clock.now(), ..Observation::default() });
             publisher.publish(Update { snapshot, ..Update::default() })?;
             clock.sleep(Duration::from_millis(100));
         }

@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use super::diagnosis::Diagnosis;
-use crate::fabric::{Event, Now, Snapshot};
+use crate::{
+    fabric::{Event, Now},
+    health::Snapshot,
+};
 
 /// Its methods run on the publisher's thread. One that blocks holds up every snapshot.
 pub trait Sidecar: Send {

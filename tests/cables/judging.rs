@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use fabrictop::{
     engine::Registers,
-    fabric::{Direction, Finding, Request, Snapshot},
-    workers::Setup,
+    fabric::Direction,
+    health::{Finding, Snapshot},
+    workers::{Request, Setup},
 };
 
 use super::{briefs, start};

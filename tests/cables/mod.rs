@@ -11,7 +11,8 @@ use std::sync::{Arc, Mutex};
 
 use fabrictop::{
     engine::Registers,
-    fabric::{Moment, Snapshot, physical::Module},
+    fabric::{Moment, physical::Module},
+    health::Snapshot,
     wire::{Guid, vendor::Request},
     workers::Setup,
 };

@@ -4,10 +4,11 @@ use std::{collections::BTreeSet, time::Duration};
 
 use fabrictop::{
     engine::Registers,
-    fabric::{Direction, Request, physical::Extent},
+    fabric::{Direction, physical::Extent},
     report::metrics::Exposition,
     store::document,
     wire::vendor::{ModuleKind, Topic},
+    workers::Request,
 };
 
 use super::{Asked, briefs, module, start};

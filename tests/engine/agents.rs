@@ -2,9 +2,9 @@
 
 use fabrictop::{
     engine::{Keys, Settings},
-    fabric::{Direction, ReadStatus, Request, Value},
+    fabric::{Direction, ReadStatus, Value},
     wire::{Counter::*, Key, Speed, Width, mad::Class},
-    workers::Setup,
+    workers::{Request, Setup},
 };
 
 use super::rig::{Rig, texts};

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use fabrictop::{
     engine::Settings,
-    fabric::{ClearCause, Event, EventKind, Request, Value},
+    fabric::{ClearCause, Event, EventKind, Value},
     wire::{
         Counter::{self, *},
         CounterSet,
     },
-    workers::Setup,
+    workers::{Request, Setup},
 };
 
 use super::rig::{Rig, texts};

@@ -2,13 +2,12 @@
 
 use fabrictop::{
     engine::ResetFault,
-    fabric::ResetOrder,
     store::reset_log::{self, Line},
     wire::{
         Counter::*,
         mad::{Class, Method},
     },
-    workers::Setup,
+    workers::{ResetOrder, Setup},
 };
 
 use super::rig::{Rig, texts};
@@ -82,7 +81,7 @@ fn read_only_refuses_by_either_way_in() {
     let mut rig = Rig::with(Setup { read_only: true, ..Setup::default() }, ERRORS);
     let order = ResetOrder { ports: rig.control.port_id("leaf001/3").into_iter().collect(), traffic: true };
     assert!(rig.collector.reset(order.clone()).is_err());
-    rig.collector.request(fabrictop::fabric::Request::Reset(order));
+    rig.collector.request(fabrictop::workers::Request::Reset(order));
     rig.seconds(2);
     assert_eq!((rig.collector.take_reply().map(|reply| reply.succeeded), sets(&rig)), (Some(false), 0));
 }

@@ -1,9 +1,10 @@
 //! What real agents do and ibsim's do not.
 
 use fabrictop::{
-    fabric::{Request, Value},
+    fabric::Value,
     sim::{Agent, Builder, Copies, Fault},
     wire::{Counter, CounterSet, Key, Speed, Width, link::NodeKind},
+    workers::Request,
 };
 
 use super::rig::{MARK, NONE, Plan, Rig, add, racks};

@@ -3,7 +3,8 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use fabrictop::{
-    fabric::{FindingKind, Severity},
+    fabric::Severity,
+    health::FindingKind,
     sim,
     transport::Clock,
     workers::{Collector, Setup},

@@ -6,7 +6,7 @@ use fabrictop::{
     engine::Keys,
     sim::{self, Fault, Simulator},
     transport::Clock,
-    workers::{Collector, Setup, key_files::KeyFiles},
+    workers::{Collector, Setup, inputs::key_files::KeyFiles},
 };
 use jiff::Timestamp;
 

@@ -4,7 +4,8 @@ use std::{collections::VecDeque, sync::mpsc, time::Duration};
 
 use fabrictop::{
     engine::{Coverage, Destination, Run},
-    fabric::{NodeIndex, Snapshot, Topology},
+    fabric::{NodeIndex, Topology},
+    health::Snapshot,
     sim::{Fault, Silence, fat_tree},
     wire::{
         CounterSet, Guid, Lid, Mad, PortNumber,
@@ -32,7 +33,7 @@ fn route(exits: &[u8]) -> Destination {
 }
 
 /// A shortest route to every node of a fabric that was discovered whole.
-fn routes(Snapshot { topology, origin, .. }: &Snapshot) -> Vec<(NodeIndex, Vec<u8>)> {
+fn routes(Observation { topology, origin, .. }: &Observation) -> Vec<(NodeIndex, Vec<u8>)> {
     let local = topology.port_index(origin.local_port.unwrap()).unwrap();
     let mut found = vec![(topology[local].node, Vec::new())];
     let mut exits: VecDeque<_> = topology.node_of(local).slots().map(|port| (port, Vec::new())).collect();

@@ -8,7 +8,8 @@ use std::{
 };
 
 use fabrictop::{
-    fabric::{Finding, FindingKind, NodeIndex, PortId, Topology, coverage::Coverage},
+    fabric::{NodeIndex, PortId, Topology},
+    health::{Finding, FindingKind, coverage::Coverage},
     sim::{Agent, Builder, Control, Fault, Silence},
     wire::{Counter, Speed, Width, link::NodeKind},
 };

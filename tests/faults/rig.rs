@@ -7,13 +7,12 @@ use std::{
 };
 
 use fabrictop::{
-    fabric::{
-        Event, EventKind, Moment, PortId, PortIndex, ReadStatus, Reading, ResetOrder, Snapshot, SweepSummary, Topology,
-    },
+    fabric::{Event, EventKind, Moment, PortId, PortIndex, ReadStatus, Reading, SweepSummary, Topology},
+    health::Snapshot,
     sim::{Builder, Control, Copies, Fault, Simulator},
     transport::Clock,
     wire::{Counter, CounterSet, PortState},
-    workers::{Collector, Setup},
+    workers::{Collector, ResetOrder, Setup},
 };
 
 use super::harm::{SpinCheck, Watchdog};

@@ -3,9 +3,10 @@
 use std::{fs, path::Path, time::Duration};
 
 use fabrictop::{
-    fabric::{PortIndex, Request, Topology},
+    fabric::{PortIndex, Topology},
     sim::{Builder, Fault, Garble},
     wire::link::NodeKind,
+    workers::Request,
 };
 use serde::{Deserialize, Serialize};
 

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use fabrictop::{
-    fabric::{FindingKind, PortId, Topology},
+    fabric::{PortId, Topology},
+    health::FindingKind,
     sim::{Agent, Control, Copies, Fault, Simulator, fat_tree},
     transport::Clock,
     wire::Counter,

@@ -3,9 +3,10 @@
 use std::{fs, path::Path, time::Duration};
 
 use fabrictop::{
-    fabric::{FindingId, Mute, Request},
+    fabric::FindingId,
+    health::Mute,
     store::mutes::MuteFiles,
-    workers::{Setup, diagnosis::Diagnosis},
+    workers::{Request, Setup, diagnosis::Diagnosis},
 };
 use jiff::SignedDuration;
 

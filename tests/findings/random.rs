@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use fabrictop::{
-    fabric::{End, FindingKind, Severity, coverage::Coverage},
+    fabric::{End, Severity},
+    health::{FindingKind, coverage::Coverage},
     report::check,
     workers::Setup,
 };

@@ -3,8 +3,8 @@
 use std::{sync::Arc, time::Duration};
 
 use fabrictop::{
-    fabric::{Baseline, Finding, Repair, Snapshot},
-    health::{Health, Saved},
+    fabric::Baseline,
+    health::{Finding, Health, Repair, Saved, Snapshot},
     workers::Setup,
 };
 

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use fabrictop::{
-    fabric::{End, Finding, Snapshot, Topology},
+    fabric::{End, Topology},
+    health::{Finding, Snapshot},
     sim::{Builder, Control, Simulator, Step},
     transport::Clock,
     workers::{Collector, Setup},

@@ -3,8 +3,9 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use fabrictop::{
-    fabric::{Baseline, FindingKind, Snapshot, hostlist::Hostlist},
+    fabric::{Baseline, hostlist::Hostlist},
     formats::topology,
+    health::{FindingKind, Snapshot},
     sim::Simulator,
     workers::Setup,
 };

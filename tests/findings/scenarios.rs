@@ -9,12 +9,12 @@ use std::{
 };
 
 use fabrictop::{
-    fabric::{Baseline, EventKind, Finding, FindingKind, Request, Snapshot, coverage::Coverage},
-    health::Thresholds,
+    fabric::{Baseline, EventKind},
+    health::{Finding, FindingKind, Snapshot, Thresholds, coverage::Coverage},
     report::check,
     sim::{self, Step},
     store::document,
-    workers::{Setup, diagnosis::Diagnosis},
+    workers::{Request, Setup, diagnosis::Diagnosis},
 };
 use jiff::SignedDuration;
 use serde::Deserialize;
@@ -126,8 +126,8 @@ fn baseline(earlier: Earlier) -> Arc<Baseline> {
     let snapshot = document::parse(std::str::from_utf8(&text).unwrap()).unwrap();
     let taken = snapshot.taken.wall - SignedDuration::from_secs(earlier.age);
     Arc::new(Baseline {
-        topology: snapshot.topology,
-        counters: Some((taken, snapshot.readings)),
+        topology: snapshot.observed.topology,
+        counters: Some((taken, snapshot.observed.readings)),
         ..Baseline::default()
     })
 }
@@ -156,6 +156,7 @@ fn play(scenario: Scenario) -> Result<(), String> {
     }
     for event in rig.collector.take_events() {
         let EventKind::Finding { id, finding, open: true } = &event.kind else { continue };
+        let finding: &FindingKind = &finding.parse().unwrap();
         let second = event.time.duration_since(start).as_secs() as u64;
         let rebooting = second < CALM && *finding == FindingKind::NodeLost && event.text.contains("gpu08");
         if !rebooting && *finding != FindingKind::OldErrors && !scenario.passing.contains(finding) && !seen.remove(id) {

@@ -1,7 +1,7 @@
 //! What a look at some hosts covers, and what it leaves to others.
 
 use fabrictop::{
-    fabric::{FindingKind, coverage::Coverage},
+    health::{FindingKind, coverage::Coverage},
     sim::{Simulator, fat_tree},
     workers::Setup,
 };

@@ -3,8 +3,8 @@
 use std::{sync::Arc, time::Duration};
 
 use fabrictop::{
-    fabric::{Baseline, FindingKind, Snapshot, verification::Verdict},
-    health::{Health, LinkWatch, Thresholds},
+    fabric::Baseline,
+    health::{FindingKind, Health, LinkWatch, Snapshot, Thresholds, verification::Verdict},
     wire::{PortNumber, PortState},
     workers::Setup,
 };

@@ -3,11 +3,8 @@
 use std::{sync::Arc, time::Duration};
 
 use fabrictop::{
-    fabric::{
-        Request,
-        verification::{Verdict, Verification},
-    },
-    workers::Setup,
+    health::verification::{Verdict, Verification},
+    workers::{Request, Setup},
 };
 
 use super::rig::{Rig, steps};

@@ -19,7 +19,7 @@ use fabrictop::{
         mad::{Class, MadView, Method, Status},
         sa,
     },
-    workers::{
+    workers::inputs::{
         adapters::{SYSFS_ROOT, read_ports},
         follow::Follower,
     },

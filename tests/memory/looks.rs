@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use fabrictop::{
-    fabric::{Phase, Request, Severity, verification::Verdict},
+    fabric::{Phase, Severity},
+    health::verification::Verdict,
     store::mutes::MuteFiles,
-    workers::{Setup, diagnosis::Diagnosis},
+    workers::{Request, Setup, diagnosis::Diagnosis},
 };
 
 use super::rig::{BAD_LINK, BURST, NONE, Site, findings, run};

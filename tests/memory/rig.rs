@@ -7,14 +7,15 @@ use std::{
 };
 
 use fabrictop::{
-    fabric::{Event, Incident, Snapshot},
+    fabric::Event,
+    health::{Incident, Snapshot},
     sim::{Control, Simulator},
     store::recording::DEFAULT_LIMIT,
     transport::Clock,
     workers::{
         Collector, Setup, Sidecar,
         memory::{self, Memory, Sources},
-        recorder::{Backlog, Recorder},
+        outputs::recorder::{Backlog, Recorder},
     },
 };
 use tempfile::TempDir;

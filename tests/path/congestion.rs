@@ -1,8 +1,7 @@
 //! Congestion's victims are told its cause, as a share of the time.
 
 use fabrictop::{
-    fabric::{Finding, FindingKind, Snapshot},
-    health::Thresholds,
+    health::{Finding, FindingKind, Snapshot, Thresholds},
     sim,
     wire::{Mad, mad::Class, pma},
     workers::{Setup, diagnosis::Diagnosis},

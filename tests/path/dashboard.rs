@@ -1,6 +1,6 @@
 //! `P`.
 
-use fabrictop::fabric::Request;
+use fabrictop::workers::Request;
 
 use crate::screens::stage::Stage;
 

@@ -6,7 +6,7 @@ use std::{
 };
 
 use fabrictop::{
-    fabric::{
+    health::{
         Snapshot,
         path::{Path, Rails},
     },
@@ -156,7 +156,7 @@ fn only_the_blocks_on_the_way_are_read_and_again_when_the_sm_has_rerouted() {
     let path = Path::new(&snapshot, &rails);
     assert!(path.legs()[0].route.stop.is_none() && !exits(&snapshot, &path).contains(&uplink), "{path:?}");
 
-    rig.collector.request(fabrictop::fabric::Request::Trace(Vec::new()));
+    rig.collector.request(fabrictop::workers::Request::Trace(Vec::new()));
     blocks();
     rig.collector.run_for(Duration::from_secs(30)).unwrap();
     assert_eq!(blocks(), 0);

@@ -3,7 +3,8 @@
 use std::fs;
 
 use fabrictop::{
-    fabric::{Snapshot, Topology},
+    fabric::Topology,
+    health::Snapshot,
     report::ticket::Ticket,
     sim::{Builder, Simulator},
     workers::Setup,

@@ -1,7 +1,8 @@
 //! What the technician is told to move.
 
 use fabrictop::{
-    fabric::{Link, Snapshot, coverage::Coverage, location::find_port},
+    fabric::{Link, location::find_port},
+    health::{Snapshot, coverage::Coverage},
     store::document,
     workers::Setup,
 };
@@ -143,6 +144,6 @@ fn rack_unit_and_label_are_in_findings_and_survive_a_document() {
 
     let mut json = Vec::new();
     document::write(&mut json, &snapshot, &[]).unwrap();
-    let topology = document::parse(str::from_utf8(&json).unwrap()).unwrap().topology;
+    let topology = document::parse(str::from_utf8(&json).unwrap()).unwrap().observed.topology;
     assert_eq!(Link::of(&topology, find_port(&topology, link).unwrap()).in_full(), link);
 }

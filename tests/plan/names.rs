@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use fabrictop::{
     fabric::{
-        Snapshot, Topology,
+        Observation, Topology,
         hosts::{HostRule, Hosts},
     },
+    health::Snapshot,
     report::links,
     sim::Builder,
     wire::link::NodeKind,
@@ -104,7 +105,7 @@ fn nothing_is_guessed() {
 fn a_fabric_passes_its_own_plan_whatever_its_names() {
     let topology = fabric();
     let hosts = Arc::new(Hosts::new(&topology, &HostRule::default()));
-    let snapshot = Snapshot { topology, hosts, ..Snapshot::default() };
+    let snapshot = Snapshot::from(Observation { topology, hosts, ..Observation::default() });
     let mut csv = Vec::new();
     links::write_plan(&mut csv, &snapshot, &links::list(&snapshot)).unwrap();
     let csv = String::from_utf8(csv).unwrap();

@@ -4,14 +4,15 @@ use std::{sync::Arc, time::Duration};
 
 use fabrictop::{
     fabric::{
-        Snapshot, Topology,
+        Topology,
         hosts::{HostRule, Hosts},
-        plan::{Plan, PlanMatch},
+        plan::Plan,
     },
     formats::plan,
+    health::{Snapshot, plan::PlanMatch},
     sim::{Builder, Control, Simulator, Step},
     transport::Clock,
-    workers::{Collector, Setup, plan_matcher::PlanMatcher},
+    workers::{Collector, Setup, inputs::plan_matcher::PlanMatcher},
 };
 use jiff::Timestamp;
 

@@ -7,11 +7,7 @@ use std::{
     process::Command,
 };
 
-use fabrictop::{
-    fabric::{EventKind, Viewpoint},
-    store::recording::Recording,
-    workers::replay,
-};
+use fabrictop::{fabric::EventKind, health::Viewpoint, store::recording::Recording, workers::replay};
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 

@@ -3,7 +3,8 @@
 use std::{fs, sync::Arc};
 
 use fabrictop::{
-    fabric::{Direction, Snapshot, Value},
+    fabric::{Direction, Value},
+    health::Snapshot,
     store::document,
     wire::{Counter, Guid, Lid, PortNumber},
 };

@@ -3,13 +3,12 @@
 use std::{sync::Arc, time::Duration};
 
 use fabrictop::{
-    fabric::{
-        Event, EventKind, History, ReadStatus, Reading, Request, ResetOrder, Rise, Snapshot, SweepRecord, Topology,
-    },
+    fabric::{Event, EventKind, History, ReadStatus, Reading, Rise, SweepRecord, Topology},
+    health::Snapshot,
     sim,
     store::recording::{DEFAULT_LIMIT, Rebuilder, Recording},
     wire::{Counter, CounterSet},
-    workers::adapters,
+    workers::{Request, ResetOrder, inputs::adapters},
 };
 use fastrand::Rng;
 use serde_json::{Value, json};

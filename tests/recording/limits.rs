@@ -3,11 +3,12 @@
 use std::{fs, path::Path, sync::Arc, time::Duration};
 
 use fabrictop::{
-    fabric::{Direction, Event, EventKind, Severity, Snapshot},
+    fabric::{Direction, Event, EventKind, Observation, Severity},
+    health::Snapshot,
     sim,
     store::recording::{DEFAULT_LIMIT, Rebuilder, Recording, SMALLEST_LIMIT, Writer},
     wire::Counter,
-    workers::{Sidecar, recorder::Recorder, replay},
+    workers::{Sidecar, outputs::recorder::Recorder, replay},
 };
 use serde_json::json;
 
@@ -112,7 +113,8 @@ fn another_fabric_is_refused_with_the_file_untouched() {
 fn real_fabrics_are_told_apart_by_their_switches() {
     let (_folder, path) = scratch();
     let real = |hosts: usize, guid_offset: u64| {
-        let mut snapshot = Snapshot { phase: fabrictop::fabric::Phase::Polling, ..Snapshot::default() };
+        let mut snapshot =
+            Snapshot::from(Observation { phase: fabrictop::fabric::Phase::Polling, ..Observation::default() });
         for (_, node) in sim::fat_tree(hosts).unwrap().nodes() {
             let mut node = node.clone();
             node.guid.0 += if node.is_switch() { guid_offset } else { 0 };

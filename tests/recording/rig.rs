@@ -8,7 +8,8 @@ use std::{
 };
 
 use fabrictop::{
-    fabric::{Event, Snapshot, Topology},
+    fabric::{Event, Topology},
+    health::Snapshot,
     sim::{self, Control, Simulator},
     store::{
         document,
@@ -17,7 +18,7 @@ use fabrictop::{
     transport::Clock,
     workers::{
         Collector, Setup, Sidecar,
-        recorder::{Backlog, Recorder},
+        outputs::recorder::{Backlog, Recorder},
     },
 };
 use jiff::Timestamp;

@@ -8,10 +8,14 @@ use std::{
 };
 
 use fabrictop::{
-    fabric::{FindingId, Replies, Reply, Request, ResetOrder, Seek, Snapshot, Source, Viewpoint},
+    fabric::FindingId,
+    health::{Snapshot, Viewpoint},
     sim,
     store::{document, recording::DEFAULT_LIMIT},
-    workers::replay::{self, Options},
+    workers::{
+        Replies, Reply, Request, ResetOrder, Seek, Source,
+        replay::{self, Options},
+    },
 };
 use jiff::SignedDuration;
 use serde_json::json;

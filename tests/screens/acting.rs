@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use fabrictop::{
-    fabric::{Request, ResetOrder, Snapshot},
+    health::Snapshot,
     sim::Copies,
     ui::Effect,
     wire::Counter,
+    workers::{Request, ResetOrder},
 };
 
 use super::{
@@ -52,7 +53,7 @@ fn a_reset_clears_its_port_and_reports_the_outcome() {
 #[test]
 fn a_second_reply_does_not_hide_the_first() {
     let mut stage = Stage::small(&[]);
-    stage.press("w").app.reply(fabrictop::fabric::Reply::new(Ok("Muted for good".into())));
+    stage.press("w").app.reply(fabrictop::workers::Reply::new(Ok("Muted for good".into())));
     stage.after(&[], 1).shows("Muted for good. Not saved");
 }
 

@@ -1,6 +1,6 @@
 //! The Cables pane, and modules on the pages of a port and a switch.
 
-use fabrictop::fabric::Request;
+use fabrictop::workers::Request;
 
 use super::stage::Stage;
 

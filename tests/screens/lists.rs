@@ -1,6 +1,6 @@
 //! Order, selection, filters and what cells say.
 
-use fabrictop::fabric::Request;
+use fabrictop::workers::Request;
 
 use super::stage::Stage;
 

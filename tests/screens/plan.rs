@@ -3,11 +3,9 @@
 use std::sync::Arc;
 
 use fabrictop::{
-    fabric::{
-        Snapshot,
-        plan::{Plan, PlanMatch},
-    },
+    fabric::plan::Plan,
     formats::plan,
+    health::{Snapshot, plan::PlanMatch},
 };
 
 use super::stage::{COLOUR, Stage};

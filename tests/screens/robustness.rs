@@ -3,7 +3,8 @@
 use std::sync::{Arc, LazyLock};
 
 use fabrictop::{
-    fabric::Snapshot,
+    fabric::Observation,
+    health::Snapshot,
     ui::{Effect, keys},
 };
 use proptest::{prelude::*, sample::select, test_runner::RngSeed};
@@ -21,7 +22,7 @@ static MOMENTS: LazyLock<[Arc<Snapshot>; 4]> = LazyLock::new(|| {
     let first = stage.snapshot();
     let troubled =
         stage.after(&["fault='kill', node='leaf002'", "fault='trap', port='leaf001/2', number=129"], 20).snapshot();
-    let tiny = Snapshot { topology: fabrictop::sim::fat_tree(2).unwrap(), ..Snapshot::default() };
+    let tiny = Snapshot::from(Observation { topology: fabrictop::sim::fat_tree(2).unwrap(), ..Observation::default() });
     [first, troubled, Arc::new(tiny), Arc::default()]
 });
 

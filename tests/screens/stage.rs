@@ -6,11 +6,11 @@ use std::{
 };
 
 use fabrictop::{
-    fabric::{Request, Snapshot, path::Rails},
+    health::{Snapshot, path::Rails},
     sim::{self, Control, Simulator, Step},
     transport::Clock,
     ui::{App, Colours, Effect, Options, Theme, keys},
-    workers::{Collector, Setup},
+    workers::{Collector, Request, Setup},
 };
 use jiff::tz::TimeZone;
 use ratatui::{Terminal, backend::TestBackend, buffer::Buffer};

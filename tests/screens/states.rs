@@ -2,12 +2,12 @@
 
 use std::{sync::Arc, time::Duration};
 
-use fabrictop::fabric::{
-    EarlierLook, Now, Phase, Request, Seek, Severity, Snapshot, Timeline, TimelineMark, Viewpoint,
-};
 use fabrictop::{
+    fabric::{Now, Observation, Phase, Severity},
+    health::{EarlierLook, Snapshot, Timeline, TimelineMark, Viewpoint},
     ui::{App, Options},
     wire::PortState,
+    workers::{Request, Seek},
 };
 use jiff::SignedDuration;
 
@@ -23,7 +23,8 @@ fn later(now: Now, seconds: u64) -> Now {
 
 #[test]
 fn discovery_shows_its_progress_and_claims_no_health() {
-    let mut snapshot = Snapshot { topology: fabrictop::sim::fat_tree(4).unwrap(), ..Snapshot::default() };
+    let mut snapshot =
+        Snapshot::from(Observation { topology: fabrictop::sim::fat_tree(4).unwrap(), ..Observation::default() });
     snapshot.discovery.mads = 120;
     Stage::showing(snapshot, COLOUR)
         .shows("discovering: 120 queries")
@@ -118,7 +119,8 @@ fn the_past_is_unmistakable_can_be_stepped_through_and_refuses_a_reset() {
 
 #[test]
 fn a_host_with_no_fabric_has_the_transport_pane_alone() {
-    let mut stage = Stage::showing(Snapshot { phase: Phase::HostOnly, ..Snapshot::default() }, COLOUR);
+    let mut stage =
+        Stage::showing(Snapshot::from(Observation { phase: Phase::HostOnly, ..Observation::default() }), COLOUR);
     stage.shows("this host's adapters alone").lacks("Overview").press("2").shows("only the Transport pane");
 }
 
@@ -155,7 +157,9 @@ fn remembered_findings_show_with_their_age_before_anything_is_discovered() {
     let before = Stage::small(&[RISING]).snapshot();
     let earlier = EarlierLook { source: "the last run".into(), taken: before.taken.wall, recording: None };
     let taken = later(before.taken, 5 * 3600);
-    let snapshot = Snapshot { taken, earlier: Some(earlier), findings: before.findings.clone(), ..Snapshot::default() };
+    let observed = Observation { taken, ..Observation::default() };
+    let snapshot =
+        Snapshot { observed, earlier: Some(earlier), findings: before.findings.clone(), ..Snapshot::default() };
     Stage::showing(snapshot, COLOUR).shows("as of 5h ago, from the last run").shows(">CRIT bad-link leaf001/3");
 }
 

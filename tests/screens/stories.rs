@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use fabrictop::fabric::{Snapshot, hosts::Hosts};
+use fabrictop::{
+    fabric::{Observation, hosts::Hosts},
+    health::Snapshot,
+};
 use insta::assert_snapshot;
 use ratatui::{
     backend::{Backend, CrosstermBackend},
@@ -101,7 +104,7 @@ fn an_adapter_that_a_host_lacks_is_a_mark_in_its_usual_place() {
     let mut topology = DEMO.topology.clone();
     topology.retain(|_, node| node.name.as_str() != "gpu0002 mlx5_6");
     let hosts = Arc::new(Hosts::new(&topology, DEMO.hosts.rule()));
-    let mut stage = Stage::showing(Snapshot { topology, hosts, ..Snapshot::default() }, COLOUR);
+    let mut stage = Stage::showing(Snapshot::from(Observation { topology, hosts, ..Observation::default() }), COLOUR);
     stage.press("5 v /gpu000 Enter").shows("1 missing").shows(">??????○?").shows("gpu0002 lacks mlx5_6");
     stage.press("Enter").shows("7 of 8 ports up").shows("○ mlx5_6 missing");
 }

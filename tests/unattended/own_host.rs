@@ -4,8 +4,8 @@ use std::{fs, os::unix::fs::symlink, time::Duration};
 
 use fabrictop::{
     engine,
-    fabric::{OwnHost, Severity, plan::PlannedRate},
-    health::Thresholds,
+    fabric::{Severity, plan::PlannedRate},
+    health::{OwnHost, Thresholds},
     sim::{Builder, Fault, Simulator},
     transport::{Clock, Host, PortChoice},
     wire::Counter,

@@ -3,15 +3,15 @@
 use std::{fs, path::PathBuf, time::Duration};
 
 use fabrictop::{
-    fabric::{Event, Request},
+    fabric::Event,
     report::hook,
     sim::{self, Control, Fault, Simulator},
     store::paged,
     transport::Clock,
     wire::Counter,
     workers::{
-        Collector, Setup,
-        pager::{Hook, Pager},
+        Collector, Request, Setup,
+        outputs::pager::{Hook, Pager},
     },
 };
 use serde_json::Value;

@@ -7,10 +7,10 @@ use nix::time::{ClockId, clock_gettime};
 
 use crate::{
     cli::{Failure, Settings, connect, session, settings::Fabric, warn},
-    fabric::{
+    fabric::plan::PlannedRate,
+    health::{
         OwnHost, Snapshot,
         coverage::{Coverage, Gap},
-        plan::PlannedRate,
     },
     transport::{Bridge, Clock, Host, PortChoice},
     wire::PortState,

@@ -4,7 +4,8 @@ use std::io::{self, Write};
 
 use crate::{
     cli::Status,
-    fabric::{Finding, Incident, Snapshot, coverage::Coverage, location::LINK_MARK},
+    fabric::location::LINK_MARK,
+    health::{Finding, Incident, Snapshot, coverage::Coverage},
     store::document,
 };
 

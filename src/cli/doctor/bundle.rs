@@ -12,8 +12,9 @@ use tempfile::TempDir;
 use crate::{
     cli::Failure,
     diagnostics::{self, Capture, Diagnostics},
-    fabric::{Snapshot, units},
+    health::Snapshot,
     store::document,
+    units,
 };
 
 const FOLDER: &str = "fabrictop-doctor";

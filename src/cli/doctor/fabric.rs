@@ -2,8 +2,10 @@
 
 use crate::{
     cli::Settings,
-    fabric::{Event, Phase, PortIndex, ReadStatus, Snapshot, Subscription, units},
+    fabric::{Event, Phase, PortIndex, ReadStatus, Subscription},
+    health::Snapshot,
     report::doctor::{Grade, Line},
+    units,
 };
 
 /// Some come once for each node.

@@ -4,12 +4,13 @@ use std::{io::ErrorKind, path::Path};
 
 use crate::{
     cli::{Settings, inputs, settings::Fabric},
-    fabric::{Origin, units},
+    fabric::Origin,
     formats::{FileError, m_keys},
     report::doctor::{Grade, Line, Report},
     transport::{Bridge, Host, HostPort},
+    units,
     wire::Key,
-    workers::key_files::KeyFiles,
+    workers::inputs::key_files::KeyFiles,
 };
 
 /// `opened` is the port that was opened, or why none was.

@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 
 use crate::{
     diagnostics::answers::{Answers, Tally},
-    fabric::{Node, PortId, ReadStatus, Request, Snapshot, units},
+    fabric::{Node, PortId, ReadStatus},
+    health::Snapshot,
     report::doctor::{AttributeRow, ModelTable},
+    units,
     wire::link::NodeKind,
-    workers::{CollectError, Collector},
+    workers::{CollectError, Collector, Request},
 };
 
 /// Each costs a sweep of its own, and a faulty fabric can claim any number.

@@ -6,9 +6,11 @@ use super::{Args, targets};
 use crate::{
     cli::{Failure, warn},
     engine::ResetFault,
-    fabric::{PortId, ReadStatus, Snapshot, units::plural},
+    fabric::{PortId, ReadStatus},
     formats::thresholds,
+    health::Snapshot,
     report::errors::Target,
+    units::plural,
     wire::CounterSet,
     workers::Collector,
 };

@@ -3,7 +3,8 @@
 use super::{Args, Progress, targets};
 use crate::{
     cli::Failure,
-    fabric::{ReadStatus, Snapshot},
+    fabric::ReadStatus,
+    health::Snapshot,
     report::errors::{Options, Target},
     wire::{CounterSet, Guid},
     workers::Collector,

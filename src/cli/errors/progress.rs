@@ -8,7 +8,9 @@ use std::{
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::{
-    fabric::{Event, Phase, Snapshot, units::plural},
+    fabric::{Event, Phase},
+    health::Snapshot,
+    units::plural,
     workers::Sidecar,
 };
 

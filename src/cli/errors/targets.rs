@@ -3,8 +3,10 @@
 use super::args::{Args, Route};
 use crate::{
     cli::Failure,
-    fabric::{NodeIndex, Port, PortId, PortIndex, ReadStatus, Snapshot, Topology, units::plural},
+    fabric::{NodeIndex, Observation, Port, PortId, PortIndex, ReadStatus, Topology},
+    health::Snapshot,
     report::errors::Target,
+    units::plural,
     wire::{Guid, PortState, link::NodeKind},
 };
 
@@ -35,7 +37,7 @@ pub fn port_ids(snapshot: &Snapshot, targets: &[Target], keep: impl Fn(ReadStatu
 
 /// One line for each node with ports that gave no counters.
 pub fn unread(snapshot: &Snapshot, targets: &[Target]) -> Vec<String> {
-    let Snapshot { topology, readings, .. } = snapshot;
+    let Observation { topology, readings, .. } = &snapshot.observed;
     let line = |target: &Target| {
         let missing: Vec<_> = target.ports.iter().filter(|&&port| is_unread(snapshot, port)).collect();
         let cause = match readings[**missing.first()?].status {
@@ -58,7 +60,7 @@ pub fn unread(snapshot: &Snapshot, targets: &[Target]) -> Vec<String> {
 }
 
 /// The poller skips a SHARP node that is silent, and a switch's port that has no link and refuses.
-fn is_unread(Snapshot { topology, readings, .. }: &Snapshot, port: PortIndex) -> bool {
+fn is_unread(Observation { topology, readings, .. }: &Observation, port: PortIndex) -> bool {
     let node = topology.node_of(port);
     let has_no_link = node.is_switch() && (topology[port].state == PortState::Down || !topology[port].listed);
     match readings[port].status {

@@ -7,8 +7,8 @@ use tokio::sync::watch;
 use super::{VerifyBar, interrupt};
 use crate::{
     cli::{Failure, Outcome, Status, print, warn},
-    fabric::{Event, Snapshot, verification::Verdict},
-    health::{Acceptance, Thresholds},
+    fabric::Event,
+    health::{Acceptance, Snapshot, Thresholds, verification::Verdict},
     report::{links, verify},
     workers::{Collector, Sidecar},
 };

@@ -12,7 +12,8 @@ use crate::{
         query::{Query, Target},
         subnet::Completeness,
     },
-    fabric::{Conflict, Moment, Node, Now, PortIndex, units},
+    fabric::{Conflict, Moment, Node, Now, PortIndex},
+    units,
     wire::{Guid, Lid},
 };
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
 use crate::{
-    fabric::units::plural,
+    units::plural,
     wire::{
         aeth::{NakReason, Response},
         rdma_packet::{Flow, Packet},

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::fabric::{End, Finding, NodeIndex, PortIndex, Topology, shortest};
+use crate::fabric::{End, NodeIndex, PortIndex, Topology, shortest};
 
 #[derive(Clone, Debug, Default)]
 pub struct Between {
@@ -33,10 +33,5 @@ impl Between {
 
     pub fn contains_end(&self, end: End) -> bool {
         self.ends.contains(&end)
-    }
-
-    pub fn admits_finding(&self, finding: &Finding) -> bool {
-        let waiting = finding.waiting.iter().map(|&port| End::from(port));
-        finding.ends.iter().copied().chain(waiting).any(|end| self.contains_end(end))
     }
 }

@@ -1,4 +1,4 @@
-//! From the tables of a `db_csv` file to a snapshot.
+//! From the tables of a `db_csv` file to an observation.
 
 use std::{sync::Arc, time::Duration};
 
@@ -10,8 +10,8 @@ use super::{
 };
 use crate::{
     fabric::{
-        Manager, Managers, Node, NodeIndex, Now, Origin, Phase, PortIndex, ReadStatus, Reading, Snapshot, Subject,
-        SweepRecord, SweepSummary, Topology, Viewpoint,
+        Manager, Managers, Node, NodeIndex, Now, Observation, Origin, Phase, PortIndex, ReadStatus, Reading, Subject,
+        SweepRecord, SweepSummary, Topology,
         physical::{Dated, Extent, Firmware, Physical},
     },
     formats::{LineError, topology::MAX_PORTS},
@@ -38,22 +38,21 @@ const SPEED_BITS: [(u32, Speed); 9] = [
     (0x100_0000, Speed::Xdr),
 ];
 
-pub fn snapshot(sections: &Sections<'_>, mut time: Timestamp) -> Outcome<Snapshot> {
+pub fn observation(sections: &Sections<'_>, mut time: Timestamp) -> Outcome<Observation> {
     sections.each_row("RUN_INFO", |row| {
         time = row.text("date").and_then(date).unwrap_or(time);
         Ok(())
     })?;
     let taken = Now { wall: time, ..Now::default() };
-    let mut snapshot = Snapshot {
+    let mut observed = Observation {
         taken,
         origin: Origin { device: "ibdiagnet".into(), read_only: true, ..Origin::default() },
         phase: Phase::Polling,
-        viewpoint: Viewpoint::Past,
         sweep_count: 1,
         sweep: Some(SweepSummary { ended: taken, ..SweepSummary::default() }),
-        ..Snapshot::default()
+        ..Observation::default()
     };
-    let Snapshot { topology, readings, managers, .. } = &mut snapshot;
+    let Observation { topology, readings, managers, .. } = &mut observed;
     sections.each_row("NODES", |row| add_node(topology, row))?;
     sections.each_row("PORTS", |row| describe_port(topology, row))?;
     sections.each_row("LINKS", |row| join(topology, row))?;
@@ -83,10 +82,10 @@ pub fn snapshot(sections: &Sections<'_>, mut time: Timestamp) -> Outcome<Snapsho
         cables::add_module(topology, &mut physical, port_of(topology, row)?, time, &|name| row.text(name));
         Ok(())
     })?;
-    snapshot.physical = Arc::new(physical);
-    let slots = snapshot.topology.port_slots();
-    snapshot.history.push(SweepRecord::new(taken, Duration::ZERO, &snapshot.readings, slots, Vec::new()));
-    Ok(snapshot)
+    observed.physical = Arc::new(physical);
+    let slots = observed.topology.port_slots();
+    observed.history.push(SweepRecord::new(taken, Duration::ZERO, &observed.readings, slots, Vec::new()));
+    Ok(observed)
 }
 
 fn node_of(topology: &Topology, row: &Row<'_>, column: &str) -> Outcome<NodeIndex> {

@@ -8,12 +8,12 @@ use crate::{
     fabric::{
         End, NodeIndex, PortIndex, Topology,
         hosts::{Hosts, is_host_adapter},
-        units,
     },
     health::{
         candidate::FaultSite,
         wording::{Wording, node_list, port_name, some_of},
     },
+    units,
 };
 
 #[derive(Clone)]

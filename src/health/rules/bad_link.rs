@@ -1,13 +1,15 @@
 //! Physical errors rising on a link.
 
 use crate::{
-    fabric::{FindingKind, PortIndex, units},
+    fabric::PortIndex,
     health::{
+        FindingKind,
         candidate::Candidate,
         facts::{Breach, Facts},
         series::Series,
         wording::{Wording, noun},
     },
+    units,
     wire::Counter::{self, *},
 };
 

@@ -6,8 +6,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::absence::{self, Absence};
 use crate::{
-    fabric::{Baseline, FindingKind, NodeIndex, PortIndex, Topology, hosts::Hosts},
+    fabric::{Baseline, NodeIndex, PortIndex, Topology, hosts::Hosts},
     health::{
+        FindingKind,
         candidate::{Candidate, FaultSite, first_end, link_ends},
         facts::Facts,
         wording::{Wording, link_name, port_name},

@@ -7,8 +7,9 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use crate::{
-    fabric::{Direction, FindingKind, NodeIndex, PortIndex, ReadStatus, Topology, waiting::Wait},
+    fabric::{Direction, NodeIndex, PortIndex, ReadStatus, Topology, waiting::Wait},
     health::{
+        FindingKind,
         candidate::{Candidate, FaultSite},
         facts::Facts,
     },

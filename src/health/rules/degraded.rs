@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    fabric::{FindingKind, NodeIndex, PortIndex, Severity, Topology, units},
+    fabric::{NodeIndex, PortIndex, Severity, Topology},
     health::{
+        FindingKind,
         boards::Boards,
         candidate::{Candidate, FaultSite, first_end, link_ends},
         facts::Facts,
         rates::{Comparison, Likes, Models, Rate, models},
         wording::Wording,
     },
+    units,
     wire::Width,
 };
 

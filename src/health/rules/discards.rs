@@ -3,12 +3,14 @@
 use rustc_hash::FxHashSet;
 
 use crate::{
-    fabric::{FindingKind, PortIndex, units},
+    fabric::PortIndex,
     health::{
+        FindingKind,
         candidate::Candidate,
         facts::{Breach, Facts},
         wording::Wording,
     },
+    units,
     wire::{
         Counter::{self, *},
         CounterSet,

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    fabric::{Conflict, End, FindingKind, PortId},
+    fabric::{Conflict, End, PortId},
     health::{
+        FindingKind,
         candidate::{Candidate, FaultSite},
         facts::Facts,
         wording::{Wording, some_of},

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use crate::{
-    fabric::{End, FindingKind, NodeIndex, PortIndex, Severity, units},
+    fabric::{End, NodeIndex, PortIndex, Severity},
     health::{
+        FindingKind,
         candidate::{Candidate, FaultSite, first_end},
         facts::Facts,
         incidents::EndedOutage,
@@ -14,6 +15,7 @@ use crate::{
         time::Span,
         wording::{self, Wording, device_name},
     },
+    units,
 };
 
 #[derive(Clone, Copy)]

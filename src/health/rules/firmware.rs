@@ -3,12 +3,14 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use crate::{
-    fabric::{FindingKind, NodeIndex, Text, units},
+    fabric::{NodeIndex, Text},
     health::{
+        FindingKind,
         candidate::{Candidate, FaultSite},
         facts::Facts,
         wording::{Wording, node_list},
     },
+    units,
     wire::vendor::Version,
 };
 

@@ -6,14 +6,16 @@ use jiff::Timestamp;
 
 use super::disabling;
 use crate::{
-    fabric::{End, FindingKind, NodeIndex, PortIndex, units},
+    fabric::{End, NodeIndex, PortIndex},
     health::{
+        FindingKind,
         candidate::{Candidate, FaultSite},
         evidence::Signal,
         facts::{Breach, Facts},
         series::Entry,
         wording::{Wording, device_name, some_of},
     },
+    units,
 };
 
 /// The flapping links of one switch or host, each by that device's own end.

@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    fabric::{FindingKind, PortId, PortIndex, Severity, units},
+    fabric::{PortId, PortIndex, Severity},
     health::{
+        FindingKind,
         candidate::{Candidate, FaultSite, link_ends},
         evidence::Violations,
         facts::{Breach, Facts},
         wording::Wording,
     },
+    units,
     wire::{Counter, trap::TrapNumber},
 };
 

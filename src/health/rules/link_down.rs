@@ -2,8 +2,9 @@
 
 use super::absence::{self, Absence};
 use crate::{
-    fabric::{FindingKind, NodeIndex, PortIndex, Severity},
+    fabric::{NodeIndex, PortIndex, Severity},
     health::{
+        FindingKind,
         candidate::{Candidate, FaultSite},
         facts::Facts,
         time::Span,

@@ -2,12 +2,13 @@
 
 use super::not_active;
 use crate::{
-    fabric::{FindingKind, Snapshot, units},
     health::{
+        FindingKind, Snapshot,
         candidate::{Candidate, FaultSite},
         facts::Facts,
         wording::{Wording, some_of},
     },
+    units,
 };
 
 pub fn holds(snapshot: &Snapshot) -> bool {

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    fabric::{FindingKind, NodeIndex, PortIndex, Topology, units},
+    fabric::{NodeIndex, PortIndex, Topology},
     health::{
+        FindingKind,
         candidate::{Candidate, FaultSite, first_end},
         facts::Facts,
         wording::{Wording, node_list},
     },
+    units,
     wire::PortState,
 };
 

@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    fabric::{FindingKind, PortIndex, units},
+    fabric::PortIndex,
     health::{
+        FindingKind,
         candidate::{Candidate, FaultSite},
         facts::Facts,
         firmware_evidence,
         old_totals::{OldTotal, is_uplink},
         wording::{Wording, noun},
     },
+    units,
     wire::{Counter, counter::OCTETS_PER_WORD},
 };
 

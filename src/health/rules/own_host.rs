@@ -2,13 +2,15 @@
 
 use super::{bad_link, degraded, flapping, old_errors, saturated};
 use crate::{
-    fabric::{FindingKind, OwnHost, PortIndex, Severity, Topology, plan::PlannedRate, units},
+    fabric::{PortIndex, Severity, Topology, plan::PlannedRate},
     health::{
+        FindingKind, OwnHost,
         candidate::{Candidate, FaultSite},
         facts::Facts,
         rates::Rate,
         wording::Wording,
     },
+    units,
     wire::{PortState, Width},
 };
 

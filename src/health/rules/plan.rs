@@ -3,16 +3,15 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use crate::{
-    fabric::{
-        End, FindingKind, Location, PortIndex, Text, Topology, hostlist,
-        plan::{Absent, CableCheck, CableState, PlanMatch, Target},
-        units,
-    },
+    fabric::{End, Location, PortIndex, Text, Topology, hostlist},
     health::{
+        FindingKind,
         candidate::{Candidate, FaultSite, first_end, link_ends},
         facts::Facts,
+        plan::{Absent, CableCheck, CableState, PlanMatch, Target},
         wording::{Wording, port_name, some_of},
     },
+    units,
     wire::{Guid, PhysicalState},
 };
 

@@ -1,8 +1,8 @@
 //! Error counters that stand at their maximum, and so can show nothing more.
 
 use crate::{
-    fabric::{FindingKind, PortIndex, ReadStatus, Severity},
-    health::{candidate::Candidate, facts::Facts, wording::Wording},
+    fabric::{PortIndex, ReadStatus, Severity},
+    health::{FindingKind, candidate::Candidate, facts::Facts, wording::Wording},
     wire::CounterSet,
 };
 

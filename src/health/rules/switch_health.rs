@@ -1,8 +1,8 @@
 //! A switch that is too hot, or whose fans are out of range.
 
 use crate::{
-    fabric::{FindingKind, physical::Device},
-    health::{candidate::Candidate, facts::Facts, wording::Wording},
+    fabric::physical::Device,
+    health::{FindingKind, candidate::Candidate, facts::Facts, wording::Wording},
     wire::vendor::Fans,
 };
 

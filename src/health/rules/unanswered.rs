@@ -5,12 +5,14 @@ use std::{collections::BTreeMap, time::Duration};
 use rustc_hash::FxHashSet;
 
 use crate::{
-    fabric::{Conflict, End, FindingKind, NodeIndex, PortIndex, ReadStatus, Severity, Topology, units},
+    fabric::{Conflict, End, NodeIndex, PortIndex, ReadStatus, Severity, Topology},
     health::{
+        FindingKind,
         candidate::{Candidate, FaultSite},
         facts::Facts,
         wording::{Wording, node_list, some_of},
     },
+    units,
 };
 
 /// The ports whose counters cannot be read, by node.

@@ -6,16 +6,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     fabric::{
-        FindingKind, NodeIndex, Text, Topology, hostlist,
+        NodeIndex, Text, Topology, hostlist,
         hosts::{Host, is_host_adapter, norm},
         location::node_name,
-        units,
     },
     health::{
+        FindingKind,
         candidate::{Candidate, FaultSite},
         facts::Facts,
         wording::{Wording, node_list, port_name, some_of},
     },
+    units,
     wire::PortNumber,
 };
 

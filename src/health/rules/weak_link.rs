@@ -1,8 +1,9 @@
 //! Light, temperature or a bit error rate says that a link will fail.
 
 use crate::{
-    fabric::{FindingKind, PortId, PortIndex},
+    fabric::{PortId, PortIndex},
     health::{
+        FindingKind,
         candidate::Candidate,
         facts::Facts,
         time::between,

@@ -86,7 +86,7 @@ fn the_largest_count_has_a_unit() {
 
 #[test]
 fn speeds_beyond_ibsim_have_their_names() {
-    let mut topology = switch(SUMMING, 0).topology;
+    let mut topology = switch(SUMMING, 0).observed.topology;
     topology.connect(PORTS[0], PORTS[1]);
     for (speed, best, running, hint) in [
         (Speed::Ndr, Speed::Xdr, "       106.25 Gbps", "Could be 212.5 Gbps"),

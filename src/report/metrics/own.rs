@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Device, Family, Samples, Scrape, Source, label_guid};
 use crate::{
-    fabric::{
-        End, Finding, FindingKind, Phase, ReadStatus, Severity, Snapshot, Subscription, SweepSummary, Topology, label,
-    },
+    fabric::{End, Phase, ReadStatus, Severity, Subscription, SweepSummary, Topology, label},
+    health::{Finding, FindingKind, Snapshot},
     wire::{
         CounterSet,
         trap::{TRAPS, TrapNumber},

@@ -2,7 +2,7 @@ use std::collections::HashSet;
 
 use super::*;
 use crate::{
-    fabric::{Phase, ReadStatus, SweepSummary, hosts::Hosts},
+    fabric::{Observation, Phase, ReadStatus, SweepSummary, hosts::Hosts},
     wire::{CounterSet, Lid, PortNumber, PortState, Speed, Width, link::NodeKind, smp::NodeInfo},
 };
 
@@ -11,8 +11,12 @@ const LABELS: &str = r#"{guid="0x0000000000000100",port="1"}"#;
 
 /// A switch with `hosts` adapters, after one sweep.
 fn fabric(hosts: u8) -> Snapshot {
-    let mut snapshot = Snapshot { phase: Phase::Polling, sweep: Some(SweepSummary::default()), ..Snapshot::default() };
-    let topology = &mut snapshot.topology;
+    let mut snapshot = Snapshot::from(Observation {
+        phase: Phase::Polling,
+        sweep: Some(SweepSummary::default()),
+        ..Observation::default()
+    });
+    let Observation { topology, readings, .. } = &mut snapshot.observed;
     for place in 0..=hosts {
         let (kind, port_count) = if place == 0 { (NodeKind::Switch, hosts) } else { (NodeKind::Ca, 1) };
         let (guid, entry_port) = (Guid(0x100 * (u64::from(place) + 1)), PortNumber(1));
@@ -35,7 +39,7 @@ fn fabric(hosts: u8) -> Snapshot {
             port.state = PortState::Active;
             port.link.width = Some(Width::X4);
             port.link.speed = Some(Speed::Edr);
-            let reading = &mut snapshot.readings[slot];
+            let reading = &mut readings[slot];
             reading.status = ReadStatus::Ok;
             reading.known = CounterSet::ERRORS | CounterSet::TRAFFIC;
             if place != 0 {
@@ -88,7 +92,7 @@ fn a_counter_that_was_not_read_is_absent() {
 
 #[test]
 fn nothing_is_said_of_the_fabric_before_the_first_sweep() {
-    let text = text(&Snapshot { sweep: None, phase: Phase::Discovering, ..fabric(1) });
+    let text = text(&Observation { sweep: None, phase: Phase::Discovering, ..fabric(1).observed }.into());
     assert!(!text.contains("infiniband_") && !text.contains("fabrictop_findings") && !text.contains("sm_up"), "{text}");
     assert_lines(&text, &["fabrictop_sweeps_total 0"]);
 }

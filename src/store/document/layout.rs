@@ -7,7 +7,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::physical::{Ber, Fans, Firmware, LastDown, Module};
 use crate::{
-    fabric::{Counts, FindingKind, ReadStatus, Severity, Text},
+    fabric::{Counts, ReadStatus, Severity, Text},
+    health::FindingKind,
     wire::{
         Counter, CounterSet, Guid, PhysicalState, PortNumber, PortState, Speed, Width,
         link::{NodeKind, SmState},

@@ -12,11 +12,12 @@ use super::{
 };
 use crate::{
     fabric::{
-        Discovery, End, Finding, FindingId, Manager, Managers, Moment, Mute, Node, NodeIndex, Now, Origin, Phase, Port,
-        PortId, ReadStatus, Reading, Rise, Snapshot, Subject, SweepRecord, SweepSummary, Topology, Viewpoint,
+        Discovery, End, FindingId, Manager, Managers, Moment, Node, NodeIndex, Now, Observation, Origin, Phase, Port,
+        PortId, ReadStatus, Reading, Rise, Subject, SweepRecord, SweepSummary, Topology,
         hosts::{HostRule, Hosts},
         location::RackPosition,
     },
+    health::{Finding, Mute, Snapshot, Viewpoint},
     wire::{
         Counter, Guid, Lid, PhysicalState, PortNumber, PortState,
         counter::OCTETS_PER_WORD,
@@ -46,7 +47,7 @@ pub fn parse(text: &str) -> Result<Snapshot, DocumentError> {
     let document = decode(text)?;
     let monitor = document.monitor;
     let taken = Now { moment: Moment::START + monitor.run_seconds.0, wall: document.taken.0 };
-    let mut snapshot = Snapshot {
+    let observed = Observation {
         taken,
         origin: Origin {
             simulated: document.simulated,
@@ -62,7 +63,6 @@ pub fn parse(text: &str) -> Result<Snapshot, DocumentError> {
             layout::Phase::LocalPortDown => Phase::LocalPortDown,
             layout::Phase::HostOnly => Phase::HostOnly,
         },
-        viewpoint: Viewpoint::Past,
         discovery: Discovery { duration: document.discovery.seconds.0, mads: document.discovery.mads },
         sweep_count: monitor.sweep_count.max(document.sweeps.len() as u64),
         sweep: document.sweeps.last().map(|sweep| SweepSummary {
@@ -73,6 +73,11 @@ pub fn parse(text: &str) -> Result<Snapshot, DocumentError> {
             period: sweep.period_seconds.0,
         }),
         managers: document.managers.map(managers).unwrap_or_default(),
+        ..Observation::default()
+    };
+    let mut snapshot = Snapshot {
+        observed,
+        viewpoint: Viewpoint::Past,
         findings: Arc::new(document.findings.into_iter().map(finding).collect()),
         findings_between: Arc::new(document.findings_between.into_iter().map(finding).collect()),
         ..Snapshot::default()
@@ -122,7 +127,7 @@ fn earlier(taken: Now, Time(wall): Time) -> Now {
     Now { moment: Moment::START + taken.moment.since(Moment::START).saturating_sub(age), wall }
 }
 
-fn add_node(snapshot: &mut Snapshot, stored: &layout::Node) -> Result<(), DocumentError> {
+fn add_node(snapshot: &mut Observation, stored: &layout::Node) -> Result<(), DocumentError> {
     let (topology, taken) = (&mut snapshot.topology, snapshot.taken);
     if topology.node_index(stored.guid).is_some() {
         return Err(DocumentError::RepeatedNode(stored.guid));
@@ -240,7 +245,7 @@ fn cable(topology: &mut Topology, nodes: &[layout::Node]) -> Result<(), Document
     Ok(())
 }
 
-fn add_history(snapshot: &mut Snapshot, recent: Option<layout::Recent>) {
+fn add_history(snapshot: &mut Observation, recent: Option<layout::Recent>) {
     let span = recent.as_ref().map(|recent| recent.seconds.0).unwrap_or_default();
     let mut rises = Vec::new();
     for stored in recent.into_iter().flat_map(|recent| recent.ports) {

@@ -14,10 +14,9 @@ use super::{
 };
 use crate::{
     fabric::{
-        Finding, Incident, Location, Manager, NodeIndex, Phase, PortId, PortIndex, ReadStatus, Reading, Snapshot,
-        SweepSummary,
-        plan::{LeftOut, Tally},
+        Location, Manager, NodeIndex, Phase, PortId, PortIndex, ReadStatus, Reading, SweepSummary, plan::LeftOut,
     },
+    health::{Finding, Incident, Snapshot, plan::Tally},
     wire::{
         Counter,
         counter::OCTETS_PER_WORD,

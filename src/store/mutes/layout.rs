@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Marks, RepairRecord};
 use crate::{
-    fabric::{FindingId, Mute, PortId, Repair, RepairedEnd, Text},
+    fabric::{FindingId, PortId, Text},
     formats::{FileError, LineError, read_text},
+    health::{Mute, Repair, RepairedEnd},
     wire::{Counter, Guid, PortNumber},
 };
 

@@ -10,7 +10,8 @@ use super::{
     parts::{PARTS, PartReader},
 };
 use crate::{
-    fabric::{End, Finding, Incident, Snapshot},
+    fabric::End,
+    health::{Finding, Incident, Snapshot},
     wire::PortNumber,
 };
 

@@ -5,9 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    fabric::{
-        Conflict, Discovery, Finding, Managers, Now, Origin, Phase, Snapshot, SweepSummary, adapters::LocalAdapters,
-    },
+    fabric::{Conflict, Discovery, Managers, Now, Observation, Origin, Phase, SweepSummary, adapters::LocalAdapters},
+    health::{Finding, Snapshot},
     wire::trap::TrapNumber,
 };
 
@@ -51,7 +50,7 @@ impl Overview {
 
     /// Without the scope and the dropped events, which need parts that lie elsewhere.
     pub fn restore(self) -> Snapshot {
-        Snapshot {
+        let observed = Observation {
             taken: self.taken,
             origin: self.origin,
             phase: self.phase,
@@ -62,8 +61,8 @@ impl Overview {
             managers: self.managers,
             trap_counts: self.trap_counts.into_iter().collect(),
             adapters: self.adapters,
-            findings: self.findings,
-            ..Snapshot::default()
-        }
+            ..Observation::default()
+        };
+        Snapshot { observed, findings: self.findings, ..Snapshot::default() }
     }
 }

@@ -14,7 +14,7 @@ use super::{
     packing::{compress, decompress},
     physical::PhysicalChange,
 };
-use crate::fabric::{Snapshot, physical::Physical};
+use crate::{fabric::physical::Physical, health::Snapshot};
 
 /// The one part that is stored otherwise: see [`PhysicalChange`].
 const PHYSICAL: &str = "physical";

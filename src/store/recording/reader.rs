@@ -9,7 +9,10 @@ use super::{
     RecordingError, Result,
     database::{self, Queries},
 };
-use crate::fabric::{Event, EventKind, Severity, Text, Timeline, TimelineMark};
+use crate::{
+    fabric::{Event, EventKind, Severity, Text},
+    health::{Timeline, TimelineMark},
+};
 
 /// More than the columns of a wide screen.
 const TIMELINE_MARKS: i64 = 240;

@@ -18,10 +18,11 @@ use super::{
 };
 use crate::{
     fabric::{
-        Feed, History, Readings, Snapshot, SweepRecord, Timeline, Topology, Viewpoint,
+        Feed, History, Observation, Readings, SweepRecord, Topology,
         hosts::{HostRule, Hosts},
     },
     formats::topology::MAX_PORTS,
+    health::{Snapshot, Timeline, Viewpoint},
 };
 
 /// How many events of each sort the feed is rebuilt from: enough to fill it, even if most fold.
@@ -132,12 +133,10 @@ impl Rebuilder {
         }
         let mut overview: Overview = serde_json::from_slice(&exact.overview).map_err(RecordingError::damaged)?;
         let (scope, events_dropped) = (overview.scope.take(), overview.events_dropped);
-        let mut snapshot = Snapshot {
-            topology: self.topology.clone(),
-            hosts: self.hosts.clone(),
-            readings: exact.state.readings(),
-            ..overview.restore()
-        };
+        let mut snapshot = overview.restore();
+        snapshot.topology = self.topology.clone();
+        snapshot.hosts = self.hosts.clone();
+        snapshot.readings = exact.state.readings();
         exact.parts.restore(PARTS, &mut snapshot)?;
         self.exact = Some(Exact { frame, ..exact });
         Ok((snapshot, scope, events_dropped))
@@ -164,7 +163,7 @@ impl<'a> TrafficReader<'a> {
     }
 
     /// Fills in the snapshot of `frame`. Where traffic was thinned, it gives the span that rates are averaged over.
-    fn restore(&mut self, frame: Frame, snapshot: &mut Snapshot) -> Result<Option<Duration>> {
+    fn restore(&mut self, frame: Frame, snapshot: &mut Observation) -> Result<Option<Duration>> {
         let with_traffic = "SELECT id FROM frames WHERE id <= ? AND (is_sweep OR is_full) ORDER BY id DESC LIMIT 1";
         let with_traffic = self.database.value(with_traffic, [frame.id])?.ok_or_else(missing)?;
         let (rates, step) = self.rates(with_traffic, &snapshot.readings)?;

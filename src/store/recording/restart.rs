@@ -8,8 +8,10 @@ use super::{
     reader,
 };
 use crate::{
-    fabric::{Baseline, ClearCause, Event, EventKind, Severity, Snapshot, Subject, SubnetId, units},
+    fabric::{Baseline, ClearCause, Event, EventKind, Severity, Subject, SubnetId},
+    health::Snapshot,
     store::look::{Diagnosed, Look},
+    units,
     wire::{CounterSet, link::NodeKind},
 };
 

@@ -6,7 +6,8 @@ use rustc_hash::FxHashMap;
 
 use super::{RecordingError, Result, database::Queries, reader};
 use crate::{
-    fabric::{Event, Finding, Snapshot, Subject},
+    fabric::{Event, Subject},
+    health::{Finding, Snapshot},
     wire::PortNumber,
 };
 

@@ -9,7 +9,8 @@ use super::{
     state::{moment, nanoseconds},
 };
 use crate::{
-    fabric::{Load, PortIndex, ReadStatus, Reading, Readings, Snapshot},
+    fabric::{Load, PortIndex, ReadStatus, Reading, Readings},
+    health::Snapshot,
     wire::{Counter, CounterSet},
 };
 

@@ -17,7 +17,10 @@ use super::{
     state::{State, StoredRises},
     traffic::{Rates, Traffic},
 };
-use crate::fabric::{Baseline, Event, EventKind, Finding, Moment, Phase, Snapshot, SubnetId};
+use crate::{
+    fabric::{Baseline, Event, EventKind, Moment, Phase, SubnetId},
+    health::{Finding, Snapshot},
+};
 
 /// These bound the work of a seek, which starts from a full frame and from a minute's traffic.
 const FULL_EVERY: Duration = Duration::from_secs(600);
@@ -168,7 +171,7 @@ impl Writer {
                 match Rebuilder::default().counters(&recording, recording.last) {
                     // The next frame is a full one and needs nothing from before it.
                     Err(RecordingError::Damaged(_)) => None,
-                    last => Some(Baseline::of(&last?)),
+                    last => Some(Baseline::of(&last?.observed)),
                 }
             }
         };

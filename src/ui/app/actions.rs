@@ -4,7 +4,7 @@ use crossterm::event::KeyEvent;
 
 use super::{App, Content, Effect, Layer, selection::Selection};
 use crate::{
-    fabric::{End, Phase, PortId, PortIndex, Request, Seek},
+    fabric::{End, Phase, PortId, PortIndex},
     ui::{
         details::story,
         dialog::{Dialog, Purpose, Reset},
@@ -16,6 +16,7 @@ use crate::{
         widgets::{Cursor, Layout, Motion},
     },
     wire::PortNumber,
+    workers::{Request, Seek},
 };
 
 impl App {

@@ -6,13 +6,15 @@ use crossterm::event::{KeyEvent, KeyModifiers};
 
 use super::{App, Content};
 use crate::{
-    fabric::{Request, Text, hostlist::Hostlist, path::Rails, verification::Verification},
+    fabric::{Text, hostlist::Hostlist},
+    health::{path::Rails, verification::Verification},
     ui::{
         details::path::PathPage,
         dialog::{self, Dialog, Purpose},
         keys::{Action, Need},
         theme::Tone,
     },
+    workers::Request,
 };
 
 /// Room for the host names of a large job, pasted one to a line.

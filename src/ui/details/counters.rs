@@ -3,13 +3,14 @@
 use ratatui::text::{Line, Span};
 
 use crate::{
-    fabric::{PortIndex, Value, units},
+    fabric::{PortIndex, Value},
     ui::{
         cells,
         theme::Tone,
         view::{Amount, View},
         widgets::text,
     },
+    units,
     wire::{Counter, CounterSet},
 };
 

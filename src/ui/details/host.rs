@@ -5,10 +5,10 @@ use ratatui::text::Span;
 use super::{story, switch};
 use crate::{
     fabric::{
-        Direction, End, Finding, NodeIndex, PortIndex, Text,
+        Direction, End, NodeIndex, PortIndex, Text,
         hosts::{Adapter, Host},
-        units,
     },
+    health::Finding,
     ui::{
         cells::{self, Field},
         graphs,
@@ -19,6 +19,7 @@ use crate::{
         view::{Amount, View},
         widgets::{Canvas, Column, Cursor, Table, text},
     },
+    units,
 };
 
 /// A host's port, or the place of an adapter that hosts like it have.

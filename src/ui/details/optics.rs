@@ -6,9 +6,9 @@ use crate::{
     fabric::{
         Direction, NodeIndex, PortIndex,
         physical::{Lane, Module, rate_text},
-        units,
     },
     ui::{theme::Tone, view::View, widgets::text},
+    units,
     wire::vendor::{Fans, Limits, Topic, plausible_age},
 };
 

@@ -6,11 +6,10 @@ use ratatui::text::{Line, Span};
 
 use super::story;
 use crate::{
-    fabric::{
-        PortIndex, Snapshot,
+    fabric::{PortIndex, waiting::Wait},
+    health::{
+        Snapshot,
         path::{Hop, Leg, Path, Rails, Trouble},
-        units,
-        waiting::Wait,
     },
     report,
     ui::{
@@ -21,6 +20,7 @@ use crate::{
         view::View,
         widgets::{Canvas, Cursor, chart, text},
     },
+    units,
 };
 
 /// Where the two directions of a rail stand side by side.

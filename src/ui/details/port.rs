@@ -4,7 +4,7 @@ use ratatui::text::{Line, Span};
 
 use super::{counters, optics, spaced, story};
 use crate::{
-    fabric::{Direction, Link, PortIndex, ReadStatus, units},
+    fabric::{Direction, Link, PortIndex, ReadStatus},
     ui::{
         cells::{self, Field},
         graphs,
@@ -14,6 +14,7 @@ use crate::{
         view::{Amount, View},
         widgets::{Canvas, Cursor, text},
     },
+    units,
     wire::PortState,
 };
 

@@ -4,10 +4,9 @@ use ratatui::text::{Line, Span};
 
 use super::spaced;
 use crate::{
-    fabric::{
-        End, EventKind, FeedEntry, Finding, FindingKind, Incident, PortIndex, Severity, Via,
-        location::node_name,
-        units,
+    fabric::{End, EventKind, FeedEntry, PortIndex, Severity, Via, location::node_name},
+    health::{
+        Finding, FindingKind, Incident,
         verification::{Verdict, Verification},
     },
     ui::{
@@ -17,6 +16,7 @@ use crate::{
         view::View,
         widgets::{chart, text},
     },
+    units,
 };
 
 /// Why the target was opened, and its findings with their evidence.

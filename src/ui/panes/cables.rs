@@ -10,7 +10,6 @@ use crate::{
     fabric::{
         PortIndex,
         physical::{Extent, Module, dbm_text, rate_text},
-        units,
     },
     ui::{
         cells,
@@ -24,6 +23,7 @@ use crate::{
         },
         widgets::{Canvas, Column, Cursor, Table},
     },
+    units,
     wire::vendor::{DARK_DBM, ModuleKind, Topic},
 };
 

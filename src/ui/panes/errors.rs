@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Pane, Shows};
 use crate::{
-    fabric::{PortIndex, ReadStatus, units},
+    fabric::{PortIndex, ReadStatus},
     ui::{
         cells::{self, Field},
         details::port,
@@ -18,6 +18,7 @@ use crate::{
         },
         widgets::{Canvas, Cursor, Table},
     },
+    units,
     wire::{Counter, CounterSet},
 };
 

@@ -10,7 +10,7 @@ use ratatui::text::Span;
 
 use super::{Pane, Shows};
 use crate::{
-    fabric::{Feed, FeedEntry, Severity, Subscription, units},
+    fabric::{Feed, FeedEntry, Severity, Subscription},
     ui::{
         details::story,
         keys::Place,
@@ -19,6 +19,7 @@ use crate::{
         view::View,
         widgets::{Canvas, Column, Cursor, Table, text},
     },
+    units,
 };
 
 const WARNINGS: &str = "warnings and up";

@@ -16,7 +16,8 @@ use super::{
     traffic,
 };
 use crate::{
-    fabric::{Direction, Finding, Incident, PortIndex},
+    fabric::{Direction, PortIndex},
+    health::{Finding, Incident},
     ui::{
         cells::{self, Field},
         details::story,

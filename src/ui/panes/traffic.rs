@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Pane, Shows};
 use crate::{
-    fabric::{Direction, PortIndex, units, waiting::Wait},
+    fabric::{Direction, PortIndex, waiting::Wait},
     ui::{
         cells::{self, Field},
         details::port,
@@ -17,6 +17,7 @@ use crate::{
         },
         widgets::{Canvas, Cursor, Table},
     },
+    units,
 };
 
 const PACKETS: &str = "packets";

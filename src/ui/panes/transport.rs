@@ -9,10 +9,7 @@ use ratatui::text::Line;
 
 use super::{Pane, Shows};
 use crate::{
-    fabric::{
-        adapters::{AdapterPort, LocalAdapters},
-        units,
-    },
+    fabric::adapters::{AdapterPort, LocalAdapters},
     ui::{
         keys::Place,
         page::Page,
@@ -20,6 +17,7 @@ use crate::{
         view::View,
         widgets::{Canvas, Cursor, text},
     },
+    units,
 };
 
 pub const PANE: Pane = Pane {

@@ -6,12 +6,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
     fabric::{
-        NodeIndex, PortIndex, Snapshot, Text, Topology,
+        NodeIndex, PortIndex, Text, Topology,
         hostlist::natural_order,
         hosts::{Host, Hosts, norm},
         location::{node_name, numbered},
         scope::Scope,
     },
+    health::Snapshot,
     ui::{theme::Theme, widgets::text},
     wire::Guid,
 };

@@ -5,9 +5,10 @@ use rustc_hash::FxHashSet;
 use super::Catalog;
 use crate::{
     fabric::{
-        End, Event, Finding, Location, Node, NodeIndex, PortId, PortIndex, Snapshot, Subject, Topology,
-        hostlist::Hostlist, location, scope::ScopeCache,
+        End, Event, Location, Node, NodeIndex, PortId, PortIndex, Subject, Topology, hostlist::Hostlist, location,
+        scope::ScopeCache,
     },
+    health::{Finding, Snapshot},
     wire::{Lid, PortNumber},
 };
 

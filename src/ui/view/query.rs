@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use crate::{
-    fabric::{Feed, Snapshot, hostlist::Hostlist},
+    fabric::{Feed, hostlist::Hostlist},
+    health::Snapshot,
     ui::{
         Options,
         panes::{PANES, Pane},

@@ -9,9 +9,9 @@ use jiff::Timestamp;
 use tokio::sync::watch;
 
 use crate::{
-    fabric::Replies,
     formats::FileError,
     store::mutes::{Change, Marks, MuteFiles},
+    workers::Replies,
 };
 
 /// How soon another instance's change shows.

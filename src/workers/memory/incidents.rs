@@ -7,13 +7,14 @@ use rustc_hash::FxHashMap;
 
 use super::{Sources, saved_of};
 use crate::{
-    fabric::{FindingId, Incident, units},
+    fabric::FindingId,
     formats::FileError,
-    health::Saved,
+    health::{Incident, Saved},
     store::{
         look::{Kind, LookFile},
         recording::Recording,
     },
+    units,
 };
 
 /// A restart of the service takes less, and counters bridge it.

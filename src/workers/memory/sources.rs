@@ -10,7 +10,8 @@ use std::{
 use nix::unistd::{AccessFlags, access};
 
 use crate::{
-    fabric::{Snapshot, SubnetId},
+    fabric::Observation,
+    fabric::SubnetId,
     formats::FileError,
     store::{
         look::{Kind, LookFile},
@@ -43,8 +44,8 @@ pub struct Found {
 }
 
 impl Sources {
-    pub(super) fn subnet_id(&self, snapshot: &Snapshot) -> SubnetId {
-        let id = SubnetId::of(snapshot);
+    pub(super) fn subnet_id(&self, observed: &Observation) -> SubnetId {
+        let id = SubnetId::of(observed);
         if self.of_own_host { SubnetId { switches: Vec::new(), ..id } } else { id }
     }
 

@@ -5,9 +5,10 @@ use std::{collections::BTreeMap, sync::Arc};
 use super::OwnPort;
 use crate::{
     fabric::{
-        Node, Now, OwnHost, Phase, PortIndex, ReadStatus, Reading, Snapshot, SweepSummary, Topology,
+        Node, Now, Observation, Phase, PortIndex, ReadStatus, Reading, SweepSummary, Topology,
         hosts::{HostRule, Hosts},
     },
+    health::{OwnHost, Snapshot},
     transport::{HostPort, TransportError},
     wire::{Guid, PortNumber, link::NodeKind, smp::NodeInfo},
     workers::CollectError,
@@ -26,7 +27,8 @@ pub struct Picture {
 impl Picture {
     /// Our own ports are known by what sysfs says, so that they are the same whether or not they could be asked.
     pub fn new(host: &OwnHost, ports: &[OwnPort], now: Now) -> Self {
-        let mut snapshot = Snapshot { taken: now, phase: Phase::Polling, sweep_count: 1, ..Snapshot::default() };
+        let mut snapshot =
+            Snapshot::from(Observation { taken: now, phase: Phase::Polling, sweep_count: 1, ..Observation::default() });
         snapshot.sweep = Some(SweepSummary { ended: now, ..SweepSummary::default() });
         snapshot.origin.device = ports.iter().map(OwnPort::name).collect::<Vec<_>>().join(",").into();
         snapshot.origin.simulated = ports.iter().any(|port| port.sysfs.is_none());
@@ -52,7 +54,7 @@ impl Picture {
         if let Err(cause) = link.map_err(describe).and_then(|seen| self.copy_link(near, &seen).map_err(String::from)) {
             self.one_ended.entry(cause).or_default().push(own.name());
         }
-        let Snapshot { topology, readings, taken, .. } = &mut self.snapshot;
+        let Observation { topology, readings, taken, .. } = &mut self.snapshot.observed;
         if let Some(sysfs) = &own.sysfs {
             if topology[near].link.rate_name().is_none() {
                 (topology[near].link.width, topology[near].link.speed) = sysfs.rate().unzip();

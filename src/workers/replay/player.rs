@@ -9,8 +9,10 @@ use jiff::Timestamp;
 
 use super::when::local;
 use crate::{
-    fabric::{Reply, Seek, Snapshot, Timeline, hosts::HostRule},
+    fabric::hosts::HostRule,
+    health::{Snapshot, Timeline},
     store::recording::{Frame, Rebuilder, Recording, RecordingError},
+    workers::{Reply, Seek},
 };
 
 pub struct Player {

@@ -14,12 +14,13 @@ use tokio::sync::watch;
 
 use super::{Options, Player};
 use crate::{
-    fabric::{Replies, Reply, Request, Seek, Snapshot, Source, Timeline, Viewpoint},
+    health::{Snapshot, Timeline, Viewpoint},
     store::{
         NO_STATE_FOLDER, document,
         mutes::Change,
         recording::{self, Frame, RecordingError},
     },
+    workers::{Replies, Reply, Request, Seek, Source},
 };
 
 /// How often the end of the recording is looked at.

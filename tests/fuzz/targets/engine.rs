@@ -3,14 +3,7 @@
 
 use std::{io, time::Duration};
 
-use fabrictop::{
-    fabric::{PortId, Request, ResetOrder},
-    sim::{Builder, Fault, Simulator, Step},
-    store::document,
-    transport::{Clock, Transport, TransportError},
-    wire::{Address, Incoming, LocalPort, Outgoing, mad::Method},
-    workers::{CollectError, Collector, Setup},
-};
+use fabrictop::{fabric::PortId, workers::{Request, ResetOrder, CollectError, Collector, Setup}, sim::{Builder, Fault, Simulator, Step}, store::document, transport::{Clock, Transport, TransportError}, wire::{Address, Incoming, LocalPort, Outgoing, mad::Method}};
 
 /// The input is a row of edits: which record, which of its bytes, what to do there, and a value.
 const EDIT_BYTES: usize = 4;

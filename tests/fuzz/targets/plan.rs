@@ -3,14 +3,7 @@
 
 use std::{io::Cursor, sync::Arc};
 
-use fabrictop::{
-    fabric::{
-        hosts::{HostRule, Hosts},
-        plan::{Plan, PlanMatch},
-    },
-    formats::plan::{parse_csv, parse_xlsx},
-    sim,
-};
+use fabrictop::{fabric::{hosts::{HostRule, Hosts}, plan::Plan}, health::plan::PlanMatch, formats::plan::{parse_csv, parse_xlsx}, sim};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut plan = Plan::default();

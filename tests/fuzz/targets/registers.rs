@@ -3,16 +3,7 @@
 
 use std::{io, time::Duration};
 
-use fabrictop::{
-    engine::Registers,
-    fabric::Request,
-    report::{cables, metrics::Exposition},
-    sim::{Builder, Simulator},
-    store::document,
-    transport::{Clock, Transport, TransportError},
-    wire::{Incoming, LocalPort, Outgoing, mad::Class},
-    workers::{Collector, Setup},
-};
+use fabrictop::{engine::Registers, workers::{Request, Collector, Setup}, report::{cables, metrics::Exposition}, sim::{Builder, Simulator}, store::document, transport::{Clock, Transport, TransportError}, wire::{Incoming, LocalPort, Outgoing, mad::Class}};
 
 /// The input is a row of edits: which vendor answer, which of its bytes, how many from there, and their value.
 const EDIT_BYTES: usize = 4;

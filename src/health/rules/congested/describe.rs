@@ -2,11 +2,12 @@
 
 use super::{Chain, Waiter, utilisation};
 use crate::{
-    fabric::{NodeIndex, hostlist, units, waiting::Wait},
+    fabric::{NodeIndex, hostlist, waiting::Wait},
     health::{
         facts::Facts,
         wording::{Wording, some_of},
     },
+    units,
     wire::Counter,
 };
 

@@ -6,7 +6,8 @@ use jiff::{SignedDuration, Timestamp};
 use rustc_hash::FxHashMap;
 
 use crate::{
-    fabric::{ClearCause, End, Event, EventKind, FeedEntry, FindingKind, NodeIndex, PortIndex, Severity, Text},
+    fabric::{ClearCause, End, Event, EventKind, FeedEntry, NodeIndex, PortIndex, Severity, Text},
+    health::FindingKind,
     ui::view::View,
     wire::{Counter, trap::TrapNumber},
 };
@@ -174,8 +175,8 @@ fn is_about_link_state(event: &Event) -> bool {
         EventKind::Trap(notice) => matches!(notice.trap, Some(GID_IN_SERVICE | GID_OUT_OF_SERVICE | LINK_STATE_CHANGE)),
         EventKind::Finding { finding, .. } => {
             matches!(
-                finding,
-                FindingKind::LinkDown | FindingKind::NodeLost | FindingKind::Flapping | FindingKind::NotActive
+                finding.parse(),
+                Ok(FindingKind::LinkDown | FindingKind::NodeLost | FindingKind::Flapping | FindingKind::NotActive)
             )
         }
         _ => false,

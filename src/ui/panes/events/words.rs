@@ -4,8 +4,9 @@ use rustc_hash::FxHashSet;
 
 use super::causes::{self, Cause, Topic};
 use crate::{
-    fabric::{Event, EventKind, units},
+    fabric::{Event, EventKind},
     ui::view::View,
+    units,
 };
 
 /// A rise of a counter is not in the performance manager's words, which belong to `watch` and the event's detail.

@@ -8,7 +8,7 @@ use ratatui::text::{Line, Span};
 use slots::{Slot, Slots};
 
 use crate::{
-    fabric::{Direction, End, units},
+    fabric::{Direction, End},
     ui::{
         cells::{self, Field},
         details::{host::Socket, port},
@@ -19,6 +19,7 @@ use crate::{
         view::{Amount, View},
         widgets::{Canvas, Cursor, Layout, text},
     },
+    units,
 };
 
 const LONGEST_LABEL: usize = 17;

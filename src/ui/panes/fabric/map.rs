@@ -6,7 +6,7 @@ use ratatui::text::{Line, Span};
 use thousands::Separable;
 
 use crate::{
-    fabric::{End, NodeIndex, units},
+    fabric::{End, NodeIndex},
     ui::{
         cells,
         details::{
@@ -20,6 +20,7 @@ use crate::{
         view::View,
         widgets::{Canvas, Cursor, Layout, Spot, text},
     },
+    units,
 };
 
 /// Cells stand in groups of this many, so that they can be counted.

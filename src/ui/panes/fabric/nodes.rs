@@ -3,7 +3,7 @@
 use ratatui::text::Span;
 
 use crate::{
-    fabric::{Direction, End, NodeIndex, units},
+    fabric::{Direction, End, NodeIndex},
     ui::{
         cells,
         marks::Mark,
@@ -15,6 +15,7 @@ use crate::{
         },
         widgets::{Canvas, Column, Cursor, Table},
     },
+    units,
 };
 
 #[derive(Clone, Copy, PartialEq)]

@@ -3,7 +3,7 @@
 use ratatui::text::{Line, Span};
 
 use crate::{
-    fabric::{Finding, units},
+    health::Finding,
     ui::{
         cells,
         details::story,
@@ -11,6 +11,7 @@ use crate::{
         view::View,
         widgets::{Canvas, Column, Cursor, Table, text},
     },
+    units,
 };
 
 /// From this width on, the selected finding stands beside the list, and otherwise unfolds within it.

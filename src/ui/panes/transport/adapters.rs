@@ -7,12 +7,12 @@ use crate::{
     fabric::{
         History,
         adapters::{AdapterPort, Group, LocalAdapters, Series, Verdict},
-        units,
     },
     ui::{
         theme::Tone,
         widgets::{Canvas, Column, Table, chart, text},
     },
+    units,
 };
 
 /// One line for each verdict that some port has, worst first.

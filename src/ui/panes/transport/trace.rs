@@ -4,14 +4,12 @@ use ratatui::text::{Line, Span};
 
 use super::count;
 use crate::{
-    fabric::{
-        adapters::{AckCounts, Trace},
-        units,
-    },
+    fabric::adapters::{AckCounts, Trace},
     ui::{
         theme::Tone,
         widgets::{Canvas, Column, Table, text},
     },
+    units,
     wire::rdma_packet::Flow,
 };
 

@@ -1,0 +1,111 @@
+//! Everything that was observed up to one moment, before any judgement. It is cheap to clone.
+
+use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Feed, History, Managers, Now, PortId, Readings, Text, Topology, adapters::LocalAdapters, hosts::Hosts,
+    physical::Physical, route::Forwarding, waiting::Ticks,
+};
+use crate::wire::{Guid, Lid, trap::TrapNumber};
+
+#[derive(Clone, Debug, Default)]
+pub struct Observation {
+    pub taken: Now,
+    pub origin: Origin,
+    pub phase: Phase,
+    pub discovery: Discovery,
+    /// How many sweeps have ended.
+    pub sweep_count: u64,
+    /// The latest sweep that has ended.
+    pub sweep: Option<SweepSummary>,
+    pub topology: Topology,
+    pub hosts: Arc<Hosts>,
+    pub conflicts: Vec<Conflict>,
+    pub readings: Readings,
+    pub history: History,
+    pub physical: Arc<Physical>,
+    pub ticks: Ticks,
+    /// As much of the forwarding tables as the routes that were asked for need.
+    pub forwarding: Arc<Forwarding>,
+    pub managers: Managers,
+    pub feed: Arc<Feed>,
+    /// Notices received in this run; `None` counts the vendor ones.
+    pub trap_counts: BTreeMap<Option<TrapNumber>, u64>,
+    pub adapters: Arc<LocalAdapters>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    pub simulated: bool,
+    /// Adapter and port: `mlx5_0/1`.
+    pub device: Text,
+    /// The port through which we look.
+    pub local_port: Option<PortId>,
+    /// The time between sweeps that was asked for.
+    pub interval: Duration,
+    /// Resets are refused.
+    pub read_only: bool,
+    /// This host's ports that discovery did not find, and that therefore lead to other subnets.
+    #[serde(default)]
+    pub other_subnets: Vec<Text>,
+}
+
+/// The sentence by which a report says which subnet it is about.
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Looked through {}.", self.device)?;
+        if self.other_subnets.is_empty() {
+            return Ok(());
+        }
+        write!(f, " On other subnets: {}; use -C, or check --all-subnets.", self.other_subnet_ports())
+    }
+}
+
+impl Origin {
+    /// `mlx5_4/1, mlx5_5/1`.
+    pub fn other_subnet_ports(&self) -> String {
+        self.other_subnets.iter().map(Text::as_str).collect::<Vec<_>>().join(", ")
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Phase {
+    /// The first discovery is under way, and the topology is partial.
+    #[default]
+    Discovering,
+    Polling,
+    /// Our own link is down, so nothing can be seen and every reading is stale.
+    LocalPortDown,
+    /// There is no fabric to look at: only this host's adapters.
+    HostOnly,
+}
+
+/// The first discovery, so far or in all.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Discovery {
+    pub duration: Duration,
+    pub mads: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SweepSummary {
+    pub ended: Now,
+    /// From its first query to its last answer.
+    pub duration: Duration,
+    pub mads: u64,
+    /// Ports whose reading is `Unanswered`.
+    pub unanswered: u32,
+    /// From its start to the next one's: longer than the interval where the limits stretch it.
+    pub period: Duration,
+}
+
+/// Two devices that claim one identity.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Conflict {
+    /// The node behind `behind` has the GUID of one that is known elsewhere; that port has no peer.
+    Guid { guid: Guid, behind: PortId },
+    /// For a switch, the port is its port 0.
+    Lid { lid: Lid, holders: [PortId; 2] },
+}

@@ -1,0 +1,79 @@
+//! A finding that opens, changes severity or closes.
+
+use jiff::Timestamp;
+
+use super::{Finding, Snapshot};
+use crate::fabric::{End, Event, EventKind, Severity, Subject, Text, label};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    Opened,
+    /// Its severity was this one before.
+    Regraded(Severity),
+    Closed,
+}
+
+impl Change {
+    /// The news of it. That of a muted or closed finding is only `info`.
+    pub fn event(self, finding: &Finding, is_muted: bool, snapshot: &Snapshot) -> Event {
+        let severity = if is_muted || self == Self::Closed { Severity::Info } else { finding.severity };
+        let subject = finding.ends.first().map(|end| {
+            let baseline = snapshot.baseline.as_ref().map(|baseline| &baseline.topology);
+            let mut topologies = std::iter::once(&snapshot.topology).chain(baseline);
+            let name = topologies.find_map(|topology| Some(topology[topology.node_index(end.guid)?].title()));
+            Subject { guid: end.guid, name: name.unwrap_or_else(|| end.guid.to_string().into()), port: end.port }
+        });
+        let id = finding.id.clone();
+        let name = finding.kind.name().into();
+        let (kind, verb) = match self {
+            Self::Opened => (EventKind::Finding { id, finding: name, open: true }, "opened".into()),
+            Self::Regraded(_) => {
+                (EventKind::FindingChanged { id, finding: name }, format!("is now {}", finding.severity))
+            }
+            Self::Closed => (EventKind::Finding { id, finding: name, open: false }, "closed".into()),
+        };
+        let muted = if is_muted { " (muted)" } else { "" };
+        let text = format!("{} {verb}{muted}: {}", finding.kind, finding.text);
+        Event::new(snapshot.taken.wall, severity, kind, subject, text)
+    }
+}
+
+/// A change with all that a person needs to act on it, since it is read away from any snapshot.
+#[derive(Clone, Debug)]
+pub struct FindingChange {
+    pub change: Change,
+    pub finding: Finding,
+    pub event: Event,
+    /// For each of the finding's ends, what is known of where it is.
+    pub ends: Vec<EndNames>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct EndNames {
+    pub node: Option<Text>,
+    pub panel: Option<Text>,
+}
+
+impl FindingChange {
+    pub fn new(change: Change, finding: Finding, snapshot: &Snapshot) -> Self {
+        let topology = &snapshot.topology;
+        let names = |end: &End| EndNames {
+            node: topology.node_index(end.guid).map(|node| topology[node].title()),
+            panel: end.port_id().and_then(|id| label::of_port(topology, topology.port_index(id)?)),
+        };
+        let ends = finding.ends.iter().map(names).collect();
+        Self { change, event: change.event(&finding, false, snapshot), ends, finding }
+    }
+
+    pub fn time(&self) -> Timestamp {
+        self.event.time
+    }
+
+    /// The worse of its severities before and after, so that whoever heard of a fault also hears of its end.
+    pub fn urgency(&self) -> Severity {
+        match self.change {
+            Change::Regraded(before) => before.max(self.finding.severity),
+            Change::Opened | Change::Closed => self.finding.severity,
+        }
+    }
+}

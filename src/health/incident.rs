@@ -1,0 +1,57 @@
+//! What went wrong and has ended.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Finding;
+use crate::{
+    fabric::{Moment, Now, Severity, Text},
+    units,
+};
+
+/// One spell of a finding, or a drop that was over too soon to become one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Incident {
+    /// In its last words, with the worst severity that it had. The spell began at `first_seen`.
+    pub finding: Finding,
+    /// `None` while the finding is open.
+    pub closed: Option<Timestamp>,
+    /// A benign cause or a cure that was seen, such as `gpu08 restarted`.
+    pub excuse: Option<Text>,
+}
+
+impl Incident {
+    /// What happened, and its excuse, without the times.
+    pub fn line(&self) -> String {
+        match &self.excuse {
+            Some(excuse) => format!("{} ({excuse})", self.finding.text),
+            None => self.finding.text.to_string(),
+        }
+    }
+
+    /// Whether any of it lies at or after `time`.
+    pub fn lasted_until(&self, time: Timestamp) -> bool {
+        self.closed.is_none_or(|closed| closed >= time)
+    }
+
+    /// Whether this run saw any of it.
+    pub fn is_of_run(&self, now: Now) -> bool {
+        self.finding.last_seen >= now.wall_at(Moment::START)
+    }
+
+    /// A single drop is within the limits, but a switch that went and returned is not.
+    pub fn fails_a_check(&self) -> bool {
+        self.excuse.is_none() && self.finding.severity == Severity::Critical && self.finding.mute.is_none()
+    }
+
+    /// `2026-12-25 10:00:02 to 10:00:07 UTC`.
+    pub fn period(&self) -> String {
+        let start = self.finding.first_seen.strftime("%F %T");
+        let day = |time: Timestamp| time.strftime("%F").to_string();
+        match self.closed {
+            None => format!("since {start} UTC"),
+            Some(end) if day(end) == day(self.finding.first_seen) => format!("{start} to {}", end.strftime("%T UTC")),
+            Some(end) => format!("{start} to {}", units::utc(end)),
+        }
+    }
+}

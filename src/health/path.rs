@@ -1,0 +1,319 @@
+//! The routes between two hosts, with what is known of each link on them.
+
+mod rails;
+
+use std::cmp::Ordering;
+
+pub use rails::{Rails, RailsError};
+use rustc_hash::FxHashSet;
+
+use super::{Finding, FindingKind, Incident, Snapshot};
+use crate::{
+    fabric::{Direction, End, Link, Observation, PortIndex, Severity, Topology, route::Route, shortest, waiting::Wait},
+    units,
+    wire::{Counter, CounterSet, PortNumber},
+};
+
+pub const ADAPTIVE_ROUTING: &str =
+    "These are the static routes. With adaptive routing, traffic between switches may take any other shortest path.";
+
+/// Holds for the snapshot that it was made from.
+#[derive(Clone, Debug)]
+pub struct Path {
+    /// For each rail its route there and its route back. The rail with the worst trouble comes first.
+    pub rails: Vec<[Leg; 2]>,
+    /// Worst first: those on these routes, and those about the whole fabric.
+    pub findings: Vec<Finding>,
+    /// Those on the other shortest paths.
+    pub elsewhere: Vec<Finding>,
+    /// What has ended on these routes during this run.
+    pub incidents: Vec<Incident>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Leg {
+    pub route: Route,
+    pub hops: Vec<Hop>,
+}
+
+/// One direction of one link.
+#[derive(Clone, Debug)]
+pub struct Hop {
+    pub from: PortIndex,
+    pub to: PortIndex,
+    /// What is sent, as a share of the link's capacity.
+    pub load: Option<f64>,
+    pub wait: Option<Wait>,
+    /// Whether the error counters of both ends were read.
+    pub is_read: bool,
+    /// Of either end, the counter that rose most, or else the highest.
+    pub errors: Option<Errors>,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Errors {
+    pub counter: Counter,
+    pub total: u64,
+    pub risen: u64,
+    pub is_saturated: bool,
+}
+
+/// From the least to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Trouble {
+    None,
+    RisingErrors,
+    Noted,
+    Unread,
+    Warning,
+    Critical,
+    Broken,
+}
+
+impl Path {
+    pub fn new(snapshot: &Snapshot, rails: &Rails) -> Self {
+        let topology = &snapshot.topology;
+        let routes = routes(snapshot, rails);
+        let on_routes: FxHashSet<_> = routes.as_flattened().iter().flat_map(ports_on).collect();
+        let mut legs: Vec<_> = routes.into_iter().map(|both| both.map(|route| Leg::new(snapshot, route))).collect();
+        legs.sort_by_key(|both| std::cmp::Reverse(both.iter().map(Leg::trouble).max()));
+
+        let ends = ends_of(topology, on_routes);
+        let senders: FxHashSet<_> = legs.as_flattened().iter().flat_map(|leg| &leg.hops).map(|hop| hop.from).collect();
+        let is_on_routes = |finding: &Finding| {
+            let is_about_all = finding.ends.is_empty() && finding.affected.is_empty();
+            is_about_all || touches(topology, finding, &ends, |port| senders.contains(&port))
+        };
+        let incidents =
+            snapshot.incidents.iter().filter(|it| it.is_of_run(snapshot.taken) && is_on_routes(&it.finding));
+        let incidents = incidents.cloned().collect();
+        let (findings, mut elsewhere): (Vec<_>, Vec<_>) = snapshot.findings.iter().cloned().partition(is_on_routes);
+        if !elsewhere.is_empty() {
+            let others: FxHashSet<_> = on_shortest_paths(topology, rails).into_iter().collect();
+            let ends = ends_of(topology, others.iter().copied());
+            elsewhere.retain(|finding| touches(topology, finding, &ends, |port| others.contains(&port)));
+        }
+        Self { rails: legs, findings, elsewhere, incidents }
+    }
+
+    /// The ports whose counters a path needs: those on its routes, and on the other shortest paths.
+    pub fn ports_to_read(snapshot: &Snapshot, rails: &Rails) -> Vec<PortIndex> {
+        let topology = &snapshot.topology;
+        let mut ports = on_shortest_paths(topology, rails);
+        ports.extend(routes(snapshot, rails).as_flattened().iter().flat_map(ports_on));
+        ports.retain(|&port| topology[port].listed);
+        ports
+    }
+
+    pub fn legs(&self) -> &[Leg] {
+        self.rails.as_flattened()
+    }
+
+    pub fn hops(&self) -> impl DoubleEndedIterator<Item = &Hop> {
+        self.legs().iter().flat_map(|leg| &leg.hops)
+    }
+
+    /// The hop with the worst trouble, or where none has any, the busiest.
+    pub fn worst(&self) -> Option<&Hop> {
+        self.hops().rev().max_by(|a, b| a.compare(b))
+    }
+
+    /// Whether something is wrong on these links, by the rule of `check`.
+    pub fn has_fault(&self) -> bool {
+        let counts = |finding: &Finding| {
+            finding.kind != FindingKind::Unanswered && finding.severity >= Severity::Warning && finding.mute.is_none()
+        };
+        self.legs().iter().any(|leg| leg.trouble() == Trouble::Broken)
+            || self.findings.iter().any(counts)
+            || self.incidents.iter().any(Incident::fails_a_check)
+    }
+
+    /// What could not be seen, each once.
+    pub fn gaps(&self, topology: &Topology) -> Vec<String> {
+        let unseen = self.legs().iter().filter(|leg| leg.route.stop.is_some_and(|stop| !stop.reason.is_fault()));
+        let mut gaps: Vec<_> = unseen.filter_map(|leg| leg.route.reason(topology)).collect();
+        for hop in self.hops().filter(|hop| !hop.is_read) {
+            gaps.push(format!("the counters of {} were not read", Link::of(topology, hop.from.min(hop.to))));
+        }
+        let mut said = FxHashSet::default();
+        gaps.retain(|gap| said.insert(gap.clone()));
+        gaps
+    }
+
+    /// The verdict as one sentence.
+    pub fn conclusion(&self, topology: &Topology) -> String {
+        let broken = self.legs().iter().find(|leg| leg.trouble() == Trouble::Broken);
+        if let Some(reason) = broken.and_then(|leg| leg.route.reason(topology)) {
+            return format!("A route does not arrive: {reason}.");
+        }
+        let worst = self.worst().and_then(|hop| Some((hop, hop.findings.first()?)));
+        match (worst, self.findings.first()) {
+            (Some((hop, finding)), _) => {
+                let muted = if finding.mute.is_some() { " (muted)" } else { "" };
+                format!("Worst: {}, {}{muted}: {}.", Link::of(topology, hop.from), finding.kind, finding.summary)
+            }
+            (None, Some(_)) => format!("{} on these routes.", units::plural(self.findings.len(), "finding")),
+            (None, None) if !self.incidents.is_empty() => {
+                format!(
+                    "Nothing is open now on these routes, after {}.",
+                    units::plural(self.incidents.len(), "incident")
+                )
+            }
+            (None, None) if self.gaps(topology).is_empty() => "No findings on these routes.".into(),
+            (None, None) => "No findings on the part of these routes that was read.".into(),
+        }
+    }
+
+    /// Sentences on what the routes leave out.
+    pub fn notes(&self, snapshot: &Snapshot, rails: &Rails) -> Vec<String> {
+        let topology = &snapshot.topology;
+        let mut notes = Vec::new();
+        if snapshot.sweep_count == 1 {
+            notes.push("The counters have been read once, so no load or rise could be seen.".into());
+        }
+        let unpaired = rails.unpaired.iter().filter_map(|&id| Some(topology.port_title(topology.port_index(id)?)));
+        let unpaired: Vec<_> = unpaired.collect();
+        if !unpaired.is_empty() {
+            notes.push(format!("Not traced, for want of a namesake on the other host: {}.", unpaired.join(", ")));
+        }
+        if self.legs().iter().any(|leg| topology[leg.route.to].lmc > 0) {
+            notes.push("These ports have several LIDs, each with its own route. The first LID's is shown.".into());
+        }
+        notes.push(ADAPTIVE_ROUTING.into());
+        notes
+    }
+}
+
+impl Leg {
+    fn new(snapshot: &Snapshot, route: Route) -> Self {
+        let hops = route.links.iter().map(|&[from, to]| Hop::new(snapshot, from, to)).collect();
+        Self { route, hops }
+    }
+
+    pub fn trouble(&self) -> Trouble {
+        let of_route = match self.route.stop {
+            Some(stop) if stop.reason.is_fault() => Trouble::Broken,
+            Some(_) => Trouble::Unread,
+            None => Trouble::None,
+        };
+        self.hops.iter().map(Hop::trouble).fold(of_route, Ord::max)
+    }
+}
+
+impl Hop {
+    fn new(snapshot: &Snapshot, from: PortIndex, to: PortIndex) -> Self {
+        let Observation { topology, readings, .. } = &snapshot.observed;
+        let ends = ends_of(topology, [from, to]);
+        let is_here = |finding: &&Finding| touches(topology, finding, &ends, |port| port == from);
+        let mut findings: Vec<_> = snapshot.findings.iter().filter(is_here).cloned().collect();
+        findings.sort_by_key(|finding| finding.mute.is_some());
+        let sent = readings[from].data_rate(Direction::Transmit);
+        let errors_of = |end: PortIndex| {
+            let reading = &readings[end];
+            (CounterSet::ERRORS - CounterSet::ROUTINE).iter().filter_map(move |counter| {
+                let is_saturated = reading.blind().contains(counter);
+                Some(Errors {
+                    counter,
+                    total: reading.current(counter)?,
+                    risen: reading.risen.get(counter),
+                    is_saturated,
+                })
+            })
+        };
+        let errors = [from, to].into_iter().flat_map(errors_of).filter(|errors| errors.total > 0);
+        Self {
+            from,
+            to,
+            load: sent.zip(topology[from].link.capacity()).map(|(sent, capacity)| sent.0 / capacity.0),
+            wait: Wait::latest(snapshot, from),
+            is_read: [from, to].iter().all(|&end| readings[end].current(Counter::SymbolErrorCounter).is_some()),
+            errors: errors.max_by_key(|errors| (errors.risen, errors.total)),
+            findings,
+        }
+    }
+
+    pub fn trouble(&self) -> Trouble {
+        let of_finding = |finding: &Finding| match finding.severity {
+            _ if finding.mute.is_some() => Trouble::Noted,
+            Severity::Info => Trouble::Noted,
+            Severity::Warning => Trouble::Warning,
+            Severity::Critical => Trouble::Critical,
+        };
+        let of_counters = match self.errors {
+            _ if !self.is_read => Trouble::Unread,
+            Some(errors) if errors.risen > 0 => Trouble::RisingErrors,
+            _ => Trouble::None,
+        };
+        self.findings.iter().map(of_finding).fold(of_counters, Ord::max)
+    }
+
+    /// `0`, `?`, or a counter with its total and its rise: `Symbol 1914 +74`.
+    pub fn errors_in_brief(&self) -> String {
+        match self.errors {
+            None if self.is_read => "0".into(),
+            None => "?".into(),
+            Some(Errors { counter, is_saturated: true, .. }) => format!("{} stuck", counter.title()),
+            Some(Errors { counter, total, risen: 0, .. }) => {
+                format!("{} {}", counter.title(), units::count(total as f64))
+            }
+            Some(Errors { counter, total, risen, .. }) => {
+                format!("{} {} +{}", counter.title(), units::count(total as f64), units::count(risen as f64))
+            }
+        }
+    }
+
+    fn compare(&self, other: &Self) -> Ordering {
+        let rank = |hop: &Self| {
+            // The errors of a hop in trouble say more than its load, and old totals elsewhere say nothing.
+            let errors = hop.errors.filter(|errors| errors.risen > 0 || hop.has_finding(FindingKind::OldErrors));
+            let waits = if hop.has_finding(FindingKind::Congested) { hop.wait.map(|wait| wait.weight) } else { None };
+            (hop.trouble(), errors.map(|errors| (errors.risen, errors.total)), waits, hop.load)
+        };
+        rank(self).partial_cmp(&rank(other)).unwrap_or(Ordering::Equal)
+    }
+
+    fn has_finding(&self, kind: FindingKind) -> bool {
+        self.findings.iter().any(|finding| finding.kind == kind)
+    }
+}
+
+fn pairs(topology: &Topology, rails: &Rails) -> Vec<[PortIndex; 2]> {
+    rails.pairs.iter().filter_map(|&[a, b]| Some([topology.port_index(a)?, topology.port_index(b)?])).collect()
+}
+
+fn routes(snapshot: &Snapshot, rails: &Rails) -> Vec<[Route; 2]> {
+    let trace = |from, to| Route::trace(&snapshot.topology, &snapshot.forwarding, from, to);
+    pairs(&snapshot.topology, rails).into_iter().map(|[a, b]| [trace(a, b), trace(b, a)]).collect()
+}
+
+fn ports_on(route: &Route) -> Vec<PortIndex> {
+    let mut ports = route.links.as_flattened().to_vec();
+    ports.extend([route.from, route.to].into_iter().chain(route.stop.map(|stop| stop.at)));
+    ports
+}
+
+fn on_shortest_paths(topology: &Topology, rails: &Rails) -> Vec<PortIndex> {
+    let switch_of = |port: PortIndex| {
+        let on_switch =
+            if topology[port].number == PortNumber::MANAGEMENT { Some(port) } else { topology.far_end(port) };
+        on_switch.map(|port| topology[port].node).filter(|&node| topology[node].is_switch())
+    };
+    let leaves = pairs(topology, rails).into_iter().filter_map(|[a, b]| switch_of(a).zip(switch_of(b)));
+    leaves.flat_map(|(from, to)| shortest::ports_from(topology, from, &[to])).collect()
+}
+
+/// The ports, and their nodes as wholes.
+fn ends_of(topology: &Topology, ports: impl IntoIterator<Item = PortIndex>) -> FxHashSet<End> {
+    ports.into_iter().flat_map(|port| End::from(topology.id(port)).and_its_node()).collect()
+}
+
+/// Congestion is in one direction of a link, so it counts only where a port that waits `sends` on the path.
+fn touches(topology: &Topology, finding: &Finding, ends: &FxHashSet<End>, sends: impl Fn(PortIndex) -> bool) -> bool {
+    if !finding.waiting.is_empty() {
+        return finding.waiting.iter().filter_map(|&id| topology.port_index(id)).any(sends);
+    }
+    let is_adapter = |guid| topology.node_index(guid).is_some_and(|node| !topology[node].is_switch());
+    finding.ends.iter().any(|end| ends.contains(end))
+        || finding.affected.iter().any(|&guid| ends.contains(&End { guid, port: None }) && is_adapter(guid))
+}

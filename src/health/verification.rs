@@ -1,0 +1,85 @@
+//! The verdict on one link that was watched.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::{
+    fabric::{PortId, Text},
+    units,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "UPPERCASE")]
+pub enum Verdict {
+    Pass,
+    Fail,
+    Inconclusive,
+}
+
+/// Why a link did not pass, and what to do about it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reason {
+    pub text: Text,
+    pub remedy: Text,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Verification {
+    /// The port that was asked for.
+    pub port: PortId,
+    pub peer: Option<PortId>,
+    /// Both ends by name, port and label.
+    pub link: Text,
+    pub started: Timestamp,
+    pub planned: Duration,
+    pub watched: Duration,
+    /// The time is up, the link has failed, or the user ended the watch.
+    pub finished: bool,
+    /// Until it is `finished`, the verdict so far.
+    pub verdict: Verdict,
+    /// Empty for a pass.
+    pub reasons: Vec<Reason>,
+    /// What was seen, as labels and values: rate, data carried, errors, FEC, the bit error rate ruled out.
+    pub report: Vec<(Text, Text)>,
+}
+
+/// One of many links that were watched at once, or something that should have been among them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct VerdictRow {
+    pub verdict: Verdict,
+    pub link: String,
+    pub rate: Option<String>,
+    pub reasons: Vec<Reason>,
+    /// The bit error rate that the watch rules out, in words.
+    pub error_rate: Option<Text>,
+}
+
+impl Verification {
+    pub const DEFAULT_DURATION: Duration = Duration::from_secs(600);
+
+    /// A pass of the default time or longer sets earlier evidence against the link aside.
+    pub fn proves_repair(&self) -> bool {
+        self.finished && self.verdict == Verdict::Pass && self.watched >= Self::DEFAULT_DURATION
+    }
+
+    /// From 0 to 1.
+    pub fn progress(&self) -> f64 {
+        if self.watched >= self.planned { 1.0 } else { self.watched.div_duration_f64(self.planned) }
+    }
+
+    /// The whole result as plain text, the verdict first.
+    pub fn lines(&self) -> Vec<String> {
+        let so_far = if self.finished { "" } else { " so far" };
+        let row = |label: &str, value: &str| format!("  {label:<9} {value}");
+        let watched = format!("{} of {}", units::duration(self.watched), units::duration(self.planned));
+        let mut lines = vec![format!("{}{so_far}: {}", self.verdict, self.link)];
+        for alike in self.reasons.chunk_by(|a, b| a.remedy == b.remedy) {
+            lines.extend(alike.iter().map(|reason| row("Reason", &reason.text)));
+            lines.push(row("Remedy", &alike[0].remedy));
+        }
+        lines.push(row("Watched", &format!("{watched}, from {}", units::utc(self.started))));
+        lines.extend(self.report.iter().map(|(label, value)| row(label, value)));
+        lines
+    }
+}
