@@ -1,15 +1,21 @@
 //! What each port has counted lately. It is plain data, kept by identity and wall time, so it can be saved.
 
+pub mod old_totals;
+pub mod outage;
+pub mod series;
+
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{
-    FindingKind, Repair, Snapshot,
+use self::{
     old_totals::OldTotal,
     outage::{Cause, Outage},
     series::Series,
+};
+use super::{
+    FindingKind, Repair, Snapshot,
     thresholds::{Thresholds, finding_kind},
     time::{self, Span, between},
 };

@@ -6,9 +6,10 @@ use jiff::Timestamp;
 
 use super::{
     Snapshot, Thresholds,
-    evidence::{Evidence, Increase, Signal, Violations},
-    old_totals,
-    outage::{self, Cause, Outage},
+    evidence::{
+        Evidence, Increase, Signal, Violations, old_totals,
+        outage::{self, Cause, Outage},
+    },
     repairs::Repairs,
     thresholds::finding_kind,
     time::{Dating, Span, between},

@@ -5,33 +5,22 @@
 //! logs those that close as `incidents`.
 
 mod acceptance;
-mod boards;
-mod candidate;
 mod comparison;
 pub mod coverage;
 mod earlier;
 mod evidence;
-mod facts;
 mod finding;
-mod finding_change;
-mod firmware_evidence;
 mod incident;
-mod incidents;
 mod intake;
-mod old_totals;
-mod outage;
 mod own_host;
 pub mod path;
 mod physical_watch;
 pub mod plan;
-mod rates;
 mod repair;
 mod repairs;
 mod rules;
 mod saved;
 mod scoping;
-mod series;
-mod shortlist;
 mod snapshot;
 mod thresholds;
 mod time;
@@ -39,7 +28,6 @@ mod tracker;
 pub mod verification;
 mod verify;
 mod waits;
-mod weakness;
 mod wording;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
@@ -48,7 +36,6 @@ pub use acceptance::Acceptance;
 pub use comparison::compare_stored;
 pub use earlier::EarlierLook;
 pub use finding::{Finding, FindingKind, Mute};
-pub use finding_change::{Change, FindingChange};
 pub use incident::Incident;
 use jiff::Timestamp;
 pub use own_host::OwnHost;
@@ -56,19 +43,16 @@ pub use repair::{Repair, RepairedEnd};
 pub use saved::Saved;
 pub use snapshot::{Snapshot, Timeline, TimelineMark, Viewpoint};
 pub use thresholds::Thresholds;
-pub use tracker::GROUPING_TIME;
+pub use tracker::{Change, FindingChange, GROUPING_TIME};
 pub use verify::LinkWatch;
 
 use self::{
-    candidate::Candidate,
-    evidence::Evidence,
-    facts::Facts,
+    evidence::{Evidence, old_totals, outage::Review},
     intake::{Intake, Pending},
-    outage::Review,
     repairs::Repairs,
-    shortlist::Causes,
+    rules::{candidate::Candidate, facts::Facts, rates, weakness},
     time::Dating,
-    tracker::Tracker,
+    tracker::{Causes, Tracker},
 };
 use crate::fabric::{Baseline, Conflict, Event, FindingId, Moment, Phase, Rise, Severity};
 

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::{
     Snapshot, Thresholds,
-    weakness::{self, ErrorRecord, Weakness},
+    rules::weakness::{self, ErrorRecord, Weakness},
 };
 use crate::{
     fabric::{

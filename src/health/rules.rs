@@ -3,13 +3,17 @@
 mod absence;
 mod bad_link;
 mod baseline;
+mod boards;
+pub mod candidate;
 mod congested;
 mod degraded;
 mod disabling;
 mod discards;
 mod duplicate;
 pub mod ended_outages;
+pub mod facts;
 mod firmware;
+pub mod firmware_evidence;
 mod flapping;
 mod key_violation;
 pub mod link_down;
@@ -18,13 +22,15 @@ mod not_active;
 mod old_errors;
 pub mod own_host;
 mod plan;
+pub mod rates;
 mod saturated;
 mod switch_health;
 mod unanswered;
 mod uneven;
 pub mod weak_link;
+pub mod weakness;
 
-use super::{candidate::Candidate, facts::Facts};
+use self::{candidate::Candidate, facts::Facts};
 
 /// The rules that read only the topology, the conflicts, the boards' types, the baseline and the plan. They run when
 /// one of these changes.

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Finding, FindingKind, Incident, Thresholds,
-    candidate::FaultSite,
     evidence::{Evidence, PortEvidence, Violations},
+    rules::candidate::FaultSite,
     time,
     tracker::{OpenFinding, Tracker},
 };

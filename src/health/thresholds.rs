@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr, time::Duration};
 
 use serde::Deserialize;
 
-use super::{FindingKind, weakness::PhysicalLimits};
+use super::{FindingKind, rules::weakness::PhysicalLimits};
 use crate::{
     fabric::Severity,
     units,

@@ -1,18 +1,27 @@
 //! The open findings: ranked, announced as they open and close, and logged as incidents when they have closed.
 
+mod change;
+mod incidents;
+mod shortlist;
+
 use std::{cmp::Reverse, collections::BTreeMap, time::Duration};
 
 use jiff::{SignedDuration, Timestamp};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
+pub use self::{
+    change::{Change, FindingChange},
+    shortlist::Causes,
+};
+use self::{incidents::IncidentLog, shortlist::shortlist};
 use super::{
-    Change, Finding, FindingKind, Incident, Mute,
-    candidate::{Candidate, FaultSite},
-    facts::Facts,
-    firmware_evidence,
-    incidents::IncidentLog,
-    shortlist::{Causes, shortlist},
+    Finding, FindingKind, Incident, Mute,
+    rules::{
+        candidate::{Candidate, FaultSite},
+        facts::Facts,
+        firmware_evidence,
+    },
     time::{self, Span},
     wording,
 };

@@ -4,15 +4,13 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 
+use super::candidate::FaultSite;
 use crate::{
     fabric::{
         End, NodeIndex, PortIndex, Topology,
         hosts::{Hosts, is_host_adapter},
     },
-    health::{
-        candidate::FaultSite,
-        wording::{Wording, node_list, port_name, some_of},
-    },
+    health::wording::{Wording, node_list, port_name, some_of},
     units,
 };
 

@@ -1,12 +1,14 @@
 //! Physical errors rising on a link.
 
+use super::{
+    candidate::Candidate,
+    facts::{Breach, Facts},
+};
 use crate::{
     fabric::PortIndex,
     health::{
         FindingKind,
-        candidate::Candidate,
-        facts::{Breach, Facts},
-        series::Series,
+        evidence::series::Series,
         wording::{Wording, noun},
     },
     units,

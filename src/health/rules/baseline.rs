@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::absence::{self, Absence};
+use super::{
+    absence::{self, Absence},
+    candidate::{Candidate, FaultSite, first_end, link_ends},
+    facts::Facts,
+};
 use crate::{
     fabric::{Baseline, NodeIndex, PortIndex, Topology, hosts::Hosts},
     health::{
         FindingKind,
-        candidate::{Candidate, FaultSite, first_end, link_ends},
-        facts::Facts,
         wording::{Wording, link_name, port_name},
     },
     wire::PortState,

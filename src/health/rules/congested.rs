@@ -6,13 +6,13 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use super::{
+    candidate::{Candidate, FaultSite},
+    facts::Facts,
+};
 use crate::{
     fabric::{Direction, NodeIndex, PortIndex, ReadStatus, Topology, waiting::Wait},
-    health::{
-        FindingKind,
-        candidate::{Candidate, FaultSite},
-        facts::Facts,
-    },
+    health::FindingKind,
     wire::Counter,
 };
 

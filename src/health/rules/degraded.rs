@@ -2,16 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use super::{
+    boards::Boards,
+    candidate::{Candidate, FaultSite, first_end, link_ends},
+    facts::Facts,
+    rates::{Comparison, Likes, Models, Rate, models},
+};
 use crate::{
     fabric::{NodeIndex, PortIndex, Severity, Topology},
-    health::{
-        FindingKind,
-        boards::Boards,
-        candidate::{Candidate, FaultSite, first_end, link_ends},
-        facts::Facts,
-        rates::{Comparison, Likes, Models, Rate, models},
-        wording::Wording,
-    },
+    health::{FindingKind, wording::Wording},
     units,
     wire::Width,
 };

@@ -4,9 +4,10 @@ use std::{collections::VecDeque, fmt::Display};
 
 use rustc_hash::FxHashSet;
 
+use super::facts::Facts;
 use crate::{
     fabric::{NodeIndex, PortIndex, Topology},
-    health::{facts::Facts, wording::node_list},
+    health::wording::node_list,
 };
 
 /// `None` where there is no switch port to disable.

@@ -2,14 +2,13 @@
 
 use rustc_hash::FxHashSet;
 
+use super::{
+    candidate::Candidate,
+    facts::{Breach, Facts},
+};
 use crate::{
     fabric::PortIndex,
-    health::{
-        FindingKind,
-        candidate::Candidate,
-        facts::{Breach, Facts},
-        wording::Wording,
-    },
+    health::{FindingKind, wording::Wording},
     units,
     wire::{
         Counter::{self, *},

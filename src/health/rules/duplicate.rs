@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::{
+    candidate::{Candidate, FaultSite},
+    facts::Facts,
+};
 use crate::{
     fabric::{Conflict, End, PortId},
     health::{
         FindingKind,
-        candidate::{Candidate, FaultSite},
-        facts::Facts,
         wording::{Wording, some_of},
     },
     wire::PortNumber,

@@ -4,19 +4,27 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
+use super::{
+    candidate::{Candidate, FaultSite, first_end},
+    facts::Facts,
+};
 use crate::{
-    fabric::{End, NodeIndex, PortIndex, Severity},
+    fabric::{End, NodeIndex, PortIndex, Severity, Text},
     health::{
         FindingKind,
-        candidate::{Candidate, FaultSite, first_end},
-        facts::Facts,
-        incidents::EndedOutage,
-        outage::{Cause, Outage},
+        evidence::outage::{Cause, Outage},
         time::Span,
         wording::{self, Wording, device_name},
     },
     units,
 };
+
+/// An outage that is over, of one link or of a device that restarted.
+pub struct EndedOutage {
+    /// Its `began` and `last_evidence` give the time.
+    pub candidate: Candidate,
+    pub excuse: Option<Text>,
+}
 
 #[derive(Clone, Copy)]
 struct Ended {

@@ -2,12 +2,14 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
+use super::{
+    candidate::{Candidate, FaultSite},
+    facts::Facts,
+};
 use crate::{
     fabric::{NodeIndex, Text},
     health::{
         FindingKind,
-        candidate::{Candidate, FaultSite},
-        facts::Facts,
         wording::{Wording, node_list},
     },
     units,

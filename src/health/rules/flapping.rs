@@ -4,15 +4,16 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::disabling;
+use super::{
+    candidate::{Candidate, FaultSite},
+    disabling,
+    facts::{Breach, Facts},
+};
 use crate::{
     fabric::{End, NodeIndex, PortIndex},
     health::{
         FindingKind,
-        candidate::{Candidate, FaultSite},
-        evidence::Signal,
-        facts::{Breach, Facts},
-        series::Entry,
+        evidence::{Signal, series::Entry},
         wording::{Wording, device_name, some_of},
     },
     units,

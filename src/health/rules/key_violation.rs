@@ -2,15 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use super::{
+    candidate::{Candidate, FaultSite, link_ends},
+    facts::{Breach, Facts},
+};
 use crate::{
     fabric::{PortId, PortIndex, Severity},
-    health::{
-        FindingKind,
-        candidate::{Candidate, FaultSite, link_ends},
-        evidence::Violations,
-        facts::{Breach, Facts},
-        wording::Wording,
-    },
+    health::{FindingKind, evidence::Violations, wording::Wording},
     units,
     wire::{Counter, trap::TrapNumber},
 };

@@ -1,12 +1,14 @@
 //! Links that were up and are down, and the nodes lost with them.
 
-use super::absence::{self, Absence};
+use super::{
+    absence::{self, Absence},
+    candidate::{Candidate, FaultSite},
+    facts::Facts,
+};
 use crate::{
     fabric::{NodeIndex, PortIndex, Severity},
     health::{
         FindingKind,
-        candidate::{Candidate, FaultSite},
-        facts::Facts,
         time::Span,
         wording::{Wording, when},
     },

@@ -1,11 +1,13 @@
 //! No master subnet manager.
 
-use super::not_active;
+use super::{
+    candidate::{Candidate, FaultSite},
+    facts::Facts,
+    not_active,
+};
 use crate::{
     health::{
         FindingKind, Snapshot,
-        candidate::{Candidate, FaultSite},
-        facts::Facts,
         wording::{Wording, some_of},
     },
     units,

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use super::{
+    candidate::{Candidate, FaultSite, first_end},
+    facts::Facts,
+};
 use crate::{
     fabric::{NodeIndex, PortIndex, Topology},
     health::{
         FindingKind,
-        candidate::{Candidate, FaultSite, first_end},
-        facts::Facts,
         wording::{Wording, node_list},
     },
     units,

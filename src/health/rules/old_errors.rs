@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use super::{
+    candidate::{Candidate, FaultSite},
+    facts::Facts,
+    firmware_evidence,
+};
 use crate::{
     fabric::PortIndex,
     health::{
         FindingKind,
-        candidate::{Candidate, FaultSite},
-        facts::Facts,
-        firmware_evidence,
-        old_totals::{OldTotal, is_uplink},
+        evidence::old_totals::{OldTotal, is_uplink},
         wording::{Wording, noun},
     },
     units,

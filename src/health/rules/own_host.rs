@@ -1,15 +1,17 @@
 //! The rules of `check --local`. A finding here drains a host, so only what is wrong with its own links is one.
 
-use super::{bad_link, degraded, flapping, old_errors, saturated};
+use super::{
+    bad_link,
+    candidate::{Candidate, FaultSite},
+    degraded,
+    facts::Facts,
+    flapping, old_errors,
+    rates::Rate,
+    saturated,
+};
 use crate::{
     fabric::{PortIndex, Severity, Topology, plan::PlannedRate},
-    health::{
-        FindingKind, OwnHost,
-        candidate::{Candidate, FaultSite},
-        facts::Facts,
-        rates::Rate,
-        wording::Wording,
-    },
+    health::{FindingKind, OwnHost, wording::Wording},
     units,
     wire::{PortState, Width},
 };

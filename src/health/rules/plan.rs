@@ -2,12 +2,14 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use super::{
+    candidate::{Candidate, FaultSite, first_end, link_ends},
+    facts::Facts,
+};
 use crate::{
     fabric::{End, Location, PortIndex, Text, Topology, hostlist},
     health::{
         FindingKind,
-        candidate::{Candidate, FaultSite, first_end, link_ends},
-        facts::Facts,
         plan::{Absent, CableCheck, CableState, PlanMatch, Target},
         wording::{Wording, port_name, some_of},
     },

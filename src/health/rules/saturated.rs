@@ -1,8 +1,9 @@
 //! Error counters that stand at their maximum, and so can show nothing more.
 
+use super::{candidate::Candidate, facts::Facts};
 use crate::{
     fabric::{PortIndex, ReadStatus, Severity},
-    health::{FindingKind, candidate::Candidate, facts::Facts, wording::Wording},
+    health::{FindingKind, wording::Wording},
     wire::CounterSet,
 };
 

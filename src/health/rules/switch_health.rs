@@ -1,8 +1,9 @@
 //! A switch that is too hot, or whose fans are out of range.
 
+use super::{candidate::Candidate, facts::Facts};
 use crate::{
     fabric::physical::Device,
-    health::{FindingKind, candidate::Candidate, facts::Facts, wording::Wording},
+    health::{FindingKind, wording::Wording},
     wire::vendor::Fans,
 };
 

@@ -4,12 +4,14 @@ use std::{collections::BTreeMap, time::Duration};
 
 use rustc_hash::FxHashSet;
 
+use super::{
+    candidate::{Candidate, FaultSite},
+    facts::Facts,
+};
 use crate::{
     fabric::{Conflict, End, NodeIndex, PortIndex, ReadStatus, Severity, Topology},
     health::{
         FindingKind,
-        candidate::{Candidate, FaultSite},
-        facts::Facts,
         wording::{Wording, node_list, some_of},
     },
     units,

@@ -4,6 +4,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::{
+    candidate::{Candidate, FaultSite},
+    facts::Facts,
+};
 use crate::{
     fabric::{
         NodeIndex, Text, Topology, hostlist,
@@ -12,8 +16,6 @@ use crate::{
     },
     health::{
         FindingKind,
-        candidate::{Candidate, FaultSite},
-        facts::Facts,
         wording::{Wording, node_list, port_name, some_of},
     },
     units,

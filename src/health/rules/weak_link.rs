@@ -1,15 +1,13 @@
 //! Light, temperature or a bit error rate says that a link will fail.
 
+use super::{
+    candidate::Candidate,
+    facts::Facts,
+    weakness::{self, ErrorRecord, Weakness},
+};
 use crate::{
     fabric::{PortId, PortIndex},
-    health::{
-        FindingKind,
-        candidate::Candidate,
-        facts::Facts,
-        time::between,
-        weakness::{self, ErrorRecord, Weakness},
-        wording::Wording,
-    },
+    health::{FindingKind, time::between, wording::Wording},
     wire::vendor::ErrorRates,
 };
 

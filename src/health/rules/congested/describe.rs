@@ -4,7 +4,7 @@ use super::{Chain, Waiter, utilisation};
 use crate::{
     fabric::{NodeIndex, hostlist, waiting::Wait},
     health::{
-        facts::Facts,
+        rules::facts::Facts,
         wording::{Wording, some_of},
     },
     units,

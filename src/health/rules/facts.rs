@@ -5,19 +5,17 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{
-    FindingKind, Mutes, Snapshot, Thresholds,
-    candidate::{Candidate, FaultSite, first_end},
-    evidence::{Evidence, Signal},
-    outage::Outage,
-    repairs::Repairs,
-    series::Series,
-    time::Span,
-    tracker::{GROUPING_TIME, mute_of},
-    wording::{self, Wording, link_name},
-};
+use super::candidate::{Candidate, FaultSite, first_end};
 use crate::{
     fabric::{FindingId, Moment, NodeIndex, PortIndex, Severity, Text, Topology, location::node_name},
+    health::{
+        FindingKind, Mutes, Snapshot, Thresholds,
+        evidence::{Evidence, Signal, outage::Outage, series::Series},
+        repairs::Repairs,
+        time::Span,
+        tracker::{GROUPING_TIME, mute_of},
+        wording::{self, Wording, link_name},
+    },
     units,
     wire::{Counter, Guid},
 };

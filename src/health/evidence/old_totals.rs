@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Snapshot, evidence::Evidence};
+use super::Evidence;
 use crate::{
     fabric::{PortIndex, Topology},
+    health::Snapshot,
     wire::{Counter, counter::OCTETS_PER_WORD},
 };
 

@@ -5,11 +5,13 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{
-    thresholds::Limits,
-    time::{Span, between},
+use crate::{
+    fabric::Severity,
+    health::{
+        thresholds::Limits,
+        time::{Span, between},
+    },
 };
-use crate::fabric::Severity;
 
 /// A rise, or several neighbours that were merged.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

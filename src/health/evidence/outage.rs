@@ -8,14 +8,14 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{
-    FindingKind, Snapshot, Thresholds,
-    evidence::{Evidence, Increase, PortEvidence, Signal},
-    time::{self, Dating, Span, between},
-    wording::device_name,
-};
+use super::{Evidence, Increase, PortEvidence, Signal};
 use crate::{
     fabric::{PortIndex, ReadStatus},
+    health::{
+        FindingKind, Snapshot, Thresholds,
+        time::{self, Dating, Span, between},
+        wording::device_name,
+    },
     wire::{Counter, Guid, PhysicalState, vendor::Side},
 };
 

@@ -2,8 +2,10 @@
 
 use jiff::Timestamp;
 
-use super::{Finding, Snapshot};
-use crate::fabric::{End, Event, EventKind, Severity, Subject, Text, label};
+use crate::{
+    fabric::{End, Event, EventKind, Severity, Subject, Text, label},
+    health::{Finding, Snapshot},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Change {

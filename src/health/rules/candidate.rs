@@ -5,9 +5,10 @@ use std::{fmt, sync::Arc, time::Duration};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, FindingKind, Snapshot, facts::Facts, firmware_evidence, wording::Wording};
+use super::{facts::Facts, firmware_evidence};
 use crate::{
     fabric::{End, FindingId, NodeIndex, PortId, PortIndex, Severity, Text, Topology},
+    health::{Finding, FindingKind, Snapshot, wording::Wording},
     wire::{Guid, Lid},
 };
 

@@ -3,17 +3,19 @@
 use std::time::Duration;
 
 use super::{
-    Finding, FindingKind,
     facts::Facts,
-    rules::weak_link,
-    time::between,
+    weak_link,
     weakness::{self, Sign, Weakness},
-    wording::{Wording, some_of},
 };
 use crate::{
     fabric::{
         End, PortIndex,
         physical::{Dated, Module},
+    },
+    health::{
+        Finding, FindingKind,
+        time::between,
+        wording::{Wording, some_of},
     },
     units,
     wire::vendor::{ModuleKind, Side},

@@ -5,26 +5,24 @@ use std::{cmp::Reverse, collections::BTreeMap, time::Duration};
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 
-use super::{
-    FindingKind, Incident,
-    candidate::{Candidate, FaultSite},
-    facts::{AWAITS_JUDGEMENT, Facts},
-    time::{after, between},
+use crate::{
+    fabric::Text,
+    health::{
+        FindingKind, Incident,
+        rules::{
+            candidate::{Candidate, FaultSite},
+            ended_outages::EndedOutage,
+            facts::{AWAITS_JUDGEMENT, Facts},
+        },
+        time::{after, between},
+    },
 };
-use crate::fabric::Text;
 
 const MOST_INCIDENTS: usize = 1000;
 /// Of how many links one incident lists the errors.
 const MOST_DETAILED_LINKS: usize = 8;
 /// The links behind a switch are found a moment after the switch, and that is no second outage.
 const REDISCOVERY: Duration = Duration::from_secs(2);
-
-/// An outage that is over, of one link or of a device that restarted.
-pub struct EndedOutage {
-    /// Its `began` and `last_evidence` give the time.
-    pub candidate: Candidate,
-    pub excuse: Option<Text>,
-}
 
 struct Entry {
     incident: Incident,

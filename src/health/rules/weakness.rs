@@ -2,12 +2,12 @@
 
 use std::cmp::Reverse;
 
-use super::{Snapshot, Thresholds};
 use crate::{
     fabric::{
         Direction, PortIndex,
         physical::{Lane, Module, STRAY_ERRORS, rate_text},
     },
+    health::{Snapshot, Thresholds},
     units,
     wire::{
         Speed,

@@ -6,9 +6,9 @@ use rustc_hash::FxHashMap;
 
 use thousands::Separable;
 
-use super::{Snapshot, plan::CableState};
 use crate::{
     fabric::{PortIndex, Topology},
+    health::{Snapshot, plan::CableState},
     units,
     wire::link::{LinkSettings, Speed, Speeds, Width, Widths},
 };

@@ -2,13 +2,17 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{
-    FindingKind,
-    candidate::{Candidate, FaultSite},
-    facts::Facts,
-    wording::Wording,
+use crate::{
+    health::{
+        FindingKind,
+        rules::{
+            candidate::{Candidate, FaultSite},
+            facts::Facts,
+        },
+        wording::Wording,
+    },
+    units,
 };
-use crate::units;
 
 /// Past this many of one kind, one more finding stands for the rest.
 const MOST_OF_A_KIND: usize = 500;

@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Snapshot;
 use crate::{
     fabric::{PortIndex, Text},
+    health::Snapshot,
     wire::Width,
 };
 
