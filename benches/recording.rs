@@ -144,7 +144,8 @@ impl Fabric {
         snapshot.history.push(SweepRecord::new(now, interval, &snapshot.readings, slots, rises.clone()));
         snapshot.sweep = Some(SweepSummary { ended: now, period: interval, ..SweepSummary::default() });
         (snapshot.taken, snapshot.sweep_count) = (now, snapshot.sweep_count + 1);
-        self.diagnosis.update(snapshot, &rises, &mut events);
+        self.diagnosis.update(&mut self.snapshot, &rises, &mut events);
+        let snapshot = &mut self.snapshot;
         events.iter().for_each(|event| Arc::make_mut(&mut snapshot.feed).push(event.clone()));
         events
     }

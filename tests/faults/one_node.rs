@@ -4,8 +4,7 @@ use std::{collections::VecDeque, sync::mpsc, time::Duration};
 
 use fabrictop::{
     engine::{Coverage, Destination, Run},
-    fabric::{NodeIndex, Topology},
-    health::Snapshot,
+    fabric::{NodeIndex, Observation, Topology},
     sim::{Fault, Silence, fat_tree},
     wire::{
         CounterSet, Guid, Lid, Mad, PortNumber,
