@@ -27,8 +27,6 @@ use crate::{
 };
 
 const TREE: Tree = Tree::LARGE;
-/// Until the switches' sums count as still. A sweep costs this much wherever they keep moving.
-const SETTLING_SWEEPS: u32 = 4;
 /// One whole cycle of what is read only every so often.
 const STEADY_SWEEPS: u32 = 16;
 /// In each round. A sweep's rate and the bare loop's each swing by a sixth from one trial to the next.
@@ -53,7 +51,6 @@ pub fn report(rounds: u32) -> Result<()> {
     pair("s: ibqueryerrors / fabrictop errors", "ibqueryerrors", "errors", Target::AtLeast(3.0));
     pair("s: the same, both with -r", "ibqueryerrors -r", "errors -r", Target::None);
     pair("s: ibqueryerrors --counters / a steady sweep", "--counters", "steady", Target::AtLeast(6.0));
-    pair("s: ibqueryerrors --counters / a sweep while the sums move", "--counters", "moving", Target::None);
     pair("s: ibqueryerrors --counters / a sweep of everything", "--counters", "whole", Target::None);
     pair("MADs a second: steady sweeps / a bare loop", "sweep rate", "bare rate", Target::AtLeast(0.75));
     all.print("MADs a port in a steady sweep", Target::None);
@@ -78,8 +75,7 @@ pub fn sweeps() -> Result<Figures> {
     };
     // The first also asks each agent what it can do, and the second is the last to read everything.
     let (_, [whole, _]) = (sweep(1)?, sweep(1)?);
-    let ([moving, _], [steady, mads]) = (sweep(SETTLING_SWEEPS)?, sweep(STEADY_SWEEPS)?);
-    figures.add("moving", moving);
+    let [steady, mads] = sweep(STEADY_SWEEPS)?;
     figures.add("whole", whole);
     figures.add("steady", steady);
     figures.add("sweep rate", mads / steady);

@@ -18,7 +18,7 @@ use super::{
     tracer::Tracer,
 };
 use crate::{
-    fabric::{Event, EventKind, Now, PortId, Rise, route::TablePart, waiting::Model},
+    fabric::{Event, EventKind, Now, PortId, PortIndex, Rise, route::TablePart, waiting::Model},
     wire::{Address, Guid, Lid, LocalPort, sa::InformInfo},
 };
 
@@ -26,7 +26,7 @@ use crate::{
 #[derive(Clone, Copy, Debug)]
 pub enum Asker {
     Survey(survey::Question),
-    Poller(poll::Question),
+    Poller(PortIndex),
     Registers(Guid),
     Reset(PortId),
     Managers(managers::Question),
@@ -92,7 +92,7 @@ impl Machines {
         let subnet = self.survey.subnet();
         match asker {
             Asker::Survey(question) => self.survey.on_answer(now, question, completion),
-            Asker::Poller(question) => self.poller.on_answer(now, subnet, question, completion),
+            Asker::Poller(port) => self.poller.on_answer(now, subnet, port, completion),
             Asker::Registers(node) => {
                 self.events.extend(self.registers.on_answer(now, subnet, node, completion.answer))
             }
@@ -215,7 +215,7 @@ impl Machines {
 
     fn route_poller(&mut self, now: Now, output: poll::Output) {
         match output {
-            poll::Output::Ask(question, query) => self.ask(now, Asker::Poller(question), query),
+            poll::Output::Ask(port, query) => self.ask(now, Asker::Poller(port), query),
             poll::Output::Event(event) => self.events.push(event),
             poll::Output::Rise(rise) => self.rises.push(rise),
             poll::Output::Recheck(port) => self.survey.look_soon(port),

@@ -112,8 +112,6 @@ fn on_a_large_fabric_every_error_shows_by_the_second_sweep_for_fewer_queries() {
     let whole = rig.collector.snapshot().sweep.expect("it has swept").mads;
     rig.sweeps(1);
     assert!(rig.collector.snapshot().sweep.expect("it has swept").mads < whole * 8 / 10);
-    rig.sweeps(5);
-    assert!(rig.collector.snapshot().sweep.expect("it has swept").mads < whole * 65 / 100, "the sums stand still");
     for (counter, port) in CounterSet::ERRORS.iter().zip(1..) {
         rig.inject(&format!("fault='add', port='leaf002/{port}', counter='{counter}', amount=3, copies='narrow'"));
     }

@@ -14,10 +14,10 @@ use fabrictop::{
 use super::rig::{Plan, Rig, pull, racks};
 
 const ERROR: Counter = Counter::PortRcvErrors;
-/// Until the switches' sums count as still.
-const SETTLING_SWEEPS: u32 = 9;
+/// Until the ports whose links have changed count as quiet again.
+const SETTLING_SWEEPS: u32 = 6;
 
-/// With no rig, whose marks would saturate the switches' sums.
+/// With no rig, since its marks are errors.
 fn watch(topology: &Topology, agent: Agent) -> (Collector, Control) {
     let clock = Clock::starting_at(jiff::Timestamp::UNIX_EPOCH);
     let simulator = Simulator::new(topology, clock.clone());
@@ -55,22 +55,20 @@ fn errors_show_by_the_second_sweep(
 }
 
 #[test]
-fn a_large_fabric_costs_about_one_query_a_port_and_shows_each_error_by_the_second_sweep() {
+fn a_large_fabric_costs_three_queries_for_two_ports_and_shows_each_error_by_the_second_sweep() {
     let topology = fat_tree(2048).unwrap();
     let (mut collector, control) = watch(&topology, Agent::Modern);
     (1..=16).for_each(|leaf| control.inject(pull(&format!("leaf{leaf:03}/{}", 1 + leaf))).unwrap());
-    raise(&control, "leaf060/40", 65535);
     let mads = (0..SETTLING_SWEEPS).map(|_| collector.sweep().unwrap().mads).last().unwrap();
-    assert!((mads as f64) < 1.25 * topology.ports().count() as f64, "{mads}");
-    // Every phase of the sixteen-sweep cycle meets an adapter, a down port, a switch whose sums stood still, and one whose are full.
+    assert!((mads as f64) < 1.55 * topology.ports().count() as f64, "{mads}");
+    // Every phase of the sixteen-sweep cycle meets an adapter, a down port and two neighbouring ports of a switch.
     errors_show_by_the_second_sweep(&mut collector, &control, 16, |round| {
-        let (down, still) = (round + 1, round + 20);
+        let (down, quiet) = (round + 1, round + 20);
         vec![
             format!("host{:04}/1", 1500 + u16::from(round) * 2),
             format!("leaf{down:03}/{}", 1 + down),
-            format!("leaf{still:03}/7"),
-            format!("leaf{still:03}/8"),
-            format!("leaf060/{down}"),
+            format!("leaf{quiet:03}/7"),
+            format!("leaf{quiet:03}/8"),
         ]
     });
 }

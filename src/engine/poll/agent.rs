@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use super::sums::Sums;
 use crate::{
     engine::query::{Answer, Recipient},
     fabric::{Moment, Now, Port},
@@ -35,7 +34,6 @@ pub struct Agent {
     ignored: u8,
     /// Reads that failed, in a row.
     pub failures: u8,
-    pub sums: Sums,
     /// Set while it does not answer.
     pub backoff: Option<Backoff>,
 }

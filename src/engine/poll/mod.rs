@@ -13,11 +13,10 @@ mod reader;
 mod sample;
 mod selection;
 mod skipping;
-mod sums;
 mod sweep;
 mod track;
 mod update;
 
-pub use ports::{Output, Question};
+pub use ports::Output;
 pub use selection::Selection;
 pub use sweep::{Poller, SlowAgents};

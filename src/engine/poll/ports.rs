@@ -20,22 +20,16 @@ use crate::{
         Baseline, ClearCause, Event, EventKind, Moment, Now, PortIndex, ReadStatus, Reading, Readings, Rise, Severity,
         Subject, Topology,
     },
-    wire::{Counter, CounterSet, Lid, PortState},
+    wire::{Counter, CounterSet, PortState},
 };
 
 const FULL_READS_AFTER_AN_ERROR: u8 = 30;
 /// Failed reads in a row that make a whole switch silent.
 const FAILURES_OF_A_SILENT_SWITCH: u8 = 4;
 
-/// What a query of the poller's is for.
-#[derive(Clone, Copy, Debug)]
-pub enum Question {
-    Read(PortIndex),
-    Sums(Job, Lid),
-}
-
 pub enum Output {
-    Ask(Question, Query),
+    /// The next query of this port's read.
+    Ask(PortIndex, Query),
     Event(Event),
     Rise(Rise),
     /// The port's counters suggest that its link or its LID is not what we think.

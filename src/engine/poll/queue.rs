@@ -10,8 +10,6 @@ use crate::fabric::{PortIndex, Topology};
 pub enum Task {
     /// For the sweep of this number.
     Sweep(u64),
-    /// Of a switch's sums, ahead of its ports in the sweep of this number.
-    Sums(u64),
     /// For the first sweep, while discovery still runs.
     Early,
     /// Of a port that has not been answering; no sweep waits for it.

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     agent::Agent,
-    ports::{Output, Ports, Question},
+    ports::{Output, Ports},
     queue::{Job, JobQueue, Task},
     read::{Next, Read, Rules},
     skipping::{Extent, Skipping},
@@ -15,11 +15,11 @@ use super::{
 use crate::{
     engine::{
         admission::Admission,
-        query::{Answer, Completion, Failure, Query},
+        query::{Answer, Completion, Failure},
         subnet::Subnet,
     },
     fabric::{Moment, Now, PortId, PortIndex, ReadStatus, Topology},
-    wire::{Lid, PortNumber, pma},
+    wire::{PortNumber, pma},
 };
 
 pub struct Reader {
@@ -123,23 +123,13 @@ impl Reader {
         }
     }
 
-    pub fn on_answer(&mut self, now: Now, subnet: &Subnet, question: Question, completion: Completion<'_>) {
-        match question {
-            Question::Read(port) => self.continue_read(now, subnet, port, completion),
-            Question::Sums(job, lid) => self.on_sums(job, lid, completion.answer),
-        }
-    }
-
     fn next_job(&mut self, subnet: &Subnet, admission: &Admission) -> Option<Job> {
         let Self { under_way, ports: Ports { agents, tracks, .. }, reads, .. } = self;
         let can_start = |job: Job| {
             let load = under_way.by_agent[job.holder.get()];
             // Until an agent has answered once, it gets one query: its capabilities, or the proof that it is dead.
-            let takes_more = |agent: &Agent| {
-                agent.capabilities.is_some()
-                    && !agent.sums.are_awaited()
-                    && load < admission.allowance(subnet.target(job.port))
-            };
+            let takes_more =
+                |agent: &Agent| agent.capabilities.is_some() && load < admission.allowance(subnet.target(job.port));
             load == 0 || agents.get(&job.holder).is_some_and(takes_more) && !reads.contains_key(&job.port)
         };
         // Probes mostly time out, so they get a small share and delay nobody.
@@ -161,9 +151,7 @@ impl Reader {
             track.own_reset = OwnReset::Sent(track.own_reset.counters());
         }
         if let Some(status) = self.obstacle(subnet, job) {
-            if !matches!(job.task, Task::Sums(_)) {
-                self.ports.set_status(job.port, status);
-            }
+            self.ports.set_status(job.port, status);
             self.ports.report_to_reset(job, Err(Failure::Unreachable));
             return self.cross_off(job);
         }
@@ -175,14 +163,9 @@ impl Reader {
         let is_focused = self.focused(&subnet.topology).any(|port| port == job.port);
         let (known, agent) = self.ports.view(now.moment, subnet, job);
         let extent = match job.task {
-            Task::Sums(_) => {
-                let query = Query::new(agent.recipient(), subnet.target(job.port), agent.sums.ask());
-                let ask = Output::Ask(Question::Sums(job, agent.lid), query);
-                return self.ports.outputs.push_back(ask);
-            }
             Task::BeforeReset | Task::AfterReset => Extent::AllDetails,
             _ if is_focused => Extent::Everything,
-            _ => self.skipping.extent(known, agent),
+            _ => self.skipping.extent(known),
         };
         let mut read = Read::new(now.moment, job, agent.lid, extent, self.rules);
         let mut next = read.begin(known, agent);
@@ -199,10 +182,13 @@ impl Reader {
         }
         let is_silent = self.ports.agent(&subnet.topology, job.holder).backoff.is_some();
         let asks_the_silent = matches!(job.task, Task::Probe | Task::BeforeReset | Task::AfterReset);
-        (is_silent && !asks_the_silent).then(|| self.ports.status_when_silent(subnet, job.port))
+        if is_silent && !asks_the_silent {
+            return Some(self.ports.status_when_silent(subnet, job.port));
+        }
+        None
     }
 
-    fn continue_read(&mut self, now: Now, subnet: &Subnet, port: PortIndex, completion: Completion<'_>) {
+    pub fn on_answer(&mut self, now: Now, subnet: &Subnet, port: PortIndex, completion: Completion<'_>) {
         let Some(read) = self.reads.get_mut(&port) else { return };
         let (known, agent) = self.ports.view(now.moment, subnet, read.job);
         let next = if read.lid == agent.lid && read.lid == subnet.topology[read.job.holder].lid {
@@ -222,7 +208,7 @@ impl Reader {
     /// Sends the read's next query, or ends it.
     fn proceed(&mut self, now: Now, subnet: &Subnet, port: PortIndex, next: Result<Next, Failure>) {
         let outcome = match next {
-            Ok(Next::Ask(query)) => return self.ports.outputs.push_back(Output::Ask(Question::Read(port), query)),
+            Ok(Next::Ask(query)) => return self.ports.outputs.push_back(Output::Ask(port, query)),
             Ok(Next::Done(update)) => Ok(update),
             Err(failure) => Err(failure),
         };
@@ -235,13 +221,6 @@ impl Reader {
                 self.slow_agents.remove(&read.job.holder);
                 self.ports.on_failure(now, subnet, &read, failure);
             }
-        }
-    }
-
-    fn on_sums(&mut self, job: Job, lid: Lid, answer: Answer<'_>) {
-        self.end(job);
-        if let Some(agent) = self.ports.agents.get_mut(&job.holder).filter(|agent| agent.lid == lid) {
-            agent.sums.on_answer(about(PortNumber::ALL, answer).payload(), agent.capabilities.unwrap_or_default());
         }
     }
 
@@ -260,7 +239,7 @@ impl Reader {
             self.ports.tracks[job.port.get()].is_scheduled = false;
         }
         match job.task {
-            Task::Sweep(number) | Task::Sums(number) if number == self.sweep_jobs.sweep_number => {
+            Task::Sweep(number) if number == self.sweep_jobs.sweep_number => {
                 self.sweep_jobs.left -= 1;
             }
             _ => self.has_news = true,

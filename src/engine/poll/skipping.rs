@@ -1,7 +1,6 @@
 //! What a sweep leaves unasked. Every such decision is made here.
 
 use super::{
-    agent::Agent,
     sample::{self, Sample},
     track::Known,
 };
@@ -15,7 +14,7 @@ use crate::{
 const LARGE_FABRIC_PORTS: usize = 8192;
 /// Rates need two whole sweeps.
 const WHOLE_SWEEPS: u64 = 2;
-/// The longest that any port's errors go unread, unless its switch's sums speak for it.
+/// The longest that any port's errors go unread.
 const QUIET_PORTS_EVERY: u64 = 2;
 const EVERYTHING_EVERY: u64 = 16;
 
@@ -61,21 +60,16 @@ impl Skipping {
         self.sweep_number <= WHOLE_SWEEPS || (self.sweep_number + u64::from(port.0)).is_multiple_of(every)
     }
 
-    /// Whether to ask a switch for its sums before its ports.
-    pub fn wants_sums(self, switch: &Agent) -> bool {
-        self.skips_quiet_ports && switch.capabilities.is_some_and(|held| switch.sums.are_offered(held))
-    }
-
     /// A port with no link is left out of every second sweep, on any fabric.
     pub fn leaves_out(self, known: Known<'_>) -> bool {
         known.port().state == PortState::Down && is_quiet(known) && !self.is_turn(known.index, QUIET_PORTS_EVERY)
     }
 
-    pub fn extent(self, known: Known<'_>, agent: &Agent) -> Extent {
+    pub fn extent(self, known: Known<'_>) -> Extent {
         let may_skip = self.skips_quiet_ports && is_quiet(known) && known.reading.known.intersects(CounterSet::ERRORS);
         if !may_skip || self.is_turn(known.index, EVERYTHING_EVERY) {
             Extent::Thorough
-        } else if self.is_turn(known.index, QUIET_PORTS_EVERY) && !agent.sums.are_still() {
+        } else if self.is_turn(known.index, QUIET_PORTS_EVERY) {
             Extent::Errors
         } else {
             Extent::Traffic

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::{
     agent::{PROBE_PAUSES, RARE_PROBE_PAUSES},
-    ports::{Output, Ports, Question},
+    ports::{Output, Ports},
     queue::{Job, Task},
     read::Rules,
     reader::{Reader, Slow, SweepJobs},
@@ -161,8 +161,8 @@ impl Poller {
         }
     }
 
-    pub fn on_answer(&mut self, now: Now, subnet: &Subnet, question: Question, completion: Completion<'_>) {
-        self.reader.on_answer(now, subnet, question, completion);
+    pub fn on_answer(&mut self, now: Now, subnet: &Subnet, port: PortIndex, completion: Completion<'_>) {
+        self.reader.on_answer(now, subnet, port, completion);
     }
 
     pub fn start_jobs(&mut self, now: Now, subnet: &Subnet, admission: &Admission) {
@@ -251,14 +251,10 @@ impl Poller {
         if has_read_early {
             self.reader.queue.cancel(Task::Early);
         }
-        let mut last_holder = None;
         for &port in self.selected.ports() {
             let job = Job::new(topology, port, Task::Sweep(sweep_number));
             if has_read_early && keep_early_reading(&mut self.reader.ports, subnet, job, &sharing_a_lid) {
                 continue;
-            }
-            if last_holder.replace(job.holder) != Some(job.holder) && topology.node_of(port).is_switch() {
-                schedule_sums(&mut self.reader, topology, job.holder);
             }
             schedule(&mut self.reader, now, subnet, job);
         }
@@ -325,13 +321,6 @@ fn keep_early_reading(ports: &mut Ports, subnet: &Subnet, job: Job, sharing_a_li
     ports.readings[job.port] = Reading::default();
     ports.tracks[job.port.get()].raw = Default::default();
     false
-}
-
-fn schedule_sums(reader: &mut Reader, topology: &Topology, switch: PortIndex) {
-    if !reader.slow_agents.contains_key(&switch) && reader.skipping.wants_sums(reader.ports.agent(topology, switch)) {
-        reader.sweep_jobs.left += 1;
-        reader.queue.push(Job::new(topology, switch, Task::Sums(reader.sweep_jobs.sweep_number)));
-    }
 }
 
 /// Gives the port its read in this sweep, or a probe, or nothing.
