@@ -80,10 +80,10 @@ fn assert_works(binary: &Path) {
     assert_eq!((document["simulated"].as_bool(), document["nodes"].as_array().unwrap().len()), (Some(false), 9));
 }
 
-/// Runs a script of `packaging/` on the binary under test, and gives the files that it made in `folder`.
-fn build(script: &str, folder: &Path) -> Vec<String> {
-    let mut command = Command::new(Path::new(PROJECT).join("packaging").join(script));
-    command.env("DPKG_DEB_COMPRESSOR_LEVEL", "1").arg(env!("CARGO_BIN_EXE_fabrictop")).arg(folder);
+/// Runs `packaging/build` on the binary under test, and gives the files that it made in `folder`.
+fn build(flags: &[&str], folder: &Path) -> Vec<String> {
+    let mut command = Command::new(Path::new(PROJECT).join("packaging/build"));
+    command.env("DPKG_DEB_COMPRESSOR_LEVEL", "1").args(flags).arg(env!("CARGO_BIN_EXE_fabrictop")).arg(folder);
     let mut build = Process::start(&mut command);
     build.patience = 5 * PATIENCE;
     build.wait().success().lines().map(str::to_owned).collect()
@@ -126,7 +126,7 @@ fn assert_is_complete(prefix: &Path, zsh_folder: &str) {
 #[ignore = "needs dpkg, mandoc, ibsim and OpenSM"]
 fn the_deb_holds_a_working_binary_and_switches_nothing_on() {
     let folder = TempDir::new().unwrap();
-    let packages = build("build-deb", folder.path());
+    let packages = build(&["--deb"], folder.path());
     let root = folder.path().join("root");
     run(Command::new("dpkg-deb").arg("--raw-extract").args(packages).arg(&root)).success();
 
@@ -140,7 +140,7 @@ fn the_deb_holds_a_working_binary_and_switches_nothing_on() {
 #[ignore = "needs apt, busybox, mandoc, ibsim and OpenSM"]
 fn long_running_the_rpm_and_the_tarball_hold_a_working_binary() {
     let folder = TempDir::new().unwrap();
-    let [_deb, tarball, rpm] = build("build", folder.path()).try_into().unwrap();
+    let [_deb, tarball, rpm] = build(&[], folder.path()).try_into().unwrap();
     let [from_tarball, from_rpm] = ["tarball", "rpm"].map(|name| folder.path().join(name));
     fs::create_dir(&from_tarball).unwrap();
     run(Command::new("tar").args(["--strip-components=1", "-xf", &tarball]).current_dir(&from_tarball)).success();
