@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod acks;
+mod architecture;
 mod cables;
 mod engine;
 mod faults;

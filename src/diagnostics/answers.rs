@@ -14,7 +14,7 @@ use crate::{
     wire::{
         Address, Lid, PortNumber,
         mad::{Attribute, Class, MadView, Status},
-        vendor::{Request, Topic},
+        vendor::{Topic, VendorGet},
     },
 };
 
@@ -34,7 +34,7 @@ pub struct Tally {
 
 #[derive(Debug)]
 struct Query {
-    target: Target,
+    addressee: Addressee,
     class: Class,
     attribute: Attribute,
     /// One attribute carries every register.
@@ -44,7 +44,7 @@ struct Query {
 }
 
 #[derive(Debug)]
-enum Target {
+enum Addressee {
     Lid(Lid),
     Route(Box<[u8]>),
 }
@@ -73,7 +73,7 @@ impl Answers {
     ) -> BTreeMap<G, BTreeMap<String, Tally>> {
         let mut groups = BTreeMap::<G, BTreeMap<String, Tally>>::new();
         for query in self.queries().iter().filter(|query| !matches!(query.outcome, Outcome::Deferred)) {
-            let Some(port) = query.target.port(topology, local) else { continue };
+            let Some(port) = query.addressee.port(topology, local) else { continue };
             let attributes = groups.entry(group_of(topology[port].node)).or_default();
             let name = query.topic.map_or_else(|| query.attribute.name(query.class), |topic| topic.source().to_owned());
             let tally = attributes.entry(name).or_default();
@@ -93,7 +93,7 @@ impl Answers {
     }
 }
 
-impl Target {
+impl Addressee {
     fn port(&self, topology: &Topology, local: PortIndex) -> Option<PortIndex> {
         match self {
             Self::Lid(lid) => topology.port_with_lid(*lid),
@@ -116,14 +116,14 @@ impl Observer for PortAnswers {
         if mad.class() == Class::SA || self.open.contains_key(&mad.transaction()) {
             return;
         }
-        let target =
-            if mad.class() == Class::DIRECTED { Target::Route(mad.hops().into()) } else { Target::Lid(to.lid) };
+        let addressee =
+            if mad.class() == Class::DIRECTED { Addressee::Route(mad.hops().into()) } else { Addressee::Lid(to.lid) };
         let mut queries = self.answers.queries();
         self.open.insert(mad.transaction(), queries.len());
         let sent = self.clock.moment();
-        let topic = Request::of(mad).map(Request::topic);
+        let topic = VendorGet::of(mad).map(VendorGet::topic);
         queries.push(Query {
-            target,
+            addressee,
             class: mad.class(),
             attribute: mad.attribute(),
             topic,

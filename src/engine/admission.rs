@@ -4,7 +4,7 @@ use std::{collections::hash_map::Entry, hash::Hash, time::Duration};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{query::Target, settings::Settings};
+use super::{query::Responder, settings::Settings};
 use crate::{
     fabric::{Moment, PortId, Topology},
     wire::{Lid, mad::Class},
@@ -25,12 +25,12 @@ const LONGEST_BACK_OFF: Duration = Duration::from_mins(5);
 /// What a request occupies until it ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Slot {
-    Smp(Option<Target>),
+    Smp(Option<Responder>),
     Sa,
     /// Both the LID and the node count: while LIDs change hands, the queries for two nodes can reach one.
-    Agent(Lid, Option<Target>),
+    Agent(Lid, Option<Responder>),
     /// The same, and also the one register that a node's firmware is asked for at a time.
-    Register(Lid, Option<Target>),
+    Register(Lid, Option<Responder>),
 }
 
 /// What the counters are doing, which registers must not hold up.
@@ -42,12 +42,12 @@ pub enum Sweeps {
 }
 
 impl Slot {
-    pub fn of(class: Class, lid: Lid, target: Option<Target>) -> Self {
+    pub fn of(class: Class, lid: Lid, responder: Option<Responder>) -> Self {
         match class {
-            Class::DIRECTED | Class::LID_ROUTED => Self::Smp(target),
+            Class::DIRECTED | Class::LID_ROUTED => Self::Smp(responder),
             Class::SA => Self::Sa,
-            Class::VENDOR => Self::Register(lid, target),
-            _ => Self::Agent(lid, target),
+            Class::VENDOR => Self::Register(lid, responder),
+            _ => Self::Agent(lid, responder),
         }
     }
 }
@@ -66,13 +66,13 @@ pub struct Admission {
     queries: Window,
     sa_queries_out: usize,
     queries_by_lid: FxHashMap<Lid, u8>,
-    reading_register: FxHashSet<Option<Target>>,
+    reading_register: FxHashSet<Option<Responder>>,
     /// When the registers asked for so far would be due, at their rate.
     registers_paced_until: Moment,
     /// An answer that takes longer shows that queries are queuing up at its agent.
     slow_answer: Duration,
-    ignoring_smps: FxHashMap<Target, Ignoring>,
-    ignoring_queries: FxHashSet<Target>,
+    ignoring_smps: FxHashMap<Responder, Ignoring>,
+    ignoring_queries: FxHashSet<Responder>,
     interval: Duration,
     max_rate: u32,
     sent: Sent,
@@ -82,9 +82,9 @@ pub struct Admission {
 struct Window {
     size: usize,
     out: usize,
-    by_node: FxHashMap<Option<Target>, u8>,
+    by_node: FxHashMap<Option<Responder>, u8>,
     /// How many at once each slow agent gets. Any other gets `usual_allowance`.
-    allowances: FxHashMap<Option<Target>, u8>,
+    allowances: FxHashMap<Option<Responder>, u8>,
     usual_allowance: u8,
 }
 
@@ -223,19 +223,19 @@ impl Admission {
         }
     }
 
-    pub fn end_back_off(&mut self, node: Target) {
+    pub fn end_back_off(&mut self, node: Responder) {
         self.ignoring_smps.remove(&node);
     }
 
     /// Gives the nodes that had been ignoring SMPs.
-    pub fn end_every_back_off(&mut self) -> Vec<Target> {
+    pub fn end_every_back_off(&mut self) -> Vec<Responder> {
         self.ignoring_queries.clear();
         self.ignoring_smps.drain().map(|(node, _)| node).collect()
     }
 
     pub fn forget_unknown_nodes(&mut self, topology: &Topology) {
-        let is_known = |node: &Target| match *node {
-            Target::Node(guid) | Target::Behind(PortId { guid, .. }) => topology.node_index(guid).is_some(),
+        let is_known = |node: &Responder| match *node {
+            Responder::Node(guid) | Responder::Behind(PortId { guid, .. }) => topology.node_index(guid).is_some(),
         };
         self.ignoring_smps.retain(|node, _| is_known(node));
         self.ignoring_queries.retain(is_known);
@@ -264,7 +264,7 @@ impl Admission {
     }
 
     /// The most queries that may be out to one node.
-    pub fn allowance(&self, node: Option<Target>) -> u8 {
+    pub fn allowance(&self, node: Option<Responder>) -> u8 {
         self.queries.allowance(node)
     }
 
@@ -285,26 +285,26 @@ impl Window {
         Self { size, out: 0, by_node: FxHashMap::default(), allowances: FxHashMap::default(), usual_allowance }
     }
 
-    fn allowance(&self, node: Option<Target>) -> u8 {
+    fn allowance(&self, node: Option<Responder>) -> u8 {
         self.allowances.get(&node).copied().unwrap_or(self.usual_allowance)
     }
 
-    fn has_room(&self, node: Option<Target>) -> bool {
+    fn has_room(&self, node: Option<Responder>) -> bool {
         self.out < self.size && self.by_node.get(&node).is_none_or(|&out| out < self.allowance(node))
     }
 
-    fn occupy(&mut self, node: Option<Target>) {
+    fn occupy(&mut self, node: Option<Responder>) {
         self.out += 1;
         *self.by_node.entry(node).or_default() += 1;
     }
 
-    fn release(&mut self, node: Option<Target>) {
+    fn release(&mut self, node: Option<Responder>) {
         self.out -= 1;
         count_down(&mut self.by_node, node);
     }
 
     /// One at a time after a slow answer, and one more after each quick one.
-    fn adapt(&mut self, node: Target, is_slow: bool) {
+    fn adapt(&mut self, node: Responder, is_slow: bool) {
         if is_slow {
             self.allowances.insert(Some(node), 1);
         } else if let Some(allowance) = self.allowances.get_mut(&Some(node)) {

@@ -7,11 +7,11 @@ use jiff::Timestamp;
 use super::{
     admission::{Sent, Sweeps},
     keys::Keys,
+    machines::{Asker, Machines},
     notices::{Channel, LoggedErrors},
     poll::{Selection, SlowAgents},
-    query::Target,
+    query::Responder,
     reset::{ResetOutcome, ResetRecord},
-    routing::{Asker, Machines},
     settings::{Settings, SweepLimit},
     subnet::Subnet,
 };
@@ -83,7 +83,7 @@ impl Engine {
                 }
                 Ok(mad) if mad.class() == Class::SA && mad.method() == Method::REPORT => {
                     subscriber.on_report(now.moment, from, mad);
-                    return self.machines.route_outputs(now);
+                    return self.machines.pass_on_outputs(now);
                 }
                 _ => None,
             },
@@ -234,7 +234,7 @@ impl Engine {
         self.machines.survey.rediscover();
     }
 
-    /// Asks for the names of those of `nodes` that [`super::Coverage::Outline`] left without.
+    /// Asks for the names of those of `nodes` that [`super::Reach::Outline`] left without.
     pub fn describe(&mut self, nodes: &[Guid]) {
         nodes.iter().for_each(|&node| self.machines.survey.describe(node));
         self.machines.fill_windows(self.now);
@@ -247,7 +247,7 @@ impl Engine {
     /// Turns the subscription on, saying whether the transport was given the Reports.
     pub fn set_reports_claimed(&mut self, claimed: bool) {
         self.machines.subscriber.set_claimed(self.now, claimed);
-        self.machines.route_outputs(self.now);
+        self.machines.pass_on_outputs(self.now);
     }
 
     pub fn set_pkeys(&mut self, pkeys: Vec<u16>) {
@@ -270,14 +270,14 @@ impl Engine {
     pub fn handle_logged_notice(&mut self, notice: Notice, channel: Channel, logged: Option<Timestamp>) {
         let Machines { notices, survey, .. } = &mut self.machines;
         notices.receive(self.now, &survey.subnet().topology, notice, channel, logged);
-        self.machines.route_outputs(self.now);
+        self.machines.pass_on_outputs(self.now);
     }
 
     pub fn handle_logged_errors(&mut self, subject: Subject, counter: Counter, delta: u64) {
         let Machines { notices, survey, poller, .. } = &mut self.machines;
         let errors = LoggedErrors { received: self.now.moment, subject, counter, delta };
         notices.receive_errors(self.now, &survey.subnet().topology, poller.readings(), errors);
-        self.machines.route_outputs(self.now);
+        self.machines.pass_on_outputs(self.now);
     }
 
     /// Notices that a storm left no room for.
@@ -287,10 +287,10 @@ impl Engine {
 
     pub fn reset(&mut self, ports: &[PortId], counters: CounterSet) {
         for port in ports {
-            self.machines.exchange.end_back_off(Target::Node(port.guid));
+            self.machines.exchange.end_back_off(Responder::Node(port.guid));
         }
         self.machines.resets.begin(self.machines.survey.subnet(), ports, counters);
-        self.machines.route_outputs(self.now);
+        self.machines.pass_on_outputs(self.now);
     }
 
     /// The values that resets are about to destroy, if a batch is ready. Answer each with [`Self::on_reset_logged`].
@@ -301,7 +301,7 @@ impl Engine {
     /// No Set leaves unless the records were logged.
     pub fn on_reset_logged(&mut self, logged: Result<(), String>) {
         self.machines.resets.on_logged(self.machines.survey.subnet(), logged);
-        self.machines.route_outputs(self.now);
+        self.machines.pass_on_outputs(self.now);
     }
 
     pub fn is_resetting(&self) -> bool {
@@ -317,7 +317,7 @@ impl Engine {
         self.stage = Stage::Closed;
         self.machines.exchange.abandon();
         self.machines.subscriber.close(self.machines.survey.subnet().is_routed());
-        self.machines.route_outputs(self.now);
+        self.machines.pass_on_outputs(self.now);
     }
 
     /// Whether any answer is still to come, leaving aside SMs that may never answer.
@@ -413,11 +413,11 @@ impl Engine {
     }
 
     fn read_early(&mut self) {
-        let Machines { paths, survey, poller, .. } = &mut self.machines;
-        if paths.are_settled() {
+        let Machines { service_levels, survey, poller, .. } = &mut self.machines;
+        if service_levels.are_settled() {
             poller.read_early(&survey.subnet().topology);
-        } else if let Some(query) = paths.ask_early(survey.subnet()) {
-            self.machines.ask(self.now, Asker::Paths, query);
+        } else if let Some(query) = service_levels.ask_early(survey.subnet()) {
+            self.machines.ask(self.now, Asker::ServiceLevels, query);
         }
     }
 
@@ -433,7 +433,7 @@ impl Engine {
     /// Ends the sweep and the stage, if their work is done.
     fn next_stage(&mut self) -> Stage {
         let now = self.now;
-        let Machines { survey, poller, managers, subscriber, paths, exchange, .. } = &mut self.machines;
+        let Machines { survey, poller, managers, subscriber, service_levels, exchange, .. } = &mut self.machines;
         let slow_agents = match self.sweep_limit {
             SweepLimit::Count(_) => SlowAgents::Await,
             SweepLimit::Continuous => SlowAgents::LeaveBehind,
@@ -447,7 +447,7 @@ impl Engine {
             }
             Stage::FindingSm => {
                 let knows_sm = managers.has_checked() || survey.subnet().is_local_port_down();
-                let awaits_paths = paths.is_asking() && managers.master().is_some();
+                let awaits_paths = service_levels.is_asking() && managers.master().is_some();
                 if knows_sm && !awaits_paths { Stage::Starting } else { Stage::FindingSm }
             }
             Stage::Starting if poller.sweep_count() > 0 && !(subscriber.is_starting() && managers.has_checked()) => {

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     admission::{Admission, BackOff, Slot},
-    query::{Answer, Completion, Query, Target},
+    query::{Answer, Completion, Query, Responder},
     settings::Settings,
 };
 use crate::{
@@ -33,11 +33,11 @@ const MOST_DETOURS: u8 = 6;
 pub struct Exchange<T> {
     admission: Admission,
     /// Not admitted yet. SMPs wait apart, so that no answer from an agent has to look through them.
-    smps_waiting: VecDeque<Request<T>>,
-    others_waiting: VecDeque<Request<T>>,
-    in_flight: FxHashMap<u32, Request<T>>,
+    smps_waiting: VecDeque<Pending<T>>,
+    others_waiting: VecDeque<Pending<T>>,
+    in_flight: FxHashMap<u32, Pending<T>>,
     /// Told "busy", and still holding their slots.
-    paused: Vec<Request<T>>,
+    paused: Vec<Pending<T>>,
     /// Not to be sent: they end as unanswered.
     withheld: Vec<T>,
     outbox: VecDeque<Outgoing>,
@@ -47,7 +47,7 @@ pub struct Exchange<T> {
     earliest_due: Moment,
 }
 
-struct Request<T> {
+struct Pending<T> {
     tag: T,
     slot: Slot,
     datagram: Outgoing,
@@ -83,12 +83,12 @@ impl<T> Exchange<T> {
     }
 
     /// Lets a node that has been ignoring SMPs be asked at once.
-    pub fn end_back_off(&mut self, node: Target) {
+    pub fn end_back_off(&mut self, node: Responder) {
         self.admission.end_back_off(node);
     }
 
     /// The same for all such nodes, which it gives.
-    pub fn end_every_back_off(&mut self) -> Vec<Target> {
+    pub fn end_every_back_off(&mut self) -> Vec<Responder> {
         self.admission.end_every_back_off()
     }
 
@@ -116,7 +116,7 @@ impl<T> Exchange<T> {
 
     /// Sends the query as soon as the limits allow.
     pub fn ask(&mut self, now: Moment, tag: T, to: Address, query: Query) {
-        let slot = Slot::of(query.mad.view().class(), to.lid, query.target);
+        let slot = Slot::of(query.mad.view().class(), to.lid, query.responder);
         if matches!(slot, Slot::Register(..)) {
             self.admission.pace_register(now);
         }
@@ -130,7 +130,7 @@ impl<T> Exchange<T> {
         };
         let datagram = Outgoing { to, mad: query.mad, timeout: self.timeout.saturating_mul(query.timeouts) };
         let request =
-            Request { tag, slot, datagram, tries, timed_out: 0, detours: 0, redirected: None, asked_at: now, due: now };
+            Pending { tag, slot, datagram, tries, timed_out: 0, detours: 0, redirected: None, asked_at: now, due: now };
         if self.admission.has_room(slot) {
             self.admission.occupy(slot);
             self.send(now, request);
@@ -226,21 +226,21 @@ impl<T> Exchange<T> {
         if !(self.follow_redirects && mad.status().is_redirect() && mad.class() == Class::PMA) {
             return None;
         }
-        let target = ClassPortInfo::parse(mad.payload()).ok()?.redirect;
+        let responder = ClassPortInfo::parse(mad.payload()).ok()?.redirect;
         // We may hold the partition with the other kind of membership.
-        let held = local.pkey_index(target.pkey | 0x8000).or_else(|| local.pkey_index(target.pkey & 0x7fff));
-        let pkey_index = held.filter(|_| target.pkey & 0x7fff != 0).unwrap_or_else(|| local.management_pkey_index());
-        (Lid::is_unicast(target.lid) && target.qp != 0).then_some(Address {
-            lid: target.lid,
-            qp: target.qp,
-            qkey: target.qkey,
-            sl: target.sl,
+        let held = local.pkey_index(responder.pkey | 0x8000).or_else(|| local.pkey_index(responder.pkey & 0x7fff));
+        let pkey_index = held.filter(|_| responder.pkey & 0x7fff != 0).unwrap_or_else(|| local.management_pkey_index());
+        (Lid::is_unicast(responder.lid) && responder.qp != 0).then_some(Address {
+            lid: responder.lid,
+            qp: responder.qp,
+            qkey: responder.qkey,
+            sl: responder.sl,
             pkey_index,
         })
     }
 
-    fn complete<'a>(&mut self, now: Moment, request: Request<T>, answer: Answer<'a>) -> (T, Completion<'a>) {
-        let Request { slot, datagram, timed_out, redirected, .. } = &request;
+    fn complete<'a>(&mut self, now: Moment, request: Pending<T>, answer: Answer<'a>) -> (T, Completion<'a>) {
+        let Pending { slot, datagram, timed_out, redirected, .. } = &request;
         let waited = now.since(request.asked_at);
         match answer {
             Answer::Data(_) => self.admission.on_answered(*slot, waited),
@@ -270,7 +270,7 @@ impl<T> Exchange<T> {
     }
 
     /// The request that has waited longest, of those for which `freed` has made room.
-    fn take_admissible(&mut self, freed: Slot) -> Option<Request<T>> {
+    fn take_admissible(&mut self, freed: Slot) -> Option<Pending<T>> {
         let waiting = match freed {
             Slot::Smp(_) if !self.admission.has_smp_room() => return None,
             Slot::Smp(_) => &mut self.smps_waiting,
@@ -281,7 +281,7 @@ impl<T> Exchange<T> {
     }
 
     /// Starts a transaction.
-    fn send(&mut self, now: Moment, mut request: Request<T>) {
+    fn send(&mut self, now: Moment, mut request: Pending<T>) {
         self.last_transaction = self.last_transaction.wrapping_add(1);
         request.datagram.mad.set_transaction(self.last_transaction.into());
         request.asked_at = now;
@@ -289,7 +289,7 @@ impl<T> Exchange<T> {
     }
 
     /// Every try has the same transaction id: the kernel passes on a late answer only if a request with its id is out.
-    fn send_try(&mut self, now: Moment, mut request: Request<T>) {
+    fn send_try(&mut self, now: Moment, mut request: Pending<T>) {
         let mut datagram = request.datagram.clone();
         if matches!(request.slot, Slot::Agent(..)) && request.timed_out + 1 >= request.tries {
             let patience = self.timeout.saturating_mul(AGENT_TIMEOUTS).min(AGENT_PATIENCE);
@@ -303,7 +303,7 @@ impl<T> Exchange<T> {
     }
 }
 
-impl<T> Request<T> {
+impl<T> Pending<T> {
     /// False for what a healthy agent may ignore, such as SMInfo or a detail counter.
     fn must_be_answered(&self) -> bool {
         let mad = self.datagram.mad.view();
@@ -335,7 +335,7 @@ impl<T> Request<T> {
                 port == pma::selected_port(asked.payload()) || port.0 == 0
             }
             Class::DIRECTED | Class::LID_ROUTED => answer.modifier() == asked.modifier(),
-            Class::VENDOR => vendor::Request::has_same_subject(asked, answer),
+            Class::VENDOR => vendor::VendorGet::has_same_subject(asked, answer),
             _ => true,
         };
         answer.attribute() == asked.attribute() && (same_subject || answer.status() != Status::OK)

@@ -54,10 +54,10 @@ pub enum Output {
 pub struct ManagerWatch {
     master: Master,
     /// The port at the LID that our own port names as its master, whether or not it says that it runs an SM.
-    named: Candidate,
+    named: SmPort,
     named_lid: Lid,
     missing_since: Option<Moment>,
-    standbys: BTreeMap<PortId, Candidate>,
+    standbys: BTreeMap<PortId, SmPort>,
     outputs: VecDeque<Output>,
 }
 
@@ -71,7 +71,7 @@ enum Master {
 }
 
 #[derive(Default)]
-struct Candidate {
+struct SmPort {
     info: Option<SmInfo>,
     misses: u8,
     next_query: Repeat,
@@ -175,7 +175,7 @@ impl ManagerWatch {
                 continue;
             }
             let Some(query) = sm_info_query(subnet, port) else {
-                *standby = Candidate { next_query: Repeat::At(now + STANDBY_PERIOD), ..Candidate::default() };
+                *standby = SmPort { next_query: Repeat::At(now + STANDBY_PERIOD), ..SmPort::default() };
                 continue;
             };
             // A port can say IsSM and never answer.

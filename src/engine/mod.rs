@@ -1,22 +1,22 @@
 //! State machines with no I/O and no clock of their own: bytes and a time go in, bytes and a deadline come out.
 //!
-//! No machine knows another. Each takes inputs and gives typed outputs, which `routing` passes on, and every query
+//! No machine knows another. Each takes inputs and gives typed outputs, which `machines` passes on, and every query
 //! goes through `exchange` and `admission`. docs/architecture.md has the picture.
 #![expect(clippy::large_enum_variant, reason = "most outputs are a query, and a box would allocate for each MAD")]
 
 mod admission;
+mod directed_routes;
 mod driver;
 mod exchange;
 mod keys;
+mod machines;
 mod managers;
 mod notices;
-mod paths;
 mod poll;
 mod query;
 mod registers;
 mod reset;
-mod routes;
-mod routing;
+mod service_levels;
 mod settings;
 mod subnet;
 mod subscription;
@@ -32,4 +32,4 @@ pub use keys::Keys;
 pub use notices::Channel;
 pub use poll::Selection;
 pub use reset::{ResetFault, ResetOutcome, ResetRecord};
-pub use settings::{Coverage, Destination, Registers, Run, Settings, SweepLimit};
+pub use settings::{Destination, Reach, Reach as Coverage, Registers, Run, Settings, SweepLimit};

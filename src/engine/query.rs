@@ -17,7 +17,7 @@ const SA_TIMEOUTS: u32 = 4;
 pub struct Query {
     pub to: Recipient,
     /// Whose agent it loads; `None` for the SA and for our own node before we know it.
-    pub target: Option<Target>,
+    pub responder: Option<Responder>,
     pub mad: Mad,
     pub tries: u8,
     /// How many times the usual timeout each try may take.
@@ -39,15 +39,15 @@ pub enum Recipient {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Target {
+pub enum Responder {
     Node(Guid),
     /// Whatever is cabled to this port.
     Behind(PortId),
 }
 
 impl Query {
-    pub fn new(to: Recipient, target: Option<Target>, mad: Mad) -> Self {
-        Self { to, target, mad, tries: TRIES, timeouts: 1 }
+    pub fn new(to: Recipient, responder: Option<Responder>, mad: Mad) -> Self {
+        Self { to, responder, mad, tries: TRIES, timeouts: 1 }
     }
 
     pub fn to_sa(mad: Mad) -> Self {

@@ -264,7 +264,7 @@ impl Resets {
         if subnet.topology[port].lid == before.lid
             && let Some(set) = sets.pop_front()
         {
-            let query = Query::new(before.agent, subnet.target(port), set);
+            let query = Query::new(before.agent, subnet.responder(port), set);
             self.outputs.push_back(Output::Ask(subnet.topology.id(port), query));
             return Step::Setting(before, sets);
         }

@@ -74,14 +74,14 @@ pub enum Run {
     /// Sweep after sweep, each reading every port's errors.
     Audit,
     /// One sweep of every node, which starts on each as discovery finds it.
-    Pass(Coverage, CounterSet),
+    Pass(Reach, CounterSet),
     /// One sweep of the ports that are selected once discovery has ended.
-    SelectedPass(Coverage, CounterSet),
+    SelectedPass(Reach, CounterSet),
 }
 
 /// How much of the fabric the survey discovers.
 #[derive(Clone, Debug)]
-pub enum Coverage {
+pub enum Reach {
     Whole,
     /// Every node, link and LID, in a quarter fewer SMPs. Adapters have no names until they are asked for, and a link
     /// between switches has its state and rate at one end only.
@@ -136,13 +136,13 @@ pub enum Pattern {
 }
 
 impl Run {
-    pub(super) fn policies(&self) -> (Coverage, ReadPolicy) {
-        let (coverage, counters, pattern) = match self.clone() {
-            Self::Watch => (Coverage::Whole, CounterSet::ALL, Pattern::SkipQuietPorts),
-            Self::Audit => (Coverage::Whole, CounterSet::ALL, Pattern::EveryPort),
-            Self::Pass(coverage, counters) => (coverage, counters, Pattern::EveryPortAsFound),
-            Self::SelectedPass(coverage, counters) => (coverage, counters, Pattern::EveryPort),
+    pub(super) fn policies(&self) -> (Reach, ReadPolicy) {
+        let (reach, counters, pattern) = match self.clone() {
+            Self::Watch => (Reach::Whole, CounterSet::ALL, Pattern::SkipQuietPorts),
+            Self::Audit => (Reach::Whole, CounterSet::ALL, Pattern::EveryPort),
+            Self::Pass(reach, counters) => (reach, counters, Pattern::EveryPortAsFound),
+            Self::SelectedPass(reach, counters) => (reach, counters, Pattern::EveryPort),
         };
-        (coverage, ReadPolicy { counters, pattern })
+        (reach, ReadPolicy { counters, pattern })
     }
 }

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 
 use super::{
+    directed_routes::DirectedRoutes,
     keys::Keys,
-    query::{Answer, Failure, Query, Recipient, Target},
-    routes::Routes,
+    query::{Answer, Failure, Query, Recipient, Responder},
 };
 use crate::{
     fabric::{Moment, NodeIndex, PortId, PortIndex, ReadStatus, Topology},
@@ -24,7 +24,7 @@ pub struct Subnet {
     pub local: LocalPort,
     pub local_id: Option<PortId>,
     pub keys: Keys,
-    pub routes: Routes,
+    pub routes: DirectedRoutes,
     pub lid_holders: FxHashMap<PortId, LidHolder>,
     /// The ports that say that an SM runs on them.
     pub sm_ports: BTreeSet<PortId>,
@@ -56,7 +56,7 @@ impl Subnet {
             local,
             local_id: None,
             keys,
-            routes: Routes::default(),
+            routes: DirectedRoutes::default(),
             lid_holders: FxHashMap::default(),
             sm_ports: BTreeSet::new(),
         }
@@ -118,22 +118,22 @@ impl Subnet {
         self.local_port().is_some_and(|local| self.routes.reach(&self.topology, local, node))
     }
 
-    pub fn target(&self, port: PortIndex) -> Option<Target> {
-        Some(Target::Node(self.topology.node_of(port).guid))
+    pub fn responder(&self, port: PortIndex) -> Option<Responder> {
+        Some(Responder::Node(self.topology.node_of(port).guid))
     }
 
     /// An SMP Get to the node of `port` by directed route; `None` if no route leads there.
     pub fn directed_get(&self, port: PortIndex, attribute: Attribute, modifier: u32) -> Option<Query> {
         let key = self.keys.of(self.topology[self.topology.addressed_port(port)].guid);
         let mad = Mad::directed_get(&self.route_to(port)?, attribute, modifier, key);
-        Some(Query::new(Recipient::EndOfRoute, self.target(port), mad))
+        Some(Query::new(Recipient::EndOfRoute, self.responder(port), mad))
     }
 
     /// An SMP Get to whoever answers on the LID of `port`.
     pub fn lid_routed_get(&self, port: PortIndex, attribute: Attribute, modifier: u32) -> Query {
         let holder = &self.topology[self.topology.addressed_port(port)];
         let mad = Mad::lid_routed_get(attribute, modifier, self.keys.of(holder.guid));
-        Query::new(Recipient::Sma(holder.lid), self.target(port), mad)
+        Query::new(Recipient::Sma(holder.lid), self.responder(port), mad)
     }
 
     /// Asks who answers on the LID of `port`. Counter answers carry no GUID, and LIDs move.

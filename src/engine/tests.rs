@@ -6,9 +6,9 @@ use super::{
     exchange::Exchange,
     managers::{self, ManagerWatch},
     poll::{self, Poller},
-    query::{Answer, Query, Recipient, Target},
+    query::{Answer, Query, Recipient, Responder},
     reset::{self, ResetFault, Resets},
-    settings::{Coverage, Run, Settings},
+    settings::{Reach, Run, Settings},
     subnet::{Completeness, Subnet},
     subscription::{self, Subscriber},
     survey::Survey,
@@ -79,7 +79,7 @@ fn reply(query: &Query, fill: impl FnOnce(&mut [u8])) -> Mad {
 fn admission_holds_back_a_reader_that_asks_too_much() {
     let mut exchange = Exchange::new(&Settings::default());
     let mut ask = |lid, node, mad| {
-        let query = Query::new(Recipient::Agent(Lid(lid)), Some(Target::Node(Guid(node))), mad);
+        let query = Query::new(Recipient::Agent(Lid(lid)), Some(Responder::Node(Guid(node))), mad);
         exchange.ask(Moment::START, (), Address::general(Lid(lid), 0, 0), query);
         iter::from_fn(|| exchange.transmit()).count()
     };
@@ -94,7 +94,7 @@ fn admission_holds_back_a_reader_that_asks_too_much() {
 
 #[test]
 fn the_survey_asks_who_we_are_and_then_reads_our_node() {
-    let mut survey = Survey::new(at(0), local_port(), Coverage::Whole, &Settings::default());
+    let mut survey = Survey::new(at(0), local_port(), Reach::Whole, &Settings::default());
     let (question, query) = survey.next_query(at(0)).unwrap();
     assert!(survey.next_query(at(0)).is_none());
     let answer = reply(&query, |payload| ADAPTER.emit(payload));

@@ -31,7 +31,7 @@ impl TickReader {
     /// Call it before a sweep. A model none of whose ports has ever waited is not asked.
     pub fn queries(&mut self, subnet: &Subnet, readings: &Readings) -> Vec<(Model, Query)> {
         let topology = &subnet.topology;
-        let mut candidates = FxHashMap::<Model, Vec<_>>::default();
+        let mut sm_ports = FxHashMap::<Model, Vec<_>>::default();
         for (_, node) in topology.nodes() {
             let model = Ticks::model(node);
             if self.ticks.of(node).is_some() || self.asked.get(&model) == Some(&MOST_ASKED) {
@@ -39,16 +39,16 @@ impl TickReader {
             }
             let has_waited = |&port: &_| readings[port].current(Counter::PortXmitWait).is_some_and(|total| total > 0);
             if let Some(port) = node.slots().filter(has_waited).find(|&port| subnet.obstacle(port).is_none()) {
-                candidates.entry(model).or_default().push(port);
+                sm_ports.entry(model).or_default().push(port);
             }
         }
         let mut queries = Vec::new();
-        for (model, ports) in candidates {
+        for (model, ports) in sm_ports {
             let asked = self.asked.entry(model).or_default();
             let port = ports[*asked % ports.len()];
             *asked += 1;
             let mad = pma::get(pma::SAMPLES_CONTROL, topology[port].number);
-            let query = Query::new(Recipient::Agent(topology[port].lid), subnet.target(port), mad);
+            let query = Query::new(Recipient::Agent(topology[port].lid), subnet.responder(port), mad);
             queries.push((model, Query { tries: 1, ..query }));
         }
         queries

@@ -20,9 +20,9 @@ pub struct FeedEntry {
     pub event: Event,
 }
 
-/// What `ROWS_PER_ORIGIN` counts by: an event's node or port, or failing that its kind.
+/// What `ROWS_PER_EMITTER` counts by: an event's node or port, or failing that its kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Origin {
+enum Emitter {
     Subject(Guid, Option<PortNumber>),
     Kind(&'static str),
 }
@@ -31,7 +31,7 @@ enum Origin {
 pub struct Feed {
     /// By the serial number of each row's latest event.
     rows: BTreeMap<u64, Arc<FeedEntry>>,
-    by_origin: BTreeSet<(Origin, u64)>,
+    by_emitter: BTreeSet<(Emitter, u64)>,
     pushed: u64,
     /// Events lost in a storm before they reached the feed.
     pub dropped: u64,
@@ -42,7 +42,7 @@ pub struct Feed {
 impl Feed {
     pub const ROWS: usize = 5000;
     /// So that one noisy port cannot push everything else out.
-    pub const ROWS_PER_ORIGIN: usize = 100;
+    pub const ROWS_PER_EMITTER: usize = 100;
     /// A repeat after a longer silence is news, and gets a row of its own.
     const FOLD_WITHIN: SignedDuration = SignedDuration::from_mins(5);
 
@@ -58,19 +58,19 @@ impl Feed {
 
     pub fn push(&mut self, event: Event) {
         self.pushed += 1;
-        let origin = origin(&event);
+        let emitter = emitter(&event);
         let is_alike = |serial: &u64| are_alike(&self.rows[serial].event, &event);
         let recent = |serial: &u64| event.time.duration_since(self.rows[serial].event.time).abs() <= Self::FOLD_WITHIN;
-        let repeated = self.serials_of(origin).rev().find(is_alike).filter(recent);
+        let repeated = self.serials_of(emitter).rev().find(is_alike).filter(recent);
         let entry = match repeated.and_then(|serial| self.remove(serial)) {
             Some(earlier) => FeedEntry { id: earlier.id, first: earlier.first, event: fold(&earlier.event, event) },
             None => FeedEntry { id: self.pushed, first: event.time, event },
         };
         self.rows.insert(self.pushed, Arc::new(entry));
-        self.by_origin.insert((origin, self.pushed));
-        let expired = match self.serials_of(origin).rev().nth(Self::ROWS_PER_ORIGIN) {
+        self.by_emitter.insert((emitter, self.pushed));
+        let expired = match self.serials_of(emitter).rev().nth(Self::ROWS_PER_EMITTER) {
             None if self.rows.len() > Self::ROWS => self.rows.keys().next().copied(),
-            oldest_of_origin => oldest_of_origin,
+            oldest_of_emitter => oldest_of_emitter,
         };
         if let Some(oldest) = expired {
             self.remove(oldest);
@@ -78,25 +78,25 @@ impl Feed {
         }
     }
 
-    fn serials_of(&self, origin: Origin) -> impl DoubleEndedIterator<Item = u64> {
-        self.by_origin.range((origin, 0)..=(origin, u64::MAX)).map(|&(_, serial)| serial)
+    fn serials_of(&self, emitter: Emitter) -> impl DoubleEndedIterator<Item = u64> {
+        self.by_emitter.range((emitter, 0)..=(emitter, u64::MAX)).map(|&(_, serial)| serial)
     }
 
     fn remove(&mut self, serial: u64) -> Option<Arc<FeedEntry>> {
         let entry = self.rows.remove(&serial)?;
-        self.by_origin.remove(&(origin(&entry.event), serial));
+        self.by_emitter.remove(&(emitter(&entry.event), serial));
         Some(entry)
     }
 }
 
-fn origin(event: &Event) -> Origin {
+fn emitter(event: &Event) -> Emitter {
     event
         .subject
         .as_ref()
-        .map_or(Origin::Kind(event.kind.name()), |subject| Origin::Subject(subject.guid, subject.port))
+        .map_or(Emitter::Kind(event.kind.name()), |subject| Emitter::Subject(subject.guid, subject.port))
 }
 
-/// Of two events with one origin.
+/// Of two events with one emitter.
 fn are_alike(a: &Event, b: &Event) -> bool {
     match (&a.kind, &b.kind) {
         (EventKind::Errors { counter: a, .. }, EventKind::Errors { counter: b, .. }) => a == b,
@@ -130,8 +130,8 @@ mod tests {
         Subject { guid: Guid(number), name: "leaf".into(), port: Some(PortNumber(2)) }
     }
 
-    fn change(origin: u64, text: String) -> Event {
-        Event::new(at(0), Severity::Info, EventKind::Changed, Some(port(origin)), text)
+    fn change(emitter: u64, text: String) -> Event {
+        Event::new(at(0), Severity::Info, EventKind::Changed, Some(port(emitter)), text)
     }
 
     #[test]
@@ -152,14 +152,14 @@ mod tests {
         feed.push(change(1, "quiet".into()));
         (0..2 * Feed::ROWS).for_each(|n| feed.push(change(2, format!("noise {n}"))));
         assert_eq!(feed.entries().next().unwrap().event.text.as_str(), "quiet");
-        assert_eq!(feed.entries().len(), 1 + Feed::ROWS_PER_ORIGIN);
+        assert_eq!(feed.entries().len(), 1 + Feed::ROWS_PER_EMITTER);
     }
 
     #[test]
     fn the_feed_and_its_index_are_bounded() {
         let mut feed = Feed::default();
         (0..2 * Feed::ROWS as u64).for_each(|n| feed.push(change(n, "x".into())));
-        assert_eq!([feed.rows.len(), feed.by_origin.len()], [Feed::ROWS; 2]);
+        assert_eq!([feed.rows.len(), feed.by_emitter.len()], [Feed::ROWS; 2]);
         assert_eq!(feed.expired, Feed::ROWS as u64);
     }
 }

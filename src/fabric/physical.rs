@@ -115,9 +115,10 @@ pub struct Diagnosis {
     pub is_complaint: bool,
 }
 
-impl From<vendor::Diagnosis> for Diagnosis {
-    fn from(said: vendor::Diagnosis) -> Self {
-        let is_complaint = ![vendor::Diagnosis::NO_ISSUE, vendor::Diagnosis::NO_INFORMATION].contains(&said.status);
+impl From<vendor::Troubleshooting> for Diagnosis {
+    fn from(said: vendor::Troubleshooting) -> Self {
+        let is_complaint =
+            ![vendor::Troubleshooting::NO_ISSUE, vendor::Troubleshooting::NO_INFORMATION].contains(&said.status);
         Self { message: said.message.into(), is_complaint }
     }
 }

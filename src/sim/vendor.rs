@@ -11,9 +11,9 @@ use crate::{
         Mad, PhysicalState, PortNumber, Speed,
         mad::{Class, MadView, Method, Status},
         vendor::{
-            BitErrors, ChipPort, Diagnosis, DownReason, ErrorCounts, Fans, GeneralInfo, LaneReading, LastDown, Limits,
-            ModuleKind, ModuleLimits, ModulePage, PortAddress, PowerUnit, Request, Side, Temperature, Version, ib_port,
-            module_lanes,
+            BitErrors, ChipPort, DownReason, ErrorCounts, Fans, GeneralInfo, LaneReading, LastDown, Limits, ModuleKind,
+            ModuleLimits, ModulePage, PortAddress, PowerUnit, Side, Temperature, Troubleshooting, VendorGet, Version,
+            ib_port, module_lanes,
         },
     },
 };
@@ -93,7 +93,7 @@ impl World {
             return None;
         }
         let mut answer = request.response(Status::OK);
-        let outcome = match Request::of(request) {
+        let outcome = match VendorGet::of(request) {
             Some(asked) if request.method() == Method::GET => {
                 self.fill_vendor(addressed, &board, asked, answer.payload_mut())
             }
@@ -132,7 +132,13 @@ impl World {
         }
     }
 
-    fn fill_vendor(&self, addressed: PortIndex, board: &Board, request: Request, out: &mut [u8]) -> Result<(), Status> {
+    fn fill_vendor(
+        &self,
+        addressed: PortIndex,
+        board: &Board,
+        request: VendorGet,
+        out: &mut [u8],
+    ) -> Result<(), Status> {
         let node = self.topology.node_of(addressed);
         let is_old = board.registers == Registers::Old;
         let find = |address| {
@@ -147,22 +153,22 @@ impl World {
         };
         match request {
             _ if node.is_aggregation_node() => return Err(Status::UNSUPPORTED),
-            Request::Firmware => self.general_info(node, board).emit(out),
+            VendorGet::Firmware => self.general_info(node, board).emit(out),
             _ if board.registers == Registers::Refused => return Err(Status::UNSUPPORTED),
-            Request::Temperature => {
+            VendorGet::Temperature => {
                 let celsius = board.celsius.unwrap_or(48.0 + 14.0 * scatter(addressed, 0));
                 Temperature { celsius, limit: Some(105.0) }.emit(out);
             }
-            Request::Fans => board.fans.emit(out),
-            Request::Module(port, unit) => self.module(find(port)?, is_old || unit == PowerUnit::WholeDbm).emit(out),
-            Request::BitErrors(port) => BitErrors::emit(self.error_counts(find(port)?), out),
-            Request::Diagnosis(port) => self.diagnosis(find(port)?).emit(out),
-            Request::LastDown(port) => self.cage(find(port)?).last_down.emit(out),
-            Request::Lanes(port) => {
+            VendorGet::Fans => board.fans.emit(out),
+            VendorGet::Module(port, unit) => self.module(find(port)?, is_old || unit == PowerUnit::WholeDbm).emit(out),
+            VendorGet::BitErrors(port) => BitErrors::emit(self.error_counts(find(port)?), out),
+            VendorGet::Diagnosis(port) => self.diagnosis(find(port)?).emit(out),
+            VendorGet::LastDown(port) => self.cage(find(port)?).last_down.emit(out),
+            VendorGet::Lanes(port) => {
                 let first = self.first_lane(find(PortAddress::Chip(port))?);
                 module_lanes::emit(&Vec::from_iter(first..first + LANES_A_PORT), out);
             }
-            Request::PortMap(port) => ib_port::emit(self.topology[find(PortAddress::Chip(port))?].number, out),
+            VendorGet::PortMap(port) => ib_port::emit(self.topology[find(PortAddress::Chip(port))?].number, out),
         }
         Ok(())
     }
@@ -257,14 +263,14 @@ impl World {
         ErrorCounts { span, bits: (span.as_secs_f64() * bits_a_second) as u64, raw, effective: symbol, symbol }
     }
 
-    fn diagnosis(&self, port: PortIndex) -> Diagnosis {
+    fn diagnosis(&self, port: PortIndex) -> Troubleshooting {
         let errs = self.cage(port).error_rates.last().is_some_and(|(_, [raw, symbol])| *raw > 1e-5 || *symbol > 0.0);
         let status = match self.topology[port].physical {
             PhysicalState::LinkUp if errs => 15,
-            PhysicalState::LinkUp => Diagnosis::NO_ISSUE,
+            PhysicalState::LinkUp => Troubleshooting::NO_ISSUE,
             PhysicalState::Disabled => 1,
             _ => 57,
         };
-        Diagnosis { status, message: String::new() }
+        Troubleshooting { status, message: String::new() }
     }
 }

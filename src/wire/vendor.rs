@@ -6,9 +6,9 @@ mod module;
 mod request;
 
 pub use device::{Fans, GeneralInfo, Temperature, Version, ib_port, module_lanes};
-pub use link::{BitErrors, Diagnosis, DownReason, ErrorCounts, ErrorRates, LastDown, Side};
+pub use link::{BitErrors, DownReason, ErrorCounts, ErrorRates, LastDown, Side, Troubleshooting};
 pub use module::{DARK_DBM, LaneReading, Limits, ModuleKind, ModuleLimits, ModulePage};
-pub use request::{ChipPort, PortAddress, PowerUnit, Request, Topic};
+pub use request::{ChipPort, PortAddress, PowerUnit, Topic, VendorGet};
 
 use std::time::Duration;
 

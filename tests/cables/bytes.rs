@@ -3,7 +3,8 @@
 use fabrictop::wire::{
     mad::MAD_BYTES,
     vendor::{
-        BitErrors, ChipPort, Diagnosis, GeneralInfo, Limits, ModuleKind, ModulePage, PortAddress, PowerUnit, Request,
+        BitErrors, ChipPort, GeneralInfo, Limits, ModuleKind, ModulePage, PortAddress, PowerUnit, Troubleshooting,
+        VendorGet,
     },
 };
 
@@ -25,11 +26,11 @@ fn shared_sample_mstlink_sends_the_same_bytes_and_prints_the_same_values() {
     let text = std::fs::read_to_string(shared_sample("registers/mstlink.txt").unwrap()).unwrap();
     let port = PortAddress::Chip(ChipPort(3));
     let ours = [
-        (Request::Firmware, 0x17, 0),
-        (Request::Diagnosis(port), 0x51, 0x5031),
-        (Request::Module(port, PowerUnit::WholeDbm), 0x51, 0x5031),
-        (Request::Module(port, PowerUnit::Microwatts), 0x51, 0x5031),
-        (Request::BitErrors(port), 0x51, 0x5008),
+        (VendorGet::Firmware, 0x17, 0),
+        (VendorGet::Diagnosis(port), 0x51, 0x5031),
+        (VendorGet::Module(port, PowerUnit::WholeDbm), 0x51, 0x5031),
+        (VendorGet::Module(port, PowerUnit::Microwatts), 0x51, 0x5031),
+        (VendorGet::BitErrors(port), 0x51, 0x5008),
     ];
     let (requests, answers) = (payloads(&text, "request "), payloads(&text, "answer "));
     assert_eq!(requests.len(), ours.len());
@@ -46,8 +47,8 @@ fn shared_sample_mstlink_sends_the_same_bytes_and_prints_the_same_values() {
     assert_eq!((info.version.to_string().as_str(), info.psid.as_str()), ("27.2012.1010", "MT_0000000062"));
     assert_eq!((info.uptime.as_secs(), info.has_registers), (0x152a11, true));
     assert_eq!(
-        Diagnosis::parse(&answers[1]).unwrap(),
-        Diagnosis { status: 15, message: "Bad signal integrity".into() }
+        Troubleshooting::parse(&answers[1]).unwrap(),
+        Troubleshooting { status: 15, message: "Bad signal integrity".into() }
     );
     for (answer, received, sent, low) in
         [(&answers[2], [0.0, -3.0, -12.0, 1.0], 3.0, -7.0), (&answers[3], [0.0, -3.01, -12.01, 0.97], 3.01, -6.99)]

@@ -13,7 +13,7 @@ use fabrictop::{
     engine::Registers,
     fabric::{Moment, physical::Module},
     health::Snapshot,
-    wire::{Guid, vendor::Request},
+    wire::{Guid, vendor::VendorGet},
     workers::Setup,
 };
 
@@ -22,7 +22,7 @@ use crate::{
     findings::rig::{Rig, brief, steps},
 };
 
-type Asked = Arc<Mutex<Vec<(Moment, Guid, Request)>>>;
+type Asked = Arc<Mutex<Vec<(Moment, Guid, VendorGet)>>>;
 
 /// The small cluster, with every MAD held to our promises, and the vendor ones kept.
 fn start(registers: Registers, before: &str) -> (Rig, Asked) {
@@ -34,7 +34,7 @@ fn start(registers: Registers, before: &str) -> (Rig, Asked) {
     rig.control.tap(move |sent| {
         watchdog.last_return = sent.at;
         watchdog.check(sent);
-        if let (Some(request), Some(port)) = (Request::of(sent.datagram.mad.view()), sent.target) {
+        if let (Some(request), Some(port)) = (VendorGet::of(sent.datagram.mad.view()), sent.target) {
             kept.lock().unwrap().push((sent.at, port.guid, request));
         }
     });

@@ -57,7 +57,11 @@ impl CounterRead {
             Step::Get(block) if self.needs(block, known, agent) => block.attribute(),
             _ => return None,
         };
-        Some(Query::new(agent.recipient(), known.subnet.target(known.index), pma::get(attribute, known.port().number)))
+        Some(Query::new(
+            agent.recipient(),
+            known.subnet.responder(known.index),
+            pma::get(attribute, known.port().number),
+        ))
     }
 
     pub fn on_answer(

@@ -57,7 +57,7 @@ impl FecRead {
             }
             Self::AskingCounters(_) => {
                 let mad = pma::get(pma::EXTENDED_SPEEDS_COUNTERS, number);
-                Some(Query::new(agent.recipient(), known.subnet.target(known.index), mad))
+                Some(Query::new(agent.recipient(), known.subnet.responder(known.index), mad))
             }
             Self::Done | Self::Unsupported => None,
         }

@@ -129,7 +129,7 @@ impl Reader {
             let load = under_way.by_agent[job.holder.get()];
             // Until an agent has answered once, it gets one query: its capabilities, or the proof that it is dead.
             let takes_more =
-                |agent: &Agent| agent.capabilities.is_some() && load < admission.allowance(subnet.target(job.port));
+                |agent: &Agent| agent.capabilities.is_some() && load < admission.allowance(subnet.responder(job.port));
             load == 0 || agents.get(&job.holder).is_some_and(takes_more) && !reads.contains_key(&job.port)
         };
         // Probes mostly time out, so they get a small share and delay nobody.

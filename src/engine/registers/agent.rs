@@ -9,7 +9,7 @@ use crate::{
     fabric::{Moment, Node, Now, Port},
     wire::{
         PortNumber,
-        vendor::{ChipPort, GeneralInfo, PortAddress, PowerUnit, Request, Topic, Version},
+        vendor::{ChipPort, GeneralInfo, PortAddress, PowerUnit, Topic, VendorGet, Version},
     },
 };
 
@@ -53,13 +53,13 @@ impl Form {
         Self { by_chip_port: true, unit: PowerUnit::WholeDbm },
     ];
 
-    fn of(request: Request) -> Self {
+    fn of(request: VendorGet) -> Self {
         let (port, unit) = match request {
-            Request::Module(port, unit) => (port, unit),
-            Request::BitErrors(port) | Request::Diagnosis(port) | Request::LastDown(port) => {
+            VendorGet::Module(port, unit) => (port, unit),
+            VendorGet::BitErrors(port) | VendorGet::Diagnosis(port) | VendorGet::LastDown(port) => {
                 (port, PowerUnit::Microwatts)
             }
-            Request::Lanes(port) => (PortAddress::Chip(port), PowerUnit::Microwatts),
+            VendorGet::Lanes(port) => (PortAddress::Chip(port), PowerUnit::Microwatts),
             _ => return Self::ALL[0],
         };
         Self { by_chip_port: matches!(port, PortAddress::Chip(_)), unit }
@@ -76,7 +76,7 @@ pub struct Step {
 }
 
 pub enum Next {
-    Ask(Request),
+    Ask(VendorGet),
     /// This form cannot be used on this node.
     OtherForm,
     NoFormLeft,
@@ -106,19 +106,19 @@ impl Agent {
         };
         let port = if form.by_chip_port { PortAddress::Chip(chip_port) } else { PortAddress::Ib(step.port) };
         Next::Ask(match step.topic {
-            Topic::Firmware => Request::Firmware,
-            Topic::Temperature => Request::Temperature,
-            Topic::Fans => Request::Fans,
-            Topic::Module => Request::Module(port, form.unit),
-            Topic::BitErrors => Request::BitErrors(port),
-            Topic::Diagnosis => Request::Diagnosis(port),
-            Topic::LastDown => Request::LastDown(port),
-            Topic::Lanes => Request::Lanes(chip_port),
-            Topic::PortMap => Request::PortMap(chip_port),
+            Topic::Firmware => VendorGet::Firmware,
+            Topic::Temperature => VendorGet::Temperature,
+            Topic::Fans => VendorGet::Fans,
+            Topic::Module => VendorGet::Module(port, form.unit),
+            Topic::BitErrors => VendorGet::BitErrors(port),
+            Topic::Diagnosis => VendorGet::Diagnosis(port),
+            Topic::LastDown => VendorGet::LastDown(port),
+            Topic::Lanes => VendorGet::Lanes(chip_port),
+            Topic::PortMap => VendorGet::PortMap(chip_port),
         })
     }
 
-    pub fn on_answered(&mut self, request: Request) {
+    pub fn on_answered(&mut self, request: VendorGet) {
         *self.record(request.topic()) = Record { accepted: Some(Form::of(request)), ..Record::default() };
     }
 
@@ -126,7 +126,7 @@ impl Agent {
     pub fn on_firmware(&mut self, info: &GeneralInfo) {
         if self.version != Some(info.version) {
             *self = Self { version: Some(info.version), ..Self::default() };
-            self.on_answered(Request::Firmware);
+            self.on_answered(VendorGet::Firmware);
         }
         if !info.has_registers {
             for &topic in Topic::VARIANTS.iter().filter(|&&topic| topic != Topic::Firmware) {
@@ -215,7 +215,7 @@ impl Agent {
         if !node.is_switch() || is_refused || next > node.highest_chip_port() {
             Next::OtherForm
         } else if self.may_ask(now, Topic::PortMap) {
-            Next::Ask(Request::PortMap(ChipPort(next)))
+            Next::Ask(VendorGet::PortMap(ChipPort(next)))
         } else {
             Next::NotNow
         }

@@ -18,8 +18,8 @@ use crate::{
         Lid, PortNumber,
         mad::Status,
         vendor::{
-            BitErrors, Diagnosis, Fans, GeneralInfo, LastDown, ModuleKind, ModulePage, Request, Temperature, Topic,
-            Version, ib_port, module_lanes, plausible_age,
+            BitErrors, Fans, GeneralInfo, LastDown, ModuleKind, ModulePage, Temperature, Topic, Troubleshooting,
+            VendorGet, Version, ib_port, module_lanes, plausible_age,
         },
     },
 };
@@ -34,7 +34,7 @@ pub struct Visit {
     lid: Lid,
     steps: VecDeque<Step>,
     /// `None` while the node is asked who it is.
-    asked: Option<Request>,
+    asked: Option<VendorGet>,
     answers: Vec<(PortNumber, Timestamp, Answered)>,
 }
 
@@ -44,7 +44,7 @@ enum Answered {
     Fans(Fans),
     Module(Box<ModulePage>),
     BitErrors(BitErrors),
-    Diagnosis(Diagnosis),
+    Diagnosis(Troubleshooting),
     LastDown(LastDown),
 }
 
@@ -81,7 +81,7 @@ impl Visit {
         self.asked = self.next_request(now, subnet.topology.node_of(address), &subnet.topology, agent);
         match self.asked {
             Some(request) => {
-                let query = Query::new(Recipient::Agent(self.lid), subnet.target(address), request.mad());
+                let query = Query::new(Recipient::Agent(self.lid), subnet.responder(address), request.mad());
                 Some(Query { tries: TRIES, timeouts: TIMEOUTS, ..query })
             }
             None if self.answers.is_empty() => None,
@@ -175,7 +175,7 @@ impl Visit {
             .then_some(address)
     }
 
-    fn next_request(&mut self, now: Now, node: &Node, topology: &Topology, agent: &mut Agent) -> Option<Request> {
+    fn next_request(&mut self, now: Now, node: &Node, topology: &Topology, agent: &mut Agent) -> Option<VendorGet> {
         while let Some(step) = self.steps.front_mut() {
             // Only GeneralInfo says whether the node may be asked for registers.
             if step.topic != Topic::Firmware && self.answers.is_empty() {
@@ -215,7 +215,7 @@ impl Visit {
             Topic::Fans => Fans::parse(payload).map(Answered::Fans),
             Topic::Module => ModulePage::parse(payload).map(|page| Answered::Module(Box::new(page))),
             Topic::BitErrors => BitErrors::parse(payload).map(Answered::BitErrors),
-            Topic::Diagnosis => Diagnosis::parse(payload).map(Answered::Diagnosis),
+            Topic::Diagnosis => Troubleshooting::parse(payload).map(Answered::Diagnosis),
             Topic::LastDown => LastDown::parse(payload).map(Answered::LastDown),
             Topic::Lanes | Topic::PortMap => {
                 if let (Some(port), Some(lanes)) = (port, module_lanes::parse(payload)) {

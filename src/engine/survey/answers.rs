@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     engine::{
-        query::{Answer, Completion, Target},
+        query::{Answer, Completion, Responder},
         subnet::LidHolder,
     },
     fabric::{EventKind, Now, PortIndex, Severity, Subject, Text, location::Link},
@@ -213,8 +213,8 @@ impl Survey {
             self.subnet.topology[index].link = info.link;
             self.agenda.restart_retries(question.port);
             if before.state != PortState::Unknown {
-                let far_node = before.peer.and_then(|far| self.subnet.target(far));
-                self.outputs.push_back(Output::Changed(far_node.unwrap_or(Target::Behind(question.port))));
+                let far_node = before.peer.and_then(|far| self.subnet.responder(far));
+                self.outputs.push_back(Output::Changed(far_node.unwrap_or(Responder::Behind(question.port))));
             }
         }
         let is_name_due = question.depth == Depth::Full || self.undescribed.contains(&question.port.guid);

@@ -213,7 +213,7 @@ impl Survey {
         }
         if self.has_discovered() {
             self.mark_changed([near, far]);
-            self.outputs.extend(self.subnet.target(far).map(Output::Changed));
+            self.outputs.extend(self.subnet.responder(far).map(Output::Changed));
             if !self.undescribed.contains(&info.guid) && !was_never_down {
                 self.announce_link_up(near, far);
             }

@@ -9,10 +9,10 @@
 mod agenda;
 mod answers;
 mod conflicts;
-mod coverage;
 mod links;
 mod patrol;
 mod question;
+mod reach;
 mod schedule;
 mod state;
 

@@ -2,7 +2,7 @@
 
 use crate::{
     engine::{
-        query::{Query, Recipient, Target},
+        query::{Query, Recipient, Responder},
         subnet::Subnet,
     },
     fabric::{PortId, PortIndex},
@@ -115,7 +115,7 @@ impl Question {
         let port_guid = |port: PortIndex| topology[port].guid;
         let near = port_guid(topology.addressed_port(index));
         let key = subnet.keys.behind(near, port.number, port.peer.map(port_guid), port.former_peer.map(port_guid));
-        let target = port.peer.map_or(Some(Target::Behind(self.port)), |far| subnet.target(far));
-        Some(Query::new(Recipient::EndOfRoute, target, Mad::directed_get(&route, smp::NODE_INFO, 0, key)))
+        let responder = port.peer.map_or(Some(Responder::Behind(self.port)), |far| subnet.responder(far));
+        Some(Query::new(Recipient::EndOfRoute, responder, Mad::directed_get(&route, smp::NODE_INFO, 0, key)))
     }
 }

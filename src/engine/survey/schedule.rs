@@ -9,7 +9,7 @@ use super::{
 use crate::{
     engine::{
         keys::Keys,
-        query::{Query, Target},
+        query::{Query, Responder},
         subnet::Completeness,
     },
     fabric::{Conflict, Moment, Node, Now, PortIndex},
@@ -134,16 +134,16 @@ impl Survey {
         self.agenda.is_working(Priority::Urgent)
     }
 
-    pub fn look_again(&mut self, node: Target) {
+    pub fn look_again(&mut self, node: Responder) {
         let topology = &self.subnet.topology;
         let ports: Vec<_> = match node {
-            Target::Behind(port) => topology.port_index(port).into_iter().collect(),
-            Target::Node(guid) => {
+            Responder::Behind(port) => topology.port_index(port).into_iter().collect(),
+            Responder::Node(guid) => {
                 topology.node_index(guid).into_iter().flat_map(|node| topology[node].slots()).collect()
             }
         };
         for port in ports {
-            if matches!(node, Target::Behind(_)) || self.subnet.topology.addressed_port(port) == port {
+            if matches!(node, Responder::Behind(_)) || self.subnet.topology.addressed_port(port) == port {
                 self.look_soon(port);
             }
         }

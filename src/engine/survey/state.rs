@@ -7,13 +7,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{
     agenda::Agenda,
     conflicts::Conflicts,
-    coverage::Filter,
     question::{Depth, Priority, Question, Step},
+    reach::Filter,
 };
 use crate::{
     engine::{
-        query::Target,
-        settings::{Coverage, Settings},
+        query::Responder,
+        settings::{Reach, Settings},
         subnet::Subnet,
     },
     fabric::{Event, EventKind, Moment, Node, NodeIndex, Now, PortId, PortIndex, Severity, Subject, Text},
@@ -32,7 +32,7 @@ pub enum Output {
     /// This port's LID has been read for the first time.
     Addressed(PortIndex),
     /// Something has changed about this node, so it may answer even if it did not.
-    Changed(Target),
+    Changed(Responder),
     /// The same for every node.
     OwnPortReturned,
     /// This port can no longer be read: its node is lost, or it is an adapter's and its link is down.
@@ -87,7 +87,7 @@ pub(super) struct Round {
 }
 
 impl Survey {
-    pub fn new(now: Now, local: LocalPort, coverage: Coverage, settings: &Settings) -> Self {
+    pub fn new(now: Now, local: LocalPort, reach: Reach, settings: &Settings) -> Self {
         let mut agenda = Agenda::default();
         agenda.follow_up(Question::urgent(Step::Local, PortId { guid: Guid(0), port: PortNumber(0) }));
         let mut survey = Self {
@@ -95,7 +95,7 @@ impl Survey {
             now,
             stage: Stage::Discovering(Round::default()),
             agenda,
-            filter: Filter::new(coverage),
+            filter: Filter::new(reach),
             conflicts: Conflicts::default(),
             outputs: VecDeque::new(),
             names: settings.names.clone(),

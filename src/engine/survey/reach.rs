@@ -6,7 +6,7 @@
 use super::question::{Question, Step};
 use crate::{
     engine::{
-        settings::{Coverage, Destination},
+        settings::{Destination, Reach},
         subnet::{Completeness, Subnet},
     },
     fabric::{NodeIndex, PortId, PortIndex, Topology},
@@ -37,13 +37,13 @@ enum State {
 }
 
 impl Filter {
-    pub fn new(coverage: Coverage) -> Self {
-        let state = match coverage {
-            Coverage::Whole => State::Whole,
-            Coverage::Outline => State::Outline,
-            Coverage::OwnLink => State::OwnLink,
-            Coverage::WayTo(Destination::Guid(guid)) => State::Tracing { guid, lid: None, exits: Vec::new() },
-            Coverage::WayTo(Destination::Route(exits)) => State::Following(exits),
+    pub fn new(reach: Reach) -> Self {
+        let state = match reach {
+            Reach::Whole => State::Whole,
+            Reach::Outline => State::Outline,
+            Reach::OwnLink => State::OwnLink,
+            Reach::WayTo(Destination::Guid(guid)) => State::Tracing { guid, lid: None, exits: Vec::new() },
+            Reach::WayTo(Destination::Route(exits)) => State::Following(exits),
         };
         Self { state, set_aside: Vec::new(), found: None }
     }

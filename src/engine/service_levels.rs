@@ -18,7 +18,7 @@ const LEAST_PAUSE: Duration = Duration::from_secs(60);
 /// The SA works out a path to every port before it answers, so it gets this many timeouts' time.
 const TIMEOUTS: u32 = 10;
 
-pub struct Paths {
+pub struct ServiceLevels {
     table: Table,
     /// Only those that are not 0; `None` until the SA has given any.
     levels: Option<FxHashMap<Lid, u8>>,
@@ -40,7 +40,7 @@ enum Table {
     Wanted,
 }
 
-impl Paths {
+impl ServiceLevels {
     pub fn new(wanted: bool) -> Self {
         let table = if wanted { Table::NeverAsked } else { Table::Unwanted };
         Self { table, levels: None, is_asking: false, next_query: Moment::START, silences: 0, has_warned: false }

@@ -10,7 +10,7 @@ use crate::{
 };
 
 #[derive(Default)]
-pub struct Routes {
+pub struct DirectedRoutes {
     /// For each switch that can be reached, the port of the node before it. It is worked out when first needed.
     exits: OnceCell<Vec<Option<PortIndex>>>,
     silent: FxHashSet<Guid>,
@@ -18,7 +18,7 @@ pub struct Routes {
     avoided: FxHashSet<PortId>,
 }
 
-impl Routes {
+impl DirectedRoutes {
     pub fn invalidate(&mut self) {
         self.exits.take();
     }

@@ -5,11 +5,11 @@ use super::{
     exchange::Exchange,
     managers::{self, ManagerWatch},
     notices::{self, Channel, Notices},
-    paths::Paths,
     poll::{self, Poller},
     query::{Completion, Query, Recipient},
     registers::{RegisterReader, View},
     reset::{self, Resets},
+    service_levels::ServiceLevels,
     settings::Settings,
     subnet::Subnet,
     subscription::{self, Subscriber},
@@ -31,7 +31,7 @@ pub enum Asker {
     Reset(PortId),
     Managers(managers::Question),
     Subscriber(InformInfo),
-    Paths,
+    ServiceLevels,
     Tracer(TablePart),
     Ticks(Model),
 }
@@ -45,7 +45,7 @@ pub struct Machines {
     pub managers: ManagerWatch,
     pub subscriber: Subscriber,
     pub notices: Notices,
-    pub paths: Paths,
+    pub service_levels: ServiceLevels,
     pub tracer: Tracer,
     pub ticks: TickReader,
     /// What has come out for the user and has not been taken yet.
@@ -55,17 +55,17 @@ pub struct Machines {
 
 impl Machines {
     pub fn new(now: Now, local: LocalPort, settings: &Settings) -> Self {
-        let (coverage, read_policy) = settings.run.policies();
+        let (reach, read_policy) = settings.run.policies();
         Self {
             exchange: Exchange::new(settings),
-            survey: Survey::new(now, local, coverage, settings),
+            survey: Survey::new(now, local, reach, settings),
             poller: Poller::new(read_policy, settings),
             registers: RegisterReader::new(settings),
             resets: Resets::default(),
             managers: ManagerWatch::default(),
             subscriber: Subscriber::default(),
             notices: Notices::default(),
-            paths: Paths::new(settings.path_records),
+            service_levels: ServiceLevels::new(settings.path_records),
             tracer: Tracer::default(),
             ticks: TickReader::default(),
             events: Vec::new(),
@@ -81,7 +81,7 @@ impl Machines {
         let to = match query.to {
             Recipient::EndOfRoute => Address::subnet(Lid::PERMISSIVE),
             Recipient::Sma(lid) => Address::subnet(lid),
-            Recipient::Agent(lid) => Address::general(lid, self.paths.sl(lid), local.management_pkey_index()),
+            Recipient::Agent(lid) => Address::general(lid, self.service_levels.sl(lid), local.management_pkey_index()),
             Recipient::Redirected(address) => address,
             Recipient::Sa => Address::general(local.sm_lid, local.sm_sl, local.management_pkey_index()),
         };
@@ -99,26 +99,27 @@ impl Machines {
             Asker::Reset(port) => self.resets.on_answer(subnet, port, completion.answer),
             Asker::Managers(question) => self.managers.on_answer(now, subnet, question, completion.answer),
             Asker::Subscriber(asked) => self.subscriber.on_answer(now, asked, completion.answer),
-            Asker::Paths => self.events.extend(self.paths.on_answer(now, completion.answer)),
+            Asker::ServiceLevels => self.events.extend(self.service_levels.on_answer(now, completion.answer)),
             Asker::Tracer(part) => {
                 self.tracer.on_answer(now.moment, part, completion.answer);
                 self.ask_tables(now);
             }
             Asker::Ticks(model) => self.ticks.on_answer(model, completion.answer),
         }
-        self.route_outputs(now);
+        self.pass_on_outputs(now);
     }
 
     /// Runs the timers of the machines that need a topology.
     pub fn tick(&mut self, now: Now) {
         self.survey.tick(now, self.subscriber.brings_link_traps());
         self.managers.tick(now, self.survey.subnet(), self.survey.completeness());
-        self.route_outputs(now);
+        self.pass_on_outputs(now);
         let has_master = self.managers.master().is_some();
         if has_master
-            && let Some(query) = self.paths.tick(now.moment, self.survey.subnet(), self.survey.destination_lid())
+            && let Some(query) =
+                self.service_levels.tick(now.moment, self.survey.subnet(), self.survey.destination_lid())
         {
-            self.ask(now, Asker::Paths, query);
+            self.ask(now, Asker::ServiceLevels, query);
         }
         if self.managers.has_checked() {
             self.subscriber.tick(now, has_master && self.survey.subnet().is_routed());
@@ -151,9 +152,9 @@ impl Machines {
 
     /// The survey and the poller always have more to ask, so they are asked for it as room comes free.
     pub fn fill_windows(&mut self, now: Now) {
-        self.route_outputs(now);
+        self.pass_on_outputs(now);
         self.poller.start_jobs(now, self.survey.subnet(), self.exchange.admission());
-        self.route_outputs(now);
+        self.pass_on_outputs(now);
         while self.exchange.admission().has_smp_room()
             && let Some((question, query)) = self.survey.next_query(now)
         {
@@ -177,27 +178,27 @@ impl Machines {
     }
 
     /// Passes on every output, and those that it leads to.
-    pub fn route_outputs(&mut self, now: Now) {
+    pub fn pass_on_outputs(&mut self, now: Now) {
         loop {
             if let Some(output) = self.survey.next_output() {
-                self.route_survey(output);
+                self.on_survey_output(output);
             } else if let Some(output) = self.poller.next_output() {
-                self.route_poller(now, output);
+                self.on_poller_output(now, output);
             } else if let Some(output) = self.resets.next_output() {
-                self.route_reset(now, output);
+                self.on_reset_output(now, output);
             } else if let Some(output) = self.managers.next_output() {
-                self.route_managers(now, output);
+                self.on_managers_output(now, output);
             } else if let Some(output) = self.subscriber.next_output() {
-                self.route_subscriber(now, output);
+                self.on_subscriber_output(now, output);
             } else if let Some(output) = self.notices.next_output() {
-                self.route_notices(now, output);
+                self.on_notices_output(now, output);
             } else {
                 return;
             }
         }
     }
 
-    fn route_survey(&mut self, output: survey::Output) {
+    fn on_survey_output(&mut self, output: survey::Output) {
         match output {
             survey::Output::Event(event) => {
                 if let EventKind::LinkDown { peer } | EventKind::LinkUp { peer } = event.kind {
@@ -213,7 +214,7 @@ impl Machines {
         }
     }
 
-    fn route_poller(&mut self, now: Now, output: poll::Output) {
+    fn on_poller_output(&mut self, now: Now, output: poll::Output) {
         match output {
             poll::Output::Ask(port, query) => self.ask(now, Asker::Poller(port), query),
             poll::Output::Event(event) => self.events.push(event),
@@ -226,7 +227,7 @@ impl Machines {
         }
     }
 
-    fn route_reset(&mut self, now: Now, output: reset::Output) {
+    fn on_reset_output(&mut self, now: Now, output: reset::Output) {
         let topology = &self.survey.subnet().topology;
         match output {
             reset::Output::Ask(port, query) => self.ask(now, Asker::Reset(port), query),
@@ -237,7 +238,7 @@ impl Machines {
         }
     }
 
-    fn route_managers(&mut self, now: Now, output: managers::Output) {
+    fn on_managers_output(&mut self, now: Now, output: managers::Output) {
         match output {
             managers::Output::Ask(question, query) => self.ask(now, Asker::Managers(question), query),
             managers::Output::Event(event) => self.events.push(event),
@@ -246,14 +247,14 @@ impl Machines {
             managers::Output::NewMaster => {
                 self.exchange.end_every_back_off();
                 self.poller.doubt_every_lid();
-                self.paths.invalidate();
+                self.service_levels.invalidate();
                 self.tracer.expect_rerouting(now.moment);
                 self.subscriber.on_new_master();
             }
         }
     }
 
-    fn route_subscriber(&mut self, now: Now, output: subscription::Output) {
+    fn on_subscriber_output(&mut self, now: Now, output: subscription::Output) {
         match output {
             subscription::Output::Ask(record, query) => self.ask(now, Asker::Subscriber(record), query),
             subscription::Output::Acknowledge(to, mad) => self.exchange.respond(to, mad),
@@ -264,7 +265,7 @@ impl Machines {
         }
     }
 
-    fn route_notices(&mut self, now: Now, output: notices::Output) {
+    fn on_notices_output(&mut self, now: Now, output: notices::Output) {
         match output {
             notices::Output::Event(event) => self.events.push(event),
             notices::Output::LinkChanged(switch) => self.survey.look_now(now.moment, switch, Depth::Cabling),
