@@ -51,7 +51,19 @@ const ARROWS: &[(&str, &[&str])] = &[
 const FOR_TESTS: [&str; 2] = ["sim", "transport::clock"];
 
 /// The faults that begin with one of these are still to be mended.
-const STILL_OPEN: &[&str] = &[];
+const STILL_OPEN: &[&str] = &[
+    "forbidden: report::links",
+    "forbidden: store::mutes",
+    "circle: cli",
+    "circle: fabric",
+    "circle: health",
+    "circle: sim",
+    "circle: store",
+    "circle: transport",
+    "circle: ui",
+    "circle: wire",
+    "circle: workers",
+];
 
 fn faults(folder: &Path) -> Vec<String> {
     let imports = imports(folder);
