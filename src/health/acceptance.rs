@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::{
     FindingKind, LinkWatch, Snapshot, Thresholds,
     plan::CableState,
-    rates::Likes,
-    verification::{Reason, Verdict, VerdictRow, Verification},
+    rules::rates::Likes,
+    verification::{LinkResult, Reason, VerdictRow, Verification},
 };
 use crate::{
     fabric::{Event, Link, PortIndex},
@@ -42,7 +42,7 @@ impl Acceptance {
     /// Takes each snapshot, and the events since the one before. A link that has failed stays so.
     pub fn observe(&mut self, snapshot: &Snapshot, events: &[Event]) {
         let revision = Some(snapshot.topology.revision());
-        let likes = (self.revision != revision).then(|| Likes::new(&snapshot.topology));
+        let likes = if self.revision == revision { None } else { Some(Likes::new(&snapshot.topology)) };
         self.revision = revision;
         for link in self.links.iter_mut().filter(|link| !link.is_finished()) {
             if let Some(likes) = &likes {
@@ -65,13 +65,13 @@ impl Acceptance {
     pub fn rows(&self, snapshot: &Snapshot) -> Vec<VerdictRow> {
         let row = |link: &Watched| {
             let latest = link.latest.as_ref()?;
-            let bound = latest.report.iter().find(|(label, _)| label.as_str() == "BER");
+
             Some(VerdictRow {
                 verdict: latest.verdict,
                 link: link.link.in_full(),
                 rate: link.rate.clone(),
                 reasons: latest.reasons.clone(),
-                error_rate: bound.map(|(_, bound)| bound.clone()),
+                error_rate: latest.error_rate,
             })
         };
         self.links.iter().filter_map(row).chain(unwatched(snapshot)).collect()
@@ -101,7 +101,7 @@ fn unwatched(snapshot: &Snapshot) -> Vec<VerdictRow> {
             if !was_seen {
                 let name = plan.cable_name(topology, cable);
                 rows.push(row(
-                    Verdict::Fail,
+                    LinkResult::Fail,
                     name,
                     "The planned cable is missing",
                     "Run fabrictop check with this plan.",
@@ -110,16 +110,17 @@ fn unwatched(snapshot: &Snapshot) -> Vec<VerdictRow> {
         }
         if !plan.left_out.is_empty() {
             let text = format!("{} could not be checked", units::plural(plan.left_out.len(), "row"));
-            rows.push(row(Verdict::Inconclusive, "The plan".into(), &text, "Run fabrictop check with this plan."));
+            rows.push(row(LinkResult::Inconclusive, "The plan".into(), &text, "Run fabrictop check with this plan."));
         }
     }
     for name in scope.unmatched() {
         let remedy = "Check the name, and whether that host is up.";
-        rows.push(row(Verdict::Inconclusive, name.to_string(), "It is not on the fabric", remedy));
+        rows.push(row(LinkResult::Inconclusive, name.to_string(), "It is not on the fabric", remedy));
     }
     for finding in snapshot.findings.iter().filter(|finding| finding.kind == FindingKind::Uneven) {
-        let lacking = |hosts| row(Verdict::Inconclusive, format!("{hosts}"), &finding.summary, &finding.advice);
-        rows.extend(finding.hosts.as_ref().map(lacking));
+        if let Some(hosts) = &finding.hosts {
+            rows.push(row(LinkResult::Inconclusive, hosts.to_string(), &finding.summary, &finding.advice));
+        }
     }
     rows
 }

@@ -25,6 +25,7 @@ mod snapshot;
 mod thresholds;
 mod time;
 mod tracker;
+pub mod verdict;
 pub mod verification;
 mod verify;
 mod waits;
@@ -44,13 +45,14 @@ pub use saved::Saved;
 pub use snapshot::{Snapshot, Timeline, TimelineMark, Viewpoint};
 pub use thresholds::Thresholds;
 pub use tracker::{Change, FindingChange, GROUPING_TIME};
+pub use verdict::Verdict;
 pub use verify::LinkWatch;
 
 use self::{
     evidence::{Evidence, old_totals, outage::Review},
     intake::{Intake, Pending},
     repairs::Repairs,
-    rules::{candidate::Candidate, facts::Facts, rates, weakness},
+    rules::{candidate::Candidate, facts::Facts},
     time::Dating,
     tracker::{Causes, Tracker},
 };

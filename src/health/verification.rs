@@ -1,6 +1,6 @@
 //! The verdict on one link that was watched.
 
-use std::time::Duration;
+use std::{fmt, time::Duration};
 
 use jiff::Timestamp;
 
@@ -11,10 +11,31 @@ use crate::{
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "UPPERCASE")]
-pub enum Verdict {
+pub enum LinkResult {
     Pass,
     Fail,
     Inconclusive,
+}
+
+pub use LinkResult as Verdict;
+
+/// The bit error rates that a watch rules out, for each direction that carried data without an error.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ErrorRateBound {
+    pub sent: Option<f64>,
+    pub received: Option<f64>,
+}
+
+impl fmt::Display for ErrorRateBound {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("below ")?;
+        for (bound, verb) in [(self.sent, "sent"), (self.received, "received")] {
+            if let Some(bound) = bound {
+                write!(f, "{bound:.0e} {verb}, ")?;
+            }
+        }
+        f.write_str("with 95% confidence")
+    }
 }
 
 /// Why a link did not pass, and what to do about it.
@@ -37,9 +58,10 @@ pub struct Verification {
     /// The time is up, the link has failed, or the user ended the watch.
     pub finished: bool,
     /// Until it is `finished`, the verdict so far.
-    pub verdict: Verdict,
+    pub verdict: LinkResult,
     /// Empty for a pass.
     pub reasons: Vec<Reason>,
+    pub error_rate: Option<ErrorRateBound>,
     /// What was seen, as labels and values: rate, data carried, errors, FEC, the bit error rate ruled out.
     pub report: Vec<(Text, Text)>,
 }
@@ -47,12 +69,11 @@ pub struct Verification {
 /// One of many links that were watched at once, or something that should have been among them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct VerdictRow {
-    pub verdict: Verdict,
+    pub verdict: LinkResult,
     pub link: String,
     pub rate: Option<String>,
     pub reasons: Vec<Reason>,
-    /// The bit error rate that the watch rules out, in words.
-    pub error_rate: Option<Text>,
+    pub error_rate: Option<ErrorRateBound>,
 }
 
 impl Verification {
@@ -60,7 +81,7 @@ impl Verification {
 
     /// A pass of the default time or longer sets earlier evidence against the link aside.
     pub fn proves_repair(&self) -> bool {
-        self.finished && self.verdict == Verdict::Pass && self.watched >= Self::DEFAULT_DURATION
+        self.finished && self.verdict == LinkResult::Pass && self.watched >= Self::DEFAULT_DURATION
     }
 
     /// From 0 to 1.

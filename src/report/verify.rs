@@ -7,7 +7,7 @@ use crate::{
     fabric::Origin,
     health::{
         Snapshot,
-        verification::{Verdict, VerdictRow, Verification},
+        verification::{LinkResult, VerdictRow, Verification},
     },
     units,
 };
@@ -21,7 +21,7 @@ pub fn write(out: &mut dyn Write, verification: &Verification, origin: &Origin) 
 /// One line while the watch goes on. It names no verdict, so that a script finds only the last.
 pub fn progress(verification: &Verification) -> String {
     let state = match verification.reasons.first() {
-        Some(reason) if verification.verdict != Verdict::Pass => reason.text.as_str(),
+        Some(reason) if verification.verdict != LinkResult::Pass => reason.text.as_str(),
         _ => "Clean",
     };
     format!("{}. So far: {state}", time_so_far(verification))
@@ -59,6 +59,7 @@ pub fn write_table(
         let count = rows.iter().filter(|row| row.verdict == verdict).count();
         (count > 0).then(|| format!("{count} {verdict}"))
     };
-    let counts: Vec<_> = [Verdict::Pass, Verdict::Fail, Verdict::Inconclusive].into_iter().filter_map(count).collect();
+    let counts: Vec<_> =
+        [LinkResult::Pass, LinkResult::Fail, LinkResult::Inconclusive].into_iter().filter_map(count).collect();
     writeln!(out, "\nIn all: {}.", counts.join(", "))
 }

@@ -15,8 +15,11 @@ use super::{
     widgets::{Canvas, text},
 };
 use crate::{
-    fabric::{Phase, ReadStatus, Severity, Subscription, hosts::short_name},
-    health::Viewpoint,
+    fabric::{Phase, ReadStatus, Subscription, hosts::short_name},
+    health::{
+        Viewpoint,
+        verdict::{Standing, Verdict},
+    },
     units,
 };
 
@@ -93,42 +96,45 @@ fn first_line(view: &View, present: &Present, width: usize) -> Line<'static> {
     with_right_end(verdict, fitting.unwrap_or_else(|| up_to(Detail::Essential)), width)
 }
 
-/// In words and in colour. Only a fresh, whole look with nothing open is all clear.
+/// The verdict in words and in colour. Unless a finding is open, it is withheld until the look is fresh and has seen a rise.
 fn verdict(view: &View, overdue: bool) -> Line<'static> {
     let theme = view.theme;
     let snapshot = &view.snapshot;
-    let count = |severity| {
-        snapshot.findings.iter().filter(|finding| finding.mute.is_none() && finding.severity == severity).count()
-    };
-    let critical = count(Severity::Critical);
-    let warnings = count(Severity::Warning);
-    let unexcused = snapshot.incidents.iter().filter(|incident| incident.excuse.is_none()).count();
+    let Verdict { standing, open, unexcused, .. } = *view.verdict;
     let (tone, words) = match snapshot.phase {
         Phase::HostOnly => (Tone::Accent, "THIS HOST".to_owned()),
-        _ if critical > 0 => (Tone::Critical, format!("{} CRITICAL", critical.separate_with_commas())),
-        _ if warnings > 0 => (Tone::Warning, units::plural(warnings, "warning").to_uppercase()),
+        _ if open.critical > 0 => (Tone::Critical, format!("{} CRITICAL", open.critical.separate_with_commas())),
+        _ if open.warning > 0 => (Tone::Warning, units::plural(open.warning, "warning").to_uppercase()),
         Phase::Discovering => (Tone::Accent, "DISCOVERING".to_owned()),
         _ if overdue => (Tone::Warning, "STALE".to_owned()),
-        _ if snapshot.sweep_count == 1 && snapshot.viewpoint == Viewpoint::Past => {
-            (Tone::Accent, "ONE SWEEP".to_owned())
-        }
+        _ if snapshot.sweep_count == 1 && snapshot.viewpoint == Viewpoint::Past => badge(Standing::FirstLook),
         _ if snapshot.sweep_count < 2 => (Tone::Accent, "NO VERDICT YET".to_owned()),
-        _ if view.coverage.read == 0 => (Tone::Warning, "NOTHING READ".to_owned()),
-        _ if !view.coverage.gaps.is_empty() => (Tone::Warning, "PARTLY READ".to_owned()),
-        _ if view.coverage.is_all_clear(snapshot) => (Tone::Good, "ALL CLEAR".to_owned()),
-        _ if snapshot.findings.iter().any(|finding| finding.mute.is_some()) => (Tone::Accent, "NOTHING NEW".to_owned()),
-        _ if unexcused > 0 => (Tone::Accent, "QUIET NOW".to_owned()),
-        _ => (Tone::Good, "NO WARNINGS".to_owned()),
+        _ => badge(standing),
     };
     let mut line = Line::from(theme.badge(tone, &words));
-    if critical > 0 && warnings > 0 {
-        line.push_span(theme.span(Tone::Warning, format!(" {}", units::plural(warnings, "warning"))));
-    } else if critical + warnings == 0 && unexcused > 0 {
+    let is_calm = open.critical + open.warning == 0;
+    if open.critical > 0 && open.warning > 0 {
+        line.push_span(theme.span(Tone::Warning, format!(" {}", units::plural(open.warning, "warning"))));
+    } else if is_calm && unexcused > 0 {
         line.push_span(theme.span(Tone::Warning, format!(" {} earlier", unexcused.separate_with_commas())));
-    } else if critical + warnings == 0 && count(Severity::Info) > 0 {
-        line.push_span(theme.span(Tone::Faint, format!(" {}", units::plural(count(Severity::Info), "note"))));
+    } else if is_calm && open.info > 0 {
+        line.push_span(theme.span(Tone::Faint, format!(" {}", units::plural(open.info, "note"))));
     }
     line
+}
+
+fn badge(standing: Standing) -> (Tone, String) {
+    let (tone, words) = match standing {
+        Standing::Clear => (Tone::Good, "ALL CLEAR"),
+        Standing::FirstLook => (Tone::Accent, "ONE SWEEP"),
+        Standing::Noted => (Tone::Good, "NO WARNINGS"),
+        Standing::Quiet => (Tone::Accent, "QUIET NOW"),
+        Standing::Muted => (Tone::Accent, "NOTHING NEW"),
+        Standing::PartlyRead => (Tone::Warning, "PARTLY READ"),
+        Standing::NothingRead => (Tone::Warning, "NOTHING READ"),
+        Standing::Faulty => (Tone::Critical, "FAULTY"),
+    };
+    (tone, words.to_owned())
 }
 
 /// How readily a part of the context is left out.
@@ -172,7 +178,7 @@ fn context(view: &View, age: Option<Duration>) -> Vec<(Detail, Span<'static>)> {
         parts.push((Detail::Essential, theme.span(Tone::Warning, format!("{} unanswered", sweep.unanswered))));
     }
     if let Some(age) = age {
-        let read = if view.coverage.gaps.is_empty() && view.coverage.read > 0 { "all read" } else { "read" };
+        let read = if view.verdict.gaps.is_empty() { "all read" } else { "read" };
         let ago =
             if age.as_secs() == 0 { "0s".to_owned() } else { units::duration(Duration::from_secs(age.as_secs())) };
         let tone = if is_overdue(view, age) { Tone::Critical } else { Tone::Plain };
@@ -242,7 +248,7 @@ fn modes(view: &View) -> Vec<Span<'static>> {
     if !origin.other_subnets.is_empty() {
         note(format!("on other subnets: {}", text::fit(theme, &origin.other_subnet_ports(), 30)));
     }
-    let muted = snapshot.findings.iter().filter(|finding| finding.mute.is_some()).count();
+    let muted = view.verdict.open.muted;
     if muted > 0 {
         note(format!("{muted} muted"));
     }

@@ -32,7 +32,7 @@ use crate::{
         Counts, Direction, End, EventKind, Moment, NodeIndex, Phase, PortIndex, Severity, SweepSummary,
         scope::ScopeCache,
     },
-    health::{Finding, Snapshot, coverage::Coverage},
+    health::{Finding, Snapshot, verdict::Verdict},
     report::ticket::Ticket,
     units,
     wire::{Counter, CounterSet},
@@ -52,7 +52,7 @@ pub struct View {
     pub catalog: Arc<Catalog>,
     pub filter: Arc<Filter>,
     pub recent: Arc<Recent>,
-    pub coverage: Arc<Coverage>,
+    pub verdict: Arc<Verdict>,
     /// One for each sweep of the history.
     pub sweep_totals: Arc<[SweepTotals]>,
     /// The current pane; `None` only while the view is being made.
@@ -123,7 +123,7 @@ impl View {
             catalog: Arc::default(),
             filter: Arc::default(),
             recent: Arc::default(),
-            coverage: Arc::default(),
+            verdict: Arc::new(Verdict::of_present(&Snapshot::default())),
             sweep_totals: Arc::default(),
             page: None,
             page_snapshot: Arc::default(),
@@ -188,7 +188,7 @@ impl View {
         if self.stamp != stamp {
             let (rises, span) = snapshot.history.recent_rises(RECENT);
             self.recent = Arc::new(Recent { rises, span });
-            self.coverage = Arc::new(Coverage::of(&snapshot));
+            self.verdict = Arc::new(Verdict::of_present(&snapshot));
             self.trouble = Arc::new(trouble(&snapshot));
             self.sweep_totals = totals::of_history(self, &self.sweep_totals).into();
             self.stamp = stamp;

@@ -2,10 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use strum::VariantArray;
+
 use super::{Device, Family, Samples, Scrape, Source, label_guid};
 use crate::{
     fabric::{End, Phase, ReadStatus, Severity, Subscription, SweepSummary, Topology, label},
-    health::{Finding, FindingKind, Snapshot},
+    health::{
+        Finding, FindingKind, Snapshot,
+        verdict::{Standing, Verdict},
+    },
     wire::{
         CounterSet,
         trap::{TRAPS, TrapNumber},
@@ -34,6 +39,7 @@ pub(super) fn families() -> Vec<Family> {
             Some(snapshot.managers.subscription == Subscription::Active)
         }),
         Family::once("fabrictop_traps_total", "Notices received, by trap number.", traps),
+        Family::once("fabrictop_verdict", "1 for the standing that the fabric has now, and 0 for the others.", verdict),
         Family::once("fabrictop_findings", "Open findings that are not muted.", finding_counts),
         Family {
             name: "fabrictop_finding_info".into(),
@@ -103,6 +109,13 @@ fn traps(scrape: &Scrape, out: &mut Samples) {
         let number = trap.map_or_else(|| "vendor".to_owned(), |trap| trap.to_string());
         let name = trap.map_or("Vendor notice", TrapNumber::name);
         out.add(&[("name", &name), ("trap", &number)], counts.get(&trap).unwrap_or(&0));
+    }
+}
+
+fn verdict(Scrape { snapshot, .. }: &Scrape, out: &mut Samples) {
+    let now = Verdict::of_present(snapshot).standing;
+    for &standing in Standing::VARIANTS {
+        out.add(&[("standing", &standing.name())], u8::from(standing == now));
     }
 }
 

@@ -35,10 +35,23 @@ pub struct Document<Nodes> {
     pub findings: Vec<Finding>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub findings_between: Vec<Finding>,
+    #[serde(default)]
+    pub incidents: Vec<Incident>,
+    /// Version 0.1 wrote none.
+    pub verdict: Option<StoredVerdict>,
     pub recent: Option<Recent>,
     /// Written only: the plan itself is not in the document.
     #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
     pub plan: Option<Plan>,
+}
+
+/// For scripts. On reading, the verdict is made anew from the rest of the document.
+#[derive(Serialize, Deserialize)]
+pub struct StoredVerdict {
+    pub standing: String,
+    /// The kinds of what could not be seen.
+    #[serde(default)]
+    pub gaps: Vec<String>,
 }
 
 /// How many cables of the plan are in each state.
@@ -287,7 +300,7 @@ pub struct Incidents<'a> {
     pub gaps: &'a [String],
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Incident {
     #[serde(flatten)]
     pub finding: Finding,

@@ -17,7 +17,7 @@ use crate::{
         hosts::{HostRule, Hosts},
         location::RackPosition,
     },
-    health::{Finding, Mute, Snapshot, Viewpoint},
+    health::{Finding, Incident, Mute, Snapshot, Viewpoint},
     wire::{
         Counter, Guid, Lid, PhysicalState, PortNumber, PortState,
         counter::OCTETS_PER_WORD,
@@ -80,6 +80,7 @@ pub fn parse(text: &str) -> Result<Snapshot, DocumentError> {
         viewpoint: Viewpoint::Past,
         findings: Arc::new(document.findings.into_iter().map(finding).collect()),
         findings_between: Arc::new(document.findings_between.into_iter().map(finding).collect()),
+        incidents: Arc::new(document.incidents.into_iter().map(incident).collect()),
         ..Snapshot::default()
     };
     for node in &document.nodes.0 {
@@ -93,7 +94,11 @@ pub fn parse(text: &str) -> Result<Snapshot, DocumentError> {
     add_history(&mut snapshot, document.recent);
     snapshot.hosts = Arc::new(Hosts::new(&snapshot.topology, &HostRule::default()));
     Ok(match monitor.scope.and_then(|hostlist| hostlist.parse().ok()) {
-        Some(hostlist) => Snapshot { findings: snapshot.findings.clone(), ..snapshot.scoped(&hostlist) },
+        Some(hostlist) => Snapshot {
+            findings: snapshot.findings.clone(),
+            incidents: snapshot.incidents.clone(),
+            ..snapshot.scoped(&hostlist)
+        },
         None => snapshot,
     })
 }
@@ -274,6 +279,10 @@ fn managers(stored: Vec<layout::Manager>) -> Managers {
         }
     }
     managers
+}
+
+fn incident(stored: layout::Incident) -> Incident {
+    Incident { finding: finding(stored.finding), closed: stored.closed.map(|closed| closed.0), excuse: stored.excuse }
 }
 
 fn finding(stored: layout::Finding) -> Finding {

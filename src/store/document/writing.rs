@@ -16,7 +16,7 @@ use crate::{
     fabric::{
         Location, Manager, NodeIndex, Phase, PortId, PortIndex, ReadStatus, Reading, SweepSummary, plan::LeftOut,
     },
-    health::{Finding, Incident, Snapshot, plan::Tally},
+    health::{Finding, Incident, Snapshot, plan::Tally, verdict::Verdict},
     wire::{
         Counter,
         counter::OCTETS_PER_WORD,
@@ -40,6 +40,8 @@ pub fn write(out: &mut dyn Write, snapshot: &Snapshot, sweeps: &[SweepSummary]) 
         nodes: Nodes(snapshot),
         findings: snapshot.findings.iter().map(finding).collect(),
         findings_between: snapshot.findings_between.iter().map(finding).collect(),
+        incidents: snapshot.incidents.iter().map(incident).collect(),
+        verdict: Some(verdict(snapshot)),
         recent: recent(snapshot),
         plan: plan(snapshot),
     };
@@ -89,6 +91,11 @@ impl Serialize for Nodes<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(self.0.nodes().map(|(index, _)| node(self.0, index)))
     }
+}
+
+fn verdict(snapshot: &Snapshot) -> layout::StoredVerdict {
+    let Verdict { standing, gaps, .. } = Verdict::of_present(snapshot);
+    layout::StoredVerdict { standing: standing.name().into(), gaps: gaps.iter().map(|gap| gap.name().into()).collect() }
 }
 
 fn plan(snapshot: &Snapshot) -> Option<layout::Plan> {

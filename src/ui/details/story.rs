@@ -7,7 +7,7 @@ use crate::{
     fabric::{End, EventKind, FeedEntry, PortIndex, Severity, Via, location::node_name},
     health::{
         Finding, FindingKind, Incident,
-        verification::{Verdict, Verification},
+        verification::{LinkResult, Verification},
     },
     ui::{
         page::Target,
@@ -223,11 +223,11 @@ pub fn verification_of<'a>(view: &'a View, target: &Target) -> Option<&'a Verifi
     (verification.port == port || verification.peer == Some(port)).then_some(verification)
 }
 
-pub fn verdict_tone(verdict: Verdict) -> Tone {
+pub fn verdict_tone(verdict: LinkResult) -> Tone {
     match verdict {
-        Verdict::Pass => Tone::Good,
-        Verdict::Fail => Tone::Critical,
-        Verdict::Inconclusive => Tone::Warning,
+        LinkResult::Pass => Tone::Good,
+        LinkResult::Fail => Tone::Critical,
+        LinkResult::Inconclusive => Tone::Warning,
     }
 }
 

@@ -197,7 +197,7 @@ impl Overview {
         };
         canvas.line(text::ruled(theme, vec![theme.span(Tone::Strong, title)], &more, canvas.width()));
         if rows.is_empty() {
-            let is_known = !view.recent.span.is_zero() && view.coverage.read > 0;
+            let is_known = !view.recent.span.is_zero() && view.verdict.read.ports > 0;
             canvas.paragraph(Tone::Faint, if is_known { "None." } else { "Not known yet." });
         }
         canvas.keep_margin(1);

@@ -3,7 +3,11 @@
 use ratatui::text::{Line, Span};
 
 use crate::{
-    health::Finding,
+    health::{
+        Finding,
+        verdict::{Note, Standing},
+    },
+    report,
     ui::{
         cells,
         details::story,
@@ -111,18 +115,18 @@ fn summary(view: &View, finding: &Finding) -> String {
 /// In place of an empty list. It never claims health for what was not read.
 pub fn why_none(view: &View, width: usize) -> Vec<Line<'static>> {
     let snapshot = &view.snapshot;
-    let coverage = &view.coverage;
+    let verdict = &view.verdict;
     let (tone, words) = if !view.filter.is_empty() {
         (Tone::Faint, "No finding fits the filter.".to_owned())
-    } else if snapshot.sweep_count < 2 || coverage.read == 0 {
+    } else if snapshot.sweep_count < 2 || verdict.read.ports == 0 {
         (Tone::Plain, cells::why_no_counters(view))
-    } else if coverage.is_all_clear(snapshot) {
-        let ports = units::plural(coverage.read, "port");
-        let switches = units::plural(coverage.switches, "switch");
-        let adapters = units::plural(coverage.adapters, "adapter");
+    } else if verdict.standing == Standing::Clear {
+        let ports = units::plural(verdict.read.ports, "port");
+        let switches = units::plural(verdict.read.switches, "switch");
+        let adapters = units::plural(verdict.read.adapters, "adapter");
         (Tone::Good, format!("Nothing is wrong on the {ports} of {switches} and {adapters}."))
     } else {
-        (Tone::Plain, coverage.conclusion(snapshot))
+        (Tone::Plain, report::verdict::conclusion(snapshot, verdict))
     };
     text::paragraph(view.theme, tone, " ", &words, width)
 }
@@ -135,12 +139,15 @@ pub fn caveats(view: &View, width: usize) -> Vec<Line<'static>> {
     }
     let is_brief = !view.snapshot.findings.is_empty() && width < WIDE;
     let mut lines = Vec::new();
-    for gap in &view.coverage.gaps {
-        let words = if is_brief { gap.what.clone() } else { gap.to_string() };
+    for gap in report::verdict::gaps(&view.snapshot, &view.verdict) {
+        let words = if is_brief { gap.what } else { gap.to_string() };
         lines.extend(text::paragraph(theme, Tone::Plain, theme.span(Tone::Warning, " Not seen: "), &words, width));
     }
     if !is_brief {
-        lines.extend(view.coverage.notes.iter().flat_map(|note| text::paragraph(theme, Tone::Faint, " ", note, width)));
+        // The first line already says when there has been only one sweep.
+        for note in view.verdict.notes.iter().filter(|&note| *note != Note::ReadOnce) {
+            lines.extend(text::paragraph(theme, Tone::Faint, " ", &report::verdict::note(&view.snapshot, note), width));
+        }
     }
     lines
 }

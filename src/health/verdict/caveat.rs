@@ -1,0 +1,96 @@
+//! What a verdict must admit. The sentences are in `report::verdict`. No list of ports here is empty.
+
+use crate::{
+    fabric::{NodeIndex, PortIndex, Text, plan::Row, route::Route},
+    wire::Counter,
+};
+
+/// Something that could not be seen, and so keeps a part from passing. Documents store a gap by its name.
+#[derive(Clone, Debug, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Gap {
+    OwnLinkDown,
+    /// The part has no port that is present, as when its switches are all lost.
+    NothingToRead,
+    Unanswered(Vec<PortIndex>),
+    Unrouted(Vec<PortIndex>),
+    Unpolled(Vec<PortIndex>),
+    /// What is behind these ports could not be discovered.
+    Unexplored(Vec<PortIndex>),
+    /// These ports are known from their far ends, and did not say whether they are up.
+    StateUnknown(Vec<PortIndex>),
+    /// These names of the scope fit nothing on the fabric.
+    UnmatchedNames(Vec<Text>),
+    PlanRowsLeftOut {
+        rows: usize,
+        first: Row,
+    },
+    PlanCablesUnchecked {
+        cables: usize,
+        first: Row,
+    },
+    /// A document does not hold its plan, only that the plan had a gap.
+    PlanUncheckedWhenSaved,
+    NoActivePort,
+    /// Neither end of the links on these ports gave its counters.
+    BothEndsUnread(Vec<PortIndex>),
+    /// The route could not be followed to its end.
+    RouteUnseen(Route),
+    /// An end of the link on this port gave no counters.
+    LinkUnread(PortIndex),
+    /// So many watched links neither passed nor failed.
+    Inconclusive(usize),
+    NoModule,
+    /// Of the `wanted` ports of a node, these gave no counters.
+    NodeUnread {
+        node: NodeIndex,
+        ports: Vec<PortIndex>,
+        wanted: usize,
+    },
+    NoManager,
+}
+
+impl Gap {
+    pub fn name(&self) -> &'static str {
+        self.into()
+    }
+
+    /// Whether the gap of this name can be found only with the cabling plan at hand.
+    pub fn needs_plan(name: &str) -> bool {
+        name.starts_with("plan-")
+    }
+}
+
+/// Something that was seen and not judged, or that limits what could be judged. It changes no exit status.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Note {
+    /// One sweep, with no earlier look and no baseline.
+    ReadOnce,
+    /// The first check of this host's own links.
+    NoEarlierRun,
+    /// One sweep of a path.
+    NoLoad,
+    /// With the reason.
+    BaselineCountersLeftOut(Text),
+    /// The baseline has no counters for these ports.
+    BaselinePartial(Vec<PortIndex>),
+    /// Errors rose on so many ports that no finding or incident names. The rest describes the largest rise.
+    UnjudgedRises {
+        ports: usize,
+        counter: Counter,
+        count: u64,
+        at: PortIndex,
+    },
+    AbsurdValues(Vec<PortIndex>),
+    WaitStuck(Vec<PortIndex>),
+    /// Of the links between the scope's hosts, which change no status.
+    Between {
+        findings: usize,
+        read: usize,
+        ports: usize,
+    },
+    /// These ports of one host have no namesake on the other.
+    Unpaired(Vec<PortIndex>),
+    SeveralLids,
+    StaticRoutes,
+}

@@ -1,0 +1,196 @@
+//! What was seen of the whole fabric, or of the snapshot's scope.
+
+use rustc_hash::FxHashSet;
+
+use super::{
+    caveat::{Gap, Note},
+    sighting::{PortsRead, Sighting},
+};
+use crate::{
+    fabric::{End, Phase, PortIndex, ReadStatus},
+    health::{FindingKind, Snapshot, plan::CableState},
+    wire::{Counter, CounterSet, PortState},
+};
+
+pub fn look(snapshot: &Snapshot) -> Sighting<'_> {
+    let ports = SortedPorts::of(snapshot);
+    let has_silent_ports = !(ports.unanswered.is_empty() && ports.unrouted.is_empty() && ports.unpolled.is_empty());
+    let has_earlier_counters = snapshot.baseline.as_ref().is_some_and(|baseline| baseline.counters.is_some());
+    let mut seen = Sighting {
+        findings: &snapshot.findings,
+        findings_nearby: &snapshot.findings_between,
+        incidents: &snapshot.incidents,
+        is_blind: ports.read.is_empty() && has_silent_ports,
+        is_cut_off: snapshot.phase == Phase::LocalPortDown,
+        is_first_look: snapshot.sweep_count == 1 && snapshot.earlier.is_none() && !has_earlier_counters,
+        read: PortsRead::of(&snapshot.topology, &ports.read),
+        ..Sighting::default()
+    };
+    if seen.is_cut_off {
+        seen.gaps.push(Gap::OwnLinkDown);
+    } else {
+        seen.add_gap(Gap::Unanswered, ports.unanswered);
+        seen.add_gap(Gap::Unrouted, ports.unrouted);
+        seen.add_gap(Gap::Unpolled, ports.unpolled);
+        seen.add_gap(Gap::Unexplored, ports.unexplored);
+        seen.add_gap(Gap::StateUnknown, ports.of_unknown_state);
+        add_unmatched_names(&mut seen, snapshot);
+    }
+    add_plan_gaps(&mut seen, snapshot);
+
+    if seen.is_first_look {
+        seen.notes.push(Note::ReadOnce);
+    }
+    note_baseline(&mut seen, snapshot, &ports.read);
+    note_readings(&mut seen, snapshot, &ports.read);
+    note_links_between(&mut seen, snapshot);
+    seen
+}
+
+/// Whether the latest attempt read the port's error counters.
+pub fn is_read(snapshot: &Snapshot, port: PortIndex) -> bool {
+    snapshot.readings[port].current(Counter::SymbolErrorCounter).is_some()
+}
+
+/// The ports of the nodes that are present, by how their discovery and their reading went.
+#[derive(Default)]
+struct SortedPorts {
+    read: Vec<PortIndex>,
+    unanswered: Vec<PortIndex>,
+    unrouted: Vec<PortIndex>,
+    unpolled: Vec<PortIndex>,
+    unexplored: Vec<PortIndex>,
+    of_unknown_state: Vec<PortIndex>,
+}
+
+impl SortedPorts {
+    fn of(snapshot: &Snapshot) -> Self {
+        let topology = &snapshot.topology;
+        let mut ports = Self::default();
+        // A name that matches nothing may be behind any link that leads to something silent.
+        let lacks_a_name = snapshot.scope.as_ref().is_some_and(|scope| !scope.unmatched().is_empty());
+        for (index, port) in topology.ports() {
+            let node = &topology[port.node];
+            if node.lost.is_some() {
+                continue;
+            }
+            let in_scope = snapshot.in_scope(index);
+            if port.is_unseen() && (in_scope || lacks_a_name) {
+                ports.unexplored.push(index);
+            } else if port.state == PortState::Unknown && in_scope {
+                ports.of_unknown_state.push(index);
+            }
+            if !in_scope {
+                continue;
+            }
+            match snapshot.readings[index].status {
+                _ if is_read(snapshot, index) => ports.read.push(index),
+                ReadStatus::Unanswered if node.is_switch() => ports.unanswered.push(index),
+                _ if !port.is_up() => {}
+                // A SHARP node is inside its switch, and need not answer.
+                ReadStatus::Skipped if node.is_aggregation_node() => {}
+                ReadStatus::Skipped => ports.unpolled.push(index),
+                ReadStatus::Unrouted => ports.unrouted.push(index),
+                ReadStatus::Ok | ReadStatus::Unanswered => ports.unanswered.push(index),
+            }
+        }
+        ports
+    }
+}
+
+pub fn add_unmatched_names(seen: &mut Sighting, snapshot: &Snapshot) {
+    if let Some(scope) = &snapshot.scope
+        && !scope.unmatched().is_empty()
+    {
+        seen.gaps.push(Gap::UnmatchedNames(scope.unmatched().to_vec()));
+    }
+}
+
+fn add_plan_gaps(seen: &mut Sighting, snapshot: &Snapshot) {
+    let Some(plan) = &snapshot.plan else {
+        return;
+    };
+    if let Some(first) = plan.left_out.first() {
+        seen.gaps.push(Gap::PlanRowsLeftOut { rows: plan.left_out.len(), first: first.row.clone() });
+    }
+    let unchecked: Vec<_> =
+        plan.in_scope(snapshot.scope.as_deref()).filter(|cable| cable.state == CableState::Unchecked).collect();
+    if let Some(first) = unchecked.first() {
+        seen.gaps.push(Gap::PlanCablesUnchecked { cables: unchecked.len(), first: plan.row(first).row.clone() });
+    }
+}
+
+fn note_baseline(seen: &mut Sighting, snapshot: &Snapshot, read: &[PortIndex]) {
+    let Some(baseline) = &snapshot.baseline else { return };
+    if let Some(why) = &baseline.counters_left_out {
+        seen.notes.push(Note::BaselineCountersLeftOut(why.clone()));
+    } else if baseline.counters.is_some() {
+        let lacking = read.iter().copied().filter(|&port| !baseline.has_counters_of(snapshot.topology.id(port)));
+        seen.add_note(Note::BaselinePartial, lacking.collect());
+    }
+}
+
+/// Notes what the `read` ports hold that no rule has judged, or can judge.
+pub fn note_readings(seen: &mut Sighting, snapshot: &Snapshot, read: &[PortIndex]) {
+    note_unjudged_rises(seen, snapshot, read);
+    let (mut absurd, mut stuck) = (Vec::new(), Vec::new());
+    for &port in read {
+        let reading = &snapshot.readings[port];
+        if !reading.implausible.is_empty() {
+            absurd.push(port);
+        }
+        if snapshot.topology[port].is_up() && reading.saturated.contains(Counter::PortXmitWait) {
+            stuck.push(port);
+        }
+    }
+    seen.add_note(Note::AbsurdValues, absurd);
+    seen.add_note(Note::WaitStuck, stuck);
+}
+
+/// Notes the errors that rose in this run, or since the baseline, on ports that no finding or incident names.
+fn note_unjudged_rises(seen: &mut Sighting, snapshot: &Snapshot, read: &[PortIndex]) {
+    let named = named_ends(snapshot);
+    let is_named = |port| {
+        let id = snapshot.topology.id(port);
+        named.contains(&id.into()) || named.contains(&End { guid: id.guid, port: None })
+    };
+    let mut largest_rises = Vec::new();
+    for &port in read {
+        let risen = &snapshot.readings[port].risen;
+        if !risen.has_rare() || snapshot.topology.link_ends(port).any(is_named) {
+            continue;
+        }
+        let counters = CounterSet::ERRORS - CounterSet::ROUTINE;
+        if let Some((count, counter)) = counters.iter().map(|counter| (risen.get(counter), counter)).max()
+            && count > 0
+        {
+            largest_rises.push((count, counter, port));
+        }
+    }
+    if let Some(&(count, counter, at)) = largest_rises.iter().max() {
+        seen.notes.push(Note::UnjudgedRises { ports: largest_rises.len(), counter, count, at });
+    }
+}
+
+fn named_ends(snapshot: &Snapshot) -> FxHashSet<End> {
+    let mut named = FxHashSet::default();
+    for finding in snapshot.findings.iter().chain(snapshot.incidents.iter().map(|incident| &incident.finding)) {
+        // A finding about a whole node covers the node's links only if the node went down.
+        let went_down = matches!(finding.kind, FindingKind::NodeLost | FindingKind::Flapping);
+        named.extend(finding.ends.iter().filter(|end| went_down || end.port.is_some()));
+        if went_down {
+            named.extend(finding.affected.iter().map(|&guid| End { guid, port: None }));
+        }
+    }
+    named
+}
+
+/// The links between the scope's hosts change no status, so those that were not read are no gap.
+fn note_links_between(seen: &mut Sighting, snapshot: &Snapshot) {
+    let Some(scope) = &snapshot.scope else { return };
+    let up: Vec<_> = scope.between().ports().iter().copied().filter(|&port| snapshot.topology[port].is_up()).collect();
+    if !up.is_empty() {
+        let read = up.iter().filter(|&&port| is_read(snapshot, port)).count();
+        seen.notes.push(Note::Between { findings: snapshot.findings_between.len(), read, ports: up.len() });
+    }
+}

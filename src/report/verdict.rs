@@ -1,0 +1,181 @@
+//! A verdict in words: one sentence for each kind of gap and note, and the conclusion.
+
+use std::fmt;
+
+use crate::{
+    fabric::{Conflict, Link, PortIndex, ReadStatus, hostlist},
+    health::{
+        Snapshot,
+        verdict::{Gap, Note, Verdict},
+    },
+    units::plural,
+};
+
+/// What was not seen, and what to do about that. Neither has a capital or a full stop.
+pub struct GapWords {
+    pub what: String,
+    pub remedy: Option<&'static str>,
+}
+
+impl fmt::Display for GapWords {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.remedy {
+            Some(remedy) => write!(f, "{}; {remedy}", self.what),
+            None => f.write_str(&self.what),
+        }
+    }
+}
+
+/// `snapshot` is the one that the verdict was made from.
+pub fn gaps(snapshot: &Snapshot, verdict: &Verdict) -> Vec<GapWords> {
+    verdict.gaps.iter().map(|it| gap(snapshot, it)).collect()
+}
+
+/// `snapshot` is the one that the verdict was made from.
+pub fn notes(snapshot: &Snapshot, verdict: &Verdict) -> Vec<String> {
+    verdict.notes.iter().map(|it| note(snapshot, it)).collect()
+}
+
+pub fn gap(snapshot: &Snapshot, gap: &Gap) -> GapWords {
+    let topology = &snapshot.topology;
+    let of_ports = |ports: &[PortIndex], what: &str| {
+        format!("{} {what} ({})", plural(ports.len(), "port"), example(snapshot, ports))
+    };
+    let (what, remedy) = match gap {
+        Gap::OwnLinkDown => {
+            (format!("the link of {} is down", snapshot.origin.device), Some("check its cable, or use -C and -P"))
+        }
+        Gap::NothingToRead => {
+            ("no port that was asked for is within reach".into(), Some("check those nodes and their switches"))
+        }
+        Gap::Unanswered(ports) => {
+            (of_ports(ports, "gave no counters"), Some("check those nodes, or allow more time with -t"))
+        }
+        Gap::Unrouted(ports) => (of_ports(ports, "had no LID or no route"), Some("check the subnet manager")),
+        Gap::Unpolled(ports) => {
+            (of_ports(ports, "went unpolled"), Some("leave out --switches-only, or check again if a link just came up"))
+        }
+        Gap::Unexplored(ports) => {
+            let has_twins = snapshot.conflicts.iter().any(|conflict| matches!(conflict, Conflict::Guid { .. }));
+            let remedy =
+                if has_twins { "see the duplicate GUID" } else { "check the far end, and give -y if it has an M_Key" };
+            (of_ports(ports, "led to something that could not be discovered"), Some(remedy))
+        }
+        Gap::StateUnknown(ports) => {
+            (of_ports(ports, "gave no link state"), Some("check those nodes, and give -y if they have an M_Key"))
+        }
+        Gap::UnmatchedNames(names) => (
+            format!("not on the fabric: {}", hostlist::fold(names.iter().map(|name| name.as_str()))),
+            Some("check the names, and whether those hosts are up"),
+        ),
+        Gap::PlanRowsLeftOut { rows, first } => {
+            (format!("{} of the plan left out, from {first}", plural(*rows, "row")), Some("correct the plan"))
+        }
+        Gap::PlanCablesUnchecked { cables, first } => (
+            format!("{} led to something silent or nameless, as at {first}", plural(*cables, "planned cable")),
+            Some("start rdma-ndd on those hosts, or give a --node-name-map"),
+        ),
+        Gap::PlanUncheckedWhenSaved => {
+            ("a part of the cabling plan could not be checked when this was saved".into(), Some("give that --plan"))
+        }
+        Gap::NoActivePort => ("no port of this host is active".into(), Some("check its cables and the SM")),
+        Gap::BothEndsUnread(ports) => {
+            (of_ports(ports, "gave no counters at either end"), Some("run fabrictop doctor on this host"))
+        }
+        Gap::RouteUnseen(route) => (route.reason(topology).unwrap_or_default(), None),
+        Gap::LinkUnread(port) => (format!("the counters of {} were not read", Link::of(topology, *port)), None),
+        Gap::Inconclusive(_) => ("not every link could be judged".into(), Some("the table says why")),
+        Gap::NoModule => (
+            "no device gave a module or a bit error rate".into(),
+            Some("`fabrictop doctor` shows what each model answers"),
+        ),
+        Gap::NodeUnread { node, ports, wanted } => {
+            let is_unrouted = ports.first().is_some_and(|&port| snapshot.readings[port].status == ReadStatus::Unrouted);
+            let cause = if is_unrouted { "has no LID or no route" } else { "did not answer" };
+            let numbers: Vec<_> = ports.iter().map(|&port| topology[port].number.to_string()).collect();
+            let which =
+                if ports.len() == *wanted { plural(*wanted, "port") } else { format!("port {}", numbers.join(", ")) };
+            (format!("{} {} {cause}: {which} not checked", topology[*node].guid, topology.whereabouts(*node)), None)
+        }
+        Gap::NoManager => {
+            ("no subnet manager answers, so LIDs and routes may be missing or stale".into(), Some("check OpenSM"))
+        }
+    };
+    GapWords { what, remedy }
+}
+
+pub fn note(snapshot: &Snapshot, note: &Note) -> String {
+    let topology = &snapshot.topology;
+    let some = |ports: &[PortIndex]| format!("{} ({})", plural(ports.len(), "port"), example(snapshot, ports));
+    match note {
+        Note::ReadOnce => "The counters were read once, with no earlier look, so no rise could be seen.".into(),
+        Note::NoEarlierRun => "There is no earlier run to compare with, so no rise of errors could be seen.".into(),
+        Note::NoLoad => "The counters have been read once, so no load or rise could be seen.".into(),
+        Note::BaselineCountersLeftOut(why) => {
+            format!("The baseline's counters were left out, since {why}: earlier errors are not seen.")
+        }
+        Note::BaselinePartial(ports) => format!(
+            "The baseline is partial: it has no counters for {}, so earlier errors and losses there are not seen.",
+            some(ports)
+        ),
+        Note::UnjudgedRises { ports, counter, count, at } => format!(
+            "Errors rose on {} with no finding, as within limits or not that link's fault; most: {counter} +{count} at {}.",
+            plural(*ports, "port"),
+            topology.port_title(*at)
+        ),
+        Note::AbsurdValues(ports) => format!("An absurd 64-bit value was left out on {}.", some(ports)),
+        Note::WaitStuck(ports) => {
+            format!("PortXmitWait is stuck at its maximum on {}, so congestion there is not seen.", some(ports))
+        }
+        Note::Between { findings, read, ports } => format!(
+            "Between these hosts, and not in the status: {}; read {read} of {ports} more ports.",
+            plural(*findings, "finding")
+        ),
+        Note::Unpaired(ports) => {
+            let titles: Vec<_> = ports.iter().map(|&port| topology.port_title(port)).collect();
+            format!("Not traced, for want of a namesake on the other host: {}.", titles.join(", "))
+        }
+        Note::SeveralLids => "These ports have several LIDs, each with its own route. The first LID's is shown.".into(),
+        Note::StaticRoutes => {
+            "These are the static routes. With adaptive routing, traffic between switches may take any other shortest path."
+                .into()
+        }
+    }
+}
+
+/// The verdict on the fabric, a scope or a host's own links as one sentence.
+pub fn conclusion(snapshot: &Snapshot, verdict: &Verdict) -> String {
+    let open = verdict.open;
+    let mut counts = Vec::new();
+    for (count, name) in
+        [(open.critical, "critical"), (open.warning, "warning"), (open.info, "info"), (open.muted, "muted")]
+    {
+        if count > 0 {
+            counts.push(format!("{count} {name}"));
+        }
+    }
+    let counts = counts.join(", ");
+    let extent = if !verdict.gaps.is_empty() {
+        " in the part that was read"
+    } else if !snapshot.findings_between.is_empty() {
+        " on these hosts' own links"
+    } else {
+        ""
+    };
+    let incidents = plural(verdict.incidents, "incident");
+    match (counts.is_empty(), verdict.incidents) {
+        (true, 0) => format!("No findings{extent}."),
+        (true, _) => format!("Nothing is open now{extent}, after {incidents}."),
+        (false, 0) => format!("Findings: {counts}."),
+        (false, _) => format!("Findings: {counts}. Earlier: {incidents}."),
+    }
+}
+
+/// `leaf3/7`, or `such as leaf3/7` if there are more.
+fn example(snapshot: &Snapshot, ports: &[PortIndex]) -> String {
+    match ports {
+        [] => String::new(),
+        [only] => snapshot.topology.port_title(*only),
+        [first, ..] => format!("such as {}", snapshot.topology.port_title(*first)),
+    }
+}
