@@ -2,7 +2,6 @@
 //! chosen.
 
 pub mod adapters;
-mod baseline;
 mod chunked;
 mod event;
 mod feed;
@@ -11,6 +10,7 @@ pub mod hostlist;
 pub mod hosts;
 pub mod label;
 pub mod location;
+mod look;
 mod lookup;
 mod lost;
 mod manager;
@@ -29,12 +29,12 @@ mod time;
 mod topology;
 pub mod waiting;
 
-pub use baseline::Baseline;
 use chunked::Chunked;
 pub use event::{ClearCause, Event, EventKind, FindingId, Severity, Subject, TrapEvent, Via};
 pub use feed::{Feed, FeedEntry};
 pub use history::{History, Load, Rise, SweepRecord};
 pub use location::{Link, Location};
+pub use look::{Look, Look as Baseline, LookSource};
 pub use lookup::{LookupError, NameIndex};
 pub use manager::{Manager, Managers, Subscription};
 pub use node::{End, Node, NodeIndex, Port, PortId, PortIndex};

@@ -1,13 +1,12 @@
 //! Telling whether something that was stored is of the subnet in front of us.
 
 use rustc_hash::FxHashSet;
-use serde::{Deserialize, Serialize};
 
 use super::Observation;
 use crate::{units, wire::Guid};
 
 /// Switches tell subnets apart, since hosts move between them. The other nodes serve where there is no switch.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct SubnetId {
     pub simulated: bool,
     pub switches: Vec<Guid>,

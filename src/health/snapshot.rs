@@ -8,8 +8,8 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{EarlierLook, Finding, Incident, plan::PlanMatch, verification::Verification};
-use crate::fabric::{Baseline, FindingId, Observation, Phase, Severity, scope::Scope};
+use super::{Finding, Incident, plan::PlanMatch, verification::Verification};
+use crate::fabric::{FindingId, Look, Observation, Phase, Severity, scope::Scope};
 
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
@@ -28,9 +28,10 @@ pub struct Snapshot {
     pub unmatched_mutes: Arc<Vec<FindingId>>,
     /// The link being watched for a verdict, or the last one.
     pub verification: Option<Arc<Verification>>,
-    pub baseline: Option<Arc<Baseline>>,
+    /// The look that `--baseline` names.
+    pub baseline: Option<Arc<Look>>,
     /// The look that this run carries on from.
-    pub earlier: Option<EarlierLook>,
+    pub earlier: Option<Arc<Look>>,
     /// How `topology` compares with the cabling plan.
     pub plan: Option<Arc<PlanMatch>>,
     /// Present where there is a recording to step through.

@@ -10,20 +10,19 @@ use std::{
 };
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 
-use super::{
-    look::{Diagnosed, Kind, Look, LookFile},
-    recording::{
-        RecordingError,
-        packing::{pack, unpack},
-        state::{State, StoredChanges},
-        traffic,
-    },
+use super::recording::{
+    RecordingError,
+    packing::{pack, unpack},
+    state::{State, StoredChanges},
+    traffic,
 };
 use crate::{
-    fabric::{Baseline, PortIndex, Readings, SubnetId},
+    fabric::{Look, PortIndex, Readings, SubnetId},
     formats::{FileError, check_size},
+    health::Saved,
+    wire::Guid,
 };
 
 pub const FORMAT: u32 = 1;
@@ -39,9 +38,11 @@ const DRAFT_LIFE: Duration = Duration::from_hours(1);
 
 /// These types are the file format. Each of the two parts is packed on its own, so that choosing needs only the first.
 #[derive(Serialize, Deserialize)]
-struct Head {
+struct StoredHead {
     taken: Timestamp,
-    subnet: SubnetId,
+    simulated: bool,
+    switches: Vec<Guid>,
+    others: Vec<Guid>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -54,22 +55,26 @@ struct Body {
     diagnosis: String,
 }
 
-/// What a folder holds.
-#[derive(Default)]
-pub struct Listing {
-    pub files: Vec<LookFile>,
-    pub faults: Vec<FileError>,
+/// When a file's look was taken, and of which subnet.
+pub struct Head {
+    pub taken: Timestamp,
+    pub subnet: SubnetId,
 }
 
-pub fn list(folder: &Path) -> Listing {
-    let mut listing = Listing::default();
-    for path in entries(folder).filter(|path| is_memory(path)) {
-        match parts(&path).and_then(|(head, _)| unpack::<Head>(&head).map_err(|_| damaged(&path))) {
-            Ok(Head { taken, subnet }) => listing.files.push(LookFile { path, kind: Kind::Memory, taken, subnet }),
-            Err(fault) => listing.faults.push(fault),
-        }
-    }
-    listing
+/// The files of a folder, each with its head or with what is wrong with it.
+pub fn list(folder: &Path) -> Vec<(PathBuf, Result<Head, FileError>)> {
+    entries(folder).filter(|path| is_memory(path)).map(|path| (path.clone(), read_head(&path))).collect()
+}
+
+/// Takes nothing out of a pipe.
+pub(super) fn starts_as_memory(path: &Path) -> bool {
+    path.is_file() && read_start(path, MAGIC.len() as u64).is_ok_and(|start| start == MAGIC.as_bytes())
+}
+
+pub(super) fn read_head(path: &Path) -> Result<Head, FileError> {
+    let (head, _) = parts(path)?;
+    let StoredHead { taken, simulated, switches, others } = unpack(&head).map_err(|_| damaged(path))?;
+    Ok(Head { taken, subnet: SubnetId { simulated, switches, others } })
 }
 
 /// The name of a subnet's first file.
@@ -78,13 +83,13 @@ pub fn path_for(folder: &Path, subnet: &SubnetId) -> PathBuf {
     folder.join(format!("{guid}.{EXTENSION}"))
 }
 
-pub fn read<D: DeserializeOwned>(path: &Path) -> Result<Look<D>, FileError> {
+pub fn read(path: &Path) -> Result<(Look, Saved), FileError> {
     let (head, body) = parts(path)?;
     restore(&head, &body).map_err(|_| damaged(path))
 }
 
-fn restore<D: DeserializeOwned>(head: &[u8], body: &[u8]) -> Result<Look<D>, RecordingError> {
-    let Head { taken, .. } = unpack(head)?;
+fn restore(head: &[u8], body: &[u8]) -> Result<(Look, Saved), RecordingError> {
+    let StoredHead { taken, .. } = unpack(head)?;
     let body: Body = unpack(body)?;
     let mut state = State::default();
     state.apply(body.state)?;
@@ -96,24 +101,26 @@ fn restore<D: DeserializeOwned>(head: &[u8], body: &[u8]) -> Result<Look<D>, Rec
         }
     }
     let read_at = |age| taken.checked_sub(Duration::from_millis(age)).unwrap_or(taken);
-    let baseline = Baseline {
+    let look = Look {
+        taken,
         topology,
         counters: Some((taken, readings)),
         read_at: body.ages_ms.into_iter().map(read_at).collect(),
-        counters_left_out: None,
+        ..Look::default()
     };
     let diagnosis = serde_json::from_str(&body.diagnosis).map_err(RecordingError::damaged)?;
-    Ok(Look { baseline, diagnosis: Diagnosed::WithEvidence(diagnosis) })
+    Ok((look, diagnosis))
 }
 
 /// The file is replaced whole or not at all, so runs at the same time need no lock: the last one's look stays.
 /// It is not synced, since its checksums would tell of a power cut, and all that is lost then is one look.
-pub fn write(path: &Path, subnet: SubnetId, look: &Baseline, diagnosis: &impl Serialize) -> Result<(), FileError> {
+pub fn write(path: &Path, subnet: SubnetId, look: &Look, diagnosis: &Saved) -> Result<(), FileError> {
     let Some((taken, readings)) = &look.counters else { return Ok(()) };
     if let Some(format) = newer_format(path) {
         return Err(other_format(path, format));
     }
-    let bytes = encode(Head { taken: *taken, subnet }, look, readings, diagnosis);
+    let SubnetId { simulated, switches, others } = subnet;
+    let bytes = encode(StoredHead { taken: *taken, simulated, switches, others }, look, readings, diagnosis);
     let bytes = bytes.map_err(|fault| FileError::content(path, fault))?;
     check_size(path, bytes.len() as u64, SIZE_LIMIT)?;
     replace(path, &bytes).map_err(|cause| FileError::unreadable(path, cause))?;
@@ -121,7 +128,7 @@ pub fn write(path: &Path, subnet: SubnetId, look: &Baseline, diagnosis: &impl Se
     Ok(())
 }
 
-fn encode(head: Head, look: &Baseline, readings: &Readings, diagnosis: &impl Serialize) -> io::Result<Vec<u8>> {
+fn encode(head: StoredHead, look: &Look, readings: &Readings, diagnosis: &Saved) -> io::Result<Vec<u8>> {
     let ports = || look.topology.slots().map(|(port, _)| port);
     let total = |counter, port: PortIndex| readings[port].totals.get(counter);
     let age_ms = |time: &Timestamp| u64::try_from(head.taken.duration_since(*time).as_millis()).unwrap_or(0);
@@ -158,17 +165,19 @@ fn tidy(folder: &Path) {
         is_draft && modified.elapsed().is_ok_and(|age| age > DRAFT_LIFE)
     };
     let mut unwanted: Vec<_> = entries(folder).filter(is_abandoned).collect();
-    let Listing { mut files, faults } = list(folder);
-    files.sort_by_key(|file| Reverse(file.taken));
-    unwanted.extend(files.into_iter().skip(MOST_SUBNETS).map(|file| file.path));
-    for fault in faults {
-        if let FileError::Content { path, .. } = fault
-            && newer_format(&path).is_none()
-        {
-            unwanted.push(path);
+    let mut sound = Vec::new();
+    for (path, head) in list(folder) {
+        match head {
+            Ok(head) => sound.push((Reverse(head.taken), path)),
+            Err(FileError::Content { .. }) if newer_format(&path).is_none() => unwanted.push(path),
+            Err(_) => {}
         }
     }
-    unwanted.iter().for_each(|path| _ = fs::remove_file(path));
+    sound.sort();
+    unwanted.extend(sound.into_iter().skip(MOST_SUBNETS).map(|(_, path)| path));
+    for path in unwanted {
+        _ = fs::remove_file(path);
+    }
 }
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

@@ -3,6 +3,7 @@
 
 pub mod baseline;
 pub mod document;
+mod file;
 pub mod look;
 pub mod memory;
 pub mod mutes;
@@ -10,6 +11,7 @@ pub mod paged;
 pub mod recording;
 pub mod reset_log;
 
+pub use file::{FileKind, LookFile};
 use nix::unistd::{User, getuid};
 
 use crate::fabric::Text;

@@ -290,7 +290,7 @@ until = "2026-12-26T10:00:00Z"
         let now = at("2026-12-25T11:00Z");
         files.change(&Change::mute(FindingId("no-sm:fabric".into()), "planned".into(), None, now), now).unwrap();
         assert_eq!((files.read().unwrap().mutes.len(), fs::read_to_string(&own).unwrap().as_str()), (2, VERSION_1));
-        assert!(fs::read_to_string(&files.main).unwrap().starts_with("format = 1"));
+        assert!(fs::read_to_string(&files.main).unwrap().starts_with("format = 2"));
         assert!(fs::read_dir(&shared).unwrap().all(|file| file.unwrap().metadata().unwrap().mode() & 0o060 == 0o060));
         for id in files.read().unwrap().mutes.into_keys() {
             files.change(&Change::Unmute(id), now).unwrap();

@@ -7,7 +7,7 @@ use std::{mem, sync::Arc, time::Duration};
 use self::mutes_file::MutesFile;
 use super::{Replies, Request};
 use crate::{
-    fabric::{Baseline, Event, EventKind, FindingId, PortId, Rise, Severity},
+    fabric::{Event, EventKind, FindingId, Look, PortId, Rise, Severity},
     formats::FileError,
     health::{Finding, Health, LinkWatch, OwnHost, Saved, Snapshot, Thresholds, verification::Verification},
     store::mutes::{Change, Marks, MuteFiles},
@@ -23,6 +23,8 @@ pub struct Diagnosis {
     /// Whether a request, the mutes file or the memory has changed something that is not published yet.
     changed: bool,
     has_news_due: bool,
+    /// The readings of the last update, with their rises since the baseline.
+    counted: Look,
     /// The link that is being verified, and who asked for that.
     link_watch: Option<(LinkWatch, Replies)>,
     verification: Option<Arc<Verification>>,
@@ -40,6 +42,7 @@ impl Diagnosis {
             unmatched_mutes: Arc::default(),
             changed: false,
             has_news_due: false,
+            counted: Look::default(),
             link_watch: None,
             verification: None,
         };
@@ -48,7 +51,7 @@ impl Diagnosis {
     }
 
     /// Forgets all evidence, and carries on from an earlier look if there is one.
-    pub fn start_over(&mut self, earlier: Option<(Saved, Arc<Baseline>)>) {
+    pub fn start_over(&mut self, earlier: Option<(Saved, Arc<Look>)>) {
         self.health = Health::new(self.health.thresholds().clone());
         if let Some((saved, baseline)) = earlier {
             self.health.resume(saved, baseline);
@@ -69,6 +72,12 @@ impl Diagnosis {
     /// Call it before each publication, with the rises and events since the last call. True if they were judged.
     pub fn update(&mut self, snapshot: &mut Snapshot, rises: &[Rise], events: &mut Vec<Event>) -> bool {
         self.follow_file(snapshot, events);
+        if let Some(baseline) = snapshot.baseline.clone()
+            && baseline.counters.is_some()
+        {
+            baseline.extend_rises(snapshot, &self.counted);
+            self.counted = Look::of(snapshot);
+        }
         if let Some((watch, _)) = &mut self.link_watch {
             let verification = watch.observe(snapshot, events, self.health.thresholds());
             self.on_verification(verification, snapshot);

@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-pub use incidents::{History, history};
+pub use incidents::{Chronicle, history};
 pub use sources::Sources;
 
 use super::{
@@ -18,13 +18,10 @@ use super::{
     worker::{Pending, Worker},
 };
 use crate::{
-    fabric::{Baseline, Event, EventKind, FindingId, Moment, Observation, Phase, Severity, SubnetId},
+    fabric::{Event, EventKind, FindingId, Look, Moment, Observation, Phase, Severity, SubnetId},
     formats::FileError,
-    health::{EarlierLook, Saved, Snapshot},
-    store::{
-        look::{Diagnosed, Kind, Look, LookFile},
-        memory,
-    },
+    health::{Saved, Snapshot},
+    store::{FileKind, LookFile, memory},
     transport::Clock,
 };
 
@@ -40,7 +37,8 @@ pub struct Memory {
     /// Those that may yet be used, the best first.
     files: Vec<LookFile>,
     stage: Stage,
-    used: Option<Used>,
+    /// The look that this run carries on from, and its file.
+    used: Option<(PathBuf, Arc<Look>)>,
     disk: Worker<()>,
     saving: Option<Pending<()>>,
     /// The latest assessment, unless it has been saved.
@@ -60,12 +58,6 @@ enum Stage {
     Guessed,
     /// It was chosen by the whole of the first discovery.
     Settled,
-}
-
-struct Used {
-    file: LookFile,
-    baseline: Arc<Baseline>,
-    description: EarlierLook,
 }
 
 impl Memory {
@@ -109,7 +101,7 @@ impl Memory {
             }
             self.choose(&subnet, diagnosis);
         }
-        snapshot.earlier = self.used.as_ref().map(|used| used.description.clone());
+        snapshot.earlier = self.baseline();
 
         let now = snapshot.taken.wall;
         if has_settled && let Some(earlier) = &snapshot.earlier {
@@ -121,8 +113,8 @@ impl Memory {
         Ok(has_settled)
     }
 
-    pub(super) fn baseline(&self) -> Option<Arc<Baseline>> {
-        self.used.as_ref().map(|used| used.baseline.clone())
+    pub(super) fn baseline(&self) -> Option<Arc<Look>> {
+        self.used.as_ref().map(|(_, look)| look.clone())
     }
 
     /// Call it with each snapshot that was judged, and the diagnosis that came of it.
@@ -162,7 +154,7 @@ impl Memory {
     fn check_named(&self, subnet: &SubnetId) -> Result<(), CollectError> {
         let Some(named) = self.files.iter().find(|file| self.is_named(file)) else { return Ok(()) };
         let Some(difference) = named.subnet.difference_from(subnet) else { return Ok(()) };
-        let fault = FileError::content(&named.path, format_args!("a recording of another fabric ({difference})"));
+        let fault = FileError::content(&named.path, format_args!("it is of another fabric ({difference})"));
         if self.sources.must_use_named {
             return Err(CollectError::Refused(fault.to_string()));
         }
@@ -176,13 +168,18 @@ impl Memory {
 
     fn choose(&mut self, subnet: &SubnetId, diagnosis: &mut Diagnosis) {
         let fitting: Vec<_> = self.files.iter().filter(|file| file.subnet.matches(subnet)).cloned().collect();
-        let recording = fitting.iter().find(|file| file.kind != Kind::Memory).map(|file| file.path.clone());
+        let recording = fitting.iter().find(|file| file.kind == FileKind::Recording).map(|file| file.path.clone());
         for file in fitting {
-            if self.used.as_ref().is_some_and(|used| used.file.path == file.path) {
+            if self.used.as_ref().is_some_and(|(path, _)| *path == file.path) {
                 return;
             }
-            match file.read::<Saved>() {
-                Ok(look) => return self.resume(file, look, recording, diagnosis),
+            match file.read() {
+                Ok((look, saved)) => {
+                    let look = Arc::new(Look { recording, ..look });
+                    diagnosis.start_over(Some((saved, look.clone())));
+                    self.used = Some((file.path, look));
+                    return;
+                }
                 Err(fault) => {
                     self.warn_of_reading(&fault);
                     self.files.retain(|other| other.path != file.path);
@@ -194,17 +191,6 @@ impl Memory {
         }
     }
 
-    fn resume(&mut self, file: LookFile, look: Look<Saved>, recording: Option<PathBuf>, diagnosis: &mut Diagnosis) {
-        let baseline = Arc::new(look.baseline);
-        diagnosis.start_over(Some((saved_of(look.diagnosis), baseline.clone())));
-        let source = match file.kind {
-            Kind::Memory => "the last run".into(),
-            Kind::Recording | Kind::PartialRecording => format!("the recording {}", file.path.display()).into(),
-        };
-        let taken = baseline.counters.as_ref().map_or(file.taken, |(taken, _)| *taken);
-        self.used = Some(Used { file, baseline, description: EarlierLook { source, taken, recording } });
-    }
-
     fn begin_saving(&mut self) {
         let (Some(folder), Some((snapshot, diagnosis))) = (self.sources.folder.clone(), self.unsaved.take()) else {
             return;
@@ -213,9 +199,9 @@ impl Memory {
         let (sources, warning) = (self.sources.clone(), self.warning.clone());
         self.saving = Some(self.disk.run(move |()| {
             let subnet = sources.subnet_id(&snapshot);
-            let same = memory::list(&folder).files.into_iter().filter(|file| file.subnet.matches(&subnet));
-            let path = match same.max_by_key(|file| file.taken) {
-                Some(file) => file.path,
+            let heads = memory::list(&folder).into_iter().filter_map(|(path, head)| Some((path, head.ok()?)));
+            let path = match heads.filter(|(_, head)| head.subnet.matches(&subnet)).max_by_key(|(_, head)| head.taken) {
+                Some((path, _)) => path,
                 None => memory::path_for(&folder, &subnet),
             };
             let look = whole_look(&snapshot, earlier.as_deref());
@@ -237,16 +223,9 @@ impl Drop for Memory {
     }
 }
 
-fn saved_of(diagnosis: Diagnosed<Saved>) -> Saved {
-    match diagnosis {
-        Diagnosed::WithEvidence(saved) => saved,
-        Diagnosed::FindingsOnly(findings) => Saved::from_findings(&findings),
-    }
-}
-
 /// What this run has seen, and from the look before it what this one did not see or read.
-fn whole_look(snapshot: &Snapshot, earlier: Option<&Baseline>) -> Baseline {
-    let mut look = Baseline::of(snapshot);
+fn whole_look(snapshot: &Snapshot, earlier: Option<&Look>) -> Look {
+    let mut look = Look::of(snapshot);
     let (Some(earlier), Some((taken, readings))) = (earlier, &mut look.counters) else { return look };
     look.topology.add_unseen(&earlier.topology);
     look.read_at.resize(look.topology.port_slots(), *taken);

@@ -1,16 +1,14 @@
-//! Sources of the past: a recording, a single snapshot document, or a live fabric together with its recording.
+//! Sources of the past: a recording, a single snapshot FileKind, LookFile, or a live fabric together with its recording.
 
+mod options;
 mod player;
 mod server;
 mod when;
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-    thread,
-};
+use std::{path::Path, sync::Arc, thread};
 
 use jiff::Timestamp;
+pub use options::Options;
 use player::Player;
 use server::{Live, Server};
 use tokio::sync::{mpsc::UnboundedReceiver, watch};
@@ -18,29 +16,14 @@ pub use when::When;
 
 use super::{Replies, Reply, Seek, Source};
 use crate::{
-    fabric::hosts::{HostRule, Hosts},
-    formats::{FileError, ibdiagnet},
-    health::{Health, Snapshot, Thresholds, Viewpoint},
+    fabric::hosts::Hosts,
+    formats::FileError,
+    health::{Health, Snapshot, Viewpoint},
     store::{
-        document,
-        mutes::MuteFiles,
+        FileKind, LookFile,
         recording::{self, Recording},
     },
 };
-
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    /// Where to start; `None` is the end.
-    pub at: Option<When>,
-    pub host_rule: HostRule,
-    /// For ibdiagnet's files, which hold no findings of ours.
-    pub thresholds: Thresholds,
-    /// Where a snapshot is saved on request.
-    pub save_folder: PathBuf,
-    /// Where mutes and repairs go while a recording is followed: of a real fabric, and of a simulated one.
-    pub mutes: Option<MuteFiles>,
-    pub simulated_mutes: Option<MuteFiles>,
-}
 
 /// The first moment that is shown of a file.
 struct Opened {
@@ -118,8 +101,9 @@ async fn forward(
 }
 
 fn open_file(path: &Path, options: &Options) -> Result<Opened, FileError> {
-    if !recording::is_database(path) {
-        return Ok(Opened { snapshot: read_document(path, options)?, remark: None, player: None });
+    let file = LookFile::open(path)?;
+    if file.kind != FileKind::Recording {
+        return Ok(Opened { snapshot: only_moment(&file, options)?, remark: None, player: None });
     }
     let is_following = options.at.is_none() && recording::is_being_written(path);
     let recording = Recording::open(path).map_err(|fault| fault.in_file(path))?;
@@ -144,22 +128,13 @@ fn resolve(when: When, start: Timestamp, end: Timestamp, path: &Path) -> Result<
     Err(FileError::content(path, fault))
 }
 
-fn read_document(path: &Path, options: &Options) -> Result<Snapshot, FileError> {
-    let refuse = |fault: &str| Err(FileError::content(path, fault));
-    let is_dump = ibdiagnet::is_dump(path);
-    if !is_dump && path.metadata().is_ok_and(|file| file.is_file() && file.len() == 0) {
-        return refuse("the file is empty; a recording begins when its first sweep ends");
-    }
-    let mut snapshot = if is_dump {
-        Snapshot { viewpoint: Viewpoint::Past, ..ibdiagnet::read(path)?.into() }
-    } else {
-        document::read(path)?
-    };
+fn only_moment(file: &LookFile, options: &Options) -> Result<Snapshot, FileError> {
     if options.at.is_some() {
-        return refuse("a snapshot document or a dump holds one moment only; leave out --at");
+        return Err(FileError::content(&file.path, "it is no recording, and holds one moment only; leave out --at"));
     }
+    let mut snapshot = file.last_moment()?;
     snapshot.hosts = Arc::new(Hosts::new(&snapshot.topology, &options.host_rule));
-    if is_dump {
+    if !file.kind.holds_findings() {
         let mut health = Health::new(options.thresholds.clone());
         health.observe(&snapshot, &[], &mut Vec::new(), &Default::default());
         snapshot.findings = Arc::new(health.findings(&snapshot, &Default::default()));

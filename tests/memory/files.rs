@@ -3,7 +3,7 @@
 use std::fs;
 
 use fabrictop::{
-    fabric::{Baseline, SubnetId},
+    fabric::{Look, SubnetId},
     health::Saved,
     store::memory,
     wire::Guid,
@@ -25,8 +25,8 @@ fn a_damaged_file_costs_one_warning_and_the_memory() {
         bytes[random.usize(..whole.len())] ^= random.u8(1..);
         bytes.truncate(if round % 4 == 0 { random.usize(..whole.len()) } else { whole.len() });
         fs::write(&path, bytes).unwrap();
-        if let Ok(look) = memory::read::<Saved>(&path) {
-            assert!(look.baseline.topology.ports().count() > 100, "damage passed for data");
+        if let Ok((look, _)) = memory::read(&path) {
+            assert!(look.topology.ports().count() > 100, "damage passed for data");
         }
     }
     fs::write(&path, &whole[..whole.len() / 2]).unwrap();
@@ -64,7 +64,7 @@ fn each_subnet_has_a_small_file_and_the_oldest_give_way() {
     assert!(ours.metadata().unwrap().len() < 200 * snapshot.topology.ports().count() as u64);
     let write_other = |number| {
         let subnet = SubnetId { switches: vec![Guid(number)], ..SubnetId::default() };
-        let look = Baseline { counters: Some((site.clock.now().wall, Default::default())), ..Baseline::default() };
+        let look = Look { counters: Some((site.clock.now().wall, Default::default())), ..Look::default() };
         memory::write(&memory::path_for(&site.folder(), &subnet), subnet, &look, &Saved::default()).unwrap();
     };
     site.unwatched(BURST, "1m");

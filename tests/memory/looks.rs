@@ -137,7 +137,7 @@ fn a_check_and_a_restarted_recorder_agree_with_the_recorder() {
     let live = service.snapshot();
     assert_eq!(findings(&live), ["critical flapping leaf2/13 spine1/3"]);
     let checked = site.check();
-    assert!(checked.earlier.as_ref().unwrap().source.contains("fabric.rec"));
+    assert!(checked.earlier.as_ref().unwrap().source.to_string().contains("fabric.rec"));
     drop(service);
     site.unwatched("", "1m");
     let mut service = site.start_recorder();

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use fabrictop::{
     fabric::{Now, Observation, Phase, Severity},
-    health::{EarlierLook, Snapshot, Timeline, TimelineMark, Viewpoint},
+    health::{Snapshot, Timeline, TimelineMark, Viewpoint},
     ui::{App, Options},
     wire::PortState,
     workers::{Request, Seek},
@@ -155,7 +155,7 @@ fn a_screen_has_one_time_zone() {
 #[test]
 fn remembered_findings_show_with_their_age_before_anything_is_discovered() {
     let before = Stage::small(&[RISING]).snapshot();
-    let earlier = EarlierLook { source: "the last run".into(), taken: before.taken.wall, recording: None };
+    let earlier = Arc::new(fabrictop::fabric::Look::of(&before));
     let taken = later(before.taken, 5 * 3600);
     let observed = Observation { taken, ..Observation::default() };
     let snapshot =

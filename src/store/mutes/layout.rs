@@ -1,4 +1,4 @@
-//! The text of a mutes file. Format 2 adds repairs; a file without any stays in format 1, which the first release reads.
+//! The text of a mutes file. Format 1 had no repairs, and so reads as format 2.
 
 use std::{collections::BTreeMap, io, path::Path};
 
@@ -105,7 +105,7 @@ pub fn to_text(marks: Marks) -> io::Result<String> {
         end: repair.ends.into_iter().map(end).collect(),
     };
     let stored = Stored {
-        format: if marks.repairs.is_empty() { 1 } else { FORMAT },
+        format: FORMAT,
         mute: marks.mutes.into_iter().map(mute).collect(),
         repair: marks.repairs.into_iter().map(repair).collect(),
     };

@@ -1,16 +1,14 @@
 //! What a later run takes from a recording: whose it is, its last look, and what happened in the gap since.
 
 use rusqlite::{Connection, params};
-use serde::de::DeserializeOwned;
 
 use super::{
     Frame, Rebuilder, Recording, RecordingError, Result, database::Queries, overview::Overview, packing::decompress,
     reader,
 };
 use crate::{
-    fabric::{Baseline, ClearCause, Event, EventKind, Severity, Subject, SubnetId},
-    health::Snapshot,
-    store::look::{Diagnosed, Look},
+    fabric::{ClearCause, Event, EventKind, Look, Severity, Subject, SubnetId},
+    health::{Saved, Snapshot},
     units,
     wire::{CounterSet, link::NodeKind},
 };
@@ -39,18 +37,19 @@ impl Recording {
     }
 
     /// The latest diagnosis, with the counters that it was made from.
-    pub fn last_look<D: DeserializeOwned>(&self) -> Result<Look<D>> {
+    pub fn last_look(&self) -> Result<(Look, Saved)> {
         let stored = self.last_diagnosis()?;
         let frame = stored.as_ref().map_or(self.last, |(frame, _)| *frame);
         let snapshot = Rebuilder::default().counters(self, frame)?;
         let diagnosis = match stored {
-            Some((_, diagnosis)) => Diagnosed::WithEvidence(diagnosis),
-            None => Diagnosed::FindingsOnly(snapshot.findings.to_vec()),
+            Some((_, diagnosis)) => diagnosis,
+            // The first release kept no evidence.
+            None => Saved::from_findings(&snapshot.findings),
         };
-        Ok(Look { baseline: Baseline::of(&snapshot), diagnosis })
+        Ok((Look::of(&snapshot), diagnosis))
     }
 
-    fn last_diagnosis<D: DeserializeOwned>(&self) -> Result<Option<(Frame, D)>> {
+    fn last_diagnosis(&self) -> Result<Option<(Frame, Saved)>> {
         // One from an earlier run is outdated: the first release may have appended since.
         let query = "SELECT frame, data FROM diagnosis JOIN frames ON frame = id
                      WHERE frame = ?1 OR gaps = (SELECT gaps FROM frames WHERE id = ?1)";
@@ -67,20 +66,21 @@ pub fn store_diagnosis(database: &Connection, frame: i64, packed: &[u8]) -> Resu
 }
 
 /// Tells of the gap between one run's last reading and the next one's first, and of the error counters that moved.
-pub fn gap_events(last: &Baseline, first: &Snapshot) -> Vec<Event> {
-    let Some((from, _)) = last.counters else { return Vec::new() };
+pub fn gap_events(last: &Look, first: &Snapshot) -> Vec<Event> {
+    let from = last.taken;
     let time = first.taken.wall;
     let span = units::duration(time.duration_since(from).try_into().unwrap_or_default());
     let text = format!("Gap in the recording: fabrictop was not running for {span}, since {from:.0}");
     let mut events = vec![Event::new(time, Severity::Info, EventKind::Monitor, None, text)];
     for (port, _) in first.topology.ports() {
         let after = &first.readings[port];
-        let Some(before) = last.reading(first.topology.id(port)) else { continue };
+        let id = first.topology.id(port);
+        let Some(before) = last.reading(id) else { continue };
         if !before.totals.has_rare() && !after.totals.has_rare() {
             continue;
         }
         let subject = Subject::port(&first.topology, port);
-        let rises = after.rises_since(before);
+        let rises = last.rises(id, after).unwrap_or_default();
         let mut fallen = CounterSet::EMPTY;
         for counter in (CounterSet::ERRORS & before.known & after.known).iter() {
             fallen.set(counter, after.totals.get(counter) < before.totals.get(counter));

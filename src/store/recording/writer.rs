@@ -18,7 +18,7 @@ use super::{
     traffic::{Rates, Traffic},
 };
 use crate::{
-    fabric::{Baseline, Event, EventKind, Moment, Phase, SubnetId},
+    fabric::{Event, EventKind, Look, Moment, Phase, SubnetId},
     health::{Finding, Snapshot},
 };
 
@@ -47,7 +47,7 @@ struct Run {
     /// A frame has been written.
     begun: bool,
     /// The last state of the run before, until this one has read the counters to compare with it.
-    previous: Option<Baseline>,
+    previous: Option<Look>,
     sweep_count: u64,
     findings: Arc<Vec<Finding>>,
     /// The topology's numbering, and the first frame that had it.
@@ -171,7 +171,7 @@ impl Writer {
                 match Rebuilder::default().counters(&recording, recording.last) {
                     // The next frame is a full one and needs nothing from before it.
                     Err(RecordingError::Damaged(_)) => None,
-                    last => Some(Baseline::of(&last?.observed)),
+                    last => Some(Look::of(&last?.observed)),
                 }
             }
         };

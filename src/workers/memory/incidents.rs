@@ -5,25 +5,29 @@ use std::{ops::Range, path::PathBuf};
 use jiff::{SignedDuration, Timestamp};
 use rustc_hash::FxHashMap;
 
-use super::{Sources, saved_of};
+use super::sources::Sources;
 use crate::{
-    fabric::FindingId,
+    fabric::{FindingId, SubnetId},
     formats::FileError,
-    health::{Incident, Saved},
-    store::{
-        look::{Kind, LookFile},
-        recording::Recording,
-    },
+    health::Incident,
+    store::{FileKind, LookFile, look::Kind},
     units,
 };
 
 /// A restart of the service takes less, and counters bridge it.
 const SHORTEST_GAP: SignedDuration = SignedDuration::from_mins(1);
 
+pub struct Read {
+    pub path: PathBuf,
+    pub kind: Kind,
+    pub taken: Timestamp,
+    pub subnet: SubnetId,
+}
+
 #[derive(Default)]
-pub struct History {
+pub struct Chronicle {
     /// The files that were read, the best first.
-    pub files: Vec<LookFile>,
+    pub files: Vec<Read>,
     pub faults: Vec<FileError>,
     /// By their start.
     pub incidents: Vec<Incident>,
@@ -31,7 +35,7 @@ pub struct History {
     runs: Vec<(PathBuf, Vec<Range<Timestamp>>)>,
 }
 
-impl History {
+impl Chronicle {
     /// Sentences on the times in which an incident may have gone unseen. With no `from`, each recording counts from
     /// its start.
     pub fn gaps(&self, from: Option<Timestamp>, to: Timestamp) -> Vec<String> {
@@ -61,12 +65,12 @@ fn gaps_between(
 }
 
 /// Every subnet's. A recording that was named is the only source.
-pub fn history(sources: &Sources) -> Result<History, FileError> {
+pub fn history(sources: &Sources) -> Result<Chronicle, FileError> {
     let mut found = sources.find()?;
     if found.files.first().is_some_and(|file| Some(&file.path) == sources.named.as_ref()) {
         found.files.truncate(1);
     }
-    let mut history = History { faults: found.faults, ..History::default() };
+    let mut history = Chronicle { faults: found.faults, ..Chronicle::default() };
     let mut by_id = FxHashMap::<FindingId, Vec<Incident>>::default();
     for file in found.files {
         let incidents = match incidents_in(&file, &mut history) {
@@ -85,7 +89,12 @@ pub fn history(sources: &Sources) -> Result<History, FileError> {
                 spells.push(incident);
             }
         }
-        history.files.push(file);
+        let kind = match file.kind {
+            FileKind::Memory => Kind::Memory,
+            _ if file.is_partial => Kind::PartialRecording,
+            _ => Kind::Recording,
+        };
+        history.files.push(Read { path: file.path, kind, taken: file.taken, subnet: file.subnet });
     }
     history.incidents = by_id.into_values().flatten().collect();
     history.incidents.sort_by_cached_key(|incident| (incident.finding.first_seen, incident.finding.id.clone()));
@@ -93,12 +102,9 @@ pub fn history(sources: &Sources) -> Result<History, FileError> {
 }
 
 /// Notes in `history` when a recording was being written.
-fn incidents_in(file: &LookFile, history: &mut History) -> Result<Vec<Incident>, FileError> {
-    let mut incidents = saved_of(file.read::<Saved>()?.diagnosis).incidents();
-    if file.kind != Kind::Memory {
-        let read = Recording::open(&file.path).and_then(|recording| Ok((recording.incidents()?, recording.runs()?)));
-        let (recorded, runs) = read.map_err(|fault| fault.in_file(&file.path))?;
-        incidents.extend(recorded);
+fn incidents_in(file: &LookFile, history: &mut Chronicle) -> Result<Vec<Incident>, FileError> {
+    let incidents = file.incidents()?;
+    if let Some(runs) = file.watched()? {
         history.runs.push((file.path.clone(), runs));
     }
     Ok(incidents)

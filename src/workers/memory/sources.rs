@@ -14,15 +14,14 @@ use crate::{
     fabric::SubnetId,
     formats::FileError,
     store::{
-        look::{Kind, LookFile},
-        memory,
+        LookFile, memory,
         recording::{self, RecordingError},
     },
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Sources {
-    /// `--resume` or its setting: a recording that goes before all else.
+    /// `--resume` or its setting: a file that goes before all else.
     pub named: Option<PathBuf>,
     /// It was named by the flag, so it is an error if it will not do.
     pub must_use_named: bool,
@@ -50,37 +49,48 @@ impl Sources {
     }
 
     pub fn find(&self) -> Result<Found, FileError> {
-        let memory::Listing { files, faults } = self.folder.as_deref().map(memory::list).unwrap_or_default();
-        let mut found = Found { files, faults };
+        let mut found = Found::default();
+        for (path, head) in self.folder.as_deref().map(memory::list).unwrap_or_default() {
+            match head {
+                Ok(head) => found.files.push(LookFile::of_memory(path, head)),
+                Err(fault) => found.faults.push(fault),
+            }
+        }
         // The recorder says what is wrong with its own file.
-        found.files.extend(self.own_recording.as_deref().and_then(|path| LookFile::of_recording(path).ok()));
+        if let Some(Ok(file)) = self.own_recording.as_deref().map(LookFile::open_recording) {
+            found.files.push(file);
+        }
         for path in &self.service_folder.as_deref().map(readable_recordings).unwrap_or_default() {
             if self.own_recording.as_ref() == Some(path) {
                 continue;
             }
-            match LookFile::of_recording(path) {
+            match LookFile::open_recording(path) {
                 // Starting from a part of the fabric would forget the rest.
-                Ok(LookFile { kind: Kind::PartialRecording, .. }) | Err(RecordingError::Empty) => {}
+                Ok(LookFile { is_partial: true, .. }) | Err(RecordingError::Empty) => {}
                 Ok(file) => found.files.push(file),
                 Err(fault) => found.faults.push(fault.in_file(path)),
             }
         }
         found.files.sort_by_key(|file| Reverse(file.taken));
         if let Some(path) = &self.named {
-            let is_own = self.own_recording.as_ref() == Some(path);
-            match LookFile::of_recording(path) {
+            match LookFile::open(path) {
                 Ok(file) => found.files.insert(0, file),
-                Err(RecordingError::Io(cause)) if is_own && cause.kind() == ErrorKind::NotFound => {}
-                Err(RecordingError::Empty) if is_own => {}
-                // Its recorder has yet to end a sweep.
-                Err(fault @ RecordingError::Empty) if recording::is_being_written(path) => {
-                    found.faults.push(fault.in_file(path))
-                }
-                Err(fault) if self.must_use_named => return Err(fault.in_file(path)),
-                Err(fault) => found.faults.push(fault.in_file(path)),
+                Err(_) if self.own_recording.as_ref() == Some(path) && has_no_frame_yet(path) => {}
+                Err(fault) if has_no_frame_yet(path) && recording::is_being_written(path) => found.faults.push(fault),
+                Err(fault) if self.must_use_named => return Err(fault),
+                Err(fault) => found.faults.push(fault),
             }
         }
         Ok(found)
+    }
+}
+
+/// A recording begins when its recorder's first sweep ends.
+fn has_no_frame_yet(path: &Path) -> bool {
+    match LookFile::open_recording(path) {
+        Err(RecordingError::Io(cause)) => cause.kind() == ErrorKind::NotFound,
+        Err(RecordingError::Empty) => true,
+        _ => false,
     }
 }
 

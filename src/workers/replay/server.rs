@@ -12,7 +12,7 @@ use std::{
 use jiff::Timestamp;
 use tokio::sync::watch;
 
-use super::{Options, Player};
+use super::{options::Options, player::Player};
 use crate::{
     health::{Snapshot, Timeline, Viewpoint},
     store::{
