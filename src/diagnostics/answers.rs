@@ -14,6 +14,7 @@ use crate::{
     wire::{
         Address, Lid, PortNumber,
         mad::{Attribute, Class, MadView, Status},
+        pma, smp,
         vendor::{Topic, VendorGet},
     },
 };
@@ -75,7 +76,9 @@ impl Answers {
         for query in self.queries().iter().filter(|query| !matches!(query.outcome, Outcome::Deferred)) {
             let Some(port) = query.addressee.port(topology, local) else { continue };
             let attributes = groups.entry(group_of(topology[port].node)).or_default();
-            let name = query.topic.map_or_else(|| query.attribute.name(query.class), |topic| topic.source().to_owned());
+            let name = query
+                .topic
+                .map_or_else(|| attribute_name(query.class, query.attribute), |topic| topic.source().to_owned());
             let tally = attributes.entry(name).or_default();
             tally.asked += 1;
             match query.outcome {
@@ -144,4 +147,14 @@ impl Observer for PortAnswers {
             };
         }
     }
+}
+
+/// As in the specification; the numbers of one that we do not know.
+fn attribute_name(class: Class, attribute: Attribute) -> String {
+    let known = match class {
+        Class::DIRECTED | Class::LID_ROUTED => smp::attribute_name(attribute),
+        Class::PMA => pma::attribute_name(attribute),
+        _ => None,
+    };
+    known.map_or_else(|| format!("class {:#04x}, {:#06x}", class.0, attribute.0), str::to_owned)
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use regex::Regex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Node, NodeIndex, Text, Topology, hostlist::natural_order};
+use super::{Node, NodeIndex, Text, Topology, hostlist::natural_order, node::is_factory_description};
 use crate::wire::link::NodeKind;
 
 /// How an adapter's name gives its host. By default the first word is the host and the rest the adapter.
@@ -58,18 +58,6 @@ fn is_host_name(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphanumeric())
         && name.bytes().all(|c| c.is_ascii_alphanumeric() || b"-_.".contains(&c))
         && !name.split('.').next().is_some_and(|first| first.eq_ignore_ascii_case("localhost"))
-}
-
-/// What an adapter calls itself until its host has named it: `MT4129 ConnectX7   Mellanox Technologies`.
-pub(super) fn is_factory_description(name: &str) -> bool {
-    const MAKERS: [&str; 6] = ["Mellanox", "NVIDIA", "QLogic", "Intel", "Voltaire", "Cornelis"];
-    const PRODUCTS: [&str; 5] = ["ConnectX", "Connect-IB", "BlueField", "mlx4_", "mlx5_"];
-    let first = name.split(' ').next().unwrap_or_default();
-    let part_number = first.strip_prefix("MT").is_some_and(|digits| digits.len() >= 4 && digits.parse::<u32>().is_ok());
-    part_number
-        || name.ends_with("Mellanox Technologies")
-        || MAKERS.contains(&first)
-        || PRODUCTS.iter().any(|product| first.starts_with(product))
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -194,10 +182,12 @@ impl Host {
 /// With it come its count and the count of all.
 pub fn norm<T: Ord>(tallies: impl IntoIterator<Item = (T, usize)>) -> Option<(T, usize, usize)> {
     let mut counts = BTreeMap::<T, usize>::new();
-    tallies.into_iter().for_each(|(value, count)| *counts.entry(value).or_default() += count);
+    for (value, count) in tallies {
+        *counts.entry(value).or_default() += count;
+    }
     let all = counts.values().sum();
     let (value, count) = counts.into_iter().max_by_key(|(_, count)| *count)?;
-    (count >= 2 && 2 * count >= all).then_some((value, count, all))
+    if count >= 2 && 2 * count >= all { Some((value, count, all)) } else { None }
 }
 
 /// A channel adapter in a machine, as opposed to a switch, a router or a SHARP node.

@@ -1,13 +1,13 @@
 //! Where a port is, and the one way to write a port and a link for people.
 
+pub(super) mod lookup;
 mod parse;
-mod placement;
 
 use std::fmt;
 
 pub use parse::{PortLookupError, find_port};
-pub use placement::{Placement, RackPosition};
 
+pub use super::topology::placement::{Placement, RackPosition};
 use super::{NodeIndex, PortId, PortIndex, Text, Topology, hosts::short_name, label};
 use crate::wire::Guid;
 
@@ -91,6 +91,22 @@ impl Link {
 impl fmt::Display for Link {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.written(Location::to_string))
+    }
+}
+
+impl Topology {
+    /// `leaf3/7`: its [`Location`] as text.
+    pub fn port_title(&self, port: PortIndex) -> String {
+        Location::of(self, port).to_string()
+    }
+
+    /// A node's name and, for an adapter, the switch port that it hangs on.
+    pub fn whereabouts(&self, node: NodeIndex) -> String {
+        let title = node_name(self, node);
+        match self.ports_of(node).find_map(|(_, port)| port.last_peer()) {
+            Some(peer) if !self[node].is_switch() => format!("{title} (on {})", self.port_title(peer)),
+            _ => title.to_string(),
+        }
     }
 }
 

@@ -1,4 +1,6 @@
-//! The names of chips.
+//! Models of chips: their names, and what all devices of one model share.
+
+use std::collections::BTreeMap;
 
 use super::Node;
 
@@ -48,5 +50,22 @@ impl Node {
             QUANTUM_2 => 130,
             _ => 148,
         }
+    }
+}
+
+/// Vendor id and device id.
+pub type Model = (u32, u16);
+
+/// The Tick field of PortSamplesControl.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Ticks(pub BTreeMap<Model, u8>);
+
+impl Ticks {
+    pub fn model(node: &Node) -> Model {
+        (node.vendor_id, node.device_id)
+    }
+
+    pub fn of(&self, node: &Node) -> Option<u8> {
+        self.0.get(&Self::model(node)).copied()
     }
 }

@@ -110,7 +110,7 @@ impl Node {
     /// Whether it has no name, or the one from the factory that every device of its model has.
     pub fn is_nameless(&self) -> bool {
         let name = self.name.trim();
-        name.is_empty() || name.starts_with("localhost") || super::hosts::is_factory_description(name)
+        name.is_empty() || name.starts_with("localhost") || is_factory_description(name)
     }
 
     /// Its name, or its GUID where it has none.
@@ -131,6 +131,18 @@ impl Node {
     pub fn slots(&self) -> impl Iterator<Item = PortIndex> + Clone + use<> {
         (self.first_port.0..self.first_port.0 + self.port_numbers().len() as u32).map(PortIndex)
     }
+}
+
+/// What an adapter calls itself until its host has named it: `MT4129 ConnectX7   Mellanox Technologies`.
+pub(super) fn is_factory_description(name: &str) -> bool {
+    const MAKERS: [&str; 6] = ["Mellanox", "NVIDIA", "QLogic", "Intel", "Voltaire", "Cornelis"];
+    const PRODUCTS: [&str; 5] = ["ConnectX", "Connect-IB", "BlueField", "mlx4_", "mlx5_"];
+    let first = name.split(' ').next().unwrap_or_default();
+    let part_number = first.strip_prefix("MT").is_some_and(|digits| digits.len() >= 4 && digits.parse::<u32>().is_ok());
+    part_number
+        || name.ends_with("Mellanox Technologies")
+        || MAKERS.contains(&first)
+        || PRODUCTS.iter().any(|product| first.starts_with(product))
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

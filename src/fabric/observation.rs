@@ -5,8 +5,12 @@ use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Feed, History, Managers, Now, PortId, Readings, Text, Topology, adapters::LocalAdapters, hosts::Hosts,
-    physical::Physical, route::Forwarding, waiting::Ticks,
+    Feed, History, Managers, Now, PortId, PortIndex, Readings, Text, Topology,
+    adapters::LocalAdapters,
+    hosts::Hosts,
+    model::Ticks,
+    physical::{Dated, Firmware, Module, Physical, PhysicalPort},
+    route::Forwarding,
 };
 use crate::wire::{Guid, Lid, trap::TrapNumber};
 
@@ -34,6 +38,26 @@ pub struct Observation {
     /// Notices received in this run; `None` counts the vendor ones.
     pub trap_counts: BTreeMap<Option<TrapNumber>, u64>,
     pub adapters: Arc<LocalAdapters>,
+}
+
+impl Observation {
+    pub fn physical_port(&self, port: PortIndex) -> Option<&PhysicalPort> {
+        self.physical.port(self.topology.id(port))
+    }
+
+    /// A reading of a port, unless its link has gone down or come up since.
+    pub fn if_current<'a, T>(&self, port: PortIndex, reading: &'a Option<Dated<T>>) -> Option<&'a Dated<T>> {
+        let changed = self.topology[port].changed.map(|changed| changed.wall);
+        reading.as_ref().filter(|reading| Some(reading.read) >= changed)
+    }
+
+    pub fn module(&self, port: PortIndex) -> Option<&Dated<Module>> {
+        self.physical_port(port)?.module.as_ref()
+    }
+
+    pub fn firmware(&self, guid: Guid) -> Option<&Dated<Firmware>> {
+        self.physical.device(guid)?.firmware.as_ref()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -15,7 +15,7 @@ use jiff::Timestamp;
 pub use module::{Lane, Module};
 use serde::{Deserialize, Serialize};
 
-use super::{Direction, Observation, PortId, PortIndex, Text};
+use super::{Direction, PortId, Text};
 use crate::wire::{
     Guid, PortNumber,
     vendor::{self, BitErrors, DownReason, ErrorCounts, ErrorRates, Fans, Side, Temperature, Topic, Version},
@@ -219,26 +219,6 @@ impl PhysicalPort {
     /// The weakest lane that it receives, in dBm.
     pub fn weakest_lane(&self) -> Option<f32> {
         self.module.as_ref()?.judged_lanes(Direction::Receive).map(|(_, dbm)| dbm).reduce(f32::min)
-    }
-}
-
-impl Observation {
-    pub fn physical_port(&self, port: PortIndex) -> Option<&PhysicalPort> {
-        self.physical.port(self.topology.id(port))
-    }
-
-    /// A reading of a port, unless its link has gone down or come up since.
-    pub fn if_current<'a, T>(&self, port: PortIndex, reading: &'a Option<Dated<T>>) -> Option<&'a Dated<T>> {
-        let changed = self.topology[port].changed.map(|changed| changed.wall);
-        reading.as_ref().filter(|reading| Some(reading.read) >= changed)
-    }
-
-    pub fn module(&self, port: PortIndex) -> Option<&Dated<Module>> {
-        self.physical_port(port)?.module.as_ref()
-    }
-
-    pub fn firmware(&self, guid: Guid) -> Option<&Dated<Firmware>> {
-        self.physical.device(guid)?.firmware.as_ref()
     }
 }
 

@@ -1,5 +1,7 @@
 //! Which nodes there are and how they are cabled.
 
+pub(super) mod placement;
+
 use std::{
     ops,
     sync::{
@@ -10,9 +12,8 @@ use std::{
 
 use rustc_hash::FxHashMap;
 
-use super::{
-    Chunked, Node, NodeIndex, Port, PortId, PortIndex, hosts::HostRule, location::Placement, lookup::NameIndex,
-};
+use self::placement::Placement;
+use super::{Chunked, Node, NodeIndex, Port, PortId, PortIndex};
 use crate::wire::{Guid, Lid, PortNumber};
 
 /// Cheap to clone. Nodes are only ever appended, until [`Topology::retain`] renumbers them.
@@ -23,12 +24,14 @@ pub struct Topology {
     by_guid: Arc<FxHashMap<Guid, NodeIndex>>,
     /// These two are built when first asked for, and dropped by a change.
     addresses: OnceLock<Arc<Addresses>>,
-    names: OnceLock<Arc<NameIndex>>,
+    pub(super) names: OnceLock<Arc<NodesByName>>,
     revision: u64,
     numbering: u64,
     /// From a cabling plan. It is no part of the wiring, so setting it makes no new revision.
     pub placement: Arc<Placement>,
 }
+
+pub(super) type NodesByName = FxHashMap<String, Vec<NodeIndex>>;
 
 /// The ports that hold LIDs and port GUIDs: a switch's port 0, and each listed port of other nodes.
 #[derive(Debug)]
@@ -159,11 +162,6 @@ impl Topology {
         PortId { guid: self.node_of(port).guid, port: self[port].number }
     }
 
-    /// `leaf3/7`: its [`super::Location`] as text.
-    pub fn port_title(&self, port: PortIndex) -> String {
-        super::Location::of(self, port).to_string()
-    }
-
     /// The port that holds the LID by which `port` is reached: itself, or its switch's port 0.
     pub fn addressed_port(&self, port: PortIndex) -> PortIndex {
         self.node_of(port).port(PortNumber::MANAGEMENT).unwrap_or(port)
@@ -207,19 +205,6 @@ impl Topology {
             }
             Arc::new(Addresses { by_lid: Holders::new(lids), by_port_guid: Holders::new(guids) })
         })
-    }
-
-    pub(super) fn names(&self) -> &NameIndex {
-        self.names.get_or_init(|| Arc::new(NameIndex::new(self, &HostRule::default())))
-    }
-
-    /// A node's name and, for an adapter, the switch port that it hangs on.
-    pub fn whereabouts(&self, node: NodeIndex) -> String {
-        let title = super::location::node_name(self, node);
-        match self.ports_of(node).find_map(|(_, port)| port.last_peer()) {
-            Some(peer) if !self[node].is_switch() => format!("{title} (on {})", self.port_title(peer)),
-            _ => title.to_string(),
-        }
     }
 
     /// Appends a node with blank ports. Its GUID must be new.

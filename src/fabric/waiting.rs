@@ -1,8 +1,7 @@
 //! PortXmitWait as an estimated share of the time.
 
-use std::collections::BTreeMap;
-
-use super::{Node, Observation, PortIndex};
+pub use super::model::{Model, Ticks};
+use super::{Observation, PortIndex};
 use crate::{units, wire::Counter};
 
 /// The Tick of current devices.
@@ -10,23 +9,6 @@ const USUAL_TICK: u8 = 7;
 
 /// That of 4x HDR in bytes a second, for a link whose rate is not known.
 const USUAL_CAPACITY: f64 = 25e9;
-
-/// Vendor id and device id.
-pub type Model = (u32, u16);
-
-/// The Tick field of PortSamplesControl.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Ticks(pub BTreeMap<Model, u8>);
-
-impl Ticks {
-    pub fn model(node: &Node) -> Model {
-        (node.vendor_id, node.device_id)
-    }
-
-    pub fn of(&self, node: &Node) -> Option<u8> {
-        self.0.get(&Self::model(node)).copied()
-    }
-}
 
 /// How long a port waits to send.
 #[derive(Clone, Copy, Debug, PartialEq)]

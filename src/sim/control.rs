@@ -7,30 +7,19 @@ use std::{
 
 use super::{
     Copies, Fault, FaultError, Step,
-    cabling::reach,
-    inject::span,
-    world::{Task, World},
+    fault::span,
+    world::{Sent, Task, World, cabling::reach},
 };
 use crate::{
-    fabric::{Moment, PortId, PortIndex, Topology},
+    fabric::{PortId, PortIndex, Topology},
     transport::Clock,
-    wire::{Counter, Outgoing, PortState},
+    wire::{Counter, PortState},
 };
 
 #[derive(Clone)]
 pub struct Control {
     pub(super) world: Arc<Mutex<World>>,
     pub(super) clock: Clock,
-}
-
-/// A MAD that was given to the simulator.
-pub struct Sent<'a> {
-    pub at: Moment,
-    pub datagram: &'a Outgoing,
-    /// The port that it truly leads to, whatever that node claims to be.
-    pub target: Option<PortId>,
-    /// When its answer or its timeout is due: until then it is outstanding.
-    pub settled: Moment,
 }
 
 impl Control {

@@ -1,5 +1,7 @@
 //! What can be made to happen to a simulated fabric.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -279,6 +281,11 @@ pub struct Step {
     pub every: Option<f64>,
     #[serde(flatten)]
     pub fault: Fault,
+}
+
+/// Zero for what is no span of time.
+pub fn span(seconds: f64) -> Duration {
+    Duration::try_from_secs_f64(seconds).unwrap_or_default()
 }
 
 /// Which copies of a counter that is kept in two widths.

@@ -2,7 +2,6 @@
 //! It shares our reading of the protocol, so it proves nothing about the wire.
 
 mod builder;
-mod cabling;
 mod control;
 mod counters;
 mod delivery;
@@ -11,14 +10,9 @@ mod fat_tree;
 mod fault;
 mod forwarding;
 mod healthy;
-mod inject;
-mod manager;
-mod pma;
-mod sma;
 #[cfg(test)]
 mod tests;
 mod traffic;
-mod vendor;
 mod world;
 
 use std::{
@@ -27,10 +21,11 @@ use std::{
 };
 
 pub use builder::Builder;
-pub use control::{Control, Sent};
+pub use control::Control;
 pub use demo::demo;
 pub use fat_tree::fat_tree;
 pub use fault::{Agent, Copies, Fault, FaultError, Garble, Registers, Silence, Step};
+pub use world::Sent;
 
 use self::{delivery::Record, world::World};
 use crate::{

@@ -1,19 +1,24 @@
 //! The state of a simulated fabric, the passing of time in it, and the way of a MAD through it.
 
+pub mod cabling;
+mod inject;
+mod manager;
+mod pma;
+mod sma;
+mod vendor;
+
 use std::{collections::BTreeMap, time::Duration};
 
+use self::{cabling::Cabling, manager::Managers, vendor::Hardware};
 use super::{
-    Agent, Builder, Copies, DEVICE, Fault, FaultError, Sent, Silence,
-    cabling::Cabling,
+    Agent, Builder, Copies, DEVICE, Fault, FaultError, Silence,
     counters::{Change, Counters},
     delivery::{Answer, Delivery},
     forwarding::Tables,
     healthy::make_healthy,
-    manager::Managers,
-    vendor::Hardware,
 };
 use crate::{
-    fabric::{Moment, NodeIndex, PortIndex, Topology},
+    fabric::{Moment, NodeIndex, PortId, PortIndex, Topology},
     transport::{Clock, TransportError},
     wire::{
         CounterSet, Gid, Guid, Key, LocalPort, Outgoing, PortNumber,
@@ -28,6 +33,16 @@ pub const PKEYS: [u16; 2] = [0x7fff, 0xffff];
 const VIRTUAL_LATENCY: Duration = Duration::from_micros(100);
 
 pub type Tap = Box<dyn FnMut(&Sent<'_>) + Send>;
+
+/// A MAD that was given to the simulator.
+pub struct Sent<'a> {
+    pub at: Moment,
+    pub datagram: &'a Outgoing,
+    /// The port that it truly leads to, whatever that node claims to be.
+    pub target: Option<PortId>,
+    /// When its answer or its timeout is due: until then it is outstanding.
+    pub settled: Moment,
+}
 
 pub struct World {
     pub now: Moment,

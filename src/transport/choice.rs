@@ -5,8 +5,7 @@ use std::path::Path;
 use rustc_hash::FxHashSet;
 
 use super::{
-    Transport, TransportError,
-    port::Port,
+    TransportError,
     sysfs::{Bridge, Host, HostPort},
 };
 use crate::{
@@ -113,22 +112,7 @@ impl PortChoice {
     }
 }
 
-impl Host {
-    /// Opens this very port, and no other in its place.
-    pub fn open(&self, port: &HostPort) -> Result<Box<dyn Transport>, TransportError> {
-        match Candidate::through(port, self) {
-            None => Err(TransportError::ModuleNotLoaded),
-            Some(candidate) if !candidate.sends_smps() => Err(TransportError::NoSubnetAccess { port: port.name() }),
-            Some(candidate) => candidate.open(),
-        }
-    }
-}
-
 impl<'a> Candidate<'a> {
-    pub fn open(&self) -> Result<Box<dyn Transport>, TransportError> {
-        Ok(Box::new(Port::open(*self)?))
-    }
-
     /// `mlx5_0/1`.
     pub fn name(&self) -> String {
         self.general.port.name()
@@ -153,7 +137,7 @@ impl<'a> Candidate<'a> {
     }
 
     /// A planarized port is two devices with one port GUID, of which only one takes SMPs.
-    fn through(port: &'a HostPort, host: &'a Host) -> Option<Self> {
+    pub(super) fn through(port: &'a HostPort, host: &'a Host) -> Option<Self> {
         let own = Half::of(port)?;
         let twins = host.ports.iter().filter(|other| {
             other.is_infiniband

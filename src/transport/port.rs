@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::{
     Transport, TransportError,
     choice::Candidate,
-    sysfs::PkeyTable,
+    sysfs::{Host, HostPort, PkeyTable},
     umad::{Agent, Device},
 };
 use crate::wire::{
@@ -37,6 +37,23 @@ struct Agents {
     sa: Agent,
     /// Registered when first needed, so that a host which refuses it loses nothing else.
     vendor: Option<Agent>,
+}
+
+impl Host {
+    /// Opens this very port, and no other in its place.
+    pub fn open(&self, port: &HostPort) -> Result<Box<dyn Transport>, TransportError> {
+        match Candidate::through(port, self) {
+            None => Err(TransportError::ModuleNotLoaded),
+            Some(candidate) if !candidate.sends_smps() => Err(TransportError::NoSubnetAccess { port: port.name() }),
+            Some(candidate) => candidate.open(),
+        }
+    }
+}
+
+impl Candidate<'_> {
+    pub fn open(&self) -> Result<Box<dyn Transport>, TransportError> {
+        Ok(Box::new(Port::open(*self)?))
+    }
 }
 
 impl Port {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Key, Lid, PortNumber, bytes::Field, pma, smp};
+use super::{Key, Lid, PortNumber, bytes::Field};
 
 pub const MAD_BYTES: usize = 256;
 pub const HEADER_BYTES: usize = 24;
@@ -106,18 +106,6 @@ impl fmt::Display for Status {
 /// An attribute's number, which has a meaning only within its class.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Attribute(pub u16);
-
-impl Attribute {
-    /// As in the specification; the numbers of one that we do not know.
-    pub fn name(self, class: Class) -> String {
-        let known = match class {
-            Class::DIRECTED | Class::LID_ROUTED => smp::attribute_name(self),
-            Class::PMA => pma::attribute_name(self),
-            _ => None,
-        };
-        known.map_or_else(|| format!("class {:#04x}, {:#06x}", class.0, self.0), str::to_owned)
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum WireError {

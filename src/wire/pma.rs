@@ -18,7 +18,7 @@ const COUNTER_SELECT: Field = Field::at(2, 16);
 const TICK: Field = Field::at(2, 8);
 const SAMPLE_WIDTH: Field = Field::bits(3, 2, 0);
 
-pub(super) fn attribute_name(attribute: Attribute) -> Option<&'static str> {
+pub fn attribute_name(attribute: Attribute) -> Option<&'static str> {
     match attribute {
         CLASS_PORT_INFO => Some("ClassPortInfo"),
         SAMPLES_CONTROL => Some("PortSamplesControl"),

@@ -18,7 +18,7 @@ pub const MELLANOX_PORT_INFO: Attribute = Attribute(0xff90);
 
 const PAYLOAD_BYTES: usize = 64;
 
-pub(super) fn attribute_name(attribute: Attribute) -> Option<&'static str> {
+pub fn attribute_name(attribute: Attribute) -> Option<&'static str> {
     Some(match attribute {
         NODE_DESCRIPTION => "NodeDescription",
         NODE_INFO => "NodeInfo",

@@ -1,6 +1,6 @@
 //! Each node's subnet management agent.
 
-use super::world::{Quirks, World};
+use super::{Quirks, World};
 use crate::{
     fabric::PortIndex,
     wire::{

@@ -1,13 +1,16 @@
 //! Finds the nodes that a user means by a name, a GUID or a LID.
 
-use rustc_hash::FxHashMap;
+use std::sync::Arc;
 
-use super::{
-    Node, NodeIndex, PortIndex, Topology,
-    hosts::{HostRule, is_host_adapter, short_name},
-    location::node_name,
+use super::node_name;
+use crate::{
+    fabric::{
+        Node, NodeIndex, PortIndex, Topology,
+        hosts::{HostRule, is_host_adapter, short_name},
+        topology::NodesByName,
+    },
+    wire::{Guid, Lid, PortNumber},
 };
-use crate::wire::{Guid, Lid, PortNumber};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum LookupError {
@@ -21,11 +24,11 @@ pub enum LookupError {
 
 /// Every name by which each node is known, in lower case.
 #[derive(Debug, Default)]
-pub struct NameIndex(FxHashMap<String, Vec<NodeIndex>>);
+pub struct NameIndex(Arc<NodesByName>);
 
 impl NameIndex {
     pub fn new(topology: &Topology, rule: &HostRule) -> Self {
-        let mut by_name = FxHashMap::<String, Vec<NodeIndex>>::default();
+        let mut by_name = NodesByName::default();
         for (index, node) in topology.nodes() {
             // The chips of a director have names that only we give: `core1:L07`.
             let own = node.is_switch().then(|| node_name(topology, index));
@@ -36,7 +39,7 @@ impl NameIndex {
                 }
             }
         }
-        Self(by_name)
+        Self(Arc::new(by_name))
     }
 
     /// In any letter case. A host's name gives all of its adapters.
@@ -65,7 +68,8 @@ impl Topology {
     /// another letter case.
     pub fn find_nodes(&self, given: &str) -> Vec<NodeIndex> {
         let given = given.trim();
-        let named = self.names().nodes(given);
+        let index = NameIndex(self.names.get_or_init(|| NameIndex::new(self, &HostRule::default()).0).clone());
+        let named = index.nodes(given);
         let is_whole_name = |node: &Node| node.name.trim() == given || node.description.trim() == given;
         let mut found: Vec<_> = named.iter().copied().filter(|&node| is_whole_name(&self[node])).collect();
         found.extend(self.nodes_at_address(given));

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-use super::{Registers, world::World};
+use super::World;
 use crate::{
     fabric::{Direction, Moment, Node, NodeIndex, PortIndex},
+    sim::Registers,
     wire::{
         Mad, PhysicalState, PortNumber, Speed,
         mad::{Class, MadView, Method, Status},

@@ -4,13 +4,10 @@ use std::{collections::VecDeque, time::Duration};
 
 use rustc_hash::FxHashMap;
 
-use super::{
-    delivery::Answer,
-    healthy::set_lid,
-    world::{Task, World},
-};
+use super::{Task, World};
 use crate::{
     fabric::{Moment, NodeIndex, PortIndex},
+    sim::{delivery::Answer, healthy::set_lid},
     wire::{
         Address, Gid, Guid, Lid, PortState,
         link::SmState,

@@ -2,14 +2,14 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{
-    Copies,
-    counters::Change,
-    healthy::{assign_lids, lid_span},
-    world::World,
-};
+use super::World;
 use crate::{
     fabric::{PortIndex, Topology},
+    sim::{
+        Copies,
+        counters::Change,
+        healthy::{assign_lids, lid_span},
+    },
     wire::{Counter, CounterSet, Lid, PhysicalState, PortState, trap::TrapNumber},
 };
 

@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use super::{
-    Builder, Copies, Fault, FaultError,
-    counters::Change,
-    healthy::{best_settings, set_lid},
-    vendor::Dimming,
-    world::{Quirks, Task, World},
-};
+use super::{Quirks, Task, World, vendor::Dimming};
 use crate::{
     fabric::{Direction, LookupError, NodeIndex, PortIndex, Text},
+    sim::{
+        Builder, Copies, Fault, FaultError,
+        counters::Change,
+        fault::span,
+        healthy::{best_settings, set_lid},
+    },
     wire::{
         Counter, CounterSet, Key, Lid, PhysicalState, PortNumber, PortState,
         trap::TrapNumber,
@@ -19,11 +19,6 @@ use crate::{
 };
 
 type Outcome<T = ()> = Result<T, FaultError>;
-
-/// Zero for what is no span of time.
-pub fn span(seconds: f64) -> Duration {
-    Duration::try_from_secs_f64(seconds).unwrap_or_default()
-}
 
 impl World {
     pub fn inject(&mut self, fault: &Fault) -> Outcome {

@@ -1,12 +1,9 @@
 //! Each node's performance management agent.
 
-use super::{
-    Agent, Copies,
-    counters::Change,
-    world::{PKEYS, Quirks, World},
-};
+use super::{PKEYS, Quirks, World};
 use crate::{
     fabric::{Node, PortIndex},
+    sim::{Agent, Copies, counters::Change},
     wire::{
         Address, Counter, Mad, Outgoing, PortNumber,
         mad::{MadView, Method, Status},
