@@ -16,9 +16,13 @@ use super::{
     dialog::Dialog,
     header::{self, Present},
     help::{self, Help},
-    keys::{Action, Binding, Need, Place},
-    page::{Page, Target},
-    panes::{PANES, Shows},
+    keys::{Action, Binding, Need},
+    page::Page,
+    pane::Shows,
+    panes::{PANES, events::Events},
+    place::Place,
+    scene::Scene,
+    target::KeyTarget,
     theme::Tone,
     view::View,
     widgets::{Canvas, text},
@@ -45,7 +49,7 @@ pub enum Effect {
 }
 
 pub struct App {
-    view: View,
+    scene: Scene,
     /// The newest snapshot, which the view lags while it is paused.
     latest: Arc<Snapshot>,
     latest_arrived: Moment,
@@ -72,7 +76,7 @@ struct Layer {
 }
 
 enum Content {
-    Detail(Box<Target>),
+    Detail(Box<KeyTarget>),
     Path(Arc<PathPage>),
     Ticket(Vec<String>),
     Help(Place),
@@ -87,7 +91,7 @@ struct Message {
 
 /// The slow half of [`App::show`], which any thread can run while the app goes on taking keys.
 pub struct Preparation {
-    view: Option<View>,
+    scene: Option<Scene>,
     snapshot: Arc<Snapshot>,
 }
 
@@ -96,8 +100,8 @@ pub struct Prepared(Preparation);
 
 impl Preparation {
     pub fn run(mut self) -> Prepared {
-        if let Some(view) = &mut self.view {
-            view.show(self.snapshot.clone());
+        if let Some(scene) = &mut self.scene {
+            scene.show(self.snapshot.clone());
         }
         Prepared(self)
     }
@@ -106,7 +110,7 @@ impl Preparation {
 impl App {
     pub fn new(options: Options) -> Self {
         Self {
-            view: View::new(options),
+            scene: Scene::new(options),
             latest: Arc::default(),
             latest_arrived: Moment::START,
             paused: false,
@@ -134,21 +138,21 @@ impl App {
     }
 
     pub fn prepare(&self, snapshot: Arc<Snapshot>) -> Preparation {
-        Preparation { view: (!self.paused).then(|| self.view.clone()), snapshot }
+        Preparation { scene: if self.paused { None } else { Some(self.scene.clone()) }, snapshot }
     }
 
-    pub fn accept(&mut self, Prepared(Preparation { view, snapshot }): Prepared) {
+    pub fn accept(&mut self, Prepared(Preparation { scene, snapshot }): Prepared) {
         self.relay_own_trouble(&snapshot);
         self.latest = snapshot.clone();
         self.latest_arrived = self.now.moment;
-        match view {
+        match scene {
             _ if self.paused => return,
-            Some(view) => self.view.replace(view),
-            None => self.view.show(snapshot),
+            Some(scene) => self.scene.replace(scene),
+            None => self.scene.show(snapshot),
         }
-        if self.view.snapshot.phase == Phase::HostOnly && self.view.query.pane().shows != Shows::ThisHost {
+        if self.scene.snapshot.phase == Phase::HostOnly && self.scene.pane().shows != Shows::ThisHost {
             let pane = PANES.iter().position(|pane| pane.shows == Shows::ThisHost).unwrap_or(0);
-            self.view.edit(|query| query.pane_number = pane);
+            self.scene.edit(|query| query.pane_number = pane);
         }
         self.settle();
     }
@@ -181,8 +185,11 @@ impl App {
     /// What is on screen: the topmost layer, or else the pane.
     fn page(&self) -> Arc<dyn Page> {
         match self.layers.last().map(|layer| &layer.content) {
-            None => self.view.page(),
-            Some(Content::Detail(target)) => details::open(&self.view, target),
+            None => self.scene.page(),
+            Some(Content::Detail(target)) if target.events.len() > 1 => {
+                Arc::new(Events::of_cause(&self.scene, &target.events))
+            }
+            Some(Content::Detail(target)) => details::open(&self.scene, target),
             Some(Content::Path(page)) => page.clone(),
             Some(Content::Ticket(lines)) => Arc::new(TicketPage(lines.clone())),
             Some(Content::Help(place)) => Arc::new(Help(*place)),
@@ -193,18 +200,18 @@ impl App {
     fn selection(&mut self) -> &mut Selection {
         match self.layers.last_mut() {
             Some(layer) => &mut layer.selection,
-            None => self.selections.entry((self.view.query.pane_number, self.view.page().place())).or_default(),
+            None => self.selections.entry((self.scene.query.pane_number, self.scene.page().place())).or_default(),
         }
     }
 
     fn settle(&mut self) {
         if let Some(Layer { content: Content::Path(page), .. }) = self.layers.last_mut()
-            && !page.fits(&self.view)
+            && !page.fits(&self.scene)
         {
-            *page = Arc::new(PathPage::new(&self.view, page.rails.clone()));
+            *page = Arc::new(PathPage::new(&self.scene, page.rails.clone()));
         }
         let page = self.page();
-        let view = self.view.clone();
+        let view = self.scene.clone();
         let gone = self.selection().settle(page.as_ref(), &view);
         if self.message.is_none()
             && let Some(words) = gone.and_then(|key| selection::describe_gone(&view, &key))
@@ -221,7 +228,7 @@ impl App {
         self.say(Tone::Warning, why);
     }
 
-    fn detail(&self) -> Option<&Target> {
+    fn detail(&self) -> Option<&KeyTarget> {
         match &self.layers.last()?.content {
             Content::Detail(target) => Some(target),
             Content::Path(_) | Content::Ticket(_) | Content::Help(_) => None,
@@ -235,7 +242,7 @@ impl App {
     /// Why a key with this need cannot work now, if it cannot.
     fn lacking(&self, need: Need) -> Option<&'static str> {
         let latest = &self.latest;
-        let live = self.view.snapshot.viewpoint == Viewpoint::Live && latest.viewpoint == Viewpoint::Live;
+        let live = self.scene.snapshot.viewpoint == Viewpoint::Live && latest.viewpoint == Viewpoint::Live;
         match need {
             Need::Nothing => None,
             _ if latest.phase == Phase::HostOnly => Some("There is no fabric here, only this host's adapters."),
@@ -244,7 +251,9 @@ impl App {
             }
             Need::Writable if !live => Some("Reset is refused: this is a recording, not the live fabric."),
             Need::Writable if latest.origin.read_only => Some("Reset is refused: fabrictop was started read-only."),
-            Need::Present if [&self.view.snapshot, latest].iter().any(|moment| moment.viewpoint == Viewpoint::Past) => {
+            Need::Present
+                if [&self.scene.snapshot, latest].iter().any(|moment| moment.viewpoint == Viewpoint::Past) =>
+            {
                 Some("That needs the present, and this is a moment in the past.")
             }
             Need::Live if !live => Some("That needs the live fabric, and this is a recording."),
@@ -255,9 +264,9 @@ impl App {
     fn is_worth_a_hint(&self, binding: &Binding) -> bool {
         let in_pane = self.layers.is_empty() && self.dialog.is_none();
         match binding.action {
-            Action::Back => !in_pane || !self.view.filter.is_empty(),
+            Action::Back => !in_pane || !self.scene.filter.is_empty(),
             Action::Filter => in_pane,
-            Action::NextView => !self.view.query.pane().views.is_empty(),
+            Action::NextView => !self.scene.pane().views.is_empty(),
             Action::Reset if matches!(self.place(), Place::Map | Place::Note) => false,
             _ => self.lacking(binding.need).is_none(),
         }
@@ -268,24 +277,24 @@ impl App {
     }
 
     pub fn render(&mut self, area: Rect, buffer: &mut Buffer) {
-        let theme = self.view.theme;
+        let theme = self.scene.theme;
         let mut canvas = Canvas::new(buffer, area, theme);
         let present =
             Present { wall: self.now.wall, waited: self.now.moment.since(self.latest_arrived), paused: self.paused };
-        header::draw(&self.view, &present, &mut canvas);
-        let hints = help::hints(&self.view, self.place(), |binding| self.is_worth_a_hint(binding), canvas.width());
+        header::draw(&self.scene, &present, &mut canvas);
+        let hints = help::hints(&self.scene, self.place(), |binding| self.is_worth_a_hint(binding), canvas.width());
         canvas.bottom(1).line(hints);
         if let Some(dialog) = &self.dialog {
-            dialog.draw_prompt(&self.view, &mut canvas);
+            dialog.draw_prompt(&self.scene, &mut canvas);
         }
         if let Some(message) = &self.message {
             let lines = text::paragraph(theme, message.tone, " ", &message.text, canvas.width());
             canvas.bottom(lines.len().min(MESSAGE_ROWS)).lines(lines);
         }
-        let view = if self.layers.is_empty() { self.view.as_sorted() } else { self.view.clone() };
+        let view = if self.layers.is_empty() { self.scene.as_sorted() } else { View::clone(&self.scene) };
         self.page().draw(&view, &mut self.selection().cursor, &mut canvas.underlay());
         if let Some(dialog) = &mut self.dialog {
-            dialog.draw_box(&self.view, &mut canvas);
+            dialog.draw_box(&self.scene, &mut canvas);
         }
         if !theme.unicode {
             for cell in buffer.content.iter_mut().filter(|cell| !cell.symbol().is_ascii()) {

@@ -5,7 +5,8 @@ use std::cmp::Reverse;
 use ratatui::text::Span;
 
 use super::{
-    page::{Order, Target},
+    page::Order,
+    target::KeyTarget,
     theme::Tone,
     view::{Amount, View},
     widgets::{Column, chart, text},
@@ -327,7 +328,7 @@ pub fn worst_finding(view: &View, end: End) -> Span<'static> {
     if view.trouble(end).is_none() {
         return Span::default();
     }
-    match view.findings_of(&Target::at(end)).first() {
+    match view.findings_of(&KeyTarget::at(end)).first() {
         Some(muted) if muted.mute.is_some() => view.theme.span(Tone::Faint, format!("muted {}", muted.kind)),
         Some(worst) => view.theme.span(worst.severity.into(), format!("{}: {}", worst.kind, worst.summary)),
         None => Span::default(),

@@ -1,4 +1,4 @@
-//! What Enter opens: a port, a switch, a host, a path, the events of one cause, or words alone.
+//! What Enter opens: a port, a switch, a host, a path, or words alone.
 
 mod counters;
 pub mod faceplate;
@@ -14,19 +14,16 @@ use std::sync::Arc;
 use ratatui::text::Line;
 
 use super::{
-    keys::Place,
-    page::{Page, Target},
-    panes::events::Events,
+    page::Page,
+    place::Place,
+    target::KeyTarget,
     theme::Tone,
     view::View,
     widgets::{Canvas, Cursor, text},
 };
 
-pub fn open(view: &View, target: &Target) -> Arc<dyn Page> {
+pub fn open(view: &View, target: &KeyTarget) -> Arc<dyn Page> {
     let target = target.clone();
-    if target.events.len() > 1 {
-        return Arc::new(Events::of_cause(view, &target.events));
-    }
     match (view.port_of(&target), view.node_of(&target)) {
         (Some(port), _) => Arc::new(port::PortPage { target, port }),
         (None, Some(node)) if view.snapshot.topology[node].is_switch() => {
@@ -38,7 +35,7 @@ pub fn open(view: &View, target: &Target) -> Arc<dyn Page> {
 }
 
 /// A finding or an event that has no place in the fabric.
-struct Note(Target);
+struct Note(KeyTarget);
 
 impl Page for Note {
     fn draw(&self, view: &View, cursor: &mut Cursor, canvas: &mut Canvas) {
@@ -55,7 +52,7 @@ impl Page for Note {
         Place::Note
     }
 
-    fn target(&self, _: &View, _: usize) -> Option<Target> {
+    fn target(&self, _: &View, _: usize) -> Option<KeyTarget> {
         Some(self.0.clone())
     }
 }
@@ -79,9 +76,4 @@ impl Page for TicketPage {
     fn place(&self) -> Place {
         Place::Text
     }
-}
-
-/// The parts that are not empty, with a blank line between.
-fn spaced(parts: impl IntoIterator<Item = Vec<Line<'static>>>) -> Vec<Line<'static>> {
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(&Line::default())
 }

@@ -3,7 +3,7 @@
 use ratatui::text::{Line, Span};
 
 use super::{
-    keys::Place,
+    place::Place,
     theme::Tone,
     view::View,
     widgets::{Canvas, Cursor, text},

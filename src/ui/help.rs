@@ -4,8 +4,10 @@ use ratatui::text::{Line, Span};
 
 use super::{
     cells,
-    keys::{self, Action, Binding, Need, Place, SECTIONS},
+    keys::{self, Action, Binding, Need, SECTIONS},
     page::Page,
+    panes,
+    place::Place,
     theme::Tone,
     view::View,
     widgets::{Canvas, Cursor, text},
@@ -28,14 +30,17 @@ impl Help {
         let section =
             |title: &str, entries: Vec<Line<'static>>| [vec![text::heading(theme, title, width)], entries].concat();
         let of_binding = |binding: &Binding| match binding.action {
-            Action::NextView => entry(binding.keys, &format!("Step through: {}", view.query.pane().views.join(", "))),
+            Action::NextView => {
+                entry(binding.keys, &format!("Step through: {}", panes::current(&view.query).views.join(", ")))
+            }
             _ => entry(binding.keys, binding.help),
         };
         let works = |binding: &&Binding| {
-            binding.works_in(self.0) && (binding.action != Action::NextView || !view.query.pane().views.is_empty())
+            binding.works_in(self.0)
+                && (binding.action != Action::NextView || !panes::current(&view.query).views.is_empty())
         };
 
-        let pane = view.query.pane();
+        let pane = panes::current(&view.query);
         let (title, about) = self.0.about().unwrap_or((pane.title, pane.about));
         let mut own = text::paragraph(theme, Tone::Plain, " ", about, width);
         own.extend(keys::bindings().filter(works).filter(|binding| binding.is_particular()).flat_map(of_binding));
@@ -109,7 +114,7 @@ pub fn hints(view: &View, place: Place, usable: impl Fn(&Binding) -> bool, width
 fn hint(view: &View, binding: &Binding) -> &'static str {
     let query = &view.query;
     match binding.action {
-        Action::NextView => query.pane().views.get(query.next_view()).copied().unwrap_or_default(),
+        Action::NextView => panes::current(query).views.get(query.next_view()).copied().unwrap_or_default(),
         Action::Shade if query.faceplate_by_traffic => "health",
         Action::AllCounters if query.all_counters => "summary",
         _ => binding.hint,

@@ -3,6 +3,7 @@
 //! [`App`] is the whole of it but the terminal, which [`run`] adds.
 
 mod app;
+mod causes;
 mod cells;
 mod details;
 mod dialog;
@@ -11,35 +12,23 @@ mod header;
 mod help;
 pub mod keys;
 mod marks;
+mod node_totals;
+mod options;
 mod page;
+mod pane;
 mod panes;
+mod place;
+mod scene;
+mod target;
 mod terminal;
 mod theme;
 mod timeline;
 mod view;
 mod widgets;
+mod words;
 
 pub use app::{App, Effect, Prepared};
-use jiff::tz::TimeZone;
+pub use options::Options;
 pub use panes::PANES;
 pub use terminal::run;
 pub use theme::{Colours, Theme};
-
-use crate::{fabric::hostlist::Hostlist, wire::CounterSet};
-
-#[derive(Clone, Debug)]
-pub struct Options {
-    /// The scope to start with.
-    pub nodes: Option<Hostlist>,
-    /// Counters that the tables leave out.
-    pub suppressed: CounterSet,
-    pub theme: Theme,
-    /// The zone in which times are shown.
-    pub zone: TimeZone,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self { nodes: None, suppressed: CounterSet::EMPTY, theme: Theme::from_environment(), zone: TimeZone::system() }
-    }
-}

@@ -1,17 +1,15 @@
 //! What fills the screen below the tabs: a pane, or something that was opened from one.
 
-use std::sync::Arc;
-
 use jiff::Timestamp;
 
 use super::{
-    keys::Place,
+    place::Place,
+    target::KeyTarget,
     view::View,
     widgets::{Canvas, Cursor, Motion},
 };
 use crate::{
-    fabric::{End, FeedEntry, FindingId, PortId},
-    health::{Finding, Incident},
+    fabric::{End, FindingId, PortId},
     wire::Guid,
 };
 
@@ -34,16 +32,16 @@ pub trait Page: Send + Sync {
     }
 
     /// What keys act on while this row is selected.
-    fn target(&self, view: &View, row: usize) -> Option<Target> {
+    fn target(&self, view: &View, row: usize) -> Option<KeyTarget> {
         match self.key(view, row)? {
-            RowKey::Port(id) | RowKey::Link(id) => Some(Target::at(id)),
-            RowKey::Node(guid) => Some(Target::at(End { guid, port: None })),
+            RowKey::Port(id) | RowKey::Link(id) => Some(KeyTarget::at(id)),
+            RowKey::Node(guid) => Some(KeyTarget::at(End { guid, port: None })),
             RowKey::Finding(_) | RowKey::Incident(..) | RowKey::Event(_) => None,
         }
     }
 
     /// What Enter opens.
-    fn opens(&self, view: &View, row: usize) -> Option<Target> {
+    fn opens(&self, view: &View, row: usize) -> Option<KeyTarget> {
         self.target(view, row)
     }
 
@@ -79,42 +77,4 @@ pub struct Order {
     pub in_force: bool,
     /// It is 0 in every row, so stepping through the orders passes over it.
     pub all_zero: bool,
-}
-
-/// What a key acts on: a place in the fabric, and the finding, incident or events that led there.
-#[derive(Clone, Debug, Default)]
-pub struct Target {
-    pub end: Option<End>,
-    pub finding: Option<Finding>,
-    pub incident: Option<Incident>,
-    /// All of one cause, oldest first.
-    pub events: Vec<Arc<FeedEntry>>,
-}
-
-impl Target {
-    pub fn at(end: impl Into<End>) -> Self {
-        Self { end: Some(end.into()), ..Self::default() }
-    }
-
-    pub fn of_finding(finding: &Finding) -> Self {
-        Self { end: first_end(finding), finding: Some(finding.clone()), ..Self::default() }
-    }
-
-    pub fn of_incident(incident: &Incident) -> Self {
-        Self { end: first_end(&incident.finding), incident: Some(incident.clone()), ..Self::default() }
-    }
-
-    /// The event, if there is just one.
-    pub fn event(&self) -> Option<&FeedEntry> {
-        match &self.events[..] {
-            [only] => Some(only),
-            _ => None,
-        }
-    }
-}
-
-/// A finding about a whole host has no ends, only the adapters that it affects.
-fn first_end(finding: &Finding) -> Option<End> {
-    let adapter = finding.affected.first().map(|&guid| End { guid, port: None });
-    finding.ends.first().copied().or(adapter)
 }

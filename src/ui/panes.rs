@@ -8,33 +8,12 @@ mod overview;
 mod traffic;
 mod transport;
 
-use std::sync::Arc;
-
-use super::{page::Page, view::View};
+use super::{pane::Pane, view::Query};
 
 pub const PANES: &[Pane] =
     &[overview::PANE, errors::PANE, traffic::PANE, events::PANE, fabric::PANE, transport::PANE, cables::PANE];
 
-pub struct Pane {
-    pub title: &'static str,
-    /// One sentence for the help.
-    pub about: &'static str,
-    /// What `v` steps through, the default first. [`super::view::Query::view`] is the one chosen.
-    pub views: &'static [&'static str],
-    pub(super) shows: Shows,
-    /// Runs when the snapshot or the user's choices have changed.
-    pub(super) build: fn(&View) -> Arc<dyn Page>,
-}
-
-/// What a pane's rows are made from, which decides when they are built again.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Shows {
-    /// Nodes, counters and findings, which change once a sweep.
-    Fabric,
-    /// Those, and the feed, which changes at any time.
-    FabricAndEvents,
-    /// Those of `Fabric`, and every module, which is read only once such a pane has been opened.
-    Modules,
-    /// This host's adapters, which need no fabric.
-    ThisHost,
+/// The pane that the user has chosen.
+pub fn current(query: &Query) -> &'static Pane {
+    &PANES[query.pane_number]
 }

@@ -24,7 +24,10 @@ use tokio::{
     time::{MissedTickBehavior, interval, sleep},
 };
 
-use super::{App, Effect, Options};
+use super::{
+    app::{App, Effect},
+    options::Options,
+};
 use crate::{
     fabric::{Moment, Now},
     workers::Source,

@@ -18,15 +18,10 @@ use filter::Filter;
 use jiff::{Timestamp, tz::TimeZone};
 pub use query::{Amount, Query};
 use rustc_hash::{FxHashMap, FxHasher};
-pub use totals::NodeTotals;
+
 use totals::SweepTotals;
 
-use super::{
-    Options,
-    page::{Page, Target},
-    panes::Shows,
-    theme::Theme,
-};
+use super::{target::KeyTarget, theme::Theme};
 use crate::{
     fabric::{
         Counts, Direction, End, EventKind, Moment, NodeIndex, Phase, PortIndex, Severity, SweepSummary,
@@ -41,7 +36,7 @@ use crate::{
 /// How far back "rising now" looks.
 const RECENT: Duration = Duration::from_secs(10);
 
-/// Cheap to clone, so that another thread can bring a copy up to date.
+/// Cheap to clone.
 #[derive(Clone)]
 pub struct View {
     /// Within the scope.
@@ -55,17 +50,14 @@ pub struct View {
     pub verdict: Arc<Verdict>,
     /// One for each sweep of the history.
     pub sweep_totals: Arc<[SweepTotals]>,
-    /// The current pane; `None` only while the view is being made.
-    page: Option<Arc<dyn Page>>,
-    /// The snapshot that the pane was built from.
-    page_snapshot: Arc<Snapshot>,
     /// The worst finding for each port and for each node as a whole. A muted one counts as information.
     trouble: Arc<FxHashMap<End, Severity>>,
     pub unscoped: Arc<Snapshot>,
     scope: Option<ScopeCache>,
     /// What the parts above were made from.
     stamp: Option<Stamp>,
-    page_stamp: Option<PageStamp>,
+    /// Counts the times that the counters, the findings or the topology have changed.
+    pub revision: u64,
 }
 
 /// The rises of the last few sweeps.
@@ -85,12 +77,6 @@ struct Stamp {
     /// A reset changes counters between sweeps.
     resets: u64,
     findings: u64,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-struct PageStamp {
-    query: u64,
-    events: Option<u64>,
 }
 
 impl Stamp {
@@ -114,62 +100,30 @@ impl Stamp {
 }
 
 impl View {
-    pub fn new(options: Options) -> Self {
+    pub fn new(query: Query, theme: Theme, zone: TimeZone) -> Self {
         let mut view = Self {
             snapshot: Arc::default(),
-            theme: options.theme,
-            zone: options.zone.clone(),
-            query: Query::new(options),
+            theme,
+            zone,
+            query,
             catalog: Arc::default(),
             filter: Arc::default(),
             recent: Arc::default(),
             verdict: Arc::new(Verdict::of_present(&Snapshot::default())),
             sweep_totals: Arc::default(),
-            page: None,
-            page_snapshot: Arc::default(),
+
             trouble: Arc::default(),
             unscoped: Arc::default(),
             scope: None,
             stamp: None,
-            page_stamp: None,
+            revision: 0,
         };
         view.refresh();
         view
     }
 
-    pub fn page(&self) -> Arc<dyn Page> {
-        self.page.clone().unwrap_or_else(|| (self.query.pane().build)(self))
-    }
-
-    /// The view to draw the pane with. Readings change during a sweep, and a table must show those that it is sorted by.
-    pub fn as_sorted(&self) -> Self {
-        match self.query.pane().shows {
-            Shows::ThisHost => self.clone(),
-            _ => Self { snapshot: self.page_snapshot.clone(), ..self.clone() },
-        }
-    }
-
-    pub fn show(&mut self, snapshot: Arc<Snapshot>) {
-        self.unscoped = snapshot;
-        self.refresh();
-    }
-
-    pub fn edit(&mut self, change: impl FnOnce(&mut Query)) {
-        change(&mut self.query);
-        self.query.revision += 1;
-        self.refresh();
-    }
-
-    /// Takes the place of `self`, keeping any change made to the query since `newer` was cloned.
-    pub fn replace(&mut self, newer: Self) {
-        let query = std::mem::replace(self, newer).query;
-        if query.revision != self.query.revision {
-            self.query = query;
-            self.refresh();
-        }
-    }
-
-    fn refresh(&mut self) {
+    /// Brings every part up to date with `unscoped` and `query`.
+    pub fn refresh(&mut self) {
         let earlier_scope = self.snapshot.scope.clone();
         self.apply_scope();
         let snapshot = self.snapshot.clone();
@@ -190,17 +144,9 @@ impl View {
             self.recent = Arc::new(Recent { rises, span });
             self.verdict = Arc::new(Verdict::of_present(&snapshot));
             self.trouble = Arc::new(trouble(&snapshot));
-            self.sweep_totals = totals::of_history(self, &self.sweep_totals).into();
+            self.sweep_totals = totals::of_history(&snapshot.history, &self.catalog.ports, &self.sweep_totals).into();
             self.stamp = stamp;
-            self.page_stamp = None;
-        }
-        let pane = self.query.pane();
-        let events = (pane.shows == Shows::FabricAndEvents).then(|| snapshot.feed.pushed());
-        let page_stamp = Some(PageStamp { query: self.query.revision, events });
-        if self.page_stamp != page_stamp {
-            self.page = Some((pane.build)(self));
-            self.page_snapshot = snapshot;
-            self.page_stamp = page_stamp;
+            self.revision += 1;
         }
     }
 
@@ -292,16 +238,16 @@ impl View {
         self.trouble.get(&end.into()).copied()
     }
 
-    pub fn port_of(&self, target: &Target) -> Option<PortIndex> {
+    pub fn port_of(&self, target: &KeyTarget) -> Option<PortIndex> {
         self.snapshot.topology.port_index(target.end?.port_id()?)
     }
 
-    pub fn node_of(&self, target: &Target) -> Option<NodeIndex> {
+    pub fn node_of(&self, target: &KeyTarget) -> Option<NodeIndex> {
         self.snapshot.topology.node_index(target.end?.guid)
     }
 
     /// The open findings about a target: its own first, muted ones last. A port has those of its link and its node.
-    pub fn findings_of(&self, target: &Target) -> Vec<&Finding> {
+    pub fn findings_of(&self, target: &KeyTarget) -> Vec<&Finding> {
         let topology = &self.snapshot.topology;
         let far = self.port_of(target).and_then(|port| topology.far_end(port)).map(|far| End::from(topology.id(far)));
         let is_own = |finding: &Finding| target.finding.as_ref().is_some_and(|own| own.id == finding.id);
@@ -321,7 +267,7 @@ impl View {
         found
     }
 
-    pub fn ticket(&self, target: &Target) -> Vec<String> {
+    pub fn ticket(&self, target: &KeyTarget) -> Vec<String> {
         let mut findings = self.findings_of(target);
         findings.extend(target.incident.as_ref().map(|incident| &incident.finding));
         let event = target.events.last().map(|entry| &entry.event);

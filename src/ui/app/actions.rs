@@ -8,9 +8,12 @@ use crate::{
     ui::{
         details::story,
         dialog::{Dialog, Purpose, Reset},
-        keys::{self, Action, Place},
-        page::{RowKey, Target},
-        panes::{PANES, Shows},
+        keys::{self, Action},
+        page::RowKey,
+        pane::Shows,
+        panes::PANES,
+        place::Place,
+        target::KeyTarget,
         theme::Tone,
         view::Amount,
         widgets::{Cursor, Layout, Motion},
@@ -66,13 +69,13 @@ impl App {
                 self.show_pane(number as usize - 1);
             }
             _ if self.dialog.is_some() => self.answer(action),
-            Action::NextPane(by) => self.show_pane(round(self.view.query.pane_number, by, PANES.len())),
+            Action::NextPane(by) => self.show_pane(round(self.scene.query.pane_number, by, PANES.len())),
             Action::Help if matches!(self.layers.last(), Some(Layer { content: Content::Help(_), .. })) => {
                 self.layers.pop();
             }
             Action::Help => self.open(Content::Help(self.place())),
             Action::Move(motion) => self.step(motion),
-            Action::Back if self.layers.is_empty() => self.view.edit(|query| query.choices_mut().filter.clear()),
+            Action::Back if self.layers.is_empty() => self.scene.edit(|query| query.choices_mut().filter.clear()),
             Action::Back => drop(self.layers.pop()),
             Action::Filter => {
                 self.layers.clear();
@@ -91,34 +94,34 @@ impl App {
                 self.dialog = Some(Dialog::Sort(orders.iter().map(|order| order.name).collect(), Cursor::at(current)));
             }
             Action::NextSort(by) => self.next_order(by),
-            Action::Reverse => self.view.edit(|query| query.choices_mut().reversed = !query.choices().reversed),
-            Action::NextView => self.view.edit(|query| query.choices_mut().view = query.next_view()),
-            Action::NextAmount => self.view.edit(|query| {
+            Action::Reverse => self.scene.edit(|query| query.choices_mut().reversed = !query.choices().reversed),
+            Action::NextView => self.scene.edit(|query| query.choices_mut().view = query.next_view()),
+            Action::NextAmount => self.scene.edit(|query| {
                 query.amount = match query.amount {
                     Amount::Total => Amount::Increase,
                     Amount::Increase => Amount::Rate,
                     Amount::Rate => Amount::Total,
                 }
             }),
-            Action::Shade => self.view.edit(|query| query.faceplate_by_traffic = !query.faceplate_by_traffic),
+            Action::Shade => self.scene.edit(|query| query.faceplate_by_traffic = !query.faceplate_by_traffic),
             Action::AllCounters => {
-                self.view.edit(|query| query.all_counters = !query.all_counters);
+                self.scene.edit(|query| query.all_counters = !query.all_counters);
                 self.selection().cursor.index = 0;
             }
-            Action::Bits => self.view.edit(|query| query.bits = !query.bits),
-            Action::AllPorts => self.view.edit(|query| query.clean_ports = !query.clean_ports),
+            Action::Bits => self.scene.edit(|query| query.bits = !query.bits),
+            Action::AllPorts => self.scene.edit(|query| query.clean_ports = !query.clean_ports),
             Action::Suppress => self.dialog = Some(Dialog::Suppress(Cursor::default())),
             Action::Zero => {
-                let zero = self.view.snapshot.clone();
-                self.view.edit(|query| {
+                let zero = self.scene.snapshot.clone();
+                self.scene.edit(|query| {
                     query.zero = Some(zero);
                     query.amount = Amount::Increase;
                 });
                 self.say(Tone::Plain, "Increases now count from here. No counter was reset; Z undoes this.");
             }
             Action::Unzero => {
-                self.view.edit(|query| query.zero = None);
-                self.say(Tone::Plain, format!("Increases count {}.", self.view.increases_since()));
+                self.scene.edit(|query| query.zero = None);
+                self.say(Tone::Plain, format!("Increases count {}.", self.scene.increases_since()));
             }
             _ => match self.target(action) {
                 Some(target) => self.act_on(target, action),
@@ -128,11 +131,11 @@ impl App {
     }
 
     /// With a port typed into the filter, a pane's keys act on that port, whichever end the row names first.
-    fn target(&mut self, action: Action) -> Option<Target> {
+    fn target(&mut self, action: Action) -> Option<KeyTarget> {
         let page = self.page();
         let row = self.selection().cursor.index;
-        let target = if action == Action::Open { page.opens(&self.view, row) } else { page.target(&self.view, row) };
-        match self.view.filter.picked {
+        let target = if action == Action::Open { page.opens(&self.scene, row) } else { page.target(&self.scene, row) };
+        match self.scene.filter.picked {
             Some(picked) if self.layers.is_empty() => {
                 let mut target = target.unwrap_or_default();
                 target.end = Some(picked.into());
@@ -144,8 +147,8 @@ impl App {
         }
     }
 
-    fn act_on(&mut self, target: Target, action: Action) {
-        let view = &self.view;
+    fn act_on(&mut self, target: KeyTarget, action: Action) {
+        let view = &self.scene;
         match action {
             Action::Open => self.enter(target),
             Action::Copy => {
@@ -172,27 +175,28 @@ impl App {
         }
     }
 
-    fn act_on_port(&mut self, target: Target, port: PortIndex, action: Action) {
-        let topology = &self.view.snapshot.topology;
+    fn act_on_port(&mut self, target: KeyTarget, port: PortIndex, action: Action) {
+        let topology = &self.scene.snapshot.topology;
         let id = topology.id(port);
         match action {
-            Action::Reset => self.dialog = Some(Dialog::Reset(Reset::new(&self.view, port))),
+            Action::Reset => self.dialog = Some(Dialog::Reset(Reset::new(&self.scene, port))),
             Action::Repair => {
-                let purpose = Purpose::Repair(id, self.view.location(port).to_string());
+                let purpose = Purpose::Repair(id, self.scene.location(port).to_string());
                 self.dialog = Some(Dialog::Prompt(purpose, String::new()));
             }
-            Action::Verify => match story::verification_of(&self.view, &target) {
+            Action::Verify => match story::verification_of(&self.scene, &target) {
                 Some(verification) if !verification.finished => self.request(Request::Verify(None)),
                 _ => self.dialog = Some(Dialog::Prompt(Purpose::Verify(id), String::new())),
             },
             Action::OtherEnd => match (topology[port].last_peer(), self.layers.last_mut()) {
                 (Some(peer), Some(layer)) => {
-                    layer.content = Content::Detail(Box::new(Target { end: Some(topology.id(peer).into()), ..target }));
+                    layer.content =
+                        Content::Detail(Box::new(KeyTarget { end: Some(topology.id(peer).into()), ..target }));
                 }
                 _ => self.refuse("No other end is known for this port."),
             },
             Action::OpenNode => {
-                let content = Content::Detail(Box::new(Target::at(End { guid: id.guid, port: None })));
+                let content = Content::Detail(Box::new(KeyTarget::at(End { guid: id.guid, port: None })));
                 // In place of what is open, so that walking the fabric from node to node piles nothing up.
                 self.layers = vec![Layer { content, selection: Selection::on(RowKey::Port(id)) }];
             }
@@ -201,7 +205,7 @@ impl App {
     }
 
     /// An incident that a recording has is shown as it was at the time.
-    fn enter(&mut self, target: Target) {
+    fn enter(&mut self, target: KeyTarget) {
         let began = target.incident.as_ref().map(|incident| incident.finding.first_seen);
         let timeline = self.latest.timeline.as_ref();
         match began {
@@ -215,13 +219,13 @@ impl App {
 
     fn seek(&mut self, seek: Seek) {
         self.resume();
-        self.view.edit(|query| query.held_feed = None);
+        self.scene.edit(|query| query.held_feed = None);
         self.request(Request::Seek(seek));
     }
 
     /// A row's sentence, or else the name and GUID of what is selected.
-    fn words_for(&self, target: &Target) -> String {
-        let view = &self.view;
+    fn words_for(&self, target: &KeyTarget) -> String {
+        let view = &self.scene;
         let finding = target.finding.as_ref().or(target.incident.as_ref().map(|incident| &incident.finding));
         let sentence = finding.map(|finding| &finding.text).or(target.events.last().map(|entry| &entry.event.text));
         let shows_sentence = self.layers.is_empty() || matches!(self.place(), Place::Note | Place::Cause);
@@ -247,7 +251,7 @@ impl App {
         if PANES[number].shows == Shows::Modules {
             self.request(Request::ReadEveryModule);
         }
-        self.view.edit(|query| query.pane_number = number);
+        self.scene.edit(|query| query.pane_number = number);
     }
 
     fn step(&mut self, motion: Motion) {
@@ -256,7 +260,7 @@ impl App {
             return self.selection().release();
         }
         let page = self.page();
-        let view = self.view.clone();
+        let view = self.scene.clone();
         let selection = self.selection();
         page.step(&mut selection.cursor, motion);
         let follows_first_row = motion == Motion::First && !is_feed && matches!(selection.cursor.layout, Layout::List);
@@ -269,15 +273,15 @@ impl App {
 
     /// The feed holds still while the user reads it. Gives whether it is held after this motion.
     fn hold_feed(&mut self, motion: Motion) -> bool {
-        let was_held = self.view.query.held_feed.is_some();
+        let was_held = self.scene.query.held_feed.is_some();
         let is_held = match motion {
             Motion::Up | Motion::PageUp | Motion::First => true,
             Motion::Last => false,
             _ => was_held,
         };
         if is_held != was_held {
-            let feed = is_held.then(|| self.view.snapshot.feed.clone());
-            self.view.edit(|query| query.held_feed = feed);
+            let feed = is_held.then(|| self.scene.snapshot.feed.clone());
+            self.scene.edit(|query| query.held_feed = feed);
         }
         is_held
     }
@@ -292,7 +296,7 @@ impl App {
     }
 
     pub(super) fn sort_by(&mut self, order: usize) {
-        self.view.edit(|query| {
+        self.scene.edit(|query| {
             query.choices_mut().order = Some(order);
             query.choices_mut().reversed = false;
         });
@@ -301,7 +305,7 @@ impl App {
     pub(super) fn resume(&mut self) {
         if self.paused {
             self.paused = false;
-            self.view.show(self.latest.clone());
+            self.scene.show(self.latest.clone());
         }
     }
 }

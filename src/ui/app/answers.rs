@@ -54,7 +54,7 @@ impl App {
             (Dialog::Suppress(cursor), Action::Move(motion)) => cursor.step(motion, dialog::suppressible().len()),
             (Dialog::Suppress(cursor), Action::Toggle) => {
                 let counter = dialog::suppressible()[cursor.index];
-                self.view.edit(|query| query.suppressed.set(counter, !query.suppressed.contains(counter)));
+                self.scene.edit(|query| query.suppressed.set(counter, !query.suppressed.contains(counter)));
             }
             (Dialog::Prompt(Purpose::Mute { for_good, .. }, _), Action::Toggle) => *for_good = !*for_good,
             (Dialog::Prompt(_, typed), Action::Erase) => _ = typed.pop(),
@@ -89,21 +89,21 @@ impl App {
     fn apply(&mut self, purpose: &Purpose, answer: &str) -> Result<(), String> {
         match purpose {
             Purpose::Filter => {
-                self.view.edit(|query| answer.clone_into(&mut query.choices_mut().filter));
+                self.scene.edit(|query| answer.clone_into(&mut query.choices_mut().filter));
                 self.selection().release();
             }
             Purpose::Scope => {
                 let hostlist = Some(answer).filter(|answer| !answer.is_empty()).map(str::parse::<Hostlist>);
                 let hostlist = hostlist.transpose().map_err(|fault| format!("No scope was set: {fault}."))?;
-                self.view.edit(|query| query.scope = hostlist);
+                self.scene.edit(|query| query.scope = hostlist);
                 self.selection().release();
             }
             Purpose::Trace => {
                 let rails =
-                    Rails::find_in(&self.view.unscoped, answer).ok_or("Give both ends, with a space between.")?;
+                    Rails::find_in(&self.scene.unscoped, answer).ok_or("Give both ends, with a space between.")?;
                 let rails = rails.map_err(|fault| format!("No path: {fault}."))?;
                 self.resume();
-                self.open(Content::Path(Arc::new(PathPage::new(&self.view, rails))));
+                self.open(Content::Path(Arc::new(PathPage::new(&self.scene, rails))));
             }
             Purpose::Mute { .. } if answer.is_empty() => {
                 return Err("Give a reason, for whoever finds this muted.".to_owned());

@@ -12,9 +12,10 @@ use crate::{
     ui::{
         cells::{self, Field},
         graphs,
-        keys::Place,
         marks::{self, Mark},
-        page::{Page, RowKey, Target},
+        page::{Page, RowKey},
+        place::Place,
+        target::KeyTarget,
         theme::Tone,
         view::{Amount, View},
         widgets::{Canvas, Column, Cursor, Table, text},
@@ -69,7 +70,7 @@ pub fn sockets(view: &View, host: &Host) -> Vec<Socket> {
 }
 
 pub struct HostPage {
-    target: Target,
+    target: KeyTarget,
     /// The adapter that was opened.
     adapter: NodeIndex,
     name: Text,
@@ -78,7 +79,7 @@ pub struct HostPage {
 
 impl HostPage {
     /// An adapter whose host is not known has the page to itself.
-    pub fn new(view: &View, target: Target, adapter: NodeIndex) -> Self {
+    pub fn new(view: &View, target: KeyTarget, adapter: NodeIndex) -> Self {
         let own_ports = view.snapshot.topology.ports_of(adapter).map(|(port, _)| Socket::Port(port));
         match view.snapshot.hosts.host_of(adapter) {
             Some(host) => Self { target, adapter, name: host.name.clone(), sockets: sockets(view, host) },
@@ -130,7 +131,7 @@ impl HostPage {
     fn findings<'a>(&self, view: &'a View) -> Vec<&'a Finding> {
         let mut findings: Vec<&Finding> = Vec::new();
         for port in self.ports() {
-            let of_port = view.findings_of(&Target::at(view.snapshot.topology.id(port)));
+            let of_port = view.findings_of(&KeyTarget::at(view.snapshot.topology.id(port)));
             let new: Vec<_> =
                 of_port.into_iter().filter(|finding| findings.iter().all(|known| known.id != finding.id)).collect();
             findings.extend(new);
@@ -190,9 +191,9 @@ impl Page for HostPage {
         Some(RowKey::Port(view.snapshot.topology.id(self.sockets.get(row)?.port()?)))
     }
 
-    fn target(&self, view: &View, row: usize) -> Option<Target> {
+    fn target(&self, view: &View, row: usize) -> Option<KeyTarget> {
         let port = self.sockets.get(row)?.port()?;
-        Some(Target { end: Some(End::from(view.snapshot.topology.id(port))), ..self.target.clone() })
+        Some(KeyTarget { end: Some(End::from(view.snapshot.topology.id(port))), ..self.target.clone() })
     }
 
     fn home(&self, view: &View) -> usize {

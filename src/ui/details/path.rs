@@ -13,9 +13,10 @@ use crate::{
     },
     report,
     ui::{
-        keys::Place,
         marks::Mark,
-        page::{Page, Target},
+        page::Page,
+        place::Place,
+        target::KeyTarget,
         theme::Tone,
         view::View,
         widgets::{Canvas, Cursor, chart, text},
@@ -211,13 +212,13 @@ impl Page for PathPage {
         Some(self.path.hops().count())
     }
 
-    fn target(&self, view: &View, row: usize) -> Option<Target> {
+    fn target(&self, view: &View, row: usize) -> Option<KeyTarget> {
         let hop = self.hop(row)?;
         // The end that counted the errors, where a finding names one.
         let receiver = view.snapshot.topology.id(hop.to);
         let saw_trouble = hop.findings.first().is_some_and(|finding| finding.ends.first() == Some(&receiver.into()));
         let end = if saw_trouble { receiver } else { view.snapshot.topology.id(hop.from) };
-        Some(Target { finding: hop.findings.first().cloned(), ..Target::at(end) })
+        Some(KeyTarget { finding: hop.findings.first().cloned(), ..KeyTarget::at(end) })
     }
 
     fn home(&self, _: &View) -> usize {

@@ -2,14 +2,15 @@
 
 use ratatui::text::{Line, Span};
 
-use super::{counters, optics, spaced, story};
+use super::{counters, optics, story};
 use crate::{
     fabric::{Direction, Link, PortIndex, ReadStatus},
     ui::{
         cells::{self, Field},
         graphs,
-        keys::Place,
-        page::{Page, Target},
+        page::Page,
+        place::Place,
+        target::KeyTarget,
         theme::Tone,
         view::{Amount, View},
         widgets::{Canvas, Cursor, text},
@@ -26,7 +27,7 @@ const TALL: usize = 40;
 const PREVIEW_ROWS: usize = 9;
 
 pub struct PortPage {
-    pub target: Target,
+    pub target: KeyTarget,
     pub port: PortIndex,
 }
 
@@ -78,15 +79,15 @@ impl Page for PortPage {
         let lines = if width >= WIDE {
             let left = (width * 3 / 5).max(counters::ROOMY);
             let right = width - left;
-            let figures = spaced([
+            let figures = text::spaced([
                 ends(view, port, left, true),
                 counters::lines(view, port, left, everything),
                 optics::lines(view, port, left),
             ]);
-            let words = spaced([self.evidence(view, right), story::events_of_link(view, port, right)]);
-            spaced(lead.into_iter().chain([graphs, text::beside(figures, words, left)]))
+            let words = text::spaced([self.evidence(view, right), story::events_of_link(view, port, right)]);
+            text::spaced(lead.into_iter().chain([graphs, text::beside(figures, words, left)]))
         } else if everything {
-            spaced([ends(view, port, width, true), counters::lines(view, port, width, true)])
+            text::spaced([ends(view, port, width, true), counters::lines(view, port, width, true)])
         } else {
             let rest = [
                 graphs,
@@ -96,7 +97,7 @@ impl Page for PortPage {
                 self.evidence(view, width),
                 story::events_of_link(view, port, width),
             ];
-            spaced(lead.into_iter().chain(rest))
+            text::spaced(lead.into_iter().chain(rest))
         };
         canvas.scrolled(lines, cursor);
     }
@@ -105,7 +106,7 @@ impl Page for PortPage {
         Place::Port
     }
 
-    fn target(&self, _: &View, _: usize) -> Option<Target> {
+    fn target(&self, _: &View, _: usize) -> Option<KeyTarget> {
         Some(self.target.clone())
     }
 }

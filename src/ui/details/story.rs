@@ -2,7 +2,6 @@
 
 use ratatui::text::{Line, Span};
 
-use super::spaced;
 use crate::{
     fabric::{End, EventKind, FeedEntry, PortIndex, Severity, Via, location::node_name},
     health::{
@@ -10,26 +9,26 @@ use crate::{
         verification::{LinkResult, Verification},
     },
     ui::{
-        page::Target,
-        panes::events::words,
+        target::KeyTarget,
         theme::Tone,
         view::View,
         widgets::{chart, text},
+        words,
     },
     units,
 };
 
 /// Why the target was opened, and its findings with their evidence.
-pub fn in_full(view: &View, target: &Target, width: usize) -> Vec<Line<'static>> {
+pub fn in_full(view: &View, target: &KeyTarget, width: usize) -> Vec<Line<'static>> {
     let findings = view
         .findings_of(target)
         .into_iter()
         .map(|finding| [self::finding(view, finding, width), evidence(view, finding, width)].concat());
-    spaced([occasion(view, target, width)].into_iter().chain(findings))
+    text::spaced([occasion(view, target, width)].into_iter().chain(findings))
 }
 
 /// What led to the target, other than a finding that is open: an event, an incident, a verification.
-pub fn occasion(view: &View, target: &Target, width: usize) -> Vec<Line<'static>> {
+pub fn occasion(view: &View, target: &KeyTarget, width: usize) -> Vec<Line<'static>> {
     let is_closed = |own: &&Finding| view.unscoped.all_findings().all(|open| open.id != own.id);
     let closed = target.finding.as_ref().filter(is_closed);
     let parts = [
@@ -38,7 +37,7 @@ pub fn occasion(view: &View, target: &Target, width: usize) -> Vec<Line<'static>
         verification_of(view, target).map(|watched| verification(view, watched, width)),
         closed.map(|closed| text::paragraph(view.theme, Tone::Good, " No longer open: ", &closed.text, width)),
     ];
-    spaced(parts.into_iter().flatten())
+    text::spaced(parts.into_iter().flatten())
 }
 
 /// What a finding is about, within `room`: its link, its node or its hosts.
@@ -217,7 +216,7 @@ pub fn events_of_link(view: &View, port: PortIndex, width: usize) -> Vec<Line<'s
 }
 
 /// The verification under way or last made, if it is of the target's link.
-pub fn verification_of<'a>(view: &'a View, target: &Target) -> Option<&'a Verification> {
+pub fn verification_of<'a>(view: &'a View, target: &KeyTarget) -> Option<&'a Verification> {
     let port = target.end?.port_id()?;
     let verification = view.snapshot.verification.as_deref()?;
     (verification.port == port || verification.peer == Some(port)).then_some(verification)

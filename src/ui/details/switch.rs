@@ -8,11 +8,13 @@ use crate::{
     ui::{
         cells::{self, Field},
         graphs,
-        keys::Place,
         marks::{self, Mark},
-        page::{Page, RowKey, Target},
+        node_totals::NodeTotals,
+        page::{Page, RowKey},
+        place::Place,
+        target::KeyTarget,
         theme::Tone,
-        view::{Amount, NodeTotals, View},
+        view::{Amount, View},
         widgets::{Canvas, Column, Cursor, Layout, Table, text},
     },
 };
@@ -22,7 +24,7 @@ const WIDE: usize = 150;
 const FACEPLATE_WIDTH: usize = 84;
 
 pub struct SwitchPage {
-    target: Target,
+    target: KeyTarget,
     switch: NodeIndex,
     faceplate: Faceplate,
     /// Those of the faceplate, then those inside the switch.
@@ -30,7 +32,7 @@ pub struct SwitchPage {
 }
 
 impl SwitchPage {
-    pub fn new(view: &View, target: Target, switch: NodeIndex) -> Self {
+    pub fn new(view: &View, target: KeyTarget, switch: NodeIndex) -> Self {
         let faceplate = Faceplate::new(view, switch);
         let mut ports: Vec<PortIndex> = faceplate.ports().collect();
         let inside: Vec<PortIndex> = view
@@ -123,9 +125,9 @@ impl Page for SwitchPage {
         Some(RowKey::Port(view.snapshot.topology.id(*self.ports.get(row)?)))
     }
 
-    fn target(&self, view: &View, row: usize) -> Option<Target> {
+    fn target(&self, view: &View, row: usize) -> Option<KeyTarget> {
         let end = self.ports.get(row).map(|&port| view.snapshot.topology.id(port).into());
-        Some(Target { end: end.or(self.target.end), ..self.target.clone() })
+        Some(KeyTarget { end: end.or(self.target.end), ..self.target.clone() })
     }
 
     fn home(&self, view: &View) -> usize {
@@ -165,7 +167,7 @@ pub fn identity(view: &View, index: NodeIndex, width: usize) -> Line<'static> {
 }
 
 /// What led here, and the findings about the node as a whole, in at most a third of the page.
-pub fn draw_story(view: &View, target: &Target, canvas: &mut Canvas) {
+pub fn draw_story(view: &View, target: &KeyTarget, canvas: &mut Canvas) {
     let width = canvas.width();
     let is_own = |id| target.finding.as_ref().is_some_and(|own| own.id == id);
     let mut lines = story::occasion(view, target, width);

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use ratatui::text::Span;
 use thousands::Separable;
 
-use super::{Pane, Shows};
 use crate::{
     fabric::{
         PortIndex,
@@ -16,6 +15,7 @@ use crate::{
         details::optics,
         marks::Mark,
         page::{Order, Page, RowKey},
+        pane::{Pane, Shows},
         theme::Tone,
         view::{
             View,

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use super::{Pane, Shows};
 use crate::{
     fabric::{PortIndex, ReadStatus},
     ui::{
         cells::{self, Field},
         details::port,
-        keys::Place,
         marks::Mark,
         page::{Order, Page, RowKey},
+        pane::{Pane, Shows},
+        place::Place,
         theme::Tone,
         view::{
             Amount, View,

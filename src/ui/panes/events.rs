@@ -1,23 +1,22 @@
 //! The Events pane: the feed, newest last, with a row for each cause.
 
-pub mod causes;
-pub mod words;
-
 use std::sync::Arc;
 
-use causes::{Cause, Topic};
 use ratatui::text::Span;
 
-use super::{Pane, Shows};
 use crate::{
     fabric::{Feed, FeedEntry, Severity, Subscription},
     ui::{
+        causes::{self, Cause, Topic},
         details::story,
-        keys::Place,
-        page::{Page, RowKey, Target},
+        page::{Page, RowKey},
+        pane::{Pane, Shows},
+        place::Place,
+        target::KeyTarget,
         theme::Tone,
         view::View,
         widgets::{Canvas, Column, Cursor, Table, text},
+        words,
     },
     units,
 };
@@ -162,7 +161,7 @@ impl Page for Events {
         Some(RowKey::Event(self.causes.get(row)?.id()))
     }
 
-    fn target(&self, _: &View, row: usize) -> Option<Target> {
+    fn target(&self, _: &View, row: usize) -> Option<KeyTarget> {
         self.causes.get(row).map(target)
     }
 
@@ -182,10 +181,10 @@ pub fn causes_in(view: &View, feed: &Feed) -> Vec<Cause> {
     causes::gather(view, shown.into_iter())
 }
 
-pub fn target(cause: &Cause) -> Target {
+pub fn target(cause: &Cause) -> KeyTarget {
     let ends = cause.events().filter_map(causes::end_of);
     let end = ends.clone().find(|end| end.port.is_some()).or(ends.clone().next());
-    Target { end, events: cause.entries.clone(), ..Target::default() }
+    KeyTarget { end, events: cause.entries.clone(), ..KeyTarget::default() }
 }
 
 pub fn highlight(cause: &Cause) -> Tone {

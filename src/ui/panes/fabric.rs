@@ -10,8 +10,11 @@ use grid::Grid;
 use map::Map;
 use nodes::Nodes;
 
-use super::{Pane, Shows};
-use crate::ui::{page::Page, view::View};
+use crate::ui::{
+    page::Page,
+    pane::{Pane, Shows},
+    view::View,
+};
 
 const MAP: &str = "map";
 const HOSTS: &str = "hosts";

@@ -9,22 +9,20 @@ use layout::Claim;
 use ratatui::text::Span;
 use thousands::Separable;
 
-use super::{
-    Pane, Shows,
-    events::{self, causes::Cause},
-    fabric::map::Map,
-    traffic,
-};
+use super::{events, fabric::map::Map, traffic};
 use crate::{
     fabric::{Direction, PortIndex},
     health::{Finding, Incident},
     ui::{
+        causes::Cause,
         cells::{self, Field},
         details::story,
         graphs,
-        keys::Place,
         marks::Mark,
-        page::{Page, RowKey, Target},
+        page::{Page, RowKey},
+        pane::{Pane, Shows},
+        place::Place,
+        target::KeyTarget,
         theme::Tone,
         view::{Amount, View},
         widgets::{Canvas, Column, Cursor, Motion, Table, text},
@@ -278,14 +276,14 @@ impl Page for Overview {
         })
     }
 
-    fn target(&self, view: &View, row: usize) -> Option<Target> {
+    fn target(&self, view: &View, row: usize) -> Option<KeyTarget> {
         let topology = &view.snapshot.topology;
         let (list, row) = self.locate(row)?;
         Some(match list {
-            List::Findings => Target::of_finding(self.finding(view, row)),
-            List::Earlier => Target::of_incident(self.incident(view, row)),
-            List::Rising => Target::at(topology.id(self.rising[row])),
-            List::Busiest => Target::at(topology.id(self.busiest[row])),
+            List::Findings => KeyTarget::of_finding(self.finding(view, row)),
+            List::Earlier => KeyTarget::of_incident(self.incident(view, row)),
+            List::Rising => KeyTarget::at(topology.id(self.rising[row])),
+            List::Busiest => KeyTarget::at(topology.id(self.busiest[row])),
             List::Events => events::target(&self.causes[row]),
         })
     }

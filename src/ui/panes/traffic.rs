@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::{Pane, Shows};
 use crate::{
     fabric::{Direction, PortIndex, waiting::Wait},
     ui::{
@@ -10,6 +9,7 @@ use crate::{
         details::port,
         marks::Mark,
         page::{Order, Page, RowKey},
+        pane::{Pane, Shows},
         theme::Tone,
         view::{
             Amount, View,

@@ -7,12 +7,12 @@ use std::{cmp::Reverse, sync::Arc, time::Duration};
 
 use ratatui::text::Line;
 
-use super::{Pane, Shows};
 use crate::{
     fabric::adapters::{AdapterPort, LocalAdapters},
     ui::{
-        keys::Place,
         page::Page,
+        pane::{Pane, Shows},
+        place::Place,
         theme::Tone,
         view::View,
         widgets::{Canvas, Cursor, text},

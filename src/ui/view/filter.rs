@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::Catalog;
+use super::catalog::Catalog;
 use crate::{
     fabric::{
         End, Event, Location, Node, NodeIndex, PortId, PortIndex, Subject, Topology, hostlist::Hostlist, location,

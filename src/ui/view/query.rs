@@ -5,18 +5,15 @@ use std::sync::Arc;
 use crate::{
     fabric::{Feed, hostlist::Hostlist},
     health::Snapshot,
-    ui::{
-        Options,
-        panes::{PANES, Pane},
-    },
+    ui::options::Options,
     wire::CounterSet,
 };
 
 #[derive(Clone)]
 pub struct Query {
-    /// A place in [`PANES`].
+    /// A place in the table of panes.
     pub pane_number: usize,
-    choices: [Choices; PANES.len()],
+    choices: Vec<Choices>,
     pub scope: Option<Hostlist>,
     pub suppressed: CounterSet,
     /// The moment at which the view was zeroed.
@@ -28,14 +25,17 @@ pub struct Query {
     pub bits: bool,
     /// The feed as it was when the user scrolled away from its end.
     pub held_feed: Option<Arc<Feed>>,
-    pub(super) revision: u64,
+    /// Counts the edits.
+    pub revision: u64,
 }
 
 /// What each pane remembers for itself.
 #[derive(Clone, Default)]
 pub struct Choices {
     pub filter: String,
-    /// A place in the pane's views.
+    /// What `v` steps through in this pane.
+    views: &'static [&'static str],
+    /// A place in `views`.
     pub view: usize,
     /// A place in the page's orders; `None` is its default.
     pub order: Option<usize>,
@@ -51,10 +51,11 @@ pub enum Amount {
 }
 
 impl Query {
-    pub(super) fn new(options: Options) -> Self {
+    /// `views` has an entry for each pane.
+    pub fn new(options: Options, views: impl Iterator<Item = &'static [&'static str]>) -> Self {
         Self {
             pane_number: 0,
-            choices: std::array::from_fn(|_| Choices::default()),
+            choices: views.map(|views| Choices { views, ..Choices::default() }).collect(),
             scope: options.nodes,
             suppressed: options.suppressed,
             zero: None,
@@ -68,10 +69,6 @@ impl Query {
         }
     }
 
-    pub fn pane(&self) -> &'static Pane {
-        &PANES[self.pane_number]
-    }
-
     pub fn choices(&self) -> &Choices {
         &self.choices[self.pane_number]
     }
@@ -82,12 +79,12 @@ impl Query {
 
     /// One of the pane's views; empty if it has none.
     pub fn view(&self) -> &'static str {
-        self.pane().views.get(self.choices().view).copied().unwrap_or_default()
+        self.choices().views.get(self.choices().view).copied().unwrap_or_default()
     }
 
     /// The place of the view that `v` leads to.
     pub fn next_view(&self) -> usize {
-        (self.choices().view + 1).checked_rem(self.pane().views.len()).unwrap_or(0)
+        (self.choices().view + 1).checked_rem(self.choices().views.len()).unwrap_or(0)
     }
 
     /// Which of a page's orders is in force.

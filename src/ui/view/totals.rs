@@ -1,12 +1,8 @@
-//! Sums over many ports: for the whole fabric in each sweep, and for one node now.
+//! Sums over the whole fabric, for each sweep.
 
 use std::time::Duration;
 
-use super::View;
-use crate::{
-    fabric::{Direction, NodeIndex, Now, ReadStatus, SweepRecord},
-    wire::CounterSet,
-};
+use crate::fabric::{Direction, History, Now, PortIndex, SweepRecord};
 
 /// Of the ports in scope, in one sweep.
 #[derive(Clone, Copy)]
@@ -18,57 +14,13 @@ pub struct SweepTotals {
 }
 
 /// One for each sweep of the history. Those in `earlier` are not added up again.
-pub(super) fn of_history(view: &View, earlier: &[SweepTotals]) -> Vec<SweepTotals> {
+pub(super) fn of_history(history: &History, ports: &[PortIndex], earlier: &[SweepTotals]) -> Vec<SweepTotals> {
     let totals = |sweep: &SweepRecord| {
         let known = earlier.iter().find(|known| known.ended == sweep.ended).copied();
         known.unwrap_or_else(|| {
-            let rates = view.catalog.ports.iter().filter_map(|&port| sweep.load(port).data_rate(Direction::Transmit));
+            let rates = ports.iter().filter_map(|&port| sweep.load(port).data_rate(Direction::Transmit));
             SweepTotals { ended: sweep.ended, span: sweep.span, sent: rates.map(|rate| rate.0).reduce(|a, b| a + b) }
         })
     };
-    view.snapshot.history.sweeps().map(totals).collect()
-}
-
-/// `None` where none of the node's ports gave a value.
-#[derive(Default)]
-pub struct NodeTotals {
-    pub up: usize,
-    pub ports: usize,
-    pub errors: Option<f64>,
-    pub stuck: bool,
-    pub rising: Option<f64>,
-    /// By [`Direction`].
-    pub data: [Option<f64>; 2],
-}
-
-impl NodeTotals {
-    pub fn of(view: &View, node: NodeIndex) -> Self {
-        let topology = &view.snapshot.topology;
-        let mut totals = Self::default();
-        let add = |sum: &mut Option<f64>, more: f64| *sum.get_or_insert(0.0) += more;
-        for (index, port) in topology.ports_of(node) {
-            if !view.leads_to_sharp(index) {
-                totals.ports += 1;
-                if port.is_up() {
-                    totals.up += 1;
-                }
-            }
-            let reading = &view.snapshot.readings[index];
-            if reading.status != ReadStatus::Ok {
-                continue;
-            }
-            let counters = if reading.totals.has_rare() { view.watched() } else { CounterSet::EMPTY };
-            add(&mut totals.errors, counters.iter().map(|counter| reading.totals.get(counter) as f64).sum());
-            add(&mut totals.rising, view.rise_rate(index, counters));
-            if reading.saturated.intersects(counters) {
-                totals.stuck = true;
-            }
-            for (direction, sum) in Direction::BOTH.into_iter().zip(&mut totals.data) {
-                if let Some(rate) = reading.data_rate(direction) {
-                    add(sum, rate.0);
-                }
-            }
-        }
-        totals
-    }
+    history.sweeps().map(totals).collect()
 }

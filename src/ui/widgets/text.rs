@@ -146,6 +146,11 @@ pub fn beside(left: Vec<Line<'static>>, right: Vec<Line<'static>>, split: usize)
     (0..rows).map(row).collect()
 }
 
+/// The parts that are not empty, with a blank line between.
+pub fn spaced(parts: impl IntoIterator<Item = Vec<Line<'static>>>) -> Vec<Line<'static>> {
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(&Line::default())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -12,9 +12,10 @@ use crate::{
     ui::{
         cells::{self, Field},
         details::{host::Socket, port},
-        keys::Place,
         marks::{self, Mark},
-        page::{Page, RowKey, Target},
+        page::{Page, RowKey},
+        place::Place,
+        target::KeyTarget,
         theme::Tone,
         view::{Amount, View},
         widgets::{Canvas, Cursor, Layout, text},
@@ -171,19 +172,19 @@ impl Page for Grid {
     }
 
     /// A place with no adapter leads to its host.
-    fn target(&self, view: &View, row: usize) -> Option<Target> {
+    fn target(&self, view: &View, row: usize) -> Option<KeyTarget> {
         let topology = &view.snapshot.topology;
         if let Some(port) = self.slots.port(row) {
-            return Some(Target::at(topology.id(port)));
+            return Some(KeyTarget::at(topology.id(port)));
         }
         let first = row.checked_div(self.slots.width)? * self.slots.width;
         let sibling = (first..first + self.slots.width).find_map(|place| self.slots.port(place))?;
-        Some(Target::at(End { guid: topology.id(sibling).guid, port: None }))
+        Some(KeyTarget::at(End { guid: topology.id(sibling).guid, port: None }))
     }
 
     /// The host's page, at this adapter.
-    fn opens(&self, view: &View, row: usize) -> Option<Target> {
-        Some(Target::at(End { port: None, ..self.target(view, row)?.end? }))
+    fn opens(&self, view: &View, row: usize) -> Option<KeyTarget> {
+        Some(KeyTarget::at(End { port: None, ..self.target(view, row)?.end? }))
     }
 
     fn home(&self, _: &View) -> usize {

@@ -13,9 +13,10 @@ use crate::{
             faceplate::Faceplate,
             switch::{self, SwitchPage},
         },
-        keys::Place,
         marks::{self, Mark},
-        page::{Page, RowKey, Target},
+        page::{Page, RowKey},
+        place::Place,
+        target::KeyTarget,
         theme::Tone,
         view::View,
         widgets::{Canvas, Cursor, Layout, Spot, text},
@@ -199,7 +200,7 @@ impl Page for Map {
         map.lines(picture.lines.into_iter().skip(shown.start));
         canvas.line(self.legend(view));
         if canvas.height() >= TALL {
-            let page = SwitchPage::new(view, Target::at(End { guid: node.guid, port: None }), selected.node);
+            let page = SwitchPage::new(view, KeyTarget::at(End { guid: node.guid, port: None }), selected.node);
             canvas.blank();
             return page.draw(view, &mut Cursor::at(page.home(view)), canvas);
         }

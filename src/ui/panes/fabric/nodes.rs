@@ -7,10 +7,11 @@ use crate::{
     ui::{
         cells,
         marks::Mark,
+        node_totals::NodeTotals,
         page::{Order, Page, RowKey},
         theme::Tone,
         view::{
-            NodeTotals, View,
+            View,
             rank::{self, Rank},
         },
         widgets::{Canvas, Column, Cursor, Table},

@@ -2,10 +2,12 @@
 
 use rustc_hash::FxHashSet;
 
-use super::causes::{self, Cause, Topic};
+use super::{
+    causes::{self, Cause, Topic},
+    view::View,
+};
 use crate::{
     fabric::{Event, EventKind},
-    ui::view::View,
     units,
 };
 

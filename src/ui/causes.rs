@@ -5,10 +5,10 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use rustc_hash::FxHashMap;
 
+use super::view::View;
 use crate::{
     fabric::{ClearCause, End, Event, EventKind, FeedEntry, NodeIndex, PortIndex, Severity, Text},
     health::FindingKind,
-    ui::view::View,
     wire::{Counter, trap::TrapNumber},
 };
 

@@ -1,0 +1,23 @@
+//! How the dashboard starts.
+
+use jiff::tz::TimeZone;
+
+use super::theme::Theme;
+use crate::{fabric::hostlist::Hostlist, wire::CounterSet};
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The scope to start with.
+    pub nodes: Option<Hostlist>,
+    /// Counters that the tables leave out.
+    pub suppressed: CounterSet,
+    pub theme: Theme,
+    /// The zone in which times are shown.
+    pub zone: TimeZone,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { nodes: None, suppressed: CounterSet::EMPTY, theme: Theme::from_environment(), zone: TimeZone::system() }
+    }
+}
