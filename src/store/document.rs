@@ -3,7 +3,9 @@
 mod bounds;
 mod layout;
 mod physical;
+mod physical_reading;
 mod reading;
+mod time;
 mod writing;
 
 use std::{

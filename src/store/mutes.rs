@@ -19,7 +19,6 @@ use crate::{
     formats::{FileError, check_size},
     health::{Finding, Mute, Repair, Snapshot},
     units,
-    workers::Request,
 };
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);
@@ -63,16 +62,6 @@ impl Change {
         let port = port.ok_or("That port has no cable to repair")?;
         let repair = Repair::new(snapshot, port, super::user_name());
         Ok(Self::Repair(RepairRecord { link: Link::of(topology, port).to_string().into(), repair }))
-    }
-
-    /// What the screen asks for while it shows `snapshot`.
-    pub fn requested(request: Request, snapshot: &Snapshot) -> Result<Self, String> {
-        match request {
-            Request::Mute { id, reason, lasting } => Ok(Self::mute(id, reason, lasting, snapshot.taken.wall)),
-            Request::Unmute(id) => Ok(Self::Unmute(id)),
-            Request::Repaired(port) => Self::repair(snapshot, port),
-            _ => Err("That is neither a mute nor a repair".into()),
-        }
     }
 
     /// What to tell the user once it is made.

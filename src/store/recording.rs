@@ -10,6 +10,7 @@ mod overview;
 pub(super) mod packing;
 mod parts;
 mod physical;
+mod queries;
 mod reader;
 mod rebuilder;
 mod restart;

@@ -104,7 +104,7 @@ impl Diagnosis {
         match request {
             Request::Verify(Some((port, planned))) => self.begin_verifying(port, planned, snapshot, replies),
             Request::Verify(None) => self.end_verifying(snapshot),
-            other => self.mark(Change::requested(other, snapshot), snapshot, replies),
+            other => self.mark(requested_change(other, snapshot), snapshot, replies),
         }
     }
 
@@ -167,5 +167,15 @@ impl Diagnosis {
             self.mark(Change::repair(snapshot, verification.port), snapshot, &replies);
         }
         self.verification = Some(Arc::new(verification));
+    }
+}
+
+/// The mute or the repair that the screen asks for while it shows `snapshot`.
+pub fn requested_change(request: Request, snapshot: &Snapshot) -> Result<Change, String> {
+    match request {
+        Request::Mute { id, reason, lasting } => Ok(Change::mute(id, reason, lasting, snapshot.taken.wall)),
+        Request::Unmute(id) => Ok(Change::Unmute(id)),
+        Request::Repaired(port) => Change::repair(snapshot, port),
+        _ => Err("That is neither a mute nor a repair".into()),
     }
 }

@@ -3,10 +3,9 @@
 mod clock;
 mod commands;
 mod copies;
-mod documents;
+pub mod documents;
 mod faithful;
 mod lab;
 mod limits;
 pub mod rig;
-mod samples;
 mod seeking;

@@ -2,27 +2,12 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Deserializer, de};
+use serde::{Deserialize, de};
 
-use super::layout::{Node, Port};
-use crate::formats::topology::MAX_PORTS;
-
-#[derive(Deserialize)]
-pub struct Nodes(#[serde(deserialize_with = "nodes")] pub Vec<Node>);
-
-fn nodes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Node>, D::Error> {
-    let weight = |node: &Node| usize::from(node.highest_port()).max(node.ports.len()).max(1);
-    deserializer.deserialize_seq(Bounded { limit: MAX_PORTS, unit: "ports", weight })
-}
-
-pub fn ports<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Port>, D::Error> {
-    deserializer.deserialize_seq(Bounded { limit: 255, unit: "ports on one node", weight: |_| 1 })
-}
-
-struct Bounded<T> {
-    limit: usize,
-    unit: &'static str,
-    weight: fn(&T) -> usize,
+pub struct Bounded<T> {
+    pub limit: usize,
+    pub unit: &'static str,
+    pub weight: fn(&T) -> usize,
 }
 
 impl<'de, T: Deserialize<'de>> de::Visitor<'de> for Bounded<T> {

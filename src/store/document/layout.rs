@@ -1,13 +1,17 @@
 //! The document's fields. They are types of their own, so that a change to the model cannot change the JSON.
 
-use std::{fmt, time::Duration};
+use std::fmt;
 
-use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::physical::{Ber, Fans, Firmware, LastDown, Module};
+pub use super::time::{Seconds, Time};
+use super::{
+    bounds::Bounded,
+    physical::{Ber, Fans, Firmware, LastDown, Module},
+};
 use crate::{
     fabric::{Counts, ReadStatus, Severity, Text},
+    formats::topology::MAX_PORTS,
     health::FindingKind,
     wire::{
         Counter, CounterSet, Guid, PhysicalState, PortNumber, PortState, Speed, Width,
@@ -161,7 +165,7 @@ pub struct Node {
     pub fans: Option<Fans>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unsupported: Vec<String>,
-    #[serde(deserialize_with = "super::bounds::ports")]
+    #[serde(deserialize_with = "ports")]
     pub ports: Vec<Port>,
 }
 
@@ -169,6 +173,18 @@ impl Node {
     pub fn highest_port(&self) -> u8 {
         self.ports.iter().map(|port| port.number).fold(self.port_count, u8::max).min(PortNumber::ALL.0 - 1)
     }
+}
+
+#[derive(Deserialize)]
+pub struct Nodes(#[serde(deserialize_with = "nodes")] pub Vec<Node>);
+
+fn nodes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Node>, D::Error> {
+    let weight = |node: &Node| usize::from(node.highest_port()).max(node.ports.len()).max(1);
+    deserializer.deserialize_seq(Bounded { limit: MAX_PORTS, unit: "ports", weight })
+}
+
+fn ports<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Port>, D::Error> {
+    deserializer.deserialize_seq(Bounded { limit: 255, unit: "ports on one node", weight: |_| 1 })
 }
 
 #[derive(Serialize, Deserialize)]
@@ -334,34 +350,6 @@ pub struct RecentRises {
     pub guid: Guid,
     pub port: u8,
     pub risen: Values,
-}
-
-/// RFC 3339 in UTC, to the millisecond.
-#[derive(Clone, Copy, Deserialize)]
-pub struct Time(pub Timestamp);
-
-impl Serialize for Time {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(&format_args!("{:.3}", self.0))
-    }
-}
-
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-#[serde(into = "f64", try_from = "f64")]
-pub struct Seconds(pub Duration);
-
-impl From<Seconds> for f64 {
-    fn from(seconds: Seconds) -> Self {
-        seconds.0.as_micros() as f64 / 1e6
-    }
-}
-
-impl TryFrom<f64> for Seconds {
-    type Error = std::time::TryFromFloatSecsError;
-
-    fn try_from(seconds: f64) -> Result<Self, Self::Error> {
-        Duration::try_from_secs_f64(seconds).map(Self)
-    }
 }
 
 /// A counter's name. One that a later release added reads as `None`.

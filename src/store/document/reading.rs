@@ -6,9 +6,8 @@ use serde::Deserialize;
 
 use super::{
     FORMAT,
-    bounds::Nodes,
-    layout::{self, PortName, Time},
-    physical,
+    layout::{self, Nodes, PortName, Time},
+    physical_reading,
 };
 use crate::{
     fabric::{
@@ -85,7 +84,7 @@ pub fn parse(text: &str) -> Result<Snapshot, DocumentError> {
     };
     for node in &document.nodes.0 {
         add_node(&mut snapshot, node)?;
-        let device = physical::read_node(node, taken.wall);
+        let device = physical_reading::read_node(node, taken.wall);
         if device != Default::default() {
             *Arc::make_mut(&mut snapshot.physical).device_mut(node.guid) = device;
         }

@@ -3,7 +3,7 @@
 
 use rusqlite::Connection;
 
-use super::{Result, database::Queries};
+use super::{Result, queries::Queries};
 
 struct Table {
     name: &'static str,

@@ -13,7 +13,7 @@ use nix::{
     fcntl::{FcntlArg, fcntl},
     libc,
 };
-use rusqlite::{Connection, OpenFlags, Params, Row, config::DbConfig, types::FromSql};
+use rusqlite::{Connection, OpenFlags, config::DbConfig};
 
 use super::{FORMAT, RecordingError, Result, added};
 
@@ -171,53 +171,6 @@ fn identify(database: &Connection) -> Result<()> {
         (APPLICATION_ID, format, _) => Err(RecordingError::OtherFormat(format)),
         (0, 0, 0) => Err(RecordingError::Empty),
         _ => Err(RecordingError::NotARecording),
-    }
-}
-
-/// Statements in one call each.
-pub trait Queries {
-    fn run(&self, sql: &str, params: impl Params) -> Result<()>;
-
-    /// The first row.
-    fn row<T>(&self, sql: &str, params: impl Params) -> Result<Option<T>>
-    where
-        T: for<'a> TryFrom<&'a Row<'a>, Error = rusqlite::Error>;
-
-    fn rows<T>(&self, sql: &str, params: impl Params) -> Result<Vec<T>>
-    where
-        T: for<'a> TryFrom<&'a Row<'a>, Error = rusqlite::Error>;
-
-    /// The first value, unless it is NULL.
-    fn value<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Option<T>> {
-        Ok(self.row::<(Option<T>,)>(sql, params)?.and_then(|(value,)| value))
-    }
-
-    /// A size or a count.
-    fn amount(&self, sql: &str, params: impl Params) -> Result<u64> {
-        Ok(self.value::<i64>(sql, params)?.unwrap_or_default().unsigned_abs())
-    }
-}
-
-impl Queries for Connection {
-    fn run(&self, sql: &str, params: impl Params) -> Result<()> {
-        let mut statement = self.prepare(sql)?;
-        let mut rows = statement.query(params)?;
-        while rows.next()?.is_some() {}
-        Ok(())
-    }
-
-    fn row<T>(&self, sql: &str, params: impl Params) -> Result<Option<T>>
-    where
-        T: for<'a> TryFrom<&'a Row<'a>, Error = rusqlite::Error>,
-    {
-        Ok(self.prepare(sql)?.query_map(params, |row| T::try_from(row))?.next().transpose()?)
-    }
-
-    fn rows<T>(&self, sql: &str, params: impl Params) -> Result<Vec<T>>
-    where
-        T: for<'a> TryFrom<&'a Row<'a>, Error = rusqlite::Error>,
-    {
-        Ok(self.prepare(sql)?.query_map(params, |row| T::try_from(row))?.collect::<Result<_, _>>()?)
     }
 }
 

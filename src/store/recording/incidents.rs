@@ -6,8 +6,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{
     Frame, Recording, RecordingError, Result,
-    database::Queries,
     parts::{PARTS, PartReader},
+    queries::Queries,
 };
 use crate::{
     fabric::End,

@@ -1,10 +1,14 @@
 //! Compressed blobs. Each carries a checksum, so damage is an error and never a wrong number.
 
-use std::io::{Read, Write};
+use std::{
+    io::{Read, Write},
+    time::Duration,
+};
 
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{RecordingError, Result};
+use crate::fabric::Moment;
 
 /// Traffic is mostly noise, on which higher levels only take longer.
 const LEVEL: i32 = 1;
@@ -49,6 +53,15 @@ pub fn pack(value: &impl Serialize) -> Result<Vec<u8>> {
 
 pub fn unpack<T: DeserializeOwned>(blob: &[u8]) -> Result<T> {
     postcard::from_bytes(&decompress(blob, &[])?).map_err(RecordingError::damaged)
+}
+
+/// A moment as every blob stores it.
+pub fn nanoseconds(moment: Moment) -> u64 {
+    moment.since(Moment::START).as_nanos() as u64
+}
+
+pub fn moment(nanoseconds: u64) -> Moment {
+    Moment::START + Duration::from_nanos(nanoseconds)
 }
 
 #[cfg(test)]

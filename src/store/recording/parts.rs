@@ -10,9 +10,9 @@ use serde::Serialize;
 
 use super::{
     RecordingError, Result,
-    database::Queries,
     packing::{compress, decompress},
     physical::PhysicalChange,
+    queries::Queries,
 };
 use crate::{fabric::physical::Physical, health::Snapshot};
 

@@ -5,10 +5,7 @@ use std::{cmp::Reverse, path::Path};
 use jiff::{SignedDuration, Timestamp};
 use rusqlite::{Connection, Params};
 
-use super::{
-    RecordingError, Result,
-    database::{self, Queries},
-};
+use super::{RecordingError, Result, database, queries::Queries};
 use crate::{
     fabric::{Event, EventKind, Severity, Text},
     health::{Timeline, TimelineMark},

@@ -6,10 +6,10 @@ use rusqlite::Connection;
 
 use super::{
     Frame, Recording, RecordingError, Result,
-    database::Queries,
     overview::Overview,
     packing::{decompress, unpack},
     parts::{PARTS, PartReader},
+    queries::Queries,
     reader,
     retention::Level,
     rows,

@@ -3,7 +3,7 @@
 use rusqlite::{Connection, params};
 
 use super::{
-    Frame, Rebuilder, Recording, RecordingError, Result, database::Queries, overview::Overview, packing::decompress,
+    Frame, Rebuilder, Recording, RecordingError, Result, overview::Overview, packing::decompress, queries::Queries,
     reader,
 };
 use crate::{

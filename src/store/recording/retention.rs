@@ -6,7 +6,8 @@ use rusqlite::Connection;
 
 use super::{
     RecordingError, Result, added,
-    database::{PAGE_BYTES, Queries, log_path},
+    database::{PAGE_BYTES, log_path},
+    queries::Queries,
 };
 
 /// How long a frame's traffic is kept.

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use rusqlite::{Connection, params};
 use rustc_hash::FxHashMap;
 
-use super::{RecordingError, Result, database::Queries, reader};
+use super::{RecordingError, Result, queries::Queries, reader};
 use crate::{
     fabric::{Event, Subject},
     health::{Finding, Snapshot},

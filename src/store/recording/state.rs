@@ -6,11 +6,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{RecordingError, Result, traffic};
+use super::{
+    RecordingError, Result,
+    packing::{moment, nanoseconds},
+    traffic,
+};
 use crate::{
     fabric::{
-        Counts, Moment, Node, NodeIndex, Now, Port, PortIndex, ReadStatus, Reading, Readings, Rise, SweepRecord,
-        Topology,
+        Counts, Node, NodeIndex, Now, Port, PortIndex, ReadStatus, Reading, Readings, Rise, SweepRecord, Topology,
     },
     wire::{
         Counter, CounterSet, Guid, Lid, PhysicalState, PortNumber, PortState, Speed, Width,
@@ -51,14 +54,6 @@ fn bits<T: PartialEq + Copy>(table: &[T], contains: impl Fn(T) -> bool) -> u64 {
 fn members<T: Copy, Set: FromIterator<T>>(table: &[T], bits: u64) -> Set {
     let used = (u64::BITS - bits.leading_zeros()) as usize;
     table.iter().take(used).enumerate().filter(|(bit, _)| bits >> bit & 1 != 0).map(|(_, &value)| value).collect()
-}
-
-pub fn nanoseconds(moment: Moment) -> u64 {
-    moment.since(Moment::START).as_nanos() as u64
-}
-
-pub fn moment(nanoseconds: u64) -> Moment {
-    Moment::START + Duration::from_nanos(nanoseconds)
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]

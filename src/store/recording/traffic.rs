@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use super::{
     RecordingError, Result,
-    packing::{compress, decompress, pack, unpack},
-    state::{moment, nanoseconds},
+    packing::{compress, decompress, moment, nanoseconds, pack, unpack},
 };
 use crate::{
     fabric::{Load, PortIndex, ReadStatus, Reading, Readings},

@@ -6,10 +6,11 @@ use rusqlite::{Connection, params};
 
 use super::{
     Rebuilder, Recording, RecordingError, Result, SMALLEST_LIMIT,
-    database::{self, FileId, Queries, WriterLock},
+    database::{self, FileId, WriterLock},
     overview::Overview,
     packing::{compress, pack},
     parts::{PARTS, PartWriter},
+    queries::Queries,
     reader::Totals,
     restart,
     retention::{Budget, Level, Retention},

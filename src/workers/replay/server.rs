@@ -17,10 +17,9 @@ use crate::{
     health::{Snapshot, Timeline, Viewpoint},
     store::{
         NO_STATE_FOLDER, document,
-        mutes::Change,
         recording::{self, Frame, RecordingError},
     },
-    workers::{Replies, Reply, Request, Seek, Source},
+    workers::{Replies, Reply, Request, Seek, Source, diagnosis::requested_change},
 };
 
 /// How often the end of the recording is looked at.
@@ -167,7 +166,7 @@ impl Server {
         shown.readings = Default::default();
         let files = if shown.origin.simulated { &self.options.simulated_mutes } else { &self.options.mutes };
         let files = files.as_ref().ok_or(NO_STATE_FOLDER)?;
-        let change = Change::requested(request, &shown)?;
+        let change = requested_change(request, &shown)?;
         files.change(&change, shown.taken.wall).map_err(|fault| format!("Nothing was changed: {fault}"))?;
         Ok(format!("{}, in {}", change.outcome(), files.main.display()))
     }
