@@ -2,12 +2,14 @@
 //! The command line is the stable interface.
 #![doc(hidden)]
 
+pub mod background;
 pub mod cli;
 pub mod diagnostics;
 pub mod engine;
 pub mod fabric;
 pub mod formats;
 pub mod health;
+pub mod host;
 pub mod report;
 pub mod sim;
 pub mod store;

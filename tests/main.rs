@@ -19,6 +19,7 @@ mod parsers;
 mod path;
 mod plan;
 mod recording;
+mod rig;
 mod samples;
 mod screens;
 mod site;

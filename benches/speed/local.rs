@@ -2,7 +2,7 @@
 
 use std::{
     sync::{
-        Arc,
+        Arc, Mutex,
         atomic::{AtomicU32, Ordering},
     },
     time::{Duration, Instant},
@@ -10,14 +10,10 @@ use std::{
 
 use anyhow::{Result, ensure};
 use fabrictop::{
-    engine,
-    health::{OwnHost, Thresholds},
+    cli::{self, Console, Environment, Status},
     sim::{Builder, Fault, Simulator},
     transport::Clock,
-    workers::{
-        diagnosis::Diagnosis,
-        own_host::{self, OwnPort},
-    },
+    workers::{Fabric, OpenPort},
 };
 
 use crate::{
@@ -73,18 +69,29 @@ fn check(lab: &Lab, flags: &[&str], proof: &str) -> Result<f64> {
 /// Milliseconds to read and judge them. ibsim gives a program only one port, so each of these has a simulator.
 fn simulated_ports() -> Result<f64> {
     let clock = Clock::system();
-    let mut ports = Vec::new();
+    let mut ports = Vec::<OpenPort>::new();
     for rail in 0..PORTS {
         let mut fabric = Builder::default();
         let mut ends = |number| (fabric.switch(&format!("leaf{number}"), 64), fabric.adapter("gpu01"));
         let (leaf, adapter) = (0..PORTS).map(&mut ends).collect::<Vec<_>>()[rail];
         fabric.cable((leaf, 1), (adapter, 1));
-        let simulator = Simulator::new(&fabric.topology, clock.clone());
-        simulator.control().inject(Fault::Latency { seconds: LATENCY.as_secs_f64(), jitter: 0.0 })?;
-        ports.push(OwnPort::simulated(Box::new(simulator)));
+        let control = Simulator::new(&fabric.topology, clock.clone()).control();
+        control.inject(Fault::Latency { seconds: LATENCY.as_secs_f64(), jitter: 0.0 })?;
+        ports.push(Arc::new(move || Box::new(Simulator::of(control.clone()))));
     }
-    let (began, diagnosis) = (Instant::now(), Diagnosis::new(Thresholds::default(), None)?);
-    let look = own_host::look(OwnHost::default(), ports, &engine::Settings::default(), diagnosis, None, &clock)?;
-    ensure!(look.snapshot.topology.links().count() == PORTS && look.notes.is_empty(), "{:?}", look.notes);
-    Ok(began.elapsed().as_secs_f64() * 1000.0)
+    let output = Arc::new(Mutex::new(Vec::new()));
+    let console = Console::new(output.clone(), output.clone());
+    let environment = Environment {
+        console,
+        fabric: Fabric::Given(ports),
+        config_folder: None,
+        state_folder: None,
+        ..Environment::of_process()
+    };
+    let began = Instant::now();
+    let status = cli::run(&["fabrictop", "check", "--local"].map(Into::into), environment);
+    let milliseconds = began.elapsed().as_secs_f64() * 1000.0;
+    let output = output.lock().map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).unwrap_or_default();
+    ensure!(status == Status::Done && output.contains("8 at both ends"), "{output}");
+    Ok(milliseconds)
 }

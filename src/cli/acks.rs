@@ -2,15 +2,15 @@
 
 use std::{
     fs::File,
-    io::{self, IsTerminal, Read},
+    io::{self, Read},
     ops::ControlFlow,
     os::fd::AsFd,
     path::{Path, PathBuf},
 };
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::ProgressBar;
 
-use super::{Outcome, Settings, Status, print, warn};
+use super::{Console, Outcome, Status};
 use crate::{
     fabric::adapters::Tally,
     formats::{
@@ -38,7 +38,7 @@ pub struct Args {
     list: bool,
 }
 
-pub fn run(args: Args, _settings: &Settings) -> Outcome {
+pub fn run(args: Args, console: &Console) -> Outcome {
     let from_stdin = args.file == Path::new("-");
     let name = if from_stdin { Path::new("standard input") } else { &args.file };
     let unreadable = |cause| FileError::unreadable(name, cause);
@@ -46,7 +46,11 @@ pub fn run(args: Args, _settings: &Settings) -> Outcome {
     let file = file.map_err(unreadable)?;
 
     // A listing on the same terminal shows its own progress.
-    let progress = if args.list && io::stdout().is_terminal() { ProgressBar::hidden() } else { progress_bar(&file) };
+    let progress = if args.list && console.is_terminal(io::stdout()) {
+        ProgressBar::hidden()
+    } else {
+        progress_bar(&file, console)
+    };
     let mut input = progress.wrap_read(file);
     let mut magic = Vec::new();
     input.by_ref().take(Container::MAGIC_BYTES as u64).read_to_end(&mut magic).map_err(unreadable)?;
@@ -59,7 +63,7 @@ pub fn run(args: Args, _settings: &Settings) -> Outcome {
     let mut tally = Tally::new(MOST_FLOWS);
     let mut fault = None;
     let mut reader_left = false;
-    print(|out| {
+    console.print(|out| {
         let mut listed = Ok(());
         let mut position = 0;
         fault = scan(container, magic.chain(input), |line| {
@@ -94,11 +98,13 @@ pub fn run(args: Args, _settings: &Settings) -> Outcome {
         _ => {}
     }
     if args.json {
-        print(|out| report::acks::write_json(out, &tally, fault.is_none()))?;
+        console.print(|out| report::acks::write_json(out, &tally, fault.is_none()))?;
     } else {
-        print(|out| report::acks::write_table(out, &tally, unit))?;
+        console.print(|out| report::acks::write_table(out, &tally, unit))?;
     }
-    caveats(&tally, fault, unit).for_each(|caveat| warn(format_args!("warning: {}", FileError::content(name, caveat))));
+    for caveat in caveats(&tally, fault, unit) {
+        console.warn(format_args!("warning: {}", FileError::content(name, caveat)));
+    }
     Ok(Status::Done)
 }
 
@@ -138,14 +144,13 @@ fn caveats(tally: &Tally, fault: Option<String>, unit: &str) -> impl Iterator<It
     .flatten()
 }
 
-/// On standard error, and only if that is a terminal.
-fn progress_bar(file: &File) -> ProgressBar {
-    let (bar, template) = match file.metadata().ok().filter(|metadata| metadata.is_file() && metadata.len() > 0) {
-        Some(metadata) => {
-            (ProgressBar::new(metadata.len()), "{decimal_bytes} of {decimal_total_bytes} [{wide_bar}] {eta}")
+fn progress_bar(file: &File, console: &Console) -> ProgressBar {
+    match file.metadata() {
+        Ok(metadata) if metadata.is_file() && metadata.len() > 0 => {
+            let bar = console.progress_bar("{decimal_bytes} of {decimal_total_bytes} [{wide_bar}] {eta}");
+            bar.set_length(metadata.len());
+            bar
         }
-        None => (ProgressBar::no_length(), "{decimal_bytes} read"),
-    };
-    let style = ProgressStyle::with_template(template).expect("the templates are constants");
-    bar.with_style(style.progress_chars("=> ")).with_finish(ProgressFinish::AndClear)
+        _ => console.progress_bar("{decimal_bytes} read"),
+    }
 }

@@ -1,45 +1,38 @@
 //! `check --all-subnets`: one check for each subnet that this host is on.
 
-use std::{collections::BTreeMap, path::Path, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Failure, Outcome, Settings, Status, connect, settings::Fabric, warn};
+use super::{Console, Failure, Outcome, Settings, Status};
 use crate::{
     health::Snapshot,
-    transport::{Candidate, Host},
+    transport::{Host, PortChoice},
     wire::Guid,
+    workers::{Fabric, subnet_ports},
 };
 
 type Checked = Result<(Arc<Snapshot>, Status), Failure>;
 
-/// `check` reports on the one subnet that its settings name.
-pub fn run(settings: &Settings, mut check: impl FnMut(&Settings) -> Checked) -> Outcome {
+/// `check` reports on the subnet behind one port.
+pub fn run(settings: &Settings, console: &Console, mut check: impl FnMut(PortChoice) -> Checked) -> Outcome {
     if settings.baseline.is_some() || !settings.named_plans.is_empty() {
         return Err(Failure::refused(
             "a baseline or a plan is of one subnet; in place of --all-subnets, check each with -C",
         ));
     }
-    let host = (settings.fabric == Fabric::Real).then(|| Host::read(Path::new("/")));
-    let ports: Vec<_> = host.iter().flat_map(connect::subnet_ports).collect();
-    let named: Vec<_> = ports.iter().map(|port| (port.name(), port.guid())).collect();
-    let through = |port: Option<&Candidate<'_>>| {
-        let choice = port.map(Candidate::choice).unwrap_or_default();
-        // A recording is of one subnet, so for the others it is no error that it does not fit.
-        Settings {
-            adapter: choice.adapter,
-            port: choice.port,
-            resume_is_flag: false,
-            usual_plans: Vec::new(),
-            ..settings.clone()
-        }
+    let host = match settings.fabric {
+        Fabric::Umad => Some(Host::read(&settings.environment.machine.root)),
+        _ => None,
     };
+    let ports: Vec<_> = host.iter().flat_map(subnet_ports).collect();
     if ports.is_empty() {
-        // A simulator, or a host on which a plain check explains why no port is usable.
-        return check(&through(None)).map(|(_, status)| status);
+        // This is a simulator, or a host on which a plain check explains why no port is usable.
+        return check(PortChoice::default()).map(|(_, status)| status);
     }
-    each_subnet(&named, |position| check(&through(ports.get(position))))
+    let named: Vec<_> = ports.iter().map(|port| (port.name(), port.guid())).collect();
+    each_subnet(&named, console, |position| check(ports[position].choice()))
 }
 
-fn each_subnet(ports: &[(String, Guid)], mut check: impl FnMut(usize) -> Checked) -> Outcome {
+fn each_subnet(ports: &[(String, Guid)], console: &Console, mut check: impl FnMut(usize) -> Checked) -> Outcome {
     let mut statuses = BTreeMap::new();
     let mut failures = Vec::new();
     let mut is_covered = vec![false; ports.len()];
@@ -61,14 +54,14 @@ fn each_subnet(ports: &[(String, Guid)], mut check: impl FnMut(usize) -> Checked
     }
     // A port that did not open is no gap if another port led to its subnet.
     for (position, failure) in failures.into_iter().filter(|&(position, _)| !is_covered[position]) {
-        warn(format_args!("{}: {}", ports[position].0, failure.message));
+        console.warn(format_args!("{}: {}", ports[position].0, failure.message));
         statuses.insert(position, failure.status);
     }
     // The last report alone could pass for the verdict on all of them.
     if statuses.len() > 1 {
         let each: Vec<_> =
             statuses.iter().map(|(&position, &status)| format!("{} {}", ports[position].0, status as u8)).collect();
-        warn(format_args!("status by subnet: {}", each.join(", ")));
+        console.warn(format_args!("status by subnet: {}", each.join(", ")));
     }
     // A subnet that holds none of `--nodes` is refused, which counts only if they all are.
     let worst_first = [Status::Found, Status::Unreadable, Status::Done];
@@ -86,7 +79,7 @@ mod tests {
         let [first, second] = ["host0001", "host0002"].map(|host| topology[topology.find_node(host).unwrap()].guid);
         let ports = [first, second, Guid(7)].map(|guid| (guid.to_string(), guid));
         let mut checked = Vec::new();
-        let status = each_subnet(&ports, |position| {
+        let status = each_subnet(&ports, &Console::standard(), |position| {
             checked.push(position);
             let topology = if position < 2 { topology.clone() } else { Default::default() };
             let status = outcomes[position].map_err(|status| Failure { status, message: String::new() })?;

@@ -7,17 +7,14 @@ use std::sync::Arc;
 
 use self::verdict::Verdict;
 use super::{
-    Failure, Outcome, Settings, Status, all_subnets, options, print,
-    session::{self, Purpose},
-    warn,
+    Console, Failure, Job, Outcome, Settings, Status, all_subnets, inspection::inspect, options, usage::Usage,
 };
 use crate::{
-    engine::Run,
-    fabric::{Moment, Severity},
-    health::{GROUPING_TIME, Snapshot, coverage::Coverage},
+    fabric::Severity,
+    health::{Snapshot, coverage::Coverage},
     report::check,
-    wire::Counter,
-    workers::{CollectError, Collector},
+    transport::PortChoice,
+    workers::Inspection,
 };
 
 #[derive(Debug, clap::Args)]
@@ -42,22 +39,28 @@ pub struct Args {
 }
 
 impl Args {
+    pub fn usage(&self) -> Usage {
+        if self.own_host.local { Usage::CheckLocal } else { Usage::Check }
+    }
+
     fn wants_report(&self) -> bool {
         !self.brief && !self.json
     }
 }
 
-pub fn run(args: Args, settings: &Settings) -> Outcome {
+pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     let mut verdict = Verdict::default();
     let mut failures = Vec::new();
     let mut note =
         |failure: &Failure| failures.extend((failure.status == Status::Unreadable).then(|| failure.message.clone()));
     let outcome = if args.own_host.local {
-        check_own_host(&args, settings, &mut verdict).inspect_err(note)
+        check_own_host(&args, settings, console, &mut verdict).inspect_err(note)
     } else if args.all_subnets {
-        all_subnets::run(settings, |settings| check_subnet(&args, settings, &mut verdict).inspect_err(&mut note))
+        all_subnets::run(settings, console, |port| {
+            check_subnet(&args, settings, Some(port), console, &mut verdict).inspect_err(&mut note)
+        })
     } else {
-        check_subnet(&args, settings, &mut verdict).inspect_err(note).map(|(_, status)| status)
+        check_subnet(&args, settings, None, console, &mut verdict).inspect_err(note).map(|(_, status)| status)
     };
     // A script gets its line or its document also when nothing could be read.
     let status = outcome.as_ref().map_or_else(|failure| failure.status, |&status| status);
@@ -67,60 +70,42 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
     }
     match status {
         Status::Refused => {}
-        _ if args.json => print(|out| verdict.write_json(out, status))?,
-        _ if args.brief => print(|out| verdict.write_brief(out))?,
+        _ if args.json => console.print(|out| verdict.write_json(out, status))?,
+        _ if args.brief => console.print(|out| verdict.write_brief(out))?,
         _ => {}
     }
     outcome
 }
 
-fn check_own_host(args: &Args, settings: &Settings, verdict: &mut Verdict) -> Outcome {
-    let (host, snapshot, coverage) = local::check(&args.own_host, settings)?;
+fn check_own_host(args: &Args, settings: &Settings, console: &Console, verdict: &mut Verdict) -> Outcome {
+    let (host, snapshot, coverage) = local::check(&args.own_host, settings, console)?;
     if args.wants_report() {
-        print(|out| check::write_own_host(out, &host, &snapshot, &coverage))?;
+        console.print(|out| check::write_own_host(out, &host, &snapshot, &coverage))?;
     }
     let culprits =
         snapshot.findings.iter().filter(|finding| finding.severity >= args.fail_on && finding.mute.is_none());
     Ok(verdict.add(&snapshot, &coverage, culprits.collect()))
 }
 
-fn check_subnet(args: &Args, settings: &Settings, verdict: &mut Verdict) -> Result<(Arc<Snapshot>, Status), Failure> {
-    let mut settings = settings.clone();
-    // Every port's errors in every sweep, since there may be only two.
-    settings.engine.run = Run::Audit;
-    let mut collector = session::open(&settings, Purpose::Check)?;
-    collector.discover()?;
-    collector.select_between_hosts();
-    let first = collector.sweep()?;
-    (1..args.sweeps).try_for_each(|_| collector.sweep().map(drop))?;
-    await_judgement(&mut collector)?;
-    super::cables::read_registers(&mut collector)?;
-    let snapshot = collector.snapshot();
-    collector.remember().iter().for_each(warn);
-    drop(collector);
-
+fn check_subnet(
+    args: &Args,
+    settings: &Settings,
+    through: Option<PortChoice>,
+    console: &Console,
+    verdict: &mut Verdict,
+) -> Result<(Arc<Snapshot>, Status), Failure> {
+    let plan = settings.plan(Job::Check { sweeps: args.sweeps, through });
+    let Inspection { snapshot, sweeps, .. } = inspect(&plan, console)?;
     let coverage = Coverage::of(&snapshot);
     if args.wants_report() {
-        let watched = snapshot.sweep.unwrap_or(first).ended.moment.since(first.ended.moment);
+        let [first, last] =
+            [sweeps.first().copied(), snapshot.sweep].map(|sweep| sweep.unwrap_or_default().ended.moment);
+        let watched = last.since(first);
         let parting = if verdict.is_empty() { "" } else { "\n" };
-        print(|out| write!(out, "{parting}").and_then(|()| check::write(out, &snapshot, &coverage, watched)))?;
+        console
+            .print(|out| write!(out, "{parting}").and_then(|()| check::write(out, &snapshot, &coverage, watched)))?;
     }
-    coverage.gaps.iter().for_each(warn);
+    console.warn_each(&coverage.gaps);
     let status = verdict.add(&snapshot, &coverage, check::culprits(&snapshot, &coverage, args.fail_on));
     Ok((snapshot, status))
-}
-
-/// Reads on where what the last sweep saw cannot be judged yet.
-pub(super) fn await_judgement(collector: &mut Collector) -> Result<(), CollectError> {
-    let snapshot = collector.snapshot();
-    let last_rises = snapshot.history.sweeps().next_back().map_or(&[][..], |sweep| &sweep.rises);
-    if last_rises.iter().any(|rise| rise.counter == Counter::LinkDownedCounter) {
-        // Whether that was a host's restart shows in the next reading.
-        collector.sweep()?;
-    }
-    if collector.snapshot().ports().any(|(_, port)| port.changed.is_some_and(|at| at.moment > Moment::START)) {
-        // A link that has only just gone down is not yet a finding.
-        collector.run_for(2 * GROUPING_TIME)?;
-    }
-    collector.follow_congestion()
 }

@@ -1,43 +1,35 @@
 //! The dashboard, which is what runs when no command is given.
 
-use std::io::{self, IsTerminal};
+use std::io;
 
-use super::{
-    Failure, Outcome, Settings, Status,
-    session::{self, Purpose},
-    settings::Fabric,
-    signals,
-};
+use super::{Console, Failure, Job, Outcome, Settings, Status, signals, usage::Usage};
 use crate::{
     ui,
-    workers::{self, Running, Source},
+    workers::{self, Source},
 };
 
-pub fn run(settings: &Settings) -> Outcome {
+pub fn run(settings: &Settings, console: &Console) -> Outcome {
+    let plan = settings.plan(Job::Dashboard);
     // A missing fabric or a bad file is the first thing to know, with or without a terminal.
-    let collector = session::open(settings, Purpose::Dashboard)?;
-    need_terminal()?;
-    let (running, live) = workers::spawn(collector);
-    let source = workers::replay::with_history(live, settings.record.as_deref(), settings.replay_options());
-    show_until_quit(running, source, settings)
-}
-
-pub fn run_host_only(settings: &Settings) -> Outcome {
-    let sidecars = session::host_sidecars(settings, true)?;
-    need_terminal()?;
-    let (running, source) = workers::spawn_host_only(sidecars, settings.fabric != Fabric::Real);
-    show_until_quit(running, source, settings)
-}
-
-fn show_until_quit(running: Running, source: Source, settings: &Settings) -> Outcome {
-    let shown = show(source, settings);
+    let (running, source) = if settings.usage == Usage::HostOnly {
+        workers::spawn_host_only(&plan)?
+    } else {
+        let collector = workers::start(&plan)?;
+        need_terminal(console)?;
+        plan.warnings.stop_echo();
+        let (running, live) = workers::spawn(collector, plan.pace);
+        let recording = plan.recording.as_ref().map(|recording| recording.path.as_path());
+        (running, workers::replay::with_history(live, recording, settings.replay_options()))
+    };
+    plan.warnings.stop_echo();
+    let shown = show(source, settings, console);
     running.stop()?;
     shown
 }
 
 /// Runs the screen on any source until the user quits or the source ends.
-pub fn show(source: Source, settings: &Settings) -> Outcome {
-    need_terminal()?;
+pub fn show(source: Source, settings: &Settings, console: &Console) -> Outcome {
+    need_terminal(console)?;
     let options = ui::Options { nodes: settings.nodes.clone(), suppressed: settings.suppressed, ..Default::default() };
     let runtime = signals::runtime()?;
     let shown = runtime.block_on(ui::run(source, options));
@@ -46,8 +38,8 @@ pub fn show(source: Source, settings: &Settings) -> Outcome {
     Ok(Status::Done)
 }
 
-fn need_terminal() -> Result<(), Failure> {
-    if io::stdin().is_terminal() && io::stdout().is_terminal() {
+fn need_terminal(console: &Console) -> Result<(), Failure> {
+    if console.is_terminal(io::stdin()) && console.is_terminal(io::stdout()) {
         return Ok(());
     }
     Err(Failure::unreadable(

@@ -1,7 +1,10 @@
 //! The `decode` command: explains one number, with no fabric.
 
-use super::{Outcome, Settings, Status, decode_aeth, print};
-use crate::wire::trap::TrapNumber;
+use super::{Console, Outcome, Status};
+use crate::wire::{aeth::Syndrome, trap::TrapNumber};
+
+const UNKNOWN_TRAP: (&str, &str) =
+    ("This is none of the standard subnet traps.", "The issuing device's documentation, and the SM's log.");
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Subject {
@@ -12,19 +15,27 @@ pub enum Subject {
         number: u16,
     },
     /// Explain the syndrome of a transport acknowledgement
-    Aeth(decode_aeth::Args),
+    Aeth {
+        /// Decimal, or hexadecimal with 0x
+        #[arg(value_parser = number::<u8>)]
+        syndrome: u8,
+    },
 }
 
-pub fn run(subject: Subject, settings: &Settings) -> Outcome {
-    let trap = match subject {
-        Subject::Trap { number } => TrapNumber(number),
-        Subject::Aeth(args) => return decode_aeth::run(args, settings),
+pub fn run(subject: Subject, console: &Console) -> Outcome {
+    let (heading, meaning, check) = match subject {
+        Subject::Trap { number } => {
+            let trap = TrapNumber(number);
+            let (meaning, check) = trap.known().map_or(UNKNOWN_TRAP, |known| (known.meaning, known.check));
+            (format!("Trap {trap}: {}", trap.name()), meaning, check)
+        }
+        Subject::Aeth { syndrome } => {
+            let response = Syndrome(syndrome).decode();
+            let (meaning, check) = response.explanation();
+            (format!("{}: {} (syndrome {syndrome:#04x})", response.class(), response.detail()), meaning, check)
+        }
     };
-    let (meaning, check) = trap.known().map_or(
-        ("This is none of the standard subnet traps.", "The issuing device's documentation, and the SM's log."),
-        |known| (known.meaning, known.check),
-    );
-    print(|out| writeln!(out, "Trap {trap}: {}\nMeaning: {meaning}\nCheck:   {check}", trap.name()))?;
+    console.print(|out| writeln!(out, "{heading}\nMeaning: {meaning}\nCheck:   {check}"))?;
     Ok(Status::Done)
 }
 

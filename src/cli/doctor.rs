@@ -5,25 +5,19 @@ mod fabric;
 mod host;
 mod models;
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{path::PathBuf, sync::Arc};
 
 use bundle::Bundle;
 
-use super::{
-    Failure, Outcome, Settings, Status, print,
-    session::{self, Purpose},
-};
+use super::{Console, Failure, Job, Outcome, Settings, Status, job::DOCTOR_INTERVAL};
 use crate::{
     diagnostics::answers::Answers,
-    engine::Run,
     fabric::Subscription,
     health::Snapshot,
     report::doctor::{Grade, Line, Report},
-    workers::Collector,
+    workers::{self, Collector},
 };
 
-/// There are few sweeps, and `--max-rate` still spaces them.
-const INTERVAL: Duration = Duration::from_millis(200);
 const SUBSCRIPTION_WAITS: u32 = 15;
 
 #[derive(Debug, clap::Args)]
@@ -34,21 +28,22 @@ pub struct Args {
     bundle: Option<PathBuf>,
 }
 
-pub fn run(args: Args, settings: &Settings) -> Outcome {
-    let mut settings = Settings { interval: Some(INTERVAL), read_only: true, ..settings.clone() };
-    settings.engine.run = Run::Audit;
-    let bundle = args.bundle.map(|path| Bundle::start(path, &mut settings.diagnostics)).transpose()?;
-    let answers = settings.diagnostics.answers.insert(Answers::default()).clone();
-
+pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
+    let mut diagnostics = settings.diagnostics.clone();
+    let bundle = args.bundle.map(|path| Bundle::start(path, &mut diagnostics)).transpose()?;
+    let answers = diagnostics.answers.insert(Answers::default()).clone();
+    let plan = settings.plan(Job::Doctor(diagnostics));
+    // The report lists the warnings.
+    plan.warnings.stop_echo();
     let mut report = Report::default();
     let mut snapshot = None;
-    let examined = match session::open(&settings, Purpose::Doctor) {
+    let examined = match workers::start(&plan).map_err(Failure::from) {
         Ok(mut collector) => {
-            host::describe(&settings, Ok(&collector.snapshot().origin), &mut report);
-            examine(&mut collector, &settings, &answers, &mut report, &mut snapshot)
+            host::describe(&plan, Ok(&collector.snapshot().origin), &mut report);
+            examine(&mut collector, settings, &answers, &mut report, &mut snapshot)
         }
         Err(failure) if failure.status == Status::Unreadable => {
-            host::describe(&settings, Err(&failure.message), &mut report);
+            host::describe(&plan, Err(&failure.message), &mut report);
             Ok(())
         }
         Err(failure) => Err(failure),
@@ -62,10 +57,10 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
     }
 
     let text = report.text();
-    print(|out| out.write_all(text.as_bytes()))?;
+    console.print(|out| out.write_all(text.as_bytes()))?;
     if let Some(bundle) = bundle {
-        let contents = bundle.write(&text, snapshot.as_deref(), &settings.diagnostics)?;
-        print(|out| write!(out, "\n{contents}"))?;
+        let contents = bundle.write(&text, snapshot.as_deref(), &plan.diagnostics)?;
+        console.print(|out| write!(out, "\n{contents}"))?;
     }
     Ok(if report.works() { Status::Done } else { Status::Unreadable })
 }
@@ -86,7 +81,7 @@ fn examine(
     models::read_one_port_of_each(collector)?;
     for _ in 0..SUBSCRIPTION_WAITS {
         if collector.snapshot().managers.subscription == Subscription::Waiting {
-            collector.run_for(INTERVAL)?;
+            collector.run_for(DOCTOR_INTERVAL)?;
         }
     }
     report.lines.push(fabric::subscription(&collector.snapshot(), settings));

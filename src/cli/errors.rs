@@ -8,32 +8,28 @@ mod targets;
 #[cfg(test)]
 mod tests;
 
-use std::{
-    io::{self, IsTerminal},
-    path::Path,
-};
+use std::io;
 
 pub use args::Args;
 use clearing::Clearing;
 use progress::Progress;
 
-use super::{
-    Failure, Outcome, Settings, Status, print,
-    reset::confirm,
-    session::{self, Purpose},
-    warn,
-};
+use super::{Console, Failure, Job, Outcome, Settings, Status, job::ErrorsPass};
 use crate::{
     diagnostics,
-    engine::{Coverage, Run},
+    engine::{Reach, Run},
     fabric::{Origin, Phase},
-    formats::{ibdiag_conf, if_there, thresholds},
+    formats::{
+        ibdiag_conf::{self, IbdiagConf},
+        if_there, thresholds,
+    },
     health::Snapshot,
     report::errors::{self, Options, Target},
     wire::{Counter, pma::Block},
+    workers,
 };
 
-pub fn run(mut args: Args, settings: &Settings) -> Outcome {
+pub fn run(mut args: Args, settings: &Settings, console: &Console) -> Outcome {
     if let Some((flag, reason)) = args.unsupported() {
         return Err(Failure::refused(format_args!("{flag} is not supported: {reason}")));
     }
@@ -45,18 +41,24 @@ pub fn run(mut args: Args, settings: &Settings) -> Outcome {
         return Err(Failure::refused("-k and -K are refused: resets are switched off by --read-only"));
     }
     args.switch |= settings.engine.switches_only && !args.ca && !args.router;
-    let options = report_options(&args)?;
-    let mut collector = session::open(&tuned(settings, &args, &options, &clearing)?, Purpose::Counters)?;
-    let progress = Progress::default();
+    let options = report_options(&args, settings, console)?;
+    let pass = ErrorsPass {
+        run: kind_of_pass(&args, &options, &clearing, settings.nodes.is_some()),
+        path_records: !args.skip_sl,
+        switches_only: args.switch && !args.ca && !args.router,
+        defaults: ibdiag_defaults(&args, settings, console)?,
+    };
+    let mut collector = workers::start(&settings.plan(Job::Errors(pass)))?;
+    let progress = Progress::new(console);
     collector.attach(Box::new(progress.clone()));
     collector.discover()?;
 
     let targets = targets::choose(&args, &collector.snapshot())?;
     // With no terminal, the flag is the consent. Asked before the sweep: what happened while the user thought would
     // otherwise be cleared unseen.
-    if clearing.is_wanted() && !args.yes && io::stdin().is_terminal() && io::stderr().is_terminal() {
+    if clearing.is_wanted() && !args.yes && console.is_terminal(io::stdin()) && console.is_terminal(io::stderr()) {
         let question = clearing.propose(&collector.snapshot(), &targets);
-        if !progress.paused(|| confirm(&question)) {
+        if !progress.paused(|| console.confirm(&question)) {
             return Err(Failure::refused("nothing was read or cleared"));
         }
     }
@@ -69,10 +71,10 @@ pub fn run(mut args: Args, settings: &Settings) -> Outcome {
     }
     let mut text = String::new();
     let summary = errors::write(&mut text, &snapshot, &targets, &options);
-    print(|out| out.write_all(text.as_bytes()))?;
-    warn(viewpoint(&args, &snapshot.origin));
-    let is_whole = warn_of_gaps(&args, &snapshot, &targets);
-    let is_cleared = !clearing.is_wanted() || clearing.carry_out(&mut collector, &targets)?;
+    console.print(|out| out.write_all(text.as_bytes()))?;
+    console.warn(viewpoint(&args, &snapshot.origin));
+    let is_whole = warn_of_gaps(&args, &snapshot, &targets, console);
+    let is_cleared = !clearing.is_wanted() || clearing.carry_out(&mut collector, &targets, console)?;
     Ok(match (summary.bad_ports, is_whole && is_cleared) {
         (0, true) => Status::Done,
         (0, false) => Status::Unreadable,
@@ -80,17 +82,17 @@ pub fn run(mut args: Args, settings: &Settings) -> Outcome {
     })
 }
 
-fn report_options(args: &Args) -> Result<Options, Failure> {
+fn report_options(args: &Args, settings: &Settings, console: &Console) -> Result<Options, Failure> {
     let thresholds = match &args.threshold_file {
         Some(path) => Some(thresholds::read(path)?),
-        None => if_there(thresholds::read(Path::new(thresholds::DEFAULT_PATH)).map(Some))?,
+        None => if_there(thresholds::read(&settings.environment.machine.file(thresholds::DEFAULT_PATH)).map(Some))?,
     };
     // Old cron lines name counters that ibqueryerrors ignores, so these are no reason to stop.
     let known = |name: &String| match name.parse::<Counter>() {
         Ok(counter) if Block::Counters.counters().contains(counter) => Some(counter),
         other => {
             let why = other.map_or_else(|unknown| unknown.to_string(), |counter| format!("{counter} cannot be hidden"));
-            warn(format_args!("ignoring a name after -s: {why}"));
+            console.warn(format_args!("ignoring a name after -s: {why}"));
             None
         }
     };
@@ -104,37 +106,40 @@ fn report_options(args: &Args) -> Result<Options, Failure> {
     })
 }
 
-/// Fills what is unset from ibdiag.conf, and has the engine ask no more than the report and the clearing need.
-fn tuned(settings: &Settings, args: &Args, options: &Options, clearing: &Clearing) -> Result<Settings, Failure> {
-    let mut settings = settings.clone();
-    let usual = Path::new(ibdiag_conf::DEFAULT_PATH);
-    let named = args.ibdiag_conf.as_deref().map(|path| (path, ibdiag_conf::read(path)));
-    for (path, conf) in named.into_iter().chain([(usual, if_there(ibdiag_conf::read(usual)))]) {
-        let conf = conf?;
-        if let Some(line) = conf.unknown_lines.first() {
-            warn(format_args!("{}: line {line}: ignoring a setting that is not known", path.display()));
-        }
-        settings.adapter = settings.adapter.or(conf.adapter);
-        settings.port = settings.port.or(conf.port);
-        settings.timeout = settings.timeout.or(conf.timeout);
-        settings.m_key = settings.m_key.or(conf.m_key);
-        settings.sa_key = settings.sa_key.or(conf.sa_key);
+/// The file that `-z` names goes before the usual one.
+fn ibdiag_defaults(args: &Args, settings: &Settings, console: &Console) -> Result<IbdiagConf, Failure> {
+    let usual = settings.environment.machine.file(ibdiag_conf::DEFAULT_PATH);
+    let mut files = Vec::new();
+    if let Some(named) = &args.ibdiag_conf {
+        files.push((named, ibdiag_conf::read(named)?));
     }
+    files.push((&usual, if_there(ibdiag_conf::read(&usual))?));
+    let mut defaults = IbdiagConf::default();
+    for (path, conf) in files {
+        if let Some(line) = conf.unknown_lines.first() {
+            console.warn(format_args!("{}: line {line}: ignoring a setting that is not known", path.display()));
+        }
+        defaults.adapter = defaults.adapter.or(conf.adapter);
+        defaults.port = defaults.port.or(conf.port);
+        defaults.timeout = defaults.timeout.or(conf.timeout);
+        defaults.m_key = defaults.m_key.or(conf.m_key);
+        defaults.sa_key = defaults.sa_key.or(conf.sa_key);
+    }
+    Ok(defaults)
+}
+
+/// Has the engine ask no more than the report and the clearing need.
+fn kind_of_pass(args: &Args, options: &Options, clearing: &Clearing, has_hostlist: bool) -> Run {
     let wanted = options.counters() | clearing.counters;
-    let engine = &mut settings.engine;
-    engine.path_records = !args.skip_sl;
-    engine.switches_only = args.switch && !args.ca && !args.router;
     // Any other choice of nodes needs the whole topology first, and clearing may need a yes.
-    let must_choose =
-        args.names_one_node() || args.ca || args.router || settings.nodes.is_some() || clearing.is_wanted();
+    let must_choose = args.names_one_node() || args.ca || args.router || has_hostlist || clearing.is_wanted();
     let prints_every_name = options.link_info || options.counters_only;
-    engine.run = match args.destination() {
-        Some(destination) if settings.nodes.is_none() => Run::SelectedPass(Coverage::WayTo(destination), wanted),
-        _ if must_choose => Run::SelectedPass(Coverage::Whole, wanted),
-        _ if prints_every_name => Run::Pass(Coverage::Whole, wanted),
-        _ => Run::Pass(Coverage::Outline, wanted),
-    };
-    Ok(settings)
+    match args.destination() {
+        Some(destination) if !has_hostlist => Run::SelectedPass(Reach::WayTo(destination), wanted),
+        _ if must_choose => Run::SelectedPass(Reach::Whole, wanted),
+        _ if prints_every_name => Run::Pass(Reach::Whole, wanted),
+        _ => Run::Pass(Reach::Outline, wanted),
+    }
 }
 
 /// The search for one node ends before it could find our other ports, so it cannot tell where they lead.
@@ -147,7 +152,7 @@ fn viewpoint(args: &Args, origin: &Origin) -> String {
 }
 
 /// Names on standard error all that kept the pass from being whole; true if nothing did.
-fn warn_of_gaps(args: &Args, snapshot: &Snapshot, targets: &[Target]) -> bool {
+fn warn_of_gaps(args: &Args, snapshot: &Snapshot, targets: &[Target], console: &Console) -> bool {
     let mut gaps = targets::unread(snapshot, targets);
     if !args.names_one_node() {
         gaps.extend(targets::unexplored(snapshot));
@@ -156,6 +161,6 @@ fn warn_of_gaps(args: &Args, snapshot: &Snapshot, targets: &[Target]) -> bool {
         gaps.push("no subnet manager answers, so LIDs and routes may be missing or stale; check OpenSM".into());
     }
     gaps.extend(snapshot.scope.as_ref().and_then(|scope| scope.unmatched_note()));
-    gaps.iter().for_each(warn);
+    console.warn_each(&gaps);
     gaps.is_empty()
 }

@@ -1,6 +1,8 @@
-//! What `--help` shows: the commands by job, and for each only the common flags that it heeds.
+//! What `--help` shows: the commands by job, and for each only the common flags that apply to it.
 
 use clap::{Arg, Command};
+
+use super::usage::Usage;
 
 const JOBS: [(&str, &[&str]); 6] = [
     ("Find the fault", &["check", "path", "cables", "errors"]),
@@ -28,49 +30,19 @@ Exit status:
   2  wrong usage, a bad file, or a refused reset
   3  the fabric, or a part of it, could not be read";
 
-// Flags that go together, by their ids in `Options`.
-const FABRIC: &str =
-    "adapter adapter_port timeout m_key outstanding_smps node_name_map config log capture demo simulate";
-const COUNTERS: &str = "max_outstanding no_redirects";
-const SWEEPS: &str = "interval max_rate";
-const FINDINGS: &str = "no_vendor baseline plan mutes";
-const WHOLE_FABRIC: &str = "nodes switches_only optics keep_lost";
-const MEMORY: &str = "resume no_memory";
-const LASTING: &str = "on_finding no_log_errors no_notices record record_limit sm_log trace";
-
-fn heeded_by(command: &str) -> &'static [&'static str] {
-    match command {
-        "watch" | "serve" => &[FABRIC, COUNTERS, SWEEPS, FINDINGS, WHOLE_FABRIC, MEMORY, LASTING],
-        "check" => &[FABRIC, COUNTERS, SWEEPS, FINDINGS, WHOLE_FABRIC, MEMORY],
-        "snapshot" => &[FABRIC, COUNTERS, SWEEPS, FINDINGS, "nodes switches_only optics"],
-        "path" => &[FABRIC, COUNTERS, SWEEPS, FINDINGS, MEMORY, "optics"],
-        "verify" => &[FABRIC, COUNTERS, SWEEPS, FINDINGS, "nodes"],
-        "cables" => &[FABRIC, COUNTERS, "nodes plan mutes"],
-        "errors" => &[FABRIC, COUNTERS, "nodes switches_only read_only"],
-        "doctor" => &[FABRIC, COUNTERS, "no_vendor no_notices"],
-        "reset" => &[FABRIC, "read_only"],
-        "repaired" => &[FABRIC, "mutes"],
-        "links" => &[FABRIC, "nodes plan"],
-        "replay" => &["nodes baseline plan mutes config"],
-        "incidents" => &["resume config"],
-        "mute" => &["mutes config"],
-        _ => &[],
-    }
-}
-
-/// Changes only what is shown: every command still accepts every common flag.
-pub fn with_heeded_flags(mut program: Command) -> Command {
+/// Hides from each command's help the common flags that do not apply to it.
+pub fn with_flags_that_apply(mut program: Command) -> Command {
     program.build();
-    program.after_help(EXAMPLES).mut_subcommands(|command| {
-        let heeded: Vec<_> = heeded_by(command.get_name()).iter().flat_map(|ids| ids.split(' ')).collect();
-        showing_only(command, &heeded)
+    program.after_help(EXAMPLES).mut_subcommands(|command| match command.get_name().parse() {
+        Ok(usage) => showing_only(command, usage),
+        Err(_) => command,
     })
 }
 
-fn showing_only(command: Command, heeded: &[&str]) -> Command {
-    let is_noise = |flag: &Arg| flag.is_global_set() && !heeded.contains(&flag.get_id().as_str());
+fn showing_only(command: Command, usage: Usage) -> Command {
+    let is_noise = |flag: &Arg| flag.is_global_set() && !usage.takes(flag.get_id().as_str());
     let command = command.mut_args(|flag| if is_noise(&flag) { flag.hide(true) } else { flag });
-    command.mut_subcommands(|inner| showing_only(inner, heeded))
+    command.mut_subcommands(|inner| showing_only(inner, usage))
 }
 
 /// clap has one heading for all commands, so its list gives way to ours. Not for man pages or completions.
@@ -107,7 +79,7 @@ mod tests {
         for command in program.get_subcommands().filter(|command| !command.is_hide_set()) {
             let name = command.get_name();
             assert_eq!(help.matches(&format!("\n  {name} ")).count(), 1, "{name}");
-            for id in heeded_by(name).iter().flat_map(|ids| ids.split(' ')) {
+            for id in name.parse::<Usage>().unwrap().flags() {
                 assert!(program.get_arguments().any(|flag| flag.get_id() == id), "{id}");
             }
         }
@@ -115,7 +87,7 @@ mod tests {
     }
 
     #[test]
-    fn a_command_lists_the_flags_that_it_heeds_and_accepts_the_others() {
+    fn a_command_lists_the_flags_that_it_takes() {
         for (command, heeded, other) in [
             ("check", "--interval", "--record"),
             ("reset", "--read-only", "--interval"),
@@ -125,6 +97,5 @@ mod tests {
         ] {
             assert!(help(command).contains(heeded) && !help(command).contains(other), "{command}");
         }
-        assert!(definition().try_get_matches_from("fabrictop --demo decode trap 128 --interval 1".split(' ')).is_ok());
     }
 }

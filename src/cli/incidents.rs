@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use jiff::{SignedDuration, Timestamp, ZonedDateTime};
+use jiff::{SignedDuration, Timestamp, ZonedDateTime, tz::TimeZone};
 
-use super::{Failure, Outcome, Settings, Status, print, warn};
+use super::{Console, Failure, Outcome, Settings, Status};
 use crate::{
     report::incidents::{self, Extent},
     store::{document, look::Kind},
@@ -26,7 +26,7 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: Args, settings: &Settings) -> Outcome {
+pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     let sources = match args.file {
         Some(file) => memory::Sources { named: Some(file), must_use_named: true, ..Default::default() },
         None => settings.earlier_looks(),
@@ -35,8 +35,8 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
     let Some(last_look) = history.files.iter().map(|file| file.taken).max() else {
         return Err(history.faults.into_iter().next().map_or_else(nothing_known, Failure::from));
     };
-    history.faults.first().into_iter().for_each(warn);
-    let now = ZonedDateTime::now();
+    console.warn_each(history.faults.first());
+    let now = settings.environment.clock.now().wall.to_zoned_datetime(TimeZone::system());
     let (from, to) = span(args.from, args.to, last_look, &now)?;
     let end = if from.or(to).is_some() { to.unwrap_or(Timestamp::MAX).min(now.timestamp()) } else { last_look };
     let gaps = history.gaps(from, end);
@@ -45,7 +45,7 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
         from.is_none_or(|from| incident.lasted_until(from)) && to.is_none_or(|to| incident.finding.first_seen <= to)
     });
     if args.json {
-        print(|out| document::write_incidents(out, &listed, &gaps))?;
+        console.print(|out| document::write_incidents(out, &listed, &gaps))?;
         return Ok(Status::Done);
     }
     let mut read: Vec<_> = history
@@ -60,7 +60,8 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
     read.sort();
     read.dedup();
     let simulated = history.files.iter().any(|file| file.subnet.simulated);
-    print(|out| incidents::write(out, &listed, &Extent { from, to, sources: read, last_look, gaps, simulated }))?;
+    console
+        .print(|out| incidents::write(out, &listed, &Extent { from, to, sources: read, last_look, gaps, simulated }))?;
     Ok(Status::Done)
 }
 
@@ -99,7 +100,6 @@ fn span(
 
 #[cfg(test)]
 mod tests {
-    use jiff::tz::TimeZone;
 
     use super::*;
 

@@ -2,19 +2,8 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use super::{
-    Failure, Outcome, Settings, Status, print, replay,
-    session::{self, Purpose},
-    warn,
-};
-use crate::{
-    fabric::Phase,
-    formats::plan,
-    health::{Snapshot, plan::PlanMatch},
-    report::links,
-    units,
-    workers::replay::When,
-};
+use super::{Console, Failure, Job, Outcome, Settings, Status, inspection, replay, usage::Usage};
+use crate::{fabric::Phase, health::Snapshot, report::links, units, workers::replay::When};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -31,13 +20,19 @@ pub struct Args {
     csv: bool,
 }
 
-pub fn run(args: Args, settings: &Settings) -> Outcome {
+impl Args {
+    pub fn usage(&self) -> Usage {
+        if self.file.is_some() { Usage::LinksFile } else { Usage::Links }
+    }
+}
+
+pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     let snapshot = match &args.file {
-        Some(file) => replay::moment(file, args.at, settings)?,
-        None => discover(settings)?,
+        Some(file) => Arc::new(replay::moment(file, args.at, settings, console)?),
+        None => discover(settings, console)?,
     };
     let listed = links::list(&snapshot);
-    print(|out| {
+    console.print(|out| {
         if args.json {
             links::write_json(out, &snapshot, &listed)
         } else if args.csv {
@@ -49,18 +44,15 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
     let unseen: Vec<_> = snapshot.ports().filter(|(_, port)| port.is_unseen()).collect();
     let Some(&(first, _)) = unseen.first() else { return Ok(Status::Done) };
     let (ports, example) = (units::plural(unseen.len(), "port"), snapshot.topology.port_title(first));
-    warn(format_args!("the list is not whole: what is on {ports} could not be discovered, as on {example}"));
+    console.warn(format_args!("the list is not whole: what is on {ports} could not be discovered, as on {example}"));
     Ok(Status::Unreadable)
 }
 
-fn discover(settings: &Settings) -> Result<Snapshot, Failure> {
-    let plan = plan::read(settings.plans())?;
-    let mut collector = session::open(settings, Purpose::Counters)?;
-    session::discover(&mut collector)?;
-    let mut snapshot = Snapshot::clone(&collector.snapshot());
+fn discover(settings: &Settings, console: &Console) -> Result<Arc<Snapshot>, Failure> {
+    let snapshot = inspection::inspect(&settings.plan(Job::Discover), console)?.snapshot;
+    inspection::warn_of_unmatched_names(&snapshot, console);
     if snapshot.phase == Phase::LocalPortDown {
         return Err(Failure::unreadable(format_args!("{} is down; check its cable", snapshot.origin.device)));
     }
-    snapshot.set_plan(Arc::new(PlanMatch::new(Arc::new(plan), &snapshot.topology, &snapshot.hosts)));
     Ok(snapshot)
 }

@@ -7,7 +7,7 @@ use std::{
 
 use clap_complete::Shell;
 
-use super::{Failure, Outcome, Settings, Status, definition};
+use super::{Failure, Outcome, Status, definition};
 
 /// Where each shell looks, below a `share` folder.
 const COMPLETIONS: [(Shell, &str); 3] = [
@@ -22,7 +22,7 @@ pub struct Args {
     folder: PathBuf,
 }
 
-pub fn run(args: Args, _settings: &Settings) -> Outcome {
+pub fn run(args: Args) -> Outcome {
     write_below(&args.folder)
         .map_err(|error| Failure::refused(format_args!("cannot write below {}: {error}", args.folder.display())))?;
     Ok(Status::Done)

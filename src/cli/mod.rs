@@ -5,15 +5,16 @@ mod all_subnets;
 mod cables;
 mod check;
 mod config;
-mod connect;
+mod console;
 mod dashboard;
 mod decode;
-mod decode_aeth;
 mod doctor;
+mod environment;
 mod errors;
 mod help;
 mod incidents;
-mod inputs;
+mod inspection;
+mod job;
 mod links;
 mod manual;
 mod mute;
@@ -24,21 +25,25 @@ mod repaired;
 mod replay;
 mod reset;
 mod serve;
-mod session;
 mod settings;
 mod signals;
 mod snapshot;
 mod status;
+mod usage;
 mod verify;
 mod watch;
 
 use std::{env, ffi::OsString, process::ExitCode};
 
-use clap::{CommandFactory, FromArgMatches, Parser};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
+pub use console::Console;
+pub use environment::Environment;
+pub use job::Job;
 pub use settings::Settings;
-pub use status::{Failure, Outcome, Status, print, warn};
+pub use status::{Failure, Outcome, Status};
+use usage::Usage;
 
-use crate::fabric::Text;
+use crate::{fabric::Text, workers::RunPlan};
 
 /// Shows what is wrong with an InfiniBand fabric, and which cable to go to
 #[derive(Parser)]
@@ -95,63 +100,120 @@ enum Command {
     Manual(manual::Args),
 }
 
-fn definition() -> clap::Command {
-    help::with_heeded_flags(Cli::command())
-}
-
-fn parse(arguments: impl Iterator<Item = OsString>) -> Result<Cli, clap::Error> {
-    Cli::from_arg_matches(&help::by_job(definition()).try_get_matches_from(arguments)?)
+impl Cli {
+    fn usage(&self) -> Result<Usage, Failure> {
+        let Some(command) = &self.command else {
+            return Ok(if self.host_only { Usage::HostOnly } else { Usage::Dashboard });
+        };
+        if self.host_only {
+            return Err(Failure::refused("--host-only is for the dashboard, and takes no command"));
+        }
+        Ok(match command {
+            Command::Check(args) => args.usage(),
+            Command::Path(_) => Usage::Path,
+            Command::Watch(_) => Usage::Watch,
+            Command::Snapshot(_) => Usage::Snapshot,
+            Command::Reset(_) => Usage::Reset,
+            Command::Errors(_) => Usage::Errors,
+            Command::Verify(_) => Usage::Verify,
+            Command::Incidents(_) => Usage::Incidents,
+            Command::Mute(_) => Usage::Mute,
+            Command::Repaired(_) => Usage::Repaired,
+            Command::Links(args) => args.usage(),
+            Command::Cables(_) => Usage::Cables,
+            Command::Serve(_) => Usage::Serve,
+            Command::Replay(_) => Usage::Replay,
+            Command::Acks(_) => Usage::Acks,
+            Command::Decode(_) => Usage::Decode,
+            Command::Doctor(_) => Usage::Doctor,
+            Command::Manual(_) => Usage::Manual,
+        })
+    }
 }
 
 pub fn main() -> ExitCode {
     signals::survive_file_size_limit();
-    let cli = parse(env::args_os()).unwrap_or_else(|misuse| {
-        // The complaint quotes an argument, which a script may have taken from a node's description.
-        let inert = env::args_os().map(|argument| Text::from(&*argument.to_string_lossy()).to_string().into());
-        parse(inert).err().unwrap_or(misuse).exit()
-    });
-    let status = run(cli).unwrap_or_else(|failure| {
-        warn(failure.message);
-        failure.status
-    });
-    ExitCode::from(status as u8)
+    ExitCode::from(run(&env::args_os().collect::<Vec<_>>(), Environment::of_process()) as u8)
 }
 
-fn run(cli: Cli) -> Outcome {
-    let settings = Settings::load(cli.options)?;
-    let outcome = run_command(cli.command, cli.host_only, &settings);
-    if let Err(failure) = &outcome {
-        tracing::error!("{}", Text::from(failure.message.as_str()));
-    }
-    settings.diagnostics.flush().iter().for_each(warn);
-    outcome
-}
-
-fn run_command(command: Option<Command>, host_only: bool, settings: &Settings) -> Outcome {
-    let command = match (command, host_only) {
-        (None, false) => return dashboard::run(settings),
-        (None, true) => return dashboard::run_host_only(settings),
-        (Some(_), true) => return Err(Failure::refused("--host-only is for the dashboard, and takes no command")),
-        (Some(command), false) => command,
+/// The whole program: from its arguments, the first of which is its name, to its exit status.
+pub fn run(arguments: &[OsString], environment: Environment) -> Status {
+    let console = environment.console.clone();
+    let matches = match parse(arguments) {
+        Ok(matches) => matches,
+        Err(error) => return explain(&error, &console),
     };
+    let outcome = resolve(&matches, environment).and_then(|(command, settings)| {
+        let outcome = run_command(command, &settings, &console);
+        if let Err(failure) = &outcome {
+            tracing::error!("{}", Text::from(failure.message.as_str()));
+        }
+        console.warn_each(settings.diagnostics.flush());
+        outcome
+    });
+    outcome.unwrap_or_else(|failure| {
+        console.warn(failure.message);
+        failure.status
+    })
+}
+
+/// The plan of the dashboard with these flags, for a caller that shows the run in some other way.
+pub fn dashboard_plan(arguments: &[OsString], environment: Environment) -> Result<RunPlan, Failure> {
+    let (_, settings) = resolve(&parse(arguments).map_err(Failure::refused)?, environment)?;
+    Ok(settings.plan(Job::Dashboard))
+}
+
+fn definition() -> clap::Command {
+    help::with_flags_that_apply(Cli::command())
+}
+
+fn parse(arguments: &[OsString]) -> Result<ArgMatches, clap::Error> {
+    help::by_job(definition()).try_get_matches_from(arguments).map_err(|misuse| {
+        // The complaint quotes an argument, which a script may have taken from a node's description.
+        let inert = arguments.iter().map(|argument| Text::from(&*argument.to_string_lossy()).to_string());
+        help::by_job(definition()).try_get_matches_from(inert).err().unwrap_or(misuse)
+    })
+}
+
+/// clap gives the help and the version as errors too.
+fn explain(error: &clap::Error, console: &Console) -> Status {
+    if console.is_standard() {
+        _ = error.print();
+    } else if error.use_stderr() {
+        console.write_error(&error.to_string());
+    } else {
+        _ = console.print(|out| write!(out, "{error}"));
+    }
+    if error.use_stderr() { Status::Refused } else { Status::Done }
+}
+
+fn resolve(matches: &ArgMatches, environment: Environment) -> Result<(Option<Command>, Settings), Failure> {
+    let cli = Cli::from_arg_matches(matches).map_err(Failure::refused)?;
+    let usage = cli.usage()?;
+    usage.refuse_other_flags(&Cli::command(), matches)?;
+    Ok((cli.command, Settings::load(cli.options, usage, environment)?))
+}
+
+fn run_command(command: Option<Command>, settings: &Settings, console: &Console) -> Outcome {
+    let Some(command) = command else { return dashboard::run(settings, console) };
     match command {
-        Command::Watch(args) => watch::run(args, settings),
-        Command::Snapshot(args) => snapshot::run(args, settings),
-        Command::Reset(args) => reset::run(args, settings),
-        Command::Check(args) => check::run(args, settings),
-        Command::Path(args) => path::run(args, settings),
-        Command::Errors(args) => errors::run(args, settings),
-        Command::Verify(args) => verify::run(args, settings),
-        Command::Incidents(args) => incidents::run(args, settings),
-        Command::Mute(args) => mute::run(args, settings),
-        Command::Repaired(port) => repaired::run(port, settings),
-        Command::Links(args) => links::run(args, settings),
-        Command::Cables(args) => cables::run(args, settings),
-        Command::Serve(args) => serve::run(args, settings),
-        Command::Replay(args) => replay::run(args, settings),
-        Command::Acks(args) => acks::run(args, settings),
-        Command::Decode(subject) => decode::run(subject, settings),
-        Command::Doctor(args) => doctor::run(args, settings),
-        Command::Manual(args) => manual::run(args, settings),
+        Command::Watch(args) => watch::run(args, settings, console),
+        Command::Snapshot(args) => snapshot::run(args, settings, console),
+        Command::Reset(args) => reset::run(args, settings, console),
+        Command::Check(args) => check::run(args, settings, console),
+        Command::Path(args) => path::run(args, settings, console),
+        Command::Errors(args) => errors::run(args, settings, console),
+        Command::Verify(args) => verify::run(args, settings, console),
+        Command::Incidents(args) => incidents::run(args, settings, console),
+        Command::Mute(args) => mute::run(args, settings, console),
+        Command::Repaired(port) => repaired::run(port, settings, console),
+        Command::Links(args) => links::run(args, settings, console),
+        Command::Cables(args) => cables::run(args, settings, console),
+        Command::Serve(args) => serve::run(args, settings, console),
+        Command::Replay(args) => replay::run(args, settings, console),
+        Command::Acks(args) => acks::run(args, console),
+        Command::Decode(subject) => decode::run(subject, console),
+        Command::Doctor(args) => doctor::run(args, settings, console),
+        Command::Manual(args) => manual::run(args),
     }
 }

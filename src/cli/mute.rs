@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use jiff::Timestamp;
 
-use super::{Failure, Outcome, Settings, Status, options, print, warn};
+use super::{Console, Failure, Outcome, Settings, Status, options};
 use crate::{
     fabric::FindingId,
     health::{FindingKind, Mute},
@@ -51,11 +51,11 @@ fn lasting(text: &str) -> Result<Lasting, String> {
     }
 }
 
-pub fn run(args: Args, settings: &Settings) -> Outcome {
+pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     let files = settings.mute_files().ok_or_else(|| Failure::refused(store::NO_STATE_FOLDER))?;
-    let now = Timestamp::now();
+    let now = settings.environment.clock.now().wall;
     if args.list {
-        return list(&files, settings, now);
+        return list(&files, settings, now, console);
     }
     let change = if args.remove.is_empty() {
         let id = parse_id(&args.id)?;
@@ -65,8 +65,10 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
         };
         match open_findings(settings) {
             Some(open) if open.contains(&id) => {}
-            Some(_) => warn(format_args!("{} matches no finding of the last look; it is muted all the same", id.0)),
-            None => warn(format_args!("{} matches no known finding, since no earlier look is kept", id.0)),
+            Some(_) => {
+                console.warn(format_args!("{} matches no finding of the last look; it is muted all the same", id.0))
+            }
+            None => console.warn(format_args!("{} matches no known finding, since no earlier look is kept", id.0)),
         }
         Change::mute(id, args.reason.into(), lasting, now)
     } else {
@@ -77,7 +79,7 @@ pub fn run(args: Args, settings: &Settings) -> Outcome {
         Change::Unmute(id)
     };
     files.change(&change, now)?;
-    print(|out| writeln!(out, "{}, in {}.", change.outcome(), files.main.display()))?;
+    console.print(|out| writeln!(out, "{}, in {}.", change.outcome(), files.main.display()))?;
     Ok(Status::Done)
 }
 
@@ -99,12 +101,12 @@ fn open_findings(settings: &Settings) -> Option<BTreeSet<FindingId>> {
     Some(open.map(|incident| FindingId::as_pasted(&incident.finding.id.0)).collect())
 }
 
-fn list(files: &MuteFiles, settings: &Settings, now: Timestamp) -> Outcome {
+fn list(files: &MuteFiles, settings: &Settings, now: Timestamp, console: &Console) -> Outcome {
     let marks = files.read()?;
     let open = open_findings(settings);
     let in_force: Vec<_> = marks.mutes.iter().filter(|(_, mute)| mute.until.is_none_or(|until| now < until)).collect();
     let time = |time: Timestamp| time.strftime("%F %R UTC").to_string();
-    print(|out| {
+    console.print(|out| {
         for (id, Mute { reason, user, until, .. }) in &in_force {
             let until = until.map_or("for good".into(), |until| format!("until {}", time(until)));
             writeln!(out, "{}\n    Muted by {user} {until}: {reason}", id.0)?;

@@ -1,4 +1,4 @@
-//! The flags that every command accepts, before or after its name.
+//! The common flags, which may stand before or after a command's name. `usage` says which apply to which command.
 
 use std::{path::PathBuf, str::FromStr, time::Duration};
 

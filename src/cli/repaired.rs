@@ -1,20 +1,11 @@
 //! The `repaired` command.
 
-use super::{
-    Failure, Outcome, Settings, Status,
-    port::PortArgs,
-    print,
-    session::{self, Purpose},
-    warn,
-};
+use super::{Console, Failure, Job, Outcome, Settings, Status, inspection, port::PortArgs};
 use crate::store::{self, mutes::Change};
 
-pub fn run(port: PortArgs, settings: &Settings) -> Outcome {
+pub fn run(port: PortArgs, settings: &Settings, console: &Console) -> Outcome {
     let files = settings.mute_files().ok_or_else(|| Failure::refused(store::NO_STATE_FOLDER))?;
-    let mut settings = settings.clone();
-    settings.engine.switches_only = false;
-    let mut collector = session::open(&settings, Purpose::Counters)?;
-    session::discover(&mut collector)?;
+    let mut collector = inspection::discover(&settings.plan(Job::Discover), console)?;
     let topology = collector.snapshot().topology.clone();
     let id = topology.id(port.find(&topology)?);
     // The counters as they stand now tell later errors from earlier ones.
@@ -27,9 +18,10 @@ pub fn run(port: PortArgs, settings: &Settings) -> Outcome {
 
     let change = Change::repair(&snapshot, id).map_err(Failure::refused)?;
     files.change(&change, snapshot.taken.wall)?;
-    print(|out| writeln!(out, "{}, in {}.", change.outcome(), files.main.display()))?;
+    console.print(|out| writeln!(out, "{}, in {}.", change.outcome(), files.main.display()))?;
     if snapshot.topology.port_index(id).is_none_or(|port| !snapshot.topology[port].is_up()) {
-        warn("the link is down; mark it again once it is up, or what it counts on the way up may open a finding");
+        console
+            .warn("the link is down; mark it again once it is up, or what it counts on the way up may open a finding");
     }
     Ok(Status::Done)
 }

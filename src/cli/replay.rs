@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{Failure, Outcome, Settings, Status, dashboard, print, warn};
+use super::{Console, Failure, Outcome, Settings, Status, dashboard};
 use crate::{
     fabric::Baseline,
     formats::plan,
@@ -29,29 +29,26 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: Args, settings: &Settings) -> Outcome {
-    if settings.record.is_some() {
-        return Err(Failure::refused("replay shows the past, so it takes no --record"));
-    }
+pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     let options = replay::Options { at: args.at, ..settings.replay_options() };
     if !args.json && !compares(settings) {
         let source = replay::open(&args.file, options)?;
-        narrow(Snapshot::clone(&source.snapshots.borrow()), settings)?;
-        return dashboard::show(source, settings);
+        narrow(Snapshot::clone(&source.snapshots.borrow()), settings, console)?;
+        return dashboard::show(source, settings, console);
     }
-    let snapshot = moment(&args.file, args.at, settings)?;
+    let snapshot = moment(&args.file, args.at, settings, console)?;
     if !args.json {
-        return dashboard::show(replay::of_moment(snapshot, options), settings);
+        return dashboard::show(replay::of_moment(snapshot, options), settings, console);
     }
-    print(|out| document::write(out, &snapshot, snapshot.sweep.as_slice()))?;
+    console.print(|out| document::write(out, &snapshot, snapshot.sweep.as_slice()))?;
     Ok(Status::Done)
 }
 
 /// One moment of a file, within `--nodes`, and compared with `--baseline` and `--plan`.
-pub fn moment(file: &Path, at: Option<When>, settings: &Settings) -> Result<Snapshot, Failure> {
+pub fn moment(file: &Path, at: Option<When>, settings: &Settings, console: &Console) -> Result<Snapshot, Failure> {
     let (mut snapshot, remark) = replay::moment(file, &replay::Options { at, ..settings.replay_options() })?;
     if let Some(remark) = remark {
-        warn(&remark.text);
+        console.warn(&remark.text);
     }
     if compares(settings) {
         let simulated = snapshot.origin.simulated;
@@ -64,7 +61,7 @@ pub fn moment(file: &Path, at: Option<When>, settings: &Settings) -> Result<Snap
         if !settings.named_plans.is_empty() {
             let plan =
                 PlanMatch::new(Arc::new(plan::read(&settings.named_plans)?), &snapshot.topology, &snapshot.hosts);
-            left_out_warnings(&plan).into_iter().for_each(warn);
+            console.warn_each(left_out_warnings(&plan));
             snapshot.set_plan(Arc::new(plan));
         }
         health::compare_stored(&mut snapshot, settings.thresholds.clone());
@@ -73,7 +70,7 @@ pub fn moment(file: &Path, at: Option<When>, settings: &Settings) -> Result<Snap
             snapshot = snapshot.within(scope);
         }
     }
-    narrow(snapshot, settings)
+    narrow(snapshot, settings, console)
 }
 
 fn compares(settings: &Settings) -> bool {
@@ -89,12 +86,12 @@ fn read_baseline(path: &Path, simulated: bool, settings: &Settings) -> Result<Ba
     Ok(baseline::of(earlier.observed, simulated))
 }
 
-fn narrow(snapshot: Snapshot, settings: &Settings) -> Result<Snapshot, Failure> {
+fn narrow(snapshot: Snapshot, settings: &Settings, console: &Console) -> Result<Snapshot, Failure> {
     let Some(nodes) = &settings.nodes else { return Ok(snapshot) };
     let snapshot = snapshot.scoped(nodes);
     match snapshot.scope.as_ref().and_then(|scope| Some((scope.unmatched_note()?, scope.is_empty()))) {
         Some((note, true)) => return Err(Failure::refused(note)),
-        Some((note, false)) => warn(note),
+        Some((note, false)) => console.warn(note),
         None => {}
     }
     Ok(snapshot)

@@ -1,27 +1,19 @@
 //! The `serve` command.
 
-use std::time::Duration;
-
 use jiff::Timestamp;
 use tokio::net::TcpListener;
 
-use super::{
-    Failure, Outcome, Settings, Status,
-    session::{self, Purpose},
-    signals, warn,
-};
+use super::{Console, Failure, Job, Outcome, Settings, Status, inspection, signals};
 use crate::{
-    engine::Run,
     fabric::{Moment, Phase},
     health::{Snapshot, coverage::Coverage},
     report::{
         check,
         metrics::{CONTENT_TYPE, Exposition},
     },
-    workers::{self, Collector, Source, outputs::http},
+    workers::{self, Collector, Pace, Source, outputs::http},
 };
 
-const INTERVAL: Duration = Duration::from_secs(30);
 const PAGES: [http::Page; 2] = [
     http::Page {
         path: "/metrics",
@@ -43,32 +35,39 @@ pub struct Args {
     listen: String,
 }
 
-pub fn run(args: Args, settings: &Settings) -> Outcome {
+pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     let runtime = signals::runtime()?;
     let cannot_listen =
         |error| Failure::refused(format_args!("cannot listen on {}: {error}; see --listen", args.listen));
     let listener = runtime.block_on(http::listen(&args.listen)).map_err(cannot_listen)?;
     let address = listener.local_addr().map_err(cannot_listen)?;
 
-    let mut settings = Settings { interval: settings.interval.or(Some(INTERVAL)), read_only: true, ..settings.clone() };
-    // A counter that skipped every second sweep would make its rate jump.
-    settings.engine.run = Run::Audit;
     if let Err(cause) = settings.share_mutes_with_group() {
-        warn(format_args!("mutes are not shared through {}: {cause}", settings.service_folder.display()));
+        console.warn(format_args!(
+            "mutes are not shared through {}: {cause}",
+            settings.environment.service_folder.display()
+        ));
     }
-    let collector = session::open(&settings, Purpose::Service)?;
+    let plan = settings.plan(Job::Serve);
+    let collector = workers::start(&plan)?;
     // Only now, so that a signal still ends the wait for an input file.
-    let stop = signals::stop_signal(&runtime)?;
-    warn(format_args!("serving http://{address}/metrics for {}", collector.snapshot().origin.device));
-    runtime.block_on(serve(listener, collector, stop))
+    let stop = signals::stop_signal(&runtime, console)?;
+    console.warn(format_args!("serving http://{address}/metrics for {}", collector.snapshot().origin.device));
+    runtime.block_on(serve(listener, collector, plan.pace, stop, console))
 }
 
-async fn serve(listener: TcpListener, collector: Collector, stop: impl Future<Output = ()>) -> Outcome {
-    let (running, source) = workers::spawn(collector);
+async fn serve(
+    listener: TcpListener,
+    collector: Collector,
+    pace: Pace,
+    stop: impl Future<Output = ()>,
+    console: &Console,
+) -> Outcome {
+    let (running, source) = workers::spawn(collector, pace);
     let snapshots = source.snapshots.clone();
     tokio::select! {
         () = stop => {}
-        () = collection_ends(source) => {}
+        () = collection_ends(source, console) => {}
         never = http::serve(listener, snapshots, &PAGES) => match never {},
     }
     running.stop()?;
@@ -76,12 +75,12 @@ async fn serve(listener: TcpListener, collector: Collector, stop: impl Future<Ou
 }
 
 /// On the way, names our ports on other subnets, and the names of `--nodes` that discovery did not find.
-async fn collection_ends(Source { mut snapshots, .. }: Source) {
+async fn collection_ends(Source { mut snapshots, .. }: Source, console: &Console) {
     if let Ok(snapshot) = snapshots.wait_for(|snapshot| snapshot.phase != Phase::Discovering).await {
         if !snapshot.origin.other_subnets.is_empty() {
-            warn(&snapshot.origin);
+            console.warn(&snapshot.origin);
         }
-        snapshot.scope.iter().filter_map(|scope| scope.unmatched_note()).for_each(warn);
+        inspection::warn_of_unmatched_names(&snapshot, console);
     }
     while snapshots.changed().await.is_ok() {}
 }
@@ -109,6 +108,8 @@ fn address(text: &str) -> Result<String, &'static str> {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use proptest::{prelude::*, test_runner::RngSeed};
     use tokio::{
         io::{AsyncReadExt, AsyncWriteExt},
@@ -138,7 +139,9 @@ mod tests {
             tokio::time::sleep(Duration::from_secs(60)).await;
         };
         let collector = Collector::new(Box::new(simulator), clock, Setup::default());
-        let failure = serve(listener, collector, scrape_and_remove).await.unwrap_err();
+        let failure = serve(listener, collector, Pace::Continuous(None), scrape_and_remove, &Console::standard())
+            .await
+            .unwrap_err();
         assert!(failure.status as u8 == 3 && failure.message.contains("was removed"), "{failure:?}");
         assert!(TcpStream::connect(address).await.is_err());
     }

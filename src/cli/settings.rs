@@ -10,9 +10,7 @@ use std::{
     time::Duration,
 };
 
-use directories::ProjectDirs;
-
-use super::{Failure, config::Config, options::Options};
+use super::{Environment, Failure, config::Config, options::Options, usage::Usage};
 use crate::{
     diagnostics::{self, Capture, Diagnostics},
     engine::{self, Registers},
@@ -20,31 +18,20 @@ use crate::{
     formats::{FileError, integer},
     health::Thresholds,
     store::recording,
+    transport::PortChoice,
     wire::{CounterSet, Key, PortNumber},
+    workers::{Fabric, RecordingPlan},
 };
 
-const SERVICE_FOLDER: &str = "/var/lib/fabrictop";
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Fabric {
-    #[default]
-    Real,
-    Demo,
-    /// A file, or `fat-tree:HOSTS`.
-    Simulated(PathBuf),
-}
-
-/// An `Option` is `None` where neither said anything, so that a command may choose its own default.
-#[derive(Clone, Debug, Default)]
+/// An `Option` is `None` where neither the flags nor the file said anything, so that a job may have its own default.
 pub struct Settings {
+    pub environment: Environment,
+    pub usage: Usage,
     pub fabric: Fabric,
-    pub adapter: Option<String>,
-    pub port: Option<PortNumber>,
+    pub port: PortChoice,
     pub timeout: Option<Duration>,
     pub m_key: Option<Key>,
-    /// From the file that `errors -z` names.
-    pub sa_key: Option<Key>,
-    pub no_notices: bool,
+    pub notices: bool,
     pub interval: Option<Duration>,
     /// The rest of what the engine is told.
     pub engine: engine::Settings,
@@ -55,13 +42,12 @@ pub struct Settings {
     pub thresholds: Thresholds,
     pub node_name_map: Option<PathBuf>,
     pub baseline: Option<PathBuf>,
-    /// Those of `--plan`, and those of the config file; see [`Self::plans`].
+    /// The cabling plans of `--plan`, and those of the config file.
     pub named_plans: Vec<PathBuf>,
     pub usual_plans: Vec<PathBuf>,
     pub sm_log: Option<PathBuf>,
     pub trace: Option<PathBuf>,
-    pub record: Option<PathBuf>,
-    pub record_limit: u64,
+    pub recording: Option<RecordingPlan>,
     pub on_finding: Option<String>,
     /// The file that was named; see [`Self::mute_files`].
     pub mutes: Option<PathBuf>,
@@ -69,56 +55,32 @@ pub struct Settings {
     /// `resume` is from the flag, not from the file.
     pub resume_is_flag: bool,
     pub no_memory: bool,
-    pub state_folder: Option<PathBuf>,
     pub diagnostics: Diagnostics,
-    /// The state folder of the service, whether or not one runs here.
-    pub service_folder: PathBuf,
 }
 
 impl Settings {
-    /// For a look at the fabric. The config file's plan is today's, and says nothing about a recording.
-    pub fn plans(&self) -> &[PathBuf] {
-        if self.named_plans.is_empty() { &self.usual_plans } else { &self.named_plans }
-    }
-
-    pub fn load(flags: Options) -> Result<Self, Failure> {
-        let folders = ProjectDirs::from("", "", "fabrictop");
-        let usual =
-            folders.as_ref().map(|folders| folders.config_dir().join("config.toml")).filter(|path| path.exists());
-        let config = flags.config.or(usual).map(|path| Config::read(&path)).transpose()?.unwrap_or_default();
-        let state_folder = folders.and_then(|folders| folders.state_dir().map(PathBuf::from));
-        let fabric = match (flags.demo, flags.simulate) {
-            (true, Some(_)) => return Err(Failure::refused("give --demo or --simulate, not both")),
-            (true, None) => Fabric::Demo,
-            (false, simulated) => simulated.map_or(Fabric::Real, Fabric::Simulated),
+    pub fn load(flags: Options, usage: Usage, environment: Environment) -> Result<Self, Failure> {
+        refuse_contradictions(&flags)?;
+        let config = read_config(flags.config, usage, &environment)?;
+        let fabric = match flags.simulate {
+            Some(source) => Fabric::Simulated(source),
+            None if flags.demo => Fabric::Demo,
+            None => environment.fabric.clone(),
         };
-        if flags.no_memory && flags.resume.is_some() {
-            return Err(Failure::refused("give --resume or --no-memory, not both"));
-        }
-        let m_key = flags.m_key.map(|text| {
-            integer(text.trim())
-                .map(Key::new)
-                .ok_or_else(|| Failure::refused("-y needs a number of at most 64 bits, such as 0x1f"))
-        });
         let registers = match (flags.optics, flags.no_vendor) {
-            (true, true) => return Err(Failure::refused("give --optics or --no-vendor, not both")),
-            (true, false) => Registers::Everything,
-            (false, true) => Registers::Never,
-            (false, false) if config.vendor == Some(false) => Registers::Never,
-            (false, false) if config.optics => Registers::Everything,
-            (false, false) => Registers::Suspects,
+            (true, _) => Registers::Everything,
+            (_, true) => Registers::Never,
+            _ if config.vendor == Some(false) => Registers::Never,
+            _ if config.optics => Registers::Everything,
+            _ => Registers::Suspects,
         };
         let defaults = engine::Settings::default();
+        let outstanding_smps = flags.outstanding_smps.or(config.outstanding_smps);
+        let outstanding_queries = flags.max_outstanding.or(config.max_outstanding);
         let engine = engine::Settings {
             max_rate: flags.max_rate.or(config.max_rate.map(Into::into)).unwrap_or(defaults.max_rate),
-            outstanding_smps: flags
-                .outstanding_smps
-                .or(config.outstanding_smps)
-                .map_or(defaults.outstanding_smps, |most| most.0),
-            outstanding_queries: flags
-                .max_outstanding
-                .or(config.max_outstanding)
-                .map_or(defaults.outstanding_queries, |most| most.0),
+            outstanding_smps: outstanding_smps.map_or(defaults.outstanding_smps, |most| most.0),
+            outstanding_queries: outstanding_queries.map_or(defaults.outstanding_queries, |most| most.0),
             switches_only: flags.switches_only || config.switches_only,
             registers,
             follow_redirects: !flags.no_redirects && config.follow_redirects != Some(false),
@@ -128,14 +90,15 @@ impl Settings {
         };
         // A port number from the file is about the file's adapter.
         let port = if flags.adapter.is_some() { flags.port } else { flags.port.or(config.port) };
+        let limit_bytes = flags.record_limit.or(config.record_limit).unwrap_or(recording::DEFAULT_LIMIT);
         Ok(Self {
+            environment,
+            usage,
             fabric,
-            port: port.map(PortNumber),
-            adapter: flags.adapter.or(config.adapter),
+            port: PortChoice { adapter: flags.adapter.or(config.adapter), port: port.map(PortNumber) },
             timeout: flags.timeout.or(config.timeout_ms.map(Into::into)).map(|ms| Duration::from_millis(ms.into())),
-            m_key: m_key.transpose()?,
-            sa_key: None,
-            no_notices: flags.no_notices || config.notices == Some(false),
+            m_key: flags.m_key.as_deref().map(m_key).transpose()?,
+            notices: !flags.no_notices && config.notices != Some(false),
             interval: flags.interval.or(config.interval),
             engine,
             read_only: flags.read_only || config.read_only,
@@ -149,22 +112,61 @@ impl Settings {
             usual_plans: config.plan,
             sm_log: flags.sm_log.or(config.sm_log),
             trace: flags.trace,
-            record: flags.record,
-            record_limit: flags.record_limit.or(config.record_limit).unwrap_or(recording::DEFAULT_LIMIT),
+            recording: flags.record.map(|path| RecordingPlan { path, limit_bytes }),
             on_finding: flags.on_finding,
             mutes: flags.mutes.or(config.mutes),
             resume_is_flag: flags.resume.is_some(),
             resume: flags.resume.or(config.resume),
             no_memory: flags.no_memory,
-            state_folder,
             diagnostics: Diagnostics {
                 log: create(flags.log, diagnostics::log_to_file)?,
                 capture: create(flags.capture, Capture::whole)?,
                 answers: None,
             },
-            service_folder: std::env::var_os("FABRICTOP_SERVICE_DIR").map_or(SERVICE_FOLDER.into(), PathBuf::from),
         })
     }
+}
+
+fn refuse_contradictions(flags: &Options) -> Result<(), Failure> {
+    let is_simulated = flags.demo || flags.simulate.is_some();
+    let contradictions = [
+        (flags.demo && flags.simulate.is_some(), "give --demo or --simulate, not both"),
+        (flags.no_memory && flags.resume.is_some(), "give --resume or --no-memory, not both"),
+        (flags.optics && flags.no_vendor, "give --optics or --no-vendor, not both"),
+        (flags.record_limit.is_some() && flags.record.is_none(), "--record-limit applies only with --record"),
+        (
+            is_simulated && (flags.adapter.is_some() || flags.port.is_some()),
+            "-C and -P apply to this host's adapters, not to --demo or --simulate",
+        ),
+    ];
+    match contradictions.into_iter().find(|&(holds, _)| holds) {
+        Some((_, message)) => Err(Failure::refused(message)),
+        None => Ok(()),
+    }
+}
+
+/// One file serves all commands, so a setting that this one does not take is dropped, and is no error.
+fn read_config(named: Option<PathBuf>, usage: Usage, environment: &Environment) -> Result<Config, FileError> {
+    let usual = environment.config_folder.as_ref().map(|folder| folder.join("config.toml"));
+    let mut config = match (named, usual) {
+        (Some(named), _) => Config::read(&named)?,
+        (None, Some(usual)) if usage.takes("config") && usual.exists() => Config::read(&usual)?,
+        (None, _) => Config::default(),
+    };
+    if !usage.takes("sm_log") {
+        config.sm_log = None;
+    }
+    if !usage.takes("plan") {
+        config.plan.clear();
+    }
+    config.optics &= usage.takes("optics");
+    config.switches_only &= usage.takes("switches_only");
+    Ok(config)
+}
+
+fn m_key(text: &str) -> Result<Key, Failure> {
+    let key = integer(text.trim()).map(Key::new);
+    key.ok_or_else(|| Failure::refused("-y needs a number of at most 64 bits, such as 0x1f"))
 }
 
 fn create<T>(path: Option<PathBuf>, start: fn(&Path) -> io::Result<T>) -> Result<Option<T>, FileError> {

@@ -1,7 +1,7 @@
 //! The `watch` command.
 
 use std::{
-    io::{self, Write},
+    io,
     os::fd::AsFd,
     sync::{
         Arc,
@@ -12,12 +12,9 @@ use std::{
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
-use super::{
-    Failure, Outcome, Settings, Status, options,
-    session::{self, Purpose},
-    signals,
-};
+use super::{Console, Failure, Job, Outcome, Settings, Status, options, signals};
 use crate::{
+    background,
     fabric::{Event, EventKind, Severity},
     health::Snapshot,
     report::events,
@@ -55,17 +52,19 @@ impl Filter {
     }
 }
 
-pub fn run(args: Args, settings: &Settings) -> Outcome {
-    let mut collector = session::open(settings, Purpose::Service)?;
+pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
+    let plan = settings.plan(Job::Watch);
+    let mut collector = workers::start(&plan)?;
     let runtime = signals::runtime()?;
-    let stop = signals::stop_signal(&runtime)?;
+    let stop = signals::stop_signal(&runtime, console)?;
     let (sender, backlog) = mpsc::sync_channel(BACKLOG);
     collector.attach(Box::new(Forwarder { filter: args.filter, sender, dropped: 0 }));
-    let (running, _) = workers::spawn(collector);
+    let (running, _) = workers::spawn(collector, plan.pace);
 
     // A thread that is never joined, since a reader that has stopped would hold it for ever.
     let (done, mut printed) = tokio::sync::oneshot::channel();
-    std::thread::spawn(move || done.send(print_events(&backlog, args.json)));
+    let output = console.clone();
+    background::spawn("events", move || _ = done.send(print_events(&backlog, args.json, &output)));
     let early = runtime.block_on(async {
         tokio::select! {
             () = stop => None,
@@ -106,17 +105,13 @@ impl Sidecar for Forwarder {
 }
 
 /// Ends when the collector has, or the reader.
-fn print_events(backlog: &Receiver<Event>, json: bool) -> io::Result<()> {
-    let mut line = Vec::new();
+fn print_events(backlog: &Receiver<Event>, json: bool, console: &Console) -> io::Result<()> {
     loop {
         match backlog.recv_timeout(Duration::from_millis(250)) {
-            Ok(event) => {
-                line.clear();
-                if json { events::write_json(&mut line, &event) } else { events::write_text(&mut line, &event) }?;
-                io::stdout().write_all(&line)?;
-            }
+            Ok(event) if json => console.write(|mut out| events::write_json(&mut out, &event))?,
+            Ok(event) => console.write(|mut out| events::write_text(&mut out, &event))?,
             // On a quiet fabric no write would ever tell us.
-            Err(RecvTimeoutError::Timeout) if reader_has_gone() => return Ok(()),
+            Err(RecvTimeoutError::Timeout) if console.is_standard() && reader_has_gone() => return Ok(()),
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return Ok(()),
         }

@@ -39,7 +39,7 @@ pub use earlier::EarlierLook;
 pub use finding::{Finding, FindingKind, Mute};
 pub use incident::Incident;
 use jiff::Timestamp;
-pub use own_host::OwnHost;
+pub use own_host::{OwnHost, OwnPort};
 pub use repair::{Repair, RepairedEnd};
 pub use saved::Saved;
 pub use snapshot::{Snapshot, Timeline, TimelineMark, Viewpoint};

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::fabric::{PortIndex, Text, Topology, plan::PlannedRate};
+use crate::fabric::{PortId, PortIndex, Text, Topology, plan::PlannedRate};
 
 #[derive(Clone, Debug, Default)]
 pub struct OwnHost {
@@ -11,6 +11,21 @@ pub struct OwnHost {
     /// The least number of active ports.
     pub expected_ports: Option<usize>,
     pub expected_rate: Option<PlannedRate>,
+    /// Up or down.
+    pub own_ports: Vec<OwnPort>,
+    /// Why `own_ports` is empty.
+    pub why_no_port: Option<Text>,
+    /// Some of `own_ports` may be bridges to a GPU board, which only root can tell from adapters.
+    pub may_hold_bridges: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct OwnPort {
+    pub id: PortId,
+    /// `mlx5_0/1`.
+    pub name: Text,
+    /// Of an active port, why the far end of its link was not read.
+    pub why_one_ended: Option<Text>,
 }
 
 impl OwnHost {
@@ -19,13 +34,16 @@ impl OwnHost {
         format!("{} {device}", self.name).into()
     }
 
-    /// Its ports, up or down. The far end of a cable can be an adapter too.
+    /// Its ports in a topology that a check of this host made, now or earlier. An earlier one may hold adapters that
+    /// have gone. Those are known by their place: a far end is always added after the port that leads to it.
     pub fn ports(&self, topology: &Topology) -> Vec<PortIndex> {
-        let prefix = self.adapter_name("");
-        let is_own = |port: &PortIndex| {
-            let node = topology.node_of(*port);
-            !node.is_switch() && node.name.starts_with(prefix.as_str())
-        };
-        topology.ports().map(|(port, _)| port).filter(is_own).collect()
+        let mut ports = Vec::new();
+        for (index, port) in topology.ports() {
+            let is_far_end = topology[port.node].is_switch() || port.peer.is_some_and(|peer| peer < index);
+            if !is_far_end || self.own_ports.iter().any(|own| own.id == topology.id(index)) {
+                ports.push(index);
+            }
+        }
+        ports
     }
 }

@@ -13,7 +13,14 @@ use crate::fabric::{Moment, Now};
 #[derive(Clone, Debug)]
 pub enum Clock {
     System(Instant),
-    Virtual(Arc<Mutex<Now>>),
+    Virtual(VirtualTime),
+}
+
+#[derive(Clone, Debug)]
+pub struct VirtualTime {
+    now: Arc<Mutex<Now>>,
+    /// The moment of `now` that this clock counts from.
+    start: Moment,
 }
 
 impl Clock {
@@ -22,28 +29,42 @@ impl Clock {
     }
 
     pub fn starting_at(wall: Timestamp) -> Self {
-        Self::Virtual(Arc::new(Mutex::new(Now { moment: Moment::START, wall })))
+        let now = Arc::new(Mutex::new(Now { moment: Moment::START, wall }));
+        Self::Virtual(VirtualTime { now, start: Moment::START })
+    }
+
+    /// The clock of a program that starts now: it tells the same wall time, and its moments begin anew.
+    pub fn restarted(&self) -> Self {
+        match self {
+            Self::System(_) => Self::system(),
+            Self::Virtual(time) => Self::Virtual(VirtualTime { now: time.now.clone(), start: time.lock().moment }),
+        }
+    }
+
+    pub fn is_virtual(&self) -> bool {
+        matches!(self, Self::Virtual(_))
     }
 
     pub fn moment(&self) -> Moment {
         match self {
             Self::System(start) => Moment::START + start.elapsed(),
-            Self::Virtual(now) => lock(now).moment,
+            Self::Virtual(time) => Moment::START + time.lock().moment.since(time.start),
         }
     }
 
     pub fn now(&self) -> Now {
-        match self {
-            Self::System(_) => Now { moment: self.moment(), wall: Timestamp::now() },
-            Self::Virtual(now) => *lock(now),
-        }
+        let wall = match self {
+            Self::System(_) => Timestamp::now(),
+            Self::Virtual(time) => time.lock().wall,
+        };
+        Now { moment: self.moment(), wall }
     }
 
     pub fn sleep(&self, duration: Duration) {
         match self {
             Self::System(_) => std::thread::sleep(duration),
-            Self::Virtual(now) => {
-                let mut now = lock(now);
+            Self::Virtual(time) => {
+                let mut now = time.lock();
                 *now = Now { moment: now.moment + duration, wall: now.wall.checked_add(duration).unwrap_or(now.wall) };
             }
         }
@@ -51,13 +72,15 @@ impl Clock {
 
     /// Steps a virtual wall clock, as NTP or an operator might.
     pub fn step_wall(&self, step: SignedDuration) {
-        if let Self::Virtual(now) = self {
-            let mut now = lock(now);
+        if let Self::Virtual(time) = self {
+            let mut now = time.lock();
             now.wall = now.wall.checked_add(step).unwrap_or(now.wall);
         }
     }
 }
 
-fn lock(now: &Mutex<Now>) -> MutexGuard<'_, Now> {
-    now.lock().unwrap_or_else(PoisonError::into_inner)
+impl VirtualTime {
+    fn lock(&self) -> MutexGuard<'_, Now> {
+        self.now.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }

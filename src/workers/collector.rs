@@ -16,9 +16,9 @@ use super::{
     inputs::{key_files::KeyFollower, sm_log::SmLog},
     outputs::reset_logger::ResetLogger,
     publisher::{Published, Publisher, Recalled, Update},
-    worker::{Pending, Worker},
 };
 use crate::{
+    background::{Pending, Worker},
     engine::{Engine, ResetOutcome, Sent, SweepLimit},
     fabric::{
         Event, Moment, Observation, Origin, PortId, PortIndex, SweepSummary, Topology, physical::Extent,
@@ -46,7 +46,7 @@ const LONGEST_CLOSE: Duration = Duration::from_secs(1);
 const READ_ONLY: &str = "resets are switched off by --read-only";
 /// With trouble everywhere, only the worst of it has its firmware asked.
 const MOST_SUSPECTS: usize = 256;
-/// Each switch along a chain of waits takes two.
+/// Each switch along a chain of waits takes two sweeps.
 const MOST_SWEEPS_TO_FOLLOW: usize = 8;
 /// Bounds what is kept for a caller that never takes its events.
 const MOST_KEPT_EVENTS: usize = 100_000;
@@ -253,18 +253,21 @@ impl Collector {
 
     /// Polls continuously for a time.
     pub fn run_for(&mut self, duration: Duration) -> Result<(), CollectError> {
-        let end = self.clock.moment() + duration;
+        self.run_until(self.clock.moment() + duration, |_| true)
+    }
+
+    /// Polls continuously until `end`, or for as long as `go_on` says. That is asked each time that the thread wakes.
+    pub fn run_until(&mut self, end: Moment, mut go_on: impl FnMut(&mut Self) -> bool) -> Result<(), CollectError> {
         self.limit_sweeps(SweepLimit::Continuous);
-        while self.clock.moment() < end {
+        while self.clock.moment() < end && go_on(self) {
             self.step(end)?;
         }
         self.publish()
     }
 
-    /// Polls continuously for as long as `go_on` says; it is called each time that the thread wakes.
+    /// Polls continuously for as long as `go_on` says.
     pub fn run(&mut self, go_on: impl FnMut(&mut Self) -> bool) -> Result<(), CollectError> {
-        self.limit_sweeps(SweepLimit::Continuous);
-        self.run_while(go_on)
+        self.run_until(Moment::NEVER, go_on)
     }
 
     pub fn reset(&mut self, order: ResetOrder) -> Result<Vec<ResetOutcome>, CollectError> {
@@ -398,7 +401,7 @@ impl Collector {
             self.transport.send(&datagram)?;
         }
         let wait = self.engine.deadline().min(until).since(self.clock.moment());
-        let mut wait = if matches!(self.clock, Clock::System(_)) { wait.min(LONGEST_WAIT) } else { wait };
+        let mut wait = if self.clock.is_virtual() { wait } else { wait.min(LONGEST_WAIT) };
         for _ in 0..MOST_RECORDS_AT_ONCE {
             let Some(incoming) = self.transport.receive(mem::take(&mut wait))? else { break };
             self.engine.handle(self.clock.now(), incoming);
@@ -461,7 +464,7 @@ impl Collector {
             inbox.events.extend(published.events.into_iter().take(room));
         }
         // On the largest fabrics, publishing must not take much of the processor from polling.
-        if matches!(self.clock, Clock::System(_)) {
+        if !self.clock.is_virtual() {
             self.publish_period = (published.took * 10).clamp(PUBLISH_PERIOD, PUBLISH_PERIOD * 4);
         }
     }

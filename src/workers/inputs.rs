@@ -4,6 +4,7 @@ pub mod adapters;
 pub mod follow;
 pub mod key_files;
 pub mod plan_matcher;
+pub mod site_files;
 pub mod sm_log;
 pub mod subnets;
 pub mod trace;

@@ -1,21 +1,32 @@
-//! The threads and tasks that drive the engine and publish snapshots.
+//! Carries out a [`RunPlan`]: drives the engine, has its observations judged, and publishes the snapshots.
 
 mod collector;
+mod connect;
 pub mod diagnosis;
 pub mod inputs;
+mod inspection;
 pub mod memory;
 pub mod outputs;
-pub mod own_host;
+mod own_host;
+mod plan;
 mod publisher;
 pub mod replay;
 mod running;
 mod setup;
 mod sidecar;
 mod source;
-mod worker;
+mod start;
+mod warnings;
 
 pub use collector::Collector;
+pub use connect::subnet_ports;
+pub use inspection::{Inspection, inspect};
+pub use plan::{Extent, Fabric, Judging, OpenPort, Pace, PagerPlan, RecordingPlan, RunPlan, SiteFiles};
 pub use running::{Running, spawn, spawn_host_only};
 pub use setup::{CollectError, Setup};
 pub use sidecar::Sidecar;
 pub use source::{Replies, Reply, Request, ResetOrder, Seek, Source};
+pub use start::start;
+pub use warnings::Warnings;
+
+use crate::background as worker;

@@ -1,123 +1,125 @@
-//! `check --local`: the engine reads each of this host's links through its own port, and they are judged as one
-//! small fabric.
+//! The source of `check --local`: an engine reads each of this host's links through its own port, and together they
+//! make one small observation. That is judged and remembered as a fabric's is.
 
 mod picture;
 
-use std::{sync::Arc, thread};
+use std::sync::Arc;
 
-use self::picture::Picture;
-use super::{CollectError, Collector, Setup, diagnosis::Diagnosis, memory::Memory};
+use self::picture::{Picture, Way};
+use super::{
+    CollectError, Collector, Fabric, Replies, RunPlan, Setup,
+    connect::connect,
+    inputs::site_files,
+    publisher::{Publisher, Update},
+    start::setup,
+};
 use crate::{
-    engine::{self, Coverage, Registers, Run},
-    fabric::{Event, PortId, Text},
+    background,
+    engine::{self, Reach, Run},
+    fabric::plan::PlannedRate,
     health::{OwnHost, Snapshot},
-    transport::{Clock, HostPort, Transport, TransportError},
-    wire::{CounterSet, PhysicalState, PortState},
+    transport::{Bridge, Clock, Host, Transport, TransportError},
+    wire::{CounterSet, PortState},
 };
 
-pub struct OwnPort {
-    adapter: String,
-    id: PortId,
-    state: PortState,
-    physical: PhysicalState,
-    /// `None` for the port of a simulator.
-    sysfs: Option<HostPort>,
-    /// `None` for a port that is not active, and so is not asked.
-    transport: Option<Result<Box<dyn Transport>, TransportError>>,
-}
+/// `None` for a port that is not active, and so is not asked.
+type Opened = Option<Result<Box<dyn Transport>, TransportError>>;
 
-impl OwnPort {
-    pub fn real(port: &HostPort, open: impl FnOnce() -> Result<Box<dyn Transport>, TransportError>) -> Self {
-        Self {
-            adapter: port.adapter.clone(),
-            id: PortId { guid: port.node_guid(), port: port.number },
-            state: port.state,
-            physical: port.physical,
-            sysfs: Some(port.clone()),
-            transport: (port.state == PortState::Active).then(open),
-        }
+pub fn inspect(
+    plan: &RunPlan,
+    expected_ports: Option<usize>,
+    expected_rate: Option<PlannedRate>,
+) -> Result<(Arc<Snapshot>, OwnHost), CollectError> {
+    let (engine, _) = site_files::engine_settings(plan)?;
+    let setup = setup(plan, engine.clone())?;
+    let (name, booted) = (plan.machine.name.clone(), plan.machine.booted);
+    let mut host = OwnHost { name, booted, expected_ports, expected_rate, ..OwnHost::default() };
+    let (ways, opened): (Vec<_>, Vec<_>) = open_ports(plan, &engine, &mut host)?.into_iter().unzip();
+
+    // Every port is read at once, so that one whose far end is silent keeps no other waiting.
+    let start_reading = |opened: Opened| {
+        let (transport, engine, clock) = (opened?, engine.clone(), plan.clock.clone());
+        Some(background::spawn("own link", move || read_link(transport?, engine, clock)))
+    };
+    let readings: Vec<_> = opened.into_iter().map(start_reading).collect();
+    let links: Vec<_> = readings.into_iter().map(|reading| Some(reading?.wait())).collect();
+
+    let mut picture = Picture::new(&host, &ways, plan.clock.now());
+    for (way, link) in ways.iter().zip(links) {
+        host.own_ports.push(picture.add_link(way, link));
     }
-
-    pub fn simulated(transport: Box<dyn Transport>) -> Self {
-        let local = transport.local_port().clone();
-        Self {
-            adapter: local.adapter,
-            id: PortId { guid: local.gid.guid, port: local.number },
-            state: local.state,
-            physical: local.physical,
-            sysfs: None,
-            transport: (local.state == PortState::Active).then_some(Ok(transport)),
-        }
-    }
-
-    fn name(&self) -> String {
-        format!("{}/{}", self.adapter, self.id.port)
-    }
-}
-
-pub struct Look {
-    pub snapshot: Snapshot,
-    /// Sentences on what could not be asked.
-    pub notes: Vec<String>,
-    /// About the memory and the mutes.
-    pub warnings: Vec<Text>,
-}
-
-/// Reads every port at once, so that one whose far end is silent keeps no other waiting.
-pub fn look(
-    host: OwnHost,
-    mut ports: Vec<OwnPort>,
-    settings: &engine::Settings,
-    mut diagnosis: Diagnosis,
-    mut memory: Option<Memory>,
-    clock: &Clock,
-) -> Result<Look, CollectError> {
-    let links: Vec<_> = thread::scope(|scope| {
-        let start = |port: &mut OwnPort| {
-            let transport = port.transport.take()?;
-            Some(scope.spawn(move || read_link(transport?, settings, clock)))
-        };
-        let threads: Vec<_> = ports.iter_mut().map(start).collect();
-        let join =
-            |thread: thread::ScopedJoinHandle<_>| thread.join().unwrap_or_else(|it| std::panic::resume_unwind(it));
-        threads.into_iter().map(|thread| thread.map(join)).collect()
-    });
-    let mut picture = Picture::new(&host, &ports, clock.now());
-    for (port, link) in ports.iter().zip(links) {
-        link.into_iter().for_each(|link| picture.add_link(port, link));
-    }
-    let (mut snapshot, notes) = picture.finish();
-
-    let mut events = Vec::new();
-    if let Some(memory) = &mut memory {
-        memory.recall(&mut snapshot, &mut diagnosis, &mut events)?;
-    }
-    diagnosis.confine_to(host);
-    diagnosis.update(&mut snapshot, &[], &mut events);
-    let mut warnings: Vec<_> = events.into_iter().filter(Event::is_monitor_warning).map(|event| event.text).collect();
+    let snapshot = Snapshot::from(picture.observed);
+    let mut publisher = Publisher::new(snapshot.clone(), setup, Replies::channel().0);
     // A look is filed under the host's adapters, so none can be saved without one.
-    if let Some(memory) = memory.as_mut().filter(|_| !ports.is_empty()) {
-        memory.note(&snapshot, &diagnosis);
-        warnings.extend(memory.finish().map(Text::from));
+    if ways.is_empty() {
+        publisher.remember_nothing();
     }
-    Ok(Look { snapshot, notes, warnings })
+    publisher.confine_to(host.clone());
+    publisher.publish(Update { snapshot, is_news: true, ..Update::default() })?;
+    if let Some(warning) = publisher.remember() {
+        plan.warnings.warn(warning);
+    }
+    let snapshot = publisher.subscribe().borrow().clone();
+    Ok((snapshot, host))
+}
+
+/// Notes in `host` what is in doubt about its ports.
+fn open_ports(
+    plan: &RunPlan,
+    engine: &engine::Settings,
+    host: &mut OwnHost,
+) -> Result<Vec<(Way, Opened)>, CollectError> {
+    let transports = match &plan.fabric {
+        Fabric::Umad => return open_umad_ports(plan, host),
+        Fabric::Given(ports) => ports.iter().map(|open| open()).collect(),
+        Fabric::Demo | Fabric::Simulated(_) => vec![connect(plan, engine)?.transport],
+    };
+    let mut ways = Vec::new();
+    for transport in transports {
+        let way = Way::without_sysfs(transport.local_port(), !plan.fabric.is_real());
+        let opened = if way.state == PortState::Active { Some(Ok(transport)) } else { None };
+        ways.push((way, opened));
+    }
+    Ok(ways)
+}
+
+fn open_umad_ports(plan: &RunPlan, host: &mut OwnHost) -> Result<Vec<(Way, Opened)>, CollectError> {
+    let sysfs = Host::read(&plan.machine.root);
+    let ports = match plan.port.own_ports(&sysfs) {
+        Ok(ports) => ports,
+        // A host with no port at all has fewer than expected. That is a finding, and no failure to look.
+        Err(cause) if host.expected_ports.is_some() => {
+            host.why_no_port = Some(cause.to_string().into());
+            return Ok(Vec::new());
+        }
+        Err(cause) => return Err(cause.into()),
+    };
+    let has_unknown = ports.len() > 1 && ports.iter().any(|port| port.bridge == Bridge::Unknown);
+    host.may_hold_bridges = has_unknown && !nix::unistd::geteuid().is_root();
+    let mut ways = Vec::new();
+    for port in ports {
+        let open = || sysfs.open(port).map(|transport| plan.diagnostics.tap(transport, &plan.clock));
+        let opened = if port.state == PortState::Active { Some(open()) } else { None };
+        ways.push((Way::of(port), opened));
+    }
+    Ok(ways)
 }
 
 fn read_link(
     transport: Box<dyn Transport>,
-    settings: &engine::Settings,
-    clock: &Clock,
+    settings: engine::Settings,
+    clock: Clock,
 ) -> Result<Arc<Snapshot>, CollectError> {
     let engine = engine::Settings {
-        run: Run::SelectedPass(Coverage::OwnLink, CounterSet::ALL),
+        run: Run::SelectedPass(Reach::OwnLink, CounterSet::ALL),
         // A limited member cannot answer itself, and sysfs has its counters.
         switches_only: transport.local_port().is_limited_member(),
         path_records: false,
-        registers: Registers::Never,
-        ..settings.clone()
+        registers: engine::Registers::Never,
+        ..settings
     };
     let setup = Setup { engine, notices: false, diagnosis: None, ..Setup::default() };
-    let mut collector = Collector::new(transport, clock.clone(), setup);
+    let mut collector = Collector::new(transport, clock, setup);
     collector.select(|topology| topology.ports().filter(|(_, port)| port.is_up()).map(|(port, _)| port).collect());
     collector.sweep()?;
     Ok(collector.snapshot())

@@ -11,14 +11,15 @@ use std::{
 use rustc_hash::FxHashSet;
 use tokio::sync::watch;
 
-use super::{CollectError, Replies, Request, Setup, Sidecar, diagnosis::Diagnosis, memory::Memory};
+use super::{CollectError, Replies, Request, Setup, Sidecar, Warnings, diagnosis::Diagnosis, memory::Memory};
 use crate::{
+    background,
     fabric::{
         Baseline, Event, EventKind, Phase, Rise, Severity,
         hosts::{HostRule, Hosts},
         scope::ScopeCache,
     },
-    health::Snapshot,
+    health::{OwnHost, Snapshot},
     store::{NO_STATE_FOLDER, SAVED_SNAPSHOTS, document},
     units,
 };
@@ -65,6 +66,8 @@ pub struct Publisher {
     /// The names of `--nodes`, until they have been looked for on the fabric.
     unchecked_names: Option<ScopeCache>,
     state_folder: Option<PathBuf>,
+    warnings: Warnings,
+    own_host: Option<OwnHost>,
 }
 
 impl Publisher {
@@ -83,6 +86,8 @@ impl Publisher {
             scope: if setup.confine { named.clone() } else { None },
             unchecked_names: named,
             state_folder: setup.state_folder,
+            warnings: setup.warnings,
+            own_host: None,
         }
     }
 
@@ -109,12 +114,17 @@ impl Publisher {
         let folder = state_folder.join(SAVED_SNAPSHOTS);
         let snapshot = self.snapshots.borrow().clone();
         let replies = self.replies.clone();
-        std::thread::spawn(move || replies.send(document::save_and_tell(&folder, &snapshot)));
+        background::spawn("save", move || replies.send(document::save_and_tell(&folder, &snapshot)));
     }
 
     /// Saves the latest look now, and gives any warning that came too late to be an event.
     pub fn remember(&mut self) -> Option<String> {
         self.memory.as_mut()?.finish()
+    }
+
+    /// From now on the observations are judged by the rules for one host's own links.
+    pub fn confine_to(&mut self, host: OwnHost) {
+        self.own_host = Some(host);
     }
 
     pub fn remember_nothing(&mut self) {
@@ -131,9 +141,12 @@ impl Publisher {
         }
         self.draft.taken = now;
         let recalled = self.recall(&mut events)?;
+        if let (Some(host), Some(diagnosis)) = (&self.own_host, &mut self.diagnosis) {
+            diagnosis.confine_to(host.clone());
+        }
         // A name may be that of a lost node, which the engine has yet to be told of.
         if self.draft.phase == Phase::Polling && recalled.is_none() {
-            events.extend(self.check_names()?);
+            self.check_names()?;
         }
         for sidecar in &mut self.sidecars {
             is_news |= sidecar.before_publish(now, &mut self.draft, &mut events);
@@ -141,6 +154,7 @@ impl Publisher {
                 return Err(CollectError::Refused(why));
             }
         }
+        self.warnings.merge_into(&mut events, now.wall);
         if !is_news && events.is_empty() && !self.diagnosis.as_ref().is_some_and(Diagnosis::has_news) {
             return Ok(Published { recalled, ..Published::default() });
         }
@@ -208,15 +222,15 @@ impl Publisher {
     }
 
     /// Once: refuses `--nodes` if none of its names is on the fabric or in the baseline, and warns if some are not.
-    fn check_names(&mut self) -> Result<Option<Event>, CollectError> {
-        let Some(mut names) = self.unchecked_names.take() else { return Ok(None) };
+    fn check_names(&mut self) -> Result<(), CollectError> {
+        let Some(mut names) = self.unchecked_names.take() else { return Ok(()) };
         let topology = &self.draft.topology;
         let scope = names.get(topology);
         // A host that only the baseline has is no mistake in the name, but a `missing` finding.
         let mut in_baseline = || self.draft.baseline.as_ref().is_some_and(|it| !names.get(&it.topology).is_empty());
         if scope.is_empty() && !in_baseline() {
             let text = format!("--nodes: no host or switch on the fabric is named {}", names.hostlist());
-            let silent = topology.ports().filter(|(_, port)| port.is_up() && port.peer.is_none()).count();
+            let silent = topology.ports().filter(|(_, port)| port.is_unseen()).count();
             if silent == 0 {
                 return Err(CollectError::Refused(text));
             }
@@ -224,8 +238,10 @@ impl Publisher {
             let text = format!("{text}, but it may be behind {ports} whose far end does not answer");
             return Err(CollectError::Unseen(text));
         }
-        let Some(note) = scope.unmatched_note() else { return Ok(None) };
-        let text = format!("--nodes: {note}");
-        Ok(Some(Event::new(self.draft.taken.wall, Severity::Warning, EventKind::Monitor, None, text)))
+        // Each command has its own words for these names, so the warning is for the feed alone.
+        if let Some(note) = scope.unmatched_note() {
+            self.warnings.note(Severity::Warning, format!("--nodes: {note}"));
+        }
+        Ok(())
     }
 }

@@ -6,76 +6,86 @@ use std::{
         atomic::{AtomicBool, Ordering},
         mpsc,
     },
-    thread::{self, JoinHandle},
     time::Duration,
 };
 
 use super::{
-    CollectError, Collector, Replies, Request, Setup, Sidecar, Source,
+    CollectError, Collector, Pace, Replies, Request, RunPlan, Setup, Source,
     publisher::{Publisher, Update},
+    start::host_sidecars,
 };
 use crate::{
-    fabric::{Observation, Phase},
+    background::{self, Pending},
+    fabric::{Moment, Observation, Phase},
     health::Snapshot,
-    transport::Clock,
 };
+
+const HOST_ONLY_PERIOD: Duration = Duration::from_millis(100);
 
 pub struct Running {
     stop: Arc<AtomicBool>,
-    thread: JoinHandle<Result<(), CollectError>>,
+    outcome: Pending<Result<(), CollectError>>,
 }
 
 impl Running {
     fn start(work: impl FnOnce(&AtomicBool) -> Result<(), CollectError> + Send + 'static) -> Self {
         let stop = Arc::new(AtomicBool::new(false));
         let told_to_stop = stop.clone();
-        Self { stop, thread: thread::spawn(move || work(&told_to_stop)) }
+        Self { stop, outcome: background::spawn("polling", move || work(&told_to_stop)) }
     }
 
-    /// Unsubscribes and ends the thread. An error is why it had already ended.
+    /// Unsubscribes and ends the thread. An error is why the thread had already ended.
     pub fn stop(self) -> Result<(), CollectError> {
         self.stop.store(true, Ordering::Relaxed);
-        self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        self.outcome.wait()
     }
 }
 
-/// Polls continuously until it is stopped or fails; the source's snapshots then close.
-pub fn spawn(mut collector: Collector) -> (Running, Source) {
+/// Polls until it is stopped, fails, or the time of `pace` is over. The source's snapshots then close.
+pub fn spawn(mut collector: Collector, pace: Pace) -> (Running, Source) {
+    let end = match pace {
+        Pace::Continuous(Some(time)) => Moment::START + time,
+        _ => Moment::NEVER,
+    };
     let (requests, inbox) = mpsc::channel();
     let source = collector.hand_over_to(requests);
     let running = Running::start(move |stop| {
-        collector.run(|collector| {
-            inbox.try_iter().for_each(|request| collector.request(request));
+        collector.run_until(end, |collector| {
+            for request in inbox.try_iter() {
+                collector.request(request);
+            }
             !stop.load(Ordering::Relaxed)
         })
     });
     (running, source)
 }
 
-/// Runs the sidecars with no fabric, for a host that has none.
-pub fn spawn_host_only(sidecars: Vec<Box<dyn Sidecar>>, simulated: bool) -> (Running, Source) {
+/// Follows this host's adapters and the trace with no fabric, for a host that has none.
+pub fn spawn_host_only(plan: &RunPlan) -> Result<(Running, Source), CollectError> {
     let mut first = Snapshot::from(Observation { phase: Phase::HostOnly, ..Observation::default() });
     first.origin.read_only = true;
-    first.origin.simulated = simulated;
+    first.origin.simulated = !plan.fabric.is_real();
     let (requests, inbox) = mpsc::channel();
     let (replies, replied) = Replies::channel();
-    let mut publisher = Publisher::new(first, Setup { diagnosis: None, ..Setup::default() }, replies.clone());
-    sidecars.into_iter().for_each(|sidecar| publisher.attach(sidecar));
+    let setup = Setup { diagnosis: None, warnings: plan.warnings.clone(), ..Setup::default() };
+    let mut publisher = Publisher::new(first, setup, replies.clone());
+    for sidecar in host_sidecars(plan)? {
+        publisher.attach(sidecar);
+    }
     let source = Source { snapshots: publisher.subscribe(), requests, replies: replied };
+    let clock = plan.clock.clone();
     let running = Running::start(move |stop| {
-        let clock = Clock::system();
         while !stop.load(Ordering::Relaxed) {
-            for _ in inbox
-                .try_iter()
-                .filter(|request| !matches!(request, Request::Focus(_) | Request::Trace(_) | Request::ReadEveryModule))
-            {
-                replies.send(Err("That needs a fabric, and only this host is shown".into()));
+            for request in inbox.try_iter() {
+                if !matches!(request, Request::Focus(_) | Request::Trace(_) | Request::ReadEveryModule) {
+                    replies.send(Err("That needs a fabric, and only this host is shown".into()));
+                }
             }
             let snapshot = Snapshot::from(Observation { taken: clock.now(), ..Observation::default() });
             publisher.publish(Update { snapshot, ..Update::default() })?;
-            clock.sleep(Duration::from_millis(100));
+            clock.sleep(HOST_ONLY_PERIOD);
         }
         Ok(())
     });
-    (running, source)
+    Ok((running, source))
 }

@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use super::{diagnosis::Diagnosis, memory::Memory};
+use super::{Warnings, diagnosis::Diagnosis, memory::Memory};
 use crate::{
     engine,
     fabric::{hostlist::Hostlist, hosts::HostRule},
+    formats::FileError,
     health::Thresholds,
     transport::TransportError,
 };
@@ -26,6 +27,7 @@ pub struct Setup {
     pub memory: Option<Memory>,
     /// Where the reset log and saved snapshots go. With none, both are refused on a real fabric.
     pub state_folder: Option<PathBuf>,
+    pub warnings: Warnings,
 }
 
 impl Default for Setup {
@@ -41,6 +43,7 @@ impl Default for Setup {
             diagnosis: Diagnosis::new(Thresholds::default(), None).ok(),
             memory: None,
             state_folder: None,
+            warnings: Warnings::default(),
         }
     }
 }
@@ -50,6 +53,8 @@ impl Default for Setup {
 pub enum CollectError {
     #[error(transparent)]
     Transport(#[from] TransportError),
+    #[error(transparent)]
+    File(#[from] FileError),
     #[error("{0} does not answer its own subnet management queries; if the fabric uses an M_Key, give it with -y")]
     Blind(String),
     /// What was asked for may be in a part of the fabric that does not answer.

@@ -1,6 +1,7 @@
 //! The binary on input that is hostile, too large, or merely saved in another way.
 
 mod files;
+mod flags;
 mod limits;
 mod names;
 

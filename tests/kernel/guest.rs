@@ -10,6 +10,7 @@ use std::{
 };
 
 use fabrictop::{
+    host::adapters::{SYSFS_FOLDER, read_ports},
     transport::{
         self, PortChoice, TransportError,
         umad::{Agent, Device, GlobalRoute, HeaderForm},
@@ -19,10 +20,7 @@ use fabrictop::{
         mad::{Class, MadView, Method, Status},
         sa,
     },
-    workers::inputs::{
-        adapters::{SYSFS_ROOT, read_ports},
-        follow::Follower,
-    },
+    workers::inputs::follow::Follower,
 };
 use nix::unistd::{Uid, seteuid};
 
@@ -168,7 +166,7 @@ fn a_long_table_is_read_whole() {
 }
 
 fn hardware_counters_are_read() {
-    let ports = read_ports(Path::new(SYSFS_ROOT));
+    let ports = read_ports(Path::new(SYSFS_FOLDER));
     let [port] = ports.as_slice() else { panic!("not one port: {ports:?}") };
     assert_eq!((port.title().as_str(), port.ethernet), ("rxe0/1", true));
     let acknowledgements = [

@@ -94,7 +94,7 @@ fn some_ports(snapshot: &Snapshot, ports: &[PortIndex]) -> Option<String> {
 pub fn subscription(snapshot: &Snapshot, settings: &Settings) -> Line {
     let (grade, text) = match snapshot.managers.subscription {
         Subscription::Active => (Grade::Ok, "the SA accepts our subscription"),
-        _ if settings.no_notices => (Grade::Ok, "not asked for, because of --no-notices"),
+        _ if !settings.notices => (Grade::Ok, "not asked for, because of --no-notices"),
         Subscription::Taken => {
             (Grade::Warning, "another program on this port receives them; stop it, or give --no-notices and --sm-log")
         }

@@ -1,37 +1,36 @@
 //! The lines about this host: its ports, the one that was chosen, and the keys.
 
-use std::{io::ErrorKind, path::Path};
+use std::io::ErrorKind;
 
 use crate::{
-    cli::{Settings, inputs, settings::Fabric},
     fabric::Origin,
-    formats::{FileError, m_keys},
+    formats::{FileError, ibdiag_conf, m_keys},
     report::doctor::{Grade, Line, Report},
     transport::{Bridge, Host, HostPort},
     units,
     wire::Key,
-    workers::inputs::key_files::KeyFiles,
+    workers::{RunPlan, inputs::key_files::KeyFiles},
 };
 
 /// `opened` is the port that was opened, or why none was.
-pub fn describe(settings: &Settings, opened: Result<&Origin, &str>, report: &mut Report) {
+pub fn describe(plan: &RunPlan, opened: Result<&Origin, &str>, report: &mut Report) {
     let kernel = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
     let user = nix::unistd::geteuid();
     report.host.push(format!("fabrictop {} on Linux {}, as user {user}", env!("CARGO_PKG_VERSION"), kernel.trim()));
-    if settings.fabric != Fabric::Real {
+    if !plan.fabric.is_real() {
         report.lines.push(Line::new(Grade::Ok, "device", "none is needed: this fabric is SIMULATED"));
         return;
     }
-    let host = Host::read(Path::new("/"));
+    let host = Host::read(&plan.machine.root);
     report.host.extend(host.ports.iter().map(port_summary));
     match opened {
         Ok(origin) => {
             report.lines.push(Line::new(Grade::Ok, "device", format!("{} is ours to read and write", origin.device)));
-            report.lines.push(choice(settings, &host, origin));
+            report.lines.push(choice(plan, &host, origin));
         }
         Err(why) => report.lines.push(Line::new(Grade::Failure, "device", why)),
     }
-    report.lines.push(keys(settings));
+    report.lines.push(keys(plan));
 }
 
 fn port_summary(port: &HostPort) -> String {
@@ -48,7 +47,7 @@ fn port_summary(port: &HostPort) -> String {
     format!("  {}: {}", port.name(), facts.join(", "))
 }
 
-fn choice(settings: &Settings, host: &Host, origin: &Origin) -> Line {
+fn choice(plan: &RunPlan, host: &Host, origin: &Origin) -> Line {
     let device = &origin.device;
     let bridge = host.ports.iter().find(|port| port.name() == device.as_str()).map(|port| port.bridge);
     let ports_up = host.ports.iter().filter(|port| port.is_infiniband && port.is_up()).count();
@@ -57,7 +56,7 @@ fn choice(settings: &Settings, host: &Host, origin: &Origin) -> Line {
             let text = format!("{device} leads to this host's GPU board; for the cluster, leave out -C");
             return Line::new(Grade::Warning, "port", text);
         }
-        _ if settings.adapter.is_some() => "as -C or the config file says",
+        _ if plan.port.adapter.is_some() => "as -C or the config file says",
         _ if ports_up == 1 => "the only InfiniBand port that is up",
         Some(Bridge::Unknown) => {
             "chosen by the size of its subnet, since no mark of a GPU bridge can be read; -C overrides"
@@ -67,11 +66,11 @@ fn choice(settings: &Settings, host: &Host, origin: &Origin) -> Line {
     Line::new(Grade::Ok, "port", format!("{device}, {why}"))
 }
 
-fn keys(settings: &Settings) -> Line {
-    let path = KeyFiles::new(KeyFiles::usual_folder(), Default::default()).guid2mkey();
+fn keys(plan: &RunPlan) -> Line {
+    let path = KeyFiles::new(plan.site.sm_cache.clone(), Default::default()).guid2mkey();
     let name = path.display();
     let (grade, m_keys) = match m_keys::read_guid2mkey(&path) {
-        _ if settings.m_key.is_some() => (Grade::Ok, "one M_Key from -y".to_owned()),
+        _ if plan.site.m_key.is_some() => (Grade::Ok, "one M_Key from -y".to_owned()),
         Ok(keys) => match keys.values().filter(|&&key| key != Key::default()).count() {
             0 => (Grade::Ok, format!("{name} holds no M_Key")),
             count => (Grade::Ok, format!("{} from {name}", units::plural(count, "M_Key"))),
@@ -81,7 +80,8 @@ fn keys(settings: &Settings) -> Line {
         }
         Err(fault) => (Grade::Warning, format!("{fault}; if the fabric has M_Keys, let this user read that file")),
     };
-    let has_sa_key = inputs::sa_key(settings, &mut Vec::new()) != Key::default();
+    let conf = ibdiag_conf::read(&plan.machine.file(ibdiag_conf::DEFAULT_PATH));
+    let has_sa_key = conf.is_ok_and(|conf| conf.sa_key.unwrap_or_default() != Key::default());
     let sa_key = if has_sa_key { "an SA key from ibdiag.conf" } else { "no SA key" };
     Line::new(grade, "keys", format!("{sa_key}; {m_keys}"))
 }

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::{Args, targets};
 use crate::{
-    cli::{Failure, warn},
+    cli::{Console, Failure},
     engine::ResetFault,
     fabric::{PortId, ReadStatus},
     formats::thresholds,
@@ -44,7 +44,7 @@ impl Clearing {
     }
 
     /// Clears the ports that were read. False if one of them was not cleared.
-    pub fn carry_out(&self, collector: &mut Collector, targets: &[Target]) -> Result<bool, Failure> {
+    pub fn carry_out(&self, collector: &mut Collector, targets: &[Target], console: &Console) -> Result<bool, Failure> {
         let read = targets::port_ids(&collector.snapshot(), targets, |status| status == ReadStatus::Ok);
         let (ports, late): (Vec<_>, Vec<_>) =
             read.into_iter().partition(|port| self.agreed.as_ref().is_none_or(|agreed| agreed.contains(port)));
@@ -53,9 +53,9 @@ impl Clearing {
         if let Some(unlogged) = failed.iter().find(|outcome| matches!(outcome.result, Err(ResetFault::NotLogged(_)))) {
             return Err(Failure::refused(format_args!("{unlogged} ({} not cleared)", plural(failed.len(), "port"))));
         }
-        failed.iter().for_each(warn);
+        console.warn_each(&failed);
         if !late.is_empty() {
-            warn(format_args!("not cleared: {} that turned up after the question", plural(late.len(), "port")));
+            console.warn(format_args!("not cleared: {} that turned up after the question", plural(late.len(), "port")));
         }
         Ok(failed.is_empty() && late.is_empty())
     }

@@ -5,9 +5,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::ProgressBar;
 
 use crate::{
+    cli::Console,
     fabric::{Event, Phase},
     health::Snapshot,
     units::plural,
@@ -22,15 +23,11 @@ pub struct Progress {
     began: Instant,
 }
 
-impl Default for Progress {
-    fn default() -> Self {
-        let style = ProgressStyle::with_template("{wide_msg}").expect("the template is a constant");
-        let line = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
-        Self { line, began: Instant::now() }
-    }
-}
-
 impl Progress {
+    pub fn new(console: &Console) -> Self {
+        Self { line: console.progress_bar("{wide_msg}"), began: Instant::now() }
+    }
+
     pub fn reading(&self, read: usize, all: usize) {
         self.show(|| format!("Reading counters: {read} of {}", plural(all, "port")));
     }

@@ -39,7 +39,8 @@ fn a_host_that_answers_only_during_the_sweep_is_read() {
     let first = targets::choose(&args, &collector.snapshot()).unwrap();
     let found_at_first = first.len();
 
-    let all = pass::read(&mut collector, &args, &Options::default(), first, &Progress::default()).unwrap();
+    let all =
+        pass::read(&mut collector, &args, &Options::default(), first, &Progress::new(&Console::standard())).unwrap();
     assert_eq!(all.len(), found_at_first + 1);
     assert_eq!(targets::unread(&collector.snapshot(), &all), [""; 0]);
 }
@@ -57,9 +58,10 @@ fn it_is_cleared_only_if_no_question_left_it_out() {
         if was_asked {
             assert!(clearing.propose(&collector.snapshot(), &first).starts_with("Clear the error counters of"));
         }
-        let all = pass::read(&mut collector, &args, &Options::default(), first, &Progress::default()).unwrap();
+        let all = pass::read(&mut collector, &args, &Options::default(), first, &Progress::new(&Console::standard()))
+            .unwrap();
         control.inject(Fault::Recover { node: SLOW_HOST.into() }).unwrap();
-        assert_eq!(clearing.carry_out(&mut collector, &all).unwrap(), !was_asked);
+        assert_eq!(clearing.carry_out(&mut collector, &all, &Console::standard()).unwrap(), !was_asked);
 
         collector.sweep().unwrap();
         let snapshot = collector.snapshot();
@@ -72,9 +74,8 @@ fn it_is_cleared_only_if_no_question_left_it_out() {
 fn discovery_is_narrowed_to_a_named_node_unless_a_hostlist_must_be_matched() {
     let is_narrowed = |flags: &str, nodes: Option<&str>| {
         let args = Line::parse_from(flags.split(' ')).args;
-        let settings = Settings { nodes: nodes.map(|list| list.parse().unwrap()), ..Settings::default() };
-        let run = tuned(&settings, &args, &Options::default(), &Clearing::new(&args)).unwrap().engine.run;
-        matches!(run, Run::SelectedPass(Coverage::WayTo(_), _))
+        let run = kind_of_pass(&args, &Options::default(), &Clearing::new(&args), nodes.is_some());
+        matches!(run, Run::SelectedPass(Reach::WayTo(_), _))
     };
     assert!(is_narrowed("errors -G 0x1", None) && is_narrowed("errors -D 0,1", None));
     assert!(!is_narrowed("errors", None) && !is_narrowed("errors -D 0,1", Some("gpu01")));

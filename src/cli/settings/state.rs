@@ -9,7 +9,7 @@ use std::{
 
 use nix::unistd::{AccessFlags, access};
 
-use super::{Fabric, Settings};
+use super::Settings;
 use crate::{
     store::{SAVED_SNAPSHOTS, mutes::MuteFiles},
     workers::{memory::Sources, replay},
@@ -24,7 +24,7 @@ impl Settings {
             at: None,
             host_rule: self.host_rule.clone(),
             thresholds: self.thresholds.clone(),
-            save_folder: self.state_folder.clone().unwrap_or_default().join(SAVED_SNAPSHOTS),
+            save_folder: self.environment.state_folder.clone().unwrap_or_default().join(SAVED_SNAPSHOTS),
             mutes: self.mute_files_of(true),
             simulated_mutes: self.mute_files_of(false),
         }
@@ -35,11 +35,14 @@ impl Settings {
         if self.no_memory {
             return Sources::default();
         }
-        let mut sources = Sources { own_recording: self.record.clone(), ..self.named_look() };
-        if self.fabric == Fabric::Real {
+        let mut sources = Sources {
+            own_recording: self.recording.as_ref().map(|recording| recording.path.clone()),
+            ..self.named_look()
+        };
+        if self.fabric.is_real() {
             sources.named = self.resume.clone();
-            sources.service_folder = Some(self.service_folder.clone());
-            sources.folder = self.state_folder.as_ref().map(|folder| folder.join("memory"));
+            sources.service_folder = Some(self.environment.service_folder.clone());
+            sources.folder = self.environment.state_folder.as_ref().map(|folder| folder.join("memory"));
         }
         sources
     }
@@ -53,7 +56,7 @@ impl Settings {
     }
 
     pub fn mute_files(&self) -> Option<MuteFiles> {
-        self.mute_files_of(self.fabric == Fabric::Real)
+        self.mute_files_of(self.fabric.is_real())
     }
 
     fn mute_files_of(&self, is_real: bool) -> Option<MuteFiles> {
@@ -62,7 +65,7 @@ impl Settings {
         }
         // Trying the demo must not mute anything real.
         let name = if is_real { MUTES } else { "simulated-mutes.toml" };
-        let own = self.state_folder.as_ref().map(|folder| folder.join(name));
+        let own = self.environment.state_folder.as_ref().map(|folder| folder.join(name));
         let shared = self.shared_folder();
         if is_real && access(&shared, AccessFlags::R_OK | AccessFlags::W_OK | AccessFlags::X_OK).is_ok() {
             return Some(MuteFiles { main: shared.join(MUTES), own });
@@ -73,7 +76,7 @@ impl Settings {
     /// If this is the service, it makes the one folder that its group may write. Its recording stays its own.
     pub fn share_mutes_with_group(&self) -> io::Result<()> {
         let folder = self.shared_folder();
-        if self.state_folder.as_ref() != Some(&self.service_folder) || folder.exists() {
+        if self.environment.state_folder.as_ref() != Some(&self.environment.service_folder) || folder.exists() {
             return Ok(());
         }
         fs::create_dir_all(&folder)?;
@@ -81,6 +84,6 @@ impl Settings {
     }
 
     fn shared_folder(&self) -> PathBuf {
-        self.service_folder.join("shared")
+        self.environment.service_folder.join("shared")
     }
 }

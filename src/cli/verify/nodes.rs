@@ -4,9 +4,9 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::sync::watch;
 
-use super::{VerifyBar, interrupt};
+use super::VerifyBar;
 use crate::{
-    cli::{Failure, Outcome, Status, print, warn},
+    cli::{Console, Failure, Outcome, Status, signals::Interrupt},
     fabric::Event,
     health::{Acceptance, Snapshot, Thresholds, verification::Verdict},
     report::{links, verify},
@@ -22,15 +22,15 @@ impl Sidecar for Judge {
     }
 }
 
-pub fn run(mut collector: Collector, planned: Duration, thresholds: Thresholds) -> Outcome {
+pub fn run(mut collector: Collector, planned: Duration, thresholds: Thresholds, console: &Console) -> Outcome {
     let first = collector.snapshot();
     let mut acceptance = Acceptance::new(&first, &links::list(&first), planned, thresholds);
     acceptance.observe(&first, &[]);
     let (judge, mut judged) = watch::channel(acceptance);
     collector.attach(Box::new(Judge(judge)));
 
-    let interrupt = interrupt()?;
-    let mut progress = VerifyBar::new();
+    let interrupt = Interrupt::listen(console)?;
+    let mut progress = VerifyBar::new(console);
     collector.run(|_| {
         if judged.has_changed().unwrap_or(true) {
             let acceptance = judged.borrow_and_update();
@@ -39,7 +39,7 @@ pub fn run(mut collector: Collector, planned: Duration, thresholds: Thresholds) 
             }
             acceptance.longest().into_iter().for_each(|longest| progress.show(longest, verify::time_so_far));
         }
-        !interrupt.is_finished()
+        !interrupt.has_come()
     })?;
     let snapshot = collector.snapshot();
     drop((collector, progress));
@@ -49,12 +49,12 @@ pub fn run(mut collector: Collector, planned: Duration, thresholds: Thresholds) 
     if rows.is_empty() {
         return Err(Failure::unreadable("those nodes have no link to watch"));
     }
-    print(|out| verify::write_table(out, &snapshot, acceptance.longest(), &rows))?;
+    console.print(|out| verify::write_table(out, &snapshot, acceptance.longest(), &rows))?;
     let has = |verdict| rows.iter().any(|row| row.verdict == verdict);
     if has(Verdict::Fail) {
         Ok(Status::Found)
     } else if has(Verdict::Inconclusive) {
-        warn("not every link could be judged; the table says why");
+        console.warn("not every link could be judged; the table says why");
         Ok(Status::Unreadable)
     } else {
         Ok(Status::Done)

@@ -1,98 +1,68 @@
-//! Reads the transport counters of this host's adapters from sysfs.
+//! Keeps the transport counters of this host's adapters up to date in the snapshot.
 
 mod demo;
 
 use std::{
-    fs, io,
-    path::{Path, PathBuf},
+    path::PathBuf,
     sync::{Arc, mpsc},
-    thread,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 pub use demo::Demo;
 
 use crate::{
-    fabric::{
-        Event, Now, Text,
-        adapters::{AdapterPort, HardwareCounter, Series},
-        hostlist::natural_order,
-    },
+    background::Worker,
+    fabric::{Event, Moment, Now, Text, adapters::AdapterPort},
     health::Snapshot,
-    wire::{PortNumber, PortState},
+    host::{
+        Machine,
+        adapters::{SYSFS_FOLDER, read_ports},
+    },
+    transport::Clock,
     workers::Sidecar,
 };
 
-/// Where the kernel lists RDMA devices.
-pub const SYSFS_ROOT: &str = "/sys/class/infiniband";
 const PERIOD: Duration = Duration::from_secs(2);
 
-/// One reading of every port under `root`, RoCE ones included. It can take seconds: mlx5 asks its firmware.
-pub fn read_ports(root: &Path) -> Vec<AdapterPort> {
-    let mut ports = Vec::new();
-    for device in names_in(root) {
-        let folder = root.join(&device).join("ports");
-        let port = |number: String| read_port(&folder.join(&number), &device, PortNumber(number.parse().ok()?)).into();
-        ports.extend(names_in(&folder).into_iter().filter_map::<AdapterPort, _>(port));
-    }
-    ports
-}
-
-fn read_port(folder: &Path, device: &str, number: PortNumber) -> AdapterPort {
-    let text = |file: &str| fs::read_to_string(folder.join(file)).unwrap_or_default();
-    let state = text("state").split(':').next().and_then(|code| code.trim().parse().ok());
-    let series = |counter: &HardwareCounter| match fs::read_to_string(folder.join("hw_counters").join(counter.file)) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => None,
-        content => Some(Series::new(counter.file, content.ok().and_then(|total| total.trim().parse().ok()))),
-    };
-    AdapterPort {
-        device: device.into(),
-        number,
-        ethernet: text("link_layer").trim() == "Ethernet",
-        state: state.map_or(PortState::Unknown, PortState::from_code),
-        counters: HardwareCounter::ALL.iter().filter_map(series).collect(),
-    }
-}
-
-fn names_in(folder: &Path) -> Vec<String> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
-    names.sort_by(|a, b| natural_order(a, b));
-    names
-}
-
-/// Keeps `Snapshot::adapters` up to date from a thread of its own, which ends soon after this is dropped.
-#[derive(Debug)]
 pub struct Sysfs {
     host: Text,
+    /// Each with the time since the one before.
     readings: mpsc::Receiver<(Duration, Vec<AdapterPort>)>,
+    reader: Worker<Reader>,
+}
+
+struct Reader {
+    folder: PathBuf,
+    clock: Clock,
+    previous: Moment,
+    readings: mpsc::SyncSender<(Duration, Vec<AdapterPort>)>,
 }
 
 impl Sysfs {
-    pub fn start(root: impl Into<PathBuf>) -> io::Result<Self> {
-        let root = root.into();
+    pub fn start(machine: &Machine, clock: &Clock) -> Self {
         let (sender, readings) = mpsc::sync_channel(1);
-        thread::Builder::new().name("adapters".into()).spawn(move || {
-            let mut previous = Instant::now();
-            loop {
-                let began = Instant::now();
-                let ports = read_ports(&root);
-                let took = began.elapsed();
-                if sender.send((began - previous, ports)).is_err() {
-                    return;
-                }
-                previous = began;
-                // The firmware serves the host's jobs too: leave it four fifths of the time.
-                thread::sleep(PERIOD.saturating_sub(took).max(4 * took));
-            }
-        })?;
-        let host = nix::unistd::gethostname().unwrap_or_default().to_string_lossy().as_ref().into();
-        Ok(Self { host, readings })
+        let folder = machine.file(SYSFS_FOLDER);
+        let reader = Reader { folder, clock: clock.clone(), previous: clock.moment(), readings: sender };
+        Self { host: machine.name.clone(), readings, reader: Worker::with_chore(reader, clock, Reader::read) }
+    }
+}
+
+impl Reader {
+    fn read(&mut self) -> Duration {
+        let began = self.clock.moment();
+        let ports = read_ports(&self.folder);
+        let took = self.clock.moment().since(began);
+        if self.readings.try_send((began.since(self.previous), ports)).is_ok() {
+            self.previous = began;
+        }
+        // The firmware serves the host's jobs too: leave it four fifths of the time.
+        PERIOD.saturating_sub(took).max(4 * took)
     }
 }
 
 impl Sidecar for Sysfs {
     fn before_publish(&mut self, now: Now, snapshot: &mut Snapshot, _events: &mut Vec<Event>) -> bool {
+        self.reader.keep_up();
         let Ok((span, ports)) = self.readings.try_recv() else { return false };
         let adapters = Arc::make_mut(&mut snapshot.adapters);
         adapters.host = self.host.clone();
@@ -103,67 +73,23 @@ impl Sidecar for Sysfs {
 
 #[cfg(test)]
 mod tests {
-    use proptest::{prelude::*, test_runner::RngSeed};
+    use std::fs;
 
     use super::*;
 
-    fn sysfs(files: &[(&str, &str)]) -> tempfile::TempDir {
-        let root = tempfile::tempdir().unwrap();
-        for (path, content) in files {
-            let path = root.path().join(path);
-            fs::create_dir_all(path.parent().unwrap()).unwrap();
-            fs::write(path, content).unwrap();
-        }
-        root
-    }
-
-    #[test]
-    fn absent_files_are_left_out_and_unreadable_ones_are_unknown() {
-        let root = sysfs(&[
-            ("mlx5_10/ports/1/link_layer", "Ethernet\n"),
-            ("mlx5_2/ports/1/state", "4: ACTIVE\n"),
-            ("mlx5_2/ports/1/hw_counters/out_of_buffer", "12\n"),
-            ("mlx5_2/ports/1/hw_counters/packet_seq_err/is_a_folder", ""),
-            ("mlx5_2/ports/1/hw_counters/lifespan", "10\n"),
-        ]);
-        let ports = read_ports(root.path());
-        let seen: Vec<_> = ports.iter().map(|port| (port.title(), port.ethernet, port.state)).collect();
-        assert_eq!(
-            seen,
-            [("mlx5_2/1".into(), false, PortState::Active), ("mlx5_10/1".into(), true, PortState::Unknown)]
-        );
-        assert_eq!(ports[0].counters, [Series::new("packet_seq_err", None), Series::new("out_of_buffer", Some(12))]);
-        assert_eq!(read_ports(&root.path().join("nothing")), []);
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(64) })]
-
-        #[test]
-        fn a_counter_is_its_number_or_unknown_but_never_a_part_of_it(total: u64, tail in "|[a-z.:-][0-9]?") {
-            let root = sysfs(&[("mlx5_0/ports/1/hw_counters/out_of_buffer", &format!("{total}{tail}\n"))]);
-            let expected = Series::new("out_of_buffer", tail.is_empty().then_some(total));
-            prop_assert_eq!(&read_ports(root.path())[0].counters, &[expected]);
-        }
-    }
-
     #[test]
     fn readings_reach_the_snapshot_with_their_rises() {
-        let counter = "rxe0/ports/1/hw_counters/rcvd_rnr_err";
-        let root = sysfs(&[(counter, "5\n")]);
-        let (mut sidecar, mut snapshot) = (Sysfs::start(root.path()).unwrap(), Snapshot::default());
-        let deadline = Instant::now() + Duration::from_secs(60);
-        let mut wait_for = |total| loop {
-            sidecar.before_publish(Now::default(), &mut snapshot, &mut Vec::new());
-            match snapshot.adapters.ports.first().map(|port| &port.counters[0]) {
-                Some(series) if series.total == Some(total) => return series.recent_rise(),
-                _ => assert!(Instant::now() < deadline, "no reading of {total}"),
-            }
-            thread::sleep(Duration::from_millis(20));
-        };
-        wait_for(5);
-        fs::write(root.path().join("next"), "12\n").unwrap();
-        fs::rename(root.path().join("next"), root.path().join(counter)).unwrap();
-        assert_eq!(wait_for(12), Some(7));
+        let root = tempfile::tempdir().unwrap();
+        let machine = Machine { name: "gpu01".into(), booted: None, root: root.path().into() };
+        let counters = machine.file(SYSFS_FOLDER).join("rxe0/ports/1/hw_counters");
+        fs::create_dir_all(&counters).unwrap();
+        let clock = Clock::starting_at(Default::default());
+        let (mut sysfs, mut snapshot) = (Sysfs::start(&machine, &clock), Snapshot::default());
+        for total in ["5\n", "12\n"] {
+            fs::write(counters.join("rcvd_rnr_err"), total).unwrap();
+            assert!(sysfs.before_publish(clock.now(), &mut snapshot, &mut Vec::new()));
+            clock.sleep(PERIOD);
+        }
+        assert_eq!(snapshot.adapters.ports[0].counters[0].recent_rise(), Some(7));
     }
 }

@@ -15,7 +15,6 @@ use crate::{
     wire::Key,
 };
 
-const USUAL_FOLDER: &str = "/var/cache/opensm";
 const CHECK_PERIOD: Duration = Duration::from_secs(1);
 
 /// The keys as they were last read, and the files that they came from.
@@ -33,11 +32,6 @@ pub struct KeyFollower {
 }
 
 impl KeyFiles {
-    /// `$OSM_CACHE_DIR`, as for OpenSM.
-    pub fn usual_folder() -> PathBuf {
-        std::env::var_os("OSM_CACHE_DIR").map_or(USUAL_FOLDER.into(), PathBuf::from)
-    }
-
     /// `keys` is what holds until the files are read, and gives the keys that are not in them.
     pub fn new(folder: PathBuf, keys: Keys) -> Self {
         Self { folder, stamps: [None; 2], keys }

@@ -71,7 +71,7 @@ fn discover_a_little(
 fn size_of(topology: &Topology) -> Size {
     if topology.node_count() > FEW_NODES {
         Size::Many
-    } else if topology.ports().any(|(_, port)| port.is_up() && port.peer.is_none()) {
+    } else if topology.ports().any(|(_, port)| port.is_unseen()) {
         Size::Hidden
     } else {
         Size::Few(topology.node_count())

@@ -31,11 +31,13 @@ use crate::{
 /// How long quitting waits for the command. What it is not told by then, the next start tells it.
 const LAST_RUNS: Duration = Duration::from_secs(2);
 
+/// Writes the input of the command, for one change or for several.
+pub type Render = fn(&[FindingChange], &Origin) -> String;
+
 pub struct Hook {
     /// For `sh -c`.
     pub command: String,
-    /// Its input, for one change or for several.
-    pub render: fn(&[FindingChange], &Origin) -> String,
+    pub render: Render,
     /// Where what it has been told outlasts this run.
     pub file: Option<PathBuf>,
     /// With `--nodes`, it hears only of those.

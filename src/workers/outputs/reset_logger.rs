@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use crate::{
+    background::{Pending, Worker},
     engine::{Engine, ResetRecord},
     fabric::Origin,
     store::reset_log,
     transport::Clock,
-    workers::worker::{Pending, Worker},
 };
 
 pub struct ResetLogger {

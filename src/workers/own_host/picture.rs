@@ -1,38 +1,67 @@
-//! One snapshot of this host's links, from what each port's engine read, and from sysfs where it read nothing.
+//! One observation of this host's links, from what each port's engine read, and from sysfs where it read nothing.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
-use super::OwnPort;
 use crate::{
-    fabric::{
-        Node, Now, Observation, Phase, PortIndex, ReadStatus, Reading, SweepSummary, Topology,
-        hosts::{HostRule, Hosts},
-    },
-    health::{OwnHost, Snapshot},
+    fabric::{Node, Now, Observation, Phase, PortId, PortIndex, ReadStatus, Reading, SweepSummary, Topology},
+    health::{OwnHost, OwnPort, Snapshot},
     transport::{HostPort, TransportError},
-    wire::{Guid, PortNumber, link::NodeKind, smp::NodeInfo},
+    wire::{Guid, LocalPort, PhysicalState, PortNumber, PortState, link::NodeKind, smp::NodeInfo},
     workers::CollectError,
 };
 
 const FAR_END_SILENT: &str = "the far end does not answer, as with an M_Key that -y would give";
 
+/// One of this host's ports, as it is known before anything is asked through it.
+pub struct Way {
+    adapter: String,
+    id: PortId,
+    pub state: PortState,
+    physical: PhysicalState,
+    sysfs: Option<HostPort>,
+    is_simulated: bool,
+}
+
+impl Way {
+    pub fn of(port: &HostPort) -> Self {
+        Self {
+            adapter: port.adapter.clone(),
+            id: PortId { guid: port.node_guid(), port: port.number },
+            state: port.state,
+            physical: port.physical,
+            sysfs: Some(port.clone()),
+            is_simulated: false,
+        }
+    }
+
+    pub fn without_sysfs(port: &LocalPort, is_simulated: bool) -> Self {
+        Self {
+            adapter: port.adapter.clone(),
+            id: PortId { guid: port.gid.guid, port: port.number },
+            state: port.state,
+            physical: port.physical,
+            sysfs: None,
+            is_simulated,
+        }
+    }
+
+    fn name(&self) -> String {
+        format!("{}/{}", self.adapter, self.id.port)
+    }
+}
+
 pub struct Picture {
-    snapshot: Snapshot,
-    /// The ports whose far end was not read, by the cause.
-    one_ended: BTreeMap<String, Vec<String>>,
-    without_counters: Vec<String>,
-    without_rate: Vec<String>,
+    pub observed: Observation,
 }
 
 impl Picture {
     /// Our own ports are known by what sysfs says, so that they are the same whether or not they could be asked.
-    pub fn new(host: &OwnHost, ports: &[OwnPort], now: Now) -> Self {
-        let mut snapshot =
-            Snapshot::from(Observation { taken: now, phase: Phase::Polling, sweep_count: 1, ..Observation::default() });
-        snapshot.sweep = Some(SweepSummary { ended: now, ..SweepSummary::default() });
-        snapshot.origin.device = ports.iter().map(OwnPort::name).collect::<Vec<_>>().join(",").into();
-        snapshot.origin.simulated = ports.iter().any(|port| port.sysfs.is_none());
-        let topology = &mut snapshot.topology;
+    pub fn new(host: &OwnHost, ports: &[Way], now: Now) -> Self {
+        let mut observed = Observation { taken: now, phase: Phase::Polling, sweep_count: 1, ..Observation::default() };
+        observed.sweep = Some(SweepSummary { ended: now, ..SweepSummary::default() });
+        observed.origin.device = ports.iter().map(Way::name).collect::<Vec<_>>().join(",").into();
+        observed.origin.simulated = ports.iter().any(|port| port.is_simulated);
+        let topology = &mut observed.topology;
         for own in ports {
             if topology.node_index(own.id.guid).is_none() {
                 let numbers = ports.iter().filter(|other| other.id.guid == own.id.guid).map(|other| other.id.port.0);
@@ -46,16 +75,19 @@ impl Picture {
                 topology[port].physical = own.physical;
             }
         }
-        Self { snapshot, one_ended: BTreeMap::new(), without_counters: Vec::new(), without_rate: Vec::new() }
+        Self { observed }
     }
 
-    pub fn add_link(&mut self, own: &OwnPort, link: Result<Arc<Snapshot>, CollectError>) {
-        let Some(near) = self.snapshot.topology.port_index(own.id) else { return };
-        if let Err(cause) = link.map_err(describe).and_then(|seen| self.copy_link(near, &seen).map_err(String::from)) {
-            self.one_ended.entry(cause).or_default().push(own.name());
-        }
-        let Observation { topology, readings, taken, .. } = &mut self.snapshot.observed;
-        if let Some(sysfs) = &own.sysfs {
+    /// `link` is what the port's engine saw, or `None` if the port was not asked.
+    pub fn add_link(&mut self, way: &Way, link: Option<Result<Arc<Snapshot>, CollectError>>) -> OwnPort {
+        let mut own = OwnPort { id: way.id, name: way.name().into(), why_one_ended: None };
+        let (Some(near), Some(link)) = (self.observed.topology.port_index(way.id), link) else { return own };
+        own.why_one_ended = match link {
+            Ok(seen) => self.copy_link(near, &seen).err().map(Into::into),
+            Err(error) => Some(describe(error).into()),
+        };
+        let Observation { topology, readings, taken, .. } = &mut self.observed;
+        if let Some(sysfs) = &way.sysfs {
             if topology[near].link.rate_name().is_none() {
                 (topology[near].link.width, topology[near].link.speed) = sysfs.rate().unzip();
             }
@@ -63,35 +95,20 @@ impl Picture {
                 readings[near] = reading_of(sysfs, *taken);
             }
         }
-        self.without_counters.extend((readings[near].status != ReadStatus::Ok).then(|| own.name()));
-        self.without_rate.extend(topology[near].link.rate_name().is_none().then(|| own.name()));
-    }
-
-    /// With the sentences on what could not be read.
-    pub fn finish(self) -> (Snapshot, Vec<String>) {
-        let mut snapshot = self.snapshot;
-        snapshot.hosts = Arc::new(Hosts::new(&snapshot.topology, &HostRule::default()));
-        let one_ended = self.one_ended.iter();
-        let mut notes: Vec<_> = one_ended
-            .map(|(cause, ports)| format!("Only our end of {} was judged: {cause}.", ports.join(", ")))
-            .collect();
-        for (what, ports) in [("counters", self.without_counters), ("rate", self.without_rate)] {
-            notes.extend((!ports.is_empty()).then(|| format!("The {what} of {} could not be read.", ports.join(", "))));
-        }
-        (snapshot, notes)
+        own
     }
 
     /// Takes as much as was seen. An error says why that is not both ends.
-    fn copy_link(&mut self, near: PortIndex, seen: &Snapshot) -> Result<(), &'static str> {
+    fn copy_link(&mut self, near: PortIndex, seen: &Observation) -> Result<(), &'static str> {
         let seen_near = seen.origin.local_port.and_then(|id| seen.topology.port_index(id));
         let seen_near = seen_near.filter(|&port| seen.topology[port].is_up()).ok_or("its state could not be read")?;
-        let topology = &mut self.snapshot.topology;
+        let topology = &mut self.observed.topology;
         let (node, seen_node) = (topology[near].node, seen.topology.node_of(seen_near));
         (topology[node].vendor_id, topology[node].device_id) = (seen_node.vendor_id, seen_node.device_id);
         self.copy_end(near, seen, seen_near);
 
         let seen_far = seen.topology[seen_near].peer.ok_or(FAR_END_SILENT)?;
-        let topology = &mut self.snapshot.topology;
+        let topology = &mut self.observed.topology;
         let far = far_end(topology, &seen.topology, seen_far).ok_or(FAR_END_SILENT)?;
         // A cable between two of our own ports is seen through each.
         if topology[near].peer.is_none() && topology[far].peer.is_none() {
@@ -101,15 +118,15 @@ impl Picture {
             topology[far].set_link_up(true);
         }
         self.copy_end(far, seen, seen_far);
-        let is_read = self.snapshot.readings[far].status == ReadStatus::Ok;
+        let is_read = self.observed.readings[far].status == ReadStatus::Ok;
         if is_read { Ok(()) } else { Err("the far end gives no counters") }
     }
 
-    fn copy_end(&mut self, to: PortIndex, seen: &Snapshot, from: PortIndex) {
-        let (port, seen_port) = (&mut self.snapshot.topology[to], &seen.topology[from]);
+    fn copy_end(&mut self, to: PortIndex, seen: &Observation, from: PortIndex) {
+        let (port, seen_port) = (&mut self.observed.topology[to], &seen.topology[from]);
         (port.guid, port.lid, port.link) = (seen_port.guid, seen_port.lid, seen_port.link);
         if seen.readings[from].status == ReadStatus::Ok {
-            self.snapshot.readings[to] = seen.readings[from].clone();
+            self.observed.readings[to] = seen.readings[from].clone();
         }
     }
 }

@@ -1,0 +1,232 @@
+//! From the settings and a command's job to the plan of its run. Whatever differs between commands stands here.
+
+use std::{path::PathBuf, time::Duration};
+
+use super::Settings;
+use crate::{
+    diagnostics::Diagnostics,
+    engine::{self, Registers, Run},
+    fabric::plan::PlannedRate,
+    formats::ibdiag_conf::IbdiagConf,
+    report::hook,
+    transport::PortChoice,
+    workers::{Extent, Judging, Pace, PagerPlan, RunPlan, SiteFiles, Warnings, memory::Sources},
+};
+
+const SERVE_INTERVAL: Duration = Duration::from_secs(30);
+/// The few ports that `verify` watches can be read often, and a failure then shows at once.
+pub const VERIFY_INTERVAL: Duration = Duration::from_secs(1);
+/// `doctor` makes few sweeps, and `--max-rate` still spaces them.
+pub const DOCTOR_INTERVAL: Duration = Duration::from_millis(200);
+
+/// What a command wants of the fabric.
+pub enum Job {
+    Dashboard,
+    Watch,
+    Serve,
+    /// `through` is set for one of several subnets.
+    Check {
+        sweeps: u32,
+        through: Option<PortChoice>,
+    },
+    CheckOwnHost {
+        expected_ports: Option<usize>,
+        expected_rate: Option<PlannedRate>,
+    },
+    Path {
+        from: String,
+        to: String,
+        sweeps: u32,
+    },
+    Snapshot {
+        sweeps: u32,
+    },
+    Cables,
+    VerifyLink {
+        planned: Duration,
+    },
+    VerifyScope {
+        planned: Duration,
+    },
+    Doctor(Diagnostics),
+    Errors(ErrorsPass),
+    /// The topology, and whichever counters the command then asks for.
+    Discover,
+}
+
+/// What the flags of ibqueryerrors ask of the engine.
+pub struct ErrorsPass {
+    pub run: Run,
+    pub path_records: bool,
+    pub switches_only: bool,
+    /// From `ibdiag.conf`, for what our own flags and config leave unset.
+    pub defaults: IbdiagConf,
+}
+
+impl Settings {
+    pub fn plan(&self, job: Job) -> RunPlan {
+        let mut plan = self.common_plan();
+        match job {
+            Job::Dashboard => {
+                plan.extent = Extent::Everything;
+                plan.follows_adapters = true;
+                plan.judging = Some(self.judging(self.earlier_looks()));
+            }
+            Job::Watch => plan.judging = Some(self.judging(self.earlier_looks_of_service())),
+            Job::Serve => {
+                plan.read_only = true;
+                plan.engine.interval = self.interval.unwrap_or(SERVE_INTERVAL);
+                // A counter that skipped every second sweep would make its rate jump.
+                plan.engine.run = Run::Audit;
+                plan.judging = Some(self.judging(self.earlier_looks_of_service()));
+            }
+            Job::Check { sweeps, through } => {
+                plan.extent = Extent::ScopeAndBetween;
+                plan.pace = Pace::UntilSettled(sweeps);
+                // There may be only two sweeps, so each reads the errors of every port.
+                plan.engine.run = Run::Audit;
+                let mut looks = self.earlier_looks_of_check();
+                if let Some(port) = through {
+                    plan.port = port;
+                    // A plan and a recording are of one subnet, so it is no error that the others do not fit them.
+                    plan.cabling.clear();
+                    looks.must_use_named = false;
+                }
+                plan.judging = Some(self.judging(looks));
+            }
+            Job::CheckOwnHost { expected_ports, expected_rate } => {
+                plan.extent = Extent::OwnHost { expected_ports, expected_rate };
+                plan.pace = Pace::Sweeps(1);
+                plan.judging = Some(self.judging(self.earlier_looks_of_own_host()));
+            }
+            Job::Path { from, to, sweeps } => {
+                plan.extent = Extent::Path { from, to };
+                plan.pace = Pace::UntilSettled(sweeps);
+                plan.engine.run = Run::Audit;
+                // A look at a few links would close the findings on all the others.
+                let mut judging = Judging { remembers: false, ..self.judging(self.earlier_looks_of_check()) };
+                // Only the worst few congested links are findings, and others must not crowd out the path's own.
+                judging.thresholds.congestion_listed = judging.thresholds.congestion_listed.saturating_mul(10);
+                plan.judging = Some(judging);
+            }
+            Job::Snapshot { sweeps } => {
+                plan.extent = Extent::ScopeAndBetween;
+                plan.pace = Pace::Sweeps(sweeps);
+                plan.judging = Some(self.judging(Sources::default()));
+            }
+            Job::Cables => {
+                plan.pace = Pace::Sweeps(1);
+                plan.engine.registers = Registers::Everything;
+                plan.judging = Some(self.judging(Sources::default()));
+            }
+            Job::VerifyLink { planned } | Job::VerifyScope { planned } => {
+                plan.engine.interval = self.interval.unwrap_or(VERIFY_INTERVAL).min(planned);
+                if matches!(job, Job::VerifyScope { .. }) {
+                    plan.engine.run = Run::Audit;
+                }
+                plan.judging = Some(self.judging(Sources::default()));
+            }
+            Job::Doctor(diagnostics) => {
+                plan.read_only = true;
+                plan.engine.interval = DOCTOR_INTERVAL;
+                plan.engine.run = Run::Audit;
+                plan.diagnostics = diagnostics;
+                plan.judging = Some(self.judging(Sources::default()));
+            }
+            Job::Errors(ErrorsPass { run, path_records, switches_only, defaults }) => {
+                plan.engine = engine::Settings { run, path_records, switches_only, ..plan.engine };
+                plan.engine.timeout = self.timeout.or(defaults.timeout).unwrap_or(plan.engine.timeout);
+                plan.port.adapter = plan.port.adapter.or(defaults.adapter);
+                plan.port.port = plan.port.port.or(defaults.port);
+                plan.site.m_key = self.m_key.or(defaults.m_key);
+                plan.site.sa_key = defaults.sa_key;
+            }
+            Job::Discover => plan.pace = Pace::Sweeps(0),
+        }
+        plan
+    }
+
+    /// What the flags and the config say, whatever the job.
+    fn common_plan(&self) -> RunPlan {
+        let environment = &self.environment;
+        let console = environment.console.clone();
+        let engine = engine::Settings {
+            interval: self.interval.unwrap_or(self.engine.interval),
+            timeout: self.timeout.unwrap_or(self.engine.timeout),
+            ..self.engine.clone()
+        };
+        let site = SiteFiles {
+            node_name_map: self.node_name_map.clone(),
+            m_key: self.m_key,
+            sa_key: None,
+            sm_cache: environment.sm_cache_folder.clone(),
+        };
+        let pager =
+            |command: &String| PagerPlan { command: command.clone(), render: hook::line, folder: self.kept("paged") };
+        RunPlan {
+            clock: environment.clock.restarted(),
+            machine: environment.machine.clone(),
+            fabric: self.fabric.clone(),
+            port: self.port.clone(),
+            engine,
+            site,
+            read_only: self.read_only,
+            notices: self.notices && self.usage.takes("no_notices"),
+            extent: Extent::Scope,
+            nodes: self.nodes.clone(),
+            host_rule: self.host_rule.clone(),
+            pace: Pace::Continuous(environment.stop_after),
+            judging: None,
+            cabling: if self.named_plans.is_empty() { &self.usual_plans } else { &self.named_plans }.clone(),
+            sm_log: self.sm_log.clone(),
+            trace: self.trace.clone(),
+            follows_adapters: self.recording.is_some(),
+            recording: self.recording.clone(),
+            pager: self.on_finding.as_ref().map(pager),
+            state_folder: environment.state_folder.clone(),
+            diagnostics: self.diagnostics.clone(),
+            warnings: Warnings::echoed_by(move |warning| console.warn(warning)),
+        }
+    }
+
+    fn judging(&self, earlier_looks: Sources) -> Judging {
+        Judging {
+            thresholds: self.thresholds.clone(),
+            mutes: self.mute_files(),
+            are_mutes_named: self.mutes.is_some(),
+            baseline: self.baseline.clone(),
+            earlier_looks,
+            remembers: true,
+        }
+    }
+
+    /// A folder for what outlasts this run. A simulated fabric leaves nothing behind.
+    fn kept(&self, name: &str) -> Option<PathBuf> {
+        if !self.fabric.is_real() || self.no_memory {
+            return None;
+        }
+        Some(self.environment.state_folder.as_ref()?.join(name))
+    }
+
+    fn earlier_looks_of_check(&self) -> Sources {
+        // Plugs are moved between the checks of a new rack, and each check is to judge the wiring as it is now.
+        if self.named_plans.is_empty() { self.earlier_looks() } else { self.named_look() }
+    }
+
+    fn earlier_looks_of_service(&self) -> Sources {
+        // Without a memory, a restart would forget a link that is down, and tell the pager that it has closed.
+        if self.on_finding.is_some() && self.recording.is_none() {
+            return Sources { service_folder: None, ..self.earlier_looks() };
+        }
+        Sources { folder: None, service_folder: None, ..self.earlier_looks() }
+    }
+
+    /// Each host has a folder of its own, since many may share a home; and so has each choice of its ports.
+    fn earlier_looks_of_own_host(&self) -> Sources {
+        let Some(folder) = self.kept("local") else { return Sources::default() };
+        let host = Some(self.environment.machine.name.to_string());
+        let parts = [host, self.port.adapter.clone(), self.port.port.map(|port| port.to_string())];
+        let name = parts.into_iter().flatten().collect::<Vec<_>>().join("-").replace('/', "-");
+        Sources { folder: Some(folder.join(name)), of_own_host: true, ..Sources::default() }
+    }
+}

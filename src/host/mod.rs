@@ -1,0 +1,39 @@
+//! This host, as its kernel describes it.
+
+pub mod adapters;
+
+use std::{path::PathBuf, time::Duration};
+
+use jiff::Timestamp;
+use nix::time::{ClockId, clock_gettime};
+
+use crate::fabric::Text;
+
+/// The machine that we run on.
+#[derive(Clone, Debug)]
+pub struct Machine {
+    /// Without its domain.
+    pub name: Text,
+    pub booted: Option<Timestamp>,
+    /// The folder that holds `sys`, `dev` and `etc`.
+    pub root: PathBuf,
+}
+
+impl Machine {
+    pub fn this() -> Self {
+        let full_name = nix::unistd::gethostname().unwrap_or_default();
+        let full_name = full_name.to_string_lossy();
+        let name = full_name.split(['.', ' ']).find(|part| !part.is_empty()).unwrap_or("localhost");
+        Self { name: name.into(), booted: boot_time(), root: "/".into() }
+    }
+
+    /// Where a file such as `/etc/rdma/ib-node-name-map` is on this machine.
+    pub fn file(&self, absolute: &str) -> PathBuf {
+        self.root.join(absolute.trim_start_matches('/'))
+    }
+}
+
+fn boot_time() -> Option<Timestamp> {
+    let uptime = Duration::from(clock_gettime(ClockId::CLOCK_BOOTTIME).ok()?);
+    Timestamp::now().checked_sub(uptime).ok()
+}

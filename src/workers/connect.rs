@@ -1,0 +1,80 @@
+//! Opens the fabric: a port of this host, or a simulator.
+
+use std::path::Path;
+
+use super::{CollectError, Fabric, RunPlan, inputs::subnets};
+use crate::{
+    engine,
+    fabric::Text,
+    formats::topology,
+    sim::{self, Simulator},
+    transport::{self, Bridge, Candidate, Clock, Host, PortChoice, Transport, TransportError},
+    wire::Guid,
+};
+
+pub struct Connection {
+    pub transport: Box<dyn Transport>,
+    /// This host's other ports that lead to some subnet, by name and port GUID.
+    pub other_ports: Vec<(Text, Guid)>,
+}
+
+pub fn connect(plan: &RunPlan, engine: &engine::Settings) -> Result<Connection, CollectError> {
+    let mut other_ports = Vec::new();
+    let transport: Box<dyn Transport> = match &plan.fabric {
+        Fabric::Demo => Box::new(sim::demo(plan.clock.clone())),
+        Fabric::Simulated(source) => Box::new(simulate(source, &plan.clock)?),
+        Fabric::Given(ports) => ports.first().ok_or(TransportError::NoAdapter)?(),
+        Fabric::Umad => {
+            let host = Host::read(&plan.machine.root);
+            let transport = open_port(&host, plan, engine)?;
+            for port in subnet_ports(&host) {
+                if port.guid() != transport.local_port().gid.guid {
+                    other_ports.push((port.name().into(), port.guid()));
+                }
+            }
+            transport
+        }
+    };
+    let port = transport.local_port();
+    tracing::info!(
+        "looking through {}/{}: {}, LID {}, SM LID {}",
+        port.adapter,
+        port.number,
+        port.state,
+        port.lid,
+        port.sm_lid
+    );
+    Ok(Connection { transport: plan.diagnostics.tap(transport, &plan.clock), other_ports })
+}
+
+/// The ports through which a subnet can be discovered, bridges to the GPU board aside.
+pub fn subnet_ports(host: &Host) -> Vec<Candidate<'_>> {
+    let mut ports = PortChoice::default().candidates(host).unwrap_or_default();
+    ports.retain(Candidate::sends_smps);
+    ports
+}
+
+fn open_port(host: &Host, plan: &RunPlan, engine: &engine::Settings) -> Result<Box<dyn Transport>, TransportError> {
+    let mut candidates = plan.port.candidates(host)?;
+    let usable = candidates.iter().take_while(|port| port.sends_smps());
+    let guids: Vec<_> = usable.map(Candidate::guid).collect();
+    if plan.port.adapter.is_none() && guids.len() > 1 && candidates[0].bridge() == Bridge::Unknown {
+        let open = |position: usize| Some(plan.diagnostics.capture(candidates[position].open().ok()?));
+        let chosen = subnets::choose_by_size(&guids, engine, &plan.clock, open);
+        candidates[..=chosen].rotate_right(1);
+    }
+    transport::open_first(&candidates)
+}
+
+fn simulate(source: &Path, clock: &Clock) -> Result<Simulator, CollectError> {
+    let topology = match source.to_str().and_then(|source| source.strip_prefix("fat-tree:")) {
+        Some(hosts) => {
+            let Ok(hosts) = hosts.parse() else {
+                return Err(CollectError::Refused("give fat-tree: a number of hosts, as in fat-tree:1024".into()));
+            };
+            sim::fat_tree(hosts).map_err(|fault| CollectError::Refused(fault.to_string()))?
+        }
+        None => topology::read(source)?,
+    };
+    Ok(Simulator::new(&topology, clock.clone()))
+}

@@ -1,0 +1,105 @@
+//! A run that ends by itself: discover, select, sweep, settle, read the registers, remember.
+
+use std::sync::Arc;
+
+use super::{CollectError, Collector, Extent, Pace, RunPlan, own_host, start};
+use crate::{
+    fabric::{LookupError, Moment, Phase, SweepSummary, physical},
+    health::{
+        GROUPING_TIME, OwnHost, Snapshot,
+        path::{Rails, RailsError},
+    },
+    units,
+    wire::Counter,
+};
+
+pub struct Inspection {
+    pub snapshot: Arc<Snapshot>,
+    /// The sweeps that were asked for, without those that settling took.
+    pub sweeps: Vec<SweepSummary>,
+    /// The pairs of ports, if the plan's extent is a path.
+    pub rails: Option<Rails>,
+    /// Set if the plan's extent is this host.
+    pub own_host: Option<OwnHost>,
+}
+
+/// Carries the plan out. `progress` hears how far the reading of the modules has come.
+pub fn inspect(plan: &RunPlan, progress: impl FnMut(physical::Extent)) -> Result<Inspection, CollectError> {
+    if let Extent::OwnHost { expected_ports, expected_rate } = plan.extent {
+        let (snapshot, host) = own_host::inspect(plan, expected_ports, expected_rate)?;
+        return Ok(Inspection {
+            sweeps: snapshot.sweep.into_iter().collect(),
+            snapshot,
+            rails: None,
+            own_host: Some(host),
+        });
+    }
+    let mut collector = start(plan)?;
+    collector.discover()?;
+
+    let mut rails = None;
+    match &plan.extent {
+        Extent::ScopeAndBetween => collector.select_between_hosts(),
+        Extent::Path { from, to } => {
+            collector.watch_path(rails.insert(find_rails(&collector.snapshot(), from, to)?))?
+        }
+        Extent::Everything | Extent::Scope | Extent::OwnHost { .. } => {}
+    }
+
+    let mut sweeps = Vec::new();
+    if let Pace::Sweeps(count) | Pace::UntilSettled(count) = plan.pace {
+        for _ in 0..count {
+            sweeps.push(collector.sweep()?);
+        }
+    }
+    if let Pace::UntilSettled(_) = plan.pace {
+        settle(&mut collector)?;
+    }
+    if !sweeps.is_empty() {
+        collector.read_registers(progress)?;
+    }
+    if let Some(rails) = &rails {
+        // The SM may have rerouted meanwhile.
+        collector.watch_path(rails)?;
+    }
+
+    let snapshot = collector.snapshot();
+    if let Some(warning) = collector.remember() {
+        plan.warnings.warn(warning);
+    }
+    Ok(Inspection { snapshot, sweeps, rails, own_host: None })
+}
+
+/// Reads on where what the last sweep saw cannot be judged yet.
+fn settle(collector: &mut Collector) -> Result<(), CollectError> {
+    let snapshot = collector.snapshot();
+    let last_rises = snapshot.history.sweeps().next_back().map_or(&[][..], |sweep| &sweep.rises);
+    if last_rises.iter().any(|rise| rise.counter == Counter::LinkDownedCounter) {
+        // Whether that drop was a host's restart shows in the next reading.
+        collector.sweep()?;
+    }
+    if collector.snapshot().ports().any(|(_, port)| port.changed.is_some_and(|at| at.moment > Moment::START)) {
+        // A link that has only just gone down is not yet a finding.
+        collector.run_for(2 * GROUPING_TIME)?;
+    }
+    collector.follow_congestion()
+}
+
+/// An unknown name is the user's mistake only if all of the fabric was seen.
+fn find_rails(snapshot: &Snapshot, from: &str, to: &str) -> Result<Rails, CollectError> {
+    let error = match Rails::find(snapshot, from, to) {
+        Ok(rails) => return Ok(rails),
+        Err(error) => error,
+    };
+    if snapshot.phase == Phase::LocalPortDown {
+        return Err(CollectError::Unseen(format!("{} is down; check its cable", snapshot.origin.device)));
+    }
+    let silent = snapshot.topology.ports().filter(|(_, port)| port.is_unseen()).count();
+    if silent > 0 && matches!(error, RailsError::Lookup(LookupError::NoNode(_))) {
+        let ports = units::plural(silent, "port");
+        return Err(CollectError::Unseen(format!(
+            "{error}, but it may be behind {ports} whose far end does not answer"
+        )));
+    }
+    Err(CollectError::Refused(error.to_string()))
+}

@@ -1,0 +1,166 @@
+//! From a plan to a collector: reads the input files, opens the fabric, and attaches the inputs and outputs.
+
+use std::sync::Arc;
+
+use super::{
+    CollectError, Collector, Extent, Fabric, Judging, PagerPlan, RunPlan, Setup, Sidecar,
+    connect::{Connection, connect},
+    diagnosis::Diagnosis,
+    inputs::{
+        adapters, plan_matcher::PlanMatcher, site_files, sm_log::SmLog, subnets::OtherSubnets, trace::TraceFollower,
+    },
+    memory::{Memory, Sources},
+    outputs::{
+        pager::{Hook, Pager},
+        recorder::Recorder,
+    },
+};
+use crate::{
+    diagnostics::BoundedFile,
+    engine,
+    fabric::{Baseline, Event, Now, Origin, Severity, scope::ScopeCache},
+    formats::{self, FileError},
+    health::Snapshot,
+    store::baseline,
+};
+
+/// Nothing has been sent yet when it returns. A bad input file is found before the fabric is opened.
+pub fn start(plan: &RunPlan) -> Result<Collector, CollectError> {
+    let sm_log = plan.sm_log.as_deref().map(SmLog::follow).transpose()?;
+    let (engine, key_files) = site_files::engine_settings(plan)?;
+    let setup = setup(plan, engine)?;
+    let cabling = if plan.cabling.is_empty() { None } else { Some(formats::plan::read(&plan.cabling)?) };
+
+    let Connection { transport, other_ports } = connect(plan, &setup.engine)?;
+    let mut collector = Collector::new(transport, plan.clock.clone(), setup);
+    if plan.judging.as_ref().is_some_and(|judging| !judging.remembers) {
+        collector.remember_nothing();
+    }
+    // Threads that read sysfs start only now, since ibsim's shim cannot set itself up from two threads at once.
+    for sidecar in host_sidecars(plan)? {
+        collector.attach(sidecar);
+    }
+    if let Some(cabling) = cabling {
+        collector.attach(Box::new(PlanMatcher::new(Arc::new(cabling))));
+    }
+    collector.attach(Box::new(OtherSubnets::new(other_ports)));
+    collector.attach(Box::new(DiagnosticFiles {
+        files: plan.diagnostics.files().cloned().collect(),
+        warnings: plan.warnings.clone(),
+    }));
+    if let Some(files) = key_files {
+        collector.follow_keys(files.follow());
+    }
+    if let Some(log) = sm_log {
+        collector.follow_sm_log(log);
+    }
+    if let Some(recording) = &plan.recording {
+        collector.attach(Box::new(Recorder::start(&recording.path, recording.limit_bytes)?));
+    }
+    if let Some(pager) = &plan.pager {
+        collector.attach(Box::new(start_pager(plan, pager, collector.snapshot().origin.clone())));
+    }
+    Ok(collector)
+}
+
+/// Reads the baseline, the mutes and the list of earlier looks.
+pub(super) fn setup(plan: &RunPlan, mut engine: engine::Settings) -> Result<Setup, FileError> {
+    let (mut diagnosis, mut memory) = (None, None);
+    if let Some(judging) = &plan.judging {
+        if let Some(path) = &judging.baseline {
+            engine.baseline = Some(Arc::new(baseline::read(path, !plan.fabric.is_real())?));
+        }
+        diagnosis = Some(start_diagnosis(plan, judging)?);
+        let sources = beside_baseline(judging.earlier_looks.clone(), engine.baseline.as_deref());
+        if sources != Sources::default() {
+            memory = Some(Memory::open(sources, &plan.clock)?);
+        }
+    }
+    Ok(Setup {
+        engine,
+        simulated: !plan.fabric.is_real(),
+        read_only: plan.read_only,
+        notices: plan.notices,
+        host_rule: plan.host_rule.clone(),
+        nodes: plan.nodes.clone(),
+        confine: !matches!(plan.extent, Extent::Everything),
+        diagnosis,
+        memory,
+        state_folder: plan.state_folder.clone(),
+        warnings: plan.warnings.clone(),
+    })
+}
+
+/// A baseline is the earlier look that was asked for. One without counters leaves those to a recording.
+fn beside_baseline(sources: Sources, baseline: Option<&Baseline>) -> Sources {
+    match baseline {
+        None => sources,
+        Some(baseline) if baseline.counters.is_none() => Sources { folder: None, service_folder: None, ..sources },
+        Some(_) if sources.must_use_named => {
+            Sources { named: sources.named, must_use_named: true, ..Sources::default() }
+        }
+        Some(_) => Sources::default(),
+    }
+}
+
+/// A broken home must not keep anyone from the fabric, so only a mutes file that the user named can stop the run.
+fn start_diagnosis(plan: &RunPlan, judging: &Judging) -> Result<Diagnosis, FileError> {
+    let start = |mutes| Diagnosis::new(judging.thresholds.clone(), mutes);
+    let is_required = judging.are_mutes_named && judging.mutes.as_ref().is_some_and(|files| files.main.exists());
+    match start(judging.mutes.clone()) {
+        Err(fault) if !is_required => {
+            plan.warnings.warn(format!("Stored mutes are left out, and new ones last for this run only: {fault}"));
+            start(None)
+        }
+        started => started,
+    }
+}
+
+/// What watches this host rather than the fabric.
+pub(super) fn host_sidecars(plan: &RunPlan) -> Result<Vec<Box<dyn Sidecar>>, FileError> {
+    let mut sidecars = Vec::<Box<dyn Sidecar>>::new();
+    match plan.fabric {
+        Fabric::Umad if plan.follows_adapters => {
+            sidecars.push(Box::new(adapters::Sysfs::start(&plan.machine, &plan.clock)))
+        }
+        Fabric::Demo if plan.follows_adapters => sidecars.push(Box::new(adapters::Demo::default())),
+        _ => {}
+    }
+    if let Some(path) = &plan.trace {
+        sidecars.push(Box::new(TraceFollower::open(path)?));
+    }
+    Ok(sidecars)
+}
+
+fn start_pager(plan: &RunPlan, pager: &PagerPlan, origin: Origin) -> Pager {
+    // Another command, port, scope or host (homes may be shared) has been told other things, and has its own file.
+    // The command may hold a secret, so only its sum is kept.
+    let mut sum = flate2::Crc::new();
+    let nodes = plan.nodes.as_ref().map(ToString::to_string).unwrap_or_default();
+    sum.update([&pager.command, origin.device.as_str(), &nodes, &plan.machine.name].join("\n").as_bytes());
+    let hook = Hook {
+        command: pager.command.clone(),
+        render: pager.render,
+        file: pager.folder.as_ref().map(|folder| folder.join(format!("{:08x}.json", sum.sum()))),
+        scope: plan.nodes.clone().map(|nodes| ScopeCache::new(nodes, plan.host_rule.clone())),
+        quiet: plan.judging.as_ref().map(|judging| judging.thresholds.quiet).unwrap_or_default(),
+    };
+    Pager::start(hook, origin)
+}
+
+/// Tells the feed of the first trouble with the log and with the capture. `cli` tells standard error at the end.
+struct DiagnosticFiles {
+    files: Vec<BoundedFile>,
+    warnings: super::Warnings,
+}
+
+impl Sidecar for DiagnosticFiles {
+    fn before_publish(&mut self, _now: Now, _snapshot: &mut Snapshot, _events: &mut Vec<Event>) -> bool {
+        self.files.retain(|file| {
+            let Some(trouble) = file.trouble() else { return true };
+            self.warnings.note(Severity::Warning, trouble);
+            false
+        });
+        false
+    }
+}
