@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Feed, History, Managers, Now, PortId, PortIndex, Readings, Text, Topology,
+    Feed, History, Managers, Now, Omissions, PortId, PortIndex, Readings, Text, Topology,
     adapters::LocalAdapters,
     hosts::Hosts,
     model::Ticks,
@@ -38,6 +38,8 @@ pub struct Observation {
     /// Notices received in this run; `None` counts the vendor ones.
     pub trap_counts: BTreeMap<Option<TrapNumber>, u64>,
     pub adapters: Arc<LocalAdapters>,
+    /// What was passed over in the dump that this was read from.
+    pub omissions: Omissions,
 }
 
 impl Observation {

@@ -6,7 +6,7 @@ use std::fmt;
 
 pub use rate::PlannedRate;
 
-use super::{Text, location::RackPosition};
+use super::{Omissions, Text, location::RackPosition};
 
 /// The rows of one or more files. It goes by names, since it is written before the hardware arrives.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -14,6 +14,7 @@ pub struct Plan {
     pub cables: Vec<Cable>,
     /// The rows that are no cable on any fabric.
     pub left_out: Vec<LeftOut>,
+    pub omissions: Omissions,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -30,6 +31,8 @@ pub struct PlannedEnd {
     pub node: Text,
     /// It may be empty, where `node` is an adapter.
     pub port: Text,
+    /// Whether a number in `port` counts a host's adapters from 1, and not an adapter's ports.
+    pub counts_adapters: bool,
     pub position: RackPosition,
 }
 

@@ -11,10 +11,16 @@ use flate2::read::MultiGzDecoder;
 
 use crate::fabric::Text;
 
+/// Of a name or a label from any file. It stands in each row and finding of its node, so a long one would multiply.
+pub const LONGEST_NAME: usize = 1024;
 /// What is no text shows within this much, so the rest of it, which may never end, is not read.
 const OPENING_BYTES: u64 = 1 << 20;
 /// A quarter of what random bytes would have there.
 const MOST_ZEROS: usize = 1024;
+/// Real files shrink to a hundredth at the very most. Only what repeats itself without end does better.
+const MOST_SHRINKING: u64 = 200;
+/// Up to this size it does no harm how well a file packs.
+pub const HARMLESS_BYTES: u64 = 32 << 20;
 
 /// A fault may quote the file, so it is cut to a few lines of a screen.
 #[derive(Debug, thiserror::Error)]
@@ -27,6 +33,16 @@ pub enum FileError {
     Line { path: PathBuf, line: usize, fault: Text },
     #[error("{}: {fault:.1000}", name(path))]
     Content { path: PathBuf, fault: Text },
+}
+
+/// Something packed has passed [`most_unpacked`].
+#[derive(Debug, thiserror::Error)]
+#[error("it unpacks to more than the limit of {} MiB plus {MOST_SHRINKING} times its size", HARMLESS_BYTES >> 20)]
+pub struct Inflated;
+
+/// How many bytes may come out of so many packed ones. The limit keeps a small file from taking much memory or time.
+pub fn most_unpacked(packed_bytes: u64) -> u64 {
+    HARMLESS_BYTES + packed_bytes.saturating_mul(MOST_SHRINKING)
 }
 
 impl FileError {
@@ -78,11 +94,29 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String, FileError> {
 
 /// As [`read_text`], but a file whose name ends in `.gz` is unpacked, and `limit` is on what comes out.
 pub fn read_unpacked(path: &Path, limit: u64) -> Result<String, FileError> {
-    match path.extension() {
-        Some(ending) if ending.eq_ignore_ascii_case("gz") => {
-            decode(path, MultiGzDecoder::new(open(path, limit)?), limit)
+    if !path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("gz")) {
+        return read_text(path, limit);
+    }
+    let unpacker = Gunzip { decoder: MultiGzDecoder::new(open(path, limit)?.take(limit)), limit, unpacked: 0 };
+    decode(path, unpacker, limit)
+}
+
+/// Fails as soon as what has come out is too much for what has gone in.
+struct Gunzip {
+    decoder: MultiGzDecoder<io::Take<File>>,
+    /// What the `Take` began with.
+    limit: u64,
+    unpacked: u64,
+}
+
+impl Read for Gunzip {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.decoder.read(buffer)?;
+        self.unpacked += count as u64;
+        if self.unpacked > most_unpacked(self.limit - self.decoder.get_ref().limit()) {
+            return Err(io::Error::other(Inflated));
         }
-        _ => read_text(path, limit),
+        Ok(count)
     }
 }
 
@@ -103,6 +137,10 @@ fn decode(path: &Path, input: impl Read, limit: u64) -> Result<String, FileError
     }
     input.read_to_end(&mut bytes).map_err(unreadable)?;
     check_size(path, bytes.len() as u64, limit)?;
+    if encoding_rs::Encoding::for_bom(&bytes).is_none() && str::from_utf8(&bytes).is_ok() {
+        // Decoding would copy it, and it may take a gibibyte.
+        return Ok(String::from_utf8(bytes).unwrap_or_default());
+    }
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 

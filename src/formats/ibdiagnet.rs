@@ -1,7 +1,8 @@
-//! ibdiagnet's `ibdiagnet2.db_csv` and `ibdiagnet2.cables`, as a observed without findings.
+//! ibdiagnet's `ibdiagnet2.db_csv` and `ibdiagnet2.cables`, as an observation.
 
 mod cables;
 mod fabric;
+mod module;
 mod sections;
 
 use std::{
@@ -15,7 +16,7 @@ use jiff::Timestamp;
 
 use self::sections::Sections;
 use super::{FileError, LineError, file::numbered_lines, read_unpacked};
-use crate::fabric::Observation;
+use crate::fabric::{Observation, Omissions, Omitted, Text, plan::Row};
 
 const DATABASE: &str = "ibdiagnet2.db_csv";
 const CABLES: &str = "ibdiagnet2.cables";
@@ -38,36 +39,63 @@ pub fn is_dump(path: &Path) -> bool {
 
 /// Of a folder, the modules are read too.
 pub fn read(path: &Path) -> Result<Observation, FileError> {
-    let database = if path.is_dir() { path.join(DATABASE) } else { PathBuf::from(path) };
-    if path.is_dir() && !database.exists() {
+    let database = if path.is_dir() { plain_or_packed(path, DATABASE) } else { Some(path.to_owned()) };
+    let Some(database) = database else {
         return Err(FileError::content(path, format!("a directory without ibdiagnet's {DATABASE}")));
-    }
+    };
     let text = read_unpacked(&database, SIZE_LIMIT)?;
-    let mut observed = parse(&text, time_of(&database, &text)).map_err(|fault| fault.in_file(&database))?;
+    let mut observed = parse(&database, &text).map_err(|fault| fault.in_file(&database))?;
     drop(text);
-    let modules = path.join(CABLES);
-    if modules.exists() {
+    if let Some(modules) = plain_or_packed(path, CABLES) {
         let text = read_unpacked(&modules, SIZE_LIMIT)?;
-        add_modules(&mut observed, &text, time_of(&modules, &text)).map_err(|fault| fault.in_file(&modules))?;
+        add_modules(&mut observed, &modules, &text).map_err(|fault| fault.in_file(&modules))?;
     }
     Ok(observed)
 }
 
-/// `written` stands in for the time of the run, if the file does not give it.
-pub fn parse(text: &str, written: Timestamp) -> Result<Observation, LineError> {
-    fabric::observation(&Sections::split(text)?, written)
+fn plain_or_packed(folder: &Path, name: &str) -> Option<PathBuf> {
+    [folder.join(name), folder.join(format!("{name}.gz"))].into_iter().find(|path| path.exists())
 }
 
-/// From the text of `ibdiagnet2.cables`.
-pub fn add_modules(observed: &mut Observation, text: &str, written: Timestamp) -> Result<(), LineError> {
-    cables::parse(text, written, &observed.topology, Arc::make_mut(&mut observed.physical))
+/// From the text of the `db_csv` file at `path`.
+pub fn parse(path: &Path, text: &str) -> Result<Observation, LineError> {
+    let mut omissions = Omissions::default();
+    let mut source = Source::new(path, text, &mut omissions);
+    let sections = Sections::split(text, &mut source)?;
+    let observed = fabric::observation(&sections, &mut source)?;
+    Ok(Observation { omissions, ..observed })
 }
 
-/// The time in a file's banner, or else that of its last change.
+/// From the text of the `ibdiagnet2.cables` at `path`.
+pub fn add_modules(observed: &mut Observation, path: &Path, text: &str) -> Result<(), LineError> {
+    let mut source = Source::new(path, text, &mut observed.omissions);
+    cables::parse(text, &mut source, &observed.topology, Arc::make_mut(&mut observed.physical))
+}
+
+/// The file that is being read.
+struct Source<'a> {
+    name: Text,
+    /// When ibdiagnet ran.
+    time: Timestamp,
+    omissions: &'a mut Omissions,
+}
+
+impl<'a> Source<'a> {
+    fn new(path: &Path, text: &str, omissions: &'a mut Omissions) -> Self {
+        Self { name: path.display().to_string().into(), time: time_of(path, text), omissions }
+    }
+
+    /// `name` is that of a section or a column, never a cell: some cells are keys.
+    fn pass_over(&mut self, what: Omitted, line: usize, name: &str) {
+        self.omissions.add(what, Row { file: self.name.clone(), line }, name);
+    }
+}
+
+/// The time in a file's banner, as in `# Running timestamp : ...`, or else that of its last change.
 fn time_of(path: &Path, text: &str) -> Timestamp {
     let stated = numbered_lines(text).take(OPENING_LINES).find_map(|(_, line)| {
         let (name, time) = line.trim().strip_prefix('#')?.split_once(':')?;
-        if name.trim().eq_ignore_ascii_case("timestamp") { date(time) } else { None }
+        if plain(name).ends_with("timestamp") { date(time) } else { None }
     });
     let modified = || Timestamp::try_from(path.metadata().ok()?.modified().ok()?).ok();
     stated.or_else(modified).unwrap_or_default()

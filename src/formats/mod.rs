@@ -3,7 +3,10 @@
 mod file;
 mod splitter;
 
-pub use file::{FileError, LineError, check_size, if_there, integer, read_text, read_unpacked};
+pub use file::{
+    FileError, HARMLESS_BYTES, Inflated, LONGEST_NAME, LineError, check_size, if_there, integer, most_unpacked,
+    read_text, read_unpacked,
+};
 pub use splitter::{LineSplitter, TooLong};
 
 pub mod capture;

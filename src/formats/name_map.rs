@@ -4,7 +4,7 @@ use std::path::Path;
 
 use rustc_hash::FxHashMap;
 
-use super::{FileError, LineError, file::content_lines, integer, read_text};
+use super::{FileError, LONGEST_NAME, LineError, file::content_lines, integer, read_text};
 use crate::{fabric::Text, wire::Guid};
 
 pub const DEFAULT_PATH: &str = "/etc/rdma/ib-node-name-map";
@@ -28,20 +28,27 @@ pub fn parse(text: &str) -> NameMap {
     let mut map = NameMap::default();
     for (number, line) in content_lines(text) {
         let (word, rest) = line.split_at(line.find(|c| is_separator(c) || c == '"').unwrap_or(line.len()));
-        let Some(guid) = integer(word) else {
-            let fault = || format!("\"{word:.40}\" is not a GUID; write 0x<node GUID> \"name\", or # before a comment");
-            let (_, count) = map.faults.get_or_insert_with(|| (LineError::new(number, fault()), 0));
-            *count += 1;
-            continue;
-        };
-        if let Some(name) = rest.trim_start_matches(is_separator).split('"').find(|name| !name.is_empty()) {
-            map.names.entry(Guid(guid)).or_insert_with(|| name.into());
+        let name = rest.trim_start_matches(is_separator).split('"').find(|name| !name.is_empty());
+        match (integer(word), name) {
+            (None, _) => map.leave_out(number, || {
+                format!("\"{word:.40}\" is not a GUID; write 0x<node GUID> \"name\", or # before a comment")
+            }),
+            (_, Some(name)) if name.len() > LONGEST_NAME => {
+                map.leave_out(number, || format!("the name is longer than the limit of {LONGEST_NAME} bytes"));
+            }
+            (Some(guid), Some(name)) => _ = map.names.entry(Guid(guid)).or_insert_with(|| name.into()),
+            (Some(_), None) => {}
         }
     }
     map
 }
 
 impl NameMap {
+    fn leave_out(&mut self, line: usize, fault: impl Fn() -> String) {
+        let (_, count) = self.faults.get_or_insert_with(|| (LineError::new(line, fault()), 0));
+        *count += 1;
+    }
+
     pub fn warning(&self, path: &Path) -> Option<String> {
         let (first, count) = self.faults.clone()?;
         let left_out = if count == 1 { "That line is".to_owned() } else { format!("It and {} more are", count - 1) };

@@ -11,7 +11,7 @@ pub use columns::OWN_HEADINGS;
 pub use delimited::parse as parse_csv;
 pub use workbook::parse as parse_xlsx;
 
-use super::{FileError, check_size, read_unpacked};
+use super::{FileError, Inflated, LONGEST_NAME, check_size, read_unpacked};
 use crate::fabric::plan::Plan;
 
 /// In all of a plan's files together.
@@ -19,6 +19,8 @@ pub const MOST_ROWS: usize = 1_000_000;
 const LIMIT_BYTES: u64 = 256 << 20;
 /// A workbook's XML takes several times the room of the same rows as CSV.
 const LIMIT_XML_BYTES: u64 = 1 << 30;
+/// Room for the longest note that a spreadsheet's cell can hold, and for a separator after each of its columns.
+const LONGEST_ROW: usize = 128 << 10;
 
 #[derive(Debug, thiserror::Error)]
 pub enum PlanError {
@@ -30,6 +32,14 @@ pub enum PlanError {
     TooManyRows,
     #[error("it unpacks to more than the limit of {} MiB", LIMIT_XML_BYTES >> 20)]
     TooLarge,
+    #[error(transparent)]
+    Inflated(#[from] Inflated),
+    #[error("its styles take more than the limit of {} MiB", workbook::LIMIT_STYLES_BYTES >> 20)]
+    TooManyStyles,
+    #[error("line {0}: the row is longer than the limit of {limit} KiB", limit = LONGEST_ROW >> 10)]
+    LongRow(usize),
+    #[error("line {0}: a cell is longer than the limit of {LONGEST_NAME} bytes")]
+    LongCell(usize),
     #[error("not text; save the plan as CSV, or as a workbook whose name ends in .xlsx")]
     NotText,
     #[error("not a readable xlsx workbook: {0}")]

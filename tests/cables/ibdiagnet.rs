@@ -36,7 +36,7 @@ NodeGUID,PortNumber,SymbolErrorCounter, PortRcvErrors,SymbolErrorCounterExt,Port
 0x20,1,0,0,N/A,0
 END_PM_INFO
 "#;
-const CABLES: &str = "# Timestamp : 2026-03-01 08:00:00 UTC +0000
+const CABLES: &str = "# Running timestamp : 2026-03-01 08:00:00 UTC +0000
 Port=1 Lid=0x0002 GUID=0x0000000000000021 Port Name=gpu01/U1/P1
 PN: AOC-1
 SN: S1
@@ -73,9 +73,35 @@ fn a_folder_gives_counters_modules_and_findings_each_with_the_time_of_its_file()
     assert!(!document.to_string().contains("5ec2e7"));
 }
 
+/// The host's module, and the findings, with these columns and cells in a table of modules that begins with `start`.
+fn with_module(start: &str, columns: &str, cells: &str) -> (Value, Value) {
+    let table = format!("{start}\nNodeGuid,PortNum,SN,{columns}\n0x20,1,S1,{cells}\nEND_CABLE_INFO\n");
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(file.path(), DATABASE.to_owned() + &table).unwrap();
+    let document = document(file.path());
+    (document["nodes"][1]["ports"][0]["module"].clone(), document["findings"].clone())
+}
+
+#[test]
+fn a_dim_lane_is_found_in_each_unit_and_under_a_damaged_marker() {
+    for (start, cells) in [
+        ("START_CABLE_INFO", "1000,63,3981,158"),
+        ("START_CABLE_INFO", "0,65524,6,65528"),
+        ("START_CABLE_INFO", "0,-12,6,-8"),
+        ("START_CABLE_INFO", "1 mW,0.063 mW,3.981mW,0.158mW"),
+        ("START_CABLE_INFO", "\"1.000 mW, 0.000 dBm\",\"0.063 mW, -12.000 dBm\",3981,158"),
+        ("_INFO", "1000,63,3981,158"),
+    ] {
+        let (module, findings) = with_module(start, "RX1Power,RX2Power,RXPowerHighThresh,RXPowerLowThresh", cells);
+        let dbm = |list: &str, index: usize| module[list][index].as_f64().unwrap().round();
+        let read = [dbm("rx_dbm", 0), dbm("rx_dbm", 1), dbm("rx_dbm_limits", 0), dbm("rx_dbm_limits", 1)];
+        assert_eq!((read, &findings[0]["kind"]), ([0.0, -12.0, -8.0, 6.0], &json!("weak-link")), "{cells}");
+    }
+}
+
 #[test]
 fn a_file_as_a_spreadsheet_saves_it_reads_the_same() {
-    let read = |text: &str| ibdiagnet::parse(text, Default::default()).map(|it| (it.topology, it.readings, it.taken));
+    let read = |text: &str| ibdiagnet::parse("db_csv".as_ref(), text).map(|it| (it.topology, it.readings, it.taken));
     let padded: String = DATABASE.lines().map(|line| format!("{line},,\r\n\r\n")).collect();
     assert!(read(&format!("Sent by support\n{padded}")).unwrap() == read(DATABASE).unwrap());
 }
@@ -83,7 +109,7 @@ fn a_file_as_a_spreadsheet_saves_it_reads_the_same() {
 #[test]
 fn a_file_that_is_cut_off_damaged_or_foreign_is_refused_with_its_line() {
     let fault =
-        |text: &str| ibdiagnet::parse(text, Default::default()).err().map(|it| format!("{}: {}", it.line, it.fault));
+        |text: &str| ibdiagnet::parse("db_csv".as_ref(), text).err().map(|it| format!("{}: {}", it.line, it.fault));
     assert_eq!(
         fault(&DATABASE[..DATABASE.find("0x20,0x21").unwrap()]).unwrap(),
         "14: the file is cut off: it has no END_PORTS"

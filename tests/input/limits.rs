@@ -5,10 +5,11 @@ use std::{fs, path::Path};
 use tempfile::tempdir;
 
 use super::{fabrictop, gzip};
-use crate::support::run;
+use crate::{plan::workbook::workbook, support::run};
 
 /// Each way to name a file that is read whole, and its limit in MiB.
-const READERS: [(&str, u64); 8] = [
+const READERS: [(&str, u64); 9] = [
+    ("check --demo --plan", 256),
     ("check --simulate", 128),
     ("check --demo --baseline", 1024),
     ("replay --json", 1024),
@@ -46,7 +47,44 @@ fn what_never_ends_is_refused() {
     assert_refused(folder.path(), "watch --demo --trace", "/dev/zero", "no end");
     assert_refused(folder.path(), "watch --demo --record", "/dev/zero", "not a fabrictop recording");
     fs::write(folder.path().join("bomb.gz"), gzip(&vec![b' '; 1 << 20]).repeat(10_000)).unwrap();
-    assert_refused(folder.path(), "check --simulate", "bomb.gz", "larger than the limit of 128 MiB");
+    for reader in ["check --simulate", "check --demo --baseline", "replay --json", "check --demo --plan"] {
+        assert_refused(folder.path(), reader, "bomb.gz", "limit of 32 MiB plus 200 times its size");
+    }
+}
+
+#[test]
+fn a_small_plan_cannot_take_much_memory() {
+    let folder = tempdir().unwrap();
+    let sheet = |string: usize, row: &str, rows: usize| {
+        let rows = format!("a_node,a_port,b_node,b_port,label\n{}", format!("{row}\n").repeat(rows));
+        workbook(&[&"x".repeat(string)], &[("name='Plan'", &rows)])
+    };
+    for (file, bytes, cause) in [
+        ("row.xlsx", sheet(1 << 20, &"$,".repeat(1000), 1), "line 2: the row is longer than the limit of 128 KiB"),
+        ("label.xlsx", sheet(1025, "a,1,b,1,$", 1), "line 2: a cell is longer than the limit of 1024 bytes"),
+        ("notes.xlsx", sheet(100_000, "a,1,b,1,,$", 500), "200 times its size"),
+        ("commas.csv.gz", gzip(&vec![b','; 1 << 20]), "line 1: the row is longer than the limit of 128 KiB"),
+    ] {
+        fs::write(folder.path().join(file), bytes).unwrap();
+        assert_refused(folder.path(), "check --demo --plan", file, cause);
+    }
+}
+
+#[test]
+fn a_long_row_or_name_is_refused_in_a_dump_and_a_name_map() {
+    let folder = tempdir().unwrap();
+    let dump = |row: String| {
+        let others = "START_PORTS\nEND_PORTS\nSTART_LINKS\nEND_LINKS";
+        format!("START_NODES\nNodeGUID,NodeType,NumPorts,NodeDesc\n1,1,1,{row}\nEND_NODES\n{others}")
+    };
+    for (reader, text, cause) in [
+        ("replay --json", dump("x,".repeat(40_000)), "line 3: longer than the limit of 64 KiB"),
+        ("replay --json", dump("x".repeat(1025)), "limit of 1024 bytes"),
+        ("check --demo --node-name-map", format!("0x1 {}", "x".repeat(1025)), "limit of 1024 bytes"),
+    ] {
+        fs::write(folder.path().join("long"), text).unwrap();
+        assert_refused(folder.path(), reader, "long", cause);
+    }
 }
 
 #[test]

@@ -62,6 +62,23 @@ fn check_ends_with_the_count_and_its_status_follows() {
 }
 
 #[test]
+fn a_plan_from_each_tool_finds_two_swapped_hosts() {
+    let site = Site::new();
+    for (headings, row) in [
+        ("StartDevice,StartPort,EndDevice,EndPort,Speed", "HOST,mlx5_0,leaf001,Port N,400000"),
+        ("StartDevice,StartPort,EndDevice,EndPort,Speed", "HOST,mlx5_0,leaf001,Port N,fast"),
+        ("Protocol,A-Node,A-Port,Z-Node,Z-Port", "ib,leaf001,sw1pN,HOST,mlx5_0\nethernet,tor,swpN,HOST,eth0"),
+        ("Rack,U,Name,HCA/Port,Rack,U,Name,Port", "B9,N,HOST,1,B9,38,leaf001,1/N"),
+    ] {
+        let rows =
+            [("1", "host0002"), ("2", "host0001")].map(|(port, host)| row.replace('N', port).replace("HOST", host));
+        site.save("tool.csv", &format!("{headings}\n{}", rows.join("\n")));
+        let report = site.on(4, "check --plan tool.csv").stdout;
+        assert!(report.contains("Cables: 2 planned, 0 right, 2 miswired, 0 missing.\n"), "{report}");
+    }
+}
+
+#[test]
 fn links_lists_each_cable_once_from_a_fabric_or_a_document() {
     let site = Site::new();
     let table = site.on(4, "links").success();

@@ -7,3 +7,4 @@ mod names;
 mod reading;
 mod rig;
 mod samples;
+pub mod workbook;

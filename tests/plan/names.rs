@@ -86,6 +86,13 @@ fn an_end_is_found_by_name_or_guid_and_by_number_label_or_adapter() {
 }
 
 #[test]
+fn a_number_under_hca_port_is_a_hosts_adapter_or_a_switchs_port() {
+    let topology = fabric();
+    let plan = "Name,HCA/Port,Name,Port\ngpu01,1,ndr,1\ngpu01,2,ndr,2\nstore,1,ndr,20\nhdr,40,ndr,40";
+    assert_eq!(compare(&topology, plan).tally(None).to_string(), "4 planned, 4 right, 0 miswired, 0 missing");
+}
+
+#[test]
 fn nothing_is_guessed() {
     for (end, reason) in [
         ("gpu01,1", "\"gpu01\" fits several nodes"),

@@ -1,22 +1,25 @@
 //! Plans as people have them.
 
-use std::io::{Cursor, Write};
+use std::io::Cursor;
 
 use fabrictop::{
     fabric::plan::Plan,
     formats::plan::{parse_csv, parse_xlsx},
 };
 use proptest::{prelude::*, test_runner::RngSeed};
-use zip::{CompressionMethod, ZipWriter, write::SimpleFileOptions};
 
-use super::rig::{HEADINGS, cluster, compare, parse};
+use super::{
+    rig::{HEADINGS, cluster, compare, parse},
+    workbook::workbook,
+};
 
 fn cables(plan: &Plan) -> Vec<String> {
     let lines = plan.cables.iter().map(|cable| {
         let [a, b] = cable.ends.each_ref().map(|end| format!("{} {} [{}]", end.node, end.port, end.position));
         format!("{}: {a} {b} {}", cable.row.line, cable.label.as_deref().unwrap_or("-"))
     });
-    lines.chain(plan.left_out.iter().map(ToString::to_string)).collect()
+    let omissions = plan.omissions.iter().map(ToString::to_string);
+    lines.chain(plan.left_out.iter().map(ToString::to_string)).chain(omissions).collect()
 }
 
 fn refusal(text: &str) -> String {
@@ -35,6 +38,9 @@ fn each_tools_headings_are_known() {
             "Rack,U,A-Node Name,A-Type,A-Port,Rack,U,Z-Node Name,Z-Port\nB9,38,a,switch,1,C1,U7,b,2",
             "2: a 1 [rack B9, U38] b 2 [rack C1, U7] -",
         ),
+        ("Protocol,A-Node,A-Port,Z-Node,Z-Port\nib,a,1,b,2", "2: a 1 [] b 2 [] -"),
+        ("Rack,U,Name,HCA/Port,Rack,U,Name,Port\nB9,38,a,1,C1,7,b,2", "2: a 1 [rack B9, U38] b 2 [rack C1, U7] -"),
+        ("Rack,U,Name,HCA/Port,Rack,Name,Name,Port\nB9,38,a,1,C1,7,b,2", "2: a 1 [rack B9, U38] b 2 [rack C1] -"),
         ("Label,Device A,Termination A,Rack B,Device B,Termination B\n#7,a,1,C1,b,2", "2: a 1 [] b 2 [rack C1] #7"),
         ("side_b_name,side_b_device,side_a_name,side_a_device,label\n2,b,1,a,C-1", "2: a 1 [] b 2 [] C-1"),
     ] {
@@ -54,10 +60,15 @@ fn separators_titles_and_empty_rows_change_only_the_line() {
 
 #[test]
 fn no_row_is_lost_without_a_word() {
-    let plan = parse(&format!("{HEADINGS}a,1,b,1,fast\na,2,b,2,,\"C-1\na,3,b,3\na,4,b,4\n"));
+    let plan =
+        parse(&format!("{HEADINGS}a,1,b,1,fast\n#N/A,5,b,5\na,6,b,6,25G,#REF!\na,2,b,2,,\"C-1\na,3,b,3\na,4,b,4\n"));
     let expected = [
-        "plan.csv: line 2: \"fast\" is no rate like 4xNDR, NDR or 400G",
-        "plan.csv: line 3: a quote is not closed, and takes in all up to line 5",
+        "2: a 1 [] b 1 [] -",
+        "4: a 6 [] b 6 [] -",
+        "plan.csv: line 3: the formula for a node has failed with #N/A",
+        "plan.csv: line 5: a quote is not closed, and takes in all up to line 7",
+        "plan.csv: line 2: passed over 2 rates unlike 4xNDR, NDR, 400G or 400000: fast, 25G",
+        "plan.csv: line 4: passed over 1 label that cannot be read: #REF!",
     ];
     assert_eq!(cables(&plan), expected);
 }
@@ -70,47 +81,20 @@ fn a_file_that_is_no_plan_is_told_what_would_be() {
     assert!(refusal("PK\x03\x04\0\0").starts_with("not text"));
 }
 
-/// Each sheet is rows of cells with `,` between them. `@45000` is a date.
-fn workbook(sheets: &[(&str, &str)]) -> Cursor<Vec<u8>> {
-    let mut archive = ZipWriter::new(Cursor::new(Vec::new()));
-    let mut add = |name: &str, xml: &str| {
-        archive.start_file(name, SimpleFileOptions::default().compression_method(CompressionMethod::Stored)).unwrap();
-        archive.write_all(xml.as_bytes()).unwrap();
-    };
-    let cell = |cell: &str| match (cell.strip_prefix('@'), cell.parse::<u32>()) {
-        (Some(days), _) => format!("<c s='1'><v>{days}</v></c>"),
-        (_, Ok(number)) => format!("<c><v>{number}</v></c>"),
-        _ => format!("<c t='inlineStr'><is><t>{cell}</t></is></c>"),
-    };
-    let kind = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
-    let mut list = String::new();
-    let mut relations = String::new();
-    for (id, (attributes, rows)) in (1..).zip(sheets) {
-        let rows = rows.lines().map(|row| format!("<row>{}</row>", row.split(',').map(cell).collect::<String>()));
-        let rows: String = rows.collect();
-        add(&format!("xl/worksheets/{id}.xml"), &format!("<worksheet><sheetData>{rows}</sheetData></worksheet>"));
-        list += &format!("<sheet {attributes} sheetId='{id}' r:id='r{id}'/>");
-        relations += &format!("<Relationship Id='r{id}' Type='{kind}/worksheet' Target='worksheets/{id}.xml'/>");
-    }
-    let root = format!("<Relationship Id='r' Type='{kind}/officeDocument' Target='xl/workbook.xml'/>");
-    add("_rels/.rels", &format!("<Relationships>{root}</Relationships>"));
-    add("xl/workbook.xml", &format!("<workbook xmlns:r='{kind}'><sheets>{list}</sheets></workbook>"));
-    add("xl/_rels/workbook.xml.rels", &format!("<Relationships>{relations}</Relationships>"));
-    add("xl/styles.xml", "<styleSheet><cellXfs><xf numFmtId='0'/><xf numFmtId='14'/></cellXfs></styleSheet>");
-    archive.finish().unwrap()
-}
-
 #[test]
 fn a_workbooks_visible_sheets_are_one_plan() {
     let headings = "A-Node Name,A-Port,Z-Node Name,Z-Port";
-    let file = workbook(&[
-        ("name='Notes'", "Ask before changing"),
-        ("name='Hosts'", &format!("Rack 7\n\n{headings}\na,1,b,mlx5_0\na,@45000,c,mlx5_0")),
-        ("name='Old' state='hidden'", &format!("{headings}\na,1,x,1")),
-        ("name='Uplinks'", &format!("{headings}\na,1/3,d,2")),
-    ]);
+    let file = workbook(
+        &[],
+        &[
+            ("name='Notes'", "Ask before changing"),
+            ("name='Hosts'", &format!("Rack 7\n\n{headings}\na,1,b,mlx5_0\na,@45000,c,mlx5_0")),
+            ("name='Old' state='hidden'", &format!("{headings}\na,1,x,1")),
+            ("name='Uplinks'", &format!("{headings}\na,1/3,d,2")),
+        ],
+    );
     let mut plan = Plan::default();
-    parse_xlsx("plan.xlsx", file, &mut plan).unwrap();
+    parse_xlsx("plan.xlsx", Cursor::new(file), &mut plan).unwrap();
     let read = cables(&plan);
     assert_eq!(
         (&read[..2], read.len()),

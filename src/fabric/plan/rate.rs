@@ -10,7 +10,7 @@ pub struct PlannedRate {
 }
 
 impl PlannedRate {
-    /// `4xNDR`, `NDR`, `NDR200` or `400G`, in any letter case and spacing.
+    /// `4xNDR`, `NDR`, `NDR200`, `400G` or, in Mb/s, `400000`; in any letter case and spacing.
     pub fn parse(text: &str) -> Option<Self> {
         let text: String = text.chars().filter(|c| !c.is_whitespace() && *c != '-').collect();
         let text = text.to_ascii_lowercase();
@@ -18,7 +18,8 @@ impl PlannedRate {
             return Some(Self { width: None, speed });
         }
         let gbps = ["g", "gb", "gb/s", "gbps", "gbit/s"].into_iter().find_map(|unit| text.strip_suffix(unit));
-        let (width, speed) = match gbps.unwrap_or(&text) {
+        let gbps = gbps.unwrap_or_else(|| whole_gbps(&text));
+        let (width, speed) = match gbps {
             "40" => (Width::X4, Speed::Qdr),
             "56" => (Width::X4, Speed::Fdr),
             "100" => (Width::X4, Speed::Edr),
@@ -36,6 +37,16 @@ impl PlannedRate {
     }
 }
 
+/// The `400` of `400.0`, and of `400000` or `400,000 Mb/s`. Any other text comes back whole.
+fn whole_gbps(text: &str) -> &str {
+    let number = ["m", "mb/s", "mbps", "mbit/s"].into_iter().find_map(|unit| text.strip_suffix(unit)).unwrap_or(text);
+    let (whole, rest) = number.split_at(number.find(['.', ',', '\'']).unwrap_or(number.len()));
+    if rest.contains(|c| !matches!(c, '0' | '.' | ',' | '\'')) {
+        return text;
+    }
+    whole.strip_suffix("000").unwrap_or(whole)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -44,8 +55,9 @@ mod tests {
     fn a_rate_is_read_as_people_write_it() {
         let full = Some(PlannedRate { width: Some(Width::X4), speed: Speed::Ndr });
         assert_eq!(["4xNDR", "4X ndr", "400G", "400 Gb/s", "400", "NDR-400"].map(PlannedRate::parse), [full; 6]);
+        assert_eq!(["400000", "400,000", "400.000,00", "400000.0", "400 000 Mb/s"].map(PlannedRate::parse), [full; 5]);
         assert_eq!(PlannedRate::parse("XDR"), Some(PlannedRate { width: None, speed: Speed::Xdr }));
         assert_eq!(PlannedRate::parse("HDR100"), Some(PlannedRate { width: Some(Width::X2), speed: Speed::Hdr }));
-        assert_eq!(["fast", "3xNDR", "4x", "25G", "é"].map(PlannedRate::parse), [None; 5]);
+        assert_eq!(["fast", "3xNDR", "4x", "25G", "é", "4000", "400.5"].map(PlannedRate::parse), [None; 7]);
     }
 }

@@ -5,13 +5,15 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 
 use super::{
-    cables, date, plain,
+    Source, date,
+    module::add_module,
+    plain,
     sections::{Row, Sections},
 };
 use crate::{
     fabric::{
-        Manager, Managers, Node, NodeIndex, Now, Observation, Origin, Phase, PortIndex, ReadStatus, Reading, Subject,
-        SweepRecord, SweepSummary, Topology,
+        Manager, Managers, Node, NodeIndex, Now, Observation, Omitted, Origin, Phase, PortIndex, ReadStatus, Reading,
+        Subject, SweepRecord, SweepSummary, Topology,
         physical::{Dated, Extent, Firmware, Physical},
     },
     formats::{LineError, topology::MAX_PORTS},
@@ -38,11 +40,16 @@ const SPEED_BITS: [(u32, Speed); 9] = [
     (0x100_0000, Speed::Xdr),
 ];
 
-pub fn observation(sections: &Sections<'_>, mut time: Timestamp) -> Outcome<Observation> {
+pub fn observation(sections: &Sections<'_>, source: &mut Source<'_>) -> Outcome<Observation> {
     sections.each_row("RUN_INFO", |row| {
-        time = row.text("date").and_then(date).unwrap_or(time);
+        match row.text("date").map(date) {
+            Some(Some(time)) => source.time = time,
+            Some(None) => source.pass_over(Omitted::Values, row.line, "date"),
+            None => {}
+        }
         Ok(())
     })?;
+    let time = source.time;
     let taken = Now { wall: time, ..Now::default() };
     let mut observed = Observation {
         taken,
@@ -73,14 +80,17 @@ pub fn observation(sections: &Sections<'_>, mut time: Timestamp) -> Outcome<Obse
     sections.each_row("NODES_INFO", |row| add_firmware(topology, &mut physical, time, row))?;
     sections.each_row("TEMP_SENSING", |row| {
         let guid = topology[node_of(topology, row, "nodeguid")?].guid;
-        let celsius = row.text("currenttemperature").and_then(|text| plausible_celsius(text.parse().ok()?));
+        let written = row.text("currenttemperature").map(str::parse);
+        if matches!(written, Some(Err(_))) {
+            source.pass_over(Omitted::Values, row.line, "currenttemperature");
+        }
+        let celsius = written.and_then(Result::ok).and_then(plausible_celsius);
         physical.device_mut(guid).temperature =
             celsius.map(|celsius| Dated { read: time, value: Temperature { celsius, limit: None } });
         Ok(())
     })?;
     sections.each_row("CABLE_INFO", |row| {
-        cables::add_module(topology, &mut physical, port_of(topology, row)?, time, &|name| row.text(name));
-        Ok(())
+        add_module(topology, &mut physical, port_of(topology, row)?, source, row.line, &|name| row.text(name))
     })?;
     observed.physical = Arc::new(physical);
     let slots = observed.topology.port_slots();
@@ -122,7 +132,7 @@ fn add_node(topology: &mut Topology, row: &Row<'_>) -> Outcome {
     if topology.port_slots() > MAX_PORTS {
         return Err(row.fault(format!("more than the limit of {MAX_PORTS} ports")));
     }
-    node.description = row.text("nodedesc").unwrap_or_default().into();
+    node.description = row.name("nodedesc")?.into();
     node.name = node.description.clone();
     let node = topology.add_node(node);
     // Nothing is known of a port that the file leaves out.
@@ -245,7 +255,7 @@ fn add_firmware(topology: &Topology, physical: &mut Physical, read: Timestamp, r
     let versions = [version("fwinfoextended")?, version("fwinfo")?];
     if let Some(version) = versions.into_iter().find(|&version| version != Version::default()) {
         let uptime = row.number("hwinfouptime")?.map(Duration::from_secs).and_then(plausible_age);
-        let value = Firmware { version, psid: row.text("fwinfopsid").unwrap_or_default().into(), uptime };
+        let value = Firmware { version, psid: row.name("fwinfopsid")?.into(), uptime };
         physical.device_mut(guid).firmware = Some(Dated { read, value });
     }
     Ok(())

@@ -2,8 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{known, plain};
-use crate::formats::{LineError, file::numbered_lines};
+use super::{Source, known, plain};
+use crate::{
+    fabric::Omitted,
+    formats::{LONGEST_NAME, LineError, file::numbered_lines, topology::MAX_PORTS},
+};
 
 /// Newer versions write about a hundred more, which are passed over.
 const WANTED: [&str; 10] = [
@@ -19,12 +22,16 @@ const WANTED: [&str; 10] = [
     "CABLE_INFO",
 ];
 const REQUIRED: [&str; 3] = ["NODES", "PORTS", "LINKS"];
+/// Many times the header of the widest table.
+const LONGEST_ROW: usize = 64 << 10;
 
 /// The lines of each, with their numbers. The first is the header.
-pub struct Sections<'a>(FxHashMap<String, Vec<(usize, &'a str)>>);
+pub struct Sections<'a>(FxHashMap<String, Lines<'a>>);
+
+type Lines<'a> = Vec<(usize, &'a str)>;
 
 pub struct Row<'a> {
-    line: usize,
+    pub line: usize,
     columns: &'a FxHashMap<String, usize>,
     cells: &'a csv::StringRecord,
 }
@@ -32,6 +39,12 @@ pub struct Row<'a> {
 /// A spreadsheet pads each line with commas.
 fn bare(line: &str) -> &str {
     line.trim_matches(|c: char| c == ',' || c.is_whitespace())
+}
+
+/// A spreadsheet puts a comment in quotes. Within a section that may be a node's description.
+fn is_comment(line: &str, is_in_section: bool) -> bool {
+    let line = line.trim_start();
+    line.starts_with('#') || !is_in_section && line.starts_with("\"#")
 }
 
 fn marked(line: &str, mark: &str) -> Option<String> {
@@ -45,43 +58,80 @@ pub fn start_of(line: &str) -> Option<String> {
 }
 
 impl<'a> Sections<'a> {
-    pub fn split(text: &'a str) -> Result<Self, LineError> {
-        let mut sections = FxHashMap::default();
+    pub fn split(text: &'a str, source: &mut Source<'_>) -> Result<Self, LineError> {
+        let mut sections = Self(FxHashMap::default());
         let mut open: Option<(usize, String)> = None;
+        // Those of the open section if it is wanted, and otherwise those since the last section.
+        let mut lines = Lines::new();
         let mut last_line = 1;
         for (number, line) in numbered_lines(text).filter(|(_, line)| !bare(line).is_empty()) {
             last_line = number;
-            match (&open, start_of(line)) {
-                (None, Some(name)) => {
-                    if WANTED.contains(&name.as_str()) && sections.insert(name.clone(), Vec::new()).is_some() {
-                        return Err(LineError::new(number, format!("a second START_{name}; give the file of one run")));
-                    }
-                    open = Some((number, name));
-                }
-                (None, None) => {}
-                (Some((start, name)), Some(_)) => {
+            match (&open, start_of(line), marked(line, "END_")) {
+                (Some((start, name)), Some(_), _) => {
                     return Err(LineError::new(number, format!("START_{name} of line {start} has no END_{name}")));
                 }
-                (Some((_, name)), None) if marked(line, "END_").as_ref() == Some(name) => open = None,
-                (Some(_), None) if line.trim_start().starts_with('#') => {}
-                (Some((_, name)), None) => {
-                    if let Some(lines) = sections.get_mut(name) {
-                        lines.push((number, line.trim()));
-                    }
+                (None, Some(name), _) => {
+                    sections.pass_over_strays(&lines, source);
+                    lines.clear();
+                    open = Some((number, name));
                 }
+                (Some((start, name)), _, Some(ended)) if ended == *name => {
+                    sections.add(ended, *start, std::mem::take(&mut lines), source)?;
+                    open = None;
+                }
+                // A section whose first line is damaged is known by its last, and begins with its header.
+                (None, _, Some(ended)) => {
+                    let header = lines.iter().position(|(_, line)| bare(line).contains(',')).unwrap_or(lines.len());
+                    let start = lines.first().map_or(number, |&(start, _)| start);
+                    sections.add(ended, start, std::mem::take(&mut lines).split_off(header), source)?;
+                }
+                _ if is_comment(line, open.is_some()) => {}
+                (Some((_, name)), ..) if !WANTED.contains(&name.as_str()) => {}
+                _ if line.len() > LONGEST_ROW => {
+                    return Err(LineError::new(number, format!("longer than the limit of {} KiB", LONGEST_ROW >> 10)));
+                }
+                _ if lines.len() > MAX_PORTS => {
+                    return Err(LineError::new(
+                        number,
+                        format!("more than the limit of {MAX_PORTS} rows in a section"),
+                    ));
+                }
+                _ => lines.push((number, line.trim())),
             }
         }
-        match (open, REQUIRED.into_iter().find(|&name| !sections.contains_key(name))) {
+        if open.is_none() {
+            sections.pass_over_strays(&lines, source);
+        }
+        match (open, REQUIRED.into_iter().find(|&name| !sections.0.contains_key(name))) {
             (Some((_, name)), _) => {
                 Err(LineError::new(last_line, format!("the file is cut off: it has no END_{name}")))
             }
-            (None, Some(_)) if sections.is_empty() => {
+            (None, Some(_)) if sections.0.is_empty() => {
                 Err(LineError::new(1, "no START_NODES follows; expected ibdiagnet's ibdiagnet2.db_csv"))
             }
             (None, Some(name)) => {
                 Err(LineError::new(last_line, format!("the file is cut off: it has no START_{name}")))
             }
-            (None, None) => Ok(Self(sections)),
+            (None, None) => Ok(sections),
+        }
+    }
+
+    fn add(&mut self, name: String, start: usize, lines: Lines<'a>, source: &mut Source<'_>) -> Result<(), LineError> {
+        if !WANTED.contains(&name.as_str()) {
+            source.pass_over(Omitted::Sections, start, &name);
+        } else if self.0.insert(name.clone(), lines).is_some() {
+            return Err(LineError::new(start, format!("a second START_{name}; give the file of one run")));
+        }
+        Ok(())
+    }
+
+    /// A banner above the first section and a prompt below the last are no loss. Rows have commas.
+    fn pass_over_strays(&self, lines: &Lines<'_>, source: &mut Source<'_>) {
+        if self.0.is_empty() {
+            return;
+        }
+        for &(number, _) in lines.iter().filter(|(_, line)| bare(line).contains(',')) {
+            source.pass_over(Omitted::StrayLines, number, "");
         }
     }
 
@@ -124,6 +174,15 @@ impl Row<'_> {
     /// `column` is in lower case, with nothing but letters and digits.
     pub fn text(&self, column: &str) -> Option<&str> {
         known(self.cells.get(*self.columns.get(column)?)?)
+    }
+
+    /// Empty where it is not known.
+    pub fn name(&self, column: &str) -> Result<&str, LineError> {
+        let name = self.text(column).unwrap_or_default();
+        if name.len() > LONGEST_NAME {
+            return Err(self.fault(format!("its {column} is longer than the limit of {LONGEST_NAME} bytes")));
+        }
+        Ok(name)
     }
 
     pub fn number<T: TryFrom<u64>>(&self, column: &str) -> Result<Option<T>, LineError> {

@@ -1,7 +1,7 @@
 //! A plan as CSV, with whichever separator shows its headings.
 
 use super::{
-    PlanError,
+    LONGEST_ROW, PlanError,
     table::{NearestHeadings, Table, row_count},
 };
 use crate::fabric::plan::Plan;
@@ -11,6 +11,10 @@ const SEPARATORS: [u8; 4] = *b",;\t|";
 /// Adds the rows of the file called `name` to `plan`.
 pub fn parse(name: &str, text: &str, plan: &mut Plan) -> Result<(), PlanError> {
     let text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n");
+    // The csv reader takes eight bytes for each separator of a row before we can count them.
+    if let Some(index) = text.lines().position(|line| line.len() > LONGEST_ROW) {
+        return Err(if text.contains('\0') { PlanError::NotText } else { PlanError::LongRow(index + 1) });
+    }
     let rows_before = row_count(plan);
     let mut nearest = NearestHeadings::default();
     for separator in SEPARATORS {
@@ -35,7 +39,7 @@ fn read_rows(text: &str, separator: u8, table: &mut Table) -> Result<(), PlanErr
         let line = start.line() as usize + empty_lines;
         if table.has_headings() && record.iter().any(|cell| holds_rows(cell, separator)) {
             let last = line + record.as_slice().trim_end().matches('\n').count();
-            table.leave_out(line, &format!("a quote is not closed, and takes in all up to line {last}"));
+            table.leave_out(line, &format!("a quote is not closed, and takes in all up to line {last}"))?;
         } else {
             table.add(line, record.iter())?;
         }

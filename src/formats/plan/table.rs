@@ -1,19 +1,23 @@
 //! From the rows of one table, however it was stored, to cables.
 
 use super::{
-    MOST_ROWS, PlanError,
+    LONGEST_ROW, MOST_ROWS, PlanError,
     columns::{self, Columns, EndColumns},
 };
 use crate::fabric::{
-    Text,
+    Omissions, Omitted, Text,
     location::RackPosition,
     plan::{Cable, LeftOut, Plan, PlannedEnd, PlannedRate, Row},
 };
+use crate::formats::LONGEST_NAME;
 
 /// Stands for a cell that a spreadsheet has made a date, as it does with a typed `1/3`.
 pub const DATE: &str = "(a date)";
 /// The headings must be among this many first rows that are not empty.
 const OPENING_ROWS: usize = 1000;
+/// What a spreadsheet leaves in a cell whose formula has failed.
+const FORMULA_ERRORS: [&str; 9] =
+    ["#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#ERROR!"];
 
 /// The row that looks most like headings, for a message that none was accepted.
 #[derive(Default)]
@@ -61,7 +65,10 @@ impl<'a> Table<'a> {
         self.rows_above_headings > OPENING_ROWS
     }
 
-    pub fn add<'c>(&mut self, line: usize, cells: impl Iterator<Item = &'c str>) -> Result<(), PlanError> {
+    pub fn add<'c>(&mut self, line: usize, cells: impl Iterator<Item = &'c str> + Clone) -> Result<(), PlanError> {
+        if cells.clone().map(|cell| cell.len() + 1).sum::<usize>() > LONGEST_ROW {
+            return Err(PlanError::LongRow(line));
+        }
         let cells: Vec<_> = cells.map(tidy).collect();
         if cells.iter().all(|cell| cell.is_empty()) {
             return Ok(());
@@ -83,20 +90,35 @@ impl<'a> Table<'a> {
         let is_blank = columns.ends.iter().all(|end| cell(end.node).is_empty() && cell(end.port).is_empty());
         // A first column of labels may well start with `#`.
         let starts_with_node = columns.ends.iter().any(|end| end.node == 0);
-        let is_comment = cells[0].starts_with('#') && (starts_with_node || cells[0].starts_with("# "));
+        let is_marked = cells[0].starts_with('#') && !FORMULA_ERRORS.contains(&cells[0]);
+        let is_comment = is_marked && (starts_with_node || cells[0].starts_with("# "));
         let is_total = cells[0].trim_end_matches(':').eq_ignore_ascii_case("total");
         if is_blank || is_comment || is_total {
             return Ok(());
         }
-        match cable(Row { file: self.file.clone(), line }, columns, &cells) {
-            Ok(cable) => self.plan.cables.push(cable),
-            Err(reason) => self.leave_out(line, &reason),
+        if columns.all().any(|column| cell(column).len() > LONGEST_NAME) {
+            return Err(PlanError::LongCell(line));
         }
-        if row_count(self.plan) > MOST_ROWS { Err(PlanError::TooManyRows) } else { Ok(()) }
+        let row = Row { file: self.file.clone(), line };
+        let protocol = columns.protocol.map_or("", cell);
+        if ["eth", "roce", "nvl"].iter().any(|other| protocol.to_lowercase().starts_with(other)) {
+            self.plan.omissions.add(Omitted::RowsOfOtherNetworks, row, protocol);
+            return Ok(());
+        }
+        match (Cells { row, cells: &cells, omissions: &mut self.plan.omissions }).cable(columns) {
+            Ok(cable) => self.plan.cables.push(cable),
+            Err(reason) => return self.leave_out(line, &reason),
+        }
+        self.check_row_count()
     }
 
-    pub fn leave_out(&mut self, line: usize, reason: &str) {
+    pub fn leave_out(&mut self, line: usize, reason: &str) -> Result<(), PlanError> {
         self.plan.left_out.push(LeftOut::new(Row { file: self.file.clone(), line }, reason));
+        self.check_row_count()
+    }
+
+    fn check_row_count(&self) -> Result<(), PlanError> {
+        if row_count(self.plan) > MOST_ROWS { Err(PlanError::TooManyRows) } else { Ok(()) }
     }
 }
 
@@ -110,29 +132,65 @@ fn tidy(cell: &str) -> &str {
     cell.strip_prefix('"').and_then(|cell| cell.strip_suffix('"')).map_or(cell, str::trim)
 }
 
-fn cable(row: Row, columns: &Columns, cells: &[&str]) -> Result<Cable, String> {
-    let text = |column: Option<usize>| {
-        let cell = *cells.get(column?)?;
+/// One row below the headings.
+struct Cells<'a> {
+    row: Row,
+    cells: &'a [&'a str],
+    omissions: &'a mut Omissions,
+}
+
+impl Cells<'_> {
+    /// An error is the reason to leave the row out.
+    fn cable(mut self, columns: &Columns) -> Result<Cable, String> {
+        let ends = [self.end(&columns.ends[0])?, self.end(&columns.ends[1])?];
+        let rate = self.rate(columns.rate);
+        let label = self.optional(columns.label, "label");
+        Ok(Cable { row: self.row, ends, rate, label })
+    }
+
+    fn end(&mut self, columns: &EndColumns) -> Result<PlannedEnd, String> {
+        let node = self.text(columns.node).ok_or("an end has no node")?;
+        let port = self.text(columns.port).unwrap_or_default();
+        for (cell, name) in [(&node, "node"), (&port, "port")] {
+            if cell.as_str() == DATE {
+                return Err(format!(
+                    "the spreadsheet has made a date of a {name}; format that column as text, and type it again"
+                ));
+            }
+            if FORMULA_ERRORS.contains(&cell.as_str()) {
+                return Err(format!("the formula for a {name} has failed with {cell}"));
+            }
+        }
+        let rack = self.optional(columns.rack, "rack");
+        let unit = self.optional(columns.unit, "unit");
+        let unit = unit.map(|unit| unit.trim_start_matches(['U', 'u']).trim().trim_end_matches(".0").into());
+        Ok(PlannedEnd { node, port, counts_adapters: columns.counts_adapters, position: RackPosition { rack, unit } })
+    }
+
+    fn rate(&mut self, column: Option<usize>) -> Option<PlannedRate> {
+        let text = self.optional(column, "rate")?;
+        let rate = PlannedRate::parse(&text);
+        if rate.is_none() && !["-", "n/a", "auto"].contains(&text.to_lowercase().as_str()) {
+            self.omissions.add(Omitted::Cells("rate"), self.row.clone(), &text);
+        }
+        rate
+    }
+
+    /// A cell that the wiring can do without costs only itself.
+    fn optional(&mut self, column: Option<usize>, name: &'static str) -> Option<Text> {
+        let text = self.text(column?)?;
+        if text.as_str() == DATE || FORMULA_ERRORS.contains(&text.as_str()) {
+            self.omissions.add(Omitted::Cells(name), self.row.clone(), &text);
+            return None;
+        }
+        Some(text)
+    }
+
+    /// `None` for an empty cell.
+    fn text(&self, column: usize) -> Option<Text> {
+        let cell = *self.cells.get(column)?;
         // An apostrophe before it keeps a cell from becoming a formula or a number.
         let cell = cell.strip_prefix('\'').unwrap_or(cell);
-        (!cell.is_empty()).then(|| Text::from(cell.replace(['\u{a0}', '\n'], " ")))
-    };
-    let end = |columns: &EndColumns| {
-        let node = text(Some(columns.node)).ok_or("an end has no node")?;
-        let port = text(Some(columns.port)).unwrap_or_default();
-        if *port == *DATE {
-            return Err("the spreadsheet has made a date of a port; format that column as text, and type it again");
-        }
-        let unit =
-            text(columns.unit).map(|unit| unit.trim_start_matches(['U', 'u']).trim().trim_end_matches(".0").into());
-        Ok(PlannedEnd { node, port, position: RackPosition { rack: text(columns.rack), unit } })
-    };
-    let ends = [end(&columns.ends[0])?, end(&columns.ends[1])?];
-    let rate = match text(columns.rate) {
-        Some(rate) if !["-", "n/a", "auto"].contains(&rate.to_lowercase().as_str()) => Some(
-            PlannedRate::parse(&rate).ok_or_else(|| format!("\"{rate:.40}\" is no rate like 4xNDR, NDR or 400G"))?,
-        ),
-        _ => None,
-    };
-    Ok(Cable { row, ends, rate, label: text(columns.label) })
+        if cell.is_empty() { None } else { Some(cell.replace(['\u{a0}', '\n'], " ").into()) }
+    }
 }

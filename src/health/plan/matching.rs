@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Target, rows::Rows};
 use crate::{
     fabric::{
-        NodeIndex, PortIndex, Text, Topology,
+        NodeIndex, Omissions, PortIndex, Text, Topology,
         hosts::Hosts,
         location::{LINK_MARK, Location, Placement},
         plan::{Cable, LeftOut, Plan, PlannedRate},
@@ -114,6 +114,11 @@ impl PlanMatch {
     /// False once the topology has changed.
     pub fn fits(&self, topology: &Topology) -> bool {
         self.revision == topology.revision()
+    }
+
+    /// What was passed over in the plan's files, other than whole rows of cables.
+    pub fn omissions(&self) -> &Omissions {
+        &self.plan.omissions
     }
 
     pub fn cable_at(&self, port: PortIndex) -> Option<&CableCheck> {

@@ -4,7 +4,13 @@ use rustc_hash::FxHashSet;
 
 use super::port_name::PortName;
 use crate::{
-    fabric::{NameIndex, NodeIndex, PortIndex, Text, Topology, hosts::Hosts, label, location::node_name, plan::Plan},
+    fabric::{
+        NameIndex, NodeIndex, PortIndex, Text, Topology,
+        hosts::Hosts,
+        label,
+        location::node_name,
+        plan::{Plan, PlannedEnd},
+    },
     wire::{Guid, PortNumber},
 };
 
@@ -92,6 +98,22 @@ impl<'a> Resolver<'a> {
                 self.chip_first.insert(switch);
             }
         }
+    }
+
+    /// As [`Self::resolve`]. In the Cable Validation Tool's sheets, a host's 1 is `mlx5_0` and its 2 is `mlx5_1`.
+    pub(super) fn resolve_end(&self, end: &PlannedEnd) -> Result<Target, String> {
+        if end.counts_adapters
+            && let PortName::Number(number @ 1..) = PortName::parse(&end.node, &end.port)
+            && let adapters = self.nodes(&end.node)
+            && adapters.first().is_some_and(|&node| !self.topology[node].is_switch())
+        {
+            // Hosts without rdma-ndd describe their adapters so.
+            let counted = format!("HCA-{number}");
+            let is_counted = adapters.iter().any(|&adapter| self.is_called(adapter, &counted));
+            let adapter = if is_counted { counted } else { format!("mlx5_{}", number - 1) };
+            return self.resolve(&end.node, &format!("{adapter}/1"));
+        }
+        self.resolve(&end.node, &end.port)
     }
 
     /// An error says why this can be no port of the fabric, or which ports it could be.

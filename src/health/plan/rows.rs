@@ -42,7 +42,7 @@ impl Rows {
         let mut rows = Self::default();
         let mut understood = Vec::new();
         for (row, cable) in plan.cables.iter().enumerate() {
-            let ends = cable.ends.each_ref().map(|end| resolver.resolve(&end.node, &end.port));
+            let ends = cable.ends.each_ref().map(|end| resolver.resolve_end(end));
             rows.mentioned.extend(ends.iter().flatten().filter_map(Target::port));
             match ends {
                 [Ok(a), Ok(b)] if a == b => rows.leave_out(cable, "both of its ends are the same port"),

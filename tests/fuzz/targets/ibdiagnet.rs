@@ -9,7 +9,6 @@ use fabrictop::{
     health::{Health, Thresholds},
     store::document,
 };
-use jiff::Timestamp;
 
 /// Parts the input into `ibdiagnet2.db_csv` and `ibdiagnet2.cables`.
 const DIVIDER: &str = "\n====\n";
@@ -17,8 +16,8 @@ const DIVIDER: &str = "\n====\n";
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let text = String::from_utf8_lossy(input);
     let (database, cables) = text.split_once(DIVIDER).unwrap_or((&text, ""));
-    let Ok(mut snapshot) = ibdiagnet::parse(database, Timestamp::UNIX_EPOCH) else { return };
-    ibdiagnet::add_modules(&mut snapshot, cables, Timestamp::UNIX_EPOCH).ok();
+    let Ok(mut snapshot) = ibdiagnet::parse("db_csv".as_ref(), database) else { return };
+    ibdiagnet::add_modules(&mut snapshot, "cables".as_ref(), cables).ok();
     let topology = &snapshot.topology;
     assert!(topology.links().all(|(near, far)| topology[far].peer == Some(near)));
 
