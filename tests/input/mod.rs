@@ -15,7 +15,7 @@ fn fabrictop(folder: &Path, arguments: &str) -> Command {
 }
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let (mut packed, level) = (Vec::new(), flate2::Compression::fast());
+    let (mut packed, level) = (Vec::new(), flate2::Compression::default());
     std::io::copy(&mut flate2::read::GzEncoder::new(bytes, level), &mut packed).unwrap();
     packed
 }
