@@ -1,7 +1,16 @@
 //! The `cables` command.
 
 use super::{Console, Failure, Job, Outcome, Settings, Status, inspection};
-use crate::{engine::Registers, health::coverage::Coverage, report::cables, store::document, workers::Inspection};
+use crate::{
+    engine::Registers,
+    health::{
+        Verdict,
+        verdict::{Part, Policy},
+    },
+    report::{self, cables},
+    store::document,
+    workers::Inspection,
+};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -22,14 +31,12 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     let Inspection { snapshot, sweeps, .. } = inspection::inspect(&settings.plan(Job::Cables), console)?;
     inspection::warn_of_unmatched_names(&snapshot, console);
     let ends = cables::ends(&snapshot);
+    let verdict = Verdict::new(&snapshot, Part::Modules(&ends), Policy::LISTING);
     console.print(|out| match args {
         Args { json: true, .. } => document::write(out, &snapshot, &sweeps),
         Args { csv: true, .. } => cables::write_csv(out, &snapshot, &ends),
-        _ => cables::write_text(out, &snapshot, &ends),
+        _ => cables::write_text(out, &snapshot, &ends, &verdict),
     })?;
-    console.warn_each(&Coverage::of(&snapshot).gaps);
-    if cables::count_read(&snapshot, &ends) == 0 {
-        console.warn("no device gave a module or a bit error rate; `fabrictop doctor` shows what each model answers");
-    }
-    Ok(Status::Done)
+    console.warn_each(&report::verdict::gaps(&snapshot, &verdict));
+    Ok(Status::of(&verdict))
 }

@@ -1,18 +1,20 @@
 //! The `check` command.
 
-mod local;
-mod verdict;
-
 use std::sync::Arc;
 
-use self::verdict::Verdict;
 use super::{
     Console, Failure, Job, Outcome, Settings, Status, all_subnets, inspection::inspect, options, usage::Usage,
 };
 use crate::{
-    fabric::Severity,
-    health::{Snapshot, coverage::Coverage},
-    report::check,
+    fabric::{Severity, plan::PlannedRate},
+    health::{
+        Snapshot, Verdict,
+        verdict::{Part, Policy},
+    },
+    report::{
+        self,
+        check::{self, Checks},
+    },
     transport::PortChoice,
     workers::Inspection,
 };
@@ -26,7 +28,7 @@ pub struct Args {
     #[arg(long)]
     all_subnets: bool,
     #[command(flatten)]
-    own_host: local::Args,
+    own_host: OwnHostArgs,
     /// The least severity that gives status 1
     #[arg(long, value_name = "SEVERITY", default_value = "warning", value_parser = options::severity())]
     fail_on: Severity,
@@ -36,6 +38,24 @@ pub struct Args {
     /// One JSON document
     #[arg(long)]
     json: bool,
+}
+
+#[derive(Debug, clap::Args)]
+#[group(skip)]
+struct OwnHostArgs {
+    /// Judge this host's own links alone, since its last run, with no discovery: for a job's prolog
+    #[arg(long, conflicts_with_all = ["sweeps", "all_subnets"])]
+    local: bool,
+    /// With --local: at least so many InfiniBand ports must be active
+    #[arg(long, value_name = "N", requires = "local", value_parser = clap::value_parser!(u16).range(1..))]
+    expect_ports: Option<u16>,
+    /// With --local: they must run at this rate or better, such as 4xNDR
+    #[arg(long, value_name = "RATE", requires = "local", value_parser = rate)]
+    expect_rate: Option<PlannedRate>,
+}
+
+fn rate(text: &str) -> Result<PlannedRate, &'static str> {
+    PlannedRate::parse(text).ok_or("give a rate such as 4xNDR, HDR100 or 400G")
 }
 
 impl Args {
@@ -49,42 +69,59 @@ impl Args {
 }
 
 pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
-    let mut verdict = Verdict::default();
+    let mut checks = Checks::default();
     let mut failures = Vec::new();
-    let mut note =
-        |failure: &Failure| failures.extend((failure.status == Status::Unreadable).then(|| failure.message.clone()));
-    let outcome = if args.own_host.local {
-        check_own_host(&args, settings, console, &mut verdict).inspect_err(note)
-    } else if args.all_subnets {
-        all_subnets::run(settings, console, |port| {
-            check_subnet(&args, settings, Some(port), console, &mut verdict).inspect_err(&mut note)
-        })
+    let mut check = |through: Option<PortChoice>| {
+        let checked = if args.own_host.local {
+            check_own_host(&args, settings, console)
+        } else {
+            check_subnet(&args, settings, through, console, checks.checked.is_empty())
+        };
+        match checked {
+            Ok((snapshot, verdict)) => {
+                let status = Status::of(&verdict);
+                checks.checked.push((snapshot.clone(), verdict));
+                Ok((snapshot, status))
+            }
+            Err(failure) => {
+                if failure.status == Status::Unreadable {
+                    failures.push(failure.message.clone());
+                }
+                Err(failure)
+            }
+        }
+    };
+    let outcome = if args.all_subnets {
+        all_subnets::run(settings, console, |port| check(Some(port)))
     } else {
-        check_subnet(&args, settings, None, console, &mut verdict).inspect_err(note).map(|(_, status)| status)
+        check(None).map(|(_, status)| status)
     };
     // A script gets its line or its document also when nothing could be read.
     let status = outcome.as_ref().map_or_else(|failure| failure.status, |&status| status);
     // With status 0, another port has led to the subnet of each that failed.
     if status != Status::Done {
-        verdict.gaps.extend(failures);
+        checks.failures = failures;
     }
     match status {
         Status::Refused => {}
-        _ if args.json => console.print(|out| verdict.write_json(out, status))?,
-        _ if args.brief => console.print(|out| verdict.write_brief(out))?,
+        _ if args.json => console.print(|out| checks.write_json(out, status as u8))?,
+        _ if args.brief => console.print(|out| checks.write_brief(out))?,
         _ => {}
     }
     outcome
 }
 
-fn check_own_host(args: &Args, settings: &Settings, console: &Console, verdict: &mut Verdict) -> Outcome {
-    let (host, snapshot, coverage) = local::check(&args.own_host, settings, console)?;
+fn check_own_host(args: &Args, settings: &Settings, console: &Console) -> Result<(Arc<Snapshot>, Verdict), Failure> {
+    let OwnHostArgs { expect_ports, expect_rate, .. } = args.own_host;
+    let job = Job::CheckOwnHost { expected_ports: expect_ports.map(usize::from), expected_rate: expect_rate };
+    let Inspection { snapshot, own_host, .. } = inspect(&settings.plan(job), console)?;
+    let host = own_host.unwrap_or_default();
+    let policy = Policy { fail_on: Some(args.fail_on), ..Policy::PRESENT };
+    let verdict = Verdict::new(&snapshot, Part::OwnLinks(&host), policy);
     if args.wants_report() {
-        console.print(|out| check::write_own_host(out, &host, &snapshot, &coverage))?;
+        console.print(|out| check::write_own_host(out, &host, &snapshot, &verdict))?;
     }
-    let culprits =
-        snapshot.findings.iter().filter(|finding| finding.severity >= args.fail_on && finding.mute.is_none());
-    Ok(verdict.add(&snapshot, &coverage, culprits.collect()))
+    Ok((snapshot, verdict))
 }
 
 fn check_subnet(
@@ -92,20 +129,21 @@ fn check_subnet(
     settings: &Settings,
     through: Option<PortChoice>,
     console: &Console,
-    verdict: &mut Verdict,
-) -> Result<(Arc<Snapshot>, Status), Failure> {
+    is_first: bool,
+) -> Result<(Arc<Snapshot>, Verdict), Failure> {
     let plan = settings.plan(Job::Check { sweeps: args.sweeps, through });
     let Inspection { snapshot, sweeps, .. } = inspect(&plan, console)?;
-    let coverage = Coverage::of(&snapshot);
+    let verdict = Verdict::new(&snapshot, Part::Fabric, Policy::of_run(args.fail_on, &snapshot));
     if args.wants_report() {
         let [first, last] =
             [sweeps.first().copied(), snapshot.sweep].map(|sweep| sweep.unwrap_or_default().ended.moment);
-        let watched = last.since(first);
-        let parting = if verdict.is_empty() { "" } else { "\n" };
-        console
-            .print(|out| write!(out, "{parting}").and_then(|()| check::write(out, &snapshot, &coverage, watched)))?;
+        console.print(|out| {
+            if !is_first {
+                writeln!(out)?;
+            }
+            check::write(out, &snapshot, &verdict, last.since(first))
+        })?;
     }
-    console.warn_each(&coverage.gaps);
-    let status = verdict.add(&snapshot, &coverage, check::culprits(&snapshot, &coverage, args.fail_on));
-    Ok((snapshot, status))
+    console.warn_each(&report::verdict::gaps(&snapshot, &verdict));
+    Ok((snapshot, verdict))
 }

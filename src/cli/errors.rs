@@ -23,8 +23,11 @@ use crate::{
         ibdiag_conf::{self, IbdiagConf},
         if_there, thresholds,
     },
-    health::Snapshot,
-    report::errors::{self, Options, Target},
+    health::{
+        Verdict,
+        verdict::{Part, Policy},
+    },
+    report::errors::{self, Options},
     wire::{Counter, pma::Block},
     workers,
 };
@@ -73,13 +76,15 @@ pub fn run(mut args: Args, settings: &Settings, console: &Console) -> Outcome {
     let summary = errors::write(&mut text, &snapshot, &targets, &options);
     console.print(|out| out.write_all(text.as_bytes()))?;
     console.warn(viewpoint(&args, &snapshot.origin));
-    let is_whole = warn_of_gaps(&args, &snapshot, &targets, console);
+    let ports: Vec<_> = targets.iter().flat_map(|target| target.ports.iter().copied()).collect();
+    let part = Part::Totals { ports: &ports, over_threshold: summary.bad_ports, is_one_node: args.names_one_node() };
+    let verdict = Verdict::new(&snapshot, part, Policy::PRESENT);
+    console.warn_each(&errors::gap_lines(&snapshot, &verdict));
     let is_cleared = !clearing.is_wanted() || clearing.carry_out(&mut collector, &targets, console)?;
-    Ok(match (summary.bad_ports, is_whole && is_cleared) {
-        (0, true) => Status::Done,
-        (0, false) => Status::Unreadable,
-        _ => Status::Found,
-    })
+    match Status::of(&verdict) {
+        Status::Done if !is_cleared => Ok(Status::Unreadable),
+        status => Ok(status),
+    }
 }
 
 fn report_options(args: &Args, settings: &Settings, console: &Console) -> Result<Options, Failure> {
@@ -149,18 +154,4 @@ fn viewpoint(args: &Args, origin: &Origin) -> String {
     } else {
         origin.to_string()
     }
-}
-
-/// Names on standard error all that kept the pass from being whole; true if nothing did.
-fn warn_of_gaps(args: &Args, snapshot: &Snapshot, targets: &[Target], console: &Console) -> bool {
-    let mut gaps = targets::unread(snapshot, targets);
-    if !args.names_one_node() {
-        gaps.extend(targets::unexplored(snapshot));
-    }
-    if snapshot.managers.master.is_none() {
-        gaps.push("no subnet manager answers, so LIDs and routes may be missing or stale; check OpenSM".into());
-    }
-    gaps.extend(snapshot.scope.as_ref().and_then(|scope| scope.unmatched_note()));
-    console.warn_each(&gaps);
-    gaps.is_empty()
 }

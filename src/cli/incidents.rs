@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp, ZonedDateTime, tz::TimeZone};
 use super::{Console, Failure, Outcome, Settings, Status};
 use crate::{
     report::incidents::{self, Extent},
-    store::{document, look::Kind},
+    store::look::Kind,
     workers::{memory, replay::When},
 };
 
@@ -45,7 +45,7 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
         from.is_none_or(|from| incident.lasted_until(from)) && to.is_none_or(|to| incident.finding.first_seen <= to)
     });
     if args.json {
-        console.print(|out| document::write_incidents(out, &listed, &gaps))?;
+        console.print(|out| incidents::write_json(out, &listed, &gaps))?;
         return Ok(Status::Done);
     }
     let mut read: Vec<_> = history

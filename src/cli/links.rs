@@ -3,7 +3,15 @@
 use std::{path::PathBuf, sync::Arc};
 
 use super::{Console, Failure, Job, Outcome, Settings, Status, inspection, replay, usage::Usage};
-use crate::{fabric::Phase, health::Snapshot, report::links, units, workers::replay::When};
+use crate::{
+    fabric::Phase,
+    health::{
+        Snapshot, Verdict,
+        verdict::{Part, Policy},
+    },
+    report::{self, links},
+    workers::replay::When,
+};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -41,11 +49,11 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
             links::write_text(out, &snapshot, &listed)
         }
     })?;
-    let unseen: Vec<_> = snapshot.ports().filter(|(_, port)| port.is_unseen()).collect();
-    let Some(&(first, _)) = unseen.first() else { return Ok(Status::Done) };
-    let (ports, example) = (units::plural(unseen.len(), "port"), snapshot.topology.port_title(first));
-    console.warn(format_args!("the list is not whole: what is on {ports} could not be discovered, as on {example}"));
-    Ok(Status::Unreadable)
+    let verdict = Verdict::new(&snapshot, Part::Wiring, Policy::PRESENT);
+    for gap in report::verdict::gaps(&snapshot, &verdict) {
+        console.warn(format_args!("the list is not whole: {gap}"));
+    }
+    Ok(Status::of(&verdict))
 }
 
 fn discover(settings: &Settings, console: &Console) -> Result<Arc<Snapshot>, Failure> {

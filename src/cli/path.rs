@@ -1,9 +1,16 @@
 //! The `path` command.
 
-use serde_json::json;
-
 use super::{Console, Failure, Job, Outcome, Settings, Status, inspection::inspect};
-use crate::{fabric::Phase, health::path::Path, report, store::document, workers::Inspection};
+use crate::{
+    fabric::{Phase, Severity},
+    health::{
+        Verdict,
+        path::Path,
+        verdict::{Part, Policy},
+    },
+    report,
+    workers::Inspection,
+};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -28,24 +35,13 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     }
 
     let path = Path::new(&snapshot, &rails);
-    let gaps = path.gaps(&snapshot.topology);
-    let status = if path.has_fault() {
-        Status::Found
-    } else if gaps.is_empty() {
-        Status::Done
-    } else {
-        Status::Unreadable
-    };
+    let verdict = Verdict::new(&snapshot, Part::Routes(&rails, &path), Policy::of_run(Severity::Warning, &snapshot));
+    let status = Status::of(&verdict);
     if args.json {
-        let mut whole = report::path::document(&snapshot, &rails, &path);
-        let findings: Vec<_> = path.findings.iter().chain(&path.elsewhere).map(document::finding).collect();
-        whole["findings"] = json!(findings);
-        whole["incidents"] = json!(path.incidents.iter().map(document::incident).collect::<Vec<_>>());
-        whole["status"] = json!(status as u8);
-        console.print(|out| writeln!(out, "{whole}"))?;
+        console.print(|out| report::path::write_json(out, &snapshot, &path, &verdict, status as u8))?;
     } else {
-        console.print(|out| report::path::write(out, &snapshot, &rails, &path))?;
+        console.print(|out| report::path::write(out, &snapshot, &rails, &path, &verdict))?;
     }
-    console.warn_each(&gaps);
+    console.warn_each(&report::verdict::gaps(&snapshot, &verdict));
     Ok(status)
 }

@@ -6,7 +6,7 @@ use tokio::net::TcpListener;
 use super::{Console, Failure, Job, Outcome, Settings, Status, inspection, signals};
 use crate::{
     fabric::{Moment, Phase},
-    health::{Snapshot, coverage::Coverage},
+    health::{Snapshot, Verdict},
     report::{
         check,
         metrics::{CONTENT_TYPE, Exposition},
@@ -91,7 +91,7 @@ fn findings(snapshot: &Snapshot) -> String {
         return "Nothing is known until the first sweep has ended.\n".into();
     }
     let mut text = Vec::new();
-    _ = check::write(&mut text, snapshot, &Coverage::of(snapshot), snapshot.taken.moment.since(Moment::START));
+    _ = check::write(&mut text, snapshot, &Verdict::of_present(snapshot), snapshot.taken.moment.since(Moment::START));
     String::from_utf8_lossy(&text).into_owned()
 }
 

@@ -1,7 +1,16 @@
 //! The `snapshot` command.
 
 use super::{Console, Failure, Job, Outcome, Settings, Status, inspection::inspect};
-use crate::{fabric::Phase, health::coverage::Coverage, store::document, workers::Inspection};
+use crate::{
+    fabric::Phase,
+    health::{
+        Verdict,
+        verdict::{Part, Policy},
+    },
+    report,
+    store::document,
+    workers::Inspection,
+};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -21,9 +30,10 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     if let Some(scope) = &snapshot.scope {
         console.warn(format_args!("this snapshot is partial: it holds only what serves {}", scope.hostlist()));
     }
-    for gap in Coverage::of(&snapshot).gaps {
+    for gap in report::verdict::gaps(&snapshot, &Verdict::of_present(&snapshot)) {
         console.warn(format_args!("this snapshot is partial: {gap}"));
     }
     console.print(|out| document::write(out, &snapshot, &sweeps))?;
-    Ok(Status::Done)
+    // A document with no counters is still a record of the wiring.
+    Ok(Status::of(&Verdict::new(&snapshot, Part::Wiring, Policy::LISTING)))
 }

@@ -2,7 +2,13 @@
 
 use std::fmt::Display;
 
-use crate::{fabric::LookupError, formats::FileError, transport::TransportError, workers::CollectError};
+use crate::{
+    fabric::LookupError,
+    formats::FileError,
+    health::verdict::{Standing, Verdict},
+    transport::TransportError,
+    workers::CollectError,
+};
 
 /// The exit status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,6 +20,18 @@ pub enum Status {
     Refused = 2,
     /// The fabric, or a part of it, could not be read.
     Unreadable = 3,
+}
+
+impl Status {
+    /// The one place where the health of a fabric becomes an exit status.
+    pub fn of(verdict: &Verdict) -> Self {
+        match verdict.standing {
+            Standing::Faulty => Self::Found,
+            Standing::PartlyRead if verdict.policy.accepts_gaps => Self::Done,
+            Standing::PartlyRead | Standing::NothingRead => Self::Unreadable,
+            Standing::Clear | Standing::FirstLook | Standing::Noted | Standing::Quiet | Standing::Muted => Self::Done,
+        }
+    }
 }
 
 pub type Outcome = Result<Status, Failure>;

@@ -11,7 +11,11 @@ use super::{
     signals::Interrupt,
 };
 use crate::{
-    health::verification::{Verdict, Verification},
+    health::{
+        Verdict,
+        verdict::{Part, Policy},
+        verification::{LinkResult, Verification},
+    },
     report::verify,
     wire::PortNumber,
     workers::Request,
@@ -77,17 +81,12 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     if verification.proves_repair() {
         console.warn(last_reply.map_or("the repair may not have been saved".into(), |reply| reply.text));
     }
-    match verification.verdict {
-        Verdict::Pass => Ok(Status::Done),
-        Verdict::Fail => Ok(Status::Found),
-        Verdict::Inconclusive => {
-            verification
-                .reasons
-                .iter()
-                .for_each(|reason| console.warn(format_args!("{}. {}", reason.text, reason.remedy)));
-            Ok(Status::Unreadable)
+    if verification.result == LinkResult::Inconclusive {
+        for reason in &verification.reasons {
+            console.warn(format_args!("{}. {}", reason.text, reason.remedy));
         }
     }
+    Ok(Status::of(&Verdict::new(&snapshot, Part::Watched(&[verification.result]), Policy::PRESENT)))
 }
 
 struct VerifyBar {

@@ -6,7 +6,7 @@ use super::{
     FindingKind, LinkWatch, Snapshot, Thresholds,
     plan::CableState,
     rules::rates::Likes,
-    verification::{LinkResult, Reason, VerdictRow, Verification},
+    verification::{LinkResult, Reason, ResultRow, Verification},
 };
 use crate::{
     fabric::{Event, Link, PortIndex},
@@ -62,12 +62,12 @@ impl Acceptance {
     }
 
     /// A row for each link, and then for whatever should be there and could not be watched.
-    pub fn rows(&self, snapshot: &Snapshot) -> Vec<VerdictRow> {
+    pub fn rows(&self, snapshot: &Snapshot) -> Vec<ResultRow> {
         let row = |link: &Watched| {
             let latest = link.latest.as_ref()?;
 
-            Some(VerdictRow {
-                verdict: latest.verdict,
+            Some(ResultRow {
+                result: latest.result,
                 link: link.link.in_full(),
                 rate: link.rate.clone(),
                 reasons: latest.reasons.clone(),
@@ -84,12 +84,12 @@ impl Watched {
     }
 }
 
-fn unwatched(snapshot: &Snapshot) -> Vec<VerdictRow> {
+fn unwatched(snapshot: &Snapshot) -> Vec<ResultRow> {
     let Some(scope) = &snapshot.scope else { return Vec::new() };
     let topology = &snapshot.topology;
-    let row = |verdict, link: String, text: &str, remedy: &str| {
+    let row = |result, link: String, text: &str, remedy: &str| {
         let reasons = vec![Reason { text: text.into(), remedy: remedy.into() }];
-        VerdictRow { verdict, link, rate: None, reasons, error_rate: None }
+        ResultRow { result, link, rate: None, reasons, error_rate: None }
     };
     let mut rows = Vec::new();
     if let Some(plan) = &snapshot.plan {

@@ -6,7 +6,6 @@
 
 mod acceptance;
 mod comparison;
-pub mod coverage;
 mod earlier;
 mod evidence;
 mod finding;

@@ -9,13 +9,9 @@ use rustc_hash::FxHashSet;
 
 use super::{Finding, FindingKind, Incident, Snapshot};
 use crate::{
-    fabric::{Direction, End, Link, Observation, PortIndex, Severity, Topology, route::Route, shortest, waiting::Wait},
-    units,
+    fabric::{Direction, End, Observation, PortIndex, Severity, Topology, route::Route, shortest, waiting::Wait},
     wire::{Counter, CounterSet, PortNumber},
 };
-
-pub const ADAPTIVE_ROUTING: &str =
-    "These are the static routes. With adaptive routing, traffic between switches may take any other shortest path.";
 
 /// Holds for the snapshot that it was made from.
 #[derive(Clone, Debug)]
@@ -118,71 +114,6 @@ impl Path {
     pub fn worst(&self) -> Option<&Hop> {
         self.hops().rev().max_by(|a, b| a.compare(b))
     }
-
-    /// Whether something is wrong on these links, by the rule of `check`.
-    pub fn has_fault(&self) -> bool {
-        let counts = |finding: &Finding| {
-            finding.kind != FindingKind::Unanswered && finding.severity >= Severity::Warning && finding.mute.is_none()
-        };
-        self.legs().iter().any(|leg| leg.trouble() == Trouble::Broken)
-            || self.findings.iter().any(counts)
-            || self.incidents.iter().any(Incident::fails_a_check)
-    }
-
-    /// What could not be seen, each once.
-    pub fn gaps(&self, topology: &Topology) -> Vec<String> {
-        let unseen = self.legs().iter().filter(|leg| leg.route.stop.is_some_and(|stop| !stop.reason.is_fault()));
-        let mut gaps: Vec<_> = unseen.filter_map(|leg| leg.route.reason(topology)).collect();
-        for hop in self.hops().filter(|hop| !hop.is_read) {
-            gaps.push(format!("the counters of {} were not read", Link::of(topology, hop.from.min(hop.to))));
-        }
-        let mut said = FxHashSet::default();
-        gaps.retain(|gap| said.insert(gap.clone()));
-        gaps
-    }
-
-    /// The verdict as one sentence.
-    pub fn conclusion(&self, topology: &Topology) -> String {
-        let broken = self.legs().iter().find(|leg| leg.trouble() == Trouble::Broken);
-        if let Some(reason) = broken.and_then(|leg| leg.route.reason(topology)) {
-            return format!("A route does not arrive: {reason}.");
-        }
-        let worst = self.worst().and_then(|hop| Some((hop, hop.findings.first()?)));
-        match (worst, self.findings.first()) {
-            (Some((hop, finding)), _) => {
-                let muted = if finding.mute.is_some() { " (muted)" } else { "" };
-                format!("Worst: {}, {}{muted}: {}.", Link::of(topology, hop.from), finding.kind, finding.summary)
-            }
-            (None, Some(_)) => format!("{} on these routes.", units::plural(self.findings.len(), "finding")),
-            (None, None) if !self.incidents.is_empty() => {
-                format!(
-                    "Nothing is open now on these routes, after {}.",
-                    units::plural(self.incidents.len(), "incident")
-                )
-            }
-            (None, None) if self.gaps(topology).is_empty() => "No findings on these routes.".into(),
-            (None, None) => "No findings on the part of these routes that was read.".into(),
-        }
-    }
-
-    /// Sentences on what the routes leave out.
-    pub fn notes(&self, snapshot: &Snapshot, rails: &Rails) -> Vec<String> {
-        let topology = &snapshot.topology;
-        let mut notes = Vec::new();
-        if snapshot.sweep_count == 1 {
-            notes.push("The counters have been read once, so no load or rise could be seen.".into());
-        }
-        let unpaired = rails.unpaired.iter().filter_map(|&id| Some(topology.port_title(topology.port_index(id)?)));
-        let unpaired: Vec<_> = unpaired.collect();
-        if !unpaired.is_empty() {
-            notes.push(format!("Not traced, for want of a namesake on the other host: {}.", unpaired.join(", ")));
-        }
-        if self.legs().iter().any(|leg| topology[leg.route.to].lmc > 0) {
-            notes.push("These ports have several LIDs, each with its own route. The first LID's is shown.".into());
-        }
-        notes.push(ADAPTIVE_ROUTING.into());
-        notes
-    }
 }
 
 impl Leg {
@@ -246,21 +177,6 @@ impl Hop {
             _ => Trouble::None,
         };
         self.findings.iter().map(of_finding).fold(of_counters, Ord::max)
-    }
-
-    /// `0`, `?`, or a counter with its total and its rise: `Symbol 1914 +74`.
-    pub fn errors_in_brief(&self) -> String {
-        match self.errors {
-            None if self.is_read => "0".into(),
-            None => "?".into(),
-            Some(Errors { counter, is_saturated: true, .. }) => format!("{} stuck", counter.title()),
-            Some(Errors { counter, total, risen: 0, .. }) => {
-                format!("{} {}", counter.title(), units::count(total as f64))
-            }
-            Some(Errors { counter, total, risen, .. }) => {
-                format!("{} {} +{}", counter.title(), units::count(total as f64), units::count(risen as f64))
-            }
-        }
     }
 
     fn compare(&self, other: &Self) -> Ordering {

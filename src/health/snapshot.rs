@@ -34,6 +34,8 @@ pub struct Snapshot {
     pub earlier: Option<Arc<Look>>,
     /// How `topology` compares with the cabling plan.
     pub plan: Option<Arc<PlanMatch>>,
+    /// Set in a document whose plan could not be checked in full. A document does not hold the plan itself.
+    pub had_plan_gap: bool,
     /// Present where there is a recording to step through.
     pub timeline: Option<Arc<Timeline>>,
 }

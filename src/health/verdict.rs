@@ -16,7 +16,7 @@ pub use sighting::PortsRead;
 
 use self::sighting::Sighting;
 use super::{
-    Finding, FindingKind, Snapshot,
+    Finding, FindingKind, OwnHost, Snapshot,
     path::{Path, Rails},
     verification::LinkResult,
 };
@@ -27,8 +27,8 @@ use crate::fabric::{Moment, PortIndex, Severity};
 pub enum Part<'a> {
     /// The whole fabric, or the snapshot's scope.
     Fabric,
-    /// The links on these ports of the host that we run on.
-    OwnLinks(&'a [PortIndex]),
+    /// The links of the host that we run on.
+    OwnLinks(&'a OwnHost),
     /// The routes between two hosts.
     Routes(&'a Rails, &'a Path),
     /// The links that `verify` watched, by their results.
@@ -120,7 +120,7 @@ impl Verdict {
     pub fn new(snapshot: &Snapshot, part: Part, policy: Policy) -> Self {
         let mut seen = match part {
             Part::Fabric => fabric::look(snapshot),
-            Part::OwnLinks(ports) => own_links::look(snapshot, ports),
+            Part::OwnLinks(host) => own_links::look(snapshot, host),
             Part::Routes(rails, path) => routes::look(snapshot, rails, path),
             Part::Watched(results) => listings::watched(results),
             Part::Wiring => listings::wiring(snapshot),

@@ -1,4 +1,4 @@
-//! The verdict on one link that was watched.
+//! The result of watching one link.
 
 use std::{fmt, time::Duration};
 
@@ -16,8 +16,6 @@ pub enum LinkResult {
     Fail,
     Inconclusive,
 }
-
-pub use LinkResult as Verdict;
 
 /// The bit error rates that a watch rules out, for each direction that carried data without an error.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,8 +55,8 @@ pub struct Verification {
     pub watched: Duration,
     /// The time is up, the link has failed, or the user ended the watch.
     pub finished: bool,
-    /// Until it is `finished`, the verdict so far.
-    pub verdict: LinkResult,
+    /// Until it is `finished`, the result so far.
+    pub result: LinkResult,
     /// Empty for a pass.
     pub reasons: Vec<Reason>,
     pub error_rate: Option<ErrorRateBound>,
@@ -68,8 +66,8 @@ pub struct Verification {
 
 /// One of many links that were watched at once, or something that should have been among them.
 #[derive(Clone, Debug, PartialEq)]
-pub struct VerdictRow {
-    pub verdict: LinkResult,
+pub struct ResultRow {
+    pub result: LinkResult,
     pub link: String,
     pub rate: Option<String>,
     pub reasons: Vec<Reason>,
@@ -81,7 +79,7 @@ impl Verification {
 
     /// A pass of the default time or longer sets earlier evidence against the link aside.
     pub fn proves_repair(&self) -> bool {
-        self.finished && self.verdict == LinkResult::Pass && self.watched >= Self::DEFAULT_DURATION
+        self.finished && self.result == LinkResult::Pass && self.watched >= Self::DEFAULT_DURATION
     }
 
     /// From 0 to 1.
@@ -89,12 +87,12 @@ impl Verification {
         if self.watched >= self.planned { 1.0 } else { self.watched.div_duration_f64(self.planned) }
     }
 
-    /// The whole result as plain text, the verdict first.
+    /// The whole result as plain text, PASS or FAIL first.
     pub fn lines(&self) -> Vec<String> {
         let so_far = if self.finished { "" } else { " so far" };
         let row = |label: &str, value: &str| format!("  {label:<9} {value}");
         let watched = format!("{} of {}", units::duration(self.watched), units::duration(self.planned));
-        let mut lines = vec![format!("{}{so_far}: {}", self.verdict, self.link)];
+        let mut lines = vec![format!("{}{so_far}: {}", self.result, self.link)];
         for alike in self.reasons.chunk_by(|a, b| a.remedy == b.remedy) {
             lines.extend(alike.iter().map(|reason| row("Reason", &reason.text)));
             lines.push(row("Remedy", &alike[0].remedy));

@@ -35,7 +35,7 @@ impl LinkWatch {
         let link = &self.link;
         let watched = snapshot.taken.moment.since(link.started.moment);
         let failures = link.failures(snapshot, thresholds);
-        let (verdict, reasons) = if failures.is_empty() {
+        let (result, reasons) = if failures.is_empty() {
             let doubts = link.doubts(snapshot, watched, thresholds);
             (if doubts.is_empty() { LinkResult::Pass } else { LinkResult::Inconclusive }, doubts)
         } else {
@@ -53,8 +53,8 @@ impl LinkWatch {
             planned: link.planned,
             watched: watched.min(link.planned),
             // With no far end from the start, waiting would not help.
-            finished: verdict == LinkResult::Fail || link.ends.len() == 1 || is_read_to_the_end || is_overdue,
-            verdict,
+            finished: result == LinkResult::Fail || link.ends.len() == 1 || is_read_to_the_end || is_overdue,
+            result,
             reasons,
             error_rate: link.error_rate_bound(thresholds),
             report: observations.into_iter().map(|(label, value)| (label.into(), value.into())).collect(),

@@ -8,7 +8,7 @@ use crate::{
         Direction, Location, PortIndex,
         physical::{PhysicalPort, rate_text},
     },
-    health::{FindingKind, Snapshot},
+    health::{FindingKind, Snapshot, Verdict},
     units,
     wire::vendor::{ModuleKind, Topic},
 };
@@ -31,16 +31,10 @@ pub fn ends(snapshot: &Snapshot) -> Vec<PortIndex> {
     ports.into_iter().flat_map(|port| topology.link_ends(port)).collect()
 }
 
-/// How many of `ends` gave a module or a bit error rate.
-pub fn count_read(snapshot: &Snapshot, ends: &[PortIndex]) -> usize {
-    let is_read = |port: &&PhysicalPort| port.module.is_some() || port.bit_errors.is_some();
-    ends.iter().filter_map(|&end| snapshot.physical_port(end)).filter(is_read).count()
-}
-
-pub fn write_text(out: &mut dyn Write, snapshot: &Snapshot, ends: &[PortIndex]) -> io::Result<()> {
+pub fn write_text(out: &mut dyn Write, snapshot: &Snapshot, ends: &[PortIndex], verdict: &Verdict) -> io::Result<()> {
     columns::write(out, TITLES, &ends.iter().map(|&end| row(snapshot, end)).collect::<Vec<_>>())?;
     let simulated = if snapshot.origin.simulated { " of a SIMULATED fabric" } else { "" };
-    writeln!(out, "\nRead {} of {}{simulated}.", count_read(snapshot, ends), units::plural(ends.len(), "port"))?;
+    writeln!(out, "\nRead {} of {}{simulated}.", verdict.read.ports, units::plural(ends.len(), "port"))?;
     let kinds = [FindingKind::WeakLink, FindingKind::SwitchHealth, FindingKind::Firmware];
     for finding in snapshot.findings.iter().filter(|finding| kinds.contains(&finding.kind)) {
         writeln!(out, "{} {}: {}\n  {}", finding.severity, finding.kind, finding.text, finding.advice)?;

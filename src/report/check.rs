@@ -1,13 +1,18 @@
 //! The findings as text, with what happened meanwhile and what was and was not looked at.
 
+mod checks;
+
 use std::{
     io::{self, Write},
     time::Duration,
 };
 
+pub use checks::Checks;
+
+use super::verdict::{conclusion, gaps, note};
 use crate::{
-    fabric::{Link, Phase, ReadStatus, Severity},
-    health::{Finding, FindingKind, Incident, OwnHost, Snapshot, coverage::Coverage},
+    fabric::{Link, ReadStatus},
+    health::{Finding, Incident, OwnHost, Snapshot, Verdict, verdict::Note},
     units,
 };
 
@@ -16,33 +21,11 @@ const MOST_INCIDENTS: usize = 20;
 /// Of those that had ended before it, which get a line each.
 const MOST_EARLIER_INCIDENTS: usize = 5;
 
-/// Whether the check found something, which by default gives status 1.
-pub fn has_found(snapshot: &Snapshot, coverage: &Coverage) -> bool {
-    !culprits(snapshot, coverage, Severity::Warning).is_empty()
-}
-
-/// The findings that give status 1, where `least` is the least severity that does.
-pub fn culprits<'a>(snapshot: &'a Snapshot, coverage: &Coverage, least: Severity) -> Vec<&'a Finding> {
-    if snapshot.phase == Phase::LocalPortDown {
-        return Vec::new();
-    }
-    // Silence is a gap, not something found. So is whatever follows from seeing nothing, but for a host that has gone.
-    let is_seen = |finding: &Finding| match finding.kind {
-        FindingKind::Unanswered => false,
-        FindingKind::Missing => true,
-        _ => coverage.read > 0,
-    };
-    let counts = |finding: &Finding| is_seen(finding) && finding.severity >= least && finding.mute.is_none();
-    let ended = snapshot.incidents.iter().filter(|it| it.is_of_run(snapshot.taken) && it.fails_a_check());
-    let ended = ended.map(|it| &it.finding).filter(|finding| is_seen(finding));
-    snapshot.findings.iter().filter(|finding| counts(finding)).chain(ended).collect()
-}
-
 /// `watched` runs from the first reading to the last.
-pub fn write(out: &mut dyn Write, snapshot: &Snapshot, coverage: &Coverage, watched: Duration) -> io::Result<()> {
+pub fn write(out: &mut dyn Write, snapshot: &Snapshot, verdict: &Verdict, watched: Duration) -> io::Result<()> {
     write_findings(out, snapshot)?;
     writeln!(out, "{}", snapshot.origin)?;
-    writeln!(out, "{}", extent(snapshot, coverage, watched))?;
+    writeln!(out, "{}", extent(snapshot, verdict, watched))?;
     if let Some(baseline) = &snapshot.baseline {
         match &baseline.counters {
             Some((taken, _)) => writeln!(out, "Compared with the snapshot of {}.", units::utc(*taken))?,
@@ -57,24 +40,23 @@ pub fn write(out: &mut dyn Write, snapshot: &Snapshot, coverage: &Coverage, watc
             writeln!(out, "The mute of {} matches no finding.", id.0)?;
         }
     }
-    for note in &coverage.notes {
-        writeln!(out, "{note}")?;
+    // The line on the extent has said so if there was only one sweep.
+    for it in verdict.notes.iter().filter(|&it| *it != Note::ReadOnce) {
+        writeln!(out, "{}", note(snapshot, it))?;
     }
     for row in snapshot.plan.iter().flat_map(|plan| &plan.left_out) {
         writeln!(out, "Left out: {row}")?;
     }
-    for gap in &coverage.gaps {
-        writeln!(out, "Not checked: {gap}")?;
-    }
-    writeln!(out, "{}", coverage.conclusion(snapshot))?;
+    write_ending(out, snapshot, verdict)?;
     let Some(plan) = &snapshot.plan else { return Ok(()) };
     writeln!(out, "Cables: {}.", plan.tally(snapshot.scope.as_deref()))
 }
 
 /// For `check --local`.
-pub fn write_own_host(out: &mut dyn Write, host: &OwnHost, snapshot: &Snapshot, coverage: &Coverage) -> io::Result<()> {
+pub fn write_own_host(out: &mut dyn Write, host: &OwnHost, snapshot: &Snapshot, verdict: &Verdict) -> io::Result<()> {
     write_findings(out, snapshot)?;
     let topology = &snapshot.topology;
+
     let ports = host.ports(topology);
     for &port in &ports {
         let state = topology[port].state;
@@ -89,15 +71,25 @@ pub fn write_own_host(out: &mut dyn Write, host: &OwnHost, snapshot: &Snapshot, 
     if let Some(earlier) = &snapshot.earlier {
         writeln!(out, "{}.", earlier.describe(snapshot.taken.wall))?;
     }
-    coverage.notes.iter().try_for_each(|note| writeln!(out, "{note}"))?;
-    coverage.gaps.iter().try_for_each(|gap| writeln!(out, "Not checked: {gap}"))?;
-    writeln!(out, "{}", coverage.conclusion(snapshot))
+    for it in &verdict.notes {
+        writeln!(out, "{}", note(snapshot, it))?;
+    }
+    write_ending(out, snapshot, verdict)
+}
+
+fn write_ending(out: &mut dyn Write, snapshot: &Snapshot, verdict: &Verdict) -> io::Result<()> {
+    for gap in gaps(snapshot, verdict) {
+        writeln!(out, "Not checked: {gap}")?;
+    }
+    writeln!(out, "{}", conclusion(snapshot, verdict))
 }
 
 /// The open ones, the muted ones, those between the scope's hosts, and those that have ended.
 fn write_findings(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
     let (muted, open): (Vec<_>, Vec<_>) = snapshot.findings.iter().partition(|finding| finding.mute.is_some());
-    open.into_iter().chain(muted).try_for_each(|finding| write_finding(out, finding))?;
+    for finding in open.into_iter().chain(muted) {
+        write_finding(out, finding)?;
+    }
     for finding in snapshot.findings_between.iter() {
         write!(out, "Between these hosts: ")?;
         write_finding(out, finding)?;
@@ -117,7 +109,10 @@ pub(super) fn write_finding(out: &mut dyn Write, finding: &Finding) -> io::Resul
 }
 
 fn write_evidence(out: &mut dyn Write, finding: &Finding) -> io::Result<()> {
-    finding.evidence.iter().try_for_each(|line| writeln!(out, "    {line}"))
+    for line in &finding.evidence {
+        writeln!(out, "    {line}")?;
+    }
+    Ok(())
 }
 
 fn write_incidents(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
@@ -126,7 +121,9 @@ fn write_incidents(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
     let (mut of_run, mut earlier): (Vec<_>, Vec<_>) = ranked.into_iter().partition(|it| it.is_of_run(snapshot.taken));
     of_run.truncate(MOST_INCIDENTS);
     earlier.truncate(MOST_EARLIER_INCIDENTS);
-    of_run.iter().try_for_each(|incident| write_incident(out, incident))?;
+    for incident in &of_run {
+        write_incident(out, incident)?;
+    }
     for incident in &earlier {
         writeln!(out, "earlier {}, {}: {}", incident.finding.kind, incident.period(), incident.line())?;
     }
@@ -145,7 +142,7 @@ pub(super) fn write_incident(out: &mut dyn Write, incident: &Incident) -> io::Re
     writeln!(out)
 }
 
-fn extent(snapshot: &Snapshot, coverage: &Coverage, watched: Duration) -> String {
+fn extent(snapshot: &Snapshot, verdict: &Verdict, watched: Duration) -> String {
     let scope = snapshot.scope.as_ref().map(|scope| format!(" that serve {}", scope.hostlist())).unwrap_or_default();
     let simulated = if snapshot.origin.simulated { " of a SIMULATED fabric" } else { "" };
     let time = match snapshot.sweep_count {
@@ -154,8 +151,8 @@ fn extent(snapshot: &Snapshot, coverage: &Coverage, watched: Duration) -> String
     };
     format!(
         "Checked {} on {} and {}{scope}{simulated}; {time}.",
-        units::plural(coverage.read, "port"),
-        units::plural(coverage.switches, "switch"),
-        units::plural(coverage.adapters, "adapter"),
+        units::plural(verdict.read.ports, "port"),
+        units::plural(verdict.read.switches, "switch"),
+        units::plural(verdict.read.adapters, "adapter"),
     )
 }

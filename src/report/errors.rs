@@ -10,7 +10,7 @@ use link_info::LinkInfo;
 
 use crate::{
     fabric::{NodeIndex, Observation, PortIndex, ReadStatus, Reading, Topology},
-    health::Snapshot,
+    health::{Snapshot, Verdict, verdict::Gap},
     wire::{
         Counter, CounterSet,
         counter::OCTETS_PER_WORD,
@@ -36,7 +36,7 @@ pub struct Options {
 
 /// A node, and those of its ports that were to be read.
 #[derive(Clone, Debug)]
-pub struct Target {
+pub struct NodePorts {
     pub node: NodeIndex,
     pub ports: Vec<PortIndex>,
 }
@@ -60,7 +60,7 @@ impl Options {
     }
 }
 
-pub fn write(out: &mut String, snapshot: &Snapshot, targets: &[Target], options: &Options) -> Summary {
+pub fn write(out: &mut String, snapshot: &Snapshot, targets: &[NodePorts], options: &Options) -> Summary {
     let mut limits = [0; Counter::COUNT];
     for &(counter, limit) in options.thresholds.iter().flatten() {
         limits[counter as usize] = limit;
@@ -82,7 +82,7 @@ struct Report<'a> {
 }
 
 impl Report<'_> {
-    fn node(&mut self, target: &Target) -> fmt::Result {
+    fn node(&mut self, target: &NodePorts) -> fmt::Result {
         let answered = |port: &PortIndex| self.snapshot.readings[*port].status == ReadStatus::Ok;
         let read: Vec<_> = target.ports.iter().copied().filter(answered).collect();
         self.summary.unread_ports += target.ports.len() - read.len();
@@ -146,7 +146,7 @@ impl Report<'_> {
     fn sum(&self, node: NodeIndex, read: &[PortIndex]) -> Option<Reading> {
         let Observation { topology, readings, .. } = &self.snapshot.observed;
         let agent = readings[*read.first()?].agent;
-        if !agent.has(PmaCapabilities::ALL_PORT_SELECT) || read.len() < Target::whole(topology, node).ports.len() {
+        if !agent.has(PmaCapabilities::ALL_PORT_SELECT) || read.len() < NodePorts::whole(topology, node).ports.len() {
             return None;
         }
         let mut sum = Reading::default();
@@ -216,7 +216,22 @@ impl Report<'_> {
     }
 }
 
-impl Target {
+/// A line for all that kept the pass from being whole. Each node and each unexplored port has its own.
+pub fn gap_lines(snapshot: &Snapshot, verdict: &Verdict) -> Vec<String> {
+    let mut lines = Vec::new();
+    for gap in &verdict.gaps {
+        if let Gap::Unexplored(ports) = gap {
+            for &port in ports {
+                lines.push(format!("what is cabled to {} could not be discovered", snapshot.topology.port_title(port)));
+            }
+        } else {
+            lines.push(super::verdict::gap(snapshot, gap).to_string());
+        }
+    }
+    lines
+}
+
+impl NodePorts {
     /// Every port of a node that has counters, up or down.
     pub fn whole(topology: &Topology, node: NodeIndex) -> Self {
         Self { node, ports: topology[node].slots().filter(|&port| topology.has_counters(port)).collect() }

@@ -3,8 +3,12 @@
 use std::io::{self, Write};
 
 use jiff::Timestamp;
+use serde::Serialize;
 
+use super::json::{self, JsonIncident};
 use crate::{health::Incident, units};
+
+const FORMAT: u64 = 1;
 
 /// What was looked through.
 pub struct Extent {
@@ -15,6 +19,17 @@ pub struct Extent {
     /// When nothing was watching.
     pub gaps: Vec<String>,
     pub simulated: bool,
+}
+
+#[derive(Serialize)]
+struct Document<'a> {
+    format: u64,
+    incidents: Vec<JsonIncident<'a>>,
+    gaps: &'a [String],
+}
+
+pub fn write_json(out: &mut dyn Write, incidents: &[Incident], gaps: &[String]) -> io::Result<()> {
+    json::write(out, &Document { format: FORMAT, incidents: incidents.iter().map(json::incident).collect(), gaps })
 }
 
 pub fn write(out: &mut dyn Write, incidents: &[Incident], extent: &Extent) -> io::Result<()> {

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::{columns, spreadsheet};
+use super::{columns, json, spreadsheet};
 use crate::{
     fabric::{Link, Location, PortIndex, Text, Topology, hostlist::natural_order, location::node_name},
     formats::plan::OWN_HEADINGS,
@@ -100,8 +100,7 @@ pub fn write_json(out: &mut dyn Write, snapshot: &Snapshot, links: &[PortIndex])
         JsonLink { a: near.into(), b: far.map(JsonEnd::from), rate, state, cable_label: label }
     };
     let links = links.iter().map(link).collect();
-    serde_json::to_writer(&mut *out, &Document { format: FORMAT, simulated: snapshot.origin.simulated, links })?;
-    writeln!(out)
+    json::write(out, &Document { format: FORMAT, simulated: snapshot.origin.simulated, links })
 }
 
 /// Only the links that are up and whose far end is known, so that the fabric passes its own plan.

@@ -9,7 +9,7 @@ pub mod errors;
 pub mod events;
 pub mod hook;
 pub mod incidents;
-pub mod json;
+mod json;
 pub mod links;
 pub mod metrics;
 pub mod path;

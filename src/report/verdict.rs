@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::{
-    fabric::{Conflict, Link, PortIndex, ReadStatus, hostlist},
+    fabric::{Conflict, Link, PortIndex, ReadStatus, Text, hostlist},
     health::{
         Snapshot,
         verdict::{Gap, Note, Verdict},
@@ -107,10 +107,16 @@ pub fn gap(snapshot: &Snapshot, gap: &Gap) -> GapWords {
 pub fn note(snapshot: &Snapshot, note: &Note) -> String {
     let topology = &snapshot.topology;
     let some = |ports: &[PortIndex]| format!("{} ({})", plural(ports.len(), "port"), example(snapshot, ports));
+    let list = |names: &[Text]| names.iter().map(Text::as_str).collect::<Vec<_>>().join(", ");
     match note {
         Note::ReadOnce => "The counters were read once, with no earlier look, so no rise could be seen.".into(),
         Note::NoEarlierRun => "There is no earlier run to compare with, so no rise of errors could be seen.".into(),
-        Note::NoLoad => "The counters have been read once, so no load or rise could be seen.".into(),
+        Note::OneEnded { ports, cause } => format!("Only our end of {} was judged: {cause}.", list(ports)),
+Note::OwnCountersUnread(ports) => format!("The counters of {} could not be read.", list(ports)),
+Note::OwnRateUnread(ports) => format!("The rate of {} could not be read.", list(ports)),
+Note::NoOwnPort(cause) => format!("No port: {cause}."),
+Note::MayHoldBridges => "Only root can tell a GPU board's bridges from adapters; any here were taken for adapters.".into(),
+Note::NoLoad => "The counters have been read once, so no load or rise could be seen.".into(),
         Note::BaselineCountersLeftOut(why) => {
             format!("The baseline's counters were left out, since {why}: earlier errors are not seen.")
         }

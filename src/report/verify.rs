@@ -7,13 +7,15 @@ use crate::{
     fabric::Origin,
     health::{
         Snapshot,
-        verification::{LinkResult, VerdictRow, Verification},
+        verification::{LinkResult, ResultRow, Verification},
     },
     units,
 };
 
 pub fn write(out: &mut dyn Write, verification: &Verification, origin: &Origin) -> io::Result<()> {
-    verification.lines().iter().try_for_each(|line| writeln!(out, "{line}"))?;
+    for line in verification.lines() {
+        writeln!(out, "{line}")?;
+    }
     writeln!(out, "  {origin}")?;
     if origin.simulated { writeln!(out, "  This fabric is SIMULATED.") } else { Ok(()) }
 }
@@ -21,7 +23,7 @@ pub fn write(out: &mut dyn Write, verification: &Verification, origin: &Origin) 
 /// One line while the watch goes on. It names no verdict, so that a script finds only the last.
 pub fn progress(verification: &Verification) -> String {
     let state = match verification.reasons.first() {
-        Some(reason) if verification.verdict != LinkResult::Pass => reason.text.as_str(),
+        Some(reason) if verification.result != LinkResult::Pass => reason.text.as_str(),
         _ => "Clean",
     };
     format!("{}. So far: {state}", time_so_far(verification))
@@ -36,7 +38,7 @@ pub fn write_table(
     out: &mut dyn Write,
     snapshot: &Snapshot,
     longest: Option<&Verification>,
-    rows: &[VerdictRow],
+    rows: &[ResultRow],
 ) -> io::Result<()> {
     let nodes = snapshot.scope.as_ref().map(|scope| scope.hostlist().to_string()).unwrap_or_default();
     let simulated = if snapshot.origin.simulated { " on a SIMULATED fabric" } else { "" };
@@ -44,22 +46,23 @@ pub fn write_table(
     if let Some(longest) = longest {
         writeln!(out, "Watched for {}, from {}", time_so_far(longest), units::utc(longest.started))?;
     }
-    let cells = |row: &VerdictRow| {
+    let cells = |row: &ResultRow| {
         let reasons: Vec<_> = row.reasons.iter().map(|reason| reason.text.as_str()).collect();
         let (why, remedy) = match (row.reasons.first(), &row.error_rate) {
             (Some(first), _) => (reasons.join(". "), format!(". {}", first.remedy)),
             (None, Some(bound)) => (format!("BER {bound}"), String::new()),
             (None, None) => Default::default(),
         };
-        [row.verdict.to_string(), row.link.clone(), row.rate.clone().unwrap_or_default(), why + &remedy]
+        [row.result.to_string(), row.link.clone(), row.rate.clone().unwrap_or_default(), why + &remedy]
     };
     writeln!(out)?;
     columns::write(out, ["Verdict", "Link", "Rate", "Why"], &rows.iter().map(cells).collect::<Vec<_>>())?;
-    let count = |verdict| {
-        let count = rows.iter().filter(|row| row.verdict == verdict).count();
-        (count > 0).then(|| format!("{count} {verdict}"))
-    };
-    let counts: Vec<_> =
-        [LinkResult::Pass, LinkResult::Fail, LinkResult::Inconclusive].into_iter().filter_map(count).collect();
+    let mut counts = Vec::new();
+    for result in [LinkResult::Pass, LinkResult::Fail, LinkResult::Inconclusive] {
+        let count = rows.iter().filter(|row| row.result == result).count();
+        if count > 0 {
+            counts.push(format!("{count} {result}"));
+        }
+    }
     writeln!(out, "\nIn all: {}.", counts.join(", "))
 }

@@ -17,7 +17,7 @@ use std::{
 
 use jiff::tz::TimeZone;
 pub use reading::parse;
-pub use writing::{Check, finding, incident, write, write_check, write_incidents};
+pub use writing::write;
 
 use crate::{
     formats::{FileError, read_unpacked},

@@ -266,7 +266,7 @@ fn modes(view: &View) -> Vec<Span<'static>> {
     }
     match &snapshot.verification {
         Some(check) if check.finished => {
-            modes.push(theme.span(story::verdict_tone(check.verdict), format!("verify: {}", check.verdict)))
+            modes.push(theme.span(story::result_tone(check.result), format!("verify: {}", check.result)))
         }
         Some(check) => note(format!("verifying {:.0}%", check.progress() * 100.0)),
         None => {}

@@ -154,7 +154,7 @@ impl Diagnosis {
 
     fn end_verifying(&mut self, snapshot: &Snapshot) {
         if let (Some((_, replies)), Some(so_far)) = (&self.link_watch, &self.verification) {
-            replies.send(Ok(format!("{}: {}", so_far.verdict, so_far.link)));
+            replies.send(Ok(format!("{}: {}", so_far.result, so_far.link)));
             self.on_verification(Verification { finished: true, ..Verification::clone(so_far) }, snapshot);
         }
     }

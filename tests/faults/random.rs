@@ -9,7 +9,7 @@ use std::{
 
 use fabrictop::{
     fabric::{NodeIndex, PortId, Topology},
-    health::{Finding, FindingKind, coverage::Coverage},
+    health::{Finding, FindingKind, Verdict, verdict::Standing},
     sim::{Agent, Builder, Control, Fault, Silence},
     wire::{Counter, Speed, Width, link::NodeKind},
 };
@@ -182,7 +182,7 @@ impl Caused {
                 ports(finding).contains(&id) || finding.kind == FindingKind::Flapping && ports(finding).is_empty()
             };
             assert!(snapshot.findings.iter().any(is_named), "{id:?} is not in {:#?}", snapshot.findings);
-            assert!(!Coverage::of(&snapshot).is_all_clear(&snapshot));
+            assert!(Verdict::of_present(&snapshot).standing != Standing::Clear);
         }
     }
 }

@@ -11,4 +11,5 @@ mod samples;
 mod scenarios;
 mod scope;
 mod unknown;
+mod verdict;
 mod verify;

@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use fabrictop::{
     fabric::{End, Severity},
-    health::{FindingKind, coverage::Coverage},
+    health::{
+        FindingKind, Verdict,
+        verdict::{Part, Policy, Standing},
+    },
     report::check,
     workers::Setup,
 };
@@ -94,9 +97,10 @@ fn play(seed: u64) -> Result<(), String> {
     }
     let snapshot = rig.run(100);
 
-    let coverage = Coverage::of(&snapshot);
+    let verdict =
+        Verdict::new(&snapshot, Part::Fabric, Policy::of_run(fabrictop::fabric::Severity::Warning, &snapshot));
     let mut report = Vec::new();
-    check::write(&mut report, &snapshot, &coverage, Duration::ZERO).unwrap();
+    check::write(&mut report, &snapshot, &verdict, Duration::ZERO).unwrap();
     let fail = |why: String| Err(format!("seed {seed}: {why}\n{stories:?}\n{}", String::from_utf8_lossy(&report)));
     for finding in snapshot.findings.iter().filter(|finding| finding.severity > Severity::Info) {
         if !stories.iter().any(|(story, end, _)| story.finding() == Some(finding.kind) && finding.ends.contains(end)) {
@@ -111,7 +115,7 @@ fn play(seed: u64) -> Result<(), String> {
         }
     }
     let harmed = stories.iter().any(|(story, ..)| story.finding().is_some());
-    if check::has_found(&snapshot, &coverage) != harmed || harmed && coverage.is_all_clear(&snapshot) {
+    if (verdict.standing == Standing::Faulty) != harmed {
         return fail("the verdict is wrong".into());
     }
     Ok(())

@@ -10,7 +10,10 @@ use std::{
 
 use fabrictop::{
     fabric::{Baseline, EventKind},
-    health::{Finding, FindingKind, Snapshot, Thresholds, coverage::Coverage},
+    health::{
+        Finding, FindingKind, Snapshot, Thresholds, Verdict,
+        verdict::{Part, Policy},
+    },
     report::check,
     sim::{self, Step},
     store::document,
@@ -102,10 +105,11 @@ impl Look {
         let findings: Vec<_> = snapshot.findings.iter().map(name).collect();
         let incidents = snapshot.incidents.iter().filter(|it| it.excuse.as_deref() != Some("gpu08 restarted"));
         let incidents: Vec<_> = incidents.map(|incident| name(&incident.finding)).collect();
-        let coverage = Coverage::of(snapshot);
-        let found = check::has_found(snapshot, &coverage);
+        let verdict =
+            Verdict::new(snapshot, Part::Fabric, Policy::of_run(fabrictop::fabric::Severity::Warning, snapshot));
+        let found = fabrictop::cli::Status::of(&verdict) == fabrictop::cli::Status::Found;
         let mut report = Vec::new();
-        check::write(&mut report, snapshot, &coverage, Duration::from_secs(self.at)).unwrap();
+        check::write(&mut report, snapshot, &verdict, Duration::from_secs(self.at)).unwrap();
         let report = String::from_utf8(report).unwrap();
         let holds = findings == self.findings
             && self.incidents.as_ref().is_none_or(|expected| incidents == *expected)

@@ -1,7 +1,7 @@
 //! What a look at some hosts covers, and what it leaves to others.
 
 use fabrictop::{
-    health::{FindingKind, coverage::Coverage},
+    health::{FindingKind, Verdict},
     sim::{Simulator, fat_tree},
     workers::Setup,
 };
@@ -25,7 +25,10 @@ fn a_silent_device_is_a_gap_for_the_hosts_that_it_may_serve() {
     ] {
         let fault = steps(&format!(r#"{{ fault = "silence", node = "{silent}" }}"#));
         let snapshot = Rig::small(fault, confined_to(nodes)).run(5);
-        let gaps = Coverage::of(&snapshot).gaps.into_iter().map(|gap| gap.what).collect::<Vec<_>>();
+        let gaps = fabrictop::report::verdict::gaps(&snapshot, &Verdict::of_present(&snapshot))
+            .into_iter()
+            .map(|gap| gap.what)
+            .collect::<Vec<_>>();
         assert!(gap.map_or(gaps.is_empty(), |port| gaps.concat().contains(port)), "{silent}, {nodes}: {gaps:?}");
     }
 }

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use fabrictop::{
     fabric::Baseline,
-    health::{FindingKind, Health, LinkWatch, Snapshot, Thresholds, verification::Verdict},
+    health::{FindingKind, Health, LinkWatch, Snapshot, Thresholds, verification::LinkResult},
     wire::{PortNumber, PortState},
     workers::Setup,
 };
@@ -33,12 +33,12 @@ fn a_link_of_unknown_rate_does_not_pass() {
     let start = rig.run(3);
     let port = start.topology.find_port("leaf2", PortNumber(3)).unwrap();
     let mut watch = LinkWatch::new(&start, port, Duration::from_secs(60));
-    let mut verdict = |snapshot: &Snapshot| watch.observe(snapshot, &[], &Thresholds::default()).verdict;
+    let mut verdict = |snapshot: &Snapshot| watch.observe(snapshot, &[], &Thresholds::default()).result;
     verdict(&rig.run(5));
     let mut snapshot = Snapshot::clone(&rig.run(5));
-    assert_eq!(verdict(&snapshot), Verdict::Pass);
+    assert_eq!(verdict(&snapshot), LinkResult::Pass);
     for end in [port, snapshot.topology[port].peer.unwrap()] {
         snapshot.topology[end].link.width = None;
     }
-    assert_eq!(verdict(&snapshot), Verdict::Inconclusive);
+    assert_eq!(verdict(&snapshot), LinkResult::Inconclusive);
 }

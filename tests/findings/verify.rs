@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use fabrictop::{
-    health::verification::{Verdict, Verification},
+    health::verification::{LinkResult, Verification},
     workers::{Request, Setup},
 };
 
@@ -34,7 +34,7 @@ fn a_busy_clean_link_passes_whatever_its_old_totals() {
     let (halfway, _) = after(&mut rig, 30);
     assert!(!halfway.finished && (halfway.progress() - 0.5).abs() < 0.05);
     let (done, text) = after(&mut rig, 35);
-    assert!(done.finished && done.verdict == Verdict::Pass, "{text}");
+    assert!(done.finished && done.result == LinkResult::Pass, "{text}");
     // About 1.5 TB each way, and 3 / 1.2e13 bits.
     for phrase in
         ["PASS: leaf2/3 (panel 1/2/1) ↔ gpu03", "4xNDR", " TB (", "FECCorrectableBlockCounter +770", "e-13 sent"]
@@ -103,7 +103,7 @@ fn what_cannot_be_seen_never_passes() {
 #[test]
 fn the_verdict_does_not_wait_for_sweeps_that_are_far_apart() {
     let burst = r#"{ at = 9, fault = "add", port = "gpu03 mlx5_1/1", counter = "SymbolErrorCounter", amount = 9 }"#;
-    for (during, seconds, verdict) in [("", 25, Verdict::Pass), (burst, 13, Verdict::Fail)] {
+    for (during, seconds, verdict) in [("", 25, LinkResult::Pass), (burst, 13, LinkResult::Fail)] {
         let mut setup = Setup::default();
         setup.engine.max_rate = 5;
         let mut rig = Rig::small(steps(r#"{ fault = "load", port = "leaf2/3", share = 0.5 }"#), setup);
@@ -112,7 +112,7 @@ fn the_verdict_does_not_wait_for_sweeps_that_are_far_apart() {
         rig.collector.request(Request::Verify(Some((port, Duration::from_secs(20)))));
         rig.control.play(steps(during));
         let (verification, text) = after(&mut rig, seconds);
-        assert!(verification.finished && verification.verdict == verdict, "{text}");
+        assert!(verification.finished && verification.result == verdict, "{text}");
         assert_eq!(rig.collector.snapshot().sweep_count, sweeps);
     }
 }

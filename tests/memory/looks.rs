@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use fabrictop::{
     fabric::{Phase, Severity},
-    health::verification::Verdict,
+    health::verification::LinkResult,
     store::mutes::MuteFiles,
     workers::{Request, Setup, diagnosis::Diagnosis},
 };
@@ -187,7 +187,7 @@ fn only_a_pass_of_the_default_time_is_a_repair() {
         let watch = (site.control.port_id("leaf2/3").unwrap(), Duration::from_secs(seconds));
         dashboard.request(Request::Verify(Some(watch)));
         let snapshot = run(&mut dashboard, seconds + 50);
-        assert_eq!(snapshot.verification.as_ref().unwrap().verdict, Verdict::Pass);
+        assert_eq!(snapshot.verification.as_ref().unwrap().result, LinkResult::Pass);
         assert_eq!(findings(&snapshot), left);
     }
 }

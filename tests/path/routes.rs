@@ -6,9 +6,14 @@ use std::{
 };
 
 use fabrictop::{
+    fabric::Severity,
     health::{
         Snapshot,
         path::{Path, Rails},
+    },
+    health::{
+        Verdict,
+        verdict::{Part, Policy, Standing},
     },
     report,
     wire::smp,
@@ -31,6 +36,7 @@ const BY_SPINE1: &str = r#"
 
 struct Look {
     path: Path,
+    verdict: Verdict,
     snapshot: Arc<Snapshot>,
     text: String,
 }
@@ -45,9 +51,10 @@ fn look(before: &str, later: &str, from: &str, to: &str) -> Look {
     rig.collector.follow_congestion().unwrap();
     let snapshot = rig.collector.snapshot();
     let path = Path::new(&snapshot, &rails);
+    let verdict = Verdict::new(&snapshot, Part::Routes(&rails, &path), Policy::of_run(Severity::Warning, &snapshot));
     let mut text = Vec::new();
-    report::path::write(&mut text, &snapshot, &rails, &path).unwrap();
-    Look { path, snapshot, text: String::from_utf8(text).unwrap() }
+    report::path::write(&mut text, &snapshot, &rails, &path, &verdict).unwrap();
+    Look { path, verdict, snapshot, text: String::from_utf8(text).unwrap() }
 }
 
 fn exits(snapshot: &Snapshot, path: &Path) -> Vec<String> {
@@ -61,13 +68,13 @@ fn errors_at(port: &str) -> String {
 #[test]
 fn a_fault_on_the_way_counts_and_one_on_another_shortest_path_is_only_named() {
     for (port, counts, is_named) in [("spine1/3", true, true), ("spine2/3", false, true), ("spine1/7", false, false)] {
-        let Look { path, snapshot, text } = look(&errors_at(port), "", "login01", "cpu01");
+        let Look { path, verdict, snapshot, text } = look(&errors_at(port), "", "login01", "cpu01");
         assert_eq!(exits(&snapshot, &path), ["login01 mlx5_0", "leaf1/13", "spine1/3", "leaf2/9"]);
-        assert_eq!((path.has_fault(), text.contains("bad-link")), (counts, is_named), "{text}");
+        assert_eq!((verdict.standing == Standing::Faulty, text.contains("bad-link")), (counts, is_named), "{text}");
         assert_eq!(text.contains("On another shortest path: CRITICAL bad-link"), is_named && !counts, "{text}");
         assert_eq!(text.lines().any(|line| line.contains(port) && line.ends_with("<- worst")), counts, "{text}");
         assert_eq!(text.matches("adaptive routing").count(), 1);
-        assert_eq!(path.gaps(&snapshot.topology), [""; 0]);
+        assert_eq!(verdict.gaps, []);
     }
 }
 
@@ -87,8 +94,12 @@ fn a_switch_on_the_way_that_went_and_returned_during_the_run_counts() {
     rig.collector.watch_path(&rails).unwrap();
     let snapshot = rig.collector.snapshot();
     let path = Path::new(&snapshot, &rails);
-    assert!(path.has_fault() && path.findings.is_empty(), "{path:?}");
-    assert_eq!(path.conclusion(&snapshot.topology), "Nothing is open now on these routes, after 1 incident.");
+    let verdict = Verdict::new(&snapshot, Part::Routes(&rails, &path), Policy::of_run(Severity::Warning, &snapshot));
+    assert!(verdict.standing == Standing::Faulty && path.findings.is_empty(), "{path:?}");
+    assert_eq!(
+        report::path::conclusion(&snapshot.topology, &path, &verdict),
+        "Nothing is open now on these routes, after 1 incident."
+    );
 }
 
 #[test]
@@ -111,10 +122,10 @@ fn a_route_that_does_not_arrive_is_shown_as_far_as_it_goes() {
         (pulled, "", 2, "it leaves by spine1/3, whose link is down", true),
         ("", silent, 2, "spine1 does not answer for its forwarding table", false),
     ] {
-        let Look { path, snapshot, text } = look(before, later, "login01", "cpu01");
+        let Look { path, verdict, text, .. } = look(before, later, "login01", "cpu01");
         assert!(text.contains(&format!("Ends here: {reason}")), "{text}");
-        assert_eq!((path.legs()[0].hops.len(), path.has_fault()), (links, is_fault), "{text}");
-        assert!(is_fault || !path.gaps(&snapshot.topology).is_empty(), "{text}");
+        assert_eq!((path.legs()[0].hops.len(), verdict.standing == Standing::Faulty), (links, is_fault), "{text}");
+        assert!(is_fault || !verdict.gaps.is_empty(), "{text}");
     }
 }
 

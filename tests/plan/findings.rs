@@ -2,7 +2,10 @@
 
 use fabrictop::{
     fabric::{Link, location::find_port},
-    health::{Snapshot, coverage::Coverage},
+    health::{
+        Snapshot, Verdict,
+        verdict::{Gap, Standing},
+    },
     store::document,
     workers::Setup,
 };
@@ -22,7 +25,7 @@ fn one_racks_plan_passes_and_does_not_list_the_rest_of_the_cluster() {
     let snapshot = look(&whole_plan(), &[]);
     assert_eq!(findings(&snapshot), NONE);
     assert_eq!(tally(&snapshot), "10 planned, 10 right, 0 miswired, 0 missing");
-    assert!(Coverage::of(&snapshot).is_all_clear(&snapshot));
+    assert_eq!(Verdict::of_present(&snapshot).standing, Standing::Clear);
 
     let snapshot = look(&whole_plan().replace("leaf1,33,spine,1\n", ""), &[]);
     assert_eq!(findings(&snapshot), ["unplanned: leaf1/33 (panel 1/17/1) ↔ spine/1 (panel 1/1/1): not in the plan"]);
@@ -97,7 +100,7 @@ fn what_is_silent_or_nameless_is_neither_right_nor_wrong() {
         let snapshot = look(&whole_plan(), &[fault]);
         let expected = format!("10 planned, {} right, 0 miswired, 0 missing, {unchecked} not checked", 10 - unchecked);
         assert_eq!(tally(&snapshot), expected);
-        assert!(Coverage::of(&snapshot).gaps.iter().any(|gap| gap.what.contains("planned cable")));
+        assert!(Verdict::of_present(&snapshot).gaps.iter().any(|gap| matches!(gap, Gap::PlanCablesUnchecked { .. })));
     }
 }
 

@@ -3,7 +3,7 @@
 use crate::{
     cli::Settings,
     fabric::{Event, Phase, PortIndex, ReadStatus, Subscription},
-    health::Snapshot,
+    health::{Snapshot, Verdict, verdict::Gap},
     report::doctor::{Grade, Line},
     units,
 };
@@ -17,11 +17,23 @@ pub fn lines(snapshot: &Snapshot) -> Vec<Line> {
         let text = format!("the link of {} is down; check its cable, or use -C and -P", snapshot.origin.device);
         return vec![Line::new(Grade::Failure, "discovery", text)];
     }
-    let mut lines = vec![discovery(snapshot)];
+    let (mut unexplored, mut unanswered, mut unrouted) = (Vec::new(), Vec::new(), Vec::new());
+    for gap in Verdict::of_present(snapshot).gaps {
+        match gap {
+            Gap::Unexplored(ports) => unexplored = ports,
+            // A silent switch is graded by its linked ports, as one that answers is.
+            Gap::Unanswered(ports) => {
+                unanswered = ports.into_iter().filter(|&port| snapshot.topology[port].is_up()).collect()
+            }
+            Gap::Unrouted(ports) => unrouted = ports,
+            _ => {}
+        }
+    }
+    let mut lines = vec![discovery(snapshot, &unexplored)];
     if !snapshot.origin.other_subnets.is_empty() {
         lines.push(Line::new(Grade::Ok, "subnets", snapshot.origin.to_string()));
     }
-    lines.extend([manager(snapshot), counters(snapshot)]);
+    lines.extend([manager(snapshot), counters(snapshot, &unanswered, &unrouted)]);
     lines
 }
 
@@ -36,18 +48,16 @@ fn grade(answered: usize, silent: usize) -> Grade {
     }
 }
 
-fn discovery(snapshot: &Snapshot) -> Line {
+fn discovery(snapshot: &Snapshot, silent: &[PortIndex]) -> Line {
     let topology = &snapshot.topology;
     let links = topology.links().count();
-    let silent = topology.ports().filter(|(_, port)| port.is_up() && port.peer.is_none());
-    let silent: Vec<_> = silent.map(|(index, _)| index).collect();
     let mut text = format!(
         "{} and {} in {}",
         units::plural(topology.node_count(), "node"),
         units::plural(links, "link"),
         units::duration(snapshot.discovery.duration)
     );
-    if let Some(ports) = some_ports(snapshot, &silent) {
+    if let Some(ports) = some_ports(snapshot, silent) {
         text +=
             &format!("; nothing answers behind {ports}. With M_Keys, run on the SM's host or give -y; else raise -t");
     }
@@ -64,20 +74,15 @@ fn manager(snapshot: &Snapshot) -> Line {
     }
 }
 
-fn counters(snapshot: &Snapshot) -> Line {
-    let with_status = |status| -> Vec<_> {
-        let up = snapshot.ports().filter(|(_, port)| port.is_up()).map(|(index, _)| index);
-        up.filter(|&port| snapshot.readings[port].status == status).collect()
-    };
-    let read = with_status(ReadStatus::Ok);
-    let unanswered = with_status(ReadStatus::Unanswered);
-    let unrouted = with_status(ReadStatus::Unrouted);
+fn counters(snapshot: &Snapshot, unanswered: &[PortIndex], unrouted: &[PortIndex]) -> Line {
+    let up = snapshot.ports().filter(|(_, port)| port.is_up()).map(|(index, _)| index);
+    let read: Vec<_> = up.filter(|&port| snapshot.readings[port].status == ReadStatus::Ok).collect();
     let time = units::duration(snapshot.sweep.unwrap_or_default().duration);
     let mut text = format!("{} read in {time}", units::plural(read.len(), "linked port"));
-    if let Some(ports) = some_ports(snapshot, &unanswered) {
+    if let Some(ports) = some_ports(snapshot, unanswered) {
         text += &format!("; no answer for {ports}. Raise -t, and run with --log to see why");
     }
-    if let Some(ports) = some_ports(snapshot, &unrouted) {
+    if let Some(ports) = some_ports(snapshot, unrouted) {
         text += &format!("; no LID or no route for {ports}. Check the subnet manager");
     }
     // Our own adapter answers even when nothing gets past its cable.

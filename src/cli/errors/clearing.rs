@@ -9,7 +9,7 @@ use crate::{
     fabric::{PortId, ReadStatus},
     formats::thresholds,
     health::Snapshot,
-    report::errors::Target,
+    report::errors::NodePorts,
     units::plural,
     wire::CounterSet,
     workers::Collector,
@@ -37,14 +37,19 @@ impl Clearing {
     }
 
     /// Limits the clearing to the ports that `targets` have now, and gives the question to ask about them.
-    pub fn propose(&mut self, snapshot: &Snapshot, targets: &[Target]) -> String {
+    pub fn propose(&mut self, snapshot: &Snapshot, targets: &[NodePorts]) -> String {
         let ports = self.agreed.insert(targets::port_ids(snapshot, targets, |_| true).into_iter().collect());
         let kinds = self.counters.kinds();
         format!("Clear the {kinds} counters of {}? Other monitors will see it.", plural(ports.len(), "port"))
     }
 
     /// Clears the ports that were read. False if one of them was not cleared.
-    pub fn carry_out(&self, collector: &mut Collector, targets: &[Target], console: &Console) -> Result<bool, Failure> {
+    pub fn carry_out(
+        &self,
+        collector: &mut Collector,
+        targets: &[NodePorts],
+        console: &Console,
+    ) -> Result<bool, Failure> {
         let read = targets::port_ids(&collector.snapshot(), targets, |status| status == ReadStatus::Ok);
         let (ports, late): (Vec<_>, Vec<_>) =
             read.into_iter().partition(|port| self.agreed.as_ref().is_none_or(|agreed| agreed.contains(port)));

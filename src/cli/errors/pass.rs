@@ -5,7 +5,7 @@ use crate::{
     cli::Failure,
     fabric::ReadStatus,
     health::Snapshot,
-    report::errors::{Options, Target},
+    report::errors::{NodePorts, Options},
     wire::{CounterSet, Guid},
     workers::Collector,
 };
@@ -18,9 +18,9 @@ pub fn read(
     collector: &mut Collector,
     args: &Args,
     options: &Options,
-    mut chosen: Vec<Target>,
+    mut chosen: Vec<NodePorts>,
     progress: &Progress,
-) -> Result<Vec<Target>, Failure> {
+) -> Result<Vec<NodePorts>, Failure> {
     for _ in 0..MOST_SWEEPS {
         let ports = targets::port_ids(&collector.snapshot(), &chosen, |_| true);
         let port_count = ports.len();

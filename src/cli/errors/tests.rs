@@ -42,7 +42,9 @@ fn a_host_that_answers_only_during_the_sweep_is_read() {
     let all =
         pass::read(&mut collector, &args, &Options::default(), first, &Progress::new(&Console::standard())).unwrap();
     assert_eq!(all.len(), found_at_first + 1);
-    assert_eq!(targets::unread(&collector.snapshot(), &all), [""; 0]);
+    let ports: Vec<_> = all.iter().flat_map(|target| target.ports.clone()).collect();
+    let part = Part::Totals { ports: &ports, over_threshold: 0, is_one_node: false };
+    assert_eq!(Verdict::new(&collector.snapshot(), part, Policy::PRESENT).gaps, []);
 }
 
 #[test]

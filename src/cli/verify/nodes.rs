@@ -8,8 +8,11 @@ use super::VerifyBar;
 use crate::{
     cli::{Console, Failure, Outcome, Status, signals::Interrupt},
     fabric::Event,
-    health::{Acceptance, Snapshot, Thresholds, verification::Verdict},
-    report::{links, verify},
+    health::{
+        Acceptance, Snapshot, Thresholds, Verdict,
+        verdict::{Part, Policy},
+    },
+    report::{self, links, verify},
     workers::{Collector, Sidecar},
 };
 
@@ -37,7 +40,9 @@ pub fn run(mut collector: Collector, planned: Duration, thresholds: Thresholds, 
             if acceptance.is_finished() {
                 return false;
             }
-            acceptance.longest().into_iter().for_each(|longest| progress.show(longest, verify::time_so_far));
+            if let Some(longest) = acceptance.longest() {
+                progress.show(longest, verify::time_so_far);
+            }
         }
         !interrupt.has_come()
     })?;
@@ -50,13 +55,8 @@ pub fn run(mut collector: Collector, planned: Duration, thresholds: Thresholds, 
         return Err(Failure::unreadable("those nodes have no link to watch"));
     }
     console.print(|out| verify::write_table(out, &snapshot, acceptance.longest(), &rows))?;
-    let has = |verdict| rows.iter().any(|row| row.verdict == verdict);
-    if has(Verdict::Fail) {
-        Ok(Status::Found)
-    } else if has(Verdict::Inconclusive) {
-        console.warn("not every link could be judged; the table says why");
-        Ok(Status::Unreadable)
-    } else {
-        Ok(Status::Done)
-    }
+    let results: Vec<_> = rows.iter().map(|row| row.result).collect();
+    let verdict = Verdict::new(&snapshot, Part::Watched(&results), Policy::PRESENT);
+    console.warn_each(&report::verdict::gaps(&snapshot, &verdict));
+    Ok(Status::of(&verdict))
 }

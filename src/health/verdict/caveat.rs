@@ -68,6 +68,16 @@ pub enum Note {
     ReadOnce,
     /// The first check of this host's own links.
     NoEarlierRun,
+    /// The far ends of these ports of ours were not read. Our own ports go by their names on this host.
+    OneEnded {
+        ports: Vec<Text>,
+        cause: Text,
+    },
+    OwnCountersUnread(Vec<Text>),
+    OwnRateUnread(Vec<Text>),
+    /// With the reason why this host has no port at all.
+    NoOwnPort(Text),
+    MayHoldBridges,
     /// One sweep of a path.
     NoLoad,
     /// With the reason.

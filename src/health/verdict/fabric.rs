@@ -108,6 +108,10 @@ pub fn add_unmatched_names(seen: &mut Sighting, snapshot: &Snapshot) {
 
 fn add_plan_gaps(seen: &mut Sighting, snapshot: &Snapshot) {
     let Some(plan) = &snapshot.plan else {
+        if snapshot.had_plan_gap {
+            seen.gaps.push(Gap::PlanUncheckedWhenSaved);
+        }
+
         return;
     };
     if let Some(first) = plan.left_out.first() {

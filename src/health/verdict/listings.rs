@@ -47,6 +47,10 @@ pub fn totals(snapshot: &Snapshot, ports: &[PortIndex], is_one_node: bool) -> Si
     let topology = &snapshot.topology;
     let read: Vec<_> = ports.iter().copied().filter(|&port| snapshot.readings[port].status == ReadStatus::Ok).collect();
     let mut seen = Sighting { read: PortsRead::of(topology, &read), ..Sighting::default() };
+    if ports.is_empty() {
+        // The fabric has no node of the kind that was asked for, as with `--router`. Discovery alone has shown that.
+        seen.read = wiring(snapshot).read;
+    }
     for wanted in ports.chunk_by(|&a, &b| topology[a].node == topology[b].node) {
         let unread: Vec<_> = wanted.iter().copied().filter(|&port| lacks_totals(snapshot, port)).collect();
         if let Some(&first) = unread.first() {

@@ -1,14 +1,20 @@
 //! What was seen of the links of the host that we run on.
 
+use std::collections::BTreeMap;
+
 use super::{
     caveat::{Gap, Note},
     fabric::{is_read, note_readings},
     sighting::{PortsRead, Sighting},
 };
-use crate::{fabric::PortIndex, health::Snapshot, wire::PortState};
+use crate::{
+    fabric::{PortId, PortIndex, Text},
+    health::{OwnHost, Snapshot},
+    wire::PortState,
+};
 
 /// A far end that cannot be asked is no reason to drain a host, so a link is a gap only if neither end was read.
-pub fn look<'a>(snapshot: &'a Snapshot, own_ports: &[PortIndex]) -> Sighting<'a> {
+pub fn look<'a>(snapshot: &'a Snapshot, host: &OwnHost) -> Sighting<'a> {
     let topology = &snapshot.topology;
     let read: Vec<_> = topology.ports().map(|(port, _)| port).filter(|&port| is_read(snapshot, port)).collect();
     let mut seen = Sighting {
@@ -20,13 +26,47 @@ pub fn look<'a>(snapshot: &'a Snapshot, own_ports: &[PortIndex]) -> Sighting<'a>
     };
     note_readings(&mut seen, snapshot, &read);
 
-    let active: Vec<_> = own_ports.iter().copied().filter(|&port| topology[port].state == PortState::Active).collect();
-    if active.is_empty() {
+    let mut has_active_port = false;
+    let mut unread = Vec::new();
+    let mut one_ended = BTreeMap::<&Text, Vec<Text>>::new();
+    let (mut without_counters, mut without_rate) = (Vec::new(), Vec::new());
+    for own in &host.own_ports {
+        let Some(port) = active_port(snapshot, own.id) else { continue };
+        has_active_port = true;
+        if !topology.link_ends(port).any(|end| is_read(snapshot, end)) {
+            unread.push(port);
+        }
+        if let Some(cause) = &own.why_one_ended {
+            one_ended.entry(cause).or_default().push(own.name.clone());
+        }
+        if !is_read(snapshot, port) {
+            without_counters.push(own.name.clone());
+        }
+        if topology[port].link.rate_name().is_none() {
+            without_rate.push(own.name.clone());
+        }
+    }
+    seen.add_gap(Gap::BothEndsUnread, unread);
+    if !has_active_port {
         seen.gaps.push(Gap::NoActivePort);
     } else if seen.is_first_look {
         seen.notes.push(Note::NoEarlierRun);
     }
-    let unread = active.into_iter().filter(|&port| !topology.link_ends(port).any(|end| is_read(snapshot, end)));
-    seen.add_gap(Gap::BothEndsUnread, unread.collect());
+    for (cause, ports) in one_ended {
+        seen.notes.push(Note::OneEnded { ports, cause: cause.clone() });
+    }
+    seen.add_note(Note::OwnCountersUnread, without_counters);
+    seen.add_note(Note::OwnRateUnread, without_rate);
+    if let Some(cause) = &host.why_no_port {
+        seen.notes.push(Note::NoOwnPort(cause.clone()));
+    }
+    if host.may_hold_bridges {
+        seen.notes.push(Note::MayHoldBridges);
+    }
     seen
+}
+
+fn active_port(snapshot: &Snapshot, id: PortId) -> Option<PortIndex> {
+    let port = snapshot.topology.port_index(id)?;
+    if snapshot.topology[port].state == PortState::Active { Some(port) } else { None }
 }

@@ -58,7 +58,7 @@ impl Sighting<'_> {
     }
 
     /// Adds nothing if there are no such ports.
-    pub fn add_note(&mut self, kind: fn(Vec<PortIndex>) -> Note, ports: Vec<PortIndex>) {
+    pub fn add_note<P>(&mut self, kind: fn(Vec<P>) -> Note, ports: Vec<P>) {
         if !ports.is_empty() {
             self.notes.push(kind(ports));
         }

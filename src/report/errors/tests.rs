@@ -41,7 +41,7 @@ fn switch(agent: PmaCapabilities, value: u64) -> Snapshot {
 
 fn lines(snapshot: &Snapshot) -> Vec<String> {
     let mut text = String::new();
-    write(&mut text, snapshot, &[Target::whole(&snapshot.topology, NodeIndex(0))], &Options::default());
+    write(&mut text, snapshot, &[NodePorts::whole(&snapshot.topology, NodeIndex(0))], &Options::default());
     text.lines().map(str::to_owned).collect()
 }
 

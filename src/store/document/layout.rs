@@ -296,26 +296,6 @@ pub struct Finding {
     pub mute: Option<Mute>,
 }
 
-#[derive(Serialize)]
-pub struct Check<'a> {
-    pub format: u64,
-    pub status: u8,
-    pub device: &'a str,
-    pub findings: Vec<Finding>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub findings_between: Vec<Finding>,
-    pub incidents: Vec<Incident>,
-    pub gaps: &'a [String],
-    pub notes: &'a [String],
-}
-
-#[derive(Serialize)]
-pub struct Incidents<'a> {
-    pub format: u64,
-    pub incidents: Vec<Incident>,
-    pub gaps: &'a [String],
-}
-
 #[derive(Serialize, Deserialize)]
 pub struct Incident {
     #[serde(flatten)]

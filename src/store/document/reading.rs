@@ -16,7 +16,7 @@ use crate::{
         hosts::{HostRule, Hosts},
         location::RackPosition,
     },
-    health::{Finding, Incident, Mute, Snapshot, Viewpoint},
+    health::{Finding, Incident, Mute, Snapshot, Viewpoint, verdict::Gap},
     wire::{
         Counter, Guid, Lid, PhysicalState, PortNumber, PortState,
         counter::OCTETS_PER_WORD,
@@ -80,6 +80,7 @@ pub fn parse(text: &str) -> Result<Snapshot, DocumentError> {
         findings: Arc::new(document.findings.into_iter().map(finding).collect()),
         findings_between: Arc::new(document.findings_between.into_iter().map(finding).collect()),
         incidents: Arc::new(document.incidents.into_iter().map(incident).collect()),
+        had_plan_gap: document.verdict.is_some_and(|verdict| verdict.gaps.iter().any(|name| Gap::needs_plan(name))),
         ..Snapshot::default()
     };
     for node in &document.nodes.0 {

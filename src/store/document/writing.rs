@@ -49,35 +49,7 @@ pub fn write(out: &mut dyn Write, snapshot: &Snapshot, sweeps: &[SweepSummary]) 
     writeln!(out)
 }
 
-/// The document of `fabrictop incidents`: each as a finding is in a snapshot, with its end.
-pub fn write_incidents(out: &mut dyn Write, incidents: &[Incident], gaps: &[String]) -> io::Result<()> {
-    let incidents: Vec<_> = incidents.iter().map(incident).collect();
-    serde_json::to_writer(&mut *out, &layout::Incidents { format: FORMAT, incidents, gaps })?;
-    writeln!(out)
-}
-
-/// What `check --json` prints.
-pub struct Check<'a> {
-    pub status: u8,
-    pub device: &'a str,
-    pub findings: &'a [Finding],
-    pub findings_between: &'a [Finding],
-    pub incidents: &'a [Incident],
-    pub gaps: &'a [String],
-    pub notes: &'a [String],
-}
-
-pub fn write_check(out: &mut dyn Write, check: &Check) -> io::Result<()> {
-    let &Check { status, device, gaps, notes, .. } = check;
-    let findings = check.findings.iter().map(finding).collect();
-    let findings_between = check.findings_between.iter().map(finding).collect();
-    let incidents = check.incidents.iter().map(incident).collect();
-    let document = layout::Check { format: FORMAT, status, device, findings, findings_between, incidents, gaps, notes };
-    serde_json::to_writer(&mut *out, &document)?;
-    writeln!(out)
-}
-
-pub fn incident(incident: &Incident) -> layout::Incident {
+fn incident(incident: &Incident) -> layout::Incident {
     layout::Incident {
         finding: finding(&incident.finding),
         closed: incident.closed.map(Time),
@@ -254,7 +226,7 @@ fn rates(reading: &Reading) -> Option<layout::Rates> {
     (rates != layout::Rates::default()).then_some(rates)
 }
 
-pub fn finding(finding: &Finding) -> layout::Finding {
+fn finding(finding: &Finding) -> layout::Finding {
     layout::Finding {
         id: finding.id.0.clone(),
         kind: finding.kind,

@@ -8,8 +8,9 @@ use super::story;
 use crate::{
     fabric::{PortIndex, waiting::Wait},
     health::{
-        Snapshot,
+        Snapshot, Verdict,
         path::{Hop, Leg, Path, Rails, Trouble},
+        verdict::{Part, Policy},
     },
     report,
     ui::{
@@ -31,7 +32,8 @@ const BAR: usize = 8;
 pub struct PathPage {
     pub rails: Rails,
     path: Path,
-    /// What `path` was made from.
+    verdict: Verdict,
+    /// What `path` and `verdict` were made from.
     snapshot: Arc<Snapshot>,
 }
 
@@ -62,7 +64,10 @@ fn mark(trouble: Trouble) -> Mark {
 impl PathPage {
     /// A path shows all that is on it, whatever the scope.
     pub fn new(view: &View, rails: Rails) -> Self {
-        Self { path: Path::new(&view.unscoped, &rails), rails, snapshot: view.unscoped.clone() }
+        let snapshot = view.unscoped.clone();
+        let path = Path::new(&snapshot, &rails);
+        let verdict = Verdict::new(&snapshot, Part::Routes(&rails, &path), Policy::PRESENT);
+        Self { rails, path, verdict, snapshot }
     }
 
     pub fn fits(&self, view: &View) -> bool {
@@ -142,9 +147,9 @@ impl PathPage {
         }
         words.extend(hop.findings.first().map(|finding| finding.kind.to_string()));
         words.push(if hop.errors.is_some() {
-            hop.errors_in_brief()
+            report::path::errors_in_brief(hop)
         } else {
-            format!("{} errors", hop.errors_in_brief())
+            format!("{} errors", report::path::errors_in_brief(hop))
         });
         let tone = if hop.trouble() == Trouble::None { Tone::Faint } else { mark.tone() };
         line.push_span(theme.span(tone, text::fit(theme, &words.join(" "), width.saturating_sub(line.width()))));
@@ -176,14 +181,14 @@ impl PathPage {
                     theme.span(story::tone(finding), format!(" {} {}  ", story::severity(view, finding), finding.kind));
                 text::excerpt(theme, lead, &view.retimed(&finding.summary), width, 2)
             }
-            None => sentence(Tone::Plain, &self.path.conclusion(topology)),
+            None => sentence(Tone::Plain, &report::path::conclusion(topology, &self.path, &self.verdict)),
         };
         if !self.path.elsewhere.is_empty() {
             let named = self.path.elsewhere.iter().map(|it| format!("{} {}", it.kind, story::subject(view, it, width)));
             let lead = theme.span(Tone::Warning, " On other shortest paths: ");
             lines.extend(text::excerpt(theme, lead, &named.collect::<Vec<_>>().join(", "), width, 2));
         }
-        let notes = self.path.notes(&view.snapshot, &self.rails).join(" ");
+        let notes = report::verdict::notes(&self.snapshot, &self.verdict).join(" ");
         lines.extend(sentence(Tone::Faint, &format!("{notes} Waits are estimates.")));
         lines
     }

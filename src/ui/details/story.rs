@@ -222,8 +222,8 @@ pub fn verification_of<'a>(view: &'a View, target: &KeyTarget) -> Option<&'a Ver
     (verification.port == port || verification.peer == Some(port)).then_some(verification)
 }
 
-pub fn verdict_tone(verdict: LinkResult) -> Tone {
-    match verdict {
+pub fn result_tone(result: LinkResult) -> Tone {
+    match result {
         LinkResult::Pass => Tone::Good,
         LinkResult::Fail => Tone::Critical,
         LinkResult::Inconclusive => Tone::Warning,
@@ -235,7 +235,7 @@ fn verification(view: &View, verification: &Verification, width: usize) -> Vec<L
     let (title, so_far) = if verification.finished { ("Verified", "") } else { ("Verifying; V stops", " so far") };
     let [watched, planned] = [verification.watched, verification.planned].map(units::duration);
     let progress = vec![
-        theme.span(verdict_tone(verification.verdict), format!(" {}{so_far}  ", verification.verdict)),
+        theme.span(result_tone(verification.result), format!(" {}{so_far}  ", verification.result)),
         Span::raw(format!("{} {watched} of {planned}", chart::bar(theme, verification.progress(), 20))),
     ];
     let reasons = verification
