@@ -258,6 +258,7 @@ impl Engine {
     pub fn set_keys(&mut self, keys: Keys) {
         if keys != self.subnet().keys {
             tracing::info!("the keys have changed");
+            self.machines.registers.on_keys(&keys);
             self.machines.survey.set_keys(keys);
             self.machines.retry_silent_nodes();
         }
@@ -332,6 +333,7 @@ impl Engine {
             self.machines.events.retain(|event| !matches!(event.kind, EventKind::Errors { .. }));
         }
         events.append(&mut self.machines.events);
+        events.append(&mut self.machines.registers.take_events());
         rises.append(&mut self.machines.rises);
         let has_new_readings = self.machines.poller.take_news();
         let Machines { survey, poller, registers, notices, tracer, ticks, .. } = &self.machines;

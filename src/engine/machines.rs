@@ -93,9 +93,7 @@ impl Machines {
         match asker {
             Asker::Survey(question) => self.survey.on_answer(now, question, completion),
             Asker::Poller(port) => self.poller.on_answer(now, subnet, port, completion),
-            Asker::Registers(node) => {
-                self.events.extend(self.registers.on_answer(now, subnet, node, completion.answer))
-            }
+            Asker::Registers(node) => self.registers.on_answer(now, subnet, node, completion.answer),
             Asker::Reset(port) => self.resets.on_answer(subnet, port, completion.answer),
             Asker::Managers(question) => self.managers.on_answer(now, subnet, question, completion.answer),
             Asker::Subscriber(asked) => self.subscriber.on_answer(now, asked, completion.answer),

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::keys::Keys;
 use crate::{
-    fabric::{Baseline, Text},
+    fabric::{Baseline, Text, physical::Reception},
     wire::{CounterSet, Guid, PortNumber},
 };
 
@@ -26,6 +26,8 @@ pub struct Settings {
     pub path_records: bool,
     pub switches_only: bool,
     pub registers: Registers,
+    /// As the last run left it.
+    pub reception: Reception,
     pub log_errors: bool,
     pub keep_lost: Duration,
     pub keys: Keys,
@@ -48,6 +50,7 @@ impl Default for Settings {
             path_records: true,
             switches_only: false,
             registers: Registers::Suspects,
+            reception: Reception::default(),
             log_errors: true,
             keep_lost: Duration::from_hours(24),
             keys: Keys::default(),

@@ -42,6 +42,11 @@ impl Node {
         self.vendor_id == MELLANOX
     }
 
+    /// Whether it is one of NVIDIA's chips up to EDR, whatever speed its links run at.
+    pub fn is_older_than_hdr(&self) -> bool {
+        self.is_from_nvidia() && matches!(self.device_id, 0x1003..=0x1019 | 0xa2d2 | 0xc738 | 0xcb20 | 0xcf08)
+    }
+
     /// In the chip's own numbering of a switch's ports.
     pub fn highest_chip_port(&self) -> u8 {
         match self.device_id {

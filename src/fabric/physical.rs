@@ -3,6 +3,7 @@
 //! Recordings store these types as JSON: a field may be added with a default, and none may be renamed.
 
 mod module;
+mod reception;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -13,6 +14,7 @@ use std::{
 
 use jiff::Timestamp;
 pub use module::{Lane, Module};
+pub use reception::Reception;
 use serde::{Deserialize, Serialize};
 
 use super::{Direction, PortId, Text};
@@ -30,6 +32,7 @@ pub const STRAY_ERRORS: u64 = 10;
 pub struct Physical {
     pub devices: BTreeMap<Guid, Arc<Device>>,
     pub extent: Extent,
+    pub reception: Reception,
     /// Differs after each change within one run.
     pub revision: u64,
 }
@@ -117,8 +120,7 @@ pub struct Diagnosis {
 
 impl From<vendor::Troubleshooting> for Diagnosis {
     fn from(said: vendor::Troubleshooting) -> Self {
-        let is_complaint =
-            ![vendor::Troubleshooting::NO_ISSUE, vendor::Troubleshooting::NO_INFORMATION].contains(&said.status);
+        let is_complaint = said.is_complaint();
         Self { message: said.message.into(), is_complaint }
     }
 }

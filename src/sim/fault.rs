@@ -101,6 +101,8 @@ pub enum Fault {
     BitErrors {
         port: String,
         raw: f64,
+        /// The same as `symbol`, unless the link retransmits.
+        effective: Option<f64>,
         #[serde(default)]
         symbol: f64,
     },
@@ -314,7 +316,7 @@ pub enum Silence {
 pub enum Registers {
     #[default]
     Modern,
-    /// By the chip's own port numbers alone, and with light in whole dBm.
+    /// By the chip's own port numbers alone, and with light in steps of 2 dB.
     Old,
     /// It gives its firmware's version, and nothing else.
     Refused,

@@ -106,8 +106,8 @@ impl fmt::Display for Gid {
     }
 }
 
-/// An M_Key. It cannot be printed or serialised, and only `wire` can read it back.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+/// An M_Key, an SA key or a VS_Key. It cannot be printed or serialised, and only `wire` can read it back.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Key(pub(super) u64);
 
 impl Key {

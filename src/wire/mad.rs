@@ -18,6 +18,7 @@ const TRANSACTION: Field = Field::at(8, 64);
 const ATTRIBUTE: Field = Field::at(16, 16);
 const MODIFIER: Field = Field::at(20, 32);
 const M_KEY: Field = Field::at(24, 64);
+const VS_KEY: Field = Field::at(24, 64);
 const SA_KEY: Field = Field::at(36, 64);
 const DR_SLID: Field = Field::at(32, 16);
 const DR_DLID: Field = Field::at(34, 16);
@@ -274,6 +275,11 @@ impl Mad {
     /// For an SA MAD.
     pub fn set_sa_key(&mut self, key: Key) {
         SA_KEY.set(&mut self.0, key.0);
+    }
+
+    /// For a MAD of the vendor class.
+    pub fn set_vs_key(&mut self, key: Key) {
+        VS_KEY.set(&mut self.0, key.0);
     }
 
     pub fn set_transaction(&mut self, transaction: u64) {

@@ -7,7 +7,7 @@ mod request;
 
 pub use device::{Fans, GeneralInfo, Temperature, Version, ib_port, module_lanes};
 pub use link::{BitErrors, DownReason, ErrorCounts, ErrorRates, LastDown, Side, Troubleshooting};
-pub use module::{DARK_DBM, LaneReading, Limits, ModuleKind, ModuleLimits, ModulePage};
+pub use module::{DARK_DBM, LaneReading, Limits, ModuleKind, ModuleLimits, ModulePage, WHOLE_DBM_STEP};
 pub use request::{ChipPort, PortAddress, PowerUnit, Topic, VendorGet};
 
 use std::time::Duration;

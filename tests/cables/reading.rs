@@ -84,7 +84,7 @@ fn old_firmware_gives_the_same_ports_the_same_lanes_in_whole_dbm() {
             (&old.serial, old.lanes.len(), !old.lanes.is_empty())
         );
         for (new, old) in new.judged_lanes(Direction::Receive).zip(old.judged_lanes(Direction::Receive)) {
-            assert!((new.1 - old.1).abs() <= 0.55, "{new:?} {old:?}");
+            assert!((new.1 - old.1).abs() <= 1.05, "{new:?} {old:?}");
         }
     }
 }

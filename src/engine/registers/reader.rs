@@ -1,19 +1,21 @@
 //! Which ports are read, and when.
 
 use std::{
-    collections::{BTreeSet, VecDeque},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     sync::Arc,
     time::Duration,
 };
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     agent::Agent,
+    trial::Trial,
     visit::{Outcome, Visit},
 };
 use crate::{
     engine::{
+        keys::Keys,
         query::{Answer, Query},
         settings::{Registers, Settings},
         subnet::Subnet,
@@ -31,6 +33,8 @@ const LEAST_FOCUS_PERIOD: Duration = Duration::from_secs(1);
 const NODE_PERIOD: Duration = Duration::from_secs(30);
 /// Between two passes over every port: this long, or ten times what the last one took.
 const LEAST_PASS_PAUSE: Duration = Duration::from_mins(5);
+/// A port that holds bit errors is read again this much later, to tell those that still come from old ones.
+const SECOND_READING: Duration = Duration::from_secs(2);
 /// So few that what is on screen never waits long for its switch.
 const PORTS_A_VISIT: usize = 8;
 
@@ -45,11 +49,15 @@ pub struct View<'a> {
 pub struct RegisterReader {
     physical: Arc<Physical>,
     agents: FxHashMap<Guid, Agent>,
+    trial: Trial,
+    key_checksum: u16,
+    events: Vec<Event>,
     suspects: Vec<End>,
     focus: Vec<PortId>,
     focus_period: Duration,
     /// Ports that we have read, and whose link has changed since.
     changed: BTreeSet<PortId>,
+    second_readings: BTreeMap<PortId, Moment>,
     /// When each port, and each node as a whole, last had its turn.
     asked: FxHashMap<End, Moment>,
     pass: Pass,
@@ -72,12 +80,16 @@ impl RegisterReader {
     pub fn new(settings: &Settings) -> Self {
         let extent = if settings.registers == Registers::Never { Extent::Nothing } else { Extent::Suspects };
         let mut reader = Self {
-            physical: Arc::new(Physical { extent, ..Physical::default() }),
+            physical: Arc::new(Physical { extent, reception: settings.reception.clone(), ..Physical::default() }),
             agents: FxHashMap::default(),
+            trial: Trial::new(settings.reception.clone()),
+            key_checksum: settings.keys.vs_key_checksum(),
+            events: Vec::new(),
             suspects: Vec::new(),
             focus: Vec::new(),
             focus_period: settings.interval.max(LEAST_FOCUS_PERIOD),
             changed: BTreeSet::new(),
+            second_readings: BTreeMap::new(),
             asked: FxHashMap::default(),
             pass: Pass::Unwanted,
             waiting: FxHashMap::default(),
@@ -96,7 +108,15 @@ impl RegisterReader {
     }
 
     pub fn is_busy(&self) -> bool {
-        !self.waiting.is_empty() || !self.visits.is_empty()
+        !self.waiting.is_empty() || !self.visits.is_empty() || !self.second_readings.is_empty()
+    }
+
+    pub fn take_events(&mut self) -> Vec<Event> {
+        std::mem::take(&mut self.events)
+    }
+
+    pub fn on_keys(&mut self, keys: &Keys) {
+        self.key_checksum = keys.vs_key_checksum();
     }
 
     pub fn queries_out(&self) -> usize {
@@ -114,7 +134,7 @@ impl RegisterReader {
 
     /// From now on, and again from time to time.
     pub fn read_everything(&mut self) {
-        if self.physical.extent == Extent::Suspects {
+        if self.physical.extent != Extent::Nothing && self.pass == Pass::Unwanted {
             self.pass = Pass::Due(Moment::START);
             self.physical_mut().extent = Extent::Reading { done: 0, ports: 0 };
         }
@@ -140,6 +160,15 @@ impl RegisterReader {
             return;
         }
         let (now, topology) = (view.now.moment, &view.subnet.topology);
+        if self.trial.renew(view.now.wall, self.key_checksum) {
+            self.start_afresh();
+        }
+        if self.trial.has_stopped() {
+            if self.pass != Pass::Unwanted || !self.suspects.is_empty() || !self.focus.is_empty() {
+                self.stop(view.now);
+            }
+            return;
+        }
         if matches!(self.pass, Pass::Due(due) if now >= due) {
             self.begin_pass(view);
         }
@@ -156,6 +185,9 @@ impl RegisterReader {
             }
         });
         let mut due: Vec<_> = self.changed.iter().copied().chain(due).collect();
+        for (port, _) in self.second_readings.extract_if(.., |_, due| *due <= now) {
+            due.push(port);
+        }
         due.retain(|&port| self.address_for(view, port).is_some());
         for port in due {
             self.changed.remove(&port);
@@ -167,6 +199,9 @@ impl RegisterReader {
     pub fn next_query(&mut self, view: View<'_>) -> Option<(Guid, Query)> {
         loop {
             let Some(guid) = self.ready.pop_front() else {
+                if self.visits.len() >= self.trial.room() {
+                    return None;
+                }
                 let guid = self.turns.pop_front()?;
                 self.begin_visit(view, guid);
                 continue;
@@ -174,31 +209,33 @@ impl RegisterReader {
             let agent = self.agents.entry(guid).or_default();
             match self.visits.get_mut(&guid)?.next_query(view.now, view.subnet, agent) {
                 Some(query) => return Some((guid, query)),
-                None => self.end_visit(view.now.moment, guid),
+                None => self.end_visit(view.now, guid),
             }
         }
     }
 
-    pub fn on_answer(&mut self, now: Now, subnet: &Subnet, guid: Guid, answer: Answer<'_>) -> Vec<Event> {
-        let Some(visit) = self.visits.get_mut(&guid) else { return Vec::new() };
+    pub fn on_answer(&mut self, now: Now, subnet: &Subnet, guid: Guid, answer: Answer<'_>) {
+        let Some(visit) = self.visits.get_mut(&guid) else { return };
         let agent = self.agents.entry(guid).or_default();
-        let mut events = Vec::new();
-        match visit.on_answer(now, subnet, agent, answer) {
-            Outcome::GoesOn => {
-                self.ready.push_back(guid);
-                return events;
-            }
+        let outcome = visit.on_answer(now, subnet, agent, answer);
+        if visit.has_given_register {
+            self.trial.on_register();
+        }
+        match outcome {
+            Outcome::GoesOn => return self.ready.push_back(guid),
             Outcome::Confirmed => {
+                for port in visit.ports_with_errors() {
+                    if self.physical.port(port).is_none_or(|earlier| earlier.bit_errors.is_none()) {
+                        self.second_readings.insert(port, now.moment + SECOND_READING);
+                    }
+                }
                 let physical = Arc::make_mut(&mut self.physical);
                 physical.revision += 1;
-                events.extend(
-                    self.visits.remove(&guid).into_iter().flat_map(|it| it.commit(&subnet.topology, agent, physical)),
-                );
+                self.events.extend(visit.commit(&subnet.topology, agent, physical));
             }
             Outcome::Unconfirmed => *agent = Agent::default(),
         }
-        self.end_visit(now.moment, guid);
-        events
+        self.end_visit(now, guid);
     }
 
     fn physical_mut(&mut self) -> &mut Physical {
@@ -247,8 +284,10 @@ impl RegisterReader {
     fn begin_pass(&mut self, view: View<'_>) {
         let topology = &view.subnet.topology;
         let mut nodes: Vec<_> = topology.nodes().collect();
-        // They take longest.
-        nodes.sort_by_key(|(_, node)| !node.is_switch());
+        // One node of each model comes first, so that a model which ignores us does not speak for the others. Then come
+        // the switches, which take longest.
+        let mut models = FxHashSet::default();
+        nodes.sort_by_cached_key(|(_, node)| (!models.insert((node.device_id, node.is_switch())), !node.is_switch()));
         let mut count = 0;
         for (index, node) in nodes {
             let mut ports: Vec<_> = topology.ports_of(index).map(|(port, _)| port).collect();
@@ -288,7 +327,7 @@ impl RegisterReader {
             self.waiting.insert(guid, waiting);
         }
         let Some(address) = taken.iter().find_map(|&port| self.address_for(view, port)) else {
-            return self.end_visit(now, guid);
+            return self.end_visit(view.now, guid);
         };
         let ports = taken.iter().filter(|port| port.port != PortNumber::MANAGEMENT);
         let ports: Vec<_> = ports.filter_map(|&port| self.address_for(view, port)).collect();
@@ -314,8 +353,10 @@ impl RegisterReader {
         self.ready.push_back(guid);
     }
 
-    fn end_visit(&mut self, now: Moment, guid: Guid) {
-        self.visits.remove(&guid);
+    fn end_visit(&mut self, now: Now, guid: Guid) {
+        if self.visits.remove(&guid).is_some_and(|visit| visit.has_met_silence) {
+            self.trial.on_ignored(now.wall, guid);
+        }
         let unsupported = self.agents.get(&guid).map(Agent::unsupported).unwrap_or_default();
         if self.physical.device(guid).map_or(!unsupported.is_empty(), |device| device.unsupported != unsupported) {
             self.physical_mut().device_mut(guid).unsupported = unsupported;
@@ -323,6 +364,42 @@ impl RegisterReader {
         if self.waiting.contains_key(&guid) {
             self.turns.push_front(guid);
         }
-        self.end_pass(now);
+        self.publish_reception();
+        if self.trial.has_stopped() {
+            self.stop(now);
+        }
+        self.end_pass(now.moment);
+    }
+
+    /// Drops all that waits. A pass that was wanted is made once the trial begins again.
+    fn stop(&mut self, now: Now) {
+        self.waiting.clear();
+        self.turns.clear();
+        self.second_readings.clear();
+        if self.pass != Pass::Unwanted {
+            self.pass = Pass::Due(Moment::START);
+        }
+        if self.physical.extent != Extent::Suspects {
+            self.physical_mut().extent = Extent::Suspects;
+        }
+        if let Some(warning) = self.trial.take_warning(now.wall) {
+            self.events.push(warning);
+        }
+    }
+
+    /// What a node ignored or refused, it may give for another key or on another day.
+    fn start_afresh(&mut self) {
+        self.agents.retain(|guid, _| self.visits.contains_key(guid));
+        self.asked.clear();
+        if let Pass::Due(due) = &mut self.pass {
+            *due = Moment::START;
+        }
+        self.publish_reception();
+    }
+
+    fn publish_reception(&mut self) {
+        if self.physical.reception != self.trial.reception {
+            self.physical_mut().reception = self.trial.reception.clone();
+        }
     }
 }

@@ -12,10 +12,10 @@ use crate::{
     },
     fabric::{
         Event, EventKind, Node, Now, PortId, PortIndex, Severity, Subject, Topology,
-        physical::{self, Dated, Firmware, Module, Physical},
+        physical::{self, Dated, Firmware, Module, Physical, STRAY_ERRORS},
     },
     wire::{
-        Lid, PortNumber,
+        Lid, PortNumber, Speed,
         mad::Status,
         vendor::{
             BitErrors, Fans, GeneralInfo, LastDown, ModuleKind, ModulePage, Temperature, Topic, Troubleshooting,
@@ -36,6 +36,9 @@ pub struct Visit {
     /// `None` while the node is asked who it is.
     asked: Option<VendorGet>,
     answers: Vec<(PortNumber, Timestamp, Answered)>,
+    /// Whether the node has answered for any register. GeneralInfo is none.
+    pub has_given_register: bool,
+    pub has_met_silence: bool,
 }
 
 enum Answered {
@@ -72,7 +75,15 @@ impl Visit {
             steps.extend(topics.map(|topic| step(topic, port.number)));
         }
         let lid = topology[topology.addressed_port(address)].lid;
-        Self { address: topology.id(address), lid, steps, asked: None, answers: Vec::new() }
+        Self {
+            address: topology.id(address),
+            lid,
+            steps,
+            asked: None,
+            answers: Vec::new(),
+            has_given_register: false,
+            has_met_silence: false,
+        }
     }
 
     /// `None` if it ends here, with nothing to keep.
@@ -81,7 +92,9 @@ impl Visit {
         self.asked = self.next_request(now, subnet.topology.node_of(address), &subnet.topology, agent);
         match self.asked {
             Some(request) => {
-                let query = Query::new(Recipient::Agent(self.lid), subnet.responder(address), request.mad());
+                let mut mad = request.mad();
+                mad.set_vs_key(subnet.keys.vs_key_of(subnet.topology[subnet.topology.addressed_port(address)].guid));
+                let query = Query::new(Recipient::Agent(self.lid), subnet.responder(address), mad);
                 Some(Query { tries: TRIES, timeouts: TIMEOUTS, ..query })
             }
             None if self.answers.is_empty() => None,
@@ -96,9 +109,11 @@ impl Visit {
             return if is_confirmed { Outcome::Confirmed } else { Outcome::Unconfirmed };
         };
         let topic = request.topic();
+        self.has_met_silence |= matches!(answer, Answer::Silence);
         match answer {
             Answer::Data(mad) => {
                 agent.on_answered(request);
+                self.has_given_register |= topic != Topic::Firmware;
                 if topic == Topic::PortMap {
                     agent.on_port_mapped(ib_port::parse(mad.payload()));
                 } else {
@@ -125,11 +140,24 @@ impl Visit {
         Outcome::GoesOn
     }
 
+    /// The ports whose bit errors it has read, if those include more than a few that got past correction.
+    pub fn ports_with_errors(&self) -> Vec<PortId> {
+        let mut ports = Vec::new();
+        for (port, _, answer) in &self.answers {
+            if let Answered::BitErrors(errors) = answer
+                && errors.counts.symbol.max(errors.counts.effective) > STRAY_ERRORS
+            {
+                ports.push(PortId { port: *port, ..self.address });
+            }
+        }
+        ports
+    }
+
     /// Enters the answers, and gives an event for each module that has been replaced.
-    pub fn commit(self, topology: &Topology, agent: &Agent, physical: &mut Physical) -> Vec<Event> {
+    pub fn commit(&mut self, topology: &Topology, agent: &Agent, physical: &mut Physical) -> Vec<Event> {
         let mut events = Vec::new();
         let changed = |port: PortIndex| topology[port].changed.map(|changed| changed.wall);
-        for (number, read, answer) in self.answers {
+        for (number, read, answer) in self.answers.drain(..) {
             let id = PortId { port: number, ..self.address };
             match (answer, topology.port_index(id)) {
                 (Answered::Firmware(GeneralInfo { version, psid, uptime, .. }), _) => {
@@ -152,7 +180,11 @@ impl Visit {
                         events.push(Event::new(read, Severity::Info, EventKind::ModuleReplaced, subject, text));
                     }
                 }
-                (Answered::BitErrors(value), Some(index)) => {
+                (Answered::BitErrors(mut value), Some(index)) => {
+                    let is_slow_link = topology[index].link.speed.is_some_and(|speed| speed < Speed::Hdr);
+                    if topology.node_of(index).is_older_than_hdr() || is_slow_link && value.rates.symbol.is_none() {
+                        value = value.as_counted_up_to_edr();
+                    }
                     physical.port_mut(id).set_bit_errors(Dated { read, value }, changed(index));
                 }
                 (Answered::Diagnosis(said), _) => {
@@ -171,8 +203,8 @@ impl Visit {
     fn address(&self, subnet: &Subnet) -> Option<PortIndex> {
         let topology = &subnet.topology;
         let address = topology.port_index(self.address)?;
-        (subnet.obstacle(address).is_none() && topology[topology.addressed_port(address)].lid == self.lid)
-            .then_some(address)
+        let has_same_lid = topology[topology.addressed_port(address)].lid == self.lid;
+        if has_same_lid && subnet.obstacle(address).is_none() { Some(address) } else { None }
     }
 
     fn next_request(&mut self, now: Now, node: &Node, topology: &Topology, agent: &mut Agent) -> Option<VendorGet> {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::dbm_text;
 use crate::{
     fabric::{Direction, Port, Text},
-    wire::vendor::{Limits, ModuleKind, ModuleLimits, ModulePage},
+    wire::vendor::{Limits, ModuleKind, ModuleLimits, ModulePage, WHOLE_DBM_STEP},
 };
 
 /// At or below this a lane carries no light. It is the least that a reading in microwatts can show.
@@ -27,7 +27,7 @@ pub struct Module {
     /// Some of `lanes` may serve another port, or none: the device did not say which are this port's.
     pub has_other_lanes: bool,
     pub limits: ModuleLimits,
-    /// Light is rounded to whole dBm, as old firmware gives it.
+    /// Light is in whole dBm and in steps of 2 dB, as old firmware gives it.
     pub whole_dbm: bool,
     /// Darkness was then to be expected. A port can be seen up before its link's change has been dated.
     pub link_was_down: bool,
@@ -70,9 +70,12 @@ impl Module {
 
     /// `own_lanes` are those of the module that serve the port, from 0, if the device has said.
     pub fn new(page: &ModulePage, port: &Port, own_lanes: Option<&[u8]>) -> Self {
-        let all = 0..page.lanes_in_use.max(lane_count(port));
-        let numbers: Vec<usize> =
-            own_lanes.map_or_else(|| all.collect(), |own| own.iter().map(|&it| it.into()).collect());
+        let numbers: Vec<usize> = match own_lanes {
+            // A link that is narrower than its port takes the first lanes, and leaves the others dark.
+            Some(own) if port.is_up() => own.iter().take(lane_count(port)).map(|&lane| lane.into()).collect(),
+            Some(own) => own.iter().map(|&lane| lane.into()).collect(),
+            None => (0..page.lanes_in_use.max(lane_count(port))).collect(),
+        };
         let lane = |index: usize| {
             let reading = page.lanes.get(index)?;
             Some(Lane::new(index as u8 + 1, reading.tx_dbm, reading.rx_dbm, reading.bias_ma))
@@ -92,6 +95,7 @@ impl Module {
             whole_dbm: page.whole_dbm,
             link_was_down: !port.is_up(),
         };
+        module.lanes.sort_by_key(|lane| lane.number);
         if port.is_up() {
             module.take_as_first_light();
         }
@@ -130,6 +134,11 @@ impl Module {
 
     pub fn light_limits(&self, direction: Direction) -> Option<Limits> {
         if direction == Direction::Receive { self.limits.rx_dbm } else { self.limits.tx_dbm }
+    }
+
+    /// How far apart two neighbouring values of its light are.
+    pub fn step_db(&self) -> f32 {
+        if self.whole_dbm { WHOLE_DBM_STEP } else { 0.0 }
     }
 
     /// `-3.0`, or `-3` where no more is known.

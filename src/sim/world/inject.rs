@@ -84,8 +84,8 @@ impl World {
                 let dimming = Dimming { lane, direction, db, from: self.now, lasting: span(seconds) };
                 self.each_port(port, |world, port| world.cage_mut(port).dimming.push(dimming))?;
             }
-            Fault::BitErrors { ref port, raw, symbol } => {
-                let rates = (self.now, [raw, symbol]);
+            Fault::BitErrors { ref port, raw, effective, symbol } => {
+                let rates = (self.now, [raw, effective.unwrap_or(symbol), symbol]);
                 self.each_port(port, |world, port| world.cage_mut(port).error_rates.push(rates))?;
             }
             Fault::LastDown { ref port, reason } => {

@@ -52,8 +52,8 @@ pub struct Cage {
     pub serial: Option<String>,
     pub celsius: Option<f32>,
     pub dimming: Vec<Dimming>,
-    /// From when on, and the raw and the symbol BER.
-    pub error_rates: Vec<(Moment, [f64; 2])>,
+    /// From when on, and the raw, the effective and the symbol BER.
+    pub error_rates: Vec<(Moment, [f64; 3])>,
     pub last_down: LastDown,
 }
 
@@ -162,6 +162,10 @@ impl World {
             }
             VendorGet::Fans => board.fans.emit(out),
             VendorGet::Module(port, unit) => self.module(find(port)?, is_old || unit == PowerUnit::WholeDbm).emit(out),
+            VendorGet::BitErrors(port) if node.is_older_than_hdr() => {
+                let counts = self.error_counts(find(port)?);
+                BitErrors::emit(ErrorCounts { symbol: counts.effective, ..counts }, out);
+            }
             VendorGet::BitErrors(port) => BitErrors::emit(self.error_counts(find(port)?), out),
             VendorGet::Diagnosis(port) => self.diagnosis(find(port)?).emit(out),
             VendorGet::LastDown(port) => self.cage(find(port)?).last_down.emit(out),
@@ -218,7 +222,13 @@ impl World {
         let served = ports.iter().flat_map(|&port| (1..=LANES_A_PORT).map(move |lane| (port, lane)));
         for (reading, (port, lane)) in lanes.iter_mut().zip(served) {
             let sent = |port| 1.0 + scatter(port, lane) - self.loss(port, lane, Direction::Transmit);
-            let arriving = self.topology[port].peer.map_or(f32::NEG_INFINITY, sent) - 0.5 - scatter(port, 8 + lane);
+            // The far end of a narrow link has no laser for the other lanes.
+            let is_used = self.topology[port].link.width.is_none_or(|width| lane <= width.lanes());
+            let launched = match self.topology[port].peer {
+                Some(far) if is_used => sent(far),
+                _ => f32::NEG_INFINITY,
+            };
+            let arriving = launched - 0.5 - scatter(port, 8 + lane);
             let rx_dbm = (arriving - self.loss(port, lane, Direction::Receive)).max(-40.0);
             *reading = LaneReading { rx_dbm: Some(rx_dbm), tx_dbm: Some(sent(port)), bias_ma: Some(7.25) };
         }
@@ -251,21 +261,21 @@ impl World {
         let usual =
             if link.speed >= Some(Speed::Hdr) { 10f64.powf(-10.0 + 3.0 * f64::from(scatter(port, 17))) } else { 0.0 };
         // Each rate holds for all the time since it was set, in place of the one before it.
-        let mut errors = [usual * span.as_secs_f64(), 0.0];
-        let mut before = [usual, 0.0];
+        let mut errors = [usual * span.as_secs_f64(), 0.0, 0.0];
+        let mut before = [usual, 0.0, 0.0];
         for (from, rates) in self.cage(port).error_rates {
             let held = self.now.since(from);
-            for kind in 0..2 {
+            for kind in 0..3 {
                 errors[kind] += (rates[kind] - before[kind]) * held.as_secs_f64();
             }
             before = rates;
         }
-        let [raw, symbol] = errors.map(|errors| (errors * bits_a_second) as u64);
-        ErrorCounts { span, bits: (span.as_secs_f64() * bits_a_second) as u64, raw, effective: symbol, symbol }
+        let [raw, effective, symbol] = errors.map(|errors| (errors * bits_a_second) as u64);
+        ErrorCounts { span, bits: (span.as_secs_f64() * bits_a_second) as u64, raw, effective, symbol }
     }
 
     fn diagnosis(&self, port: PortIndex) -> Troubleshooting {
-        let errs = self.cage(port).error_rates.last().is_some_and(|(_, [raw, symbol])| *raw > 1e-5 || *symbol > 0.0);
+        let errs = self.cage(port).error_rates.last().is_some_and(|(_, [raw, _, symbol])| *raw > 1e-5 || *symbol > 0.0);
         let status = match self.topology[port].physical {
             PhysicalState::LinkUp if errs => 15,
             PhysicalState::LinkUp => Troubleshooting::NO_ISSUE,
