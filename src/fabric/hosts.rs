@@ -201,6 +201,17 @@ pub fn short_name(name: &str) -> &str {
     managed.map_or(name, |(short, _)| short).trim()
 }
 
+/// `gpu01 mlx5_0` of `gpu01.example.com mlx5_0`. A name with no domain, such as `10.0.0.1`, is given back whole.
+pub fn without_domain(name: &str) -> String {
+    let (host, rest) = name.split_at(name.find(' ').unwrap_or(name.len()));
+    match host.split_once('.') {
+        Some((short, domain)) if domain.starts_with(char::is_alphabetic) && is_host_name(domain) => {
+            format!("{short}{rest}")
+        }
+        _ => name.to_owned(),
+    }
+}
+
 /// Machines fresh from one image are all called `ubuntu mlx5_0`, so many repeated adapter names mean several machines.
 fn is_one_machine(topology: &Topology, claims: &[(&str, NodeIndex)]) -> bool {
     let present = || claims.iter().filter(|&&(_, node)| topology[node].lost.is_none());

@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 use super::{
     End, Event, EventKind, NameIndex, NodeIndex, Port, PortId, PortIndex, Subject, Text, Topology,
     hostlist::{self, Hostlist},
-    hosts::{HostRule, Hosts},
+    hosts::{HostRule, Hosts, without_domain},
 };
 use crate::wire::Guid;
 
@@ -77,7 +77,7 @@ impl Scope {
         let (named, unmatched) = resolve(hostlist, topology, hosts.rule());
         let mut scope = Self {
             hostlist: hostlist.clone(),
-            unmatched_in_lower_case: unmatched.iter().map(|name| name.to_lowercase()).collect(),
+            unmatched_in_lower_case: unmatched.iter().map(|name| without_domain(name).to_lowercase()).collect(),
             unmatched,
             topology: topology.clone(),
             ports: vec![false; topology.port_slots()],
@@ -165,7 +165,7 @@ impl Scope {
 
     /// Whether this name was asked for, and fits nothing on the fabric.
     pub fn lacks(&self, name: &str) -> bool {
-        self.unmatched_in_lower_case.contains(&name.to_lowercase())
+        self.unmatched_in_lower_case.contains(&without_domain(name).to_lowercase())
     }
 
     /// Whether no name fits at all.

@@ -24,8 +24,12 @@ const ARROWS: &[(&str, &[&str])] = &[
     ("formats", &["fabric"]),
     ("sim", &["transport", "fabric"]),
     ("diagnostics", &["transport", "fabric"]),
+    ("background", &["transport", "fabric"]),
     ("store", &["health", "formats", "fabric"]),
-    ("workers", &["engine", "health", "host", "transport", "sim", "formats", "store", "diagnostics", "fabric"]),
+    (
+        "workers",
+        &["background", "engine", "health", "host", "transport", "sim", "formats", "store", "diagnostics", "fabric"],
+    ),
     ("report", &["health", "fabric"]),
     ("ui", &["report", "health", "fabric", "workers::source"]),
     (
@@ -34,6 +38,7 @@ const ARROWS: &[(&str, &[&str])] = &[
             "ui",
             "report",
             "workers",
+            "background",
             "engine",
             "health",
             "host",

@@ -16,12 +16,19 @@ use crate::support::{Lab, Process, eventually, fabrictop, run, unpacked, wait_un
 
 const ASSETS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/assets");
 
-/// Each stand-in adds its arguments and its input to a file of its name. `fabrictop` is ours, with more `flags`.
+/// Each stand-in adds its arguments and its input to a file of its name. `fabrictop` is ours, with more
+/// `flags`, and in the environment that keeps `isolated` from this host's adapters and home.
 struct StandIns(PathBuf);
 
 impl StandIns {
-    fn new(folder: &Path, flags: &str) -> Self {
-        let own = format!("exec '{}' {flags} \"$@\"", env!("CARGO_BIN_EXE_fabrictop"));
+    fn new(folder: &Path, isolated: &Command, flags: &str) -> Self {
+        let mut own = String::new();
+        for (name, value) in isolated.get_envs() {
+            if let Some(value) = value {
+                own += &format!("export {}='{}'\n", name.display(), value.display());
+            }
+        }
+        own += &format!("exec '{}' {flags} \"$@\"", env!("CARGO_BIN_EXE_fabrictop"));
         let logging = "{ printf '[%s]' \"$@\"; [ -n \"$FABRICTOP_SEVERITY\" ] && cat; echo; } >\"$0.part\"\ncat \"$0.part\" >>\"$0.log\"";
         for (name, script) in
             [("fabrictop", own.as_str()), ("scontrol", logging), ("logger", logging), ("mail", logging)]
@@ -47,11 +54,13 @@ impl StandIns {
 #[ignore = "needs ibsim and OpenSM"]
 fn the_prolog_and_the_nhc_check_drain_a_bad_host_and_no_other() {
     let lab = Lab::small();
-    let stand_ins = StandIns::new(lab.folder(), "");
+    let stand_ins = StandIns::new(lab.folder(), &lab.command("/bin/sh"), "");
+    run(Command::new("cp").arg(format!("{ASSETS}/slurm-prolog")).arg(lab.folder())).success();
+    // Slurm and NHC pass on no environment of the caller's.
     let prolog = |expect: &str| {
-        let mut prolog = lab.command(format!("{ASSETS}/slurm-prolog"));
-        prolog.env("PATH", stand_ins.path()).env("SLURMD_NODENAME", "node2").env("FABRICTOP_EXPECT", expect);
-        run(&mut prolog).status.code().unwrap()
+        let mut prolog = Command::new(lab.folder().join("slurm-prolog"));
+        prolog.env_clear().env("SLURMD_NODENAME", "node2").env("FABRICTOP_EXPECT", expect);
+        run(prolog.current_dir(lab.folder())).status.code().unwrap()
     };
     assert_eq!(["", "--expect-ports 1 --expect-rate 4xHDR", "--misspelt"].map(prolog), [0, 0, 0]);
     assert_eq!(stand_ins.calls("scontrol"), "");
@@ -63,9 +72,9 @@ fn the_prolog_and_the_nhc_check_drain_a_bad_host_and_no_other() {
 
     let nhc = |line: &str| {
         let script = format!("die() {{ echo \"die $*\"; }}; log() {{ echo \"log $*\"; }}; . \"$0\"; {line}");
-        let mut bash = lab.command("/bin/bash");
-        let finished =
-            run(bash.args(["-c", &script, &format!("{ASSETS}/fabrictop.nhc")]).env("PATH", stand_ins.path()));
+        let mut bash = Command::new("/bin/bash");
+        bash.env_clear().env("PATH", "/sbin:/usr/sbin:/bin:/usr/bin").env("FABRICTOP_BIN", lab.folder());
+        let finished = run(bash.args(["-c", &script, &format!("{ASSETS}/fabrictop.nhc")]).current_dir(lab.folder()));
         (finished.status.code().unwrap(), finished.stdout)
     };
     assert_eq!(nhc("check_fabrictop --expect-ports 1"), (0, String::new()));
@@ -80,7 +89,7 @@ fn the_prolog_and_the_nhc_check_drain_a_bad_host_and_no_other() {
 #[ignore = "needs jq and curl"]
 fn the_manual_s_hooks_reach_a_webhook_mail_and_syslog() {
     let folder = tempfile::tempdir().unwrap();
-    let stand_ins = StandIns::new(folder.path(), "--demo --interval 200ms");
+    let stand_ins = StandIns::new(folder.path(), &fabrictop(), "--demo --interval 200ms");
     let webhook = TcpListener::bind("127.0.0.1:0").unwrap();
     webhook.set_nonblocking(true).unwrap();
     let manual = fs::read_to_string(format!("{ASSETS}/../docs/unattended.md")).unwrap();

@@ -6,7 +6,7 @@ use super::node_name;
 use crate::{
     fabric::{
         Node, NodeIndex, PortIndex, Topology,
-        hosts::{HostRule, is_host_adapter, short_name},
+        hosts::{HostRule, is_host_adapter, short_name, without_domain},
         topology::NodesByName,
     },
     wire::{Guid, Lid, PortNumber},
@@ -42,9 +42,11 @@ impl NameIndex {
         Self(Arc::new(by_name))
     }
 
-    /// In any letter case. A host's name gives all of its adapters.
+    /// In any letter case, and with or without a domain. A host's name gives all of its adapters.
     pub fn nodes(&self, name: &str) -> &[NodeIndex] {
-        self.0.get(&name.trim().to_ascii_lowercase()).map_or(&[], Vec::as_slice)
+        let name = name.trim().to_ascii_lowercase();
+        let nodes = self.0.get(&name).or_else(|| self.0.get(&without_domain(&name)));
+        nodes.map_or(&[], Vec::as_slice)
     }
 }
 
@@ -138,7 +140,7 @@ mod tests {
     fn a_node_is_found_by_any_of_its_names() {
         let mut topology = two_leaves();
         add(&mut topology, "login.example.com HCA-1", NodeKind::Ca, 1);
-        for given in ["MF0;leaf1:MQM8700/U1", "leaf1", " LEAF1 ", "0x5"] {
+        for given in ["MF0;leaf1:MQM8700/U1", "leaf1", "leaf1.example.com", " LEAF1 ", "0x5"] {
             assert_eq!(found(&topology, given), ["MF0;leaf1:MQM8700/U1"]);
         }
         for given in ["login.example.com hca-1", "login.example.com", "login"] {
