@@ -44,4 +44,4 @@ pub use reading::{Counts, Direction, ReadStatus, Reading, Readings, Value};
 pub use subnet_id::SubnetId;
 pub use text::Text;
 pub use time::{Moment, Now};
-pub use topology::Topology;
+pub use topology::{Plane, PlaneState, Planes, Topology};

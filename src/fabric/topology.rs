@@ -1,6 +1,7 @@
 //! Which nodes there are and how they are cabled.
 
 pub(super) mod placement;
+mod planes;
 
 use std::{
     ops,
@@ -12,7 +13,8 @@ use std::{
 
 use rustc_hash::FxHashMap;
 
-use self::placement::Placement;
+pub use self::planes::{Plane, PlaneState, Planes};
+use self::{placement::Placement, planes::ChipsBySwitch};
 use super::{Chunked, Node, NodeIndex, Port, PortId, PortIndex};
 use crate::wire::{Guid, Lid, PortNumber};
 
@@ -22,9 +24,10 @@ pub struct Topology {
     nodes: Chunked<Node>,
     ports: Chunked<Port>,
     by_guid: Arc<FxHashMap<Guid, NodeIndex>>,
-    /// These two are built when first asked for, and dropped by a change.
+    /// These three are built when first asked for, and dropped by a change.
     addresses: OnceLock<Arc<Addresses>>,
     pub(super) names: OnceLock<Arc<NodesByName>>,
+    chips: OnceLock<Arc<ChipsBySwitch>>,
     revision: u64,
     numbering: u64,
     /// From a cabling plan. It is no part of the wiring, so setting it makes no new revision.
@@ -141,11 +144,6 @@ impl Topology {
         std::iter::once(port).chain(self.far_end(port))
     }
 
-    /// `4xNDR`, of a link that is up. A link whose far end is silent may have its rate at one end only.
-    pub fn rate_name(&self, port: PortIndex) -> Option<String> {
-        self.link_ends(port).filter(|&end| self[end].is_up()).find_map(|end| self[end].link.rate_name())
-    }
-
     pub fn node_of(&self, port: PortIndex) -> &Node {
         &self[self[port].node]
     }
@@ -211,6 +209,7 @@ impl Topology {
     pub fn add_node(&mut self, mut node: Node) -> NodeIndex {
         self.touch();
         self.names.take();
+        self.chips.take();
         let index = NodeIndex(self.nodes.len() as u32);
         node.first_port = PortIndex(self.ports.len() as u32);
         for number in node.port_numbers() {
@@ -297,6 +296,7 @@ impl ops::IndexMut<NodeIndex> for Topology {
     fn index_mut(&mut self, index: NodeIndex) -> &mut Node {
         self.touch();
         self.names.take();
+        self.chips.take();
         &mut self.nodes[index.get()]
     }
 }

@@ -4,75 +4,22 @@ use std::{fmt, sync::Arc};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Target, rows::Rows};
+use super::{
+    cable::{CableCheck, CableState},
+    resolver::Target,
+    rows::Rows,
+};
 use crate::{
     fabric::{
-        NodeIndex, Omissions, PortIndex, Text, Topology,
+        NodeIndex, Omissions, Planes, PortIndex, Topology,
         hosts::Hosts,
         location::{LINK_MARK, Location, Placement},
-        plan::{Cable, LeftOut, Plan, PlannedRate},
+        plan::{Cable, LeftOut, Plan},
         scope::Scope,
     },
     health::Snapshot,
     units,
 };
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum CableState {
-    Right,
-    /// A cable is in this end's port, and leads elsewhere.
-    Miswired {
-        from: PortIndex,
-    },
-    /// It and this other cable of the plan each lead to where the other should.
-    Swapped {
-        with: usize,
-    },
-    Missing,
-    /// What is at its ends does not answer or has no name, or it may be behind something like that.
-    Unchecked,
-}
-
-/// One cable, however many rows list it.
-#[derive(Clone, Debug)]
-pub struct CableCheck {
-    /// Its first row, in [`Plan::cables`].
-    pub(super) row: usize,
-    /// A switch that is there comes first, and of two the one nearer to the hosts.
-    pub ends: [Target; 2],
-    pub state: CableState,
-    pub rate: Option<PlannedRate>,
-    pub label: Option<Text>,
-    /// Whether `ends` are in the other order than in the row.
-    pub(super) reversed: bool,
-}
-
-impl CableCheck {
-    /// The ends that the fabric has.
-    pub fn ports(&self) -> impl Iterator<Item = PortIndex> + Clone {
-        self.ends.iter().filter_map(Target::port)
-    }
-
-    /// The end that is not `port`.
-    pub fn opposite(&self, port: PortIndex) -> &Target {
-        let [a, b] = &self.ends;
-        if a.port() == Some(port) { b } else { a }
-    }
-
-    /// Whether a port of it is in scope, or it should lead to something that was named.
-    pub fn is_in_scope(&self, scope: &Scope) -> bool {
-        self.ends.iter().any(|end| match end {
-            Target::Port(port) => scope.contains(*port),
-            Target::Absent(end) => scope.lacks(&end.device) || end.siblings.iter().any(|&it| scope.names_node(it)),
-        })
-    }
-
-    /// The devices at its ends of which the fabric has no part, in lower case.
-    fn absent_devices(&self) -> impl Iterator<Item = String> {
-        let absent = self.ends.iter().filter_map(Target::absent);
-        absent.filter(|end| end.siblings.is_empty()).map(|end| end.device.to_lowercase())
-    }
-}
 
 #[derive(Debug)]
 pub struct PlanMatch {
@@ -94,9 +41,16 @@ impl PlanMatch {
         let Rows { cables, mut left_out, mentioned, placement } = Rows::resolve(&plan, topology, hosts);
         left_out.extend(plan.left_out.iter().cloned());
         left_out.sort();
-        let ports = cables.iter().enumerate().flat_map(|(index, cable)| cable.ports().map(move |port| (port, index)));
+        let mut by_port = FxHashMap::default();
+        for (index, cable) in cables.iter().enumerate() {
+            for port in cable.ports() {
+                by_port.insert(port, index);
+                let planes = topology.planes(port);
+                by_port.extend(planes.iter().flat_map(Planes::all).filter_map(|plane| Some((plane.near?, index))));
+            }
+        }
         let mut matched = Self {
-            by_port: ports.collect(),
+            by_port,
             plan,
             revision: topology.revision(),
             cables,
@@ -166,7 +120,7 @@ impl PlanMatch {
         let mut taken = FxHashSet::default();
         for index in 0..self.cables.len() {
             let cable = &self.cables[index];
-            let found = cable.ends[0].port().and_then(|port| topology[port].peer);
+            let found = cable.ends[0].port().and_then(|port| topology.cable_peer(port));
             let state = if found.is_some() && found == cable.ends[1].port() {
                 CableState::Right
             } else if let Some(with) = self.swapped_with(topology, cable) {
@@ -183,7 +137,7 @@ impl PlanMatch {
         for end in [1, 0] {
             for cable in self.cables.iter_mut().filter(|cable| cable.state == CableState::Missing) {
                 if let Some(from) = cable.ends[end].port()
-                    && let Some(far) = topology[from].peer
+                    && let Some(far) = topology.cable_peer(from)
                     && !taken.contains(&from)
                 {
                     taken.extend([from, far]);
@@ -194,7 +148,7 @@ impl PlanMatch {
     }
 
     fn swapped_with(&self, topology: &Topology, cable: &CableCheck) -> Option<usize> {
-        let cable_behind = |end: &Target| self.by_port.get(&topology[end.port()?].peer?).copied();
+        let cable_behind = |end: &Target| self.by_port.get(&topology.cable_peer(end.port()?)?).copied();
         let other = cable_behind(&cable.ends[0])?;
         (cable_behind(&cable.ends[1]) == Some(other)).then_some(other)
     }
@@ -238,7 +192,7 @@ impl PlanMatch {
         let mut covered = FxHashSet::default();
         for cable in &self.cables {
             for port in cable.ports().filter(|&port| topology.node_of(port).is_switch()) {
-                if topology[port].peer.is_some() {
+                if topology.cable_peer(port).is_some() {
                     *planned.entry(topology[port].node).or_default() += 1;
                 }
                 if cable.opposite(port).is_host(topology) {
@@ -246,13 +200,13 @@ impl PlanMatch {
                 }
             }
         }
-        let links = |switch| topology.ports_of(switch).filter(|(_, port)| port.peer.is_some()).count();
+        let links = |switch| topology.ports_of(switch).filter(|&(port, _)| topology.cable_peer(port).is_some()).count();
         covered
             .extend(planned.into_iter().filter(|&(switch, count)| 2 * count > links(switch)).map(|(switch, _)| switch));
-        for (a, b) in topology.links() {
-            let is_exempt = |end| mentioned.contains(&end) || topology.node_of(end).is_aggregation_node();
-            if !is_exempt(a) && !is_exempt(b) {
-                self.unplanned.extend([a, b].into_iter().find(|&end| covered.contains(&topology[end].node)));
+        for (a, b) in topology.cables() {
+            let is_covered = |&end: &PortIndex| covered.contains(&topology[topology.cable_end(end)].node);
+            if ![a, b].iter().any(|&end| mentioned.contains(&topology.cable_end(end))) {
+                self.unplanned.extend([a, b].into_iter().find(is_covered));
             }
         }
     }
@@ -261,9 +215,9 @@ impl PlanMatch {
 /// Whether what is on this port could be the planned end, for all that we can see.
 fn may_be_right(topology: &Topology, cable: &CableCheck, port: PortIndex) -> bool {
     let is_wanted_elsewhere = cable.opposite(port).port().is_some_and(|far| topology.node_of(far).lost.is_none());
-    match topology[port].peer {
+    match topology.cable_peer(port) {
         Some(far) => topology.node_of(far).is_nameless() && !is_wanted_elsewhere,
-        None => topology[port].is_unseen(),
+        None => topology[topology.leading_plane(port)].is_unseen(),
     }
 }
 

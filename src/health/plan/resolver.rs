@@ -124,6 +124,11 @@ impl<'a> Resolver<'a> {
             return Err(ambiguous(node));
         }
         let Some(&first) = nodes.first() else { return self.resolve_unknown(node, &port_name) };
+        if let PortName::Number(number) = port_name
+            && let Some(port) = self.port_of_chips(&nodes, number)
+        {
+            return Ok(Target::Port(self.topology.cable_end(port)));
+        }
         let (switches, adapters): (Vec<_>, Vec<_>) = nodes.iter().partition(|&&it| self.topology[it].is_switch());
         match port_name {
             PortName::Adapter { ref name, port } if !adapters.is_empty() => {
@@ -153,6 +158,17 @@ impl<'a> Resolver<'a> {
             PortName::Blank => self.numbered_port(self.only(&nodes, node)?.unwrap_or(first), None),
             _ => Err(format!("{node} has no port \"{port}\"")),
         }
+    }
+
+    /// If these nodes are several chips of one switch: the port of that number, on a chip where it has a link.
+    fn port_of_chips(&self, nodes: &[NodeIndex], number: u32) -> Option<PortIndex> {
+        let chips = self.topology.chips(*nodes.first()?);
+        if nodes.len() < 2 || number == 0 || !nodes.iter().all(|node| chips.contains(node)) {
+            return None;
+        }
+        let number = PortNumber(number.try_into().ok()?);
+        let ports = chips.iter().filter_map(|&chip| self.topology[chip].port(number));
+        ports.min_by_key(|&port| self.topology[port].peer.is_none())
     }
 
     /// `gpu01 mlx5_0` with port 1 is an adapter of `gpu01`, which may be there without it.
@@ -223,15 +239,17 @@ impl<'a> Resolver<'a> {
         let node = &self.topology[index];
         let name = || node_name(self.topology, index);
         let Some(number) = number else {
-            let mut ports = self.topology.ports_of(index);
-            return match (ports.next(), ports.next()) {
-                (Some((only, _)), None) => Ok(Target::Port(only)),
+            let mut ports: Vec<_> =
+                self.topology.ports_of(index).map(|(port, _)| self.topology.cable_end(port)).collect();
+            ports.dedup();
+            return match ports[..] {
+                [only] => Ok(Target::Port(only)),
                 _ => Err(format!("it does not say which port of {}", name())),
             };
         };
         let port = u8::try_from(number).ok().map(PortNumber).filter(|&port| port != PortNumber::MANAGEMENT);
         port.and_then(|port| node.port(port))
-            .map(Target::Port)
+            .map(|port| Target::Port(self.topology.cable_end(port)))
             .ok_or_else(|| format!("{} has no port {number}", name()))
     }
 

@@ -4,7 +4,10 @@ use std::collections::hash_map::Entry;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{CableCheck, CableState, Resolver, Target};
+use super::{
+    cable::{CableCheck, CableState},
+    resolver::{Resolver, Target},
+};
 use crate::fabric::{
     PortIndex, Topology,
     hosts::Hosts,
