@@ -3,62 +3,30 @@
 pub mod old_totals;
 pub mod outage;
 pub mod series;
+mod signal;
 
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+pub use self::signal::{Increase, Signal};
 use self::{
     old_totals::OldTotal,
     outage::{Cause, Outage},
     series::Series,
 };
 use super::{
-    FindingKind, Repair, Snapshot,
-    thresholds::{Thresholds, finding_kind},
-    time::{self, Span, between},
+    Repair, Snapshot, Thresholds,
+    time::{self, between},
 };
 use crate::{
     fabric::{PortId, PortIndex, Severity, Subject, Topology},
-    wire::{Counter, Speed, trap::TrapNumber},
+    wire::{Speed, trap::TrapNumber},
 };
 
 /// A rise between two looks may have come all at once. Up to this many are no warning on that ground alone.
 const HARMLESS_BURST: u64 = 100;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Signal {
-    Counter(Counter),
-    /// We saw the link go down, which not every device counts.
-    SeenDown,
-}
-
-impl Signal {
-    /// The counter whose limits apply.
-    pub fn counter(self) -> Counter {
-        match self {
-            Self::Counter(counter) => counter,
-            Self::SeenDown => Counter::LinkDownedCounter,
-        }
-    }
-
-    pub fn kind(self) -> Option<FindingKind> {
-        finding_kind(self.counter())
-    }
-
-    pub fn is_drop(self) -> bool {
-        self.counter() == Counter::LinkDownedCounter
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Increase {
-    pub signal: Signal,
-    pub span: Span,
-    pub count: u64,
-}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -72,7 +40,7 @@ pub struct PortEvidence {
 }
 
 impl PortEvidence {
-    /// Counts it against the link, which runs at `speed`.
+    /// Counts an increase against the link, which runs at `speed`.
     pub fn record(&mut self, increase: Increase, speed: Option<Speed>, thresholds: &Thresholds) {
         let Increase { signal, span, count } = increase;
         let index = self.series.iter().position(|(known, _)| *known == signal).unwrap_or_else(|| {
@@ -130,9 +98,9 @@ pub struct Violations {
 
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
-    /// In order, so that a pass over them takes each switch's ports together.
+    /// The ports are in order, so that a pass over them takes each switch's ports together.
     pub ports: BTreeMap<PortId, PortEvidence>,
-    /// By the sender's port, else by the port that refused; `None` where neither is on the fabric.
+    /// Key violations by the sender's port, else by the port that refused; `None` where neither is on the fabric.
     pub violations: BTreeMap<Option<PortId>, Violations>,
 }
 
@@ -156,12 +124,12 @@ impl Evidence {
         }
     }
 
-    /// Call it when the topology has changed.
+    /// Sets aside the evidence of links that the topology no longer has.
     pub fn follow_cables(&mut self, topology: &Topology) {
         for (&id, kept) in &mut self.ports {
             match topology.port_index(id) {
                 Some(port) => kept.follow_cable(topology, port),
-                // These two have no time at which they expire.
+                // An outage and old totals have no time at which they expire.
                 None => {
                     kept.outage = None;
                     kept.old_totals.clear();

@@ -12,7 +12,7 @@ use crate::{
 /// One spell of a finding, or a drop that was over too soon to become one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Incident {
-    /// In its last words, with the worst severity that it had. The spell began at `first_seen`.
+    /// The finding in its last words, with the worst severity that it had. The spell began at `first_seen`.
     pub finding: Finding,
     /// `None` while the finding is open.
     pub closed: Option<Timestamp>,
@@ -29,12 +29,12 @@ impl Incident {
         }
     }
 
-    /// Whether any of it lies at or after `time`.
+    /// Whether any of the incident lies at or after `time`.
     pub fn lasted_until(&self, time: Timestamp) -> bool {
         self.closed.is_none_or(|closed| closed >= time)
     }
 
-    /// Whether this run saw any of it.
+    /// Whether this run saw any of the incident.
     pub fn is_of_run(&self, now: Now) -> bool {
         self.finding.last_seen >= now.wall_at(Moment::START)
     }

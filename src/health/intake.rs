@@ -1,25 +1,27 @@
 //! Turns rises and events into evidence, whether they came while we watched or since an earlier look.
 
+mod between_looks;
+mod events;
+pub mod old_totals;
+mod review;
+
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 
+pub use self::review::Review;
 use super::{
-    Snapshot, Thresholds,
+    FindingKind, Snapshot, Thresholds,
     evidence::{
-        Evidence, Increase, Signal, Violations, old_totals,
-        outage::{self, Cause, Outage},
+        Evidence, Increase, Signal,
+        outage::{Cause, Outage},
     },
     repairs::Repairs,
-    thresholds::finding_kind,
     time::{Dating, Span, between},
 };
 use crate::{
-    fabric::{
-        Baseline, ClearCause, Counts, Event, EventKind, Moment, PortId, PortIndex, ReadStatus, Reading, Rise, Subject,
-        Topology, TrapEvent,
-    },
-    wire::{Counter, CounterSet, PortState},
+    fabric::{Counts, Look, Moment, PortId, PortIndex, ReadStatus, Rise, Topology},
+    wire::{Counter, CounterSet},
 };
 
 /// Rises wait here for the end of their sweep, by when the far end and the details are read too.
@@ -35,7 +37,7 @@ pub struct Pending {
 
 impl Pending {
     pub fn add(&mut self, topology: &Topology, rises: &[Rise]) {
-        let judged = rises.iter().filter(|rise| finding_kind(rise.counter).is_some());
+        let judged = rises.iter().filter(|rise| FindingKind::of_counter(rise.counter).is_some());
         self.rises.extend(judged.map(|&rise| (topology.id(rise.port), rise)));
     }
 }
@@ -46,7 +48,7 @@ pub struct Intake<'a> {
     pub thresholds: &'a Thresholds,
     pub repairs: &'a Repairs,
     /// The look to count from: the one that was resumed, else the baseline.
-    pub earlier: Option<&'a Arc<Baseline>>,
+    pub earlier: Option<&'a Arc<Look>>,
     /// When the host that all the links belong to last started.
     pub booted: Option<Timestamp>,
     pub dating: Dating,
@@ -73,9 +75,13 @@ impl Intake<'_> {
         let mut first_read = Vec::new();
         for (port, read_at) in (0..).map(PortIndex).zip(&mut pending.read_at) {
             let reading = &snapshot.readings[port];
-            if !reading.known.is_empty() && read_at.replace(reading.at).is_none() && !renumbered {
+            if reading.known.is_empty() {
+                continue;
+            }
+            if read_at.is_none() && !renumbered {
                 first_read.push(port);
             }
+            *read_at = Some(reading.at);
         }
         self.enter_first_readings(first_read, &watched);
         self.enter_drops(&watched);
@@ -85,7 +91,7 @@ impl Intake<'_> {
             }
         }
         for (port, errors) in self.errors_in(&watched) {
-            if outage::comes_with_drops(errors.signal) && self.has_peer_just_gone_silent(port, errors.span) {
+            if errors.signal.comes_with_drops() && self.has_peer_just_gone_silent(port, errors.span) {
                 pending.doubtful.push((snapshot.topology.id(port), errors));
             } else {
                 self.enter_errors(port, errors);
@@ -102,7 +108,7 @@ impl Intake<'_> {
         })
     }
 
-    /// In the order of their ports.
+    /// The pending rises as one batch for each port, in the order of the ports.
     fn batches(&self, pending: &mut Pending) -> Vec<Batch> {
         let mut rises = std::mem::take(&mut pending.rises);
         rises.sort_unstable_by_key(|&(id, _)| id);
@@ -126,111 +132,7 @@ impl Intake<'_> {
         batches
     }
 
-    /// Enters what these ports counted since the earlier look. Where it has none of a port, the totals must do.
-    fn enter_first_readings(&mut self, mut ports: Vec<PortIndex>, watched: &[Batch]) {
-        let snapshot = self.snapshot;
-        ports.retain(|&port| snapshot.readings[port].totals.has_rare());
-        let mut batches = Vec::new();
-        let mut unknown = Vec::new();
-        for port in ports {
-            match self.since_earlier_look(port, watched) {
-                Some(batch) => batches.push(batch),
-                None if self.repairs.of(snapshot.topology.id(port)).is_none() => unknown.push(port),
-                None => {}
-            }
-        }
-        old_totals::enter(self.evidence, snapshot, &unknown);
-        self.enter_drops(&batches);
-        for (port, errors) in self.errors_in(&batches) {
-            self.enter_errors(port, errors);
-        }
-        for batch in &batches {
-            if let Some(cause) = self.cause_since_earlier_look(batch.port) {
-                self.set_cause(batch.port, cause, |outage| !outage.down.watched);
-            }
-        }
-    }
-
-    /// Dates the drops of the links that were up at the resumed look and are down now.
-    pub fn enter_losses(&mut self) {
-        let topology = &self.snapshot.topology;
-        let Some(earlier) = self.earlier else { return };
-        for (port, _) in topology.ports().filter(|(_, port)| port.former_peer.is_some() && !port.is_up()) {
-            let id = topology.id(port);
-            let was_up = earlier.topology.port_index(id).is_some_and(|then| earlier.topology[then].is_up());
-            // Behind a lost switch a link may well be up.
-            let in_sight = topology.link_ends(port).any(|end| topology.node_of(end).lost.is_none());
-            if let Some(from) = earlier.read_at(id)
-                && was_up
-                && in_sight
-                && lesser_end(topology, port) == port
-            {
-                let span = Span { from: from.min(self.now), to: self.now, watched: false };
-                self.enter_drop(port, Increase { signal: Signal::SeenDown, span, count: 1 });
-            }
-        }
-    }
-
-    fn since_earlier_look(&self, port: PortIndex, watched: &[Batch]) -> Option<Batch> {
-        let (earlier, id) = (self.earlier?, self.snapshot.topology.id(port));
-        if !earlier.has_counters_of(id) {
-            return None;
-        }
-        let reading = &self.snapshot.readings[port];
-        let mut rises = reading.rises_since(earlier.reading(id)?);
-        let mut to = self.dating.date(reading.at);
-        // It may have been read more than once already.
-        if let Ok(index) = watched.binary_search_by_key(&port, |batch| batch.port) {
-            to = watched[index].span.from;
-            for counter in CounterSet::ALL.iter() {
-                rises.set(counter, rises.get(counter).saturating_sub(watched[index].rises.get(counter)));
-            }
-        }
-        // However often it restarted meanwhile, and whatever its data counters show.
-        if self.booted > earlier.read_at(id) {
-            let of_restart = |signal: Signal| signal.is_drop() || outage::comes_with_drops(signal);
-            CounterSet::ALL.iter().filter(|&it| of_restart(Signal::Counter(it))).for_each(|it| rises.set(it, 0));
-        }
-        // A look from the future, by another host's clock, is taken as brand new.
-        Some(Batch { port, span: Span { from: earlier.read_at(id)?.min(to), to, watched: false }, rises })
-    }
-
-    fn cause_since_earlier_look(&self, port: PortIndex) -> Option<Cause> {
-        let (earlier, topology) = (self.earlier?, &self.snapshot.topology);
-        let restarted = topology.link_ends(port).filter(|&end| self.has_restarted(earlier, end));
-        if let Some(end) = restarted.min_by_key(|&end| topology.node_of(end).is_switch()) {
-            return Some(Cause::restart_of(self.snapshot, end));
-        }
-        let then = &earlier.topology[earlier.topology.port_index(topology.id(port))?];
-        let far_then = then.last_peer().map(|far| earlier.topology.id(far));
-        let far_now = topology.id(topology[port].peer?);
-        let is_new = far_then.map_or(then.state == PortState::Down, |far_then| far_then != far_now);
-        is_new.then_some(Cause::NewCable)
-    }
-
-    /// Whether the data counters of the port's node have begun again from 0 since the earlier look.
-    fn has_restarted(&self, earlier: &Baseline, port: PortIndex) -> bool {
-        let topology = &self.snapshot.topology;
-        let then_and_now = |port: PortIndex, counter| {
-            let total = |reading: &Reading| {
-                (reading.known - reading.saturated).contains(counter).then(|| reading.totals.get(counter))
-            };
-            Some((total(earlier.reading(topology.id(port))?)?, total(&self.snapshot.readings[port])?))
-        };
-        if topology.node_of(port).is_switch() {
-            // One port's counters may just have been reset.
-            let cabled = topology.ports_of(topology[port].node).filter(|(_, port)| port.peer.is_some());
-            let sent: Vec<_> = cabled.filter_map(|(port, _)| then_and_now(port, Counter::PortXmitData)).collect();
-            return 2 * sent.iter().filter(|(then, now)| now < then).count() > sent.len();
-        }
-        let Some((sent_then, sent_now)) = then_and_now(port, Counter::PortXmitData) else { return false };
-        // A busy host soon passes its old total, but then shows no more than its switch has received from it meanwhile.
-        let received = topology.far_end(port).and_then(|far| then_and_now(far, Counter::PortRcvData));
-        let received = received.map_or(0, |(then, now)| now.saturating_sub(then));
-        sent_now < sent_then || sent_then > 0 && sent_now < received
-    }
-
-    /// Call it before entering their errors: a drop that either end counted holds back the errors of both.
+    /// Drops are entered before errors, since a drop that either end counted holds back the errors of both.
     fn enter_drops(&mut self, batches: &[Batch]) {
         for batch in batches {
             if let Some(drop) = self.increase(batch, Counter::LinkDownedCounter) {
@@ -248,7 +150,7 @@ impl Intake<'_> {
     /// The part of a counter's rise that is evidence.
     fn increase(&self, batch: &Batch, counter: Counter) -> Option<Increase> {
         let (mut span, mut count) = (batch.span, batch.rises.get(counter));
-        if count == 0 || finding_kind(counter).is_none() {
+        if count == 0 || FindingKind::of_counter(counter).is_none() {
             return None;
         }
         if counter == Counter::PortXmitDiscards {
@@ -289,7 +191,7 @@ impl Intake<'_> {
     fn enter_errors(&mut self, port: PortIndex, errors: Increase) {
         let topology = &self.snapshot.topology;
         let kept = self.evidence.of_port(topology, port);
-        if outage::comes_with_drops(errors.signal) {
+        if errors.signal.comes_with_drops() {
             if topology[port].is_listed_down() {
                 kept.outage.take_if(|outage| !outage.takes_errors(errors.span, self.thresholds));
                 kept.outage.get_or_insert_with(|| Box::new(Outage::new(errors.span)));
@@ -301,7 +203,7 @@ impl Intake<'_> {
         kept.record(errors, topology[port].link.speed, self.thresholds);
     }
 
-    /// At both ends of the link, if their outage `fits`.
+    /// Gives the outage at each end of the link a cause, if that outage `fits`.
     fn set_cause(&mut self, port: PortIndex, cause: Cause, fits: impl Fn(&Outage) -> bool) {
         let topology = &self.snapshot.topology;
         for end in topology.link_ends(port) {
@@ -311,70 +213,6 @@ impl Intake<'_> {
                 outage.has_news = true;
             }
         }
-    }
-
-    /// True if one of them is a new key violation, which needs no sweep to become a finding.
-    pub fn enter_events(&mut self, events: &[Event]) -> bool {
-        let topology = &self.snapshot.topology;
-        let mut violated = false;
-        for event in events {
-            let port = event.subject.as_ref().and_then(|subject| topology.port_index(subject.port_id()?));
-            match (&event.kind, port) {
-                (EventKind::Trap(trap), _) => violated = self.enter_violation(event, trap) || violated,
-                (EventKind::LinkDown { .. }, Some(port)) => {
-                    let drop = Increase { signal: Signal::SeenDown, span: Span::instant(self.now), count: event.count };
-                    self.enter_drop(lesser_end(topology, port), drop);
-                }
-                (EventKind::LinkUp { .. }, Some(port)) => self.enter_return(port, None),
-                (EventKind::Cleared { cause: ClearCause::Reboot, .. }, Some(port)) => {
-                    self.enter_return(port, Some(Cause::restart_of(self.snapshot, port)));
-                }
-                _ => {}
-            }
-        }
-        violated
-    }
-
-    /// The link has come up, and we may not have seen it go down: it is new, or was out of sight.
-    fn enter_return(&mut self, port: PortIndex, cause: Option<Cause>) {
-        let topology = &self.snapshot.topology;
-        let came_up = topology[port].changed.map_or(self.now, |changed| self.dating.date(changed.moment));
-        for end in topology.link_ends(port) {
-            let outage = &mut self.evidence.of_port(topology, end).outage;
-            outage.take_if(|outage| outage.judged && outage.back.is_some_and(|back| back < came_up));
-            let outage = outage.get_or_insert_with(|| Box::new(Outage::new(Span::instant(came_up))));
-            if cause.is_some() {
-                outage.cause = cause;
-                outage.has_news = true;
-            }
-        }
-        let ends = topology.link_ends(port).filter_map(|end| self.evidence.outage(topology.id(end)));
-        if ends.map(Outage::drops).max() == Some(0) {
-            self.set_cause(port, Cause::NewCable, |outage| outage.cause.is_none());
-        }
-    }
-
-    fn enter_violation(&mut self, event: &Event, trap: &TrapEvent) -> bool {
-        let Some(number) = trap.trap.filter(|number| number.is_key_violation()) else { return false };
-        let topology = &self.snapshot.topology;
-        let port_of = |subject: &Option<Subject>| {
-            let subject = subject.as_ref()?;
-            let node = &topology[topology.node_index(subject.guid)?];
-            let first = || node.slots().find(|&slot| node.is_switch() || topology[slot].listed);
-            Some(topology.id(subject.port.and_then(|number| node.port(number)).or_else(first)?))
-        };
-        let sender = port_of(&trap.sender);
-        let key = sender.or_else(|| port_of(&event.subject));
-        let earlier = self.evidence.violations.get(&key).map_or(0, |violations| violations.count);
-        let violations = Violations {
-            count: earlier.saturating_add(event.count),
-            latest: self.now,
-            trap: number,
-            refused_by: event.subject.clone(),
-            sender_known: sender.is_some(),
-        };
-        // Repeats wait for the next sweep, so that a storm of them costs no more than one.
-        self.evidence.violations.insert(key, violations).is_none()
     }
 }
 

@@ -1,8 +1,8 @@
-//! Pure rules from the model to ranked findings.
+//! What the observed fabric means, worked out in a line of rooms.
 //!
-//! The `intake` turns rises and events into `evidence`. Each of the `rules` looks at the `facts` and returns
-//! candidates. The `shortlist` drops those that another explains. The `tracker` knows which findings are open, and
-//! logs those that close as `incidents`.
+//! The `intake` turns rises and events into `evidence`. Each of the `rules` reads the evidence and the snapshot, and
+//! gives candidates. The `tracker` makes findings of those that no other explains, and logs as incidents the findings
+//! that close. The `verdict` says whether all is well.
 
 mod acceptance;
 mod comparison;
@@ -30,12 +30,17 @@ mod verify;
 mod waits;
 mod wording;
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 pub use acceptance::Acceptance;
 pub use comparison::compare_stored;
 pub use earlier::EarlierLook;
-pub use finding::{Finding, FindingKind, Mute};
+pub use finding::{
+    Finding, FindingKind, Mute,
+    kind::Trait,
+    mute::{Mutes, mute_of},
+    site::FaultSite,
+};
 pub use incident::Incident;
 use jiff::Timestamp;
 pub use own_host::{OwnHost, OwnPort};
@@ -43,24 +48,23 @@ pub use repair::{Repair, RepairedEnd};
 pub use saved::Saved;
 pub use snapshot::{Snapshot, Timeline, TimelineMark, Viewpoint};
 pub use thresholds::Thresholds;
-pub use tracker::{Change, FindingChange, GROUPING_TIME};
+pub use time::GROUPING_TIME;
+pub use tracker::{Change, FindingChange, changes};
 pub use verdict::Verdict;
 pub use verify::LinkWatch;
 
 use self::{
-    evidence::{Evidence, old_totals, outage::Review},
-    intake::{Intake, Pending},
+    evidence::Evidence,
+    intake::{Intake, Pending, Review, old_totals},
     repairs::Repairs,
     rules::{candidate::Candidate, facts::Facts},
     time::Dating,
-    tracker::{Causes, Tracker},
+    tracker::{Explanations, Tracker},
 };
 use crate::fabric::{Baseline, Conflict, Event, FindingId, Moment, Phase, Rise, Severity};
 
 /// How far back a snapshot's incidents go.
 const RECENT: Duration = Duration::from_secs(86_400);
-
-type Mutes = BTreeMap<FindingId, Mute>;
 
 /// The diagnosis of one fabric.
 #[derive(Default)]
@@ -113,7 +117,7 @@ struct Structure {
 
 impl Inputs {
     fn of(snapshot: &Snapshot, mutes: &Mutes) -> Self {
-        let muted = mutes.keys().filter(|id| tracker::mute_of(id, mutes, snapshot.taken.wall).is_some());
+        let muted = mutes.keys().filter(|id| mute_of(id, mutes, snapshot.taken.wall).is_some());
         Self {
             structure: Structure {
                 topology_revision: snapshot.topology.revision(),
@@ -202,7 +206,7 @@ impl Health {
             None => self.tracker.findings().cloned().collect(),
         };
         for finding in &mut findings {
-            finding.mute = tracker::mute_of(&finding.id, mutes, snapshot.taken.wall).cloned();
+            finding.mute = mute_of(&finding.id, mutes, snapshot.taken.wall).cloned();
         }
         findings
     }
@@ -285,15 +289,16 @@ impl Health {
         } else {
             rules::measured(&facts).into_iter().chain(self.structural.iter().cloned()).collect()
         };
-        let causes = Causes::among(&candidates);
-        for (change, finding) in self.tracker.update(&facts, &causes, candidates) {
+        let explanations = Explanations::among(&candidates);
+        for (change, finding) in self.tracker.update(&facts, &explanations, candidates) {
             // The scope picks events by their node, and a finding about hosts names none.
             if !finding.ends.is_empty() || snapshot.scope.as_ref().is_none_or(|scope| scope.admits_finding(&finding)) {
-                events.push(tracker::announce(&facts, change, &finding, mutes));
+                let is_muted = mute_of(&finding.id, mutes, snapshot.taken.wall).is_some();
+                events.push(change.event(&finding, is_muted, snapshot));
             }
         }
         let mut outages = rules::ended_outages::all(&facts);
-        outages.retain(|outage| !causes.explain(FindingKind::LinkDown, &outage.candidate.site));
+        outages.retain(|outage| !explanations.explain(FindingKind::LinkDown, &outage.candidate.site));
         self.tracker.incidents.add_outages(&facts, outages);
         self.evidence.mark_outages_told();
         self.refresh_incidents();

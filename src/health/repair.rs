@@ -20,20 +20,23 @@ pub struct Repair {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RepairedEnd {
     pub port: PortId,
-    /// Its error counters at the time, other than those at 0; `None` if it was not read. With these, a rise that is
+    /// The port's error counters at the time, other than those at 0; `None` if it was not read. With these, a rise that is
     /// seen only later can be split into before and after.
     pub totals: Option<Vec<(Counter, u64)>>,
 }
 
 impl Repair {
-    /// Of the link on `port`, at the time of the snapshot.
+    /// A repair of the link on `port`, at the time of the snapshot.
     pub fn new(snapshot: &Snapshot, port: PortIndex, user: Text) -> Self {
         let end = |end| {
             let reading = &snapshot.readings[end];
             let counters = (reading.known - CounterSet::TRAFFIC).iter();
             let totals = counters.map(|counter| (counter, reading.totals.get(counter))).filter(|&(_, total)| total > 0);
             let was_read = reading.current(Counter::SymbolErrorCounter).is_some();
-            RepairedEnd { port: snapshot.topology.id(end), totals: was_read.then(|| totals.collect()) }
+            RepairedEnd {
+                port: snapshot.topology.id(end),
+                totals: if was_read { Some(totals.collect()) } else { None },
+            }
         };
         Self { ends: snapshot.topology.link_ends(port).map(end).collect(), user, time: snapshot.taken.wall }
     }

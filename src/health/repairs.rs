@@ -12,7 +12,7 @@ const READ_LATE: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Repairs {
-    /// Oldest first.
+    /// The repairs, oldest first.
     all: Vec<Repair>,
     latest: FxHashMap<PortId, usize>,
 }
@@ -30,7 +30,7 @@ impl Repairs {
         &self.all
     }
 
-    /// The latest one.
+    /// The latest repair of the link on a port.
     pub fn of(&self, port: PortId) -> Option<&Repair> {
         Some(&self.all[*self.latest.get(&port)?])
     }

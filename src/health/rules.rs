@@ -1,9 +1,10 @@
-//! One file for each kind of finding.
+//! One file for each kind of finding, and what they share: the `facts` that they read, and the `candidate` that they give.
 
 mod absence;
 mod bad_link;
 mod baseline;
 mod boards;
+mod breach;
 pub mod candidate;
 mod congested;
 mod degraded;
@@ -13,7 +14,7 @@ mod duplicate;
 pub mod ended_outages;
 pub mod facts;
 mod firmware;
-pub mod firmware_evidence;
+mod firmware_evidence;
 mod flapping;
 mod key_violation;
 pub mod link_down;
@@ -27,7 +28,7 @@ mod saturated;
 mod switch_health;
 mod unanswered;
 mod uneven;
-pub mod weak_link;
+mod weak_link;
 pub mod weakness;
 
 use self::{candidate::Candidate, facts::Facts};

@@ -6,9 +6,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Finding, FindingKind, Incident, Thresholds,
+    Finding, Incident, Thresholds,
     evidence::{Evidence, PortEvidence, Violations},
-    rules::candidate::FaultSite,
+    finding::site::FaultSite,
     time,
     tracker::{OpenFinding, Tracker},
 };
@@ -39,15 +39,12 @@ impl Saved {
 
     /// From a recording that holds no evidence. Findings that rested on counters stay open for their quiet time.
     pub fn from_findings(findings: &[Finding]) -> Self {
-        use FindingKind::{BadLink, Discards, Flapping, KeyViolation};
         let open = |finding: &Finding| {
             let site = match finding.ends.iter().filter_map(|end| end.port_id()).collect::<Vec<_>>()[..] {
                 [near, far] => FaultSite::between(near, Some(far)),
                 _ => FaultSite::Named(finding.id.0.clone()),
             };
-            let mut open = OpenFinding::new(Finding { mute: None, ..finding.clone() }, site);
-            open.ages_out = matches!(finding.kind, BadLink | Flapping | Discards | KeyViolation);
-            open
+            OpenFinding::new(Finding { mute: None, ..finding.clone() }, site)
         };
         Self { open: findings.iter().map(open).collect(), ..Self::default() }
     }

@@ -10,6 +10,9 @@ use crate::fabric::{Moment, Now};
 /// A smaller disagreement between the two clocks is jitter, or a slew that has yet to add up.
 const LEAST_STEP: SignedDuration = SignedDuration::from_secs(1);
 
+/// The links of a device that goes or returns are not all seen to change at once, but within this time.
+pub const GROUPING_TIME: Duration = Duration::from_millis(1500);
+
 /// Gives each moment of the run its wall time.
 #[derive(Clone, Copy, Default)]
 pub struct Dating {
@@ -39,7 +42,7 @@ impl Dating {
 pub struct Span {
     pub from: Timestamp,
     pub to: Timestamp,
-    /// False if it began with a baseline or an earlier run.
+    /// False if the span began with a baseline or an earlier run.
     pub watched: bool,
 }
 
@@ -62,7 +65,7 @@ impl Span {
     }
 }
 
-/// Zero if `earlier` is later.
+/// The time between two times, or zero if `earlier` is the later one.
 pub fn between(earlier: Timestamp, later: Timestamp) -> Duration {
     later.duration_since(earlier).try_into().unwrap_or_default()
 }

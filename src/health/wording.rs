@@ -14,14 +14,16 @@ pub struct Wording {
     pub summary: String,
     pub text: String,
     pub evidence: Vec<String>,
+    /// Evidence that holds only while the finding is open. It stands last, and the incident leaves it out.
+    pub provisional: Vec<String>,
     pub advice: String,
     pub affected: Vec<Guid>,
-    /// A hostlist, if it is about several whole hosts.
+    /// A hostlist, if the finding is about several whole hosts.
     pub hosts: Option<String>,
 }
 
 impl Wording {
-    /// Its text is `site: summary`.
+    /// A wording whose text is `site: summary`.
     pub fn at(site: impl fmt::Display, summary: impl Into<String>, advice: impl Into<String>) -> Self {
         let summary = summary.into();
         Self { text: format!("{site}: {summary}"), summary, advice: advice.into(), ..Self::default() }
@@ -31,9 +33,21 @@ impl Wording {
         self.evidence.extend(evidence);
         self
     }
+
+    pub fn because_if(mut self, holds: bool, line: String) -> Self {
+        if holds {
+            self.evidence.push(line);
+        }
+        self
+    }
+
+    pub fn for_now(mut self, evidence: impl IntoIterator<Item = String>) -> Self {
+        self.provisional.extend(evidence);
+        self
+    }
 }
 
-/// `leaf3/7 (panel 1/4/1)`.
+/// A port's name in full: `leaf3/7 (panel 1/4/1)`.
 pub fn port_name(topology: &Topology, port: PortIndex) -> String {
     Location::of(topology, port).in_full()
 }
@@ -42,12 +56,12 @@ pub fn link_name(topology: &Topology, port: PortIndex) -> String {
     Link::of(topology, port).in_full()
 }
 
-/// Of the host that an adapter is in, or else of the node itself.
+/// The name of the host that an adapter is in, or else of the node itself.
 pub fn device_name(snapshot: &Snapshot, node: NodeIndex) -> Text {
     snapshot.hosts.host_of(node).map_or_else(|| node_name(&snapshot.topology, node), |host| host.name.clone())
 }
 
-/// `at` the reading that showed it, or `between` two looks.
+/// When something came: `at` the reading that showed it, or `between` two looks.
 pub fn when(span: Span) -> String {
     if span.watched {
         format!("at {}", units::utc(span.to))
@@ -71,7 +85,12 @@ pub fn noun(counter: Counter) -> &'static str {
     }
 }
 
-/// The first few, and how many more there are.
+/// The last line of a list that was cut short, if it was.
+pub fn and_more(left_out: usize) -> Option<String> {
+    if left_out == 0 { None } else { Some(format!("and {left_out} more")) }
+}
+
+/// The first few names, and how many more there are.
 pub fn some_of(names: impl IntoIterator<Item = String>) -> String {
     let mut names = names.into_iter();
     let shown = names.by_ref().take(6).collect::<Vec<_>>().join(", ");

@@ -15,17 +15,17 @@ use crate::{
 
 /// A rise, or several neighbours that were merged.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Entry {
+pub struct DatedRise {
     pub span: Span,
     pub count: u64,
-    /// The worst limit that it took the series past.
+    /// The worst limit that this rise took the series past.
     tripped: Option<Severity>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Series {
-    /// Oldest first.
-    entries: Vec<Entry>,
+    /// The rises, oldest first.
+    entries: Vec<DatedRise>,
 }
 
 impl Series {
@@ -33,7 +33,7 @@ impl Series {
     const MOST_ENTRIES: usize = 24;
 
     pub fn record(&mut self, span: Span, count: u64, limits: Limits) {
-        self.entries.push(Entry { span, count, tripped: None });
+        self.entries.push(DatedRise { span, count, tripped: None });
         let passed = limits.iter().rfind(|(_, limit)| self.within(limit.window, span.to) > limit.count as f64);
         if let Some((severity, _)) = passed {
             self.trip(severity);
@@ -78,7 +78,7 @@ impl Series {
     }
 
     /// Removes the latest rise, if it was read within `span` and none before it passed a limit.
-    pub fn take_lone_burst(&mut self, span: Span) -> Option<Entry> {
+    pub fn take_lone_burst(&mut self, span: Span) -> Option<DatedRise> {
         let (latest, earlier) = self.entries.split_last()?;
         let is_lone = earlier.iter().all(|entry| entry.tripped.is_none());
         let is_within = latest.span.watched && (span.from..=span.to).contains(&latest.span.to);
@@ -113,8 +113,8 @@ impl Series {
         recent.filter_map(|entry| entry.tripped).max()
     }
 
-    /// Oldest first.
-    pub fn entries(&self) -> &[Entry] {
+    /// The rises, oldest first.
+    pub fn entries(&self) -> &[DatedRise] {
         &self.entries
     }
 

@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 
-use super::candidate::FaultSite;
 use crate::{
     fabric::{
         End, NodeIndex, PortIndex, Topology,
         hosts::{Hosts, is_host_adapter},
     },
-    health::wording::{Wording, node_list, port_name, some_of},
+    health::{
+        finding::site::FaultSite,
+        wording::{Wording, node_list, port_name, some_of},
+    },
     units,
 };
 
@@ -68,13 +70,13 @@ impl Absence {
         vec![End { guid: topology[self.nodes[0]].guid, port: None }]
     }
 
-    /// Its own end of each link that it had.
+    /// The absent nodes' own end of each link that they had.
     pub fn ports(&self, topology: &Topology) -> Vec<PortIndex> {
         let ports = self.nodes.iter().flat_map(|&node| topology.ports_of(node)).map(|(port, _)| port);
         ports.filter(|&port| topology.far_end(port).is_some()).collect()
     }
 
-    /// Its links and nodes, and the hosts and neighbours that are left uneven.
+    /// The absent links and nodes, and the hosts that are left uneven.
     pub fn covers(&self, topology: &Topology, hosts: &Hosts) -> Vec<FaultSite> {
         let links = self.ports(topology).into_iter().map(|port| FaultSite::link(topology, port));
         let nodes = self.nodes.iter().map(|&node| FaultSite::Node(topology[node].guid));

@@ -1,9 +1,6 @@
 //! Physical errors rising on a link.
 
-use super::{
-    candidate::Candidate,
-    facts::{Breach, Facts},
-};
+use super::{breach::Breach, candidate::Candidate, facts::Facts};
 use crate::{
     fabric::PortIndex,
     health::{
@@ -16,7 +13,7 @@ use crate::{
 };
 
 pub fn candidates(facts: &Facts) -> Vec<Candidate> {
-    let breaches = facts.breaches(FindingKind::BadLink).into_iter();
+    let breaches = Breach::all(facts, FindingKind::BadLink).into_iter();
     breaches.map(|breach| breach.candidate(facts, FindingKind::BadLink, describe)).collect()
 }
 
@@ -45,6 +42,7 @@ fn describe(facts: &Facts, breach: Breach) -> Wording {
     wording
         .because(facts.rises(near, &[FindingKind::BadLink, FindingKind::Flapping, FindingKind::Discards]))
         .because(facts.link_state(near))
+        .for_now(facts.errors_to_be_judged(near))
 }
 
 /// Each error is at least one bad bit, and a link signals at its full rate whether or not it carries data.
@@ -63,7 +61,7 @@ fn bit_error_rate(facts: &Facts, port: PortIndex) -> Option<f64> {
     rates.filter(|rate| rate.is_finite()).reduce(f64::max).map(|rate| rate / bits_a_second)
 }
 
-/// False where the details put everything down to overruns or malformed packets.
+/// Whether the errors speak of the cable. They do not where the details put everything down to overruns or malformed packets.
 fn is_physical(facts: &Facts, port: PortIndex) -> bool {
     let any = |counters: &[Counter]| counters.iter().any(|&counter| facts.risen(port, counter) > 0);
     any(&[

@@ -6,13 +6,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     absence::{self, Absence},
-    candidate::{Candidate, FaultSite, first_end, link_ends},
+    candidate::{Candidate, first_end, link_ends},
     facts::Facts,
 };
 use crate::{
     fabric::{Baseline, NodeIndex, PortIndex, Topology, hosts::Hosts},
     health::{
         FindingKind,
+        finding::site::FaultSite,
         wording::{Wording, link_name, port_name},
     },
     wire::PortState,
@@ -79,12 +80,12 @@ impl<'a> Difference<'a> {
         self.now[self.later[self.then[port].node.get()]?].port(self.then[port].number)
     }
 
-    /// Of a node of the baseline.
+    /// Whether a node of the baseline is on the fabric today.
     fn is_present(&self, old: NodeIndex) -> bool {
         self.later[old.get()].is_some_and(|node| self.now[node].lost.is_none())
     }
 
-    /// Of a node of today.
+    /// Whether a node of today was not on the fabric in the baseline.
     fn is_new(&self, node: NodeIndex) -> bool {
         self.now[node].lost.is_none() && self.earlier[node.get()].is_none_or(|old| self.then[old].lost.is_some())
     }
@@ -98,16 +99,19 @@ impl<'a> Difference<'a> {
         let candidate = |new: NodeIndex, old: NodeIndex| {
             let (was, is) = (self.then[old].guid, self.now[new].guid);
             let summary = if self.now[new].is_switch() { "switch replaced" } else { "adapter replaced" };
+            if was == is {
+                return None;
+            }
             let describe = move |facts: &Facts| {
                 Wording::at(facts.topology().whereabouts(new), summary, IF_PLANNED)
                     .because([format!("Its GUID was {was} in the baseline, and is {is}")])
             };
-            (was != is).then(|| Candidate::node(FindingKind::Added, is, describe))
+            Some(Candidate::node(FindingKind::Added, is, describe))
         };
         self.now.nodes().filter_map(|(new, _)| candidate(new, self.earlier[new.get()]?)).collect()
     }
 
-    /// Notes the ends of the cables that have `moved`.
+    /// The links that the baseline lacks. The ends of cables that have moved are noted in `moved`.
     fn new_links(&self, moved: &mut FxHashSet<PortIndex>) -> Vec<Candidate> {
         let (now, then) = (self.now, self.then);
         let peer_then = |port| then[self.port_then(port)?].peer;
@@ -182,7 +186,7 @@ impl<'a> Difference<'a> {
 
     /// Ports that were up in a partial baseline, which did not see their far end, and are down now.
     fn losses_of_unknown_peers(&self) -> Vec<Candidate> {
-        let unexplored = self.then.ports().filter(|(_, port)| port.is_up() && port.peer.is_none());
+        let unexplored = self.then.ports().filter(|(_, port)| port.is_unseen());
         let today = unexplored.filter_map(|(port, _)| self.port_now(port));
         let down =
             today.filter(|&port| self.now[port].state == PortState::Down && self.now[port].former_peer.is_none());
@@ -201,7 +205,8 @@ impl<'a> Difference<'a> {
 fn left_uneven(then: &Topology, hosts: &Hosts, ports: impl IntoIterator<Item = PortIndex>) -> Vec<FaultSite> {
     let site = |port: PortIndex| match hosts.host_of(then[port].node) {
         Some(host) => Some(FaultSite::Host(host.name.clone())),
-        None => then.node_of(then[port].peer?).is_switch().then(|| FaultSite::Node(then.node_of(port).guid)),
+        None if then.node_of(then[port].peer?).is_switch() => Some(FaultSite::Node(then.node_of(port).guid)),
+        None => None,
     };
     ports.into_iter().filter_map(site).collect()
 }

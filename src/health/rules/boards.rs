@@ -58,7 +58,7 @@ impl<'a> Boards<'a> {
     /// The PSID of the adapter on a two-lane link, and how many of that PSID run wider, if any do.
     pub fn wider_cards(&self, port: PortIndex) -> Option<(Text, usize)> {
         let (psid, links) = self.of_two_lane_link(port)?;
-        (links.wider > 0).then(|| (psid.clone(), links.wider))
+        if links.wider > 0 { Some((psid.clone(), links.wider)) } else { None }
     }
 
     fn of_two_lane_link(&self, port: PortIndex) -> Option<(&Text, &Links)> {

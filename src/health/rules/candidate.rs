@@ -1,74 +1,17 @@
 //! What a rule returns: a possible finding. Its words are made only if it is listed, since there can be very many.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
-use super::{facts::Facts, firmware_evidence};
+use super::{facts::Facts, firmware_evidence::FirmwareEvidence};
 use crate::{
-    fabric::{End, FindingId, NodeIndex, PortId, PortIndex, Severity, Text, Topology},
-    health::{Finding, FindingKind, Snapshot, wording::Wording},
-    wire::{Guid, Lid},
+    fabric::{End, FindingId, PortId, PortIndex, Severity, Text, Topology},
+    health::{Finding, FindingKind, finding::site::FaultSite, wording::Wording},
+    wire::Guid,
 };
 
-/// Where a fault is, in terms that hold from one run to the next.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum FaultSite {
-    /// The lesser end first.
-    Link(PortId, Option<PortId>),
-    Node(Guid),
-    Host(Text),
-    Lid(Lid),
-    Named(Text),
-}
-
-impl FaultSite {
-    pub fn link(topology: &Topology, port: PortIndex) -> Self {
-        Self::between(topology.id(port), topology.far_end(port).map(|far| topology.id(far)))
-    }
-
-    pub fn between(near: PortId, far: Option<PortId>) -> Self {
-        match far {
-            Some(far) => Self::Link(near.min(far), Some(near.max(far))),
-            None => Self::Link(near, None),
-        }
-    }
-
-    /// The host that an adapter is in, or else the node itself.
-    pub fn device(snapshot: &Snapshot, node: NodeIndex) -> Self {
-        match snapshot.hosts.host_of(node) {
-            Some(host) => Self::Host(host.name.clone()),
-            None => Self::Node(snapshot.topology[node].guid),
-        }
-    }
-
-    /// The whole subnet, by its least switch GUID, so that a mute on one subnet does not hold on another.
-    pub fn subnet(topology: &Topology) -> Self {
-        let least = topology.nodes().map(|(_, node)| (!node.is_switch(), node.guid)).min();
-        Self::Named(least.map(|(_, guid)| guid).unwrap_or_default().to_string().into())
-    }
-
-    pub fn id(&self, kind: FindingKind) -> FindingId {
-        FindingId(format!("{kind}:{self}").into())
-    }
-}
-
-impl fmt::Display for FaultSite {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Link(near, None) => write!(f, "{}/{}", near.guid, near.port),
-            Self::Link(near, Some(far)) => write!(f, "{}/{}-{}/{}", near.guid, near.port, far.guid, far.port),
-            Self::Node(guid) => guid.fmt(f),
-            Self::Host(name) => write!(f, "host/{name}"),
-            Self::Lid(lid) => write!(f, "lid/{lid}"),
-            Self::Named(name) => name.fmt(f),
-        }
-    }
-}
-
-/// Where neither end saw more than the other: the switch, else the lesser GUID.
+/// The end to name first where neither saw more than the other: the switch, else the lesser GUID.
 pub fn first_end(topology: &Topology, a: PortIndex, b: PortIndex) -> PortIndex {
     std::cmp::min_by_key(a, b, |&end| (!topology.node_of(end).is_switch(), topology.id(end)))
 }
@@ -82,20 +25,22 @@ pub struct Candidate {
     pub kind: FindingKind,
     pub site: FaultSite,
     pub severity: Severity,
-    /// Ranks it among those of its kind and severity; more is worse.
+    /// Ranks the candidate among those of its kind and severity; more is worse.
     pub weight: f64,
     pub ends: Vec<End>,
     /// When the fault began, if that was before it passed a limit.
     pub began: Option<Timestamp>,
-    /// `None` for a state that holds now.
+    /// When a counter or a trap last spoke of the fault; `None` for a state that holds now.
     pub last_evidence: Option<Timestamp>,
-    /// How long it must last to become a finding, if it turns up during the run.
+    /// How long the fault must last to become a finding, if it turns up during the run.
     pub delay: Duration,
-    /// How long its finding stays open after it has gone, for a state that comes and goes.
+    /// Whether a fault that ends within its `delay` is an incident all the same.
+    pub is_told_if_brief: bool,
+    /// How long the finding stays open after the fault has gone, for a state that comes and goes.
     pub linger: Duration,
-    /// Further sites where it explains the symptoms of its kind.
+    /// Further sites where the fault explains the symptoms of its kind.
     pub covers: Vec<FaultSite>,
-    /// Of congestion: see [`Finding::waiting`].
+    /// The ports that congestion holds up: see [`Finding::waiting`].
     pub waiting: Vec<PortId>,
     pub describe: Arc<dyn Fn(&Facts) -> Wording + Send + Sync>,
 }
@@ -116,6 +61,7 @@ impl Candidate {
             began: None,
             last_evidence: None,
             delay: Duration::ZERO,
+            is_told_if_brief: false,
             linger: Duration::ZERO,
             covers: Vec::new(),
             waiting: Vec::new(),
@@ -137,17 +83,24 @@ impl Candidate {
         Self::new(kind, FaultSite::Node(guid), vec![End { guid, port: None }], describe)
     }
 
-    /// As a finding that opens now.
-    pub fn to_finding(&self, facts: &Facts) -> Finding {
-        let mut wording = (self.describe)(facts);
-        firmware_evidence::add(facts, self.kind, &self.ends, &mut wording);
+    pub fn id(&self) -> FindingId {
+        self.site.id(self.kind)
+    }
+
+    /// The rule's words, with what the firmware adds.
+    pub fn wording(&self, facts: &Facts) -> Wording {
+        FirmwareEvidence::gather(facts, self.kind, &self.ends).add_to((self.describe)(facts))
+    }
+
+    /// The finding that opens now, in these words.
+    pub fn to_finding(&self, facts: &Facts, wording: Wording) -> Finding {
         let last_seen = self.last_evidence.unwrap_or(facts.now);
         let host = match &self.site {
             FaultSite::Host(name) => Some(name.clone()),
             _ => None,
         };
         Finding {
-            id: self.site.id(self.kind),
+            id: self.id(),
             kind: self.kind,
             severity: self.severity,
             first_seen: self.began.unwrap_or(last_seen).min(last_seen),
@@ -158,7 +111,7 @@ impl Candidate {
             waiting: self.waiting.clone(),
             summary: wording.summary.into(),
             text: wording.text.into(),
-            evidence: wording.evidence.into_iter().map(Text::from).collect(),
+            evidence: wording.evidence.into_iter().chain(wording.provisional).map(Text::from).collect(),
             advice: wording.advice.into(),
             mute: None,
         }

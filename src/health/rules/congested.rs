@@ -1,18 +1,13 @@
 //! The few sites where waiting stands out, each traced to the end of its chain.
 
+mod chain;
 mod describe;
 
-use std::collections::BTreeMap;
-
-use rustc_hash::FxHashMap;
-
-use super::{
-    candidate::{Candidate, FaultSite},
-    facts::Facts,
-};
+use self::chain::{Chain, Waiter, chains, utilisation};
+use super::{candidate::Candidate, facts::Facts};
 use crate::{
-    fabric::{Direction, NodeIndex, PortIndex, ReadStatus, Topology, waiting::Wait},
-    health::FindingKind,
+    fabric::{ReadStatus, waiting::Wait},
+    health::{FindingKind, finding::site::FaultSite},
     wire::Counter,
 };
 
@@ -24,35 +19,6 @@ const SWEEPS: usize = 5;
 const FEWEST_BUSY: usize = 16;
 /// The waits of an open finding count this many times over, so that it does not come and go at the edge.
 const HYSTERESIS: f64 = 2.0;
-/// No route is longer, and waits that lead in a circle have no end.
-const MOST_HOPS: usize = 8;
-
-#[derive(Clone, Copy)]
-struct Waiter {
-    port: PortIndex,
-    wait: Wait,
-}
-
-/// Waits that lead, switch by switch, to the one at the `end`.
-struct Chain {
-    end: Waiter,
-    /// The worst first.
-    behind: Vec<Waiter>,
-    /// From the furthest of those to the end.
-    way: Vec<Waiter>,
-    is_circle: bool,
-}
-
-impl Chain {
-    fn waiters(&self) -> impl Iterator<Item = &Waiter> + Clone {
-        [&self.end].into_iter().chain(&self.behind)
-    }
-
-    fn worst(&self) -> f64 {
-        self.waiters().map(|waiter| waiter.wait.weight).fold(0.0, f64::max)
-    }
-}
-
 pub fn candidates(facts: &Facts) -> Vec<Candidate> {
     let (snapshot, topology, thresholds) = (facts.snapshot, facts.topology(), facts.thresholds);
     // With most of the fabric silent, nothing is known of what is typical.
@@ -101,64 +67,16 @@ fn busy_ports(facts: &Facts) -> Vec<Waiter> {
         let (sum, count) = rates.fold((0.0, 0.0), |(sum, count), rate| (sum + rate, count + 1.0));
         let ticks = if count > 0.0 { sum / count } else { latest };
         let is_busy = ticks > 0.0 || utilisation(facts, port).is_some_and(|share| share > 0.01);
-        is_busy.then(|| Waiter { port, wait: Wait::new(facts.snapshot, port, ticks) })
+        if is_busy { Some(Waiter { port, wait: Wait::new(facts.snapshot, port, ticks) }) } else { None }
     };
     facts.topology().ports().filter(|(_, port)| port.peer.is_some()).filter_map(waiter).collect()
 }
 
-/// `None` if a typical busy port does not wait.
+/// The wait of a typical busy port, if it waits at all.
 fn median(busy: &mut [Waiter]) -> Option<Wait> {
-    // Where they are few, idle ports make up the number.
+    // Where the busy ports are few, idle ports make up the number.
     let idle = FEWEST_BUSY.saturating_sub(busy.len());
     let middle = ((busy.len() + idle) / 2).checked_sub(idle)?;
     let (_, median, _) = busy.select_nth_unstable_by(middle, |a, b| a.wait.weight.total_cmp(&b.wait.weight));
-    Some(median.wait).filter(|wait| wait.ticks_per_second > 0.0)
-}
-
-fn utilisation(facts: &Facts, port: PortIndex) -> Option<f64> {
-    Some(facts.snapshot.readings[port].data_rate(Direction::Transmit)?.0 / facts.topology()[port].link.capacity()?.0)
-}
-
-fn chains(facts: &Facts, mut waiters: Vec<Waiter>) -> impl Iterator<Item = Chain> {
-    let topology = facts.topology();
-    waiters.sort_by(|a, b| b.wait.weight.total_cmp(&a.wait.weight).then(a.port.cmp(&b.port)));
-    let mut exits = FxHashMap::<NodeIndex, Vec<Waiter>>::default();
-    for &waiter in &waiters {
-        exits.entry(topology[waiter.port].node).or_default().push(waiter);
-    }
-    let reach = |way: &[Waiter]| (facts.snapshot.in_scope(way[0].port), way.len());
-    let mut chains = BTreeMap::<PortIndex, Chain>::new();
-    for waiter in waiters {
-        let (way, circle) = follow(topology, &exits, waiter);
-        let end = circle.unwrap_or(way[way.len() - 1]);
-        let new = Chain { end, behind: Vec::new(), way: vec![end], is_circle: circle.is_some() };
-        let chain = chains.entry(end.port).or_insert(new);
-        if waiter.port != end.port {
-            chain.behind.push(waiter);
-        }
-        if reach(&way) > reach(&chain.way) {
-            chain.way = way;
-        }
-    }
-    chains.into_values()
-}
-
-/// At each switch it takes the port that waits most. If they lead in a circle, it also gives the circle's least port.
-fn follow(
-    topology: &Topology,
-    exits: &FxHashMap<NodeIndex, Vec<Waiter>>,
-    start: Waiter,
-) -> (Vec<Waiter>, Option<Waiter>) {
-    let mut way = vec![start];
-    while way.len() < MOST_HOPS {
-        let entry = topology[way[way.len() - 1].port].peer.filter(|&far| topology.node_of(far).is_switch());
-        let onward = entry.and_then(|entry| exits.get(&topology[entry].node)?.iter().find(|exit| exit.port != entry));
-        let Some(&onward) = onward else { break };
-        if let Some(circle) = way.iter().position(|waiter| waiter.port == onward.port) {
-            let least = way[circle..].iter().copied().min_by_key(|waiter| waiter.port);
-            return (way, least);
-        }
-        way.push(onward);
-    }
-    (way, None)
+    if median.wait.ticks_per_second > 0.0 { Some(median.wait) } else { None }
 }

@@ -4,21 +4,26 @@ use std::collections::BTreeMap;
 
 use super::{
     boards::Boards,
-    candidate::{Candidate, FaultSite, first_end, link_ends},
+    candidate::{Candidate, first_end, link_ends},
     facts::Facts,
     rates::{Comparison, Likes, Models, Rate, models},
 };
 use crate::{
     fabric::{NodeIndex, PortIndex, Severity, Topology},
-    health::{FindingKind, wording::Wording},
+    health::{
+        FindingKind,
+        finding::site::FaultSite,
+        wording::{Wording, and_more},
+    },
     units,
     wire::Width,
 };
 
-/// From this many like links at one wrong rate, and most of a switch's or half of the fabric's, they share a cause.
+/// This many like links at one wrong rate share a cause, if they are most of a switch's or half of the fabric's.
 const COMMON_CAUSE: usize = 4;
-/// Of how many links one finding gives the ends, and of how many the names.
+/// One finding gives the ends of at most this many links.
 const MOST_ENDS: usize = 500;
+/// One finding names at most this many links.
 const MOST_NAMED: usize = 32;
 const LANES_FAILED: &str = "Lanes have failed: reseat and clean both ends, then replace the cable.";
 
@@ -28,7 +33,7 @@ struct Shortfall {
     models: Models,
     rate: Rate,
     better: Rate,
-    /// False where so many run so that it may be by design.
+    /// False where so many links run at this rate that it may be by design.
     is_fault: bool,
 }
 
@@ -61,13 +66,15 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
         for switch in switches_at_fault(topology, shortfall, &links) {
             let is_on_switch = |port| topology.link_ends(port).any(|end| topology[end].node == switch);
             let own: Links = links.extract_if(.., |(port, _)| is_on_switch(*port)).collect();
-            if !own.is_empty() {
-                candidates.extend(of_many(facts, shortfall, Some(switch), own));
+            if let Some(candidate) = of_many(facts, shortfall, Some(switch), own) {
+                candidates.push(candidate);
             }
         }
         let is_common = links.len() >= COMMON_CAUSE && 2 * links.len() >= likes.count(shortfall.models);
         if is_common || !shortfall.is_fault {
-            candidates.extend(of_many(facts, shortfall, None, links));
+            if let Some(candidate) = of_many(facts, shortfall, None, links) {
+                candidates.push(candidate);
+            }
         } else {
             candidates.extend(
                 links.into_iter().map(|(port, comparison)| of_link(facts, &boards, shortfall, port, comparison)),
@@ -77,7 +84,8 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
     candidates
 }
 
-/// A few switches that have the fault on most of their like links, the worst first. If it is everywhere, none.
+/// A few switches that have the fault on most of their like links, the worst first.
+/// A fault that is everywhere has none.
 fn switches_at_fault(topology: &Topology, shortfall: Shortfall, links: &Links) -> Vec<NodeIndex> {
     let mut counts = BTreeMap::<NodeIndex, usize>::new();
     for end in links.iter().flat_map(|&(port, _)| topology.link_ends(port)) {
@@ -127,7 +135,7 @@ fn of_link(facts: &Facts, boards: &Boards, shortfall: Shortfall, port: PortIndex
     Candidate { weight, ..Candidate::link(FindingKind::Degraded, facts.topology(), port, describe) }
 }
 
-/// Of one switch, or else across the fabric. Under the same id, it speaks only of the links in scope, or
+/// One finding for the slow links of a switch, or else of the fabric. It speaks only of the links in scope, or
 /// failing those of the links between the scope's hosts.
 fn of_many(facts: &Facts, shortfall: Shortfall, switch: Option<NodeIndex>, mut links: Links) -> Option<Candidate> {
     let topology = facts.topology();
@@ -153,7 +161,7 @@ fn of_many(facts: &Facts, shortfall: Shortfall, switch: Option<NodeIndex>, mut l
         Wording { affected, ..Wording::at(site, summary, advice(shortfall, &comparison, true)) }
             .because([comparison.grounds()])
             .because(links.iter().take(MOST_NAMED).map(|&(port, _)| facts.link(port)))
-            .because((unnamed > 0).then(|| format!("and {unnamed} more")))
+            .because(and_more(unnamed))
     };
     let severity = if shortfall.is_fault { Severity::Warning } else { Severity::Info };
     Some(Candidate { severity, weight, covers, ..Candidate::new(FindingKind::Degraded, site, ends, describe) })

@@ -10,7 +10,7 @@ use crate::{
     health::wording::node_list,
 };
 
-/// `None` where there is no switch port to disable.
+/// The advice to disable a link, where it has a switch port to disable.
 pub fn advice(facts: &Facts, port: PortIndex) -> Option<String> {
     let topology = facts.topology();
     let far = topology.far_end(port)?;

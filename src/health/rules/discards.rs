@@ -2,10 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{
-    candidate::Candidate,
-    facts::{Breach, Facts},
-};
+use super::{breach::Breach, candidate::Candidate, facts::Facts};
 use crate::{
     fabric::PortIndex,
     health::{FindingKind, wording::Wording},
@@ -18,7 +15,7 @@ use crate::{
 
 pub fn candidates(facts: &Facts) -> Vec<Candidate> {
     let topology = facts.topology();
-    let breaches = facts.breaches(FindingKind::Discards);
+    let breaches = Breach::all(facts, FindingKind::Discards);
     let blocked =
         |breach: &Breach| matches!(cause(facts, *breach), PortSwLifetimeLimitDiscards | PortSwHOQLifetimeLimitDiscards);
     let next_hop =

@@ -2,14 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{
-    candidate::{Candidate, FaultSite},
-    facts::Facts,
-};
+use super::{candidate::Candidate, facts::Facts};
 use crate::{
     fabric::{Conflict, End, PortId},
     health::{
         FindingKind,
+        finding::site::FaultSite,
         wording::{Wording, some_of},
     },
     wire::PortNumber,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::{
-    candidate::{Candidate, FaultSite, first_end},
+    candidate::{Candidate, first_end},
     facts::Facts,
 };
 use crate::{
@@ -13,6 +13,7 @@ use crate::{
     health::{
         FindingKind,
         evidence::outage::{Cause, Outage},
+        finding::site::FaultSite,
         time::Span,
         wording::{self, Wording, device_name},
     },
@@ -35,7 +36,7 @@ struct Ended {
     cause: Option<Cause>,
 }
 
-/// Those with news since the last assessment. The links of a device that restarted are one.
+/// The ended outages with news since the last assessment. The links of a device that restarted are one.
 pub fn all(facts: &Facts) -> Vec<EndedOutage> {
     let topology = facts.topology();
     let mut links = BTreeMap::new();
@@ -93,13 +94,13 @@ fn of_device(facts: &Facts, site: FaultSite, node: NodeIndex, links: Vec<Ended>)
     let covers = links.iter().map(|link| FaultSite::link(topology, link.port)).collect();
     // Hosts restart every day. A switch's restart excuses the errors on its cables, but not its absence.
     let restarted = format!("{name} restarted");
-    let excuse = (!topology[node].is_switch()).then(|| restarted.as_str().into());
+    let excuse = if topology[node].is_switch() { None } else { Some(restarted.as_str().into()) };
     let describe = move |facts: &Facts| {
         let topology = facts.topology();
         let advice = "Nothing, if the restart was planned. Otherwise check its power and its log.";
         let nodes = links.iter().flat_map(|link| topology.link_ends(link.port)).map(|end| topology[end].node);
         let wording = Wording::at(&name, format!("was off the fabric{}", unwatched_time(down)), advice)
-            .because(topology[node].is_switch().then(|| restarted.clone()))
+            .because_if(topology[node].is_switch(), restarted.clone())
             .because(links.iter().flat_map(|link| facts.errors_with_drop(link.port)).take(8));
         Wording { affected: facts.adapters_among(nodes), ..wording }
     };

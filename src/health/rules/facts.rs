@@ -3,24 +3,24 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
-use super::candidate::{Candidate, FaultSite, first_end};
 use crate::{
     fabric::{FindingId, Moment, NodeIndex, PortIndex, Severity, Text, Topology, location::node_name},
     health::{
-        FindingKind, Mutes, Snapshot, Thresholds,
+        FindingKind, Snapshot, Thresholds,
         evidence::{Evidence, Signal, outage::Outage, series::Series},
+        finding::{
+            mute::{Mutes, mute_of},
+            site::FaultSite,
+        },
         repairs::Repairs,
-        time::Span,
-        tracker::{GROUPING_TIME, mute_of},
-        wording::{self, Wording, link_name},
+        time::{GROUPING_TIME, Span},
+        wording::{self, link_name},
     },
     units,
     wire::{Counter, Guid},
 };
-
-pub const AWAITS_JUDGEMENT: &str = "to be judged when the link is back";
 
 pub struct Facts<'a> {
     pub snapshot: &'a Snapshot,
@@ -32,29 +32,8 @@ pub struct Facts<'a> {
     pub is_of_own_host: bool,
     /// The findings that were open before this assessment.
     pub open: FxHashSet<FindingId>,
-    /// On the clock that dates the evidence.
+    /// The time of this assessment, on the clock that dates the evidence.
     pub now: Timestamp,
-}
-
-/// A link on which a counter has passed a limit.
-#[derive(Clone, Copy)]
-pub struct Breach {
-    /// The end with the worst of it.
-    pub port: PortIndex,
-    pub signal: Signal,
-    pub severity: Severity,
-    pub count: u64,
-    /// The time in which `count` came about.
-    pub span: Span,
-    /// Of any counter that has passed a limit at either end.
-    pub latest: Timestamp,
-}
-
-impl Breach {
-    pub fn candidate(self, facts: &Facts, kind: FindingKind, describe: fn(&Facts, Self) -> Wording) -> Candidate {
-        let candidate = Candidate::link(kind, facts.topology(), self.port, move |facts| describe(facts, self));
-        Candidate { severity: self.severity, weight: self.count as f64, last_evidence: Some(self.latest), ..candidate }
-    }
 }
 
 impl Facts<'_> {
@@ -79,27 +58,6 @@ impl Facts<'_> {
         series.severity(self.now, self.thresholds.quiet)
     }
 
-    /// One for each link.
-    pub fn breaches(&self, kind: FindingKind) -> Vec<Breach> {
-        let topology = self.topology();
-        let mut links = FxHashMap::<PortIndex, Breach>::default();
-        for (&id, kept) in &self.evidence.ports {
-            for (signal, series) in kept.series.iter().filter(|(signal, _)| signal.kind() == Some(kind)) {
-                let (Some(severity), Some(port)) = (self.severity(series), topology.port_index(id)) else { continue };
-                let span = series.span();
-                let breach = Breach { port, signal: *signal, severity, count: series.total(), span, latest: span.to };
-                let worst = links.entry(topology.link_ends(port).fold(port, Ord::min)).or_insert(breach);
-                let latest = worst.latest.max(breach.latest);
-                let order = (severity, breach.count).cmp(&(worst.severity, worst.count));
-                if order.is_gt() || order.is_eq() && first_end(topology, port, worst.port) == port {
-                    *worst = breach;
-                }
-                worst.latest = latest;
-            }
-        }
-        links.into_values().collect()
-    }
-
     pub fn series(&self, port: PortIndex) -> impl Iterator<Item = (Signal, &Series)> {
         self.evidence.series(self.topology().id(port))
     }
@@ -114,7 +72,7 @@ impl Facts<'_> {
         own.map_or(0, |(_, series)| series.total())
     }
 
-    /// `in 48s`, `in 23h 59m since the baseline`, or `between` two times.
+    /// A span in words: `in 48s`, `in 23h 59m since the baseline`, or `between` two times.
     pub fn during(&self, span: Span) -> String {
         let has_baseline = self.snapshot.baseline.as_ref().is_some_and(|baseline| baseline.counters.is_some());
         match (span.watched, has_baseline) {
@@ -157,20 +115,31 @@ impl Facts<'_> {
     pub fn errors_with_drop(&self, port: PortIndex) -> Vec<String> {
         let mut lines = Vec::new();
         for end in self.topology().link_ends(port) {
-            let Some(outage) = self.outage(end) else { continue };
+            let Some(outage) = self.outage(end).filter(|outage| outage.back.is_some()) else { continue };
             for errors in outage.errors() {
-                let how = match (outage.back, errors.span.watched) {
-                    (None, _) => AWAITS_JUDGEMENT,
-                    (Some(_), true) => "with the drop",
-                    (Some(_), false) => "with the drop or at another time between the two looks",
-                };
-                lines.push(format!("{} +{} at {}, {how}", errors.signal.counter(), errors.count, self.port(end)));
+                let or_later = if errors.span.watched { "" } else { " or at another time between the two looks" };
+                let (counter, count) = (errors.signal.counter(), errors.count);
+                lines.push(format!("{counter} +{count} at {}, with the drop{or_later}", self.port(end)));
             }
         }
         lines
     }
 
-    /// For a finding's `affected`. A neighbouring switch would bring it into the scope of every host on that switch.
+    /// A line for each counter that rose as the link went down, while the link is not back.
+    pub fn errors_to_be_judged(&self, port: PortIndex) -> Vec<String> {
+        let mut lines = Vec::new();
+        for end in self.topology().link_ends(port) {
+            let Some(outage) = self.outage(end).filter(|outage| outage.back.is_none()) else { continue };
+            for errors in outage.errors() {
+                let (counter, count) = (errors.signal.counter(), errors.count);
+                lines.push(format!("{counter} +{count} at {}, to be judged when the link is back", self.port(end)));
+            }
+        }
+        lines
+    }
+
+    /// The adapters among some nodes, for a finding's `affected`. A neighbouring switch would bring the finding
+    /// into the scope of every host on that switch.
     pub fn adapters_among(&self, nodes: impl Iterator<Item = NodeIndex>) -> Vec<Guid> {
         nodes.map(|node| &self.topology()[node]).filter(|node| !node.is_switch()).map(|node| node.guid).collect()
     }
@@ -187,7 +156,7 @@ impl Facts<'_> {
         self.node(self.topology()[port].node)
     }
 
-    /// Without its panel label, which the finding's first line gives.
+    /// A port's name without its panel label, which the finding's first line gives.
     pub fn port(&self, port: PortIndex) -> String {
         self.topology().port_title(port)
     }

@@ -2,14 +2,12 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use super::{
-    candidate::{Candidate, FaultSite},
-    facts::Facts,
-};
+use super::{candidate::Candidate, facts::Facts};
 use crate::{
     fabric::{NodeIndex, Text},
     health::{
         FindingKind,
+        finding::site::FaultSite,
         wording::{Wording, node_list},
     },
     units,

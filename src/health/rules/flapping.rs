@@ -4,16 +4,13 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::{
-    candidate::{Candidate, FaultSite},
-    disabling,
-    facts::{Breach, Facts},
-};
+use super::{breach::Breach, candidate::Candidate, disabling, facts::Facts};
 use crate::{
     fabric::{End, NodeIndex, PortIndex},
     health::{
         FindingKind,
-        evidence::{Signal, series::Entry},
+        evidence::{Signal, series::DatedRise},
+        finding::site::FaultSite,
         wording::{Wording, device_name, some_of},
     },
     units,
@@ -24,7 +21,7 @@ type Links = Vec<(PortIndex, Breach)>;
 
 pub fn candidates(facts: &Facts) -> Vec<Candidate> {
     let topology = facts.topology();
-    let mut breaches = facts.breaches(FindingKind::Flapping);
+    let mut breaches = Breach::all(facts, FindingKind::Flapping);
     breaches.sort_unstable_by_key(|breach| breach.port);
     // A few links of a switch say nothing about the switch.
     let devices = if facts.is_of_own_host { BTreeMap::new() } else { flapping_devices(facts, &breaches) };
@@ -83,7 +80,7 @@ fn link_count(facts: &Facts, node: NodeIndex) -> usize {
 }
 
 /// The fullest record of a link's drops. Of two that are as full, ours has the more exact times.
-fn drops<'a>(facts: &'a Facts, breach: Breach) -> &'a [Entry] {
+fn drops<'a>(facts: &'a Facts, breach: Breach) -> &'a [DatedRise] {
     let series = facts.topology().link_ends(breach.port).flat_map(|end| facts.series(end));
     let of_drops = series.filter(|(signal, _)| signal.is_drop());
     let fullest = of_drops.max_by_key(|(signal, series)| (series.total(), *signal == Signal::SeenDown));
@@ -95,7 +92,7 @@ fn first_drop(facts: &Facts, breach: Breach) -> Option<Timestamp> {
 }
 
 fn drop_times(facts: &Facts, breach: Breach) -> impl Iterator<Item = String> {
-    drops(facts, breach).iter().map(|Entry { span, count, .. }| {
+    drops(facts, breach).iter().map(|DatedRise { span, count, .. }| {
         let times = if *count == 1 { String::new() } else { format!(" {count} times") };
         if span.from == span.to {
             format!("Went down{times} at {}", units::utc(span.to))
@@ -126,6 +123,7 @@ fn describe(facts: &Facts, breach: Breach) -> Wording {
         .because(drop_times(facts, breach))
         .because(facts.rises(breach.port, &[FindingKind::Flapping, FindingKind::BadLink]))
         .because(facts.link_state(breach.port))
+        .for_now(facts.errors_to_be_judged(breach.port))
 }
 
 fn whole_device(facts: &Facts, site: FaultSite, links: Links) -> Candidate {

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::{
-    candidate::{Candidate, FaultSite, link_ends},
-    facts::{Breach, Facts},
+    breach::Breach,
+    candidate::{Candidate, link_ends},
+    facts::Facts,
 };
 use crate::{
     fabric::{PortId, PortIndex, Severity},
-    health::{FindingKind, evidence::Violations, wording::Wording},
+    health::{FindingKind, evidence::Violations, finding::site::FaultSite, wording::Wording},
     units,
     wire::{Counter, trap::TrapNumber},
 };
@@ -24,7 +25,7 @@ struct Refusals {
 pub fn candidates(facts: &Facts) -> Vec<Candidate> {
     let topology = facts.topology();
     let mut sites = BTreeMap::<FaultSite, Refusals>::new();
-    for breach in facts.breaches(FindingKind::KeyViolation) {
+    for breach in Breach::all(facts, FindingKind::KeyViolation) {
         let refusals = Refusals { port: Some(breach.port), breach: Some(breach), traps: Vec::new() };
         sites.insert(FaultSite::link(topology, breach.port), refusals);
     }

@@ -2,13 +2,14 @@
 
 use super::{
     absence::{self, Absence},
-    candidate::{Candidate, FaultSite},
+    candidate::Candidate,
     facts::Facts,
 };
 use crate::{
     fabric::{NodeIndex, PortIndex, Severity},
     health::{
         FindingKind,
+        finding::site::FaultSite,
         time::Span,
         wording::{Wording, when},
     },
@@ -66,7 +67,7 @@ fn link(facts: &Facts, near: PortIndex, far: PortIndex) -> Candidate {
             .because(port.link.rate_name().map(|rate| format!("It ran at {rate}")))
             .because(disabled.map(|end| format!("{} is disabled", facts.port(end))))
             .because(far_node.lost.map(|_| format!("{} went off the fabric", facts.node_of(far))))
-            .because(facts.errors_with_drop(near))
+            .for_now(facts.errors_to_be_judged(near))
     };
     let candidate = Candidate::link(FindingKind::LinkDown, topology, near, describe);
     let far_node = topology.node_of(far);
@@ -98,11 +99,11 @@ fn node_lost(facts: &Facts, absence: Absence) -> Candidate {
             .wording(topology, &facts.snapshot.hosts, "lost", advice)
             .because(down.map(|down| format!("Lost {}", when(down))))
             .because([absence.cabling(topology)])
-            .because(absence.ports(topology).into_iter().flat_map(|port| facts.errors_with_drop(port)).take(8))
+            .for_now(absence.ports(topology).into_iter().flat_map(|port| facts.errors_to_be_judged(port)).take(8))
     };
     let severity = if is_switch { Severity::Critical } else { Severity::Warning };
     let candidate = Candidate::new(FindingKind::NodeLost, site, ends, describe);
-    Candidate { severity, weight, covers, began: down.map(|down| down.to), ..candidate }
+    Candidate { severity, weight, covers, is_told_if_brief: is_switch, began: down.map(|down| down.to), ..candidate }
 }
 
 /// The port that we look through is down. It concerns every scope, so it has no ends.

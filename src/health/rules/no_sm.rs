@@ -1,13 +1,10 @@
 //! No master subnet manager.
 
-use super::{
-    candidate::{Candidate, FaultSite},
-    facts::Facts,
-    not_active,
-};
+use super::{candidate::Candidate, facts::Facts, not_active};
 use crate::{
     health::{
         FindingKind, Snapshot,
+        finding::site::FaultSite,
         wording::{Wording, some_of},
     },
     units,
@@ -31,8 +28,8 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
         let standbys = &facts.snapshot.managers.standbys;
         let standbys = some_of(standbys.iter().map(|manager| format!("{} ({})", manager.title(), manager.state)));
         Wording::at("The whole fabric", "no master subnet manager answers", advice)
-            .because((!standbys.is_empty()).then(|| format!("Not taking over: {standbys}")))
-            .because((waiting > 0).then(|| format!("Waiting to be made active: {}", units::plural(waiting, "link"))))
+            .because_if(!standbys.is_empty(), format!("Not taking over: {standbys}"))
+            .because_if(waiting > 0, format!("Waiting to be made active: {}", units::plural(waiting, "link")))
     };
     vec![Candidate { covers, ..Candidate::new(FindingKind::NoSm, FaultSite::subnet(topology), Vec::new(), describe) }]
 }

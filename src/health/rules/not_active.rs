@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::{
-    candidate::{Candidate, FaultSite, first_end},
+    candidate::{Candidate, first_end},
     facts::Facts,
 };
 use crate::{
     fabric::{NodeIndex, PortIndex, Topology},
     health::{
         FindingKind,
+        finding::site::FaultSite,
         wording::{Wording, node_list},
     },
     units,
@@ -19,7 +20,7 @@ use crate::{
 const ADVICE: &str = "The subnet manager has not configured it: look for its GUID in the SM's log, \
                       and check for a wrong M_Key or a firmware that does not answer.";
 
-/// One end of each such link: one that is not active.
+/// For each link that waits for the subnet manager, one end that is not active.
 pub fn ports(topology: &Topology) -> impl Iterator<Item = PortIndex> {
     let waits = |port: PortIndex| matches!(topology[port].state, PortState::Init | PortState::Armed);
     let all = topology.ports().map(|(port, _)| port);

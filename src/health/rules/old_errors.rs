@@ -2,16 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::{
-    candidate::{Candidate, FaultSite},
-    facts::Facts,
-    firmware_evidence,
-};
+use super::{candidate::Candidate, facts::Facts, firmware_evidence};
 use crate::{
     fabric::PortIndex,
     health::{
         FindingKind,
         evidence::old_totals::{OldTotal, is_uplink},
+        finding::site::FaultSite,
         wording::{Wording, noun},
     },
     units,
@@ -61,5 +58,5 @@ fn describe(facts: &Facts, totals: &[(PortIndex, OldTotal)], unlisted: usize) ->
         .because(totals.iter().map(line))
         .because(received.map(|amount| format!("The port has received {amount}")))
         .because(facts.link_state(*port))
-        .because((unlisted > 0).then(|| format!("Not listed: {} with less", units::plural(unlisted, "link"))))
+        .because_if(unlisted > 0, format!("Not listed: {} with less", units::plural(unlisted, "link")))
 }

@@ -1,17 +1,9 @@
 //! The rules of `check --local`. A finding here drains a host, so only what is wrong with its own links is one.
 
-use super::{
-    bad_link,
-    candidate::{Candidate, FaultSite},
-    degraded,
-    facts::Facts,
-    flapping, old_errors,
-    rates::Rate,
-    saturated,
-};
+use super::{bad_link, candidate::Candidate, degraded, facts::Facts, flapping, old_errors, rates::Rate, saturated};
 use crate::{
     fabric::{PortIndex, Severity, Topology, plan::PlannedRate},
-    health::{FindingKind, OwnHost, wording::Wording},
+    health::{FindingKind, OwnHost, finding::site::FaultSite, wording::Wording},
     units,
     wire::{PortState, Width},
 };
@@ -36,8 +28,11 @@ pub fn candidates(facts: &Facts, host: &OwnHost, earlier: Option<&Topology>) -> 
         let were_active = host.ports(earlier).into_iter().filter(|&port| earlier[port].state == PortState::Active);
         candidates.extend(were_active.filter_map(|port| lost(topology, earlier, port)));
     }
-    let unmet = host.expected_ports.filter(|&expected| active.len() < expected);
-    candidates.extend(unmet.map(|expected| too_few(host, active.len(), expected, inactive)));
+    if let Some(expected) = host.expected_ports
+        && active.len() < expected
+    {
+        candidates.push(too_few(host, active.len(), expected, inactive));
+    }
     candidates
 }
 
@@ -75,7 +70,7 @@ fn slow_with_no_far_end(topology: &Topology, active: &[PortIndex], earlier: Opti
     active.iter().filter(|&&port| topology[port].peer.is_none()).filter_map(judge).collect()
 }
 
-/// `None` if the link is no slower than `better`.
+/// A `degraded` candidate, if the link is slower than `better`.
 fn slow(topology: &Topology, port: PortIndex, better: Rate, grounds: String) -> Option<Candidate> {
     let rate = rate_of(topology, port).filter(|rate| rate.gbps() < better.gbps())?;
     let describe = move |facts: &Facts| {
@@ -85,7 +80,7 @@ fn slow(topology: &Topology, port: PortIndex, better: Rate, grounds: String) -> 
     Some(Candidate::link(FindingKind::Degraded, topology, port, describe))
 }
 
-/// `then` was active at the last run. `None` if it still is, or the adapter that has replaced it is.
+/// A candidate for a port that was active at the last run, unless it or the adapter that replaced it still is.
 fn lost(topology: &Topology, earlier: &Topology, then: PortIndex) -> Option<Candidate> {
     let (id, name) = (earlier.id(then), earlier.port_title(then));
     let replacement = || {

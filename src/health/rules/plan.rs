@@ -3,21 +3,22 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
-    candidate::{Candidate, FaultSite, first_end, link_ends},
+    candidate::{Candidate, first_end, link_ends},
     facts::Facts,
 };
 use crate::{
     fabric::{End, Location, PortIndex, Text, Topology, hostlist},
     health::{
         FindingKind,
+        finding::site::FaultSite,
         plan::{Absent, CableCheck, CableState, PlanMatch, Target},
-        wording::{Wording, port_name, some_of},
+        wording::{Wording, and_more, port_name, some_of},
     },
     units,
     wire::{Guid, PhysicalState},
 };
 
-/// Of how many of an absent device's cables the finding tells.
+/// The most cables of an absent device that its finding names.
 const MOST_NAMED: usize = 16;
 
 pub fn candidates(facts: &Facts) -> Vec<Candidate> {
@@ -28,7 +29,9 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
     let mut is_grouped = vec![false; plan.cables.len()];
     // With one cable, nothing tells an absent device from a cable that is out.
     for group in plan.absences.iter().filter(|group| group.len() > 1 && group.iter().any(is_in_scope)) {
-        group.iter().for_each(|&index| is_grouped[index] = true);
+        for &index in group {
+            is_grouped[index] = true;
+        }
         candidates.push(missing_devices(facts, plan, group.clone()));
     }
     for (index, cable) in plan.cables.iter().enumerate() {
@@ -46,7 +49,7 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
     candidates.into_iter().map(|candidate| Candidate { delay: facts.grouping_time(), ..candidate }).collect()
 }
 
-/// By the planned ends, so that it is the same fault wherever the cable has strayed to.
+/// A cable's site goes by its planned ends, so that it is the same fault wherever the cable has strayed to.
 fn site(topology: &Topology, cable: &CableCheck) -> FaultSite {
     match &cable.ends {
         [Target::Port(near), far] => FaultSite::between(topology.id(*near), far.port().map(|far| topology.id(far))),
@@ -141,7 +144,7 @@ fn miswired(facts: &Facts, plan: &Arc<PlanMatch>, index: usize, from: PortIndex)
         };
         let text = planned_and_found(topology, &plan, cable);
         Wording { text, summary, advice, affected: affected(facts, cable), ..Wording::default() }
-            .because((cable.ends[0].port() != Some(from)).then(|| format!("The cable of {stays} is in {stray_name}")))
+            .because_if(cable.ends[0].port() != Some(from), format!("The cable of {stays} is in {stray_name}"))
             .because([source(&plan, cable)])
     };
     of_wrong_links(facts, &[cable], &links, describe)
@@ -179,7 +182,7 @@ fn plugs_to_swap(facts: &Facts, cable: &CableCheck) -> Vec<PortIndex> {
     plugs
 }
 
-/// In short, and with the rack.
+/// The swap in a few words, and in full with the rack.
 fn swap_in_words(places: &[Location]) -> (String, String) {
     let words = |places: String| format!("swap the cables in {places}");
     if let [a, b] = places
@@ -204,7 +207,7 @@ fn state_of_port(facts: &Facts, port: PortIndex) -> Option<String> {
     if let Some(far) = topology[port].peer {
         return Some(format!("{name} is taken by the cable to {}", facts.port(far)));
     }
-    (topology[port].physical == PhysicalState::Disabled).then(|| format!("{name} is disabled"))
+    if topology[port].physical == PhysicalState::Disabled { Some(format!("{name} is disabled")) } else { None }
 }
 
 fn missing_cable(facts: &Facts, plan: &Arc<PlanMatch>, index: usize) -> Candidate {
@@ -266,7 +269,7 @@ fn missing_devices(facts: &Facts, plan: &Arc<PlanMatch>, group: Vec<usize>) -> C
         let unnamed = group.len().saturating_sub(MOST_NAMED);
         Wording { text, summary, advice, affected, ..Wording::default() }
             .because(cables().take(MOST_NAMED).map(in_words))
-            .because((unnamed > 0).then(|| format!("and {unnamed} more")))
+            .because(and_more(unnamed))
     };
     Candidate { weight, covers, ..Candidate::new(FindingKind::Missing, site, ends, describe) }
 }

@@ -41,9 +41,9 @@ impl Rate {
         Self { width: self.width.min(by.width), speed: self.speed.min(by.speed) }
     }
 
-    /// `other`, if that is faster.
+    /// The other rate, if that is faster.
     fn beaten_by(self, other: Self) -> Option<Self> {
-        (other.gbps() > self.gbps()).then_some(other)
+        if other.gbps() > self.gbps() { Some(other) } else { None }
     }
 }
 
@@ -75,7 +75,7 @@ pub fn models(topology: &Topology, near: PortIndex, far: PortIndex) -> Models {
 #[derive(Clone)]
 pub struct Comparison {
     pub rate: Rate,
-    /// What it should run at, if that is more.
+    /// What the link should run at, if that is more.
     pub expected: Option<Rate>,
     /// Where most of its like are as slow, a faster rate that some of them run at and that its ends have enabled.
     pub reached_by_others: Option<Rate>,
@@ -138,7 +138,7 @@ impl Likes {
         self.0.get(&models).map_or(0, |counts| counts.values().sum())
     }
 
-    /// `None` for a link that is down or whose rate is not known.
+    /// There is no comparison for a link that is down or whose rate is not known.
     pub fn compare(&self, snapshot: &Snapshot, near: PortIndex) -> Option<Comparison> {
         let topology = &snapshot.topology;
         let far = topology[near].peer?;

@@ -13,12 +13,15 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
         let node =
             topology.node_index(guid).filter(|&node| topology[node].is_switch() && topology[node].lost.is_none())?;
         let troubles = troubles(device);
+        if troubles.is_empty() {
+            return None;
+        }
         let weight = troubles.len() as f64;
         let describe = move |facts: &Facts| {
             let advice = "Check its fans, its air intake and the room's cooling. A switch that overheats shuts down.";
             Wording::at(facts.node(node), troubles.join("; "), advice)
         };
-        (weight > 0.0).then(|| Candidate { weight, ..Candidate::node(FindingKind::SwitchHealth, guid, describe) })
+        Some(Candidate { weight, ..Candidate::node(FindingKind::SwitchHealth, guid, describe) })
     };
     facts.snapshot.physical.devices.iter().filter_map(candidate).collect()
 }

@@ -4,14 +4,12 @@ use std::{collections::BTreeMap, time::Duration};
 
 use rustc_hash::FxHashSet;
 
-use super::{
-    candidate::{Candidate, FaultSite},
-    facts::Facts,
-};
+use super::{candidate::Candidate, facts::Facts};
 use crate::{
     fabric::{Conflict, End, NodeIndex, PortIndex, ReadStatus, Severity, Topology},
     health::{
         FindingKind,
+        finding::site::FaultSite,
         wording::{Wording, node_list, some_of},
     },
     units,
@@ -205,7 +203,7 @@ pub fn undiscovered(facts: &Facts) -> Vec<Candidate> {
         Conflict::Lid { .. } => None,
     });
     let twins: FxHashSet<_> = twins.collect();
-    let ports = topology.ports().filter(|(_, port)| port.is_up() && port.peer.is_none()).map(|(index, _)| index);
+    let ports = topology.ports().filter(|(_, port)| port.is_unseen()).map(|(index, _)| index);
     let mut ports: Vec<_> = ports.filter(|&port| !twins.contains(&topology.id(port))).collect();
     ports.sort_unstable_by_key(|&port| topology.id(port));
     let Some(&first) = ports.first() else { return Vec::new() };

@@ -4,10 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{
-    candidate::{Candidate, FaultSite},
-    facts::Facts,
-};
+use super::{candidate::Candidate, facts::Facts};
 use crate::{
     fabric::{
         NodeIndex, Text, Topology, hostlist,
@@ -16,6 +13,7 @@ use crate::{
     },
     health::{
         FindingKind,
+        finding::site::FaultSite,
         wording::{Wording, node_list, port_name, some_of},
     },
     units,
@@ -78,12 +76,8 @@ fn leaves(facts: &Facts) -> Vec<Candidate> {
         roles.entry((node.vendor_id, node.device_id, family)).or_default().entry(shape).or_default().push(leaf);
     }
     // A link to something that has never answered may be an uplink.
-    let unexplored = |leaf| {
-        topology
-            .ports_of(leaf)
-            .filter(|(_, port)| port.is_up() && port.peer.is_none() && port.changed.is_none())
-            .count()
-    };
+    let unexplored =
+        |leaf| topology.ports_of(leaf).filter(|(_, port)| port.is_unseen() && port.changed.is_none()).count();
     let mut candidates = Vec::new();
     for shapes in roles.values() {
         for (shape, leaves) in shapes.iter().filter(|(shape, _)| shape.adapters > 0) {
@@ -120,7 +114,10 @@ fn short_leaf(facts: &Facts, leaf: NodeIndex, have: usize, usual: Usual, ports: 
         let port = topology[leaf].port(number)?;
         let far = some_of(far.iter().map(Text::to_string));
         let is_empty = !topology[port].is_up() && topology.far_end(port).is_none();
-        is_empty.then(|| format!("{} is down; on the others that port leads to {far}", port_name(topology, port)))
+        if !is_empty {
+            return None;
+        }
+        Some(format!("{} is down; on the others that port leads to {far}", port_name(topology, port)))
     };
     let down: Vec<_> = ports.iter().filter_map(down_port).collect();
     let describe = move |facts: &Facts| {
@@ -172,7 +169,7 @@ fn hosts(facts: &Facts) -> Vec<Candidate> {
     candidates
 }
 
-/// It has no ends: every adapter and cable of these hosts that we can see is healthy.
+/// The finding has no ends: every adapter and cable of these hosts that we can see is healthy.
 fn short_hosts(hosts: Vec<Host>, have: usize, absent: &[Text], usual: Usual) -> Candidate {
     let absent = absent.iter().map(Text::as_str).collect::<Vec<_>>().join(", ");
     let site = FaultSite::Host(hosts[0].name.clone());

@@ -2,12 +2,13 @@
 
 use std::cmp::Reverse;
 
+use super::facts::Facts;
 use crate::{
     fabric::{
         Direction, PortIndex,
         physical::{Lane, Module, STRAY_ERRORS, rate_text},
     },
-    health::{Snapshot, Thresholds},
+    health::{Snapshot, Thresholds, thresholds::PhysicalLimits, time::between},
     units,
     wire::{
         Speed,
@@ -15,26 +16,7 @@ use crate::{
     },
 };
 
-/// The `[thresholds]` of the physical layer.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct PhysicalLimits {
-    pub raw_ber: f64,
-    /// From HDR on, links may retransmit these errors, so it holds only below that.
-    pub effective_ber: f64,
-    pub symbol_ber: f64,
-    /// How far one lane may be below its siblings.
-    pub lane_spread_db: f64,
-    /// How far a lane may be below its own first reading.
-    pub lane_fade_db: f64,
-}
-
-impl Default for PhysicalLimits {
-    fn default() -> Self {
-        Self { raw_ber: 1e-5, effective_ber: 1e-13, symbol_ber: 1e-14, lane_spread_db: 6.0, lane_fade_db: 3.0 }
-    }
-}
-
-/// In the order in which they point at a part, the surest first.
+/// The signs of a weak link, in the order in which they point at a part, the surest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Sign {
     Transmitted,
@@ -48,7 +30,7 @@ pub struct Weakness {
     /// The end that measured it.
     pub port: PortIndex,
     pub sign: Sign,
-    /// How far past its limit it is, in dB or degrees.
+    /// How far past its limit the value is, in dB or degrees.
     pub excess: f64,
     /// `lane 3 receives -12.0 dBm, below the module's limit of -10.0`.
     pub text: String,
@@ -58,7 +40,8 @@ pub fn sort(weaknesses: &mut [Weakness]) {
     weaknesses.sort_by_key(|weakness| (weakness.sign, Reverse(weakness.excess.abs().to_bits())));
 }
 
-/// Nothing for a link that is down, or whose reading is from before it came up.
+/// A module's weaknesses. It has none while its link is down, or if its
+/// reading is from before it came up.
 pub fn of_module(snapshot: &Snapshot, port: PortIndex, thresholds: &Thresholds) -> Vec<Weakness> {
     let module = snapshot.physical_port(port).and_then(|read| snapshot.if_current(port, &read.module));
     let module = module.filter(|module| snapshot.topology[port].is_up() && !module.link_was_down);
@@ -105,7 +88,7 @@ fn judge_lane(
     let below = |reference: Option<f32>, allowed_db: f64, what: &str| {
         let drop = reference? - dbm;
         let excess = drop - rounding - allowed_db as f32;
-        (excess >= 0.0).then(|| (excess, format!("{} dB below {what}", module.dbm_text(drop))))
+        if excess >= 0.0 { Some((excess, format!("{} dB below {what}", module.dbm_text(drop)))) } else { None }
     };
     let siblings = module.judged_lanes(direction).filter(|(other, _)| other.number != lane.number);
     let mut siblings: Vec<_> = siblings.map(|(_, dbm)| dbm).collect();
@@ -151,7 +134,10 @@ pub fn of_bit_errors(
             _ if is_counted && count(record.totals) <= STRAY_ERRORS => return None,
             _ => (average?, "since its last clear".into()),
         };
-        (rate > limit).then(|| Weakness {
+        if rate <= limit || rate.is_nan() {
+            return None;
+        }
+        Some(Weakness {
             port,
             sign: Sign::BitErrors,
             excess: 10.0 * (rate / limit).log10(),
@@ -159,6 +145,38 @@ pub fn of_bit_errors(
         })
     };
     kinds.into_iter().filter_map(judge).collect()
+}
+
+/// The weaknesses of both ends of a link, the most telling first, whichever end is given.
+pub fn of_link(facts: &Facts, port: PortIndex) -> Vec<Weakness> {
+    let mut ends: Vec<_> = facts.topology().link_ends(port).collect();
+    ends.sort_unstable();
+    let mut weaknesses: Vec<_> = ends.into_iter().flat_map(|end| of_end(facts, end)).collect();
+    sort(&mut weaknesses);
+    weaknesses
+}
+
+pub fn of_end(facts: &Facts, port: PortIndex) -> Vec<Weakness> {
+    let mut weaknesses = of_module(facts.snapshot, port, facts.thresholds);
+    if let Some(record) = error_record(facts, port) {
+        weaknesses.extend(of_bit_errors(facts.snapshot, port, record, facts.thresholds));
+    }
+    weaknesses
+}
+
+fn error_record(facts: &Facts, port: PortIndex) -> Option<ErrorRecord> {
+    let read = facts.snapshot.physical_port(port)?;
+    let errors = facts.snapshot.if_current(port, &read.bit_errors)?;
+    let mut record = ErrorRecord { averages: errors.rates, totals: errors.counts, recent: read.recent_errors };
+    // What was counted in part before a repair says nothing of the link as it is now.
+    if let Some(repair) = facts.repairs.of(facts.topology().id(port)) {
+        let since_repair = between(repair.time, errors.read);
+        record.recent.take_if(|recent| recent.span > since_repair);
+        if errors.counts.span > since_repair {
+            record.averages = ErrorRates::default();
+        }
+    }
+    if facts.topology()[port].is_up() { Some(record) } else { None }
 }
 
 /// Which part to suspect, given the first of a link's weaknesses.

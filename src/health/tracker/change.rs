@@ -1,5 +1,7 @@
 //! A finding that opens, changes severity or closes.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 
 use crate::{
@@ -10,13 +12,33 @@ use crate::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Change {
     Opened,
-    /// Its severity was this one before.
+    /// The finding had this severity before.
     Regraded(Severity),
     Closed,
 }
 
+/// How one list of findings differs from an earlier one: those that closed, in their last words, and then those that
+/// opened or changed severity.
+pub fn changes<'a>(
+    before: impl IntoIterator<Item = &'a Finding>,
+    after: impl IntoIterator<Item = &'a Finding>,
+) -> Vec<(Change, &'a Finding)> {
+    let mut closed: BTreeMap<_, _> = before.into_iter().map(|finding| (&finding.id, finding)).collect();
+    let mut open = Vec::new();
+    for finding in after {
+        match closed.remove(&finding.id) {
+            None => open.push((Change::Opened, finding)),
+            Some(earlier) if earlier.severity != finding.severity => {
+                open.push((Change::Regraded(earlier.severity), finding))
+            }
+            Some(_) => {}
+        }
+    }
+    closed.into_values().map(|finding| (Change::Closed, finding)).chain(open).collect()
+}
+
 impl Change {
-    /// The news of it. That of a muted or closed finding is only `info`.
+    /// The event that tells of this change. That of a muted or closed finding is only `info`.
     pub fn event(self, finding: &Finding, is_muted: bool, snapshot: &Snapshot) -> Event {
         let severity = if is_muted || self == Self::Closed { Severity::Info } else { finding.severity };
         let subject = finding.ends.first().map(|end| {

@@ -8,12 +8,9 @@ use rustc_hash::FxHashMap;
 use crate::{
     fabric::Text,
     health::{
-        FindingKind, Incident,
-        rules::{
-            candidate::{Candidate, FaultSite},
-            ended_outages::EndedOutage,
-            facts::{AWAITS_JUDGEMENT, Facts},
-        },
+        Incident,
+        finding::{kind::Trait, site::FaultSite},
+        rules::{candidate::Candidate, ended_outages::EndedOutage, facts::Facts},
         time::{after, between},
     },
 };
@@ -24,9 +21,9 @@ const MOST_DETAILED_LINKS: usize = 8;
 /// The links behind a switch are found a moment after the switch, and that is no second outage.
 const REDISCOVERY: Duration = Duration::from_secs(2);
 
-struct Entry {
+struct LoggedIncident {
     incident: Incident,
-    /// Outages here, in its time, are part of it.
+    /// Outages at these sites, in the incident's time, are part of it.
     sites: Vec<FaultSite>,
     /// What came with those outages. It grows while their links train.
     details: BTreeMap<FaultSite, Vec<Text>>,
@@ -34,14 +31,14 @@ struct Entry {
 
 #[derive(Default)]
 pub struct IncidentLog {
-    entries: Vec<Entry>,
-    /// Differs after each change.
+    entries: Vec<LoggedIncident>,
+    /// The revision differs after each change.
     revision: u64,
 }
 
 impl IncidentLog {
     pub fn add(&mut self, incident: Incident, sites: Vec<FaultSite>) {
-        self.entries.push(Entry { incident, sites, details: BTreeMap::new() });
+        self.entries.push(LoggedIncident { incident, sites, details: BTreeMap::new() });
         self.revision += 1;
     }
 
@@ -51,7 +48,9 @@ impl IncidentLog {
             return;
         }
         let mut latest_at = FxHashMap::default();
-        for (index, entry) in self.entries.iter().enumerate().filter(|(_, entry)| is_about_outage(&entry.incident)) {
+        for (index, entry) in
+            self.entries.iter().enumerate().filter(|(_, entry)| entry.incident.finding.kind.is(Trait::Outage))
+        {
             latest_at.extend(entry.sites.iter().map(|site| (site.clone(), index)));
         }
         let room = self.entries.len() + MOST_INCIDENTS;
@@ -63,7 +62,7 @@ impl IncidentLog {
                 Some(index) => index,
                 None if self.entries.len() >= room => continue,
                 None => {
-                    let mut finding = candidate.to_finding(facts);
+                    let mut finding = candidate.to_finding(facts, candidate.wording(facts));
                     finding.evidence.clear();
                     self.add(Incident { closed: Some(finding.last_seen), finding, excuse: None }, sites);
                     self.entries.len() - 1
@@ -74,7 +73,7 @@ impl IncidentLog {
         self.revision += 1;
     }
 
-    /// Of too many, the excused and the mild go first, and of those the oldest.
+    /// Drops the incidents that are too old. Of too many, the excused and the mild go first, and of those the oldest.
     pub fn expire(&mut self, now: Timestamp, kept_for: Duration) {
         let count = self.entries.len();
         self.entries.retain(|entry| entry.incident.closed.is_some_and(|closed| between(closed, now) < kept_for));
@@ -93,18 +92,19 @@ impl IncidentLog {
         self.revision
     }
 
-    /// Those that lasted until `time` or later, the latest first.
+    /// The incidents that lasted until `time` or later, the latest first.
     pub fn since(&self, time: Timestamp) -> Vec<Incident> {
         let recent = self.entries.iter().filter(|entry| entry.incident.lasted_until(time));
-        let mut incidents: Vec<_> = recent.map(Entry::with_details).collect();
+        let mut incidents: Vec<_> = recent.map(LoggedIncident::with_details).collect();
         incidents.sort_by_key(|incident| Reverse(incident.closed));
         incidents
     }
 }
 
-impl Entry {
+impl LoggedIncident {
     fn spans(&self, time: Timestamp) -> bool {
-        let margin = if self.incident.finding.kind == FindingKind::NodeLost { REDISCOVERY } else { Duration::ZERO };
+        let is_of_device = self.incident.finding.ends.iter().any(|end| end.port.is_none());
+        let margin = if is_of_device { REDISCOVERY } else { Duration::ZERO };
         self.incident.closed.is_none_or(|closed| time <= after(closed, margin))
     }
 
@@ -124,8 +124,6 @@ impl Entry {
     fn with_details(&self) -> Incident {
         let mut incident = self.incident.clone();
         let evidence = &mut incident.finding.evidence;
-        // These lines were written while the link was down, and the details say what became of them.
-        evidence.retain(|line| !line.ends_with(AWAITS_JUDGEMENT));
         for line in self.details.values().flatten() {
             if !evidence.contains(line) {
                 evidence.push(line.clone());
@@ -135,16 +133,12 @@ impl Entry {
     }
 }
 
-fn is_about_outage(incident: &Incident) -> bool {
-    matches!(incident.finding.kind, FindingKind::LinkDown | FindingKind::NodeLost)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::{
         fabric::{FindingId, Severity},
-        health::Finding,
+        health::{Finding, FindingKind},
     };
 
     fn at(second: usize) -> Timestamp {
@@ -175,7 +169,9 @@ mod tests {
     fn a_full_log_keeps_the_worst_and_the_latest_until_they_are_too_old() {
         let mut log = IncidentLog::default();
         log.add(incident(Severity::Critical, 0), Vec::new());
-        (1..=1500).for_each(|second| log.add(incident(Severity::Warning, second), Vec::new()));
+        for second in 1..=1500 {
+            log.add(incident(Severity::Warning, second), Vec::new());
+        }
         let closing_times = |log: &IncidentLog| log.since(at(0)).iter().filter_map(|it| it.closed).collect::<Vec<_>>();
 
         log.expire(at(1500), Duration::from_secs(2000));

@@ -5,10 +5,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::{
     health::{
         FindingKind,
-        rules::{
-            candidate::{Candidate, FaultSite},
-            facts::Facts,
-        },
+        finding::site::FaultSite,
+        rules::{candidate::Candidate, facts::Facts},
         wording::Wording,
     },
     units,
@@ -18,9 +16,9 @@ use crate::{
 const MOST_OF_A_KIND: usize = 500;
 
 /// For each site, the kinds of the candidates that are there or that cover it.
-pub struct Causes(FxHashMap<FaultSite, Vec<FindingKind>>);
+pub struct Explanations(FxHashMap<FaultSite, Vec<FindingKind>>);
 
-impl Causes {
+impl Explanations {
     pub fn among(candidates: &[Candidate]) -> Self {
         let mut causes = FxHashMap::<_, Vec<_>>::default();
         for candidate in candidates.iter().filter(|candidate| !candidate.kind.symptoms().is_empty()) {
@@ -37,9 +35,9 @@ impl Causes {
     }
 }
 
-pub fn shortlist(facts: &Facts, causes: &Causes, mut candidates: Vec<Candidate>) -> Vec<Candidate> {
+pub fn shortlist(facts: &Facts, explanations: &Explanations, mut candidates: Vec<Candidate>) -> Vec<Candidate> {
     // The finding that explains a link's waits does not tell the ports behind it why they wait.
-    let is_symptom = |it: &Candidate| causes.explain(it.kind, &it.site) && it.waiting.len() < 2;
+    let is_symptom = |it: &Candidate| explanations.explain(it.kind, &it.site) && it.waiting.len() < 2;
     candidates.retain(|it| !is_symptom(it) && !is_outside_scope(facts, it));
     candidates.sort_unstable_by(|a, b| {
         let order = a.kind.cmp(&b.kind).then(b.severity.cmp(&a.severity));
@@ -49,8 +47,14 @@ pub fn shortlist(facts: &Facts, causes: &Causes, mut candidates: Vec<Candidate>)
     for alike in candidates.chunk_by(|a, b| a.kind == b.kind) {
         let (first, rest) = alike.split_at(alike.len().min(MOST_OF_A_KIND));
         let mut seen = FxHashSet::default();
-        listed.extend(first.iter().filter(|candidate| seen.insert(&candidate.site)).cloned());
-        listed.extend(rest.first().map(|worst| overflow(worst, rest)));
+        for candidate in first {
+            if seen.insert(&candidate.site) {
+                listed.push(candidate.clone());
+            }
+        }
+        if let Some(worst) = rest.first() {
+            listed.push(overflow(worst, rest));
+        }
     }
     listed
 }

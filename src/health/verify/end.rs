@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::{
     fabric::{Counts, Event, EventKind, Moment, PortId, PortIndex, ReadStatus, Reading},
-    health::{FindingKind, Snapshot, Thresholds, physical_watch::PhysicalWatch, thresholds::finding_kind},
+    health::{FindingKind, Snapshot, Thresholds, physical_watch::PhysicalWatch},
     wire::{Counter, CounterSet, Speed},
 };
 
@@ -93,5 +93,5 @@ impl WatchedEnd {
 }
 
 pub fn is_physical(counter: Counter) -> bool {
-    finding_kind(counter) == Some(FindingKind::BadLink)
+    FindingKind::of_counter(counter) == Some(FindingKind::BadLink)
 }

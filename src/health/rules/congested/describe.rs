@@ -1,6 +1,6 @@
 //! A chain of waits in words: its cause, and its victims.
 
-use super::{Chain, Waiter, utilisation};
+use super::chain::{Chain, Waiter, utilisation};
 use crate::{
     fabric::{NodeIndex, hostlist, waiting::Wait},
     health::{
@@ -63,10 +63,10 @@ pub fn chain(facts: &Facts, chain: &Chain, typical: Option<Wait>) -> Wording {
     let others = some_of(chain.waiters().skip(MOST_LINES).map(|waiter| facts.port(waiter.port)));
     let typical = typical.map_or("does not wait".into(), |typical| format!("waits {}", typical.in_words()));
     wording
-        .because((!hosts.is_empty()).then(|| format!("Hosts that wait: {hosts}")))
-        .because((way.len() > 1).then(|| format!("The chain: {} -> {name}", way.join(" -> "))))
+        .because_if(!hosts.is_empty(), format!("Hosts that wait: {hosts}"))
+        .because_if(way.len() > 1, format!("The chain: {} -> {name}", way.join(" -> ")))
         .because(chain.waiters().take(MOST_LINES).map(line))
-        .because((!others.is_empty()).then(|| format!("Also waiting: {others}")))
+        .because_if(!others.is_empty(), format!("Also waiting: {others}"))
         .because([format!("A typical busy port {typical}")])
         .because(load.map(|share| format!("The link is {:.0}% full", 100.0 * share)))
 }

@@ -1,0 +1,162 @@
+//! Judges the drops and errors that outages hold, once a benign cause has had its chance to show.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::{
+    fabric::{PortIndex, ReadStatus},
+    health::{
+        FindingKind, Snapshot, Thresholds,
+        evidence::{
+            Evidence, Increase, PortEvidence,
+            outage::{Cause, DROPS_OF_A_BOOT, Outage},
+        },
+        time::{Dating, Span, between},
+    },
+    wire::{Counter, PhysicalState, vendor::Side},
+};
+
+/// A link loses its signal, and counts errors for it, up to this long before it is known to be down.
+const SIGNAL_LOSS: Duration = Duration::from_secs(1);
+
+/// Brings each outage up to date, and counts against its link whatever has found no excuse.
+pub struct Review<'a> {
+    pub snapshot: &'a Snapshot,
+    pub thresholds: &'a Thresholds,
+    pub dating: Dating,
+    pub now: Timestamp,
+}
+
+impl Review<'_> {
+    pub fn run(&self, evidence: &mut Evidence) {
+        let topology = &self.snapshot.topology;
+        let with_outage = evidence.ports.iter().filter(|(_, kept)| kept.outage.is_some());
+        let ports = with_outage.filter_map(|(&id, _)| topology.port_index(id));
+        let ports: Vec<_> = ports.filter(|&port| self.snapshot.is_judged(port)).collect();
+        // The drops of both ends first, since their number decides about the errors.
+        for &port in &ports {
+            self.release(evidence, port, |outage| {
+                self.follow(outage, port);
+                self.drops_to_count(outage, port)
+            });
+        }
+        for &port in &ports {
+            excuse_signal_loss(evidence.of_port(topology, port));
+            if evidence.outage(topology.id(port)).is_some_and(|outage| outage.errors().next().is_some()) {
+                let is_failing = self.has_other_faults(evidence, port);
+                self.release(evidence, port, |outage| self.errors_to_count(outage, is_failing));
+            }
+        }
+    }
+
+    fn release(&self, evidence: &mut Evidence, port: PortIndex, choose: impl FnOnce(&mut Outage) -> Vec<Increase>) {
+        let topology = &self.snapshot.topology;
+        let kept = evidence.of_port(topology, port);
+        for increase in kept.outage.as_deref_mut().map(choose).unwrap_or_default() {
+            kept.record(increase, topology[port].link.speed, self.thresholds);
+        }
+    }
+
+    fn follow(&self, outage: &mut Outage, port: PortIndex) {
+        let topology = &self.snapshot.topology;
+        if !topology[port].is_up() {
+            if topology.link_ends(port).any(|end| topology[end].physical == PhysicalState::Disabled) {
+                outage.cause = outage.cause.filter(|&cause| cause != Cause::Firmware).or(Some(Cause::Disabled));
+            }
+        } else if outage.back.is_none() {
+            // `changed` is the time of the drop until the far end has been found again.
+            let changed = topology[port].changed.map(|changed| self.dating.date(changed.moment));
+            outage.back = Some(changed.filter(|&changed| changed > outage.down.to).unwrap_or(self.now));
+            outage.has_news = true;
+        }
+        self.weigh_firmware_reasons(outage, port);
+        if !outage.judged && (outage.drops() > DROPS_OF_A_BOOT || self.had_time_to_show_cause(outage, port)) {
+            outage.judged = true;
+            outage.has_news = true;
+        }
+    }
+
+    /// The firmware keeps one reason, so it speaks only for an outage of one drop. An end that took the link down for a
+    /// fault outweighs its peer, which may only have seen it go.
+    fn weigh_firmware_reasons(&self, outage: &mut Outage, port: PortIndex) {
+        let ends = self.snapshot.topology.link_ends(port);
+        let kept = ends.filter_map(|end| self.snapshot.physical_port(end)?.last_down.as_ref());
+        let (benign, other): (Vec<_>, Vec<_>) =
+            kept.filter(|last| last.read >= outage.down.to).partition(|last| last.is_benign);
+        if outage.drops() > 1 || other.iter().any(|last| last.by == Side::ThisEnd) {
+            outage.cause.take_if(|cause| *cause == Cause::Firmware);
+        } else if !benign.is_empty() {
+            outage.cause.get_or_insert(Cause::Firmware);
+        }
+    }
+
+    /// A restart shows in the first reading after it.
+    fn had_time_to_show_cause(&self, outage: &Outage, port: PortIndex) -> bool {
+        let Some(back) = outage.back else { return false };
+        let is_read = |end: PortIndex| {
+            let reading = &self.snapshot.readings[end];
+            reading.status == ReadStatus::Ok && (outage.ended_unwatched() || self.dating.date(reading.at) > back)
+        };
+        let period = self.snapshot.sweep.map_or(Duration::ZERO, |sweep| sweep.period);
+        self.snapshot.topology.link_ends(port).all(is_read)
+            || between(back, self.now) > self.thresholds.settle.max(2 * period)
+    }
+
+    fn drops_to_count(&self, outage: &mut Outage, port: PortIndex) -> Vec<Increase> {
+        let topology = &self.snapshot.topology;
+        let leads_to_host = topology.link_ends(port).any(|end| !topology.node_of(end).is_switch());
+        // Between switches a drop counts as soon as we see the link down, and with that whether it was disabled.
+        if !outage.judged && (leads_to_host || outage.back.is_some()) {
+            return Vec::new();
+        }
+        // An excuse covers the first drops of an outage, never those that go on after them.
+        let excused = outage.cause.map_or(0, Cause::drops_excused);
+        let unexcused = outage.drops().saturating_sub(excused);
+        let drops = outage.held.extract_if(.., |held| held.signal.is_drop());
+        let drops = drops.map(|drop| Increase { count: drop.count.min(unexcused), ..drop });
+        drops.filter(|drop| drop.count > 0).collect()
+    }
+
+    fn errors_to_count(&self, outage: &mut Outage, is_failing: bool) -> Vec<Increase> {
+        if !outage.judged || outage.cause.is_some() {
+            return Vec::new();
+        }
+        let counts = |held: &mut Increase| match held.signal.counter() {
+            Counter::SymbolErrorCounter | Counter::FECUncorrectableBlockCounter => is_failing,
+            // Packets for a link that is down have to be discarded.
+            _ => held.signal.kind() == Some(FindingKind::BadLink),
+        };
+        // Their quiet time runs from now, however long the link was down.
+        let until_now = |held: Increase| Increase { span: Span { to: self.now, ..held.span }, ..held };
+        outage.held.extract_if(.., counts).map(until_now).collect()
+    }
+
+    /// Whether the link has dropped more than once lately, or has passed a limit on its other errors.
+    fn has_other_faults(&self, evidence: &Evidence, port: PortIndex) -> bool {
+        let topology = &self.snapshot.topology;
+        let mut series = topology.link_ends(port).flat_map(|end| evidence.series(topology.id(end)));
+        series.any(|(signal, series)| match signal.kind() {
+            Some(FindingKind::Flapping) => series.total() > 1,
+            Some(FindingKind::BadLink) => series.severity(self.now, self.thresholds.quiet).is_some(),
+            _ => false,
+        })
+    }
+}
+
+/// A reading can fall between a link's loss of signal and its drop. If the link was quiet until that one reading, and
+/// the drop has turned out to be a restart or a disabled port, those errors came with the drop after all.
+fn excuse_signal_loss(kept: &mut PortEvidence) {
+    let Some(outage) = kept.outage.as_mut().filter(|outage| outage.has_news && outage.down.watched) else { return };
+    if !matches!(outage.cause, Some(Cause::HostRestarted(_) | Cause::SwitchRestarted(_) | Cause::Disabled)) {
+        return;
+    }
+    let just_before =
+        Span { from: outage.down.from.checked_sub(SIGNAL_LOSS).unwrap_or(outage.down.from), ..outage.down };
+    for (signal, series) in kept.series.iter_mut().filter(|(signal, _)| signal.comes_with_drops()) {
+        if let Some(burst) = series.take_lone_burst(just_before) {
+            outage.hold(Increase { signal: *signal, span: burst.span, count: burst.count });
+        }
+    }
+    kept.series.retain(|(_, series)| !series.entries().is_empty());
+}

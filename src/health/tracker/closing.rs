@@ -1,0 +1,82 @@
+//! When a finding closes that no rule finds any more, and the incident that it leaves.
+
+use super::{open::OpenFinding, shortlist::Explanations};
+use crate::{
+    fabric::{Phase, ReadStatus},
+    health::{
+        Finding, Incident,
+        finding::kind::Trait,
+        rules::facts::Facts,
+        time::{self, Span},
+        wording,
+    },
+};
+
+/// Whether a finding that no rule found this time is open all the same.
+pub fn stays_open(facts: &Facts, explanations: &Explanations, open: &OpenFinding) -> bool {
+    let finding = &open.finding;
+    // What cannot be seen has not been seen to heal.
+    if facts.snapshot.phase == Phase::LocalPortDown || open.restored && is_outside_scope(facts, finding) {
+        return true;
+    }
+    if explanations.explain(finding.kind, &open.site) || facts.repairs.ending(finding).is_some() {
+        return false;
+    }
+    if open.is_held(facts.now) {
+        return true;
+    }
+    // A far end that can no longer be asked must not keep a host drained for good.
+    open.restored && !facts.is_of_own_host && (is_out_of_sight(facts, finding) || awaits_firmware(facts, finding))
+}
+
+pub fn is_outside_scope(facts: &Facts, finding: &Finding) -> bool {
+    facts.snapshot.scope.as_ref().is_some_and(|scope| !scope.admits_finding(finding))
+}
+
+/// Whether a finding's ports are silent, or its nodes were not found and may be behind something that is.
+fn is_out_of_sight(facts: &Facts, finding: &Finding) -> bool {
+    let topology = facts.topology();
+    let is_silent = |port| facts.snapshot.readings[port].status == ReadStatus::Unanswered;
+    let mut ports = finding.ends.iter().filter_map(|end| topology.port_index(end.port_id()?));
+    let is_absent = finding.ends.iter().any(|end| topology.node_index(end.guid).is_none());
+    ports.any(is_silent) || is_absent && topology.ports().any(|(_, port)| port.is_unseen())
+}
+
+/// Whether a finding rests on the firmware alone, and this run has yet to read the device that it is about.
+fn awaits_firmware(facts: &Facts, finding: &Finding) -> bool {
+    let Some(end) = finding.ends.first() else { return false };
+    if facts.topology().node_index(end.guid).is_none() {
+        return false;
+    }
+    let physical = &facts.snapshot.physical;
+    if finding.kind.is(Trait::ReadFromPort) {
+        return end.port_id().and_then(|port| physical.port(port)).is_none();
+    }
+    finding.kind.is(Trait::ReadFromChassis)
+        && physical.device(end.guid).is_none_or(|device| device.temperature.is_none() && device.fans.is_none())
+}
+
+/// The incident of a finding that has closed, with the time of its end and any benign cause or cure that was seen.
+pub fn incident(facts: &Facts, ended: &OpenFinding) -> Incident {
+    let finding = &ended.finding;
+    let mut closed = facts.now;
+    let mut excuse = None;
+    if ended.ages_out {
+        let quiet_until = time::after(finding.last_seen, facts.thresholds.quiet);
+        if facts.now < quiet_until {
+            let mut outages = finding.ends.iter().filter_map(|end| facts.evidence.outage(end.port_id()?));
+            excuse = outages.find_map(|outage| outage.cause).map(|cause| cause.describe(facts.snapshot));
+        }
+        closed = closed.min(quiet_until);
+    }
+    if let Some(repair) = facts.repairs.ending(finding) {
+        excuse = Some(format!("repaired by {}", repair.user));
+        closed = closed.min(repair.time.max(finding.last_seen));
+    }
+    let mut incident = Incident { excuse: excuse.map(Into::into), ..ended.incident_until(closed) };
+    if ended.restored && !ended.ages_out {
+        let gap = Span { from: finding.last_seen, to: facts.now, watched: false };
+        incident.finding.evidence.push(format!("It ended {}", wording::when(gap)).into());
+    }
+    incident
+}

@@ -1,0 +1,102 @@
+//! A finding that is open, with what the tracker must know to close it.
+
+use std::cmp::Reverse;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    fabric::Severity,
+    health::{
+        Finding, Incident,
+        finding::{kind::Trait, site::FaultSite},
+        rules::{candidate::Candidate, facts::Facts},
+        time,
+    },
+};
+
+/// Enough for any one switch with its hosts.
+const MOST_COVERS_SAVED: usize = 1000;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OpenFinding {
+    pub finding: Finding,
+    pub site: FaultSite,
+    weight: f64,
+    worst: Severity,
+    /// The finding stays open until then, even if no rule finds it.
+    pub held_until: Option<Timestamp>,
+    /// The finding rests on counters or traps, and so lasts for the quiet time after `last_seen`.
+    pub ages_out: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub covers: Vec<FaultSite>,
+    /// How many of the last lines of its evidence hold only while it is open.
+    #[serde(default)]
+    provisional_lines: usize,
+    /// The finding was restored from an earlier run, and this run has yet to see it.
+    #[serde(skip)]
+    pub restored: bool,
+}
+
+impl OpenFinding {
+    pub fn new(finding: Finding, site: FaultSite) -> Self {
+        Self {
+            worst: finding.severity,
+            ages_out: finding.kind.is(Trait::Counted),
+            finding,
+            site,
+            weight: 0.0,
+            held_until: None,
+            covers: Vec::new(),
+            provisional_lines: 0,
+            restored: false,
+        }
+    }
+
+    pub(super) fn of(facts: &Facts, candidate: Candidate) -> Self {
+        let wording = candidate.wording(facts);
+        let provisional_lines = wording.provisional.len();
+        let finding = candidate.to_finding(facts, wording);
+        let held_until = if candidate.linger.is_zero() { None } else { Some(time::after(facts.now, candidate.linger)) };
+        Self {
+            weight: candidate.weight,
+            held_until,
+            covers: candidate.covers,
+            provisional_lines,
+            ..Self::new(finding, candidate.site)
+        }
+    }
+
+    /// Makes this finding the continuation of an earlier state of the same fault.
+    pub(super) fn carry_on_from(&mut self, earlier: &Self) {
+        self.finding.first_seen = self.finding.first_seen.min(earlier.finding.first_seen);
+        self.worst = self.worst.max(earlier.worst);
+    }
+
+    pub(super) fn is_held(&self, now: Timestamp) -> bool {
+        self.held_until.is_some_and(|until| now < until)
+    }
+
+    /// An outage keeps what it covers, so that a later run tells the return of its links as part of it.
+    pub fn for_saving(&self) -> Self {
+        let is_kept = self.finding.kind.is(Trait::Outage) && self.covers.len() <= MOST_COVERS_SAVED;
+        Self { covers: if is_kept { self.covers.clone() } else { Vec::new() }, ..self.clone() }
+    }
+
+    /// The finding's spell so far.
+    pub fn incident(&self) -> Incident {
+        Incident { finding: Finding { severity: self.worst, ..self.finding.clone() }, closed: None, excuse: None }
+    }
+
+    pub(super) fn incident_until(&self, closed: Timestamp) -> Incident {
+        let mut incident = Incident { closed: Some(closed), ..self.incident() };
+        let evidence = &mut incident.finding.evidence;
+        evidence.truncate(evidence.len().saturating_sub(self.provisional_lines));
+        incident
+    }
+
+    pub(super) fn rank(&self) -> impl Ord + use<'_> {
+        let Finding { kind, severity, .. } = self.finding;
+        (Reverse(severity), kind.listed_with(severity), Reverse(self.weight.to_bits()), &self.site)
+    }
+}
