@@ -111,7 +111,7 @@ impl Fabric {
             // As after months of uptime.
             CounterSet::TRAFFIC.iter().for_each(|counter| reading.totals.set(counter, random.u64(..1 << 50)));
         }
-        let diagnosis = Diagnosis::new(Thresholds::default(), None)?;
+        let diagnosis = Diagnosis::new(Thresholds::default());
         Ok(Self { snapshot, links, clock: Clock::starting_at("2026-01-01T00:00:00Z".parse()?), diagnosis, random })
     }
 

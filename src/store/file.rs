@@ -132,9 +132,16 @@ impl LookFile {
         Ok((look, saved))
     }
 
-    /// Its last look, to compare a fabric with.
+    /// Its last look, to compare a fabric with. A simulation can have a real fabric's cabling, but never its counters.
     pub fn baseline(&self, fabric_is_simulated: bool) -> Result<Look, FileError> {
-        Ok(comparable(self.read()?.0, self.subnet.simulated, fabric_is_simulated))
+        let (mut look, _) = self.read()?;
+        if look.counters.is_some() && self.subnet.simulated != fabric_is_simulated {
+            let why =
+                if fabric_is_simulated { "this fabric is simulated" } else { "it was taken of a simulated fabric" };
+            look.counters = None;
+            look.counters_left_out = Some(why.into());
+        }
+        Ok(look)
     }
 
     /// Its last moment, as a screen or a report shows it.
@@ -185,16 +192,6 @@ impl LookFile {
         let (findings, incidents) = (saved.findings().into(), incidents.into());
         Ok(Snapshot { observed, viewpoint: Viewpoint::Past, findings, incidents, ..Snapshot::default() })
     }
-}
-
-/// A simulation can have a real fabric's cabling, but never its counters.
-pub(super) fn comparable(mut look: Look, look_is_simulated: bool, fabric_is_simulated: bool) -> Look {
-    if look.counters.is_some() && look_is_simulated != fabric_is_simulated {
-        let why = if fabric_is_simulated { "this fabric is simulated" } else { "it was taken of a simulated fabric" };
-        look.counters = None;
-        look.counters_left_out = Some(why.into());
-    }
-    look
 }
 
 /// A moment without nodes or readings, dated by the last change of a file.

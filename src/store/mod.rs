@@ -1,7 +1,6 @@
 //! Our own files: snapshot documents, the reset log, mutes and repairs, the memory, what was paged, and
 //! recordings.
 
-pub mod baseline;
 pub mod document;
 mod file;
 pub mod look;

@@ -88,6 +88,13 @@ impl Marks {
         self.mutes.keys().any(|muted| is_for(muted, id))
     }
 
+    /// The mute that covers a finding at `time`.
+    pub fn mute_of(&self, finding: &Finding, time: Timestamp) -> Option<&Mute> {
+        let id = FindingId::as_pasted(&finding.id.0);
+        let mute = self.mutes.get(&id).or_else(|| self.mutes.get(&id.former()?))?;
+        if mute.until.is_none_or(|until| time < until) { Some(mute) } else { None }
+    }
+
     /// The mutes in force that none of `findings` has.
     pub fn unmatched(&self, findings: &[Finding], now: Timestamp) -> Vec<FindingId> {
         let used: Vec<_> = findings.iter().filter_map(|finding| finding.mute.as_ref()).collect();

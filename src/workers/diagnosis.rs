@@ -1,19 +1,26 @@
-//! Keeps a live snapshot's findings, mutes, repairs and verification up to date.
+//! The one driver of health. It keeps a live snapshot's findings, mutes, repairs and verification up to date, and judges
+//! moments from files.
 
 mod mutes_file;
 
-use std::{mem, sync::Arc, time::Duration};
+use std::{cmp::Reverse, mem, sync::Arc, time::Duration};
+
+use rustc_hash::FxHashSet;
 
 use self::mutes_file::MutesFile;
-use super::{Replies, Request};
+use super::{Replies, Request, Warnings};
 use crate::{
-    fabric::{Event, EventKind, FindingId, Look, PortId, Rise, Severity},
+    fabric::{Counts, Event, FindingId, Look, PortId, Rise},
     formats::FileError,
-    health::{Finding, Health, LinkWatch, OwnHost, Saved, Snapshot, Thresholds, verification::Verification},
+    health::{
+        Finding, FindingKind, Health, LinkWatch, OwnHost, Saved, Snapshot, Thresholds, verification::Verification,
+    },
     store::mutes::{Change, Marks, MuteFiles},
+    transport::Clock,
     units,
 };
 
+#[derive(Default)]
 pub struct Diagnosis {
     health: Health,
     findings: Arc<Vec<Finding>>,
@@ -31,23 +38,56 @@ pub struct Diagnosis {
 }
 
 impl Diagnosis {
-    /// With no file, mutes and repairs last for this run only.
-    pub fn new(thresholds: Thresholds, mutes: Option<MuteFiles>) -> Result<Self, FileError> {
-        let mutes_file = mutes.map(MutesFile::open).transpose()?;
-        let mut diagnosis = Self {
-            health: Health::new(thresholds),
-            findings: Arc::default(),
-            marks: mutes_file.as_ref().map(|file| file.marks.borrow().clone()).unwrap_or_default(),
-            mutes_file,
-            unmatched_mutes: Arc::default(),
-            changed: false,
-            has_news_due: false,
-            counted: Look::default(),
-            link_watch: None,
-            verification: None,
-        };
-        diagnosis.on_marks_changed();
-        Ok(diagnosis)
+    /// Its mutes and repairs last for this run only, unless it is told to [follow a file](Self::follow_mutes).
+    pub fn new(thresholds: Thresholds) -> Self {
+        Self { health: Health::new(thresholds), changed: true, ..Self::default() }
+    }
+
+    pub fn follow_mutes(&mut self, files: MuteFiles, clock: &Clock, warnings: Warnings) -> Result<(), FileError> {
+        self.marks = self.mutes_file.insert(MutesFile::open(files, clock, warnings)?).take_marks();
+        self.on_marks_changed();
+        Ok(())
+    }
+
+    /// Judges a moment from a file, by its baseline and its plan if it has them. The findings that it was stored with
+    /// stay, but for those that came from the baseline or the plan of its own day.
+    pub fn judge_stored(mut self, snapshot: &mut Snapshot, marks: Marks) {
+        let mut findings = snapshot.findings.to_vec();
+        let is_of_cabling =
+            |kind: FindingKind| kind.compares_cabling() || matches!(kind, FindingKind::Added | FindingKind::Unplanned);
+        findings.retain(|finding| !is_of_cabling(finding.kind));
+        let mut incidents = snapshot.incidents.to_vec();
+        if snapshot.baseline.as_ref().is_some_and(|baseline| baseline.counters.is_some()) {
+            // The stored rises count from the start of the run that stored them.
+            for port in snapshot.observed.topology.counted_ports() {
+                snapshot.observed.readings[port].risen = Counts::default();
+            }
+        }
+        self.marks = marks;
+        // A later repair does not change what was wrong at that moment.
+        self.marks.repairs.retain(|record| record.repair.time <= snapshot.taken.wall);
+        self.on_marks_changed();
+        self.update(snapshot, &[], &mut Vec::new());
+
+        let stored: FxHashSet<_> = findings.iter().map(|finding| finding.id.clone()).collect();
+        findings.extend(snapshot.findings.iter().filter(|finding| !stored.contains(&finding.id)).cloned());
+        findings.sort_by_key(|finding| Reverse(finding.severity));
+        snapshot.findings = Arc::new(findings);
+        let stored: FxHashSet<_> = incidents.iter().map(|incident| incident.finding.id.clone()).collect();
+        incidents.splice(..0, snapshot.incidents.iter().filter(|new| !stored.contains(&new.finding.id)).cloned());
+        snapshot.incidents = Arc::new(incidents);
+        snapshot.unmatched_mutes = Arc::default();
+        Self::mute_stored(snapshot, &self.marks);
+    }
+
+    /// Adds today's mutes to those that the findings of a moment from a file were stored with.
+    pub fn mute_stored(snapshot: &mut Snapshot, marks: &Marks) {
+        let then = snapshot.taken.wall;
+        for findings in [&mut snapshot.findings, &mut snapshot.findings_between] {
+            for finding in Arc::make_mut(findings).iter_mut().filter(|finding| finding.mute.is_none()) {
+                finding.mute = marks.mute_of(finding, then).cloned();
+            }
+        }
     }
 
     /// Forgets all evidence, and carries on from an earlier look if there is one.
@@ -71,7 +111,10 @@ impl Diagnosis {
 
     /// Call it before each publication, with the rises and events since the last call. True if they were judged.
     pub fn update(&mut self, snapshot: &mut Snapshot, rises: &[Rise], events: &mut Vec<Event>) -> bool {
-        self.follow_file(snapshot, events);
+        if let Some(marks) = self.mutes_file.as_mut().and_then(MutesFile::take_news) {
+            self.marks = marks;
+            self.on_marks_changed();
+        }
         if let Some(baseline) = snapshot.baseline.clone()
             && baseline.counters.is_some()
         {
@@ -110,18 +153,7 @@ impl Diagnosis {
 
     /// Whether `update` may have news that no sweep or event brought.
     pub fn has_news(&self) -> bool {
-        let file_changed = |file: &MutesFile| file.marks.has_changed().unwrap_or(false);
-        self.changed || self.has_news_due || self.mutes_file.as_ref().is_some_and(file_changed)
-    }
-
-    fn follow_file(&mut self, snapshot: &Snapshot, events: &mut Vec<Event>) {
-        let Some(file) = &mut self.mutes_file else { return };
-        let trouble = |text| Event::new(snapshot.taken.wall, Severity::Warning, EventKind::Monitor, None, text);
-        events.extend(file.troubles.try_iter().map(trouble));
-        if file.marks.has_changed().unwrap_or(false) {
-            self.marks = file.marks.borrow_and_update().clone();
-            self.on_marks_changed();
-        }
+        self.changed || self.has_news_due || self.mutes_file.as_ref().is_some_and(MutesFile::has_news)
     }
 
     fn on_marks_changed(&mut self) {
@@ -132,7 +164,7 @@ impl Diagnosis {
     fn mark(&mut self, change: Result<Change, String>, snapshot: &Snapshot, replies: &Replies) {
         match (change, &mut self.mutes_file) {
             (Err(refusal), _) => replies.send(Err(refusal)),
-            (Ok(change), Some(file)) => file.change(change, snapshot.taken.wall, replies),
+            (Ok(change), Some(file)) => file.change(change, snapshot.taken.wall, replies.clone()),
             (Ok(change), None) => {
                 self.marks.apply(&change, snapshot.taken.wall);
                 self.on_marks_changed();

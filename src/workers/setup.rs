@@ -40,7 +40,7 @@ impl Default for Setup {
             host_rule: HostRule::default(),
             nodes: None,
             confine: true,
-            diagnosis: Diagnosis::new(Thresholds::default(), None).ok(),
+            diagnosis: Some(Diagnosis::new(Thresholds::default())),
             memory: None,
             state_folder: None,
             warnings: Warnings::default(),

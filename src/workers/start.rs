@@ -18,10 +18,10 @@ use super::{
 use crate::{
     diagnostics::BoundedFile,
     engine,
-    fabric::{Baseline, Event, Now, Origin, Severity, scope::ScopeCache},
+    fabric::{Event, Look, Now, Origin, Severity, scope::ScopeCache},
     formats::{self, FileError},
     health::Snapshot,
-    store::baseline,
+    store::LookFile,
 };
 
 /// Nothing has been sent yet when it returns. A bad input file is found before the fabric is opened.
@@ -68,7 +68,7 @@ pub(super) fn setup(plan: &RunPlan, mut engine: engine::Settings) -> Result<Setu
     let (mut diagnosis, mut memory) = (None, None);
     if let Some(judging) = &plan.judging {
         if let Some(path) = &judging.baseline {
-            engine.baseline = Some(Arc::new(baseline::read(path, !plan.fabric.is_real())?));
+            engine.baseline = Some(Arc::new(LookFile::open(path)?.baseline(!plan.fabric.is_real())?));
         }
         diagnosis = Some(start_diagnosis(plan, judging)?);
         let sources = beside_baseline(judging.earlier_looks.clone(), engine.baseline.as_deref());
@@ -92,7 +92,7 @@ pub(super) fn setup(plan: &RunPlan, mut engine: engine::Settings) -> Result<Setu
 }
 
 /// A baseline is the earlier look that was asked for. One without counters leaves those to a recording.
-fn beside_baseline(sources: Sources, baseline: Option<&Baseline>) -> Sources {
+fn beside_baseline(sources: Sources, baseline: Option<&Look>) -> Sources {
     match baseline {
         None => sources,
         Some(baseline) if baseline.counters.is_none() => Sources { folder: None, service_folder: None, ..sources },
@@ -105,15 +105,16 @@ fn beside_baseline(sources: Sources, baseline: Option<&Baseline>) -> Sources {
 
 /// A broken home must not keep anyone from the fabric, so only a mutes file that the user named can stop the run.
 fn start_diagnosis(plan: &RunPlan, judging: &Judging) -> Result<Diagnosis, FileError> {
-    let start = |mutes| Diagnosis::new(judging.thresholds.clone(), mutes);
-    let is_required = judging.are_mutes_named && judging.mutes.as_ref().is_some_and(|files| files.main.exists());
-    match start(judging.mutes.clone()) {
-        Err(fault) if !is_required => {
-            plan.warnings.warn(format!("Stored mutes are left out, and new ones last for this run only: {fault}"));
-            start(None)
+    let mut diagnosis = Diagnosis::new(judging.thresholds.clone());
+    if let Some(files) = &judging.mutes
+        && let Err(fault) = diagnosis.follow_mutes(files.clone(), &plan.clock, plan.warnings.clone())
+    {
+        if judging.are_mutes_named && files.main.exists() {
+            return Err(fault);
         }
-        started => started,
+        plan.warnings.warn(format!("Stored mutes are left out, and new ones last for this run only: {fault}"));
     }
+    Ok(diagnosis)
 }
 
 /// What watches this host rather than the fabric.

@@ -29,7 +29,7 @@ fn churning() -> Rig {
     (plan.setup.engine.interval, plan.setup.engine.keep_lost) = (Duration::from_secs(30), Duration::from_secs(40));
     let mut thresholds = Thresholds::default();
     thresholds.keep_incidents = Duration::from_mins(15);
-    plan.setup.diagnosis = Some(Diagnosis::new(thresholds, None).unwrap());
+    plan.setup.diagnosis = Some(Diagnosis::new(thresholds));
     let churn = [
         (10.0, 97.0, add("far/1", Counter::SymbolErrorCounter, 40)),
         (20.0, 131.0, Fault::Pull { port: "host1".into(), seconds: Some(9.0) }),

@@ -6,6 +6,7 @@ use fabrictop::{
     fabric::FindingId,
     health::Mute,
     store::mutes::MuteFiles,
+    transport::Clock,
     workers::{Request, Setup, diagnosis::Diagnosis},
 };
 use jiff::SignedDuration;
@@ -15,13 +16,9 @@ use crate::support::wait_until;
 
 fn instance(mutes: &Path) -> Rig {
     let slow = steps(r#"{ fault = "train", port = "leaf2/3", width = "1x" }"#);
-    Rig::small(
-        slow,
-        Setup {
-            diagnosis: Diagnosis::new(Default::default(), Some(MuteFiles::only(mutes.to_owned()))).ok(),
-            ..Setup::default()
-        },
-    )
+    let mut diagnosis = Diagnosis::new(Default::default());
+    diagnosis.follow_mutes(MuteFiles::only(mutes.to_owned()), &Clock::system(), Default::default()).unwrap();
+    Rig::small(slow, Setup { diagnosis: Some(diagnosis), ..Setup::default() })
 }
 
 fn mute(rig: &mut Rig) -> Option<Mute> {

@@ -137,7 +137,7 @@ fn baseline(earlier: Earlier) -> Arc<Baseline> {
 }
 
 fn play(scenario: Scenario) -> Result<(), String> {
-    let mut setup = Setup { diagnosis: Diagnosis::new(scenario.thresholds, None).ok(), ..Setup::default() };
+    let mut setup = Setup { diagnosis: Some(Diagnosis::new(scenario.thresholds)), ..Setup::default() };
     setup.engine.baseline = scenario.baseline.map(baseline);
     setup.engine.max_rate = scenario.period.map_or(setup.engine.max_rate, |period| QUERIES_A_SWEEP / period);
     let mut rig = Rig::small([steps(OLD_TOTALS_AND_BUSY_LINKS), scenario.before].concat(), setup);

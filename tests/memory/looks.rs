@@ -156,7 +156,11 @@ fn a_check_and_a_restarted_recorder_agree_with_the_recorder() {
 fn a_repair_ends_a_finding_for_every_later_run_and_a_relapse_opens_it() {
     let site = Site::new();
     let file = MuteFiles::only(site.recording().with_file_name("mutes.toml"));
-    let setup = || Setup { diagnosis: Diagnosis::new(Default::default(), Some(file.clone())).ok(), ..Setup::default() };
+    let setup = || {
+        let mut diagnosis = Diagnosis::new(Default::default());
+        diagnosis.follow_mutes(file.clone(), &site.clock, Default::default()).unwrap();
+        Setup { diagnosis: Some(diagnosis), ..Setup::default() }
+    };
     site.check();
     site.unwatched(BURST, "1m");
     assert_eq!(findings(&site.check()), [BAD_LINK]);

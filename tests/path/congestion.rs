@@ -65,7 +65,7 @@ fn the_floor_is_a_share_of_the_time_unless_it_is_set_in_ticks() {
             r#"{{ fault = "agent", node = "*", agent = "{agent}" }},
                {{ fault = "rate", port = "leaf3/2", counter = "PortXmitWait", per_second = {ticks:e} }}"#
         );
-        let diagnosis = Diagnosis::new(toml::from_str::<Thresholds>(thresholds).unwrap(), None).ok();
+        let diagnosis = Some(Diagnosis::new(toml::from_str::<Thresholds>(thresholds).unwrap()));
         let mut rig = Rig::small(steps(&faults), Setup { diagnosis, ..Setup::default() });
         let (note, sent) = std::sync::mpsc::channel();
         rig.control.tap(move |sent| note.send(sent.datagram.mad.clone()).unwrap_or_default());

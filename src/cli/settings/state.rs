@@ -12,7 +12,7 @@ use nix::unistd::{AccessFlags, access};
 use super::Settings;
 use crate::{
     store::{SAVED_SNAPSHOTS, mutes::MuteFiles},
-    workers::{memory::Sources, replay},
+    workers::{Warnings, memory::Sources, replay},
 };
 
 const MUTES: &str = "mutes.toml";
@@ -20,13 +20,20 @@ const MUTES: &str = "mutes.toml";
 impl Settings {
     /// For a recording opened at its end.
     pub fn replay_options(&self) -> replay::Options {
+        let console = self.environment.console.clone();
         replay::Options {
             at: None,
+            baseline: self.baseline.clone(),
+            plans: self.named_plans.clone(),
             host_rule: self.host_rule.clone(),
             thresholds: self.thresholds.clone(),
             save_folder: self.environment.state_folder.clone().unwrap_or_default().join(SAVED_SNAPSHOTS),
             mutes: self.mute_files_of(true),
             simulated_mutes: self.mute_files_of(false),
+            are_mutes_named: self.mutes.is_some(),
+            applies_mutes: self.mutes.is_some(),
+            clock: self.environment.clock.clone(),
+            warnings: Warnings::echoed_by(move |warning| console.warn(warning)),
         }
     }
 

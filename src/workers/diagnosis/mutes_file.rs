@@ -1,89 +1,82 @@
-//! The thread that reads and writes the mutes and repairs, so that a slow disk or a held lock delays nothing else.
+//! Reads and writes the mutes and repairs in the background, so that a slow disk or a held lock delays nothing else.
 
-use std::{
-    sync::mpsc::{self, Receiver, RecvTimeoutError, Sender},
-    time::Duration,
-};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio::sync::watch;
 
 use crate::{
+    background::Worker,
     formats::FileError,
     store::mutes::{Change, Marks, MuteFiles},
-    workers::Replies,
+    transport::Clock,
+    workers::{Replies, Warnings},
 };
 
 /// How soon another instance's change shows.
 const REREAD: Duration = Duration::from_secs(1);
-/// How long quitting waits for a change that is still being saved.
-const LAST_CHANGE: Duration = Duration::from_secs(5);
-
-enum Job {
-    Change(Change, Timestamp, Replies),
-    /// It closes the channel once the changes before it are saved.
-    End(Sender<()>),
-}
 
 pub struct MutesFile {
-    jobs: Sender<Job>,
-    has_changed_any: bool,
-    pub marks: watch::Receiver<Marks>,
-    /// Why the file could not be read again.
-    pub troubles: Receiver<String>,
+    follower: Worker<Follower>,
+    marks: watch::Receiver<Marks>,
+}
+
+struct Follower {
+    files: MuteFiles,
+    marks: watch::Sender<Marks>,
+    was_readable: bool,
+    warnings: Warnings,
 }
 
 impl MutesFile {
-    pub fn open(files: MuteFiles) -> Result<Self, FileError> {
+    pub fn open(files: MuteFiles, clock: &Clock, warnings: Warnings) -> Result<Self, FileError> {
         let (current, marks) = watch::channel(files.read()?);
-        let (jobs, inbox) = mpsc::channel();
-        let (report, troubles) = mpsc::channel();
-        std::thread::spawn(move || follow(&files, &inbox, &current, &report));
-        Ok(Self { jobs, has_changed_any: false, marks, troubles })
+        let follower = Follower { files, marks: current, was_readable: true, warnings };
+        Ok(Self { follower: Worker::with_chore(follower, clock, Follower::follow), marks })
     }
 
-    /// The reply comes once it is saved.
-    pub fn change(&mut self, change: Change, now: Timestamp, replies: &Replies) {
-        self.has_changed_any = true;
-        _ = self.jobs.send(Job::Change(change, now, replies.clone()));
+    pub fn has_news(&self) -> bool {
+        self.marks.has_changed().unwrap_or(false)
+    }
+
+    /// Gives the marks if they have changed since they were last taken.
+    pub fn take_news(&mut self) -> Option<Marks> {
+        self.follower.keep_up();
+        if self.has_news() { Some(self.take_marks()) } else { None }
+    }
+
+    pub fn take_marks(&mut self) -> Marks {
+        self.marks.borrow_and_update().clone()
+    }
+
+    /// The reply comes once the change is saved.
+    pub fn change(&mut self, change: Change, now: Timestamp, replies: Replies) {
+        self.follower.run(move |follower| {
+            replies.send(match follower.files.change(&change, now).and_then(|()| follower.reread()) {
+                Ok(()) => Ok(change.outcome()),
+                Err(error) => Err(format!("The mutes and repairs were not changed: {error}")),
+            })
+        });
     }
 }
 
-impl Drop for MutesFile {
-    fn drop(&mut self) {
-        let (alive, ended) = mpsc::channel();
-        if self.has_changed_any && self.jobs.send(Job::End(alive)).is_ok() {
-            _ = ended.recv_timeout(LAST_CHANGE);
+impl Follower {
+    fn follow(&mut self) -> Duration {
+        let outcome = self.reread();
+        if self.was_readable
+            && let Err(error) = &outcome
+        {
+            self.warnings.warn(format!("The mutes stay as they were last read: {error}"));
         }
+        self.was_readable = outcome.is_ok();
+        REREAD
     }
-}
 
-fn follow(files: &MuteFiles, inbox: &Receiver<Job>, current: &watch::Sender<Marks>, report: &Sender<String>) {
-    let reread = || {
-        let marks = files.read()?;
-        if *current.borrow() != marks {
-            current.send_replace(marks);
+    fn reread(&self) -> Result<(), FileError> {
+        let marks = self.files.read()?;
+        if *self.marks.borrow() != marks {
+            self.marks.send_replace(marks);
         }
-        Ok::<(), FileError>(())
-    };
-    let mut was_readable = true;
-    loop {
-        match inbox.recv_timeout(REREAD) {
-            Ok(Job::Change(change, now, replies)) => {
-                replies.send(match files.change(&change, now).and_then(|()| reread()) {
-                    Ok(()) => Ok(change.outcome()),
-                    Err(error) => Err(format!("The mutes and repairs were not changed: {error}")),
-                })
-            }
-            Err(RecvTimeoutError::Timeout) => {
-                let outcome = reread();
-                if was_readable && let Err(error) = &outcome {
-                    _ = report.send(format!("The mutes stay as they were last read: {error}"));
-                }
-                was_readable = outcome.is_ok();
-            }
-            Ok(Job::End(_alive)) => return,
-            Err(RecvTimeoutError::Disconnected) => return,
-        }
+        Ok(())
     }
 }

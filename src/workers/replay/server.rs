@@ -9,7 +9,6 @@ use std::{
     time::Duration,
 };
 
-use jiff::Timestamp;
 use tokio::sync::watch;
 
 use super::{options::Options, player::Player};
@@ -161,11 +160,10 @@ impl Server {
     /// The recorder reads the same file, and its next frame shows the change.
     fn mark(&self, request: Request) -> Result<String, String> {
         let mut shown = Snapshot::clone(&self.snapshots.borrow());
-        shown.taken.wall = Timestamp::now();
+        shown.taken.wall = self.options.clock.now().wall;
         // The counters are up to a sweep old, so they cannot tell what came before a repair from what comes after.
         shown.readings = Default::default();
-        let files = if shown.origin.simulated { &self.options.simulated_mutes } else { &self.options.mutes };
-        let files = files.as_ref().ok_or(NO_STATE_FOLDER)?;
+        let files = self.options.mute_files(&shown.origin).ok_or(NO_STATE_FOLDER)?;
         let change = requested_change(request, &shown)?;
         files.change(&change, shown.taken.wall).map_err(|fault| format!("Nothing was changed: {fault}"))?;
         Ok(format!("{}, in {}", change.outcome(), files.main.display()))
