@@ -39,7 +39,7 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
         Some(file) => Arc::new(replay::moment(file, args.at, settings, console)?),
         None => discover(settings, console)?,
     };
-    let listed = links::list(&snapshot);
+    let listed = links::cables(&snapshot);
     console.print(|out| {
         if args.json {
             links::write_json(out, &snapshot, &listed)

@@ -2,6 +2,7 @@
 //! chosen.
 
 pub mod adapters;
+mod changes;
 mod chunked;
 mod event;
 mod feed;
@@ -29,6 +30,7 @@ mod time;
 mod topology;
 pub mod waiting;
 
+pub use changes::Changes;
 use chunked::Chunked;
 pub use event::{ClearCause, Event, EventKind, FindingId, Severity, Subject, TrapEvent, Via};
 pub use feed::{Feed, FeedEntry};

@@ -8,6 +8,10 @@ pub use rate::PlannedRate;
 
 use super::{Omissions, Text, location::RackPosition};
 
+/// What `links --csv` writes.
+pub const OWN_HEADINGS: [&str; 10] =
+    ["a_node", "a_port", "b_node", "b_port", "rate", "label", "a_rack", "a_unit", "b_rack", "b_unit"];
+
 /// The rows of one or more files. It goes by names, since it is written before the hardware arrives.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Plan {

@@ -7,7 +7,6 @@ mod workbook;
 
 use std::path::{Path, PathBuf};
 
-pub use columns::OWN_HEADINGS;
 pub use delimited::parse as parse_csv;
 pub use workbook::parse as parse_xlsx;
 

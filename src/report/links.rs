@@ -2,12 +2,14 @@
 
 use std::io::{self, Write};
 
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use super::{columns, json, spreadsheet};
 use crate::{
-    fabric::{Link, Location, PortIndex, Text, Topology, hostlist::natural_order, location::node_name},
-    formats::plan::OWN_HEADINGS,
+    fabric::{
+        Link, Location, PortIndex, Text, Topology, hostlist::natural_order, location::node_name, plan::OWN_HEADINGS,
+    },
     health::{
         Snapshot,
         plan::{Resolver, Target},
@@ -34,6 +36,15 @@ pub fn list(snapshot: &Snapshot) -> Vec<PortIndex> {
     let name = |port: PortIndex| &names[topology[port].node.get()];
     links.sort_by(|&a, &b| natural_order(name(a), name(b)).then(topology.id(a).cmp(&topology.id(b))));
     links
+}
+
+/// As [`list`], with a cable that has planes once, and without the links between the chips of a switch.
+pub fn cables(snapshot: &Snapshot) -> Vec<PortIndex> {
+    let topology = &snapshot.topology;
+    let mut cables = list(snapshot);
+    let mut listed = FxHashSet::default();
+    cables.retain(|&port| !topology.is_inside_switch(port) && listed.insert(topology.cable_end(port)));
+    cables.into_iter().map(|port| topology.leading_plane(port)).collect()
 }
 
 /// `active`, `init`, `down` or `disabled`: the worse of its ends.
@@ -110,9 +121,14 @@ pub fn write_plan(out: &mut dyn Write, snapshot: &Snapshot, links: &[PortIndex])
     let mut table = spreadsheet::writer(out);
     table.write_record(OWN_HEADINGS).map_err(spreadsheet::io_error)?;
     for (near, far) in links.iter().filter_map(|&near| Some((near, topology[near].peer?))) {
-        let [(a_node, a_port), (b_node, b_port)] = [near, far].map(|end| in_plan(snapshot, &resolver, end));
+        let [(a_node, a_port), (b_node, b_port)] =
+            [near, far].map(|end| in_plan(snapshot, &resolver, topology.cable_end(end)));
         let [a, b] = [near, far].map(|end| topology.placement.position(topology.node_of(end).guid));
-        let rate = topology.rate_name(near).unwrap_or_default();
+        // A plane that is down is a fault, and no part of a plan.
+        let rate = match (topology.planes(near), topology[near].link.speed) {
+            (Some(planes), Some(speed)) => format!("{}{speed}", planes.width()),
+            _ => topology.rate_name(near).unwrap_or_default(),
+        };
         let optional = [Link::of(topology, near).label, a.rack, a.unit, b.rack, b.unit].map(Option::unwrap_or_default);
         let cells = [&a_node, &a_port, &b_node, &b_port, &rate].map(String::as_str);
         let cells = cells.into_iter().chain(optional.iter().map(Text::as_str));
@@ -126,11 +142,12 @@ fn in_plan(snapshot: &Snapshot, resolver: &Resolver, port: PortIndex) -> (String
     let topology = &snapshot.topology;
     let (index, number) = (topology[port].node, topology[port].number.to_string());
     let node = &topology[index];
+    let has_one_cable = node.port_count == 1 || topology.planes(port).is_some();
     let mut ways = Vec::new();
     if let (Some(host), Some(adapter)) = (snapshot.hosts.host_of(index), snapshot.hosts.adapter_name(index))
         && !adapter.starts_with("0x")
     {
-        let adapter = if node.port_count == 1 { adapter.to_string() } else { format!("{adapter}/{number}") };
+        let adapter = if has_one_cable { adapter.to_string() } else { format!("{adapter}/{number}") };
         ways.push((host.name.to_string(), adapter));
     }
     if !node.is_nameless() {

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::{
-    fabric::{Conflict, Link, PortIndex, ReadStatus, Text, hostlist},
+    fabric::{Changes, Conflict, Link, LookSource, PortIndex, ReadStatus, Text, hostlist},
     health::{
         Snapshot,
         verdict::{Gap, Note, Verdict},
@@ -78,6 +78,7 @@ pub fn gap(snapshot: &Snapshot, gap: &Gap) -> GapWords {
         Gap::PlanUncheckedWhenSaved => {
             ("a part of the cabling plan could not be checked when this was saved".into(), Some("give that --plan"))
         }
+        Gap::DumpUnread(omission) => (omission.to_string(), Some("look at that line")),
         Gap::NoActivePort => ("no port of this host is active".into(), Some("check its cables and the SM")),
         Gap::BothEndsUnread(ports) => {
             (of_ports(ports, "gave no counters at either end"), Some("run fabrictop doctor on this host"))
@@ -129,6 +130,8 @@ Note::NoLoad => "The counters have been read once, so no load or rise could be s
             plural(*ports, "port"),
             topology.port_title(*at)
         ),
+        Note::PassedOver(omission) => format!("{omission}."),
+        Note::SinceBaseline(changes) => since_baseline(snapshot, changes),
         Note::AbsurdValues(ports) => format!("An absurd 64-bit value was left out on {}.", some(ports)),
         Note::WaitStuck(ports) => {
             format!("PortXmitWait is stuck at its maximum on {}, so congestion there is not seen.", some(ports))
@@ -147,6 +150,28 @@ Note::NoLoad => "The counters have been read once, so no load or rise could be s
                 .into()
         }
     }
+}
+
+fn since_baseline(snapshot: &Snapshot, changes: &Changes) -> String {
+    let name = match snapshot.baseline.as_ref().map(|baseline| &baseline.source) {
+        Some(LookSource::File(path) | LookSource::Recording(path)) => Text::from(path.display().to_string()),
+        _ => "the baseline".into(),
+    };
+    let mut outcomes = Vec::new();
+    if changes.cables_gone + changes.cables_new == 0 {
+        outcomes.push("no cable has changed".to_owned());
+    }
+    for (count, noun, of_one, of_many) in [
+        (changes.cables_gone, "cable", "is gone", "are gone"),
+        (changes.cables_new, "cable", "is new", "are new"),
+        (changes.switches_renamed, "switch", "was renamed", "were renamed"),
+        (changes.adapters_renamed, "adapter", "was renamed", "were renamed"),
+    ] {
+        if count > 0 {
+            outcomes.push(format!("{} {}", plural(count, noun), if count == 1 { of_one } else { of_many }));
+        }
+    }
+    format!("Against the {} of {name}: {}.", plural(changes.cables_before, "cable"), outcomes.join("; "))
 }
 
 /// The verdict on the fabric, a scope or a host's own links as one sentence.

@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     fabric::{Direction, End, History, Phase, PortIndex, ReadStatus, Severity, Value, waiting::Wait},
+    health::Viewpoint,
     units,
     wire::{Counter, CounterSet, PhysicalState, PortState, link::BytesPerSecond},
 };
@@ -152,7 +153,9 @@ pub fn port_cell(view: &View, index: PortIndex, field: Field, amount: Amount, wi
         },
         Field::Wait => wait(view, end_that_waits(view, index)),
         Field::Trend => trend(view, index, width),
-        Field::Rate => Span::raw(port.link.rate_name().unwrap_or_default()),
+        Field::Rate => {
+            Span::raw(view.snapshot.topology.rate_name(index).or_else(|| port.link.rate_name()).unwrap_or_default())
+        }
         Field::Number => Span::raw(port.number.to_string()),
         Field::Panel => Span::raw(view.location(index).panel.unwrap_or_default().to_string()),
     }
@@ -357,6 +360,10 @@ pub fn why_no_counters(view: &View) -> String {
         _ if snapshot.managers.checked && snapshot.managers.master.is_none() => {
             "No counters without a subnet manager.".to_owned()
         }
+        _ if snapshot.sweep_count < 2 && snapshot.viewpoint == Viewpoint::Past => match view.verdict.read.ports {
+            0 => "This file holds no counters.".to_owned(),
+            _ => "This file holds one reading, so no rates.".to_owned(),
+        },
         _ if snapshot.sweep_count < 2 => "Waiting for the first sweeps.".to_owned(),
         _ => "No port has answered.".to_owned(),
     }

@@ -34,7 +34,7 @@ pub fn inspect(
     let setup = setup(plan, engine.clone())?;
     let (name, booted) = (plan.machine.name.clone(), plan.machine.booted);
     let mut host = OwnHost { name, booted, expected_ports, expected_rate, ..OwnHost::default() };
-    let (ways, opened): (Vec<_>, Vec<_>) = open_ports(plan, &engine, &mut host)?.into_iter().unzip();
+    let (mut ways, opened): (Vec<_>, Vec<_>) = open_ports(plan, &engine, &mut host)?.into_iter().unzip();
 
     // Every port is read at once, so that one whose far end is silent keeps no other waiting.
     let start_reading = |opened: Opened| {
@@ -44,6 +44,11 @@ pub fn inspect(
     let readings: Vec<_> = opened.into_iter().map(start_reading).collect();
     let links: Vec<_> = readings.into_iter().map(|reading| Some(reading?.wait())).collect();
 
+    for (way, link) in ways.iter_mut().zip(&links) {
+        if let Some(Ok(seen)) = link {
+            way.learn_planes(seen);
+        }
+    }
     let mut picture = Picture::new(&host, &ways, plan.clock.now());
     for (way, link) in ways.iter().zip(links) {
         host.own_ports.push(picture.add_link(way, link));
@@ -100,7 +105,7 @@ fn open_umad_ports(plan: &RunPlan, host: &mut OwnHost) -> Result<Vec<(Way, Opene
     for port in ports {
         let open = || sysfs.open(port).map(|transport| plan.diagnostics.tap(transport, &plan.clock));
         let opened = if port.state == PortState::Active { Some(open()) } else { None };
-        ways.push((Way::of(port), opened));
+        ways.push((Way::of(port, &sysfs), opened));
     }
     Ok(ways)
 }

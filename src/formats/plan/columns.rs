@@ -1,9 +1,5 @@
 //! Finds a plan's columns by their headings.
 
-/// What `links --csv` writes.
-pub const OWN_HEADINGS: [&str; 10] =
-    ["a_node", "a_port", "b_node", "b_port", "rate", "label", "a_rack", "a_unit", "b_rack", "b_unit"];
-
 pub const ACCEPTED: &str = "a_node, a_port, b_node, b_port; or StartDevice, StartPort, EndDevice, EndPort; \
     or A-Node, A-Port, Z-Node, Z-Port; or Name, HCA/Port, Name, Port; \
     or Device A, Termination A, Device B, Termination B; \

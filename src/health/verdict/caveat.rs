@@ -1,7 +1,7 @@
 //! What a verdict must admit. The sentences are in `report::verdict`. No list of ports here is empty.
 
 use crate::{
-    fabric::{NodeIndex, PortIndex, Text, plan::Row, route::Route},
+    fabric::{Changes, NodeIndex, Omission, PortIndex, Text, plan::Row, route::Route},
     wire::Counter,
 };
 
@@ -31,6 +31,8 @@ pub enum Gap {
     },
     /// A document does not hold its plan, only that the plan had a gap.
     PlanUncheckedWhenSaved,
+    /// A part of a dump that could show a fault was not understood.
+    DumpUnread(Omission),
     NoActivePort,
     /// Neither end of the links on these ports gave its counters.
     BothEndsUnread(Vec<PortIndex>),
@@ -91,6 +93,10 @@ pub enum Note {
         count: u64,
         at: PortIndex,
     },
+    /// A part of a plan or a dump that no finding needs.
+    PassedOver(Omission),
+    /// How the cabling and the names differ from the baseline's.
+    SinceBaseline(Changes),
     AbsurdValues(Vec<PortIndex>),
     WaitStuck(Vec<PortIndex>),
     /// Of the links between the scope's hosts, which change no status.

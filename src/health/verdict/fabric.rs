@@ -7,7 +7,7 @@ use super::{
     sighting::{PortsRead, Sighting},
 };
 use crate::{
-    fabric::{End, Phase, PortIndex, ReadStatus},
+    fabric::{Changes, End, Phase, PortIndex, ReadStatus},
     health::{FindingKind, Snapshot, plan::CableState},
     wire::{Counter, CounterSet, PortState},
 };
@@ -41,6 +41,7 @@ pub fn look(snapshot: &Snapshot) -> Sighting<'_> {
     if seen.is_first_look {
         seen.notes.push(Note::ReadOnce);
     }
+    add_omissions(&mut seen, snapshot);
     note_baseline(&mut seen, snapshot, &ports.read);
     note_readings(&mut seen, snapshot, &ports.read);
     note_links_between(&mut seen, snapshot);
@@ -124,8 +125,21 @@ fn add_plan_gaps(seen: &mut Sighting, snapshot: &Snapshot) {
     }
 }
 
+fn add_omissions(seen: &mut Sighting, snapshot: &Snapshot) {
+    let of_plan = snapshot.plan.iter().flat_map(|plan| plan.omissions().iter());
+    for omission in snapshot.omissions.iter().chain(of_plan).cloned() {
+        if omission.may_hide_a_fault() {
+            seen.gaps.push(Gap::DumpUnread(omission));
+        } else {
+            seen.notes.push(Note::PassedOver(omission));
+        }
+    }
+}
+
 fn note_baseline(seen: &mut Sighting, snapshot: &Snapshot, read: &[PortIndex]) {
     let Some(baseline) = &snapshot.baseline else { return };
+    let changes = Changes::between(&baseline.topology, &snapshot.topology, |port| snapshot.in_scope(port));
+    seen.notes.push(Note::SinceBaseline(changes));
     if let Some(why) = &baseline.counters_left_out {
         seen.notes.push(Note::BaselineCountersLeftOut(why.clone()));
     } else if baseline.counters.is_some() {

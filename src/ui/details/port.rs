@@ -208,5 +208,9 @@ fn settings(view: &View, index: PortIndex) -> String {
     let best = best.map(|(width, speed)| format!("{width}{speed}"));
     let best = best.filter(|best| *best != rate).map(|best| format!(" (can do {best})")).unwrap_or_default();
     let mtu = port.link.mtu_bytes.map(|mtu| format!(", MTU {mtu}")).unwrap_or_default();
-    format!("{}{rate}{best}{mtu}", if port.is_up() { "" } else { "was " })
+    let planes = view.snapshot.topology.planes(index);
+    let cable = planes
+        .map(|planes| format!("; one plane of a {} cable, of which {planes}", planes.width()))
+        .unwrap_or_default();
+    format!("{}{rate}{best}{mtu}{cable}", if port.is_up() { "" } else { "was " })
 }

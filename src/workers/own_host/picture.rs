@@ -5,8 +5,8 @@ use std::sync::Arc;
 use crate::{
     fabric::{Node, Now, Observation, Phase, PortId, PortIndex, ReadStatus, Reading, SweepSummary, Topology},
     health::{OwnHost, OwnPort, Snapshot},
-    transport::{HostPort, TransportError},
-    wire::{Guid, LocalPort, PhysicalState, PortNumber, PortState, link::NodeKind, smp::NodeInfo},
+    transport::{Host, HostPort, TransportError},
+    wire::{Guid, LocalPort, PhysicalState, PortNumber, PortState, Speed, Width, link::NodeKind, smp::NodeInfo},
     workers::CollectError,
 };
 
@@ -20,10 +20,21 @@ pub struct Way {
     physical: PhysicalState,
     sysfs: Option<HostPort>,
     is_simulated: bool,
+    /// Of an XDR port, the state of each plane from the first on. Empty for any other port.
+    planes: Vec<PortState>,
 }
 
 impl Way {
-    pub fn of(port: &HostPort) -> Self {
+    pub fn of(port: &HostPort, host: &Host) -> Self {
+        // The device that takes SMPs has a port for each plane, with the GUID of the whole port.
+        let is_plane = |other: &&HostPort| port.sm_disabled && !other.sm_disabled && other.gid.guid == port.gid.guid;
+        let mut planes: Vec<_> = host.ports.iter().filter(is_plane).map(|plane| (plane.number, plane.state)).collect();
+        planes.sort();
+        let planes = match (planes.len(), port.rate()) {
+            (2 | 4, _) => planes.into_iter().map(|(_, state)| state).collect(),
+            (_, Some((Width::X1, Speed::Xdr))) => vec![PortState::Unknown; 4],
+            _ => Vec::new(),
+        };
         Self {
             adapter: port.adapter.clone(),
             id: PortId { guid: port.node_guid(), port: port.number },
@@ -31,6 +42,7 @@ impl Way {
             physical: port.physical,
             sysfs: Some(port.clone()),
             is_simulated: false,
+            planes,
         }
     }
 
@@ -42,6 +54,17 @@ impl Way {
             physical: port.physical,
             sysfs: None,
             is_simulated,
+            planes: Vec::new(),
+        }
+    }
+
+    /// For a port whose planes sysfs does not show, takes their number from what its engine saw.
+    pub fn learn_planes(&mut self, seen: &Observation) {
+        let port = seen.origin.local_port.and_then(|id| seen.topology.port_index(id));
+        if let Some(planes) = port.and_then(|port| seen.topology.planes(port))
+            && self.planes.is_empty()
+        {
+            self.planes = vec![PortState::Unknown; planes.all().len()];
         }
     }
 
@@ -65,7 +88,8 @@ impl Picture {
         for own in ports {
             if topology.node_index(own.id.guid).is_none() {
                 let numbers = ports.iter().filter(|other| other.id.guid == own.id.guid).map(|other| other.id.port.0);
-                let node = topology.add_node(adapter(own.id.guid, numbers.fold(1, u8::max)));
+                let node =
+                    topology.add_node(adapter(own.id.guid, numbers.fold(own.planes.len().max(1) as u8, u8::max)));
                 topology[node].name = host.adapter_name(&own.adapter);
                 topology[node].description = host.adapter_name(&own.adapter);
             }
@@ -73,6 +97,7 @@ impl Picture {
                 topology[port].listed = true;
                 topology[port].state = own.state;
                 topology[port].physical = own.physical;
+                add_planes(topology, port, own);
             }
         }
         Self { observed }
@@ -127,6 +152,19 @@ impl Picture {
         (port.guid, port.lid, port.link) = (seen_port.guid, seen_port.lid, seen_port.link);
         if seen.readings[from].status == ReadStatus::Ok {
             self.observed.readings[to] = seen.readings[from].clone();
+        }
+    }
+}
+
+/// The other planes stay unlisted, so that the cable counts as one port of the host.
+fn add_planes(topology: &mut Topology, port: PortIndex, own: &Way) {
+    let Some(sysfs) = own.sysfs.as_ref().filter(|_| !own.planes.is_empty()) else { return };
+    topology[port].link.width = Some(Width::X1);
+    topology[port].link.speed = sysfs.rate().map(|(_, speed)| speed);
+    for (plane, &state) in topology.node_of(port).slots().zip(&own.planes) {
+        topology[plane].guid = sysfs.gid.guid;
+        if plane != port {
+            topology[plane].state = state;
         }
     }
 }
