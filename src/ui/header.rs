@@ -107,7 +107,7 @@ fn verdict(view: &View, overdue: bool) -> Line<'static> {
         _ if open.warning > 0 => (Tone::Warning, units::plural(open.warning, "warning").to_uppercase()),
         Phase::Discovering => (Tone::Accent, "DISCOVERING".to_owned()),
         _ if overdue => (Tone::Warning, "STALE".to_owned()),
-        _ if snapshot.sweep_count == 1 && snapshot.viewpoint == Viewpoint::Past => badge(Standing::FirstLook),
+        _ if snapshot.sweep_count == 1 && snapshot.viewpoint == Viewpoint::Past => badge(standing),
         _ if snapshot.sweep_count < 2 => (Tone::Accent, "NO VERDICT YET".to_owned()),
         _ => badge(standing),
     };

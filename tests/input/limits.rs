@@ -102,6 +102,7 @@ fn a_document_is_refused_where_it_passes_a_limit_and_is_never_quoted_at_length()
     for (nodes, cause) in [
         (node(r#""port_count": 254, "ports": []},"#).repeat(8000) + "0", "more than the limit of 2000000 ports"),
         (node(r#""ports": ["#) + &r#"{"number": 1, "state": "down"},"#.repeat(300) + "0]}", "ports on one node"),
+        (node(&format!(r#""name": "{}"}}"#, "x".repeat(5000))), "a name is longer than the limit of 4096 bytes"),
         (format!(r#"{{"guid": "{}"}}"#, "z".repeat(1 << 20)), "zzz"),
     ] {
         let text = format!(r#"{{"format": 1, "taken": "2026-03-01T08:00:00Z", "nodes": [{nodes}]}}"#);

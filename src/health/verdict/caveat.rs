@@ -15,6 +15,8 @@ pub enum Gap {
     Unanswered(Vec<PortIndex>),
     Unrouted(Vec<PortIndex>),
     Unpolled(Vec<PortIndex>),
+    /// As a dump that was made with `--skip pm`.
+    FileWithoutCounters,
     /// What is behind these ports could not be discovered.
     Unexplored(Vec<PortIndex>),
     /// These ports are known from their far ends, and did not say whether they are up.

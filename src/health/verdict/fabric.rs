@@ -8,12 +8,16 @@ use super::{
 };
 use crate::{
     fabric::{Changes, End, Phase, PortIndex, ReadStatus},
-    health::{FindingKind, Snapshot, plan::CableState},
+    health::{FindingKind, Snapshot, Viewpoint, plan::CableState},
     wire::{Counter, CounterSet, PortState},
 };
 
 pub fn look(snapshot: &Snapshot) -> Sighting<'_> {
-    let ports = SortedPorts::of(snapshot);
+    let mut ports = SortedPorts::of(snapshot);
+    let lacks_counters = snapshot.viewpoint == Viewpoint::Past && ports.read.is_empty() && !ports.unpolled.is_empty();
+    if lacks_counters {
+        ports.unpolled.clear();
+    }
     let has_silent_ports = !(ports.unanswered.is_empty() && ports.unrouted.is_empty() && ports.unpolled.is_empty());
     let has_earlier_counters = snapshot.baseline.as_ref().is_some_and(|baseline| baseline.counters.is_some());
     let mut seen = Sighting {
@@ -35,6 +39,9 @@ pub fn look(snapshot: &Snapshot) -> Sighting<'_> {
         seen.add_gap(Gap::Unexplored, ports.unexplored);
         seen.add_gap(Gap::StateUnknown, ports.of_unknown_state);
         add_unmatched_names(&mut seen, snapshot);
+    }
+    if lacks_counters {
+        seen.gaps.push(Gap::FileWithoutCounters);
     }
     add_plan_gaps(&mut seen, snapshot);
 

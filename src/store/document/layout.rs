@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 pub use super::time::{Seconds, Time};
 use super::{
-    bounds::Bounded,
+    bounds::{self, Bounded, MOST_LINES},
     physical::{Ber, Fans, Firmware, LastDown, Module},
 };
 use crate::{
@@ -35,11 +35,11 @@ pub struct Document<Nodes> {
     /// Null if they were not asked for.
     pub managers: Option<Vec<Manager>>,
     pub nodes: Nodes,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "findings")]
     pub findings: Vec<Finding>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "findings")]
     pub findings_between: Vec<Finding>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "incidents")]
     pub incidents: Vec<Incident>,
     /// Version 0.1 wrote none.
     pub verdict: Option<StoredVerdict>,
@@ -54,7 +54,7 @@ pub struct Document<Nodes> {
 pub struct StoredVerdict {
     pub standing: String,
     /// The kinds of what could not be seen.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "bounds::lines")]
     pub gaps: Vec<String>,
 }
 
@@ -96,6 +96,7 @@ pub struct Sweep {
 #[serde(default)]
 pub struct Monitor {
     pub device: Text,
+    #[serde(deserialize_with = "bounds::lines")]
     pub other_subnets: Vec<Text>,
     pub local_port: Option<PortName>,
     pub phase: Phase,
@@ -122,7 +123,7 @@ pub enum Phase {
 pub struct Manager {
     pub guid: Option<Guid>,
     pub port: Option<u8>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "bounds::name")]
     pub name: Text,
     pub lid: u16,
     pub state: SmState,
@@ -133,9 +134,9 @@ pub struct Manager {
 pub struct Node {
     pub guid: Guid,
     pub kind: NodeKind,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "bounds::name")]
     pub name: Text,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "bounds::name")]
     pub description: Text,
     #[serde(default)]
     pub system_guid: Guid,
@@ -145,9 +146,9 @@ pub struct Node {
     pub device_id: u16,
     pub model: Option<Text>,
     pub host: Option<Text>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "bounds::optional_name")]
     pub rack: Option<Text>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "bounds::optional_name")]
     pub unit: Option<Text>,
     #[serde(default)]
     pub port_count: u8,
@@ -163,7 +164,7 @@ pub struct Node {
     pub celsius_limit: Option<f32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fans: Option<Fans>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "bounds::lines")]
     pub unsupported: Vec<String>,
     #[serde(deserialize_with = "ports")]
     pub ports: Vec<Port>,
@@ -179,8 +180,19 @@ impl Node {
 pub struct Nodes(#[serde(deserialize_with = "nodes")] pub Vec<Node>);
 
 fn nodes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Node>, D::Error> {
-    let weight = |node: &Node| usize::from(node.highest_port()).max(node.ports.len()).max(1);
+    let weight =
+        |node: &Node| usize::from(node.highest_port()).max(node.ports.len()).max(node.unsupported.len()).max(1);
     deserializer.deserialize_seq(Bounded { limit: MAX_PORTS, unit: "ports", weight })
+}
+
+fn findings<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Finding>, D::Error> {
+    let weight = |finding: &Finding| 1 + finding.evidence.len();
+    deserializer.deserialize_seq(Bounded { limit: MOST_LINES, unit: "lines of findings", weight })
+}
+
+fn incidents<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Incident>, D::Error> {
+    let weight = |incident: &Incident| 1 + incident.finding.evidence.len();
+    deserializer.deserialize_seq(Bounded { limit: MOST_LINES, unit: "lines of incidents", weight })
 }
 
 fn ports<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Port>, D::Error> {
@@ -195,7 +207,7 @@ pub struct Port {
     #[serde(default)]
     pub physical: PhysicalState,
     pub label: Option<Text>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "bounds::optional_name")]
     pub cable_label: Option<Text>,
     pub width: Option<Width>,
     pub speed: Option<Speed>,
@@ -285,7 +297,7 @@ pub struct Finding {
     #[serde(default)]
     pub advice: Text,
     pub summary: Option<Text>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "bounds::lines")]
     pub evidence: Vec<Text>,
     #[serde(default)]
     pub affected: Vec<Guid>,

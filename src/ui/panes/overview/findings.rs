@@ -4,7 +4,7 @@ use ratatui::text::{Line, Span};
 
 use crate::{
     health::{
-        Finding,
+        Finding, Viewpoint,
         verdict::{Note, Standing},
     },
     report,
@@ -118,7 +118,7 @@ pub fn why_none(view: &View, width: usize) -> Vec<Line<'static>> {
     let verdict = &view.verdict;
     let (tone, words) = if !view.filter.is_empty() {
         (Tone::Faint, "No finding fits the filter.".to_owned())
-    } else if snapshot.sweep_count < 2 || verdict.read.ports == 0 {
+    } else if snapshot.sweep_count < 2 && snapshot.viewpoint != Viewpoint::Past || verdict.read.ports == 0 {
         (Tone::Plain, cells::why_no_counters(view))
     } else if verdict.standing == Standing::Clear {
         let ports = units::plural(verdict.read.ports, "port");
