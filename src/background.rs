@@ -2,6 +2,7 @@
 
 use std::{
     any::type_name,
+    iter,
     sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, TryRecvError},
     thread,
     time::Duration,
@@ -48,7 +49,7 @@ impl<R> Pending<R> {
 
 type Job<T> = Box<dyn FnOnce(&mut T) + Send>;
 
-/// What a worker does unasked: at its start, after each job, and whenever the pause that it last gave is over.
+/// What a worker does unasked: at its start, after jobs, and whenever the pause that it last gave is over.
 pub type Chore<T> = fn(&mut T) -> Duration;
 
 /// A value that lives on a thread of its own and takes jobs in order, so that the caller never waits for it.
@@ -112,10 +113,15 @@ impl<T: Send + 'static> Worker<T> {
 
 fn serve<T>(mut value: T, chore: Chore<T>, inbox: &Receiver<Option<Job<T>>>) {
     loop {
-        match inbox.recv_timeout(chore(&mut value)) {
-            Ok(Some(job)) => job(&mut value),
-            Ok(None) | Err(RecvTimeoutError::Disconnected) => return,
-            Err(RecvTimeoutError::Timeout) => {}
+        let first = match inbox.recv_timeout(chore(&mut value)) {
+            Ok(first) => first,
+            Err(RecvTimeoutError::Timeout) => continue,
+            Err(RecvTimeoutError::Disconnected) => return,
+        };
+        // A chore may be slow, so all the jobs that wait go before it.
+        for job in iter::once(first).chain(inbox.try_iter()) {
+            let Some(job) = job else { return };
+            job(&mut value);
         }
     }
 }

@@ -10,17 +10,16 @@ use std::{
         atomic::{AtomicU64, Ordering},
         mpsc::{self, Receiver, SyncSender, TrySendError},
     },
-    thread,
-    time::Duration,
 };
 
-use crate::units;
+use crate::{
+    background::{self, LAST_WORK},
+    units,
+};
 
 /// About 20 MB of captured MADs.
 const MOST_WAITING: usize = 65_536;
 const BATCH_BYTES: usize = 64 << 10;
-/// A disk that hangs must not keep the program from ending.
-const LONGEST_FLUSH: Duration = Duration::from_secs(2);
 
 /// Clones write to the same file, through one thread.
 #[derive(Clone, Debug)]
@@ -65,7 +64,7 @@ impl BoundedFile {
                 let mut writer = Writer { file, length: 0, limit, shared: shared.clone() };
                 // Before the thread starts, since ibsim's shim cannot set itself up from two threads at once.
                 writer.append(header);
-                thread::Builder::new().name("diagnostics".into()).spawn(move || writer.run(&waiting))?;
+                background::spawn("diagnostics", move || writer.run(&waiting));
             }
             Err(full) if matches!(full.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded) => shared.stop(full),
             Err(error) => return Err(error),
@@ -89,8 +88,8 @@ impl BoundedFile {
     pub fn flush(&self) {
         let (done, flushed) = mpsc::sync_channel(1);
         let queue = self.queue.clone();
-        thread::spawn(move || queue.send(Message::Flush(done)).is_ok());
-        if flushed.recv_timeout(LONGEST_FLUSH) == Err(mpsc::RecvTimeoutError::Timeout) {
+        background::spawn("flush", move || queue.send(Message::Flush(done)).is_ok());
+        if flushed.recv_timeout(LAST_WORK) == Err(mpsc::RecvTimeoutError::Timeout) {
             self.shared.stop("the disk is too slow");
         }
     }

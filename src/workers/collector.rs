@@ -12,8 +12,7 @@ use std::{
 use tokio::sync::{mpsc::UnboundedReceiver, watch};
 
 use super::{
-    CollectError, Replies, Reply, Request, ResetOrder, Setup, Sidecar, Source,
-    inputs::{key_files::KeyFollower, sm_log::SmLog},
+    CollectError, EngineInput, Input, Replies, Reply, Request, ResetOrder, Setup, Sidecar, Source,
     outputs::reset_logger::ResetLogger,
     publisher::{Published, Publisher, Recalled, Update},
 };
@@ -65,8 +64,7 @@ pub struct Collector {
     /// `None` once a [`Source`] has taken over.
     inbox: Option<Inbox>,
     reset_logger: ResetLogger,
-    sm_log: Option<SmLog>,
-    key_files: Option<KeyFollower>,
+    engine_inputs: Vec<Box<dyn EngineInput>>,
     /// No sweep begins until the earlier look is chosen, or the first would be judged without what has been lost since.
     awaits_memory: bool,
     sweep_limit: SweepLimit,
@@ -121,8 +119,7 @@ impl Collector {
             replies,
             inbox: Some(Inbox { events: Vec::new(), replies: replied }),
             reset_logger,
-            sm_log: None,
-            key_files: None,
+            engine_inputs: Vec::new(),
             awaits_memory,
             sweep_limit: SweepLimit::PAUSED,
             publish_period: PUBLISH_PERIOD,
@@ -139,13 +136,13 @@ impl Collector {
         self.publisher.run(|publisher| publisher.attach(sidecar));
     }
 
-    pub fn follow_sm_log(&mut self, log: SmLog) {
-        self.engine.expect_logged_notices();
-        self.sm_log = Some(log);
+    pub fn add_input(&mut self, input: Box<dyn Input>) {
+        self.publisher.run(|publisher| publisher.add_input(input));
     }
 
-    pub fn follow_keys(&mut self, files: KeyFollower) {
-        self.key_files = Some(files);
+    pub fn add_engine_input(&mut self, mut input: Box<dyn EngineInput>) {
+        input.drain_into(&mut self.engine);
+        self.engine_inputs.push(input);
     }
 
     /// Polls these ports, in place of every listed one or those of `Setup::nodes`.
@@ -425,11 +422,8 @@ impl Collector {
         self.refocus();
         self.reply_to_resets();
         let mut update = Update { dropped_notices: self.engine.dropped_notices(), ..Update::default() };
-        if let Some(log) = &mut self.sm_log {
-            log.drain_into(&mut self.engine, &mut update.events);
-        }
-        if let Some(files) = &self.key_files {
-            files.drain_into(&mut self.engine, self.clock.now(), &mut update.events);
+        for input in &mut self.engine_inputs {
+            input.drain_into(&mut self.engine);
         }
         update.is_news = self.engine.export(&mut self.exported, &mut update.rises, &mut update.events);
         self.exported.taken = self.clock.now();

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{CollectError, Fabric, RunPlan, inputs::subnets};
+use super::{CollectError, Fabric, RunPlan, subnet_size};
 use crate::{
     engine,
     fabric::Text,
@@ -60,7 +60,7 @@ fn open_port(host: &Host, plan: &RunPlan, engine: &engine::Settings) -> Result<B
     let guids: Vec<_> = usable.map(Candidate::guid).collect();
     if plan.port.adapter.is_none() && guids.len() > 1 && candidates[0].bridge() == Bridge::Unknown {
         let open = |position: usize| Some(plan.diagnostics.capture(candidates[position].open().ok()?));
-        let chosen = subnets::choose_by_size(&guids, engine, &plan.clock, open);
+        let chosen = subnet_size::choose_by_size(&guids, engine, &plan.clock, open);
         candidates[..=chosen].rotate_right(1);
     }
     transport::open_first(&candidates)

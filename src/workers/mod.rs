@@ -16,15 +16,16 @@ mod setup;
 mod sidecar;
 mod source;
 mod start;
+mod subnet_size;
 mod warnings;
 
 pub use collector::Collector;
 pub use connect::subnet_ports;
 pub use inspection::{Inspection, inspect};
-pub use plan::{Extent, Fabric, Judging, OpenPort, Pace, PagerPlan, RecordingPlan, RunPlan, SiteFiles};
+pub use plan::{Extent, Fabric, Judging, OpenPort, Pace, PagerPlan, RecordingPlan, Render, RunPlan, SiteFiles};
 pub use running::{Running, spawn, spawn_host_only};
 pub use setup::{CollectError, Setup};
-pub use sidecar::Sidecar;
+pub use sidecar::{EngineInput, Input, Sidecar};
 pub use source::{Replies, Reply, Request, ResetOrder, Seek, Source};
 pub use start::start;
 pub use warnings::Warnings;

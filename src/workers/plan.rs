@@ -2,12 +2,12 @@
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use super::{Warnings, memory::Sources, outputs::pager::Render};
+use super::{Warnings, memory::Sources};
 use crate::{
     diagnostics::Diagnostics,
     engine,
-    fabric::{hostlist::Hostlist, hosts::HostRule, plan::PlannedRate},
-    health::Thresholds,
+    fabric::{Origin, hostlist::Hostlist, hosts::HostRule, plan::PlannedRate},
+    health::{FindingChange, Thresholds},
     host::Machine,
     store::mutes::MuteFiles,
     transport::{Clock, PortChoice, Transport},
@@ -128,6 +128,9 @@ pub struct RecordingPlan {
     pub path: PathBuf,
     pub limit_bytes: u64,
 }
+
+/// Writes the input of the pager's command, for one change or for several.
+pub type Render = fn(&[FindingChange], &Origin) -> String;
 
 #[derive(Clone)]
 pub struct PagerPlan {

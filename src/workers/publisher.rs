@@ -11,7 +11,7 @@ use std::{
 use rustc_hash::FxHashSet;
 use tokio::sync::watch;
 
-use super::{CollectError, Replies, Request, Setup, Sidecar, Warnings, diagnosis::Diagnosis, memory::Memory};
+use super::{CollectError, Input, Replies, Request, Setup, Sidecar, Warnings, diagnosis::Diagnosis, memory::Memory};
 use crate::{
     background,
     fabric::{
@@ -53,6 +53,7 @@ pub struct Publisher {
     draft: Snapshot,
     snapshots: watch::Sender<Arc<Snapshot>>,
     replies: Replies,
+    inputs: Vec<Box<dyn Input>>,
     sidecars: Vec<Box<dyn Sidecar>>,
     diagnosis: Option<Diagnosis>,
     memory: Option<Memory>,
@@ -77,6 +78,7 @@ impl Publisher {
             snapshots: watch::Sender::new(Arc::new(first.clone())),
             draft: first,
             replies,
+            inputs: Vec::new(),
             sidecars: Vec::new(),
             diagnosis: setup.diagnosis,
             memory: setup.memory,
@@ -93,6 +95,10 @@ impl Publisher {
 
     pub fn subscribe(&self) -> watch::Receiver<Arc<Snapshot>> {
         self.snapshots.subscribe()
+    }
+
+    pub fn add_input(&mut self, input: Box<dyn Input>) {
+        self.inputs.push(input);
     }
 
     pub fn attach(&mut self, sidecar: Box<dyn Sidecar>) {
@@ -148,8 +154,10 @@ impl Publisher {
         if self.draft.phase == Phase::Polling && recalled.is_none() {
             self.check_names()?;
         }
+        for input in &mut self.inputs {
+            is_news |= input.add_to(&mut self.draft, &mut events);
+        }
         for sidecar in &mut self.sidecars {
-            is_news |= sidecar.before_publish(now, &mut self.draft, &mut events);
             if let Some(why) = sidecar.refusal() {
                 return Err(CollectError::Refused(why));
             }

@@ -12,7 +12,7 @@ use std::{
 use super::{
     CollectError, Collector, Pace, Replies, Request, RunPlan, Setup, Source,
     publisher::{Publisher, Update},
-    start::host_sidecars,
+    start::host_inputs,
 };
 use crate::{
     background::{self, Pending},
@@ -69,8 +69,8 @@ pub fn spawn_host_only(plan: &RunPlan) -> Result<(Running, Source), CollectError
     let (replies, replied) = Replies::channel();
     let setup = Setup { diagnosis: None, warnings: plan.warnings.clone(), ..Setup::default() };
     let mut publisher = Publisher::new(first, setup, replies.clone());
-    for sidecar in host_sidecars(plan)? {
-        publisher.attach(sidecar);
+    for input in host_inputs(plan)? {
+        publisher.add_input(input);
     }
     let source = Source { snapshots: publisher.subscribe(), requests, replies: replied };
     let clock = plan.clock.clone();

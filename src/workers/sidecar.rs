@@ -1,25 +1,28 @@
-//! Work that runs beside the engine: followed files, this host's adapters, the recorder.
+//! The three places at which something can be attached to a run. None of their methods may block.
 
 use std::sync::Arc;
 
 use super::diagnosis::Diagnosis;
-use crate::{
-    fabric::{Event, Now},
-    health::Snapshot,
-};
+use crate::{engine::Engine, fabric::Event, health::Snapshot};
 
-/// Its methods run on the publisher's thread. One that blocks holds up every snapshot.
+/// Brings the engine news from outside the fabric. It runs on the polling thread, a few times a second.
+pub trait EngineInput: Send {
+    fn drain_into(&mut self, engine: &mut Engine);
+}
+
+/// Adds to a snapshot before that is judged. It runs on the publisher's thread, a few times a second.
+pub trait Input: Send {
+    /// True if it changed `snapshot`.
+    fn add_to(&mut self, snapshot: &mut Snapshot, events: &mut Vec<Event>) -> bool;
+}
+
+/// Takes each snapshot that is published. It runs on the publisher's thread.
 pub trait Sidecar: Send {
-    /// Called a few times a second to add to the next snapshot. True if it changed `snapshot`.
-    fn before_publish(&mut self, _now: Now, _snapshot: &mut Snapshot, _events: &mut Vec<Event>) -> bool {
-        false
-    }
-
     /// Called before `published` if that snapshot has been judged anew.
     fn judged(&mut self, _diagnosis: &Diagnosis) {}
 
-    /// Called with every snapshot, and the events since the one before.
-    fn published(&mut self, _snapshot: &Arc<Snapshot>, _events: &[Event]) {}
+    /// `events` are those since the snapshot before.
+    fn published(&mut self, snapshot: &Arc<Snapshot>, events: &[Event]);
 
     /// Why the program must end, if what it was asked to do has turned out to be wrong.
     fn refusal(&mut self) -> Option<String> {

@@ -3,30 +3,26 @@
 use std::sync::Arc;
 
 use super::{
-    CollectError, Collector, Extent, Fabric, Judging, PagerPlan, RunPlan, Setup, Sidecar,
+    CollectError, Collector, Extent, Fabric, Input, Judging, RunPlan, Setup,
     connect::{Connection, connect},
     diagnosis::Diagnosis,
     inputs::{
-        adapters, plan_matcher::PlanMatcher, site_files, sm_log::SmLog, subnets::OtherSubnets, trace::TraceFollower,
+        adapters, diagnostic_files::DiagnosticFiles, plan_matcher::PlanMatcher, site_files, sm_log::SmLog,
+        subnets::OtherSubnets, trace::TraceFollower,
     },
     memory::{Memory, Sources},
-    outputs::{
-        pager::{Hook, Pager},
-        recorder::Recorder,
-    },
+    outputs::{pager::Pager, recorder::Recorder},
 };
 use crate::{
-    diagnostics::BoundedFile,
     engine,
-    fabric::{Event, Look, Now, Origin, Severity, scope::ScopeCache},
+    fabric::Look,
     formats::{self, FileError},
-    health::Snapshot,
     store::LookFile,
 };
 
 /// Nothing has been sent yet when it returns. A bad input file is found before the fabric is opened.
 pub fn start(plan: &RunPlan) -> Result<Collector, CollectError> {
-    let sm_log = plan.sm_log.as_deref().map(SmLog::follow).transpose()?;
+    let sm_log = plan.sm_log.as_deref().map(SmLog::open).transpose()?;
     let (engine, key_files) = site_files::engine_settings(plan)?;
     let setup = setup(plan, engine)?;
     let cabling = if plan.cabling.is_empty() { None } else { Some(formats::plan::read(&plan.cabling)?) };
@@ -37,28 +33,33 @@ pub fn start(plan: &RunPlan) -> Result<Collector, CollectError> {
         collector.remember_nothing();
     }
     // Threads that read sysfs start only now, since ibsim's shim cannot set itself up from two threads at once.
-    for sidecar in host_sidecars(plan)? {
-        collector.attach(sidecar);
+    for input in host_inputs(plan)? {
+        collector.add_input(input);
     }
     if let Some(cabling) = cabling {
-        collector.attach(Box::new(PlanMatcher::new(Arc::new(cabling))));
+        collector.add_input(Box::new(PlanMatcher::new(Arc::new(cabling))));
     }
-    collector.attach(Box::new(OtherSubnets::new(other_ports)));
-    collector.attach(Box::new(DiagnosticFiles {
+    collector.add_input(Box::new(OtherSubnets::new(other_ports, plan.warnings.clone())));
+    collector.add_input(Box::new(DiagnosticFiles {
         files: plan.diagnostics.files().cloned().collect(),
         warnings: plan.warnings.clone(),
     }));
     if let Some(files) = key_files {
-        collector.follow_keys(files.follow());
+        collector.add_engine_input(Box::new(files.follow(&plan.clock, plan.warnings.clone())));
     }
     if let Some(log) = sm_log {
-        collector.follow_sm_log(log);
+        collector.add_engine_input(Box::new(SmLog::follow(log, &plan.clock, plan.warnings.clone())));
     }
     if let Some(recording) = &plan.recording {
-        collector.attach(Box::new(Recorder::start(&recording.path, recording.limit_bytes)?));
+        collector.attach(Box::new(Recorder::start(
+            &recording.path,
+            recording.limit_bytes,
+            &plan.clock,
+            plan.warnings.clone(),
+        )?));
     }
     if let Some(pager) = &plan.pager {
-        collector.attach(Box::new(start_pager(plan, pager, collector.snapshot().origin.clone())));
+        collector.attach(Box::new(Pager::start(plan, pager, collector.snapshot().origin.clone())));
     }
     Ok(collector)
 }
@@ -118,50 +119,17 @@ fn start_diagnosis(plan: &RunPlan, judging: &Judging) -> Result<Diagnosis, FileE
 }
 
 /// What watches this host rather than the fabric.
-pub(super) fn host_sidecars(plan: &RunPlan) -> Result<Vec<Box<dyn Sidecar>>, FileError> {
-    let mut sidecars = Vec::<Box<dyn Sidecar>>::new();
+pub(super) fn host_inputs(plan: &RunPlan) -> Result<Vec<Box<dyn Input>>, FileError> {
+    let mut inputs = Vec::<Box<dyn Input>>::new();
     match plan.fabric {
         Fabric::Umad if plan.follows_adapters => {
-            sidecars.push(Box::new(adapters::Sysfs::start(&plan.machine, &plan.clock)))
+            inputs.push(Box::new(adapters::Sysfs::start(&plan.machine, &plan.clock)))
         }
-        Fabric::Demo if plan.follows_adapters => sidecars.push(Box::new(adapters::Demo::default())),
+        Fabric::Demo if plan.follows_adapters => inputs.push(Box::new(adapters::Demo::default())),
         _ => {}
     }
     if let Some(path) = &plan.trace {
-        sidecars.push(Box::new(TraceFollower::open(path)?));
+        inputs.push(Box::new(TraceFollower::open(path, &plan.clock, plan.warnings.clone())?));
     }
-    Ok(sidecars)
-}
-
-fn start_pager(plan: &RunPlan, pager: &PagerPlan, origin: Origin) -> Pager {
-    // Another command, port, scope or host (homes may be shared) has been told other things, and has its own file.
-    // The command may hold a secret, so only its sum is kept.
-    let mut sum = flate2::Crc::new();
-    let nodes = plan.nodes.as_ref().map(ToString::to_string).unwrap_or_default();
-    sum.update([&pager.command, origin.device.as_str(), &nodes, &plan.machine.name].join("\n").as_bytes());
-    let hook = Hook {
-        command: pager.command.clone(),
-        render: pager.render,
-        file: pager.folder.as_ref().map(|folder| folder.join(format!("{:08x}.json", sum.sum()))),
-        scope: plan.nodes.clone().map(|nodes| ScopeCache::new(nodes, plan.host_rule.clone())),
-        quiet: plan.judging.as_ref().map(|judging| judging.thresholds.quiet).unwrap_or_default(),
-    };
-    Pager::start(hook, origin)
-}
-
-/// Tells the feed of the first trouble with the log and with the capture. `cli` tells standard error at the end.
-struct DiagnosticFiles {
-    files: Vec<BoundedFile>,
-    warnings: super::Warnings,
-}
-
-impl Sidecar for DiagnosticFiles {
-    fn before_publish(&mut self, _now: Now, _snapshot: &mut Snapshot, _events: &mut Vec<Event>) -> bool {
-        self.files.retain(|file| {
-            let Some(trouble) = file.trouble() else { return true };
-            self.warnings.note(Severity::Warning, trouble);
-            false
-        });
-        false
-    }
+    Ok(inputs)
 }

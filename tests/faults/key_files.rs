@@ -1,38 +1,25 @@
 //! M_Keys that change while we run.
 
-use std::{fs, time::Duration};
+use std::time::Duration;
 
-use fabrictop::{
-    engine::Keys,
-    sim::{self, Fault, Simulator},
-    transport::Clock,
-    workers::{Collector, Setup, inputs::key_files::KeyFiles},
-};
-use jiff::Timestamp;
+use fabrictop::sim;
 
-use crate::support::wait_until;
+use crate::rig::Rig;
 
 #[test]
 fn a_node_that_wants_a_new_key_answers_once_the_key_file_has_it() {
     let tree = sim::fat_tree(40).unwrap();
-    let clock = Clock::starting_at(Timestamp::UNIX_EPOCH);
-    let simulator = Simulator::new(&tree, clock.clone());
-    let control = simulator.control();
-    let folder = tempfile::tempdir().unwrap();
-    let mut collector = Collector::new(Box::new(simulator), clock, Setup::default());
-    collector.follow_keys(KeyFiles::new(folder.path().to_owned(), Keys::default()).follow());
-    collector.sweep().unwrap();
+    let rig = Rig::on(&tree);
+    let mut dashboard = rig.dashboard("");
+    dashboard.sweep().unwrap();
 
-    control.inject(Fault::MKey { node: "*".into(), key: 0xabc, level: 2 }).unwrap();
-    control.inject(Fault::Rename { node: "host0040".into(), name: "renamed mlx5_0".into() }).unwrap();
-    collector.run_for(Duration::from_secs(20)).unwrap();
-    assert!(collector.snapshot().topology.find_node("renamed").is_err());
+    rig.inject(r#"{ fault = "m-key", node = "*", key = 0xabc, level = 2 }"#);
+    rig.inject(r#"{ fault = "rename", node = "host0040", name = "renamed mlx5_0" }"#);
+    dashboard.run_for(Duration::from_secs(20)).unwrap();
+    assert!(dashboard.snapshot().topology.find_node("renamed").is_err());
 
     let lines: String = tree.addressed_ports().map(|(_, port)| format!("{} 0xabc\n\n", port.guid)).collect();
-    fs::write(folder.path().join("new"), lines).unwrap();
-    fs::rename(folder.path().join("new"), folder.path().join("guid2mkey")).unwrap();
-    wait_until("the new name is read", || {
-        collector.run_for(Duration::from_secs(1)).unwrap();
-        collector.snapshot().topology.find_node("renamed").is_ok()
-    });
+    rig.write("opensm/guid2mkey", lines);
+    dashboard.run_for(Duration::from_secs(60)).unwrap();
+    assert!(dashboard.snapshot().topology.find_node("renamed").is_ok());
 }

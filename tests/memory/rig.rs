@@ -13,9 +13,9 @@ use fabrictop::{
     store::recording::DEFAULT_LIMIT,
     transport::Clock,
     workers::{
-        Collector, Setup, Sidecar,
+        Collector, Setup,
         memory::{self, Memory, Sources},
-        outputs::recorder::{Backlog, Recorder},
+        outputs::recorder::Recorder,
     },
 };
 use tempfile::TempDir;
@@ -30,15 +30,6 @@ pub struct Site {
     pub control: Control,
     pub clock: Clock,
     home: TempDir,
-}
-
-/// Makes virtual time wait for the recorder.
-struct KeepPace(Backlog);
-
-impl Sidecar for KeepPace {
-    fn published(&mut self, _snapshot: &Arc<Snapshot>, _events: &[Event]) {
-        self.0.catch_up();
-    }
 }
 
 impl Site {
@@ -75,12 +66,10 @@ impl Site {
     }
 
     pub fn start_recorder(&self) -> Collector {
-        let recorder = Recorder::start(&self.recording(), DEFAULT_LIMIT).unwrap();
-        let backlog = recorder.backlog();
+        let recorder = Recorder::start(&self.recording(), DEFAULT_LIMIT, &self.clock, Default::default()).unwrap();
         let sources = Sources { own_recording: Some(self.recording()), ..Sources::default() };
         let mut collector = self.start(sources, Setup::default());
         collector.attach(Box::new(recorder));
-        collector.attach(Box::new(KeepPace(backlog)));
         collector
     }
 

@@ -74,7 +74,7 @@ impl Rack {
         // Time for the subnet manager to bring up what was just cabled.
         clock.sleep(Duration::from_secs(10));
         let mut collector = Collector::new(Box::new(simulator), clock, setup);
-        collector.attach(Box::new(PlanMatcher::new(Arc::new(parse(plan)))));
+        collector.add_input(Box::new(PlanMatcher::new(Arc::new(parse(plan)))));
         collector.discover().unwrap();
         Self { collector, control }
     }

@@ -46,7 +46,7 @@ pub fn random_fault(random: &mut Rng, topology: &Topology) -> Value {
 fn live_through_random_faults(rig: &mut Rig, seed: u64) {
     let (mut random, topology) = (Rng::with_seed(seed), rig.control.topology());
     rig.control.seed(seed);
-    rig.collector.attach(Box::new(adapters::Demo::default()));
+    rig.collector.add_input(Box::new(adapters::Demo::default()));
     rig.collector.sweep().unwrap();
     for _ in 0..30 {
         // A fault may not apply to the fabric as the earlier ones left it.

@@ -7,8 +7,9 @@ use fabrictop::{
     health::Snapshot,
     sim,
     store::recording::{DEFAULT_LIMIT, Rebuilder, Recording, SMALLEST_LIMIT, Writer},
+    transport::Clock,
     wire::Counter,
-    workers::{Sidecar, outputs::recorder::Recorder, replay},
+    workers::{Sidecar, Warnings, outputs::recorder::Recorder, replay},
 };
 use serde_json::json;
 
@@ -80,19 +81,19 @@ fn a_storm_of_events_stays_within_the_limit_and_a_lower_limit_shrinks_the_file()
 fn a_disk_that_hangs_delays_nothing_and_is_reported() {
     let (_folder, path) = scratch();
     let live = recorded(60, &path);
-    let mut recorder = Recorder::start(&path, DEFAULT_LIMIT).unwrap();
+    let (warn, warnings) = std::sync::mpsc::channel();
+    let echo = Warnings::echoed_by(move |warning| _ = warn.send(warning.to_owned()));
+    let mut recorder = Recorder::start(&path, DEFAULT_LIMIT, &Clock::system(), echo).unwrap();
     let obstacle = rusqlite::Connection::open(&path).unwrap();
     obstacle.execute_batch("BEGIN EXCLUSIVE").unwrap();
     let (last, earlier) = live.split_last().unwrap();
     let event = Event::new(START, Severity::Info, EventKind::Sm, None, "kept");
     earlier.iter().for_each(|snapshot| recorder.published(snapshot, std::slice::from_ref(&event)));
-    let mut news = Vec::new();
-    recorder.before_publish(last.taken, &mut Snapshot::default(), &mut news);
-    assert!(news.iter().any(|event| event.text.contains("cannot keep up")), "{news:?}");
+    assert!(warnings.try_iter().any(|warning| warning.contains("cannot keep up")));
 
     drop(obstacle);
     recorder.published(last, std::slice::from_ref(&event));
-    recorder.backlog().catch_up();
+    drop(recorder);
     assert_eq!(query(&path, "SELECT text FROM events WHERE text = 'kept'").len(), live.len());
 }
 

@@ -16,10 +16,7 @@ use fabrictop::{
         recording::{DEFAULT_LIMIT, Frame, Rebuilder, Recording},
     },
     transport::Clock,
-    workers::{
-        Collector, Setup, Sidecar,
-        outputs::recorder::{Backlog, Recorder},
-    },
+    workers::{Collector, Setup, Sidecar, outputs::recorder::Recorder},
 };
 use jiff::Timestamp;
 use serde_json::Value;
@@ -51,16 +48,14 @@ pub struct Rig {
     published: Arc<Mutex<Vec<Arc<Snapshot>>>>,
 }
 
-/// Keeps what was live, and makes virtual time wait for the disk.
+/// Keeps what was live.
 struct Observer {
-    backlog: Backlog,
     published: Arc<Mutex<Vec<Arc<Snapshot>>>>,
 }
 
 impl Sidecar for Observer {
     fn published(&mut self, snapshot: &Arc<Snapshot>, _events: &[Event]) {
         self.published.lock().unwrap().push(snapshot.clone());
-        self.backlog.catch_up();
     }
 }
 
@@ -76,11 +71,12 @@ impl Rig {
         let mut setup = Setup::default();
         // Soon enough that forgetting a node, which renumbers the ports, happens in a short run.
         setup.engine.keep_lost = Duration::from_secs(30);
+        let warnings = setup.warnings.clone();
         let mut collector = Collector::new(Box::new(simulator), clock.clone(), setup);
-        let recorder = Recorder::start(path, limit).unwrap();
-        let (backlog, published) = (recorder.backlog(), Arc::<Mutex<Vec<_>>>::default());
+        let recorder = Recorder::start(path, limit, &clock, warnings).unwrap();
+        let published = Arc::<Mutex<Vec<_>>>::default();
         collector.attach(Box::new(recorder));
-        collector.attach(Box::new(Observer { backlog, published: published.clone() }));
+        collector.attach(Box::new(Observer { published: published.clone() }));
         Self { collector, control, clock, published }
     }
 

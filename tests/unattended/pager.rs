@@ -3,85 +3,69 @@
 use std::{fs, path::PathBuf, time::Duration};
 
 use fabrictop::{
-    fabric::Event,
-    report::hook,
-    sim::{self, Control, Fault, Simulator},
+    sim,
     store::paged,
-    transport::Clock,
-    wire::Counter,
-    workers::{
-        Collector, Request, Setup,
-        outputs::pager::{Hook, Pager},
-    },
+    workers::{Collector, Request},
 };
 use serde_json::Value;
-use tempfile::TempDir;
 
-use super::hook::pages;
-use crate::{findings::rig::clock, formats::sample, support::wait_until};
+use crate::{formats::sample, rig::Rig, support::wait_until};
 
-struct Site {
-    control: Control,
-    clock: Clock,
-    folder: TempDir,
+fn fat_tree(hosts: usize) -> Rig {
+    Rig::on(&sim::fat_tree(hosts).unwrap())
 }
 
-impl Site {
-    fn new(hosts: usize) -> Self {
-        let clock = clock();
-        let control = Simulator::new(&sim::fat_tree(hosts).unwrap(), clock.clone()).control();
-        Self { control, clock, folder: tempfile::tempdir().unwrap() }
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
-    }
-
-    /// The command fails while there is a file named `broken`.
-    fn start(&self) -> Collector {
-        let simulator = Simulator::of(self.control.clone());
-        let mut collector = Collector::new(Box::new(simulator), self.clock.clone(), Setup::default());
-        let hook = Hook {
-            command: format!("cd '{}' && [ ! -e broken ] && cat >>pages", self.folder.path().display()),
-            render: hook::line,
-            file: Some(self.path("paged.json")),
-            scope: None,
-            quiet: Duration::from_secs(60),
-        };
-        collector.attach(Box::new(Pager::start(hook, collector.snapshot().origin.clone())));
-        collector.sweep().unwrap();
-        collector
-    }
-
-    fn add_errors(&self, host: usize, amount: u64) {
-        let (port, counter) = (format!("host{host:04}/1"), Counter::SymbolErrorCounter);
-        self.control.inject(Fault::Add { port, counter, amount, copies: Default::default() }).unwrap();
-    }
-
-    /// The start of each text, up to the first end's name.
-    fn told(&self, count: usize) -> Vec<String> {
-        let start = |page: &Value| page["text"].as_str().unwrap().split(" mlx5").next().unwrap().to_owned();
-        pages(&self.path("pages"), count).iter().map(start).collect()
-    }
+/// The command fails while there is a file named `broken`, and notes each try.
+fn pager(rig: &Rig) -> String {
+    format!("--on-finding 'cd \"{}\" && echo >>tries && [ ! -e broken ] && cat >>pages'", rig.file("").display())
 }
 
-fn run(collector: &mut Collector, seconds: u64) {
-    collector.run_for(Duration::from_secs(seconds)).unwrap();
+fn start(rig: &Rig, flags: &str) -> Collector {
+    let mut dashboard = rig.dashboard(&format!("{} {flags}", pager(rig)));
+    dashboard.sweep().unwrap();
+    dashboard
+}
+
+fn run(dashboard: &mut Collector, seconds: u64) {
+    dashboard.run_for(Duration::from_secs(seconds)).unwrap();
+}
+
+fn add_errors(rig: &Rig, host: usize, amount: u64) {
+    let port = format!("host{host:04}/1");
+    rig.inject(&format!("{{ fault = 'add', port = '{port}', counter = 'SymbolErrorCounter', amount = {amount} }}"));
+}
+
+fn pages(rig: &Rig) -> Vec<Value> {
+    let lines = fs::read_to_string(rig.file("pages")).unwrap_or_default();
+    lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// The start of each text, up to the first end's name.
+fn told(rig: &Rig) -> Vec<String> {
+    let start = |page: &Value| page["text"].as_str().unwrap().split(" mlx5").next().unwrap().to_owned();
+    pages(rig).iter().map(start).collect()
+}
+
+/// The file of what has been told, which a first page makes. Nothing else is left of that run.
+fn paged_file(rig: &Rig) -> PathBuf {
+    let mut dashboard = start(rig, "");
+    add_errors(rig, 2, 500);
+    run(&mut dashboard, 5);
+    drop(dashboard);
+    fs::remove_file(rig.file("pages")).unwrap();
+    fs::remove_dir_all(rig.state_folder().join("memory")).unwrap();
+    rig.state_folder().join("paged").read_dir().unwrap().next().unwrap().unwrap().path()
 }
 
 #[test]
 fn a_storm_of_200_findings_is_a_few_runs_that_name_every_one() {
-    let site = Site::new(200);
-    let mut collector = site.start();
-    (1..=200).for_each(|host| site.add_errors(host, 500));
-    collector.sweep().unwrap();
-    let mut told = Vec::new();
-    wait_until("the summary", || {
-        told = pages(&site.path("pages"), 1);
-        told.last().unwrap()["kind"] == "summary"
-    });
+    let rig = fat_tree(200);
+    let mut dashboard = start(&rig, "");
+    (1..=200).for_each(|host| add_errors(&rig, host, 500));
+    dashboard.sweep().unwrap();
+    let mut told = pages(&rig);
     let summary = told.pop().unwrap();
-    assert_eq!(summary["severity"], "critical");
+    assert_eq!([&summary["kind"], &summary["severity"]], ["summary", "critical"]);
     assert!(told.len() < 40 && told[0]["ends"][1]["label"].is_string(), "{told:#?}");
     assert!(summary["text"].as_str().unwrap().contains(&format!("{} bad-link opened", 200 - told.len())), "{summary}");
     let mut ids: Vec<_> = told.iter().chain(summary["findings"].as_array().unwrap()).map(|it| &it["id"]).collect();
@@ -91,60 +75,100 @@ fn a_storm_of_200_findings_is_a_few_runs_that_name_every_one() {
 }
 
 #[test]
+fn the_one_critical_fault_in_a_storm_of_warnings_has_a_page_of_its_own() {
+    let rig = fat_tree(100);
+    let mut dashboard = start(&rig, "");
+    (2..=50).for_each(|host| add_errors(&rig, host, 20));
+    run(&mut dashboard, 3);
+    (51..=99).for_each(|host| add_errors(&rig, host, 20));
+    add_errors(&rig, 100, 5000);
+    run(&mut dashboard, 30);
+    let told = told(&rig);
+    assert!(told.len() < 25 && told.contains(&"bad-link opened: host0100".into()), "{told:#?}");
+}
+
+#[test]
+fn a_switch_that_was_gone_for_a_second_is_told_once() {
+    let rig = Rig::new();
+    rig.play("{ at = 20, fault = 'reboot', node = 'leaf3', seconds = 0.6 }");
+    rig.run_for("2m", &format!("watch {}", pager(&rig))).gives(0);
+    rig.run_for("20s", &format!("watch {}", pager(&rig))).gives(0);
+    let pages = pages(&rig);
+    let states: Vec<_> = pages.iter().map(|page| (page["severity"].as_str().unwrap(), page["open"] == true)).collect();
+    assert_eq!(states, [("critical", true), ("info", false)], "{pages:#?}");
+    assert!(pages[0]["text"].as_str().unwrap().contains("leaf3"), "{pages:#?}");
+}
+
+#[test]
 fn a_muted_finding_is_not_told_until_its_mute_ends() {
-    let site = Site::new(4);
-    let mut collector = site.start();
-    site.add_errors(2, 20);
-    run(&mut collector, 5);
-    site.told(1);
-    let id = collector.snapshot().findings[0].id.clone();
-    collector.request(Request::Mute { id: id.clone(), lasting: None, reason: "known".into() });
-    site.add_errors(2, 500);
-    run(&mut collector, 5);
-    site.add_errors(3, 20);
-    run(&mut collector, 5);
-    assert_eq!(site.told(2), ["bad-link opened: host0002", "bad-link opened: host0003"]);
-    collector.request(Request::Unmute(id));
-    run(&mut collector, 5);
-    assert_eq!(site.told(3)[2], "bad-link is now critical: host0002");
+    let rig = fat_tree(4);
+    rig.inject("{ fault = 'train', port = 'host0002/1', width = '1x' }");
+    let id = rig.run("check --json").gives(1).json()["findings"][0]["id"].as_str().unwrap().to_owned();
+    rig.run(&format!("mute {id}")).gives(0);
+    let mut dashboard = start(&rig, "");
+    add_errors(&rig, 3, 20);
+    run(&mut dashboard, 5);
+    assert_eq!(told(&rig), ["bad-link opened: host0003"]);
+    dashboard.request(Request::Unmute(fabrictop::fabric::FindingId(id.into())));
+    wait_until("the mute has ended", || {
+        run(&mut dashboard, 1);
+        told(&rig).len() == 2
+    });
+    assert!(told(&rig)[1].starts_with("degraded opened"));
+}
+
+#[test]
+fn a_failed_command_is_tried_again_less_and_less_often_until_it_succeeds() {
+    let rig = fat_tree(4);
+    rig.write("broken", "");
+    let mut dashboard = start(&rig, "--interval 10");
+    add_errors(&rig, 2, 500);
+    let tries = || fs::read(rig.file("tries")).unwrap().len();
+    run(&mut dashboard, 60);
+    assert!(tries() >= 2);
+    // The finding closes meanwhile, and is told all the same, since it was critical.
+    run(&mut dashboard, 3600);
+    assert!((6..15).contains(&tries()), "{}", tries());
+    let events = dashboard.take_events();
+    assert_eq!(events.iter().filter(|event| event.text.contains("Not delivered: bad-link opened")).count(), 1);
+    fs::remove_file(rig.file("broken")).unwrap();
+    run(&mut dashboard, 1000);
+    assert_eq!(told(&rig)[0], "bad-link opened: host0002");
+    assert_eq!(pages(&rig).last().unwrap()["open"], false);
 }
 
 #[test]
 fn what_a_failing_command_missed_is_told_at_the_next_start() {
-    let site = Site::new(4);
-    fs::write(site.path("broken"), "").unwrap();
-    site.control.inject(Fault::Train { port: "host0002/1".into(), width: "1x".parse().ok(), speed: None }).unwrap();
-    let mut collector = site.start();
-    wait_until("the failure is an event", || {
-        run(&mut collector, 1);
-        collector.take_events().iter().any(|event| event.text.contains("Not delivered: degraded opened"))
-    });
-    drop(collector);
-    fs::remove_file(site.path("broken")).unwrap();
-    let _collector = site.start();
-    assert!(site.told(1)[0].starts_with("degraded opened"));
+    let rig = fat_tree(4);
+    rig.write("broken", "");
+    rig.inject("{ fault = 'train', port = 'host0002/1', width = '1x' }");
+    rig.run_for("20s", &format!("watch {}", pager(&rig))).gives(0).says("Not delivered: degraded opened");
+    fs::remove_file(rig.file("broken")).unwrap();
+    rig.run_for("20s", &format!("watch {}", pager(&rig))).gives(0);
+    assert!(told(&rig)[0].starts_with("degraded opened"));
 }
 
 /// The sample holds a critical bad-link at host0002 and a warning at host0003.
 #[test]
 fn a_file_of_format_1_keeps_a_restart_from_paging_again_and_its_ended_finding_is_closed() {
-    let site = Site::new(4);
-    fs::copy(sample("paged-1.json"), site.path("paged.json")).unwrap();
-    let mut collector = site.start();
-    run(&mut collector, 30);
-    site.add_errors(2, 500);
-    run(&mut collector, 40);
-    drop(collector);
-    assert_eq!(site.told(1), ["bad-link closed: host0003"]);
-    wait_until("it is forgotten", || paged::read(&site.path("paged.json")).unwrap().len() == 1);
+    let rig = fat_tree(4);
+    let file = paged_file(&rig);
+    fs::copy(sample("paged-1.json"), &file).unwrap();
+    rig.configure("[thresholds]\nquiet = '1m'");
+    let mut dashboard = start(&rig, "");
+    run(&mut dashboard, 30);
+    add_errors(&rig, 2, 500);
+    run(&mut dashboard, 40);
+    assert_eq!(told(&rig), ["bad-link closed: host0003"]);
+    assert_eq!(paged::read(&file).unwrap().len(), 1);
 }
 
 #[test]
 fn a_damaged_or_newer_file_costs_one_warning() {
-    for (text, cause) in [("{\"format\": 1, \"find", "it is damaged"), ("{\"format\": 2}", "it is in format 2")] {
-        let site = Site::new(2);
-        fs::write(site.path("paged.json"), text).unwrap();
-        let warnings: Vec<_> = site.start().take_events().into_iter().filter(Event::is_monitor_warning).collect();
-        assert!(warnings.len() == 1 && warnings[0].text.contains(cause), "{warnings:?}");
+    for (text, cause) in [("{\"format\": 1, \"find", "it is damaged"), ("{\"format\": 99}", "it is in format 99")] {
+        let rig = fat_tree(2);
+        fs::write(paged_file(&rig), text).unwrap();
+        let ran = rig.run_for("5s", &format!("watch {}", pager(&rig))).gives(0);
+        assert!(ran.stderr.lines().count() == 1 && ran.stderr.contains(cause), "{ran}");
     }
 }

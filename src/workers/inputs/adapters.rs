@@ -12,14 +12,14 @@ pub use demo::Demo;
 
 use crate::{
     background::Worker,
-    fabric::{Event, Moment, Now, Text, adapters::AdapterPort},
+    fabric::{Event, Moment, Text, adapters::AdapterPort},
     health::Snapshot,
     host::{
         Machine,
         adapters::{SYSFS_FOLDER, read_ports},
     },
     transport::Clock,
-    workers::Sidecar,
+    workers::Input,
 };
 
 const PERIOD: Duration = Duration::from_secs(2);
@@ -60,8 +60,9 @@ impl Reader {
     }
 }
 
-impl Sidecar for Sysfs {
-    fn before_publish(&mut self, now: Now, snapshot: &mut Snapshot, _events: &mut Vec<Event>) -> bool {
+impl Input for Sysfs {
+    fn add_to(&mut self, snapshot: &mut Snapshot, _events: &mut Vec<Event>) -> bool {
+        let now = snapshot.taken;
         self.reader.keep_up();
         let Ok((span, ports)) = self.readings.try_recv() else { return false };
         let adapters = Arc::make_mut(&mut snapshot.adapters);
@@ -87,7 +88,7 @@ mod tests {
         let (mut sysfs, mut snapshot) = (Sysfs::start(&machine, &clock), Snapshot::default());
         for total in ["5\n", "12\n"] {
             fs::write(counters.join("rcvd_rnr_err"), total).unwrap();
-            assert!(sysfs.before_publish(clock.now(), &mut snapshot, &mut Vec::new()));
+            assert!(sysfs.add_to(&mut snapshot, &mut Vec::new()));
             clock.sleep(PERIOD);
         }
         assert_eq!(snapshot.adapters.ports[0].counters[0].recent_rise(), Some(7));

@@ -3,16 +3,17 @@
 use std::{
     fs,
     path::PathBuf,
-    sync::{Arc, mpsc},
-    thread,
+    sync::mpsc,
     time::{Duration, SystemTime},
 };
 
 use crate::{
+    background::Worker,
     engine::{Engine, Keys},
-    fabric::{Event, EventKind, Now, Severity},
     formats::{FileError, if_there, m_keys},
+    transport::Clock,
     wire::Key,
+    workers::{EngineInput, Warnings},
 };
 
 const CHECK_PERIOD: Duration = Duration::from_secs(1);
@@ -27,8 +28,14 @@ pub struct KeyFiles {
 
 /// Dropping it ends the following.
 pub struct KeyFollower {
-    changes: mpsc::Receiver<Result<Keys, FileError>>,
-    _alive: Arc<()>,
+    changes: mpsc::Receiver<Keys>,
+    reader: Worker<KeyReader>,
+}
+
+struct KeyReader {
+    files: KeyFiles,
+    changes: mpsc::Sender<Keys>,
+    warnings: Warnings,
 }
 
 impl KeyFiles {
@@ -64,39 +71,29 @@ impl KeyFiles {
     }
 
     /// On a thread of its own, since the folder may be on a slow disk.
-    pub fn follow(mut self) -> KeyFollower {
+    pub fn follow(self, clock: &Clock, warnings: Warnings) -> KeyFollower {
         let (sender, changes) = mpsc::channel();
-        let alive = Arc::new(());
-        let follower = Arc::downgrade(&alive);
-        thread::spawn(move || {
-            while follower.strong_count() > 0 {
-                thread::sleep(CHECK_PERIOD);
-                let change = match if_there(self.refresh()) {
-                    Ok(false) => continue,
-                    Ok(true) => Ok(self.keys.clone()),
-                    Err(fault) => Err(fault),
-                };
-                if sender.send(change).is_err() {
-                    break;
-                }
-            }
-        });
-        KeyFollower { changes, _alive: alive }
+        let reader = KeyReader { files: self, changes: sender, warnings };
+        KeyFollower { changes, reader: Worker::with_chore(reader, clock, KeyReader::read) }
     }
 }
 
-impl KeyFollower {
-    /// Gives the engine any new keys. It never waits.
-    pub fn drain_into(&self, engine: &mut Engine, now: Now, events: &mut Vec<Event>) {
-        for change in self.changes.try_iter() {
-            match change {
-                Ok(keys) => engine.set_keys(keys),
-                Err(fault) => {
-                    let text = format!("The M_Keys stay as they were: {fault}");
-                    tracing::warn!("{text}");
-                    events.push(Event::new(now.wall, Severity::Warning, EventKind::Monitor, None, text));
-                }
-            }
+impl KeyReader {
+    fn read(&mut self) -> Duration {
+        match if_there(self.files.refresh()) {
+            Ok(false) => {}
+            Ok(true) => _ = self.changes.send(self.files.keys.clone()),
+            Err(fault) => self.warnings.warn(format!("The M_Keys stay as they were: {fault}")),
+        }
+        CHECK_PERIOD
+    }
+}
+
+impl EngineInput for KeyFollower {
+    fn drain_into(&mut self, engine: &mut Engine) {
+        self.reader.keep_up();
+        for keys in self.changes.try_iter() {
+            engine.set_keys(keys);
         }
     }
 }

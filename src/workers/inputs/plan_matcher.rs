@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use crate::{
-    fabric::{Event, EventKind, Now, Phase, Severity, plan::Plan},
+    fabric::{Event, EventKind, Phase, Severity, plan::Plan},
     health::{Snapshot, plan::PlanMatch},
     units,
-    workers::Sidecar,
+    workers::Input,
 };
 
 /// `check` lists them all.
@@ -23,8 +23,9 @@ impl PlanMatcher {
     }
 }
 
-impl Sidecar for PlanMatcher {
-    fn before_publish(&mut self, now: Now, snapshot: &mut Snapshot, events: &mut Vec<Event>) -> bool {
+impl Input for PlanMatcher {
+    fn add_to(&mut self, snapshot: &mut Snapshot, events: &mut Vec<Event>) -> bool {
+        let now = snapshot.taken;
         if snapshot.phase == Phase::Discovering {
             return false;
         }

@@ -1,96 +1,126 @@
 //! Follows OpenSM's log from a thread of its own, since it may lie on a slow file system.
 
 use std::{
+    collections::VecDeque,
     path::Path,
-    sync::{
-        Arc, Weak,
-        mpsc::{self, Receiver, SyncSender},
-    },
+    sync::mpsc::{self, Receiver, SyncSender, TrySendError},
     time::Duration,
 };
 
-use jiff::{Timestamp, ZonedDateTime};
+use jiff::tz::TimeZone;
 
 use super::follow::Follower;
 use crate::{
+    background::Worker,
     engine::{Channel, Engine},
-    fabric::{Event, EventKind, Severity, Subject},
+    fabric::Subject,
     formats::{
         FileError,
         sm_log::{Entry, Logged, Parser, Stage},
     },
+    transport::Clock,
+    workers::{EngineInput, Warnings},
 };
 
 const PAUSE: Duration = Duration::from_millis(100);
-/// More than a storm brings between two publications. When it is full the reader waits, and nothing is lost.
+/// More entries than a storm brings between two publications. When so many wait, the reader pauses and loses none.
 const BACKLOG: usize = 16_384;
 
 pub struct SmLog {
-    entries: Receiver<Result<Entry, String>>,
-    /// The thread ends when this is dropped.
-    _alive: Arc<()>,
+    entries: Receiver<Entry>,
+    reader: Worker<LogReader>,
+}
+
+struct LogReader {
+    follower: Follower,
+    parser: Parser,
+    unsent: VecDeque<Entry>,
+    entries: SyncSender<Entry>,
+    is_failing: bool,
+    has_skipped: bool,
+    clock: Clock,
+    warnings: Warnings,
 }
 
 impl SmLog {
-    pub fn follow(path: &Path) -> Result<Self, FileError> {
-        let follower = Follower::from_end(path).map_err(|cause| FileError::unreadable(path, cause))?;
-        let (sender, entries) = mpsc::sync_channel(BACKLOG);
-        let alive = Arc::new(());
-        let wanted = Arc::downgrade(&alive);
-        std::thread::spawn(move || read(follower, &sender, &wanted));
-        Ok(Self { entries, _alive: alive })
+    /// Only what is written from now on is read.
+    pub fn open(path: &Path) -> Result<Follower, FileError> {
+        Follower::from_end(path).map_err(|cause| FileError::unreadable(path, cause))
     }
 
-    pub fn drain_into(&mut self, engine: &mut Engine, events: &mut Vec<Event>) {
-        for entry in self.entries.try_iter().take(BACKLOG) {
-            match entry {
-                Ok(Entry { time, what: Logged::Notice { notice, stage } }) => {
+    pub fn follow(follower: Follower, clock: &Clock, warnings: Warnings) -> Self {
+        let (sender, entries) = mpsc::sync_channel(BACKLOG);
+        let reader = LogReader {
+            follower,
+            parser: Parser::default(),
+            unsent: VecDeque::new(),
+            entries: sender,
+            is_failing: false,
+            has_skipped: false,
+            clock: clock.clone(),
+            warnings,
+        };
+        Self { entries, reader: Worker::with_chore(reader, clock, LogReader::turn) }
+    }
+}
+
+impl EngineInput for SmLog {
+    fn drain_into(&mut self, engine: &mut Engine) {
+        engine.expect_logged_notices();
+        self.reader.keep_up();
+        for Entry { time, what } in self.entries.try_iter().take(BACKLOG) {
+            match what {
+                Logged::Notice { notice, stage } => {
                     let channel = if stage == Stage::Received { Channel::ReceivedLine } else { Channel::ReportingLine };
                     engine.handle_logged_notice(notice, channel, time);
                 }
-                Ok(Entry { what: Logged::Errors { guid, name, port, counter, delta }, .. })
-                    if counter.log_code().is_some() =>
-                {
+                Logged::Errors { guid, name, port, counter, delta } if counter.log_code().is_some() => {
                     engine.handle_logged_errors(Subject { guid, name, port: Some(port) }, counter, delta);
                 }
                 // We see clears, waits and the SM's states for ourselves.
-                Ok(_) => {}
-                Err(text) => {
-                    events.push(Event::new(Timestamp::now(), Severity::Warning, EventKind::Monitor, None, text))
-                }
+                _ => {}
             }
         }
     }
 }
 
-fn read(mut follower: Follower, sender: &SyncSender<Result<Entry, String>>, wanted: &Weak<()>) {
-    let mut parser = Parser::default();
-    let (mut failing, mut has_skipped) = (false, false);
-    let path = follower.path().display().to_string();
-    let send = |entry: Option<Entry>| drop(entry.map(|entry| sender.send(Ok(entry))));
-    let report = |trouble: String| drop(sender.send(Err(trouble)));
-    while wanted.strong_count() > 0 {
-        let (now, mut any) = (ZonedDateTime::now(), false);
-        let outcome = follower.lines(|line| {
-            any = true;
+impl LogReader {
+    fn turn(&mut self) -> Duration {
+        if self.unsent.is_empty() {
+            self.read();
+        }
+        while let Some(entry) = self.unsent.pop_front() {
+            if let Err(TrySendError::Full(entry)) = self.entries.try_send(entry) {
+                self.unsent.push_front(entry);
+                return PAUSE;
+            }
+        }
+        if self.follower.is_behind() && !self.is_failing { Duration::ZERO } else { PAUSE }
+    }
+
+    fn read(&mut self) {
+        let path = self.follower.path().display().to_string();
+        let now = self.clock.now().wall.to_zoned_datetime(TimeZone::system());
+        let mut has_read = false;
+        let outcome = self.follower.lines(|line| {
+            has_read = true;
             match line {
-                Ok(line) => send(parser.line(line, &now)),
-                Err(_) if has_skipped => {}
+                Ok(line) => self.unsent.extend(self.parser.line(line, &now)),
+                Err(_) if self.has_skipped => {}
                 Err(fault) => {
-                    has_skipped = true;
-                    report(format!("In {path} {fault}; such lines are skipped"));
+                    self.has_skipped = true;
+                    self.warnings.warn(format!("In {path} {fault}; such lines are skipped"));
                 }
             }
         });
-        if !failing && let Err(error) = &outcome {
-            report(format!("Cannot read {path}: {error}"));
+        if !self.is_failing
+            && let Err(error) = &outcome
+        {
+            self.warnings.warn(format!("Cannot read {path}: {error}"));
         }
-        failing = outcome.is_err();
-        if !any {
-            send(parser.flush());
-        }
-        if failing || !follower.is_behind() {
-            std::thread::sleep(PAUSE);
+        self.is_failing = outcome.is_err();
+        if !has_read {
+            self.unsent.extend(self.parser.flush());
         }
     }
 }

@@ -2,17 +2,17 @@
 
 use std::{
     collections::BTreeMap,
-    io,
+    mem,
     path::Path,
     sync::{Arc, mpsc},
-    thread,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use super::follow::Follower;
 use crate::{
+    background::Worker,
     fabric::{
-        Event, EventKind, Now, Severity,
+        Event, EventKind, Moment, Now, Severity,
         adapters::{Tally, Trace},
     },
     formats::{
@@ -20,11 +20,12 @@ use crate::{
         hfi1_trace::{self, Line},
     },
     health::Snapshot,
+    transport::Clock,
     wire::{
         aeth::{Response, Syndrome},
         rdma_packet::{Endpoint, Packet},
     },
-    workers::Sidecar,
+    workers::{Input, Warnings},
 };
 
 const REPORT_EVERY: Duration = Duration::from_millis(500);
@@ -39,33 +40,47 @@ type Naks = BTreeMap<(Syndrome, Option<[Endpoint; 2]>), u64>;
 
 /// A trace can run at millions of lines a second, so it is read on a thread of its own,
 /// which ends soon after this is dropped.
-#[derive(Debug)]
 pub struct TraceFollower {
     reports: mpsc::Receiver<(Trace, Naks)>,
+    reader: Worker<TraceReader>,
+    warnings: Warnings,
+}
+
+struct TraceReader {
+    follower: Follower,
+    tally: Tally,
+    naks: Naks,
+    reports: mpsc::SyncSender<(Trace, Naks)>,
+    next_report: Moment,
+    clock: Clock,
 }
 
 impl TraceFollower {
-    pub fn open(path: &Path) -> Result<Self, FileError> {
-        let start = || {
-            let (sender, reports) = mpsc::sync_channel(1);
-            let follower = Follower::from_end(path)?;
-            thread::Builder::new().name("trace".into()).spawn(move || follow(follower, &sender))?;
-            io::Result::Ok(Self { reports })
+    pub fn open(path: &Path, clock: &Clock, warnings: Warnings) -> Result<Self, FileError> {
+        let (sender, reports) = mpsc::sync_channel(1);
+        let reader = TraceReader {
+            follower: Follower::from_end(path).map_err(|cause| FileError::unreadable(path, cause))?,
+            tally: Tally::new(FLOWS_COUNTED),
+            naks: Naks::new(),
+            reports: sender,
+            next_report: Moment::START,
+            clock: clock.clone(),
         };
-        start().map_err(|cause| FileError::unreadable(path, cause))
+        Ok(Self { reports, reader: Worker::with_chore(reader, clock, TraceReader::read), warnings })
     }
 }
 
-impl Sidecar for TraceFollower {
-    fn before_publish(&mut self, now: Now, snapshot: &mut Snapshot, events: &mut Vec<Event>) -> bool {
+impl Input for TraceFollower {
+    fn add_to(&mut self, snapshot: &mut Snapshot, events: &mut Vec<Event>) -> bool {
+        let now = snapshot.taken;
+        self.reader.keep_up();
         let Ok((trace, naks)) = self.reports.try_recv() else { return false };
         if snapshot.adapters.trace.as_ref() == Some(&trace) {
             return false;
         }
         let was_readable = snapshot.adapters.trace.as_ref().is_none_or(|earlier| earlier.fault.is_none());
         if was_readable && let Some(fault) = &trace.fault {
-            let text = format!("cannot read the trace {}: {fault}", trace.path);
-            events.push(Event::new(now.wall, Severity::Warning, EventKind::Monitor, None, text));
+            self.warnings.warn(format!("cannot read the trace {}: {fault}", trace.path));
         }
         events.extend(naks.into_iter().map(|((syndrome, ends), count)| Event { count, ..nak(now, syndrome, ends) }));
         Arc::make_mut(&mut snapshot.adapters).trace = Some(trace);
@@ -82,30 +97,25 @@ fn nak(now: Now, syndrome: Syndrome, ends: Option<[Endpoint; 2]>) -> Event {
     Event::new(now.wall, severity, EventKind::Nak { syndrome: syndrome.0 }, None, text)
 }
 
-fn follow(mut follower: Follower, reports: &mpsc::SyncSender<(Trace, Naks)>) {
-    let (mut tally, mut naks) = (Tally::new(FLOWS_COUNTED), Naks::new());
-    let mut next_report = Instant::now();
-    loop {
-        let outcome = follower.lines(|line| count(hfi1_trace::parse_split(line), &mut tally, &mut naks));
-        if Instant::now() >= next_report {
+impl TraceReader {
+    fn read(&mut self) -> Duration {
+        let outcome = self.follower.lines(|line| count(hfi1_trace::parse_split(line), &mut self.tally, &mut self.naks));
+        if self.clock.moment() >= self.next_report {
             let trace = Trace {
-                path: follower.path().display().to_string().into(),
-                totals: tally.totals,
-                flows: tally.worst_first().into_iter().take(FLOWS_SHOWN).collect(),
-                skipped: tally.skipped,
-                lost: tally.lost,
+                path: self.follower.path().display().to_string().into(),
+                totals: self.tally.totals,
+                flows: self.tally.worst_first().into_iter().take(FLOWS_SHOWN).collect(),
+                skipped: self.tally.skipped,
+                lost: self.tally.lost,
                 fault: outcome.as_ref().err().map(|error| error.to_string().into()),
             };
-            match reports.try_send((trace, std::mem::take(&mut naks))) {
-                Ok(()) => {}
-                Err(mpsc::TrySendError::Full((_, unsent))) => naks = unsent,
-                Err(mpsc::TrySendError::Disconnected(_)) => return,
+            let sent = self.reports.try_send((trace, mem::take(&mut self.naks)));
+            if let Err(mpsc::TrySendError::Full((_, unsent))) = sent {
+                self.naks = unsent;
             }
-            next_report = Instant::now() + REPORT_EVERY;
+            self.next_report = self.clock.moment() + REPORT_EVERY;
         }
-        if outcome.is_err() || !follower.is_behind() {
-            thread::sleep(IDLE_PAUSE);
-        }
+        if outcome.is_ok() && self.follower.is_behind() { Duration::ZERO } else { IDLE_PAUSE }
     }
 }
 
@@ -140,16 +150,12 @@ mod tests {
     fn new_naks_reach_the_pane_and_fold_in_the_feed() {
         let mut file = tempfile::NamedTempFile::new().unwrap();
         file.write_all(line(1, 0x62).as_bytes()).unwrap();
-        let mut sidecar = TraceFollower::open(file.path()).unwrap();
+        let mut sidecar =
+            TraceFollower::open(file.path(), &Clock::starting_at(Default::default()), Warnings::default()).unwrap();
         file.write_all((line(1, 0x60).repeat(1000) + "noise\n" + &line(1, 0x1f)).as_bytes()).unwrap();
 
         let (mut snapshot, mut events) = (Snapshot::default(), Vec::new());
-        let deadline = Instant::now() + Duration::from_secs(60);
-        while snapshot.adapters.trace.as_ref().is_none_or(|trace| trace.totals.ack == 0) {
-            assert!(Instant::now() < deadline, "the trace was not read");
-            sidecar.before_publish(Now::default(), &mut snapshot, &mut events);
-            thread::sleep(IDLE_PAUSE);
-        }
+        assert!(sidecar.add_to(&mut snapshot, &mut events));
         let trace = snapshot.adapters.trace.as_ref().unwrap();
         assert_eq!((trace.totals.nak(), trace.skipped, trace.flows.len()), (1000, 1, 1));
         let mut feed = Feed::default();

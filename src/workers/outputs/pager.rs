@@ -6,55 +6,31 @@ mod command;
 mod delivery;
 mod queue;
 
-use std::{
-    collections::BTreeMap,
-    path::PathBuf,
-    sync::{
-        Arc,
-        mpsc::{self, Receiver, Sender},
-    },
-    thread,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 
-use rustc_hash::FxHashSet;
+use jiff::Timestamp;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use self::delivery::{Delivery, Order};
+use self::{delivery::Delivery, queue::Queue};
 use crate::{
-    fabric::{Event, EventKind, FindingId, Moment, Now, Origin, Severity, scope::ScopeCache},
+    background::Worker,
+    fabric::{Event, FindingId, Moment, Origin, Severity, scope::ScopeCache},
     formats::if_there,
-    health::{Change, Finding, FindingChange, Snapshot},
+    health::{Change, Finding, FindingChange, Incident, Snapshot},
     store::paged,
-    workers::{Sidecar, diagnosis::Diagnosis},
+    workers::{PagerPlan, RunPlan, Sidecar, diagnosis::Diagnosis},
 };
-
-/// How long quitting waits for the command. What it is not told by then, the next start tells it.
-const LAST_RUNS: Duration = Duration::from_secs(2);
-
-/// Writes the input of the command, for one change or for several.
-pub type Render = fn(&[FindingChange], &Origin) -> String;
-
-pub struct Hook {
-    /// For `sh -c`.
-    pub command: String,
-    pub render: Render,
-    /// Where what it has been told outlasts this run.
-    pub file: Option<PathBuf>,
-    /// With `--nodes`, it hears only of those.
-    pub scope: Option<ScopeCache>,
-    /// How long a run with no earlier look needs to find again what is still wrong.
-    pub quiet: Duration,
-}
 
 pub struct Pager {
     open: BTreeMap<FindingId, Open>,
+    /// With `--nodes`, the command hears only of those.
     scope: Option<ScopeCache>,
+    /// How long a run with no earlier look needs to find again what is still wrong.
     quiet: Duration,
     has_judged: bool,
-    /// `None` only while it is dropped.
-    orders: Option<Sender<Order>>,
-    /// Closes when the thread has ended.
-    troubles: Receiver<String>,
+    /// The incidents of the snapshot before. `None` until one has been judged.
+    incidents: Option<Arc<Vec<Incident>>>,
+    delivery: Worker<Delivery>,
 }
 
 /// A finding that the command knows as open, or soon will.
@@ -67,32 +43,65 @@ struct Open {
 }
 
 impl Pager {
-    pub fn start(mut hook: Hook, origin: Origin) -> Self {
-        let (trouble, troubles) = mpsc::channel();
-        let stored = hook.file.as_deref().map_or(Ok(Vec::new()), |file| if_there(paged::read(file)));
+    pub fn start(run: &RunPlan, plan: &PagerPlan, origin: Origin) -> Self {
+        let file = file_of_told(run, plan, &origin);
+        let stored = file.as_deref().map_or(Ok(Vec::new()), |file| if_there(paged::read(file)));
         let stored = stored.unwrap_or_else(|fault| {
-            _ = trouble.send(format!("--on-finding runs again for what is still open: {fault}"));
+            run.warnings.warn(format!("--on-finding runs again for what is still open: {fault}"));
             Vec::new()
         });
         let told: BTreeMap<_, _> = stored.into_iter().map(|finding| (finding.id.clone(), finding)).collect();
         let unseen = |finding: &Finding| Open { finding: finding.clone(), told_as: finding.severity, is_seen: false };
-        let (orders, inbox) = mpsc::channel();
-        let pager = Self {
-            open: told.iter().map(|(id, finding)| (id.clone(), unseen(finding))).collect(),
-            scope: hook.scope.take(),
-            quiet: hook.quiet,
-            has_judged: false,
-            orders: Some(orders),
-            troubles,
+        let open = told.iter().map(|(id, finding)| (id.clone(), unseen(finding))).collect();
+        let delivery = Delivery {
+            command: plan.command.clone(),
+            render: plan.render,
+            origin,
+            file,
+            told,
+            queue: Queue::default(),
+            clock: run.clock.clone(),
+            warnings: run.warnings.clone(),
         };
-        thread::spawn(move || Delivery { hook, origin, told, troubles: trouble }.run(&inbox));
-        pager
+        Self {
+            open,
+            scope: run.nodes.clone().map(|nodes| ScopeCache::new(nodes, run.host_rule.clone())),
+            quiet: run.judging.as_ref().map(|judging| judging.thresholds.quiet).unwrap_or_default(),
+            has_judged: false,
+            incidents: None,
+            delivery: Worker::with_chore(delivery, &run.clock, Delivery::deliver),
+        }
     }
 
-    fn send(&self, order: Order) {
-        if let Some(orders) = &self.orders {
-            _ = orders.send(order);
+    /// The critical faults that were over before they could be open findings, such as a switch that was gone for a
+    /// second, or that restarted while we were not running.
+    fn take_brief_faults(&mut self, snapshot: &Snapshot) -> Vec<Finding> {
+        let before = self.incidents.replace(snapshot.incidents.clone());
+        if before.as_ref().is_some_and(|before| Arc::ptr_eq(before, &snapshot.incidents)) {
+            return Vec::new();
         }
+        // A spell is known by its id and its length, which stay the same when the clock is set.
+        let spell = |Incident { finding, .. }: &Incident| {
+            (finding.id.clone(), finding.last_seen.duration_since(finding.first_seen))
+        };
+        let mut known = FxHashMap::<_, usize>::default();
+        for incident in before.iter().flat_map(|before| before.iter()) {
+            *known.entry(spell(incident)).or_default() += 1;
+        }
+        // At the start, the incidents of the earlier look are old news.
+        let old_until = match (&before, &snapshot.earlier) {
+            (None, Some(earlier)) => earlier.taken,
+            _ => Timestamp::MIN,
+        };
+        let mut faults = Vec::new();
+        for incident in snapshot.incidents.iter().rev().filter(|incident| incident.fails_a_check()) {
+            if let Some(count @ 1..) = known.get_mut(&spell(incident)) {
+                *count -= 1;
+            } else if incident.closed > Some(old_until) && !self.open.contains_key(&incident.finding.id) {
+                faults.push(incident.finding.clone());
+            }
+        }
+        faults
     }
 
     /// How a finding that is open differs from what the command knows.
@@ -110,12 +119,6 @@ impl Pager {
 }
 
 impl Sidecar for Pager {
-    fn before_publish(&mut self, now: Now, _snapshot: &mut Snapshot, events: &mut Vec<Event>) -> bool {
-        let warning = |text| Event::new(now.wall, Severity::Warning, EventKind::Monitor, None, text);
-        events.extend(self.troubles.try_iter().map(warning));
-        false
-    }
-
     fn judged(&mut self, _diagnosis: &Diagnosis) {
         self.has_judged = true;
     }
@@ -132,6 +135,12 @@ impl Sidecar for Pager {
         };
         let concerns = scope.as_ref().map(|scope| snapshot.concerns(scope));
         let mut changes = Vec::new();
+        for finding in self.take_brief_faults(snapshot) {
+            if concerns.as_ref().is_none_or(|concerns| concerns(&finding)) {
+                changes.push(FindingChange::new(Change::Opened, finding.clone(), snapshot));
+                changes.push(FindingChange::new(Change::Closed, finding, snapshot));
+            }
+        }
         let mut present = FxHashSet::default();
         for finding in snapshot.findings.iter() {
             present.insert(&finding.id);
@@ -145,21 +154,23 @@ impl Sidecar for Pager {
         let has_closed = |id: &FindingId, open: &mut Open| !present.contains(id) && (open.is_seen || would_have_seen);
         for (id, Open { finding, .. }) in self.open.extract_if(.., has_closed).collect::<Vec<_>>() {
             if finding.mute.is_some() {
-                self.send(Order::Forget(id));
+                self.delivery.run(move |delivery| delivery.forget(&id));
             } else {
                 changes.push(FindingChange::new(Change::Closed, finding, snapshot));
             }
         }
         if !changes.is_empty() {
-            self.send(Order::Tell(changes));
+            self.delivery.run(|delivery| delivery.accept(changes));
         }
+        self.delivery.keep_up();
     }
 }
 
-impl Drop for Pager {
-    fn drop(&mut self) {
-        self.orders = None;
-        let began = Instant::now();
-        while self.troubles.recv_timeout(LAST_RUNS.saturating_sub(began.elapsed())).is_ok() {}
-    }
+/// Another command, port, scope or host (homes may be shared) has been told other things, and has a file of its own.
+fn file_of_told(run: &RunPlan, plan: &PagerPlan, origin: &Origin) -> Option<PathBuf> {
+    // The command may hold a secret, so only its sum is kept.
+    let mut sum = flate2::Crc::new();
+    let nodes = run.nodes.as_ref().map(ToString::to_string).unwrap_or_default();
+    sum.update([&plan.command, origin.device.as_str(), &nodes, &run.machine.name].join("\n").as_bytes());
+    Some(plan.folder.as_ref()?.join(format!("{:08x}.json", sum.sum())))
 }

@@ -4,17 +4,19 @@ use std::{
     collections::VecDeque,
     mem,
     path::{Path, PathBuf},
-    sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
-    thread,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
 use crate::{
-    fabric::{Event, EventKind, Moment, Now, Phase, Severity},
+    background::Worker,
+    fabric::{Event, Moment, Phase, Severity},
     formats::FileError,
     health::{Saved, Snapshot},
     store::recording::{RecordingError, Writer},
+    transport::Clock,
     units,
+    workers::Warnings,
     workers::{Sidecar, diagnosis::Diagnosis},
 };
 
@@ -27,49 +29,51 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const RETRY_AFTER: Duration = Duration::from_secs(2);
 /// A slow disk is reported at most this often.
 const REPORT_EVERY: Duration = Duration::from_secs(60);
-/// How long quitting waits for a disk that hangs.
-const LAST_WRITE: Duration = Duration::from_secs(5);
 
 /// Finishes its file when it is dropped.
 pub struct Recorder {
+    path: PathBuf,
     backlog: Backlog,
+    disk: Worker<Disk>,
     handed_over: Option<Stamp>,
     /// The events that no snapshot has carried yet.
     events: Vec<Event>,
-    /// That of the snapshot that is being published.
+    /// The diagnosis of the snapshot that is being published.
     diagnosis: Option<Saved>,
     skipped_sweeps: u64,
+    lost_events: usize,
     reported: Option<Moment>,
+    warnings: Warnings,
 }
 
-/// A [`Recorder`]'s queue, which can be waited for after a collector has taken the recorder.
-#[derive(Clone)]
-pub struct Backlog(Arc<Shared>);
-
-struct Shared {
-    path: PathBuf,
-    queue: Mutex<Queue>,
-    changed: Condvar,
-}
+#[derive(Clone, Default)]
+struct Backlog(Arc<Mutex<Queue>>);
 
 #[derive(Default)]
 struct Queue {
     snapshots: VecDeque<Entry>,
-    /// Those in `snapshots`, and those that the writer has not stored yet.
+    /// The events in `snapshots`, and those that the writer has not stored yet.
     waiting_events: usize,
-    lost_events: usize,
-    writing: bool,
-    closing: bool,
-    closed: bool,
-    /// Set if the file turns out to hold another fabric. It is left untouched.
+    is_closing: bool,
+    /// Set if the file turns out to hold another fabric. The file is left untouched.
     refusal: Option<String>,
-    news: Vec<(Severity, String)>,
 }
 
 struct Entry {
     snapshot: Arc<Snapshot>,
     events: Vec<Event>,
     diagnosis: Option<Saved>,
+}
+
+/// The writing end.
+struct Disk {
+    path: PathBuf,
+    writer: Writer,
+    backlog: Backlog,
+    unstored_events: Vec<Event>,
+    /// The time of the last snapshot that could not be written.
+    failed: Option<Moment>,
+    warnings: Warnings,
 }
 
 /// What makes a snapshot worth a frame of its own, events apart.
@@ -84,25 +88,41 @@ struct Stamp {
 impl Recorder {
     /// Refuses a second writer, a newer format and a file that is no recording. Whether the file is of this fabric
     /// is known only after discovery: see [`Sidecar::refusal`].
-    pub fn start(path: &Path, limit_bytes: u64) -> Result<Self, FileError> {
-        let writer = Writer::open(path, limit_bytes).map_err(|fault| fault.in_file(path))?;
-        let backlog =
-            Backlog(Arc::new(Shared { path: path.to_owned(), queue: Mutex::default(), changed: Condvar::new() }));
-        let shared = backlog.0.clone();
-        let work = move || {
-            shared.write_all(writer);
-            shared.queue().closed = true;
-            shared.changed.notify_all();
+    pub fn start(path: &Path, limit_bytes: u64, clock: &Clock, warnings: Warnings) -> Result<Self, FileError> {
+        let backlog = Backlog::default();
+        let disk = Disk {
+            path: path.to_owned(),
+            writer: Writer::open(path, limit_bytes).map_err(|fault| fault.in_file(path))?,
+            backlog: backlog.clone(),
+            unstored_events: Vec::new(),
+            failed: None,
+            warnings: warnings.clone(),
         };
-        thread::Builder::new()
-            .name("recorder".into())
-            .spawn(work)
-            .map_err(|cause| FileError::unreadable(path, cause))?;
-        Ok(Self { backlog, handed_over: None, events: Vec::new(), diagnosis: None, skipped_sweeps: 0, reported: None })
+        Ok(Self {
+            path: path.to_owned(),
+            backlog,
+            disk: Worker::new(disk, clock),
+            handed_over: None,
+            events: Vec::new(),
+            diagnosis: None,
+            skipped_sweeps: 0,
+            lost_events: 0,
+            reported: None,
+            warnings,
+        })
     }
 
-    pub fn backlog(&self) -> Backlog {
-        self.backlog.clone()
+    fn report_losses(&mut self, now: Moment) {
+        let was_quiet = self.reported.is_none_or(|reported| now.since(reported) >= REPORT_EVERY);
+        if was_quiet && (self.skipped_sweeps > 0 || self.lost_events > 0) {
+            self.warnings.warn(format!(
+                "The disk cannot keep up with the recording to {}: {} merged into later ones, {} left out",
+                self.path.display(),
+                units::plural(mem::take(&mut self.skipped_sweeps) as usize, "sweep"),
+                units::plural(mem::take(&mut self.lost_events), "event"),
+            ));
+            self.reported = Some(now);
+        }
     }
 
     fn is_due(&self, now: Stamp, snapshot: &Snapshot) -> bool {
@@ -121,29 +141,9 @@ impl Recorder {
 }
 
 impl Sidecar for Recorder {
-    fn before_publish(&mut self, now: Now, _snapshot: &mut Snapshot, events: &mut Vec<Event>) -> bool {
-        let mut queue = self.backlog.0.queue();
-        let mut news = mem::take(&mut queue.news);
-        let quiet = self.reported.is_none_or(|reported| now.moment.since(reported) >= REPORT_EVERY);
-        if quiet && (self.skipped_sweeps > 0 || queue.lost_events > 0) {
-            let text = format!(
-                "The disk cannot keep up with the recording to {}: {} merged into later ones, {} left out",
-                self.backlog.0.path.display(),
-                units::plural(mem::take(&mut self.skipped_sweeps) as usize, "sweep"),
-                units::plural(mem::take(&mut queue.lost_events), "event"),
-            );
-            news.push((Severity::Warning, text));
-            self.reported = Some(now.moment);
-        }
-        events.extend(
-            news.into_iter().map(|(severity, text)| Event::new(now.wall, severity, EventKind::Monitor, None, text)),
-        );
-        false
-    }
-
     fn refusal(&mut self) -> Option<String> {
-        let fault = self.backlog.0.queue().refusal.clone()?;
-        Some(FileError::content(&self.backlog.0.path, fault).to_string())
+        let fault = self.backlog.queue().refusal.clone()?;
+        Some(FileError::content(&self.path, fault).to_string())
     }
 
     fn judged(&mut self, diagnosis: &Diagnosis) {
@@ -152,14 +152,12 @@ impl Sidecar for Recorder {
 
     fn published(&mut self, snapshot: &Arc<Snapshot>, events: &[Event]) {
         let diagnosis = self.diagnosis.take();
-        let mut queue = self.backlog.0.queue();
-        if queue.closed {
-            return;
-        }
+        self.report_losses(snapshot.taken.moment);
+        let mut queue = self.backlog.queue();
         let taken = events.len().min(WAITING_EVENTS.saturating_sub(queue.waiting_events));
         self.events.extend_from_slice(&events[..taken]);
         queue.waiting_events += taken;
-        queue.lost_events += events.len() - taken;
+        self.lost_events += events.len() - taken;
 
         let state = (snapshot.sweep_count, snapshot.topology.revision(), snapshot.phase);
         let muted_findings = snapshot.findings.iter().filter(|finding| finding.mute.is_some()).count();
@@ -174,79 +172,63 @@ impl Sidecar for Recorder {
                 events: mem::take(&mut self.events),
                 diagnosis,
             });
+            drop(queue);
+            self.disk.run(Disk::write_next);
         } else if let Some(last) = queue.snapshots.back_mut() {
             self.skipped_sweeps += snapshot.sweep_count.saturating_sub(last.snapshot.sweep_count);
             last.snapshot = snapshot.clone();
             last.diagnosis = diagnosis;
             last.events.append(&mut self.events);
         }
-        self.backlog.0.changed.notify_all();
     }
 }
 
 impl Drop for Recorder {
     fn drop(&mut self) {
-        let shared = &self.backlog.0;
-        shared.queue().closing = true;
-        shared.changed.notify_all();
-        drop(shared.changed.wait_timeout_while(shared.queue(), LAST_WRITE, |queue| !queue.closed));
+        self.backlog.queue().is_closing = true;
+        // A worker that has had a job is waited for, and so is the closing of the file.
+        self.disk.run(Disk::write_next);
     }
 }
 
 impl Backlog {
-    /// Blocks until all that was handed over has been dealt with. In virtual time any disk is too slow otherwise.
-    pub fn catch_up(&self) {
-        let behind = |queue: &mut Queue| !queue.closed && (queue.writing || !queue.snapshots.is_empty());
-        drop(self.0.changed.wait_while(self.0.queue(), behind));
+    fn queue(&self) -> MutexGuard<'_, Queue> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Shared {
-    fn queue(&self) -> MutexGuard<'_, Queue> {
-        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+impl Disk {
+    fn write_next(&mut self) {
+        let mut queue = self.backlog.queue();
+        let Some(Entry { snapshot, events, diagnosis }) = queue.snapshots.pop_front() else { return };
+        self.unstored_events.extend(events);
+        let now = snapshot.taken.moment;
+        let is_resting = !queue.is_closing && self.failed.is_some_and(|failed| now.since(failed) < RETRY_AFTER);
+        if is_resting || queue.refusal.is_some() {
+            return;
+        }
+        drop(queue);
 
-    fn next(&self) -> Option<(Entry, bool)> {
-        self.queue().writing = false;
-        self.changed.notify_all();
-        let idle = |queue: &mut Queue| queue.snapshots.is_empty() && !queue.closing;
-        let mut queue = self.changed.wait_while(self.queue(), idle).unwrap_or_else(PoisonError::into_inner);
-        let entry = queue.snapshots.pop_front()?;
-        queue.writing = true;
-        Some((entry, queue.closing))
-    }
+        let unstored = self.unstored_events.len();
+        let diagnosis = diagnosis.and_then(|diagnosis| serde_json::to_vec(&diagnosis).ok());
+        let outcome = self.writer.append_judged(&snapshot, &mut self.unstored_events, diagnosis.as_deref());
+        let mut queue = self.backlog.queue();
+        queue.waiting_events = (queue.waiting_events + self.unstored_events.len()).saturating_sub(unstored);
+        drop(queue);
 
-    fn write_all(&self, mut writer: Writer) {
         let path = self.path.display();
-        let mut events = Vec::new();
-        let mut failed: Option<Moment> = None;
-        while let Some((Entry { snapshot, events: more, diagnosis }, closing)) = self.next() {
-            events.extend(more);
-            let now = snapshot.taken.moment;
-            if !closing && failed.is_some_and(|failed| now.since(failed) < RETRY_AFTER) {
-                continue;
+        match outcome {
+            Ok(()) => {
+                if self.failed.take().is_some() {
+                    self.warnings.note(Severity::Info, format!("Recording to {path} has resumed, after a gap"));
+                }
             }
-            let unstored = events.len();
-            let diagnosis = diagnosis.and_then(|diagnosis| serde_json::to_vec(&diagnosis).ok());
-            let outcome = writer.append_judged(&snapshot, &mut events, diagnosis.as_deref());
-            let mut queue = self.queue();
-            queue.waiting_events = (queue.waiting_events + events.len()).saturating_sub(unstored);
-            match outcome {
-                Ok(()) if failed.is_some() => {
-                    failed = None;
-                    queue.news.push((Severity::Info, format!("Recording to {path} has resumed, after a gap")));
-                }
-                Ok(()) => {}
-                Err(refusal @ RecordingError::OtherFabric(_)) => {
-                    queue.refusal = Some(refusal.to_string());
-                    return;
-                }
-                Err(_) if failed.is_some() => failed = Some(now),
-                Err(fault) => {
-                    failed = Some(now);
+            Err(refusal @ RecordingError::OtherFabric(_)) => self.backlog.queue().refusal = Some(refusal.to_string()),
+            Err(fault) => {
+                if self.failed.replace(now).is_none() {
                     let text =
                         format!("Cannot record to {path}: {fault}. Polling goes on, and recording is tried again");
-                    queue.news.push((Severity::Warning, text));
+                    self.warnings.warn(text);
                 }
             }
         }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use super::PERIOD;
 use crate::{
     fabric::{
-        Event, History, Moment, Now,
+        Event, History, Moment,
         adapters::{AdapterPort, HardwareCounter, Series},
     },
     health::Snapshot,
     wire::{PortNumber, PortState},
-    workers::Sidecar,
+    workers::Input,
 };
 
 const ADAPTERS: u8 = 5;
@@ -67,8 +67,9 @@ impl Demo {
     }
 }
 
-impl Sidecar for Demo {
-    fn before_publish(&mut self, now: Now, snapshot: &mut Snapshot, _events: &mut Vec<Event>) -> bool {
+impl Input for Demo {
+    fn add_to(&mut self, snapshot: &mut Snapshot, _events: &mut Vec<Event>) -> bool {
+        let now = snapshot.taken;
         let due = match self.last {
             // It opens on a history, as if it had been running.
             None => History::SWEEPS + 1,
@@ -91,7 +92,7 @@ mod tests {
     #[test]
     fn the_story_blames_each_side_once() {
         let mut snapshot = Snapshot::default();
-        assert!(Demo::default().before_publish(Now::default(), &mut snapshot, &mut Vec::new()));
+        assert!(Demo::default().add_to(&mut snapshot, &mut Vec::new()));
         let verdicts: Vec<_> = snapshot.adapters.ports.iter().map(AdapterPort::verdict).collect();
         assert_eq!(verdicts, [Quiet, Application, Fabric, Quiet, Quiet]);
     }

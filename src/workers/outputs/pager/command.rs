@@ -1,68 +1,65 @@
 //! One run of the command of `--on-finding`.
 
-use std::{
-    io::{self, Read, Write},
-    os::unix::process::CommandExt,
-    process::{Command, Stdio},
-    sync::mpsc,
-    thread,
-    time::{Duration, Instant},
-};
+use std::{future, io, process::Stdio, time::Duration};
 
 use nix::{
     sys::signal::{Signal, killpg},
     unistd::Pid,
 };
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    process::Command,
+    runtime,
+    time::timeout,
+};
 
 use crate::{fabric::Severity, units};
 
-const POLL_PERIOD: Duration = Duration::from_millis(5);
-/// How much of its standard error is quoted.
+/// How much of the command's standard error is quoted.
 const MOST_QUOTED: u64 = 300;
-/// A process that it left in the background may hold its standard error open for ever.
-const WAIT_FOR_COMPLAINT: Duration = Duration::from_millis(500);
+/// How long the standard error of a command that has failed is read on.
+const LAST_WORDS: Duration = Duration::from_millis(500);
 
 /// An error completes the sentence "The command …".
 pub fn run(command: &str, input: String, severity: Severity, patience: Duration) -> Result<(), String> {
     let mut shell = Command::new("/bin/sh");
     shell.arg("-c").arg(command).env("FABRICTOP_SEVERITY", severity.name());
-    // Our standard output is the screen or a stream of events. Its own group lets us end all that it starts.
+    // Our standard output is the screen or a stream of events. A process group lets us end all that the command starts.
     shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).process_group(0);
-    let mut child = shell.spawn().map_err(|cause| format!("could not be started: {cause}"))?;
+    let runtime = runtime::Builder::new_current_thread().enable_all().build();
+    let outcome = runtime.and_then(|runtime| runtime.block_on(supervise(shell, input, patience)));
+    outcome.unwrap_or_else(|cause| Err(format!("could not be run: {cause}")))
+}
 
-    // It need not read its input, and may write any amount, so neither pipe may hold up this thread.
-    if let Some(mut stdin) = child.stdin.take() {
-        thread::spawn(move || stdin.write_all(input.as_bytes()));
-    }
-    let (sender, complaint) = mpsc::channel();
-    if let Some(mut stderr) = child.stderr.take() {
-        thread::spawn(move || {
-            let mut start = Vec::new();
-            _ = stderr.by_ref().take(MOST_QUOTED).read_to_end(&mut start);
-            _ = sender.send(String::from_utf8_lossy(&start).split_whitespace().collect::<Vec<_>>().join(" "));
-            io::copy(&mut stderr, &mut io::sink())
-        });
-    }
-
-    let began = Instant::now();
-    let status = loop {
-        match child.try_wait().map_err(|cause| format!("could not be waited for: {cause}"))? {
-            Some(status) => break status,
-            None if began.elapsed() < patience => thread::sleep(POLL_PERIOD),
-            None => {
-                _ = killpg(Pid::from_raw(child.id().cast_signed()), Signal::SIGKILL);
-                thread::spawn(move || child.wait());
-                return Err(format!("was stopped after {}", units::duration(patience)));
-            }
-        }
+async fn supervise(mut shell: Command, input: String, patience: Duration) -> io::Result<Result<(), String>> {
+    let mut child = shell.spawn()?;
+    let (Some(mut stdin), Some(mut stderr), Some(id)) = (child.stdin.take(), child.stderr.take(), child.id()) else {
+        return Err(io::ErrorKind::BrokenPipe.into());
     };
+    // The command need not read its input, and what it leaves in the background may hold either pipe open for ever.
+    tokio::spawn(async move { stdin.write_all(input.as_bytes()).await });
+    let mut complaint = Vec::new();
+    let listen = async {
+        _ = (&mut stderr).take(MOST_QUOTED).read_to_end(&mut complaint).await;
+        _ = tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await;
+        future::pending().await
+    };
+    let ended = tokio::select! {
+        never = listen => never,
+        ended = timeout(patience, child.wait()) => ended,
+    };
+    let Ok(status) = ended else {
+        _ = killpg(Pid::from_raw(id.cast_signed()), Signal::SIGKILL);
+        return Ok(Err(format!("was stopped after {}", units::duration(patience))));
+    };
+    let status = status?;
     if status.success() {
-        return Ok(());
+        return Ok(Ok(()));
     }
-    match complaint.recv_timeout(WAIT_FOR_COMPLAINT).unwrap_or_default().as_str() {
-        "" => Err(format!("failed ({status})")),
-        words => Err(format!("failed ({status}: {words})")),
-    }
+    let room = MOST_QUOTED - complaint.len() as u64;
+    _ = timeout(LAST_WORDS, stderr.take(room).read_to_end(&mut complaint)).await;
+    let words = String::from_utf8_lossy(&complaint).split_whitespace().collect::<Vec<_>>().join(" ");
+    Ok(Err(if words.is_empty() { format!("failed ({status})") } else { format!("failed ({status}: {words})") }))
 }
 
 #[cfg(test)]

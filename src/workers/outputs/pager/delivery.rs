@@ -1,68 +1,73 @@
-//! The thread that runs the command, and keeps the file of what it has been told.
+//! Runs the command for what is due, and keeps the file of what the command has been told.
 
-use std::{
-    collections::BTreeMap,
-    sync::mpsc::{Receiver, RecvTimeoutError, Sender},
-    time::Duration,
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+
+use super::{
+    command,
+    queue::{Queue, Waiting},
 };
-
-use super::{Hook, command, queue::Queue};
 use crate::{
     fabric::{FindingId, Origin, Severity},
     health::{Change, Finding, FindingChange},
     store::paged,
     transport::Clock,
     units,
+    workers::{Render, Warnings},
 };
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 
-pub enum Order {
-    /// What one snapshot brought.
-    Tell(Vec<FindingChange>),
-    /// It has closed while it was muted.
-    Forget(FindingId),
-}
-
 pub struct Delivery {
-    pub hook: Hook,
+    /// For `sh -c`.
+    pub command: String,
+    pub render: Render,
     pub origin: Origin,
-    /// Only what the command took without failing, so that the next start tries the rest again.
+    /// Where `told` outlasts this run.
+    pub file: Option<PathBuf>,
+    /// Only what the command took without failing, so that the next start tells it the rest.
     pub told: BTreeMap<FindingId, Finding>,
-    pub troubles: Sender<String>,
+    pub queue: Queue,
+    pub clock: Clock,
+    pub warnings: Warnings,
 }
 
 impl Delivery {
-    /// Ends when the orders do, and all that is due by then has been told.
-    pub fn run(mut self, orders: &Receiver<Order>) {
-        let clock = Clock::system();
-        let mut queue = Queue::default();
-        loop {
-            let delay = queue.delay(clock.moment());
-            match orders.recv_timeout(delay.unwrap_or(Duration::MAX)) {
-                Ok(Order::Tell(changes)) => changes.into_iter().for_each(|change| queue.push(clock.moment(), change)),
-                Ok(Order::Forget(id)) => {
-                    self.told.remove(&id);
-                    self.save();
-                }
-                Err(RecvTimeoutError::Disconnected) if delay != Some(Duration::ZERO) => return,
-                Err(_) => self.tell(queue.take(clock.moment())),
-            }
+    pub fn accept(&mut self, changes: Vec<FindingChange>) {
+        for change in changes {
+            self.queue.push(self.clock.moment(), change);
         }
     }
 
-    fn tell(&mut self, changes: Vec<FindingChange>) {
-        let Some(first) = changes.first() else { return };
+    /// For a finding that has closed while it was muted.
+    pub fn forget(&mut self, id: &FindingId) {
+        self.told.remove(id);
+        self.save();
+    }
+
+    /// Runs the command once, if anything is due. Gives the time until the next run.
+    pub fn deliver(&mut self) -> Duration {
+        let batch = self.queue.take(self.clock.moment());
+        if !batch.is_empty() {
+            self.tell(batch);
+        }
+        self.queue.delay(self.clock.moment()).unwrap_or(Duration::MAX)
+    }
+
+    fn tell(&mut self, batch: Vec<Waiting>) {
+        let changes: Vec<_> = batch.iter().map(|waiting| waiting.change.clone()).collect();
         let urgency = changes.iter().map(FindingChange::urgency).fold(Severity::Info, Ord::max);
-        let input = (self.hook.render)(&changes, &self.origin);
-        if let Err(fault) = command::run(&self.hook.command, input, urgency, COMMAND_TIMEOUT) {
-            let untold = match changes.len() {
-                1 => first.event.text.to_string(),
-                count => format!("a summary of {}", units::plural(count, "change")),
-            };
-            // The command itself is not quoted, since a webhook's address is a secret.
-            _ = self.troubles.send(format!("The command of --on-finding {fault}. Not delivered: {untold}"));
-            return;
+        let input = (self.render)(&changes, &self.origin);
+        if let Err(fault) = command::run(&self.command, input, urgency, COMMAND_TIMEOUT) {
+            if batch.iter().any(|waiting| waiting.failures == 0) {
+                let untold = match &changes[..] {
+                    [only] => only.event.text.to_string(),
+                    several => format!("a summary of {}", units::plural(several.len(), "change")),
+                };
+                // The command itself is not quoted, since a webhook's address is a secret.
+                let text = format!("The command of --on-finding {fault}, and will be tried again");
+                self.warnings.warn(format!("{text}. Not delivered: {untold}"));
+            }
+            return self.queue.put_back(self.clock.moment(), batch);
         }
         for FindingChange { change, finding, .. } in changes {
             match change {
@@ -73,10 +78,17 @@ impl Delivery {
         self.save();
     }
 
-    fn save(&mut self) {
-        let Some(file) = &self.hook.file else { return };
+    fn save(&self) {
+        let Some(file) = &self.file else { return };
         if let Err(fault) = paged::write(file, self.told.values()) {
-            _ = self.troubles.send(format!("A restart will run --on-finding again for what is open: {fault}"));
+            self.warnings.warn(format!("A restart will run --on-finding again for what is open: {fault}"));
         }
+    }
+}
+
+impl Drop for Delivery {
+    /// What is not due yet is told by the next start.
+    fn drop(&mut self) {
+        while self.deliver().is_zero() {}
     }
 }
