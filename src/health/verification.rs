@@ -89,16 +89,27 @@ impl Verification {
 
     /// The whole result as plain text, PASS or FAIL first.
     pub fn lines(&self) -> Vec<String> {
-        let so_far = if self.finished { "" } else { " so far" };
-        let row = |label: &str, value: &str| format!("  {label:<9} {value}");
-        let watched = format!("{} of {}", units::duration(self.watched), units::duration(self.planned));
-        let mut lines = vec![format!("{}{so_far}: {}", self.result, self.link)];
-        for alike in self.reasons.chunk_by(|a, b| a.remedy == b.remedy) {
-            lines.extend(alike.iter().map(|reason| row("Reason", &reason.text)));
-            lines.push(row("Remedy", &alike[0].remedy));
-        }
-        lines.push(row("Watched", &format!("{watched}, from {}", units::utc(self.started))));
-        lines.extend(self.report.iter().map(|(label, value)| row(label, value)));
+        let mut lines = vec![format!("{}: {}", self.heading(), self.link)];
+        lines.extend(self.rows().iter().map(|row| format!("  {row}")));
         lines
+    }
+
+    /// `PASS`, or `PASS so far`.
+    pub fn heading(&self) -> String {
+        format!("{}{}", self.result, if self.finished { "" } else { " so far" })
+    }
+
+    /// What stands under the heading, with the labels in a column.
+    pub fn rows(&self) -> Vec<String> {
+        let row = |label: &str, value: &str| format!("{label:<9} {value}");
+        let watched = format!("{} of {}", units::duration(self.watched), units::duration(self.planned));
+        let mut rows = Vec::new();
+        for alike in self.reasons.chunk_by(|a, b| a.remedy == b.remedy) {
+            rows.extend(alike.iter().map(|reason| row("Reason", &reason.text)));
+            rows.push(row("Remedy", &alike[0].remedy));
+        }
+        rows.push(row("Watched", &format!("{watched}, from {}", units::utc(self.started))));
+        rows.extend(self.report.iter().map(|(label, value)| row(label, value)));
+        rows
     }
 }

@@ -1,5 +1,7 @@
 //! Plain text for the person who is sent to the cable.
 
+use std::fmt;
+
 use jiff::{Timestamp, tz::TimeZone};
 
 use crate::{
@@ -18,8 +20,35 @@ pub struct Ticket<'a> {
     pub zone: &'a TimeZone,
 }
 
+/// A line of a ticket. The label is `Problem: `, an indent, or empty.
+#[derive(Clone)]
+pub struct TicketLine {
+    pub label: String,
+    pub words: String,
+}
+
+impl TicketLine {
+    fn labelled(label: impl fmt::Display, words: impl ToString) -> Self {
+        Self { label: format!("{label}: "), words: words.to_string() }
+    }
+
+    fn indented(words: impl ToString) -> Self {
+        Self { label: "  ".into(), words: words.to_string() }
+    }
+
+    fn plain(words: impl ToString) -> Self {
+        Self { label: String::new(), words: words.to_string() }
+    }
+}
+
+impl fmt::Display for TicketLine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.label, self.words)
+    }
+}
+
 impl Ticket<'_> {
-    pub fn lines(&self) -> Vec<String> {
+    pub fn lines(&self) -> Vec<TicketLine> {
         let snapshot = self.snapshot;
         let topology = &snapshot.topology;
         let port_id = self.end.and_then(End::port_id);
@@ -32,44 +61,59 @@ impl Ticket<'_> {
         };
 
         let simulated = if snapshot.origin.simulated { " (SIMULATED)" } else { "" };
-        let mut lines = vec![format!("InfiniBand fabric at {}{simulated}", self.time(snapshot.taken.wall))];
+        let mut lines =
+            vec![TicketLine::plain(format!("InfiniBand fabric at {}{simulated}", self.time(snapshot.taken.wall)))];
         for (&end, title) in ends.iter().zip(["End A", "End B"]) {
-            lines.push(format!("{title}: {}", describe_end(snapshot, end)));
-            lines.extend(parts(snapshot, end));
+            lines.push(TicketLine::labelled(title, describe_end(snapshot, end)));
+            lines.extend(parts(snapshot, end).map(TicketLine::indented));
         }
-        let loss = ends.first().and_then(|&end| super::uplinks::loss(snapshot, end));
-        lines.extend(loss.map(|loss| format!("If pulled: {loss}")));
+        if let Some(loss) = ends.first().and_then(|&end| super::uplinks::loss(snapshot, end)) {
+            lines.push(TicketLine::labelled("If pulled", loss));
+        }
         if let Some(hosts) = hosts {
-            lines.push(format!("Hosts: {hosts}"));
+            lines.push(TicketLine::labelled("Hosts", hosts));
         } else if ends.is_empty()
             && let Some(node) = self.end.and_then(|end| topology.node_index(end.guid))
         {
-            lines.push(format!("Node: {}, GUID {}", topology.whereabouts(node), topology[node].guid));
+            lines.push(TicketLine::labelled(
+                "Node",
+                format!("{}, GUID {}", topology.whereabouts(node), topology[node].guid),
+            ));
         }
         for finding in &self.findings {
-            lines.push(format!("Problem: {} ({}, {})", finding.text, finding.kind, finding.severity));
-            lines.push(format!("  Seen from {} to {}", self.time(finding.first_seen), self.time(finding.last_seen)));
-            lines.extend(finding.evidence.iter().map(|evidence| format!("  {evidence}")));
-            lines.push(format!("Action: {}", finding.advice));
+            let [first, last] = [finding.first_seen, finding.last_seen].map(|time| self.time(time));
+            lines.push(TicketLine::labelled(
+                "Problem",
+                format!("{} ({}, {})", finding.text, finding.kind, finding.severity),
+            ));
+            lines.push(TicketLine::indented(format!("Seen from {first} to {last}")));
+            lines.extend(finding.evidence.iter().map(TicketLine::indented));
+            lines.push(TicketLine::labelled("Action", &finding.advice));
         }
         if self.findings.is_empty() {
-            lines.push("Problem: no finding is open here.".to_owned());
-            lines.extend(ends.iter().flat_map(|&end| error_totals(snapshot, end)));
+            lines.push(TicketLine::labelled("Problem", "no finding is open here."));
+            lines.extend(ends.iter().flat_map(|&end| error_totals(snapshot, end)).map(TicketLine::indented));
         }
         if let Some(event) = self.event {
-            lines.push(format!("Event: {}, {}", self.time(event.time), event.text));
+            lines.push(TicketLine::labelled("Event", format!("{}, {}", self.time(event.time), event.text)));
         }
         if let Some(verification) = &snapshot.verification
             && port_id.is_some_and(|id| verification.port == id || verification.peer == Some(id))
         {
-            lines.extend(verification.lines());
+            lines.push(TicketLine::labelled(verification.heading(), &verification.link));
+            lines.extend(verification.rows().iter().map(TicketLine::indented));
         }
-        lines.extend(ends.iter().flat_map(|&end| module_cautions(snapshot, end, &ends)));
+        for caution in ends.iter().flat_map(|&end| module_cautions(snapshot, end, &ends)) {
+            lines.push(TicketLine::labelled("Caution", caution));
+        }
         if !ends.is_empty() {
-            lines.push("Optics:".to_owned());
-            lines.extend(ends.iter().map(|&end| format!("  {}", mlxlink(snapshot, end))));
+            lines.push(TicketLine::plain("Optics:"));
+            lines.extend(ends.iter().map(|&end| TicketLine::indented(mlxlink(snapshot, end))));
         }
-        lines.iter().map(|line| units::rewrite_times(line, |time| self.time(time))).collect()
+        for line in &mut lines {
+            line.words = units::rewrite_times(&line.words, |time| self.time(time));
+        }
+        lines
     }
 
     fn time(&self, time: Timestamp) -> String {
@@ -89,9 +133,9 @@ fn describe_end(snapshot: &Snapshot, end: PortIndex) -> String {
 
 /// What a return needs.
 fn parts(snapshot: &Snapshot, end: PortIndex) -> impl Iterator<Item = String> {
-    let module = snapshot.module(end).map(|module| format!("  Module: {}", module.title()));
+    let module = snapshot.module(end).map(|module| format!("Module: {}", module.title()));
     let firmware = snapshot.firmware(snapshot.topology.id(end).guid);
-    module.into_iter().chain(firmware.map(|it| format!("  Firmware: {}, PSID {}", it.version, it.psid)))
+    module.into_iter().chain(firmware.map(|it| format!("Firmware: {}, PSID {}", it.version, it.psid)))
 }
 
 fn error_totals(snapshot: &Snapshot, end: PortIndex) -> Vec<String> {
@@ -103,10 +147,10 @@ fn error_totals(snapshot: &Snapshot, end: PortIndex) -> Vec<String> {
     for counter in CounterSet::ERRORS.iter().filter(|&counter| reading.totals.get(counter) > 0) {
         let at_least = if reading.saturated.contains(counter) { "at least " } else { "" };
         let total = reading.totals.get(counter);
-        lines.push(format!("  {location}: {counter} {at_least}{total}, up {} {since}", reading.risen.get(counter)));
+        lines.push(format!("{location}: {counter} {at_least}{total}, up {} {since}", reading.risen.get(counter)));
     }
     if reading.status != ReadStatus::Ok {
-        lines.push(format!("  {location} was not read in the last sweep"));
+        lines.push(format!("{location} was not read in the last sweep"));
     }
     lines
 }
@@ -118,7 +162,7 @@ fn module_cautions(snapshot: &Snapshot, end: PortIndex, link: &[PortIndex]) -> V
         let healthy = if is_healthy(snapshot, mate) { "healthy " } else { "" };
         let module = Location::of(topology, end).in_full();
         let other_link = Link::of(topology, mate).in_full();
-        format!("Caution: pulling the module of {module} also drops the {healthy}link {other_link}")
+        format!("pulling the module of {module} also drops the {healthy}link {other_link}")
     };
     let mates = label::module_mates(topology, end).into_iter();
     mates.filter(|mate| topology[*mate].is_up() && !link.contains(mate)).map(caution).collect()

@@ -30,6 +30,7 @@ use super::{
 use crate::{
     fabric::{EventKind, FeedEntry, Moment, Now, Phase, PortId, Severity},
     health::{Snapshot, Viewpoint},
+    report::ticket::TicketLine,
     workers::{Reply, Request},
 };
 
@@ -78,7 +79,7 @@ struct Layer {
 enum Content {
     Detail(Box<KeyTarget>),
     Path(Arc<PathPage>),
-    Ticket(Vec<String>),
+    Ticket(Vec<TicketLine>),
     Help(Place),
 }
 

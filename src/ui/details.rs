@@ -21,6 +21,7 @@ use super::{
     view::View,
     widgets::{Canvas, Cursor, text},
 };
+use crate::report::ticket::TicketLine;
 
 pub fn open(view: &View, target: &KeyTarget) -> Arc<dyn Page> {
     let target = target.clone();
@@ -58,17 +59,15 @@ impl Page for Note {
 }
 
 /// The lines of a ticket, as they went to the clipboard.
-pub struct TicketPage(pub Vec<String>);
+pub struct TicketPage(pub Vec<TicketLine>);
 
 impl Page for TicketPage {
     fn draw(&self, view: &View, cursor: &mut Cursor, canvas: &mut Canvas) {
         let theme = view.theme;
         let width = canvas.width();
         canvas.line(text::heading(theme, "Ticket: sent to the clipboard, if the terminal allows it", width));
-        let wrapped = |line: &String| -> Vec<Line<'static>> {
-            let label_end = if line.starts_with("  ") { 2 } else { line.find(": ").map_or(0, |colon| colon + 2) };
-            let (label, words) = line.split_at(label_end);
-            text::paragraph(theme, Tone::Plain, theme.span(Tone::Strong, label.to_owned()), words, width)
+        let wrapped = |line: &TicketLine| -> Vec<Line<'static>> {
+            text::paragraph(theme, Tone::Plain, theme.span(Tone::Strong, line.label.clone()), &line.words, width)
         };
         canvas.scrolled(self.0.iter().flat_map(wrapped).collect(), cursor);
     }

@@ -28,7 +28,7 @@ use crate::{
         scope::ScopeCache,
     },
     health::{Finding, Snapshot, verdict::Verdict},
-    report::ticket::Ticket,
+    report::ticket::{Ticket, TicketLine},
     units,
     wire::{Counter, CounterSet},
 };
@@ -267,7 +267,7 @@ impl View {
         found
     }
 
-    pub fn ticket(&self, target: &KeyTarget) -> Vec<String> {
+    pub fn ticket(&self, target: &KeyTarget) -> Vec<TicketLine> {
         let mut findings = self.findings_of(target);
         findings.extend(target.incident.as_ref().map(|incident| &incident.finding));
         let event = target.events.last().map(|entry| &entry.event);

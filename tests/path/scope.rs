@@ -85,7 +85,7 @@ fn a_ticket_says_what_is_lost_if_the_link_is_pulled() {
         let port = fabrictop::fabric::location::find_port(&snapshot.topology, port).unwrap();
         let end = Some(snapshot.topology.id(port).into());
         let ticket = Ticket { snapshot: &snapshot, end, findings: Vec::new(), event: None, zone: &TimeZone::UTC };
-        ticket.lines().iter().find_map(|line| Some(line.strip_prefix("If pulled: ")?.to_owned()))
+        ticket.lines().into_iter().find(|line| line.label == "If pulled: ").map(|line| line.words)
     };
     assert_eq!(loss("spine11/2").unwrap(), "leaf12 loses 1 of 2 uplinks");
     assert_eq!(loss("core2/1").unwrap(), "spine12 loses the last of its uplinks");

@@ -25,7 +25,7 @@ fn one_racks_plan_passes_and_does_not_list_the_rest_of_the_cluster() {
     let snapshot = look(&whole_plan(), &[]);
     assert_eq!(findings(&snapshot), NONE);
     assert_eq!(tally(&snapshot), "10 planned, 10 right, 0 miswired, 0 missing");
-    assert_eq!(Verdict::of_present(&snapshot).standing, Standing::Clear);
+    assert_eq!(Verdict::of_present(&snapshot).standing, Standing::FirstLook);
 
     let snapshot = look(&whole_plan().replace("leaf1,33,spine,1\n", ""), &[]);
     assert_eq!(findings(&snapshot), ["unplanned: leaf1/33 (panel 1/17/1) ↔ spine/1 (panel 1/1/1): not in the plan"]);

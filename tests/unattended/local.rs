@@ -96,7 +96,10 @@ fn it_asks_little_and_only_of_its_own_link_and_a_silent_far_end_is_no_fault() {
 
     // As our own adapter does with one. ibsim's sysfs has no counters, and the last run's finding is left aside.
     lab.relay().on_query(|_| Fate::TimeOut);
-    assert_holds(&check(&lab, &["--no-memory"], 0), &["M_Key", "The counters of ibsim0/1 could not be read."]);
+    assert_holds(
+        &check(&lab, &["--no-memory"], 3),
+        &["M_Key", "no counters at either end", "The counters of ibsim0/1 could not be read."],
+    );
 }
 
 #[test]

@@ -158,7 +158,7 @@ impl App {
             }
             Action::Ticket => {
                 let lines = view.ticket(&target);
-                self.effects.push(Effect::Copy(lines.join("\n") + "\n"));
+                self.effects.push(Effect::Copy(lines.iter().map(|line| format!("{line}\n")).collect()));
                 self.open(Content::Ticket(lines));
             }
             Action::Mute => match view.findings_of(&target).first().map(|&finding| Box::new(finding.clone())) {
