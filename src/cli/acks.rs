@@ -12,7 +12,7 @@ use indicatif::ProgressBar;
 
 use super::{Console, Outcome, Status};
 use crate::{
-    fabric::adapters::Tally,
+    fabric::adapters::AckTally,
     formats::{
         FileError,
         capture::{self, Container},
@@ -60,7 +60,7 @@ pub fn run(args: Args, console: &Console) -> Outcome {
     let container = Container::recognise(&magic);
     let unit = if container.is_some() { "packet" } else { "line" };
 
-    let mut tally = Tally::new(MOST_FLOWS);
+    let mut tally = AckTally::new(MOST_FLOWS);
     let mut fault = None;
     let mut reader_left = false;
     console.print(|out| {
@@ -125,7 +125,7 @@ fn scan(
 }
 
 /// Each way in which the counts fall short of what happened.
-fn caveats(tally: &Tally, fault: Option<String>, unit: &str) -> impl Iterator<Item = String> {
+fn caveats(tally: &AckTally, fault: Option<String>, unit: &str) -> impl Iterator<Item = String> {
     let some = |count: u64, noun: &str| (count > 0).then(|| plural(count as usize, noun));
     let read = plural((tally.acknowledgements() + tally.skipped) as usize, unit);
     let why_no_rdma = match tally.skipped {

@@ -79,7 +79,7 @@ pub fn run(mut args: Args, settings: &Settings, console: &Console) -> Outcome {
     let ports: Vec<_> = targets.iter().flat_map(|target| target.ports.iter().copied()).collect();
     let part = Part::Totals { ports: &ports, over_threshold: summary.bad_ports, is_one_node: args.names_one_node() };
     let verdict = Verdict::new(&snapshot, part, Policy::PRESENT);
-    console.warn_each(&errors::gap_lines(&snapshot, &verdict));
+    console.warn_each(errors::gap_lines(&snapshot, &verdict));
     let is_cleared = !clearing.is_wanted() || clearing.carry_out(&mut collector, &targets, console)?;
     match Status::of(&verdict) {
         Status::Done if !is_cleared => Ok(Status::Unreadable),

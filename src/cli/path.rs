@@ -42,6 +42,6 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     } else {
         console.print(|out| report::path::write(out, &snapshot, &rails, &path, &verdict))?;
     }
-    console.warn_each(&report::verdict::gaps(&snapshot, &verdict));
+    console.warn_each(report::verdict::gaps(&snapshot, &verdict));
     Ok(status)
 }

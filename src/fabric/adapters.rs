@@ -6,7 +6,7 @@ mod flows;
 use std::{collections::VecDeque, time::Duration};
 
 pub use counters::{Group, HardwareCounter};
-pub use flows::{AckCounts, Tally};
+pub use flows::{AckCounts, AckTally};
 use serde::{Deserialize, Serialize};
 
 use super::{History, Now, Text};
@@ -108,23 +108,23 @@ impl AdapterPort {
     }
 
     /// Whom the rises in the history blame.
-    pub fn verdict(&self) -> Verdict {
+    pub fn blame(&self) -> Blame {
         let rose = |group| self.counters_in(group).any(|series| series.recent_rise() > Some(0));
         match (rose(Group::Sequence), rose(Group::NotReady) || rose(Group::Fatal)) {
-            (true, true) => Verdict::Both,
-            (true, false) => Verdict::Fabric,
+            (true, true) => Blame::Both,
+            (true, false) => Blame::Fabric,
             // A receiver that stalls or ends its QP also causes timeouts, so timeouts do not blame the fabric here.
-            (false, true) => Verdict::Application,
-            _ if rose(Group::Timeout) => Verdict::FabricOrPeer,
-            _ if self.counters.iter().any(|series| matches!(series.rises.back(), Some(Some(_)))) => Verdict::Quiet,
-            _ => Verdict::Unknown,
+            (false, true) => Blame::Application,
+            _ if rose(Group::Timeout) => Blame::FabricOrPeer,
+            _ if self.counters.iter().any(|series| matches!(series.rises.back(), Some(Some(_)))) => Blame::Quiet,
+            _ => Blame::Unknown,
         }
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
-pub enum Verdict {
+pub enum Blame {
     #[strum(serialize = "nobody")]
     Quiet,
     /// No counter has two readings.
@@ -136,7 +136,7 @@ pub enum Verdict {
     Both,
 }
 
-impl Verdict {
+impl Blame {
     pub fn name(self) -> &'static str {
         self.into()
     }
@@ -209,14 +209,14 @@ mod tests {
 
     #[test]
     fn a_rise_blames_until_it_leaves_the_history() {
-        let verdict = |name, quiet_readings| {
+        let blame = |name, quiet_readings| {
             let totals: Vec<_> = [Some(7)].into_iter().chain(vec![Some(8); quiet_readings]).collect();
-            after(name, &totals).ports[0].verdict()
+            after(name, &totals).ports[0].blame()
         };
-        assert_eq!(verdict("out_of_sequence", 0), Verdict::Unknown);
-        assert_eq!(verdict("out_of_sequence", History::SWEEPS), Verdict::Fabric);
-        assert_eq!(verdict("out_of_sequence", History::SWEEPS + 1), Verdict::Quiet);
-        assert_eq!(verdict("RnrNak", 1), Verdict::Application);
-        assert_eq!(verdict("RcTimeOut", 1), Verdict::FabricOrPeer);
+        assert_eq!(blame("out_of_sequence", 0), Blame::Unknown);
+        assert_eq!(blame("out_of_sequence", History::SWEEPS), Blame::Fabric);
+        assert_eq!(blame("out_of_sequence", History::SWEEPS + 1), Blame::Quiet);
+        assert_eq!(blame("RnrNak", 1), Blame::Application);
+        assert_eq!(blame("RcTimeOut", 1), Blame::FabricOrPeer);
     }
 }

@@ -6,7 +6,7 @@ use serde::{Serialize, Serializer};
 use strum::VariantArray;
 
 use crate::{
-    fabric::adapters::{AckCounts, Tally},
+    fabric::adapters::{AckCounts, AckTally},
     units::plural,
     wire::{
         aeth::NakReason,
@@ -23,7 +23,7 @@ pub fn write_one(out: &mut dyn Write, found: &Acknowledgement, unit: &str, posit
     writeln!(out, ")")
 }
 
-pub fn write_table(out: &mut dyn Write, tally: &Tally, unit: &str) -> io::Result<()> {
+pub fn write_table(out: &mut dyn Write, tally: &AckTally, unit: &str) -> io::Result<()> {
     const HEADINGS: [&str; 8] = ["SOURCE", "DESTINATION", "QP", "ACK", "RNRNAK", "NAK", "RESERVED", "NAK REASONS"];
     let flows = tally.worst_first();
     let row = |(flow, counts): &(Flow, AckCounts)| {
@@ -58,7 +58,7 @@ fn cells([source, destination, qp]: [String; 3], counts: &AckCounts) -> [String;
 }
 
 /// `complete` is false if the file could not be read to its end.
-pub fn write_json(out: &mut dyn Write, tally: &Tally, complete: bool) -> io::Result<()> {
+pub fn write_json(out: &mut dyn Write, tally: &AckTally, complete: bool) -> io::Result<()> {
     let flow = |(flow, counts): (Flow, AckCounts)| FlowJson {
         source: flow.source,
         destination: flow.destination,

@@ -57,6 +57,6 @@ pub fn run(mut collector: Collector, planned: Duration, thresholds: Thresholds, 
     console.print(|out| verify::write_table(out, &snapshot, acceptance.longest(), &rows))?;
     let results: Vec<_> = rows.iter().map(|row| row.result).collect();
     let verdict = Verdict::new(&snapshot, Part::Watched(&results), Policy::PRESENT);
-    console.warn_each(&report::verdict::gaps(&snapshot, &verdict));
+    console.warn_each(report::verdict::gaps(&snapshot, &verdict));
     Ok(Status::of(&verdict))
 }

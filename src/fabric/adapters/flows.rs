@@ -86,7 +86,7 @@ impl AckCounts {
 
 /// Its size depends on the number of flows alone.
 #[derive(Clone, Debug, Default)]
-pub struct Tally {
+pub struct AckTally {
     pub totals: AckCounts,
     /// Packets or lines with no acknowledgement.
     pub skipped: u64,
@@ -102,7 +102,7 @@ pub struct Tally {
     most_flows: usize,
 }
 
-impl Tally {
+impl AckTally {
     /// Half of `most_flows` is kept for flows that show trouble, so that healthy ones cannot crowd them out.
     pub fn new(most_flows: usize) -> Self {
         Self { most_flows, ..Self::default() }
@@ -156,8 +156,8 @@ mod tests {
         rdma_packet::{Acknowledgement, Endpoint},
     };
 
-    fn tally(most_flows: usize, packets: &[(u32, u8)]) -> Tally {
-        let mut tally = Tally::new(most_flows);
+    fn tally(most_flows: usize, packets: &[(u32, u8)]) -> AckTally {
+        let mut tally = AckTally::new(most_flows);
         for &(qp, syndrome) in packets {
             let flow = Flow { source: Endpoint::Lid(1), destination: Endpoint::Lid(2), qp: Some(qp) };
             let aeth = Aeth { syndrome: Syndrome(syndrome), msn: 0 };

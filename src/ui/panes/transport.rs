@@ -55,15 +55,16 @@ fn draw(view: &View, scroll: &mut Cursor, canvas: &mut Canvas) {
 
     let mut lines = match emptiness(local, &ports) {
         Some(why) => text::paragraph(canvas.theme, Tone::Plain, " ", why, canvas.width()),
-        None => [adapters::verdicts(canvas, &ports), vec![Line::default()], adapters::summary(canvas, local, &ports)]
-            .concat(),
+        None => {
+            [adapters::blames(canvas, &ports), vec![Line::default()], adapters::summary(canvas, local, &ports)].concat()
+        }
     };
     if let Some(followed) = &local.trace {
         lines.push(Line::default());
         lines.extend(trace::section(canvas, followed, &filter));
     }
     ports.retain(|port| !port.counters.is_empty());
-    ports.sort_by_cached_key(|port| Reverse(port.verdict()));
+    ports.sort_by_cached_key(|port| Reverse(port.blame()));
     for port in ports.iter().take(PORTS_IN_DETAIL) {
         lines.push(Line::default());
         lines.extend(adapters::detail(canvas, local, port));

@@ -13,7 +13,7 @@ use crate::{
     background::Worker,
     fabric::{
         Event, EventKind, Moment, Now, Severity,
-        adapters::{Tally, Trace},
+        adapters::{AckTally, Trace},
     },
     formats::{
         FileError,
@@ -48,7 +48,7 @@ pub struct TraceFollower {
 
 struct TraceReader {
     follower: Follower,
-    tally: Tally,
+    tally: AckTally,
     naks: Naks,
     reports: mpsc::SyncSender<(Trace, Naks)>,
     next_report: Moment,
@@ -60,7 +60,7 @@ impl TraceFollower {
         let (sender, reports) = mpsc::sync_channel(1);
         let reader = TraceReader {
             follower: Follower::from_end(path).map_err(|cause| FileError::unreadable(path, cause))?,
-            tally: Tally::new(FLOWS_COUNTED),
+            tally: AckTally::new(FLOWS_COUNTED),
             naks: Naks::new(),
             reports: sender,
             next_report: Moment::START,
@@ -119,7 +119,7 @@ impl TraceReader {
     }
 }
 
-fn count(line: Line, tally: &mut Tally, naks: &mut Naks) {
+fn count(line: Line, tally: &mut AckTally, naks: &mut Naks) {
     let packet = match line {
         Line::Packet(packet) => packet,
         Line::Lost(events) => return tally.add_lost(events),
@@ -166,7 +166,7 @@ mod tests {
 
     #[test]
     fn a_storm_from_many_hosts_is_bounded_and_loses_no_count() {
-        let (mut tally, mut naks) = (Tally::new(FLOWS_COUNTED), Naks::new());
+        let (mut tally, mut naks) = (AckTally::new(FLOWS_COUNTED), Naks::new());
         (0..500).for_each(|source| count(hfi1_trace::parse(&line(source, 0x60)), &mut tally, &mut naks));
         assert_eq!((naks.len(), naks.values().sum::<u64>()), (PAIRS_NAMED + 1, 500));
     }

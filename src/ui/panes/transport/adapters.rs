@@ -6,7 +6,7 @@ use super::count;
 use crate::{
     fabric::{
         History,
-        adapters::{AdapterPort, Group, LocalAdapters, Series, Verdict},
+        adapters::{AdapterPort, Blame, Group, LocalAdapters, Series},
     },
     ui::{
         theme::Tone,
@@ -15,20 +15,20 @@ use crate::{
     units,
 };
 
-/// One line for each verdict that some port has, worst first.
-pub fn verdicts(canvas: &Canvas, ports: &[&AdapterPort]) -> Vec<Line<'static>> {
+/// One line for each party that some port blames, worst first.
+pub fn blames(canvas: &Canvas, ports: &[&AdapterPort]) -> Vec<Line<'static>> {
     let blames = [
-        (Verdict::Both, "Both", "packets are lost, and requests wait or are refused"),
-        (Verdict::Fabric, "The fabric", "packets are lost on the way"),
-        (Verdict::FabricOrPeer, "The fabric or a peer", "requests go unanswered"),
-        (Verdict::Application, "The application", "requests wait for a buffer or are refused"),
+        (Blame::Both, "Both", "packets are lost, and requests wait or are refused"),
+        (Blame::Fabric, "The fabric", "packets are lost on the way"),
+        (Blame::FabricOrPeer, "The fabric or a peer", "requests go unanswered"),
+        (Blame::Application, "The application", "requests wait for a buffer or are refused"),
     ];
     let theme = canvas.theme;
     let mut lines = Vec::new();
-    for (verdict, blamed, evidence) in blames {
-        let titles: Vec<_> = ports.iter().filter(|port| port.verdict() == verdict).map(|port| port.title()).collect();
+    for (blame, blamed, evidence) in blames {
+        let titles: Vec<_> = ports.iter().filter(|port| port.blame() == blame).map(|port| port.title()).collect();
         if !titles.is_empty() {
-            let lead = theme.span(tone(verdict), format!(" {blamed}: "));
+            let lead = theme.span(tone(blame), format!(" {blamed}: "));
             lines.extend(text::paragraph(
                 theme,
                 Tone::Plain,
@@ -38,7 +38,7 @@ pub fn verdicts(canvas: &Canvas, ports: &[&AdapterPort]) -> Vec<Line<'static>> {
             ));
         }
     }
-    let quiet = ports.iter().filter(|port| port.verdict() == Verdict::Quiet).count();
+    let quiet = ports.iter().filter(|port| port.blame() == Blame::Quiet).count();
     let (tone, otherwise) = match quiet {
         _ if !lines.is_empty() => return lines,
         0 if ports.iter().all(|port| port.counters.is_empty()) => {
@@ -50,11 +50,11 @@ pub fn verdicts(canvas: &Canvas, ports: &[&AdapterPort]) -> Vec<Line<'static>> {
     text::paragraph(theme, tone, " ", &otherwise, canvas.width())
 }
 
-fn tone(verdict: Verdict) -> Tone {
-    match verdict {
-        Verdict::Quiet | Verdict::Unknown => Tone::Faint,
-        Verdict::Application | Verdict::FabricOrPeer => Tone::Warning,
-        Verdict::Fabric | Verdict::Both => Tone::Critical,
+fn tone(blame: Blame) -> Tone {
+    match blame {
+        Blame::Quiet | Blame::Unknown => Tone::Faint,
+        Blame::Application | Blame::FabricOrPeer => Tone::Warning,
+        Blame::Fabric | Blame::Both => Tone::Critical,
     }
 }
 
@@ -91,7 +91,7 @@ pub fn summary(canvas: &Canvas, local: &LocalAdapters, ports: &[&AdapterPort]) -
                 count(canvas, rise, Tone::Strong)
             }
             Key::Blames if port.counters.is_empty() => theme.span(Tone::Faint, "no counters"),
-            Key::Blames => theme.span(tone(port.verdict()), port.verdict().name()),
+            Key::Blames => theme.span(tone(port.blame()), port.blame().name()),
             Key::Rates => history(canvas, &local.rates(port.counters.iter()), width),
         })
     };

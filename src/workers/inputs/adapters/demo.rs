@@ -87,13 +87,13 @@ impl Input for Demo {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fabric::adapters::Verdict::*;
+    use crate::fabric::adapters::Blame::*;
 
     #[test]
     fn the_story_blames_each_side_once() {
         let mut snapshot = Snapshot::default();
         assert!(Demo::default().add_to(&mut snapshot, &mut Vec::new()));
-        let verdicts: Vec<_> = snapshot.adapters.ports.iter().map(AdapterPort::verdict).collect();
-        assert_eq!(verdicts, [Quiet, Application, Fabric, Quiet, Quiet]);
+        let blames: Vec<_> = snapshot.adapters.ports.iter().map(AdapterPort::blame).collect();
+        assert_eq!(blames, [Quiet, Application, Fabric, Quiet, Quiet]);
     }
 }
