@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    Console, Failure, Job, Outcome, Settings, Status, all_subnets, inspection::inspect, options, usage::Usage,
+    Console, Failure, Job, Outcome, Settings, Status, all_subnets, inspection::inspect, options, replay::FileArgs,
+    usage::Usage,
 };
 use crate::{
     fabric::{Severity, plan::PlannedRate},
@@ -21,11 +22,13 @@ use crate::{
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
+    #[command(flatten)]
+    stored: FileArgs,
     /// How many times to read the counters; a rise needs two, or a --baseline
-    #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = 2, conflicts_with = "file", value_parser = clap::value_parser!(u32).range(1..))]
     sweeps: u32,
     /// Check each subnet that this host is on, whatever -C and -P say; the worst status wins
-    #[arg(long)]
+    #[arg(long, conflicts_with = "file")]
     all_subnets: bool,
     #[command(flatten)]
     own_host: OwnHostArgs,
@@ -44,7 +47,7 @@ pub struct Args {
 #[group(skip)]
 struct OwnHostArgs {
     /// Judge this host's own links alone, since its last run, with no discovery: for a job's prolog
-    #[arg(long, conflicts_with_all = ["sweeps", "all_subnets"])]
+    #[arg(long, conflicts_with_all = ["sweeps", "all_subnets", "file"])]
     local: bool,
     /// With --local: at least so many InfiniBand ports must be active
     #[arg(long, value_name = "N", requires = "local", value_parser = clap::value_parser!(u16).range(1..))]
@@ -60,7 +63,13 @@ fn rate(text: &str) -> Result<PlannedRate, &'static str> {
 
 impl Args {
     pub fn usage(&self) -> Usage {
-        if self.own_host.local { Usage::CheckLocal } else { Usage::Check }
+        if self.own_host.local {
+            Usage::CheckLocal
+        } else if self.stored.file.is_some() {
+            Usage::CheckFile
+        } else {
+            Usage::Check
+        }
     }
 
     fn wants_report(&self) -> bool {
@@ -74,6 +83,8 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     let mut check = |through: Option<PortChoice>| {
         let checked = if args.own_host.local {
             check_own_host(&args, settings, console)
+        } else if let Some(snapshot) = args.stored.moment(settings, console)? {
+            check_moment(&args, snapshot, console)
         } else {
             check_subnet(&args, settings, through, console, checks.checked.is_empty())
         };
@@ -124,6 +135,15 @@ fn check_own_host(args: &Args, settings: &Settings, console: &Console) -> Result
     Ok((snapshot, verdict))
 }
 
+fn check_moment(args: &Args, snapshot: Snapshot, console: &Console) -> Result<(Arc<Snapshot>, Verdict), Failure> {
+    let verdict = Verdict::new(&snapshot, Part::Fabric, Policy { fail_on: Some(args.fail_on), ..Policy::PRESENT });
+    if args.wants_report() {
+        console.print(|out| check::write(out, &snapshot, &verdict, None))?;
+    }
+    console.warn_each(report::verdict::gaps(&snapshot, &verdict));
+    Ok((Arc::new(snapshot), verdict))
+}
+
 fn check_subnet(
     args: &Args,
     settings: &Settings,
@@ -141,9 +161,9 @@ fn check_subnet(
             if !is_first {
                 writeln!(out)?;
             }
-            check::write(out, &snapshot, &verdict, last.since(first))
+            check::write(out, &snapshot, &verdict, Some(last.since(first)))
         })?;
     }
-    console.warn_each(&report::verdict::gaps(&snapshot, &verdict));
+    console.warn_each(report::verdict::gaps(&snapshot, &verdict));
     Ok((snapshot, verdict))
 }

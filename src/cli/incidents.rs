@@ -7,13 +7,13 @@ use jiff::{SignedDuration, Timestamp, ZonedDateTime, tz::TimeZone};
 use super::{Console, Failure, Outcome, Settings, Status};
 use crate::{
     report::incidents::{self, Extent},
-    store::look::Kind,
+    store::FileKind,
     workers::{memory, replay::When},
 };
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A recording [default: --resume, or else the service's recording and the memory]
+    /// A recording or a snapshot document [default: --resume, or else the service's recording and the memory]
     file: Option<PathBuf>,
     /// Only what was open at or after 22:00, "yesterday 02:10", "8h ago" or an RFC 3339 time
     #[arg(long, value_name = "TIME")]
@@ -52,9 +52,12 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
         .files
         .iter()
         .map(|file| match file.kind {
-            Kind::Memory => "the memory of this user's runs".to_owned(),
-            Kind::Recording => format!("the recording {}", file.path.display()),
-            Kind::PartialRecording => format!("the recording {}, of a part of the fabric", file.path.display()),
+            FileKind::Memory => "the memory of this user's runs".to_owned(),
+            FileKind::Recording if file.is_partial => {
+                format!("the recording {}, of a part of the fabric", file.path.display())
+            }
+            FileKind::Recording => format!("the recording {}", file.path.display()),
+            _ => format!("the file {}", file.path.display()),
         })
         .collect();
     read.sort();

@@ -120,7 +120,7 @@ impl Cli {
             Command::Mute(_) => Usage::Mute,
             Command::Repaired(_) => Usage::Repaired,
             Command::Links(args) => args.usage(),
-            Command::Cables(_) => Usage::Cables,
+            Command::Cables(args) => args.usage(),
             Command::Serve(_) => Usage::Serve,
             Command::Replay(_) => Usage::Replay,
             Command::Acks(_) => Usage::Acks,

@@ -91,7 +91,12 @@ fn findings(snapshot: &Snapshot) -> String {
         return "Nothing is known until the first sweep has ended.\n".into();
     }
     let mut text = Vec::new();
-    _ = check::write(&mut text, snapshot, &Verdict::of_present(snapshot), snapshot.taken.moment.since(Moment::START));
+    _ = check::write(
+        &mut text,
+        snapshot,
+        &Verdict::of_present(snapshot),
+        Some(snapshot.taken.moment.since(Moment::START)),
+    );
     String::from_utf8_lossy(&text).into_owned()
 }
 

@@ -5,8 +5,6 @@
 //! that close. The `verdict` says whether all is well.
 
 mod acceptance;
-mod comparison;
-mod earlier;
 mod evidence;
 mod finding;
 mod incident;
@@ -33,8 +31,6 @@ mod wording;
 use std::{sync::Arc, time::Duration};
 
 pub use acceptance::Acceptance;
-pub use comparison::compare_stored;
-pub use earlier::EarlierLook;
 pub use finding::{
     Finding, FindingKind, Mute,
     kind::Trait,
@@ -61,7 +57,7 @@ use self::{
     time::Dating,
     tracker::{Explanations, Tracker},
 };
-use crate::fabric::{Baseline, Conflict, Event, FindingId, Moment, Phase, Rise, Severity};
+use crate::fabric::{Conflict, Event, FindingId, Look, Moment, Phase, Rise, Severity};
 
 /// How far back a snapshot's incidents go.
 const RECENT: Duration = Duration::from_secs(86_400);
@@ -84,7 +80,7 @@ pub struct Health {
     /// What to carry on from, until the next `observe`.
     saved: Option<Saved>,
     /// The cabling and counters of the look that was resumed.
-    resumed: Option<Arc<Baseline>>,
+    resumed: Option<Arc<Look>>,
     /// What the latest assessment looked at.
     assessed: Option<Inputs>,
     repairs_changed: bool,
@@ -150,7 +146,7 @@ impl Health {
 
     /// Carries on from an earlier run, whose cabling and counters were `earlier` when it saved. What has risen since
     /// becomes evidence, in place of what has risen since a baseline. Call it before the first sweep ends.
-    pub fn resume(&mut self, saved: Saved, earlier: Arc<Baseline>) {
+    pub fn resume(&mut self, saved: Saved, earlier: Arc<Look>) {
         self.saved = Some(saved);
         self.resumed = Some(earlier);
     }

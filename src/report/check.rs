@@ -21,14 +21,14 @@ const MOST_INCIDENTS: usize = 20;
 /// Of those that had ended before it, which get a line each.
 const MOST_EARLIER_INCIDENTS: usize = 5;
 
-/// `watched` runs from the first reading to the last.
-pub fn write(out: &mut dyn Write, snapshot: &Snapshot, verdict: &Verdict, watched: Duration) -> io::Result<()> {
+/// `watched` runs from the first reading to the last. A moment from a file has none.
+pub fn write(out: &mut dyn Write, snapshot: &Snapshot, verdict: &Verdict, watched: Option<Duration>) -> io::Result<()> {
     write_findings(out, snapshot)?;
     writeln!(out, "{}", snapshot.origin)?;
     writeln!(out, "{}", extent(snapshot, verdict, watched))?;
     if let Some(baseline) = &snapshot.baseline {
         match &baseline.counters {
-            Some((taken, _)) => writeln!(out, "Compared with the snapshot of {}.", units::utc(*taken))?,
+            Some(_) => writeln!(out, "Compared with the snapshot of {}.", units::utc(baseline.taken))?,
             None => writeln!(out, "Compared with the baseline's cabling alone.")?,
         }
     }
@@ -142,12 +142,17 @@ pub(super) fn write_incident(out: &mut dyn Write, incident: &Incident) -> io::Re
     writeln!(out)
 }
 
-fn extent(snapshot: &Snapshot, verdict: &Verdict, watched: Duration) -> String {
+fn extent(snapshot: &Snapshot, verdict: &Verdict, watched: Option<Duration>) -> String {
     let scope = snapshot.scope.as_ref().map(|scope| format!(" that serve {}", scope.hostlist())).unwrap_or_default();
     let simulated = if snapshot.origin.simulated { " of a SIMULATED fabric" } else { "" };
-    let time = match snapshot.sweep_count {
-        1 => "read them once, so no rise could be seen".into(),
-        sweeps => format!("watched for {} in {sweeps} sweeps", units::duration(watched)),
+    let taken = units::utc(snapshot.taken.wall);
+    let time = match (watched, snapshot.sweep_count) {
+        (None, _) if verdict.notes.contains(&Note::ReadOnce) => {
+            format!("read once, at {taken}, so no rise could be seen")
+        }
+        (None, _) => format!("as they were at {taken}"),
+        (Some(_), 1) => "read them once, so no rise could be seen".into(),
+        (Some(watched), sweeps) => format!("watched for {} in {sweeps} sweeps", units::duration(watched)),
     };
     format!(
         "Checked {} on {} and {}{scope}{simulated}; {time}.",

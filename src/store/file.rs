@@ -184,6 +184,8 @@ impl LookFile {
         let (look, saved) = self.read()?;
         let mut observed = Observation { topology: look.topology, ..unread(&self.path) };
         observed.taken.wall = look.taken;
+        // Its findings rest on the rises between readings, unlike those of a dump.
+        observed.sweep_count = 2;
         observed.readings = look.counters.unwrap_or_default().1;
         observed.origin.device = "the memory".into();
         observed.origin.simulated = self.subnet.simulated;

@@ -3,7 +3,6 @@
 
 pub mod document;
 mod file;
-pub mod look;
 pub mod memory;
 pub mod mutes;
 pub mod paged;

@@ -3,7 +3,7 @@
 mod layout;
 
 use std::{
-    collections::BTreeMap,
+    borrow::Cow,
     fs::{self, File, Permissions, TryLockError},
     io::{self, Write},
     os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown},
@@ -15,12 +15,14 @@ use jiff::Timestamp;
 use nix::fcntl::OFlag;
 
 use crate::{
-    fabric::{FindingId, PortId, Text, location::Link},
+    fabric::{FindingId, PortId, Text, Topology, location::Link},
     formats::{FileError, check_size},
-    health::{Finding, Mute, Repair, Snapshot},
+    health::{FaultSite, Finding, FindingKind, Mute, Mutes, Repair, Snapshot},
     units,
 };
 
+/// The id of `no-sm` in version 0.1, which named no subnet. A mute that is stored under it holds for each.
+const NO_SM_ANYWHERE: &str = "no-sm:fabric";
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);
 /// Beyond this many the oldest are dropped. They fill about a third of the size limit.
 const MOST_REPAIRS: usize = 2000;
@@ -29,7 +31,7 @@ const MOST_REPAIRS: usize = 2000;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Marks {
     /// By [`FindingId::as_pasted`].
-    pub mutes: BTreeMap<FindingId, Mute>,
+    pub mutes: Mutes,
     /// Oldest first.
     pub repairs: Vec<RepairRecord>,
 }
@@ -80,7 +82,7 @@ impl Change {
 /// Whether a mute that is stored under `muted` applies to the finding `id`.
 fn is_for(muted: &FindingId, id: &FindingId) -> bool {
     let id = FindingId::as_pasted(&id.0);
-    *muted == id || id.former().as_ref() == Some(muted)
+    *muted == id || *muted.0 == *NO_SM_ANYWHERE && id.0.starts_with("no-sm:")
 }
 
 impl Marks {
@@ -88,11 +90,12 @@ impl Marks {
         self.mutes.keys().any(|muted| is_for(muted, id))
     }
 
-    /// The mute that covers a finding at `time`.
-    pub fn mute_of(&self, finding: &Finding, time: Timestamp) -> Option<&Mute> {
-        let id = FindingId::as_pasted(&finding.id.0);
-        let mute = self.mutes.get(&id).or_else(|| self.mutes.get(&id.former()?))?;
-        if mute.until.is_none_or(|until| time < until) { Some(mute) } else { None }
+    /// The mutes as they apply to the subnet of `topology`.
+    pub fn mutes_on(&self, topology: &Topology) -> Cow<'_, Mutes> {
+        let Some(mute) = self.mutes.get(&FindingId(NO_SM_ANYWHERE.into())) else { return Cow::Borrowed(&self.mutes) };
+        let mut mutes = self.mutes.clone();
+        mutes.entry(FaultSite::subnet(topology).id(FindingKind::NoSm)).or_insert_with(|| mute.clone());
+        Cow::Owned(mutes)
     }
 
     /// The mutes in force that none of `findings` has.
@@ -235,8 +238,6 @@ until = "2026-12-26T10:00:00Z"
     fn at(text: &str) -> Timestamp {
         text.parse().unwrap()
     }
-
-    type Mutes = BTreeMap<FindingId, Mute>;
 
     fn read(path: &Path) -> Result<Mutes, FileError> {
         Ok(layout::read(path)?.mutes)

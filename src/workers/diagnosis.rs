@@ -13,7 +13,7 @@ use crate::{
     fabric::{Counts, Event, FindingId, Look, PortId, Rise},
     formats::FileError,
     health::{
-        Finding, FindingKind, Health, LinkWatch, OwnHost, Saved, Snapshot, Thresholds, verification::Verification,
+        Finding, Health, LinkWatch, OwnHost, Saved, Snapshot, Thresholds, Trait, mute_of, verification::Verification,
     },
     store::mutes::{Change, Marks, MuteFiles},
     transport::Clock,
@@ -53,9 +53,7 @@ impl Diagnosis {
     /// stay, but for those that came from the baseline or the plan of its own day.
     pub fn judge_stored(mut self, snapshot: &mut Snapshot, marks: Marks) {
         let mut findings = snapshot.findings.to_vec();
-        let is_of_cabling =
-            |kind: FindingKind| kind.compares_cabling() || matches!(kind, FindingKind::Added | FindingKind::Unplanned);
-        findings.retain(|finding| !is_of_cabling(finding.kind));
+        findings.retain(|finding| !finding.kind.is(Trait::Compared));
         let mut incidents = snapshot.incidents.to_vec();
         if snapshot.baseline.as_ref().is_some_and(|baseline| baseline.counters.is_some()) {
             // The stored rises count from the start of the run that stored them.
@@ -82,10 +80,10 @@ impl Diagnosis {
 
     /// Adds today's mutes to those that the findings of a moment from a file were stored with.
     pub fn mute_stored(snapshot: &mut Snapshot, marks: &Marks) {
-        let then = snapshot.taken.wall;
+        let (mutes, then) = (marks.mutes_on(&snapshot.topology), snapshot.taken.wall);
         for findings in [&mut snapshot.findings, &mut snapshot.findings_between] {
             for finding in Arc::make_mut(findings).iter_mut().filter(|finding| finding.mute.is_none()) {
-                finding.mute = marks.mute_of(finding, then).cloned();
+                finding.mute = mute_of(&finding.id, &mutes, then).cloned();
             }
         }
     }
@@ -125,9 +123,10 @@ impl Diagnosis {
             let verification = watch.observe(snapshot, events, self.health.thresholds());
             self.on_verification(verification, snapshot);
         }
-        let assessed = self.health.observe(snapshot, rises, events, &self.marks.mutes);
+        let mutes = self.marks.mutes_on(&snapshot.topology);
+        let assessed = self.health.observe(snapshot, rises, events, &mutes);
         if mem::take(&mut self.changed) || assessed {
-            let findings = self.health.findings(snapshot, &self.marks.mutes);
+            let findings = self.health.findings(snapshot, &mutes);
             if findings != *self.findings {
                 self.findings = Arc::new(findings);
             }

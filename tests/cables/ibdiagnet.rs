@@ -146,3 +146,14 @@ fn shared_sample_of_a_real_site_opens_with_no_warning_and_serves_as_a_baseline()
         run(fabrictop().args(["--simulate", "fat-tree:4", "check", "--sweeps", "1", "--baseline"]).arg(&folder));
     assert!(compared.stdout.contains("missing"), "{}", compared.stdout);
 }
+
+#[test]
+fn check_and_cables_report_on_a_folder() {
+    let rig = crate::rig::Rig::new();
+    rig.write("dump/ibdiagnet2.db_csv", DATABASE);
+    rig.write("dump/ibdiagnet2.cables", CABLES);
+    rig.run("check @dump").gives(1).says("WARNING weak-link").says("read once, at 2026-03-02 09:00:00 UTC");
+    rig.run("cables @dump --csv").says("AOC-1").says("DAC-1");
+    rig.write("before.db_csv", DATABASE.replace("65535,3,70000", "0,3,0").replace("10:00:00", "09:59:00"));
+    rig.run("check @dump --baseline @before.db_csv --brief").gives(1).says("bad-link");
+}

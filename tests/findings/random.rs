@@ -100,7 +100,7 @@ fn play(seed: u64) -> Result<(), String> {
     let verdict =
         Verdict::new(&snapshot, Part::Fabric, Policy::of_run(fabrictop::fabric::Severity::Warning, &snapshot));
     let mut report = Vec::new();
-    check::write(&mut report, &snapshot, &verdict, Duration::ZERO).unwrap();
+    check::write(&mut report, &snapshot, &verdict, Some(Duration::ZERO)).unwrap();
     let fail = |why: String| Err(format!("seed {seed}: {why}\n{stories:?}\n{}", String::from_utf8_lossy(&report)));
     for finding in snapshot.findings.iter().filter(|finding| finding.severity > Severity::Info) {
         if !stories.iter().any(|(story, end, _)| story.finding() == Some(finding.kind) && finding.ends.contains(end)) {

@@ -109,7 +109,7 @@ impl Look {
             Verdict::new(snapshot, Part::Fabric, Policy::of_run(fabrictop::fabric::Severity::Warning, snapshot));
         let found = fabrictop::cli::Status::of(&verdict) == fabrictop::cli::Status::Found;
         let mut report = Vec::new();
-        check::write(&mut report, snapshot, &verdict, Duration::from_secs(self.at)).unwrap();
+        check::write(&mut report, snapshot, &verdict, Some(Duration::from_secs(self.at))).unwrap();
         let report = String::from_utf8(report).unwrap();
         let holds = findings == self.findings
             && self.incidents.as_ref().is_none_or(|expected| incidents == *expected)

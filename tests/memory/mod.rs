@@ -5,3 +5,4 @@ mod files;
 mod lab;
 mod looks;
 pub mod rig;
+mod stored;

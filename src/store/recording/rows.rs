@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::{RecordingError, Result, queries::Queries, reader};
 use crate::{
     fabric::{Event, Subject},
-    health::{Finding, Snapshot},
+    health::{Change, Finding, Snapshot, changes},
     wire::PortNumber,
 };
 
@@ -77,17 +77,19 @@ pub fn update_findings(
     snapshot: &Snapshot,
     refresh: bool,
 ) -> Result<()> {
-    let mut closed: FxHashMap<_, _> = before.iter().map(|finding| (&finding.id, finding)).collect();
-    for finding in snapshot.findings.iter() {
-        match closed.remove(&finding.id) {
-            None => open_finding(database, frame, finding)?,
-            Some(earlier) if refresh || earlier.severity != finding.severity => {
-                revise_finding(database, finding, None)?
-            }
-            Some(_) => {}
+    for (change, finding) in changes(before, snapshot.findings.iter()) {
+        match change {
+            Change::Opened => open_finding(database, frame, finding)?,
+            Change::Regraded(_) => revise_finding(database, finding, None)?,
+            Change::Closed => revise_finding(database, finding, Some((frame, snapshot.taken.wall)))?,
         }
     }
-    closed.into_values().try_for_each(|finding| revise_finding(database, finding, Some((frame, snapshot.taken.wall))))
+    if refresh {
+        for finding in snapshot.findings.iter() {
+            revise_finding(database, finding, None)?;
+        }
+    }
+    Ok(())
 }
 
 /// At a run's first frame: gives the findings that go on in the rows that the run before left open, and closes the

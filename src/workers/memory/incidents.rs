@@ -6,28 +6,15 @@ use jiff::{SignedDuration, Timestamp};
 use rustc_hash::FxHashMap;
 
 use super::sources::Sources;
-use crate::{
-    fabric::{FindingId, SubnetId},
-    formats::FileError,
-    health::Incident,
-    store::{FileKind, LookFile, look::Kind},
-    units,
-};
+use crate::{fabric::FindingId, formats::FileError, health::Incident, store::LookFile, units};
 
 /// A restart of the service takes less, and counters bridge it.
 const SHORTEST_GAP: SignedDuration = SignedDuration::from_mins(1);
 
-pub struct Read {
-    pub path: PathBuf,
-    pub kind: Kind,
-    pub taken: Timestamp,
-    pub subnet: SubnetId,
-}
-
 #[derive(Default)]
 pub struct Chronicle {
     /// The files that were read, the best first.
-    pub files: Vec<Read>,
+    pub files: Vec<LookFile>,
     pub faults: Vec<FileError>,
     /// By their start.
     pub incidents: Vec<Incident>,
@@ -89,12 +76,7 @@ pub fn history(sources: &Sources) -> Result<Chronicle, FileError> {
                 spells.push(incident);
             }
         }
-        let kind = match file.kind {
-            FileKind::Memory => Kind::Memory,
-            _ if file.is_partial => Kind::PartialRecording,
-            _ => Kind::Recording,
-        };
-        history.files.push(Read { path: file.path, kind, taken: file.taken, subnet: file.subnet });
+        history.files.push(file);
     }
     history.incidents = by_id.into_values().flatten().collect();
     history.incidents.sort_by_cached_key(|incident| (incident.finding.first_seen, incident.finding.id.clone()));
