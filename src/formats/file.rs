@@ -92,6 +92,11 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String, FileError> {
     decode(path, open(path, limit)?, limit)
 }
 
+/// As [`read_text`], of the `file` that was opened at `path`.
+pub fn read_opened(path: &Path, file: File, limit: u64) -> Result<String, FileError> {
+    decode(path, within(path, file, limit)?, limit)
+}
+
 /// As [`read_text`], but a file whose name ends in `.gz` is unpacked, and `limit` is on what comes out.
 pub fn read_unpacked(path: &Path, limit: u64) -> Result<String, FileError> {
     if !path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("gz")) {
@@ -121,7 +126,10 @@ impl Read for Gunzip {
 }
 
 fn open(path: &Path, limit: u64) -> Result<File, FileError> {
-    let file = File::open(path).map_err(|cause| FileError::unreadable(path, cause))?;
+    within(path, File::open(path).map_err(|cause| FileError::unreadable(path, cause))?, limit)
+}
+
+fn within(path: &Path, file: File, limit: u64) -> Result<File, FileError> {
     check_size(path, file.metadata().map_err(|cause| FileError::unreadable(path, cause))?.len(), limit)?;
     Ok(file)
 }

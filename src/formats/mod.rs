@@ -5,7 +5,7 @@ mod splitter;
 
 pub use file::{
     FileError, HARMLESS_BYTES, Inflated, LONGEST_NAME, LineError, check_size, if_there, integer, most_unpacked,
-    read_text, read_unpacked,
+    read_opened, read_text, read_unpacked,
 };
 pub use splitter::{LineSplitter, TooLong};
 

@@ -9,7 +9,6 @@ mod time;
 mod writing;
 
 use std::{
-    fs,
     io::{self, BufWriter, Write},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
@@ -43,7 +42,7 @@ pub fn save_and_tell(folder: &Path, snapshot: &Snapshot) -> Result<String, Strin
 
 /// Writes a new file named for the snapshot's time. It appears whole or not at all, and replaces nothing.
 pub fn save(folder: &Path, snapshot: &Snapshot) -> io::Result<PathBuf> {
-    fs::create_dir_all(folder)?;
+    super::kept::create_folder(folder)?;
     let mut file = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder)?;
     let mut out = BufWriter::new(&mut file);
     write(&mut out, snapshot, snapshot.sweep.as_slice())?;

@@ -12,6 +12,7 @@ use std::{
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::kept;
 use super::recording::{
     RecordingError,
     packing::{pack, unpack},
@@ -148,8 +149,7 @@ fn folder_of(path: &Path) -> &Path {
 
 /// Whole or not at all.
 pub(super) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let folder = folder_of(path);
-    fs::create_dir_all(folder)?;
+    let folder = kept::create_folder(folder_of(path))?;
     let mut draft = tempfile::Builder::new();
     let mut draft = draft.prefix(DRAFT_PREFIX).permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder)?;
     draft.as_file_mut().write_all(bytes)?;
@@ -200,7 +200,7 @@ fn parts(path: &Path) -> Result<(Vec<u8>, Vec<u8>), FileError> {
 
 fn read_start(path: &Path, most: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    File::open(path)?.take(most).read_to_end(&mut bytes)?;
+    kept::open(path, File::options().read(true))?.take(most).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 

@@ -3,6 +3,7 @@
 
 pub mod document;
 mod file;
+pub mod kept;
 pub mod memory;
 pub mod mutes;
 pub mod paged;

@@ -6,14 +6,14 @@ use std::{
     borrow::Cow,
     fs::{self, File, Permissions, TryLockError},
     io::{self, Write},
-    os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown},
+    os::unix::fs::{MetadataExt, PermissionsExt, fchown},
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
 use jiff::Timestamp;
-use nix::fcntl::OFlag;
 
+use super::kept;
 use crate::{
     fabric::{FindingId, PortId, Text, Topology, location::Link},
     formats::{FileError, check_size},
@@ -158,13 +158,12 @@ impl MuteFiles {
 
 fn change_file(path: &Path, change: &Change, now: Timestamp) -> Result<(), FileError> {
     // Replacing a link would part this user from the team's file.
-    let path = &fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let path = &kept::resolve(path).map_err(|cause| FileError::unreadable(path, cause))?;
     if path.exists() && !path.is_file() {
         return Err(FileError::content(path, "not a plain file, so it is not replaced"));
     }
     let failed = |cause| FileError::unreadable(path, cause);
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    fs::create_dir_all(folder).map_err(failed)?;
+    let folder = &kept::create_folder(path.parent().unwrap_or(path)).map_err(failed)?;
     let _held = lock(&path.with_added_extension("lock"), folder).map_err(failed)?;
     let mut marks = layout::read(path)?;
     marks.apply(change, now);
@@ -185,7 +184,7 @@ fn share_with_group(file: &File, folder: &Path) -> io::Result<()> {
 
 /// The kernel releases it when its holder ends, however that comes about.
 fn lock(path: &Path, folder: &Path) -> io::Result<File> {
-    let open = |options: &mut fs::OpenOptions| options.custom_flags(OFlag::O_NOFOLLOW.bits()).open(path);
+    let open = |options: &mut fs::OpenOptions| kept::open(path, options);
     let file = match open(File::options().append(true).create_new(true)) {
         Ok(file) => share_with_group(&file, folder).map(|()| file)?,
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
@@ -207,7 +206,9 @@ fn lock(path: &Path, folder: &Path) -> io::Result<File> {
 
 fn replace(path: &Path, folder: &Path, text: &str) -> io::Result<()> {
     let mut draft = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-    if let Ok(existing) = fs::metadata(path) {
+    if let Ok(existing) = fs::symlink_metadata(path)
+        && existing.is_file()
+    {
         // Most people come through sudo, and must not take the file from their team. Only root may set the owner.
         _ = fchown(draft.as_file(), None, Some(existing.gid()));
         _ = fchown(draft.as_file(), Some(existing.uid()), None);

@@ -4,11 +4,8 @@ use std::{io, path::Path};
 
 use serde::{Deserialize, Serialize};
 
-use super::memory::replace;
-use crate::{
-    formats::{FileError, read_text},
-    health::Finding,
-};
+use super::{kept::read_text, memory::replace};
+use crate::{formats::FileError, health::Finding};
 
 const FORMAT: u32 = 1;
 const SIZE_LIMIT: u64 = 64 << 20;

@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    fs::{self, OpenOptions},
+    fs::OpenOptions,
     io::{self, Write},
     os::unix::fs::FileExt,
     path::{Path, PathBuf},
@@ -11,6 +11,7 @@ use std::{
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::kept;
 use crate::{
     fabric::{Origin, Subject, Text},
     wire::{Counter, Guid, PortNumber},
@@ -57,11 +58,11 @@ pub fn append<'a>(
         port: subject.port,
         counters: values.iter().copied().collect(),
     });
-    fs::create_dir_all(folder).and_then(|()| write(&path, lines)).map_err(|cause| LogError { path, cause })
+    kept::create_folder(folder).and_then(|_| write(&path, lines)).map_err(|cause| LogError { path, cause })
 }
 
 fn write(path: &Path, lines: impl Iterator<Item = Line>) -> io::Result<()> {
-    let mut file = OpenOptions::new().read(true).append(true).create(true).open(path)?;
+    let mut file = kept::open(path, OpenOptions::new().read(true).append(true).create(true))?;
     file.lock()?;
     let length = file.metadata()?.len();
     // A crash may have left half a line.
@@ -77,6 +78,8 @@ fn write(path: &Path, lines: impl Iterator<Item = Line>) -> io::Result<()> {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     const VERSION_1: &str = r#"{"format":1,"time":"2026-03-04T09:15:02Z","user":"root","device":"mlx5_0/1","simulated":false,"guid":"0x0002c90300100000","node":"leaf0","port":3,"counters":{"SymbolErrorCounter":7,"PortXmitWait":0}}"#;

@@ -4,6 +4,7 @@ mod files;
 mod flags;
 mod limits;
 mod names;
+mod shared_folders;
 
 use std::{path::Path, process::Command};
 

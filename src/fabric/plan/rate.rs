@@ -18,8 +18,8 @@ impl PlannedRate {
             return Some(Self { width: None, speed });
         }
         let gbps = ["g", "gb", "gb/s", "gbps", "gbit/s"].into_iter().find_map(|unit| text.strip_suffix(unit));
-        let gbps = gbps.unwrap_or_else(|| whole_gbps(&text));
-        let (width, speed) = match gbps {
+        let number = whole_gbps(gbps.unwrap_or(&text));
+        let (width, speed) = match number.as_deref().or(gbps).unwrap_or(&text) {
             "40" => (Width::X4, Speed::Qdr),
             "56" => (Width::X4, Speed::Fdr),
             "100" => (Width::X4, Speed::Edr),
@@ -37,14 +37,14 @@ impl PlannedRate {
     }
 }
 
-/// The `400` of `400.0`, and of `400000` or `400,000 Mb/s`. Any other text comes back whole.
-fn whole_gbps(text: &str) -> &str {
+/// The `400` of `400.0`, and of `400000`, `4.00E+05` or `400,000 Mb/s`.
+fn whole_gbps(text: &str) -> Option<String> {
     let number = ["m", "mb/s", "mbps", "mbit/s"].into_iter().find_map(|unit| text.strip_suffix(unit)).unwrap_or(text);
+    // Only zeros follow a separator in a rate, so it does not matter whether that parts thousands or a fraction.
     let (whole, rest) = number.split_at(number.find(['.', ',', '\'']).unwrap_or(number.len()));
-    if rest.contains(|c| !matches!(c, '0' | '.' | ',' | '\'')) {
-        return text;
-    }
-    whole.strip_suffix("000").unwrap_or(whole)
+    let is_round = rest.chars().all(|c| matches!(c, '0' | '.' | ',' | '\''));
+    let amount: f64 = if is_round { whole.parse() } else { number.replace(',', ".").parse() }.ok()?;
+    Some(if amount < 10_000.0 { amount } else { amount / 1000.0 }.to_string())
 }
 
 #[cfg(test)]
@@ -55,7 +55,10 @@ mod tests {
     fn a_rate_is_read_as_people_write_it() {
         let full = Some(PlannedRate { width: Some(Width::X4), speed: Speed::Ndr });
         assert_eq!(["4xNDR", "4X ndr", "400G", "400 Gb/s", "400", "NDR-400"].map(PlannedRate::parse), [full; 6]);
-        assert_eq!(["400000", "400,000", "400.000,00", "400000.0", "400 000 Mb/s"].map(PlannedRate::parse), [full; 5]);
+        assert_eq!(
+            ["400000", "400,000", "400.000,00", "400000.0", "400 000 Mb/s", "4,0E+05"].map(PlannedRate::parse),
+            [full; 6]
+        );
         assert_eq!(PlannedRate::parse("XDR"), Some(PlannedRate { width: None, speed: Speed::Xdr }));
         assert_eq!(PlannedRate::parse("HDR100"), Some(PlannedRate { width: Some(Width::X2), speed: Speed::Hdr }));
         assert_eq!(["fast", "3xNDR", "4x", "25G", "é", "4000", "400.5"].map(PlannedRate::parse), [None; 7]);

@@ -21,6 +21,8 @@ const WANTED: [&str; 10] = [
     "TEMP_SENSING",
     "CABLE_INFO",
 ];
+/// ibdiagnet writes the first, and a spreadsheet may save with another.
+const SEPARATORS: [char; 3] = [',', ';', '\t'];
 const REQUIRED: [&str; 3] = ["NODES", "PORTS", "LINKS"];
 /// Many times the header of the widest table.
 const LONGEST_ROW: usize = 64 << 10;
@@ -36,9 +38,9 @@ pub struct Row<'a> {
     cells: &'a csv::StringRecord,
 }
 
-/// A spreadsheet pads each line with commas.
+/// A spreadsheet pads each line with separators.
 fn bare(line: &str) -> &str {
-    line.trim_matches(|c: char| c == ',' || c.is_whitespace())
+    line.trim_matches(|c: char| SEPARATORS.contains(&c) || c.is_whitespace())
 }
 
 /// A spreadsheet puts a comment in quotes. Within a section that may be a node's description.
@@ -81,7 +83,8 @@ impl<'a> Sections<'a> {
                 }
                 // A section whose first line is damaged is known by its last, and begins with its header.
                 (None, _, Some(ended)) => {
-                    let header = lines.iter().position(|(_, line)| bare(line).contains(',')).unwrap_or(lines.len());
+                    let header =
+                        lines.iter().position(|(_, line)| bare(line).contains(SEPARATORS)).unwrap_or(lines.len());
                     let start = lines.first().map_or(number, |&(start, _)| start);
                     sections.add(ended, start, std::mem::take(&mut lines).split_off(header), source)?;
                 }
@@ -96,7 +99,7 @@ impl<'a> Sections<'a> {
                         format!("more than the limit of {MAX_PORTS} rows in a section"),
                     ));
                 }
-                _ => lines.push((number, line.trim())),
+                _ => lines.push((number, line.trim_matches(' '))),
             }
         }
         if open.is_none() {
@@ -125,12 +128,12 @@ impl<'a> Sections<'a> {
         Ok(())
     }
 
-    /// A banner above the first section and a prompt below the last are no loss. Rows have commas.
+    /// A banner above the first section and a prompt below the last are no loss. Rows have separators.
     fn pass_over_strays(&self, lines: &Lines<'_>, source: &mut Source<'_>) {
         if self.0.is_empty() {
             return;
         }
-        for &(number, _) in lines.iter().filter(|(_, line)| bare(line).contains(',')) {
+        for &(number, _) in lines.iter().filter(|(_, line)| bare(line).contains(SEPARATORS)) {
             source.pass_over(Omitted::StrayLines, number, "");
         }
     }
@@ -143,7 +146,11 @@ impl<'a> Sections<'a> {
     ) -> Result<(), LineError> {
         let Some(lines) = self.0.get(name) else { return Ok(()) };
         let text = lines.iter().map(|&(_, line)| line).collect::<Vec<_>>().join("\n");
-        let mut table = csv::ReaderBuilder::new().has_headers(false).flexible(true).from_reader(text.as_bytes());
+        let header = lines.first().map_or("", |&(_, header)| header);
+        let separator = SEPARATORS.into_iter().find(|&separator| header.contains(separator)).unwrap_or(',');
+        let mut builder = csv::ReaderBuilder::new();
+        let mut table =
+            builder.delimiter(separator as u8).has_headers(false).flexible(true).from_reader(text.as_bytes());
         let mut cells = csv::StringRecord::new();
         let mut header = None;
         for &(line, _) in lines {

@@ -93,7 +93,8 @@ impl<'a> Table<'a> {
         let is_marked = cells[0].starts_with('#') && !FORMULA_ERRORS.contains(&cells[0]);
         let is_comment = is_marked && (starts_with_node || cells[0].starts_with("# "));
         let is_total = cells[0].trim_end_matches(':').eq_ignore_ascii_case("total");
-        if is_blank || is_comment || is_total {
+        // A table that was copied out of a chat or a wiki ends in a fence.
+        if is_blank || is_comment || is_total || cells[0] == "```" {
             return Ok(());
         }
         if columns.all().any(|column| cell(column).len() > LONGEST_NAME) {

@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::{Marks, RepairRecord};
 use crate::{
     fabric::{FindingId, PortId, Text},
-    formats::{FileError, LineError, read_text},
+    formats::{FileError, LineError},
     health::{Mute, Repair, RepairedEnd},
+    store::kept::read_text,
     wire::{Counter, Guid, PortNumber},
 };
 

@@ -16,6 +16,7 @@ use nix::{
 use rusqlite::{Connection, OpenFlags, config::DbConfig};
 
 use super::{FORMAT, RecordingError, Result, added};
+use crate::store::kept;
 
 pub const PAGE_BYTES: u64 = 4096;
 /// "FTOP".
@@ -53,7 +54,7 @@ impl WriterLock {
         if !created && !path.is_file() {
             return Err(RecordingError::NotARecording);
         }
-        let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
+        let file = kept::open(path, File::options().read(true).write(true).create(true).truncate(false))?;
         match fcntl(&file, FcntlArg::F_OFD_SETLK(&first_byte())) {
             Err(Errno::EAGAIN | Errno::EACCES) => return Err(RecordingError::SecondWriter),
             outcome => outcome.map_err(io::Error::from)?,
@@ -61,7 +62,7 @@ impl WriterLock {
         if file.metadata()?.len() > 0 && !starts_as_database(&file) {
             return Err(RecordingError::NotARecording);
         }
-        Ok(Self { file, path: fs::canonicalize(path)?, created })
+        Ok(Self { file, path: kept::resolve(path)?, created })
     }
 
     /// False once the file has been deleted or moved away.
@@ -120,6 +121,7 @@ fn beside(path: &Path, ending: &str) -> PathBuf {
 /// One consistent view of a recording. It needs no write access, and leaves no file behind.
 pub fn open_to_read(path: &Path) -> Result<Connection> {
     let path = fs::canonicalize(path)?;
+    check_side_files(&path)?;
     let escaped: String = path.as_os_str().as_bytes().iter().map(|byte| format!("%{byte:02x}")).collect();
     // A writer has both the log and its index, the -shm file. Unless told that there is none, SQLite creates them.
     let (parameters, locking) = if !log_path(&path).exists() {
@@ -140,7 +142,17 @@ pub fn open_to_read(path: &Path) -> Result<Connection> {
     Ok(database)
 }
 
+/// SQLite opens these by their names, and would wait for ever on a FIFO.
+fn check_side_files(path: &Path) -> io::Result<()> {
+    for ending in ["-wal", "-shm", "-journal"] {
+        kept::resolve(&beside(path, ending))
+            .map_err(|cause| io::Error::other(format!("its {ending} file: {cause}")))?;
+    }
+    Ok(())
+}
+
 pub fn open_to_write(lock: &WriterLock) -> Result<Connection> {
+    check_side_files(&lock.path)?;
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let mut database = Connection::open_with_flags(&lock.path, flags)?;
     database.busy_timeout(PATIENCE)?;
@@ -162,11 +174,19 @@ pub fn open_to_write(lock: &WriterLock) -> Result<Connection> {
     Ok(database)
 }
 
+/// A view, a trigger or a generated column can take any time and memory, and no recording has one.
+fn computes(database: &Connection) -> Result<bool> {
+    let query = "SELECT EXISTS (SELECT 1 FROM sqlite_schema AS part WHERE lower(part.type) NOT IN ('table', 'index')
+                 OR EXISTS (SELECT 1 FROM pragma_table_xinfo(part.name, 'main') WHERE hidden))";
+    Ok(database.query_row(query, [], |row| row.get(0))?)
+}
+
 /// Every format up to ours is read. What a newer one means cannot be known, so it is refused.
 fn identify(database: &Connection) -> Result<()> {
     let query = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
                  FROM pragma_application_id, pragma_user_version";
     match database.query_row(query, [], |row| <(i64, i64, i64)>::try_from(row))? {
+        (APPLICATION_ID, 1..=FORMAT, _) if computes(database)? => Err(RecordingError::NotARecording),
         (APPLICATION_ID, 1..=FORMAT, _) => Ok(()),
         (APPLICATION_ID, format, _) => Err(RecordingError::OtherFormat(format)),
         (0, 0, 0) => Err(RecordingError::Empty),

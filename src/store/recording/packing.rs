@@ -8,7 +8,10 @@ use std::{
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{RecordingError, Result};
-use crate::fabric::Moment;
+use crate::{
+    fabric::Moment,
+    formats::{HARMLESS_BYTES, Inflated, most_unpacked},
+};
 
 /// Traffic is mostly noise, on which higher levels only take longer.
 const LEVEL: i32 = 1;
@@ -36,12 +39,16 @@ pub fn compress(bytes: &[u8], earlier: &[u8]) -> Result<Vec<u8>> {
 pub fn decompress(blob: &[u8], earlier: &[u8]) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let decoder = zstd::Decoder::with_ref_prefix(blob, earlier)?;
+    // What a blob shares with `earlier` takes no room in it.
+    let most = most_unpacked(blob.len() as u64) + (earlier.len() as u64).saturating_sub(HARMLESS_BYTES);
     // The checksum comes last, so a blob that was cut at the limit has not been checked.
-    if decoder.take(UNPACKED_LIMIT + 1).read_to_end(&mut bytes).map_err(RecordingError::damaged)? as u64
-        > UNPACKED_LIMIT
-    {
+    let size = decoder.take(most.min(UNPACKED_LIMIT) + 1).read_to_end(&mut bytes).map_err(RecordingError::damaged)?;
+    if size as u64 > UNPACKED_LIMIT {
         let limit = UNPACKED_LIMIT >> 20;
         return Err(RecordingError::damaged(format_args!("a frame is larger than the limit of {limit} MiB")));
+    }
+    if size as u64 > most {
+        return Err(RecordingError::damaged(Inflated));
     }
     Ok(bytes)
 }
@@ -71,7 +78,7 @@ mod tests {
     #[test]
     fn a_blob_past_the_limit_is_refused_rather_than_cut() {
         let blob = compress(&vec![0; 1 << 20], &[]).unwrap().repeat(513);
-        assert!(decompress(&blob, &[]).is_err_and(|fault| fault.to_string().contains("limit of 512 MiB")));
+        assert!(decompress(&blob, &[]).is_err_and(|fault| fault.to_string().contains("limit of 32 MiB")));
     }
 
     #[test]

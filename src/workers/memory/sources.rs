@@ -14,7 +14,7 @@ use crate::{
     fabric::SubnetId,
     formats::FileError,
     store::{
-        LookFile, memory,
+        LookFile, kept, memory,
         recording::{self, RecordingError},
     },
 };
@@ -64,7 +64,7 @@ impl Sources {
             if self.own_recording.as_ref() == Some(path) {
                 continue;
             }
-            match LookFile::open_recording(path) {
+            match kept::resolve(path).map_err(RecordingError::from).and_then(|_| LookFile::open_recording(path)) {
                 // Starting from a part of the fabric would forget the rest.
                 Ok(LookFile { is_partial: true, .. }) | Err(RecordingError::Empty) => {}
                 Ok(file) => found.files.push(file),
