@@ -45,7 +45,7 @@ pub async fn run(source: Source, options: Options) -> io::Result<()> {
     let mut resume = listen(Signal::SIGCONT)?;
     let mut resize = listen(Signal::SIGWINCH)?;
     let mut screen = Screen::open()?;
-    let mut inputs = input::listen()?;
+    let mut inputs = input::listen();
     let mut app = App::new(options);
     let mut preparing = JoinSet::new();
     let mut clock = interval(Duration::from_secs(1));

@@ -35,7 +35,8 @@ impl Site {
     }
 
     fn on(&self, hosts: usize, arguments: &str) -> Finished {
-        self.offline(&format!("{arguments} --simulate fat-tree:{hosts} --interval 100ms"))
+        let pace = if arguments.starts_with("links") { "" } else { " --interval 100ms" };
+        self.offline(&format!("{arguments} --simulate fat-tree:{hosts}{pace}"))
     }
 }
 

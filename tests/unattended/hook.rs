@@ -104,7 +104,10 @@ fn a_command_that_never_ends_holds_up_neither_events_nor_the_exit() {
 #[test]
 fn a_command_that_ends_by_itself_refuses_a_hook() {
     let finished = run(fabrictop().args(["check", "--demo", "--on-finding", "cat"]));
-    assert!(finished.status.code() == Some(2) && finished.stderr.contains("`watch`"), "{finished:?}");
+    assert!(
+        finished.status.code() == Some(2) && finished.stderr.contains("It applies to the dashboard, watch, serve"),
+        "{finished:?}"
+    );
 }
 
 #[test]

@@ -125,7 +125,8 @@ fn any_check_gives_one_line_or_one_document_and_fails_on_what_it_is_told() {
     std::fs::write(folder.path().join("now"), Wiring::small().text()).unwrap();
     std::fs::write(folder.path().join("before"), Wiring::small().host("gone", ("leaf1", 4)).text()).unwrap();
     let check = |flags: &str| {
-        let arguments = "check --interval 0 --simulate now".split(' ').chain(flags.split(' '));
+        let pace = if flags.contains("--local") { "" } else { "--interval 0" };
+        let arguments = ["check --simulate now", pace, flags].into_iter().flat_map(str::split_whitespace);
         let finished = run(fabrictop().args(arguments).current_dir(folder.path()));
         (finished.status.code().unwrap(), finished.stdout)
     };

@@ -1,6 +1,6 @@
 //! Keys and the terminal's hangup, from a thread that nothing waits for.
 
-use std::{io, os::fd::AsFd, thread};
+use std::{io, os::fd::AsFd};
 
 use nix::{
     errno::Errno,
@@ -10,6 +10,7 @@ use nix::{
 use tokio::sync::mpsc;
 
 use super::decoder::{Decoder, Input};
+use crate::background;
 
 /// More than anyone types ahead; beyond it the terminal's own buffer holds them.
 const QUEUED_KEYS: usize = 256;
@@ -17,9 +18,9 @@ const QUEUED_KEYS: usize = 256;
 const PAUSE_MILLISECONDS: u8 = 50;
 
 /// The channel closes once the terminal has gone.
-pub fn listen() -> io::Result<mpsc::Receiver<Input>> {
+pub fn listen() -> mpsc::Receiver<Input> {
     let (sender, receiver) = mpsc::channel(QUEUED_KEYS);
-    thread::Builder::new().name("keys".into()).spawn(move || {
+    background::spawn("keys", move || {
         let mut decoder = Decoder::default();
         while !sender.is_closed()
             && let Some(inputs) = next(&mut decoder)
@@ -28,8 +29,8 @@ pub fn listen() -> io::Result<mpsc::Receiver<Input>> {
                 let _ = sender.blocking_send(input);
             }
         }
-    })?;
-    Ok(receiver)
+    });
+    receiver
 }
 
 /// `None` once either end has hung up. SIGHUP may never come, as under `sudo su`.

@@ -6,7 +6,6 @@ use std::{
     os::fd::AsFd,
     panic, process,
     sync::mpsc,
-    thread,
     time::Duration,
 };
 
@@ -23,6 +22,8 @@ use ratatui::{
     layout::Rect,
 };
 use tokio::sync::oneshot;
+
+use crate::background;
 
 /// How long leaving waits for a terminal that is not reading.
 const LEAVING_TIMEOUT: Duration = Duration::from_millis(500);
@@ -47,13 +48,13 @@ impl Screen {
         // Not `Stdout`, whose lock a blocked write would hold for good.
         let mut terminal = File::from(io::stdout().as_fd().try_clone_to_owned()?);
         let (writer, outputs) = mpsc::channel::<Output>();
-        thread::Builder::new().name("screen".into()).spawn(move || {
+        background::spawn("screen", move || {
             for (bytes, written) in outputs {
                 if terminal.write_all(&bytes).is_ok() {
                     written();
                 }
             }
-        })?;
+        });
         let report = panic::take_hook();
         let on_panic = writer.clone();
         panic::set_hook(Box::new(move |info| {
