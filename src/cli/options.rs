@@ -3,6 +3,7 @@
 use std::{path::PathBuf, str::FromStr, time::Duration};
 
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
+use strum::VariantNames;
 
 use crate::fabric::{Severity, hostlist::Hostlist};
 
@@ -163,8 +164,7 @@ pub fn size(text: &str) -> Result<u64, String> {
 }
 
 pub fn severity() -> impl TypedValueParser<Value = Severity> {
-    PossibleValuesParser::new(Severity::ALL.map(Severity::name))
-        .try_map(|name| Severity::ALL.into_iter().find(|severity| severity.name() == name).ok_or("no such severity"))
+    PossibleValuesParser::new(Severity::VARIANTS).try_map(|name| name.parse::<Severity>())
 }
 
 #[cfg(test)]

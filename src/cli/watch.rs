@@ -41,7 +41,7 @@ struct Filter {
     #[arg(long, value_name = "SEVERITY", default_value = "info", value_parser = options::severity())]
     min_severity: Severity,
     /// Print only these kinds of event; those about findings are finding,changed
-    #[arg(long, value_name = "KIND,...", value_delimiter = ',', value_parser = EventKind::NAMES)]
+    #[arg(long, value_name = "KIND,...", value_delimiter = ',', value_parser = Vec::from_iter(EventKind::names()))]
     kinds: Vec<String>,
 }
 

@@ -25,7 +25,7 @@ pub struct Answers(Arc<Mutex<Vec<Query>>>);
 
 /// How the queries for one attribute went. A query and its retries count once.
 #[derive(Debug, Default)]
-pub struct Tally {
+pub struct Attempts {
     pub asked: usize,
     /// Answered with a status that says no.
     pub refused: usize,
@@ -66,28 +66,28 @@ impl Answers {
 
     /// By the group that `group_of` gives the node asked, and by attribute. Queries to the SA are left out, and so
     /// are those to nodes that never said what they are.
-    pub fn tally<G: Ord>(
+    pub fn attempts<G: Ord>(
         &self,
         topology: &Topology,
         local: PortIndex,
         group_of: impl Fn(NodeIndex) -> G,
-    ) -> BTreeMap<G, BTreeMap<String, Tally>> {
-        let mut groups = BTreeMap::<G, BTreeMap<String, Tally>>::new();
+    ) -> BTreeMap<G, BTreeMap<String, Attempts>> {
+        let mut groups = BTreeMap::<G, BTreeMap<String, Attempts>>::new();
         for query in self.queries().iter().filter(|query| !matches!(query.outcome, Outcome::Deferred)) {
             let Some(port) = query.addressee.port(topology, local) else { continue };
             let attributes = groups.entry(group_of(topology[port].node)).or_default();
             let name = query
                 .topic
                 .map_or_else(|| attribute_name(query.class, query.attribute), |topic| topic.source().to_owned());
-            let tally = attributes.entry(name).or_default();
-            tally.asked += 1;
+            let attempts = attributes.entry(name).or_default();
+            attempts.asked += 1;
             match query.outcome {
-                Outcome::Refused => tally.refused += 1,
-                Outcome::Answered(time) => tally.times.push(time),
+                Outcome::Refused => attempts.refused += 1,
+                Outcome::Answered(time) => attempts.times.push(time),
                 Outcome::Silent | Outcome::Deferred => {}
             }
         }
-        groups.values_mut().flat_map(BTreeMap::values_mut).for_each(|tally| tally.times.sort_unstable());
+        groups.values_mut().flat_map(BTreeMap::values_mut).for_each(|attempts| attempts.times.sort_unstable());
         groups
     }
 

@@ -32,4 +32,4 @@ pub use keys::Keys;
 pub use notices::Channel;
 pub use poll::Selection;
 pub use reset::{ResetFault, ResetOutcome, ResetRecord};
-pub use settings::{Destination, Reach, Reach as Coverage, Registers, Run, Settings, SweepLimit};
+pub use settings::{Destination, Reach, Registers, Run, Settings, SweepLimit};

@@ -1,15 +1,18 @@
 //! Things that happened.
 
-use std::fmt;
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr, VariantNames};
 
 use super::{NodeIndex, PortId, PortIndex, Text, Topology};
 use crate::wire::{Counter, CounterSet, Guid, Lid, PortNumber, trap::TrapNumber};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Display, EnumString, IntoStaticStr, VariantNames)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Severity {
     Info,
     Warning,
@@ -17,16 +20,8 @@ pub enum Severity {
 }
 
 impl Severity {
-    pub const ALL: [Self; 3] = [Self::Info, Self::Warning, Self::Critical];
-
-    pub const fn name(self) -> &'static str {
-        ["info", "warning", "critical"][self as usize]
-    }
-}
-
-impl fmt::Display for Severity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
+    pub fn name(self) -> &'static str {
+        self.into()
     }
 }
 
@@ -77,8 +72,9 @@ pub struct Event {
     pub count: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, IntoStaticStr, VariantNames)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum EventKind {
     Ready,
     Trap(Box<TrapEvent>),
@@ -112,6 +108,7 @@ pub enum EventKind {
         open: bool,
     },
     /// An open finding has another severity than before.
+    #[strum(serialize = "changed")]
     FindingChanged {
         id: FindingId,
         /// The name of its kind.
@@ -162,43 +159,13 @@ impl TrapEvent {
 }
 
 impl EventKind {
-    /// All that [`Self::name`] gives.
-    pub const NAMES: [&str; 15] = [
-        "ready",
-        "trap",
-        "errors",
-        "cleared",
-        "reset",
-        "link-down",
-        "link-up",
-        "node-lost",
-        "node-found",
-        "changed",
-        "sm",
-        "finding",
-        "module-replaced",
-        "nak",
-        "monitor",
-    ];
+    /// All that [`Self::name`] gives, in alphabetical order. Two kinds share a name.
+    pub fn names() -> BTreeSet<&'static str> {
+        Self::VARIANTS.iter().copied().collect()
+    }
 
-    pub const fn name(&self) -> &'static str {
-        match self {
-            Self::Ready => "ready",
-            Self::Trap(_) => "trap",
-            Self::Errors { .. } => "errors",
-            Self::Cleared { .. } => "cleared",
-            Self::Reset { .. } => "reset",
-            Self::LinkDown { .. } => "link-down",
-            Self::LinkUp { .. } => "link-up",
-            Self::NodeLost => "node-lost",
-            Self::NodeFound => "node-found",
-            Self::Changed | Self::FindingChanged { .. } => "changed",
-            Self::Sm => "sm",
-            Self::Finding { .. } => "finding",
-            Self::ModuleReplaced => "module-replaced",
-            Self::Nak { .. } => "nak",
-            Self::Monitor => "monitor",
-        }
+    pub fn name(&self) -> &'static str {
+        self.into()
     }
 }
 

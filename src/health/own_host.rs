@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::fabric::{PortId, PortIndex, Text, Topology, plan::PlannedRate};
+use crate::{fabric::{PortId, PortIndex, Text, Topology, plan::PlannedRate}, wire::Lid};
 
 #[derive(Clone, Debug, Default)]
 pub struct OwnHost {
@@ -11,7 +11,7 @@ pub struct OwnHost {
     /// The least number of active ports.
     pub expected_ports: Option<usize>,
     pub expected_rate: Option<PlannedRate>,
-    /// Up or down.
+    /// Up, down, or in an unknown state if sysfs could not be read.
     pub own_ports: Vec<OwnPort>,
     /// Why `own_ports` is empty.
     pub why_no_port: Option<Text>,
@@ -24,6 +24,8 @@ pub struct OwnPort {
     pub id: PortId,
     /// `mlx5_0/1`.
     pub name: Text,
+    /// Of the SM that last configured it, or 0.
+    pub sm_lid: Lid,
     /// Of an active port, why the far end of its link was not read.
     pub why_one_ended: Option<Text>,
 }

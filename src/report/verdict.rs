@@ -80,7 +80,17 @@ pub fn gap(snapshot: &Snapshot, gap: &Gap) -> GapWords {
             ("a part of the cabling plan could not be checked when this was saved".into(), Some("give that --plan"))
         }
         Gap::DumpUnread(omission) => (omission.to_string(), Some("look at that line")),
-        Gap::NoActivePort => ("no port of this host is active".into(), Some("check its cables and the SM")),
+        Gap::NoActivePort(ports) => match ports.iter().find(|&&port| topology[port].is_up()) {
+    Some(&port) => (
+        format!("no port of this host is active, and {} is stuck in {}", topology.port_title(port), topology[port].state),
+        Some("check the subnet manager"),
+    ),
+    None => ("no port of this host is active".into(), Some("check its cables")),
+},
+Gap::OwnPortsUnread(ports) => {
+    let names: Vec<_> = ports.iter().map(Text::as_str).collect();
+    (format!("sysfs gives no link layer or no state for {}", names.join(", ")), Some("check `dmesg`"))
+}
         Gap::BothEndsUnread(ports) => {
             (of_ports(ports, "gave no counters at either end"), Some("run fabrictop doctor on this host"))
         }

@@ -132,7 +132,12 @@ pub enum Fault {
         #[serde(default)]
         seconds: f64,
     },
-    /// The chip's temperature, and the fans, from 1, that are too slow.
+    /// The node ignores a vendor MAD that has another key.
+    VsKey {
+ node: String,
+ key: u64,
+ },
+    /// The chip's temperature, and the fan tachometers, from 0, that are too slow.
     Cooling {
         node: String,
         celsius: Option<f32>,

@@ -54,19 +54,29 @@ impl PortChoice {
         Err(TransportError::PortDown { ports })
     }
 
-    /// One for each cable that the host should look after, up or down.
+    /// One for each cable that the host should look after: up, down or unread.
     pub fn own_ports<'a>(&self, host: &'a Host) -> Result<Vec<&'a HostPort>, TransportError> {
-        let mut ports = self.infiniband_ports(host)?;
+        let mut ports: Vec<_> = host.unread.iter().filter(|port| self.admits(port)).collect();
+        match self.infiniband_ports(host) {
+            Ok(read) => ports.extend(read),
+            Err(error) if ports.is_empty() => return Err(error),
+            Err(_) => {}
+        }
         // Virtual functions share their parent's cable, and come and go with their guests.
         if !ports.iter().all(|port| port.has_parent_function()) {
             ports.retain(|port| !port.has_parent_function());
         }
         // Of a planarized port's devices, the one without QP0 carries the traffic.
-        ports.sort_by_key(|port| !port.sm_disabled);
+        ports.sort_by_key(|port| (port.state == PortState::Unknown, !port.sm_disabled));
         let mut seen = FxHashSet::default();
         ports.retain(|port| port.gid.guid.0 == 0 || seen.insert(port.gid.guid));
         ports.sort_by(|a, b| natural_order(&a.adapter, &b.adapter).then(a.number.cmp(&b.number)));
         Ok(ports)
+    }
+
+    fn admits(&self, port: &HostPort) -> bool {
+        let is_adapter = self.adapter.as_ref().map_or(port.bridge != Bridge::Yes, |name| *name == port.adapter);
+        is_adapter && self.port.is_none_or(|number| number == PortNumber::MANAGEMENT || number == port.number)
     }
 
     fn infiniband_ports<'a>(&self, host: &'a Host) -> Result<Vec<&'a HostPort>, TransportError> {
@@ -82,7 +92,7 @@ impl PortChoice {
         };
         let mut ports: Vec<_> = host.ports.iter().filter(|port| adapters.contains(&port.adapter)).collect();
         let unreadable: Vec<_> =
-            adapters.iter().filter(|&name| !ports.iter().any(|port| &port.adapter == name)).cloned().collect();
+            adapters.iter().filter(|&name| host.unread.iter().any(|port| &port.adapter == name)).cloned().collect();
         // The adapter that cannot be read may be the InfiniBand one.
         if !unreadable.is_empty() && !ports.iter().any(|port| port.is_infiniband) {
             return Err(TransportError::UnreadableAdapter { adapters: unreadable });

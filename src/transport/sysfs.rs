@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use nix::{fcntl::OFlag, sys::stat::Mode};
+use nix::{errno::Errno, fcntl::OFlag, sys::stat::Mode};
 
 use crate::wire::{
     Counter, Gid, Guid, Lid, LocalPort, PhysicalState, PortNumber, PortState, Speed, Width, smp::PortCapabilities,
@@ -35,6 +35,8 @@ pub struct Host {
     pub adapters: Vec<String>,
     /// The ports that could be read, in the same order.
     pub ports: Vec<HostPort>,
+    /// The ports that may be InfiniBand, but whose link layer or state could not be read. Their state is `Unknown`.
+    pub unread: Vec<HostPort>,
 }
 
 /// Whether an adapter is a bridge to the small subnet of the host's own GPU board, as on a DGX B200.
@@ -66,15 +68,35 @@ impl Host {
     pub fn read(root: &Path) -> Self {
         let class = root.join("sys/class/infiniband");
         let adapters = names_in(&class);
-        let mut ports: Vec<_> = adapters
-            .iter()
-            .flat_map(|adapter| {
-                let folder = class.join(adapter).join("ports");
-                names_in(&folder).into_iter().filter_map(move |number| HostPort::read(adapter, &folder, &number))
-            })
-            .collect();
-        ports.sort_by(|a, b| (&a.adapter, a.number).cmp(&(&b.adapter, b.number)));
+        let mut folders = Vec::new();
+        for adapter in &adapters {
+            let folder = class.join(adapter).join("ports");
+            let mut numbers: Vec<u8> = names_in(&folder).iter().filter_map(|name| name.parse().ok()).collect();
+            numbers.sort_unstable();
+            if numbers.is_empty() {
+                // Every adapter has a port, so the folder could not be listed.
+                numbers.push(1);
+            }
+            for number in numbers {
+                folders.push((adapter, PortNumber(number), folder.join(number.to_string())));
+            }
+        }
+        // ibsim's sysfs has no link_layer at all. Every kernel's has, and there a port without it is coming or going.
+        let is_all_infiniband = folders.iter().all(|(.., folder)| is_absent(&folder.join("link_layer")));
+        let mut ports = Vec::new();
+        for (adapter, number, folder) in folders {
+            let link_layer = attribute(&folder, "link_layer");
+            let mut port = HostPort::read(adapter, number, folder);
+            match link_layer.as_deref() {
+                Some("InfiniBand") => {}
+                Some("Ethernet") => port.is_infiniband = false,
+                _ if is_all_infiniband => {}
+                _ => port.state = PortState::Unknown,
+            }
+            ports.push(port);
+        }
         mark_bridges(&class, &mut ports);
+        let unread = ports.extract_if(.., |port| port.is_infiniband && port.state == PortState::Unknown).collect();
 
         let mad_class = root.join("sys/class/infiniband_mad");
         for node in names_in(&mad_class).iter().filter(|name| name.starts_with("umad")) {
@@ -85,7 +107,7 @@ impl Host {
                 port.device = Some(root.join("dev/infiniband").join(node));
             }
         }
-        Self { adapters, ports }
+        Self { adapters, ports, unread }
     }
 }
 
@@ -122,15 +144,13 @@ fn read_bridge_mark(vpd: &Path) -> Bridge {
 }
 
 impl HostPort {
-    fn read(adapter: &str, ports: &Path, name: &str) -> Option<Self> {
-        let folder = ports.join(name);
+    fn read(adapter: &str, port_number: PortNumber, folder: PathBuf) -> Self {
         let gid = attribute(&folder, "gids/0").and_then(|text| text.parse::<Ipv6Addr>().ok());
-        Some(Self {
+        Self {
             adapter: adapter.to_owned(),
-            number: PortNumber(name.parse().ok()?),
-            // ibsim has no such file.
-            is_infiniband: attribute(&folder, "link_layer").is_none_or(|layer| layer == "InfiniBand"),
-            state: PortState::from_code(number(&folder, "state")?),
+            number: port_number,
+            is_infiniband: true,
+state: number(&folder, "state").map_or(PortState::Unknown, PortState::from_code),
             physical: PhysicalState::from_code(number(&folder, "phys_state").unwrap_or_default()),
             gid: gid.map(Gid::from).unwrap_or_default(),
             sm_disabled: number::<u32>(&folder, "cap_mask").unwrap_or_default() & PortCapabilities::SM_DISABLED != 0
@@ -138,7 +158,7 @@ impl HostPort {
             bridge: Bridge::Unknown,
             device: None,
             folder,
-        })
+        }
     }
 
     pub fn name(&self) -> String {
@@ -182,6 +202,11 @@ impl HostPort {
         self.folder.parent()?.parent()
     }
 
+    /// The LID of the SM that last configured it, or 0.
+    pub fn sm_lid(&self) -> Lid {
+        Lid(number(&self.folder, "sm_lid").unwrap_or_default())
+    }
+
     /// Directed routes need no more than this: not even a subnet manager.
     pub fn is_up(&self) -> bool {
         self.state == PortState::Active || self.physical == PhysicalState::LinkUp
@@ -189,15 +214,15 @@ impl HostPort {
 
     /// Reads the rest. Only for the chosen port, since each P_Key can cost a firmware command.
     pub fn describe(&self) -> LocalPort {
-        let lid = |name| Lid(number(&self.folder, name).unwrap_or_default());
+        
         LocalPort {
             adapter: self.adapter.clone(),
             number: self.number,
             gid: self.gid,
             state: self.state,
             physical: self.physical,
-            lid: lid("lid"),
-            sm_lid: lid("sm_lid"),
+            lid: Lid(number(&self.folder, "lid").unwrap_or_default()),
+            sm_lid: self.sm_lid(),
             sm_sl: number(&self.folder, "sm_sl").unwrap_or_default(),
             pkeys: self.pkey_table().read(),
         }
@@ -236,6 +261,10 @@ fn names_in(folder: &Path) -> Vec<String> {
 /// `File::open` calls `open64`, which ibsim does not intercept.
 fn open(path: &Path) -> Option<File> {
     nix::fcntl::open(path, OFlag::O_RDONLY | OFlag::O_CLOEXEC, Mode::empty()).ok().map(File::from)
+}
+
+fn is_absent(path: &Path) -> bool {
+    nix::fcntl::open(path, OFlag::O_RDONLY | OFlag::O_CLOEXEC, Mode::empty()).is_err_and(|error| error == Errno::ENOENT)
 }
 
 fn attribute(folder: &Path, name: &str) -> Option<String> {

@@ -140,11 +140,6 @@ impl Counter {
         self.row().meaning
     }
 
-    /// The width of its classic form, where it has one.
-    pub fn narrow_bits(self) -> Option<usize> {
-        self.row().narrow.map(|layout| layout.field.width())
-    }
-
     /// The value at which its classic form stops.
     pub fn narrow_max(self) -> Option<u64> {
         self.row().narrow.map(|layout| layout.field.max())

@@ -187,6 +187,10 @@ impl<'a> MadView<'a> {
         MODIFIER.u32(self.0)
     }
 
+    pub fn vs_key(self) -> Key {
+        Key(VS_KEY.get(self.0))
+    }
+
     pub fn m_key(self) -> Key {
         Key(M_KEY.get(self.0))
     }

@@ -59,7 +59,7 @@ fn each_weakness_is_one_finding_that_names_its_end_and_its_part() {
         (
             r#"{ fault = "cooling", node = "spine1", celsius = 111, slow_fans = [3] }"#,
             &["warning switch-health spine1"],
-            &["111 °C", "fan 3 is too slow"],
+            &["111 °C", "tachometer 3 reads too slow"],
         ),
         (
             r#"{ fault = "firmware", node = "gpu05", version = [28, 39, 2048] }"#,
@@ -192,7 +192,7 @@ fn the_psid_tells_a_two_lane_card_from_lost_lanes() {
 #[test]
 fn an_idle_link_is_verified_by_its_light_and_its_bit_errors() {
     for (fault, verdict, phrase) in [
-        ("", "PASS", "0 symbol errors in"),
+        ("", "PASS", "0 effective and 0 symbol errors in"),
         (r#"{ fault = "dim", port = "leaf2/3", lane = 2, db = 12 }"#, "FAIL", "Suspect the fibre"),
         (r#"{ fault = "bit-errors", port = "gpu03 mlx5_1/1", raw = 3e-5 }"#, "FAIL", "At gpu03 mlx5_1, raw BER 3e-5"),
         (r#"{ fault = "registers", node = "gpu03", how = "refused" }"#, "INCONCLUSIVE", "idle"),

@@ -4,7 +4,9 @@ mod bytes;
 mod commands;
 mod ibdiagnet;
 mod judging;
+mod keys;
 mod lab;
+mod optics;
 mod reading;
 
 use std::sync::{Arc, Mutex};

@@ -1,5 +1,6 @@
 //! The engine against the simulator's faults, in seeded virtual time.
 
+mod advice;
 mod agents;
 mod changes;
 mod demo;

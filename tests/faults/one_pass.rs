@@ -1,7 +1,7 @@
 //! The single pass of `errors`, which reads while it discovers and asks only what it will show.
 
 use fabrictop::{
-    engine::{Coverage, Run},
+    engine::{Reach, Run},
     fabric::{ReadStatus, Topology},
     sim::{Copies, Fault, Silence, Step, fat_tree},
     wire::{Counter, CounterSet},
@@ -18,7 +18,7 @@ const SHOWN: Counter = Counter::SymbolErrorCounter;
 fn hurried(topology: &Topology) -> Plan {
     let mut plan = Plan::new(topology);
     plan.setup.notices = false;
-    plan.setup.engine.run = Run::Pass(Coverage::Outline, CounterSet::ALL);
+    plan.setup.engine.run = Run::Pass(Reach::Outline, CounterSet::ALL);
     plan
 }
 

@@ -62,7 +62,7 @@ fn the_page_of_counters_has_the_table_of_counters() {
     for (group, title) in groups {
         made += &format!("\n### {title}\n\n| counter | column | classic bits | counts |\n|---|---|---|---|\n");
         for counter in CounterSet::group(group).iter() {
-            let bits = counter.narrow_bits().map_or("none".to_owned(), |bits| bits.to_string());
+            let bits = counter.narrow_max().map_or("none".to_owned(), |max| max.count_ones().to_string());
             made += &format!("| {counter} | {} | {bits} | {} |\n", counter.title(), counter.meaning());
         }
     }

@@ -39,6 +39,7 @@ impl Machine {
         self.write(adapter, "device/vpd", "ConnectX-7");
         self.write(adapter, "ports/1/gids/0", &format!("fe80:0000:0000:0000:0002:c903:0000:{serial:04x}"));
         self.write(adapter, "ports/1/rate", "400 Gb/sec (4X NDR)");
+        self.write(adapter, "ports/1/link_layer", "InfiniBand");
         self.set_up(adapter, true);
         for counter in ["symbol_error", "link_downed", "port_xmit_data"] {
             self.count(adapter, counter, 0);
@@ -81,7 +82,10 @@ fn a_down_port_counts_only_if_it_was_up_or_too_few_are() {
     assert_eq!(machine.faults(), ["gpu01 mlx5_3: link down (polling)"]);
     assert_eq!(machine.faults(), HEALTHY);
     machine.flags = "--expect-ports 8";
-    assert_eq!(machine.faults(), ["gpu01: 7 active InfiniBand ports, not 8"]);
+    assert_eq!(
+        machine.faults(),
+        ["gpu01: 7 active InfiniBand ports, not 8: mlx5_3 is down (polling); mlx5_8 is down (polling)"]
+    );
     machine.set_up("mlx5_3", true);
     machine.add("mlx5_0", 77);
     assert_eq!(machine.faults(), HEALTHY, "an adapter that was replaced is not gone");
@@ -102,6 +106,52 @@ fn bridges_virtual_functions_ethernet_and_the_second_half_of_a_planarized_port_n
     assert_eq!(ran.json()["device"], "mlx5_0/1");
     ["mlx5_1", "mlx5_2", "mlx5_3"].into_iter().for_each(|adapter| machine.set_up(adapter, false));
     assert_eq!(machine.faults(), HEALTHY);
+}
+
+#[test]
+fn a_port_whose_link_layer_cannot_be_read_stands_in_for_no_dead_port_and_is_not_gone_afterwards() {
+    let mut machine = Machine::with_adapters(3);
+    machine.flags = "--expect-ports 2";
+    machine.write("mlx5_2", "ports/1/link_layer", "Ethernet");
+    assert_eq!(machine.faults(), HEALTHY);
+    machine.set_up("mlx5_1", false);
+    machine.write("mlx5_2", "ports/1/link_layer", "");
+    machine.check().gives(1).says("1 active InfiniBand port, not 2: mlx5_1 is down");
+    machine.set_up("mlx5_1", true);
+    machine.write("mlx5_2", "ports/1/link_layer", "Ethernet");
+    assert_eq!(machine.faults(), HEALTHY);
+}
+
+#[test]
+fn one_failed_read_of_a_good_port_is_a_gap_and_drains_no_host() {
+    for (adapters, file) in [(2, "link_layer"), (2, "state"), (1, "link_layer")] {
+        let mut machine = Machine::with_adapters(adapters);
+        machine.flags = if adapters == 2 { "--expect-ports 2" } else { "--expect-ports 1" };
+        let path = machine.rig.file("sys/class/infiniband/mlx5_0/ports/1").join(file);
+        // The first time, there is no earlier run to go by.
+        for _ in 0..2 {
+            // A folder can be opened but not read, as the file of a driver that fails.
+            fs::remove_file(&path).unwrap();
+            fs::create_dir(&path).unwrap();
+            machine.check().gives(3).says("no link layer or no state for mlx5_0/1");
+            fs::remove_dir(&path).unwrap();
+            machine.add("mlx5_0", 1);
+            assert_eq!(machine.faults(), HEALTHY);
+        }
+    }
+}
+
+#[test]
+fn the_reason_for_a_port_that_is_stuck_in_init_names_the_port_its_state_and_the_sm() {
+    let machine = Machine::with_adapters(2);
+    machine.check();
+    machine.write("mlx5_1", "ports/1/state", "2: INIT");
+    machine.write("mlx5_1", "ports/1/sm_lid", "0x7");
+    let check = |flags: &str| machine.rig.run(&format!("check --local {flags}"));
+    check("--brief").gives(1).says("mlx5_1: cabled, but stuck in init, waiting for the subnet manager at LID 7");
+    check("--brief --expect-ports 2").gives(1).says("mlx5_1 is stuck in init, waiting for the subnet manager at LID 7");
+    check("--expect-ports 2").gives(1).says("check that the subnet manager runs").never_says("Check the cables");
+    check("-C mlx5_1").gives(3).says("mlx5_1 is stuck in init; check the subnet manager");
 }
 
 #[test]

@@ -23,6 +23,7 @@ pub fn describe(plan: &RunPlan, opened: Result<&Origin, &str>, report: &mut Repo
     }
     let host = Host::read(&plan.machine.root);
     report.host.extend(host.ports.iter().map(port_summary));
+report.host.extend(host.unread.iter().map(|port| format!("  {}: its link layer or state cannot be read", port.name())));
     match opened {
         Ok(origin) => {
             report.lines.push(Line::new(Grade::Ok, "device", format!("{} is ours to read and write", origin.device)));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    diagnostics::answers::{Answers, Tally},
+    diagnostics::answers::{Answers, Attempts},
     fabric::{Node, PortId, ReadStatus},
     health::Snapshot,
     report::doctor::{AttributeRow, ModelTable},
@@ -56,13 +56,13 @@ pub fn read_one_port_of_each(collector: &mut Collector) -> Result<(), CollectErr
 pub fn tables(snapshot: &Snapshot, answers: &Answers) -> Vec<ModelTable> {
     let topology = &snapshot.topology;
     let Some(local) = snapshot.origin.local_port.and_then(|port| topology.port_index(port)) else { return Vec::new() };
-    let row = |(attribute, Tally { asked, refused, times })| AttributeRow { attribute, asked, refused, times };
-    let tallies = answers.tally(topology, local, |node| Model::of(&topology[node]));
-    let table = |(model, attributes): (Model, BTreeMap<String, Tally>)| ModelTable {
+    let row = |(attribute, Attempts { asked, refused, times })| AttributeRow { attribute, asked, refused, times };
+    let by_model = answers.attempts(topology, local, |node| Model::of(&topology[node]));
+    let table = |(model, attributes): (Model, BTreeMap<String, Attempts>)| ModelTable {
         heading: heading(snapshot, model),
         rows: attributes.into_iter().map(row).collect(),
     };
-    tallies.into_iter().map(table).collect()
+    by_model.into_iter().map(table).collect()
 }
 
 /// `Quantum-2 (vendor 0x2c9, device 0xd2f2): 78 switches; PMA 0x5300`, where the last is the CapabilityMask.

@@ -35,7 +35,10 @@ pub enum Gap {
     PlanUncheckedWhenSaved,
     /// A part of a dump that could show a fault was not understood.
     DumpUnread(Omission),
-    NoActivePort,
+    /// With the ports that the host has.
+    NoActivePort(Vec<PortIndex>),
+    /// Sysfs did not give the link layer or the state of these ports of ours.
+    OwnPortsUnread(Vec<Text>),
     /// Neither end of the links on these ports gave its counters.
     BothEndsUnread(Vec<PortIndex>),
     /// The route could not be followed to its end.

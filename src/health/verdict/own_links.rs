@@ -8,7 +8,7 @@ use super::{
     sighting::{PortsRead, Sighting},
 };
 use crate::{
-    fabric::{PortId, PortIndex, Text},
+    fabric::{Text},
     health::{OwnHost, Snapshot},
     wire::PortState,
 };
@@ -27,11 +27,16 @@ pub fn look<'a>(snapshot: &'a Snapshot, host: &OwnHost) -> Sighting<'a> {
     note_readings(&mut seen, snapshot, &read);
 
     let mut has_active_port = false;
-    let mut unread = Vec::new();
+    let (mut unread, mut unknown, mut inactive) = (Vec::new(), Vec::new(), Vec::new());
     let mut one_ended = BTreeMap::<&Text, Vec<Text>>::new();
     let (mut without_counters, mut without_rate) = (Vec::new(), Vec::new());
     for own in &host.own_ports {
-        let Some(port) = active_port(snapshot, own.id) else { continue };
+        let Some(port) = topology.port_index(own.id) else { continue };
+match topology[port].state {
+    PortState::Active => {}
+    PortState::Unknown => { unknown.push(own.name.clone()); continue; }
+    _ => { inactive.push(port); continue; }
+}
         has_active_port = true;
         if !topology.link_ends(port).any(|end| is_read(snapshot, end)) {
             unread.push(port);
@@ -47,8 +52,8 @@ pub fn look<'a>(snapshot: &'a Snapshot, host: &OwnHost) -> Sighting<'a> {
         }
     }
     seen.add_gap(Gap::BothEndsUnread, unread);
-    if !has_active_port {
-        seen.gaps.push(Gap::NoActivePort);
+    if !unknown.is_empty() { seen.gaps.push(Gap::OwnPortsUnread(unknown)); } else if !has_active_port {
+        seen.gaps.push(Gap::NoActivePort(inactive));
     } else if seen.is_first_look {
         seen.notes.push(Note::NoEarlierRun);
     }
@@ -66,7 +71,3 @@ pub fn look<'a>(snapshot: &'a Snapshot, host: &OwnHost) -> Sighting<'a> {
     seen
 }
 
-fn active_port(snapshot: &Snapshot, id: PortId) -> Option<PortIndex> {
-    let port = snapshot.topology.port_index(id)?;
-    if snapshot.topology[port].state == PortState::Active { Some(port) } else { None }
-}

@@ -17,7 +17,7 @@ pub(super) fn families() -> Vec<Family> {
         Family::of_devices("fabrictop_firmware_info", "A device's firmware and the type of its board.", None, firmware),
         Family::of_devices(
             "fabrictop_switch_fans_failing",
-            "Fans that are too slow or too fast.",
+            "Fan tachometers that read too slow or too fast.",
             Some(Class::Switch),
             fans,
         ),

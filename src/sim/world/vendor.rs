@@ -9,7 +9,7 @@ use crate::{
     fabric::{Direction, Moment, Node, NodeIndex, PortIndex},
     sim::Registers,
     wire::{
-        Mad, PhysicalState, PortNumber, Speed,
+        Key, Mad, PhysicalState, PortNumber, Speed,
         mad::{Class, MadView, Method, Status},
         vendor::{
             BitErrors, ChipPort, DownReason, ErrorCounts, Fans, GeneralInfo, LaneReading, LastDown, Limits, ModuleKind,
@@ -38,6 +38,7 @@ pub struct Hardware {
 #[derive(Clone, Default)]
 pub struct Board {
     pub registers: Registers,
+    pub vs_key: Option<Key>,
     pub register_time: Duration,
     pub version: Option<Version>,
     pub psid: Option<String>,
@@ -90,7 +91,7 @@ fn scatter(port: PortIndex, purpose: u8) -> f32 {
 impl World {
     pub fn answer_vendor(&self, addressed: PortIndex, request: MadView<'_>) -> Option<Mad> {
         let board = self.hardware.boards.get(&self.topology[addressed].node).cloned().unwrap_or_default();
-        if board.registers == Registers::Silent {
+        if board.registers == Registers::Silent || board.vs_key.is_some_and(|key| key != request.vs_key()) {
             return None;
         }
         let mut answer = request.response(Status::OK);

@@ -149,7 +149,8 @@ fn node(snapshot: &Snapshot, index: NodeIndex) -> layout::Node {
         firmware: snapshot.firmware(node.guid).map(Into::into),
         celsius: chip.map(|chip| chip.celsius),
         celsius_limit: chip.and_then(|chip| chip.limit),
-        fans: device.and_then(|device| Some(device.fans.as_ref()?.value.into())),
+        fans: None,
+tachometers: device.and_then(|device| Some(device.fans.as_ref()?.value.into())),
         unsupported: device.iter().flat_map(|device| &device.unsupported).map(ToString::to_string).collect(),
         ports: ports.map(|(index, _)| port(snapshot, index)).collect(),
     }

@@ -75,7 +75,7 @@ pub fn of_node(view: &View, node: NodeIndex) -> Vec<String> {
     facts.extend(device.temperature.as_ref().map(|chip| format!("chip {:.0} °C", chip.celsius)));
     facts.extend(device.fans.as_ref().map(|fans| match Fans::numbers(fans.too_slow | fans.too_fast).count() {
         0 => "fans in range".into(),
-        count => format!("{} out of range", units::plural(count, "fan")),
+        count => format!("{} out of range", units::plural(count, "fan tachometer")),
     }));
     facts
 }

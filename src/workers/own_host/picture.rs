@@ -6,7 +6,7 @@ use crate::{
     fabric::{Node, Now, Observation, Phase, PortId, PortIndex, ReadStatus, Reading, SweepSummary, Topology},
     health::{OwnHost, OwnPort, Snapshot},
     transport::{Host, HostPort, TransportError},
-    wire::{Guid, LocalPort, PhysicalState, PortNumber, PortState, Speed, Width, link::NodeKind, smp::NodeInfo},
+    wire::{Guid, Lid, LocalPort, PhysicalState, PortNumber, PortState, Speed, Width, link::NodeKind, smp::NodeInfo},
     workers::CollectError,
 };
 
@@ -18,6 +18,7 @@ pub struct Way {
     id: PortId,
     pub state: PortState,
     physical: PhysicalState,
+    sm_lid: Lid,
     sysfs: Option<HostPort>,
     is_simulated: bool,
     /// Of an XDR port, the state of each plane from the first on. Empty for any other port.
@@ -40,7 +41,7 @@ impl Way {
             id: PortId { guid: port.node_guid(), port: port.number },
             state: port.state,
             physical: port.physical,
-            sysfs: Some(port.clone()),
+            sm_lid: port.sm_lid(), sysfs: Some(port.clone()),
             is_simulated: false,
             planes,
         }
@@ -52,7 +53,7 @@ impl Way {
             id: PortId { guid: port.gid.guid, port: port.number },
             state: port.state,
             physical: port.physical,
-            sysfs: None,
+            sm_lid: port.sm_lid, sysfs: None,
             is_simulated,
             planes: Vec::new(),
         }
@@ -105,7 +106,7 @@ impl Picture {
 
     /// `link` is what the port's engine saw, or `None` if the port was not asked.
     pub fn add_link(&mut self, way: &Way, link: Option<Result<Arc<Snapshot>, CollectError>>) -> OwnPort {
-        let mut own = OwnPort { id: way.id, name: way.name().into(), why_one_ended: None };
+        let mut own = OwnPort { id: way.id, name: way.name().into(), sm_lid: way.sm_lid, why_one_ended: None };
         let (Some(near), Some(link)) = (self.observed.topology.port_index(way.id), link) else { return own };
         own.why_one_ended = match link {
             Ok(seen) => self.copy_link(near, &seen).err().map(Into::into),
