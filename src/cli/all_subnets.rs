@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use super::{Console, Failure, Outcome, Settings, Status};
 use crate::{
     health::Snapshot,
-    transport::{Host, PortChoice},
+    transport::{HostPorts, PortChoice},
     wire::Guid,
     workers::{Fabric, subnet_ports},
 };
@@ -20,7 +20,7 @@ pub fn run(settings: &Settings, console: &Console, mut check: impl FnMut(PortCho
         ));
     }
     let host = match settings.fabric {
-        Fabric::Umad => Some(Host::read(&settings.environment.machine.root)),
+        Fabric::Umad => Some(HostPorts::read(&settings.environment.machine.root)),
         _ => None,
     };
     let ports: Vec<_> = host.iter().flat_map(subnet_ports).collect();

@@ -184,6 +184,7 @@ impl Settings {
             recording: self.recording.clone(),
             pager: self.on_finding.as_ref().map(pager),
             state_folder: environment.state_folder.clone(),
+            reception_folder: self.kept("vendor"),
             diagnostics: self.diagnostics.clone(),
             warnings: Warnings::echoed_by(move |warning| console.warn(warning)),
         }

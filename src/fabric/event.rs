@@ -9,8 +9,22 @@ use strum::{Display, EnumString, IntoStaticStr, VariantNames};
 use super::{NodeIndex, PortId, PortIndex, Text, Topology};
 use crate::wire::{Counter, CounterSet, Guid, Lid, PortNumber, trap::TrapNumber};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[derive(Display, EnumString, IntoStaticStr, VariantNames)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumString,
+    IntoStaticStr,
+    VariantNames,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Severity {

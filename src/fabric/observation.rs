@@ -12,7 +12,7 @@ use super::{
     physical::{Dated, Firmware, Module, Physical, PhysicalPort},
     route::Forwarding,
 };
-use crate::wire::{Guid, Lid, trap::TrapNumber};
+use crate::wire::{Guid, Lid, PortNumber, trap::TrapNumber};
 
 #[derive(Clone, Debug, Default)]
 pub struct Observation {
@@ -90,6 +90,24 @@ impl fmt::Display for Origin {
 }
 
 impl Origin {
+    /// The adapter and the port that we look through, if their names are safe in a command for a shell.
+    pub fn adapter_and_port(&self) -> Option<(&str, PortNumber)> {
+        let (adapter, port) = self.device.split_once('/')?;
+        let is_word = adapter.bytes().all(|c| c.is_ascii_alphanumeric() || b"_-.".contains(&c));
+        if !is_word || !adapter.starts_with(|c: char| c.is_ascii_alphanumeric()) {
+            return None;
+        }
+        Some((adapter, PortNumber(port.parse().ok()?)))
+    }
+
+    /// ` -C mlx5_0 -P 1`. Without these a command takes the host's first adapter, which may be on another subnet.
+    pub fn adapter_flags(&self) -> String {
+        match self.adapter_and_port() {
+            Some((adapter, port)) => format!(" -C {adapter} -P {port}"),
+            None => String::new(),
+        }
+    }
+
     /// `mlx5_4/1, mlx5_5/1`.
     pub fn other_subnet_ports(&self) -> String {
         self.other_subnets.iter().map(Text::as_str).collect::<Vec<_>>().join(", ")

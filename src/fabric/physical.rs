@@ -24,7 +24,7 @@ use crate::wire::{
 };
 
 /// Recent bit errors are those of about this long.
-const RECENT: Duration = Duration::from_hours(1);
+pub const RECENT: Duration = Duration::from_hours(1);
 /// So few errors give no rate.
 pub const STRAY_ERRORS: u64 = 10;
 

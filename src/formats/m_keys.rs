@@ -1,4 +1,4 @@
-//! OpenSM's `guid2mkey` and `neighbors` files. A fault gives a line's number, never its text: it may hold a key.
+//! OpenSM's `guid2mkey`, `guid2vskey` and `neighbors` files. A fault gives a line's number, never its text: it may hold a key.
 
 use std::{hash::Hash, path::Path};
 
@@ -14,8 +14,8 @@ const LIMIT_BYTES: u64 = 64 << 20;
 const KEY_LINE: &str = "0x<port GUID> 0x<key>";
 const NEIGHBOR_LINE: &str = "0x<port GUID>:<port> 0x<port GUID>:<port>";
 
-/// Each port GUID's M_Key.
-pub fn read_guid2mkey(path: &Path) -> Result<FxHashMap<Guid, Key>, FileError> {
+/// Each port GUID's key.
+pub fn read_keys(path: &Path) -> Result<FxHashMap<Guid, Key>, FileError> {
     pairs(&read_text(path, LIMIT_BYTES)?, KEY_LINE, guid, key).map_err(|error| error.in_file(path))
 }
 

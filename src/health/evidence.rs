@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{
     fabric::{PortId, PortIndex, Severity, Subject, Topology},
-    wire::{Speed, trap::TrapNumber},
+    wire::{Speed, trap::TrapNumber, vendor::ErrorCounts},
 };
 
 /// A rise between two looks may have come all at once. Up to this many are no warning on that ground alone.
@@ -35,6 +35,13 @@ pub struct PortEvidence {
     /// The latest time that its link was down.
     pub outage: Option<Box<Outage>>,
     pub old_totals: Vec<OldTotal>,
+    /// Two readings of the firmware's counts, about an hour or one gap between looks apart. Kept only where errors
+    /// got past correction.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bit_counts: Option<Box<[ErrorCounts; 2]>>,
+    /// An SM cannot be seen while its link is down, which is just when that link must not be disabled.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_run_sm: bool,
     /// The far end that all this was counted against.
     far: Option<PortId>,
 }
@@ -75,6 +82,7 @@ impl PortEvidence {
             self.far = far;
             self.series.clear();
             self.old_totals.clear();
+            self.bit_counts = None;
             if let Some(outage) = &mut self.outage {
                 outage.cause = Some(Cause::NewCable);
             }
@@ -82,7 +90,11 @@ impl PortEvidence {
     }
 
     fn is_empty(&self) -> bool {
-        self.series.is_empty() && self.outage.is_none() && self.old_totals.is_empty()
+        self.series.is_empty()
+            && self.outage.is_none()
+            && self.old_totals.is_empty()
+            && self.bit_counts.is_none()
+            && !self.has_run_sm
     }
 }
 
@@ -132,6 +144,8 @@ impl Evidence {
                 // An outage and old totals have no time at which they expire.
                 None => {
                     kept.outage = None;
+                    kept.bit_counts = None;
+                    kept.has_run_sm = false;
                     kept.old_totals.clear();
                 }
             }

@@ -2,6 +2,7 @@
 
 mod between_looks;
 mod events;
+pub mod landmarks;
 pub mod old_totals;
 mod review;
 

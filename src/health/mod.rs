@@ -51,7 +51,7 @@ pub use verify::LinkWatch;
 
 use self::{
     evidence::Evidence,
-    intake::{Intake, Pending, Review, old_totals},
+    intake::{Intake, Pending, Review, landmarks, old_totals},
     repairs::Repairs,
     rules::{candidate::Candidate, facts::Facts},
     time::Dating,
@@ -262,6 +262,8 @@ impl Health {
         self.pending = pending;
         Review { snapshot, thresholds: &self.thresholds, dating: self.dating, now: self.now }.run(&mut self.evidence);
         old_totals::forget_cleared(&mut self.evidence, snapshot);
+        landmarks::note_managers(&mut self.evidence, snapshot);
+        landmarks::note_bit_counts(&mut self.evidence, snapshot, &self.thresholds);
     }
 
     fn update_findings(&mut self, snapshot: &Snapshot, restructured: bool, events: &mut Vec<Event>, mutes: &Mutes) {

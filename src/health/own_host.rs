@@ -2,7 +2,10 @@
 
 use jiff::Timestamp;
 
-use crate::{fabric::{PortId, PortIndex, Text, Topology, plan::PlannedRate}, wire::Lid};
+use crate::{
+    fabric::{PortId, PortIndex, Text, Topology, plan::PlannedRate},
+    wire::Lid,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct OwnHost {

@@ -4,7 +4,10 @@ use jiff::Timestamp;
 
 use super::{
     Snapshot, Thresholds,
-    rules::weakness::{self, ErrorRecord, Weakness},
+    rules::{
+        bit_errors::ErrorRecord,
+        weakness::{self, Weakness},
+    },
 };
 use crate::{
     fabric::{
@@ -65,9 +68,15 @@ impl PhysicalWatch {
         if let Some(module) = snapshot.module(port).filter(|module| !module.lanes.is_empty()) {
             report.push(("Light", format!("{} dBm received at {name}", module.lanes_text(Direction::Receive))));
         }
-        if let Some(ErrorCounts { bits, raw, symbol, .. }) = self.counted() {
+        if let Some(ErrorCounts { bits, raw, effective, symbol, .. }) = self.counted() {
             let (raw, bits) = (rate_text(raw as f64 / bits as f64), rate_text(bits as f64));
-            report.push(("Signal", format!("raw BER {raw}, and {symbol} symbol errors in {bits} bits at {name}")));
+            let has_symbol_ber = self.readings.as_ref().is_some_and(|[first, _]| first.rates.symbol.is_some());
+            let errors = if has_symbol_ber {
+                format!("{effective} effective and {symbol} symbol")
+            } else {
+                format!("{effective} effective")
+            };
+            report.push(("Signal", format!("raw BER {raw}; {errors} errors in {bits} bits at {name}")));
         }
         report
     }

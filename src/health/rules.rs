@@ -3,6 +3,7 @@
 mod absence;
 mod bad_link;
 mod baseline;
+pub mod bit_errors;
 mod boards;
 mod breach;
 pub mod candidate;

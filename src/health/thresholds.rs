@@ -62,8 +62,8 @@ impl Default for Thresholds {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct PhysicalLimits {
     pub raw_ber: f64,
-    /// From HDR on, links may retransmit these errors, so this limit holds only below that.
-    pub effective_ber: f64,
+    /// Set by hand, it holds at every speed.
+    pub effective_ber: Option<f64>,
     pub symbol_ber: f64,
     /// How far one lane may be below its siblings.
     pub lane_spread_db: f64,
@@ -71,9 +71,17 @@ pub struct PhysicalLimits {
     pub lane_fade_db: f64,
 }
 
+impl PhysicalLimits {
+    /// From HDR on, links may retransmit what FEC cannot correct, and so bear more of it.
+    pub fn effective_ber_at(&self, speed: Option<Speed>) -> f64 {
+        let is_up_to_edr = speed.is_some_and(|speed| speed < Speed::Hdr);
+        self.effective_ber.unwrap_or(if is_up_to_edr { 1e-13 } else { 1e-11 })
+    }
+}
+
 impl Default for PhysicalLimits {
     fn default() -> Self {
-        Self { raw_ber: 1e-5, effective_ber: 1e-13, symbol_ber: 1e-14, lane_spread_db: 6.0, lane_fade_db: 3.0 }
+        Self { raw_ber: 1e-5, effective_ber: None, symbol_ber: 1e-14, lane_spread_db: 6.0, lane_fade_db: 3.0 }
     }
 }
 

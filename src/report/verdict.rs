@@ -81,16 +81,20 @@ pub fn gap(snapshot: &Snapshot, gap: &Gap) -> GapWords {
         }
         Gap::DumpUnread(omission) => (omission.to_string(), Some("look at that line")),
         Gap::NoActivePort(ports) => match ports.iter().find(|&&port| topology[port].is_up()) {
-    Some(&port) => (
-        format!("no port of this host is active, and {} is stuck in {}", topology.port_title(port), topology[port].state),
-        Some("check the subnet manager"),
-    ),
-    None => ("no port of this host is active".into(), Some("check its cables")),
-},
-Gap::OwnPortsUnread(ports) => {
-    let names: Vec<_> = ports.iter().map(Text::as_str).collect();
-    (format!("sysfs gives no link layer or no state for {}", names.join(", ")), Some("check `dmesg`"))
-}
+            Some(&port) => (
+                format!(
+                    "no port of this host is active, and {} is stuck in {}",
+                    topology.port_title(port),
+                    topology[port].state
+                ),
+                Some("check the subnet manager"),
+            ),
+            None => ("no port of this host is active".into(), Some("check its cables")),
+        },
+        Gap::OwnPortsUnread(ports) => {
+            let names: Vec<_> = ports.iter().map(Text::as_str).collect();
+            (format!("sysfs gives no link layer or no state for {}", names.join(", ")), Some("check `dmesg`"))
+        }
         Gap::BothEndsUnread(ports) => {
             (of_ports(ports, "gave no counters at either end"), Some("run fabrictop doctor on this host"))
         }

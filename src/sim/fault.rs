@@ -134,9 +134,9 @@ pub enum Fault {
     },
     /// The node ignores a vendor MAD that has another key.
     VsKey {
- node: String,
- key: u64,
- },
+        node: String,
+        key: u64,
+    },
     /// The chip's temperature, and the fan tachometers, from 0, that are too slow.
     Cooling {
         node: String,

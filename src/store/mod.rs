@@ -7,6 +7,7 @@ pub mod kept;
 pub mod memory;
 pub mod mutes;
 pub mod paged;
+pub mod reception;
 pub mod recording;
 pub mod reset_log;
 

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::{
     TransportError,
-    sysfs::{Bridge, Host, HostPort},
+    sysfs::{Bridge, HostPort, HostPorts},
 };
 use crate::{
     fabric::hostlist::natural_order,
@@ -22,7 +22,7 @@ pub struct PortChoice {
 
 /// One way into a fabric. The two halves are the same port, except on a planarized (XDR) adapter.
 #[derive(Clone, Copy, Debug)]
-pub struct Candidate<'a> {
+pub struct Entrance<'a> {
     /// Carries SMPs, on QP0.
     pub(super) subnet: Half<'a>,
     /// Carries PMA and SA traffic, on QP1.
@@ -37,15 +37,15 @@ pub(super) struct Half<'a> {
 
 impl PortChoice {
     /// Best first, one for each port GUID, and never none.
-    pub fn candidates<'a>(&self, host: &'a Host) -> Result<Vec<Candidate<'a>>, TransportError> {
+    pub fn entrances<'a>(&self, host: &'a HostPorts) -> Result<Vec<Entrance<'a>>, TransportError> {
         let chosen = self.infiniband_ports(host)?;
-        let mut candidates: Vec<_> =
-            chosen.iter().filter(|port| port.is_up()).filter_map(|port| Candidate::through(port, host)).collect();
-        candidates.sort_by_key(|it| (it.subnet.port.sm_disabled, it.general.port.state != PortState::Active));
+        let mut entrances: Vec<_> =
+            chosen.iter().filter(|port| port.is_up()).filter_map(|port| Entrance::through(port, host)).collect();
+        entrances.sort_by_key(|it| (it.subnet.port.sm_disabled, it.general.port.state != PortState::Active));
         let mut seen = FxHashSet::default();
-        candidates.retain(|candidate| candidate.guid().0 == 0 || seen.insert(candidate.guid()));
-        if !candidates.is_empty() {
-            return Ok(candidates);
+        entrances.retain(|entrance| entrance.guid().0 == 0 || seen.insert(entrance.guid()));
+        if !entrances.is_empty() {
+            return Ok(entrances);
         }
         if chosen.iter().any(|port| port.is_up()) {
             return Err(TransportError::ModuleNotLoaded);
@@ -55,7 +55,7 @@ impl PortChoice {
     }
 
     /// One for each cable that the host should look after: up, down or unread.
-    pub fn own_ports<'a>(&self, host: &'a Host) -> Result<Vec<&'a HostPort>, TransportError> {
+    pub fn own_ports<'a>(&self, host: &'a HostPorts) -> Result<Vec<&'a HostPort>, TransportError> {
         let mut ports: Vec<_> = host.unread.iter().filter(|port| self.admits(port)).collect();
         match self.infiniband_ports(host) {
             Ok(read) => ports.extend(read),
@@ -79,7 +79,7 @@ impl PortChoice {
         is_adapter && self.port.is_none_or(|number| number == PortNumber::MANAGEMENT || number == port.number)
     }
 
-    fn infiniband_ports<'a>(&self, host: &'a Host) -> Result<Vec<&'a HostPort>, TransportError> {
+    fn infiniband_ports<'a>(&self, host: &'a HostPorts) -> Result<Vec<&'a HostPort>, TransportError> {
         if host.adapters.is_empty() {
             return Err(TransportError::NoAdapter);
         }
@@ -122,7 +122,7 @@ impl PortChoice {
     }
 }
 
-impl<'a> Candidate<'a> {
+impl<'a> Entrance<'a> {
     /// `mlx5_0/1`.
     pub fn name(&self) -> String {
         self.general.port.name()
@@ -147,7 +147,7 @@ impl<'a> Candidate<'a> {
     }
 
     /// A planarized port is two devices with one port GUID, of which only one takes SMPs.
-    pub(super) fn through(port: &'a HostPort, host: &'a Host) -> Option<Self> {
+    pub(super) fn through(port: &'a HostPort, host: &'a HostPorts) -> Option<Self> {
         let own = Half::of(port)?;
         let twins = host.ports.iter().filter(|other| {
             other.is_infiniband

@@ -10,10 +10,10 @@ pub mod umad;
 
 use std::{path::Path, time::Duration};
 
-pub use choice::{Candidate, PortChoice};
+pub use choice::{Entrance, PortChoice};
 pub use clock::Clock;
 pub use error::TransportError;
-pub use sysfs::{Bridge, Host, HostPort};
+pub use sysfs::{Bridge, HostPort, HostPorts};
 pub use tap::{Observer, tap};
 
 use crate::wire::{Incoming, LocalPort, Outgoing};
@@ -44,12 +44,12 @@ pub fn open(choice: &PortChoice) -> Result<Box<dyn Transport>, TransportError> {
 
 /// As [`open`], with `sys` and `dev` looked for in `root`.
 pub fn open_under(root: &Path, choice: &PortChoice) -> Result<Box<dyn Transport>, TransportError> {
-    open_first(&choice.candidates(&Host::read(root))?)
+    open_first(&choice.entrances(&HostPorts::read(root))?)
 }
 
 /// A container often sees every adapter in sysfs but is given only some of the devices. If none opens, the error
 /// is the first one's.
-pub fn open_first(candidates: &[Candidate<'_>]) -> Result<Box<dyn Transport>, TransportError> {
-    let (best, others) = candidates.split_first().ok_or(TransportError::NoAdapter)?;
+pub fn open_first(entrances: &[Entrance<'_>]) -> Result<Box<dyn Transport>, TransportError> {
+    let (best, others) = entrances.split_first().ok_or(TransportError::NoAdapter)?;
     best.open().or_else(|error| others.iter().find_map(|other| other.open().ok()).ok_or(error))
 }

@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use super::{
     Transport, TransportError,
-    choice::Candidate,
-    sysfs::{Host, HostPort, PkeyTable},
+    choice::Entrance,
+    sysfs::{HostPort, HostPorts, PkeyTable},
     umad::{Agent, Device},
 };
 use crate::wire::{
@@ -39,33 +39,33 @@ struct Agents {
     vendor: Option<Agent>,
 }
 
-impl Host {
+impl HostPorts {
     /// Opens this very port, and no other in its place.
     pub fn open(&self, port: &HostPort) -> Result<Box<dyn Transport>, TransportError> {
-        match Candidate::through(port, self) {
+        match Entrance::through(port, self) {
             None => Err(TransportError::ModuleNotLoaded),
-            Some(candidate) if !candidate.sends_smps() => Err(TransportError::NoSubnetAccess { port: port.name() }),
-            Some(candidate) => candidate.open(),
+            Some(entrance) if !entrance.sends_smps() => Err(TransportError::NoSubnetAccess { port: port.name() }),
+            Some(entrance) => entrance.open(),
         }
     }
 }
 
-impl Candidate<'_> {
+impl Entrance<'_> {
     pub fn open(&self) -> Result<Box<dyn Transport>, TransportError> {
         Ok(Box::new(Port::open(*self)?))
     }
 }
 
 impl Port {
-    pub fn open(candidate: Candidate<'_>) -> Result<Self, TransportError> {
-        let mut general = Device::open(candidate.general.device)?;
-        let is_planarized = candidate.subnet.device != candidate.general.device;
-        let mut subnet = is_planarized.then(|| Device::open(candidate.subnet.device)).transpose()?;
+    pub fn open(entrance: Entrance<'_>) -> Result<Self, TransportError> {
+        let mut general = Device::open(entrance.general.device)?;
+        let is_planarized = entrance.subnet.device != entrance.general.device;
+        let mut subnet = is_planarized.then(|| Device::open(entrance.subnet.device)).transpose()?;
         let agents = Agents {
             directed: subnet.as_mut().unwrap_or(&mut general).register(Class::DIRECTED).map_err(
                 |error| match error {
                     TransportError::Device { cause: nix::Error::EPROTONOSUPPORT, .. } => {
-                        TransportError::NoSubnetAccess { port: candidate.subnet.port.name() }
+                        TransportError::NoSubnetAccess { port: entrance.subnet.port.name() }
                     }
                     other => other,
                 },
@@ -76,8 +76,8 @@ impl Port {
             vendor: None,
         };
         // The kernel refuses a directed route whose first hop is not the number of the port that sends it.
-        let local = LocalPort { number: candidate.subnet.port.number, ..candidate.general.port.describe() };
-        let pkey_table = candidate.general.port.pkey_table();
+        let local = LocalPort { number: entrance.subnet.port.number, ..entrance.general.port.describe() };
+        let pkey_table = entrance.general.port.pkey_table();
         Ok(Self { local, pkey_table, general, subnet, agents, has_reports: false, awaited: 0 })
     }
 }

@@ -30,7 +30,7 @@ const COUNTER_FILES: [(Counter, &str); 7] = [
 ];
 
 #[derive(Debug)]
-pub struct Host {
+pub struct HostPorts {
     /// Every adapter, readable or not, in the order in which infiniband-diags tries them.
     pub adapters: Vec<String>,
     /// The ports that could be read, in the same order.
@@ -64,7 +64,7 @@ pub struct HostPort {
     folder: PathBuf,
 }
 
-impl Host {
+impl HostPorts {
     pub fn read(root: &Path) -> Self {
         let class = root.join("sys/class/infiniband");
         let adapters = names_in(&class);
@@ -150,7 +150,7 @@ impl HostPort {
             adapter: adapter.to_owned(),
             number: port_number,
             is_infiniband: true,
-state: number(&folder, "state").map_or(PortState::Unknown, PortState::from_code),
+            state: number(&folder, "state").map_or(PortState::Unknown, PortState::from_code),
             physical: PhysicalState::from_code(number(&folder, "phys_state").unwrap_or_default()),
             gid: gid.map(Gid::from).unwrap_or_default(),
             sm_disabled: number::<u32>(&folder, "cap_mask").unwrap_or_default() & PortCapabilities::SM_DISABLED != 0
@@ -214,7 +214,6 @@ state: number(&folder, "state").map_or(PortState::Unknown, PortState::from_code)
 
     /// Reads the rest. Only for the chosen port, since each P_Key can cost a firmware command.
     pub fn describe(&self) -> LocalPort {
-        
         LocalPort {
             adapter: self.adapter.clone(),
             number: self.number,
@@ -291,7 +290,7 @@ mod tests {
         let write =
             |files: &[(&str, &str)]| files.iter().for_each(|(name, text)| fs::write(folder.join(name), text).unwrap());
         write(&[("state", "2: INIT\n"), ("pkeys/0", "0xffff\n"), ("pkeys/1", "0x0000\n")]);
-        let port = &Host::read(root.path()).ports[0];
+        let port = &HostPorts::read(root.path()).ports[0];
         let (local, table) = (port.describe(), port.pkey_table());
         assert_eq!(table.if_changed(&local), None);
         write(&[("pkeys/0", "0x8001\n"), ("pkeys/1", "0xffff\n")]);

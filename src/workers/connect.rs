@@ -8,7 +8,7 @@ use crate::{
     fabric::Text,
     formats::topology,
     sim::{self, Simulator},
-    transport::{self, Bridge, Candidate, Clock, Host, PortChoice, Transport, TransportError},
+    transport::{self, Bridge, Clock, Entrance, HostPorts, PortChoice, Transport, TransportError},
     wire::Guid,
 };
 
@@ -25,7 +25,7 @@ pub fn connect(plan: &RunPlan, engine: &engine::Settings) -> Result<Connection, 
         Fabric::Simulated(source) => Box::new(simulate(source, &plan.clock)?),
         Fabric::Given(ports) => ports.first().ok_or(TransportError::NoAdapter)?(),
         Fabric::Umad => {
-            let host = Host::read(&plan.machine.root);
+            let host = HostPorts::read(&plan.machine.root);
             let transport = open_port(&host, plan, engine)?;
             for port in subnet_ports(&host) {
                 if port.guid() != transport.local_port().gid.guid {
@@ -48,22 +48,26 @@ pub fn connect(plan: &RunPlan, engine: &engine::Settings) -> Result<Connection, 
 }
 
 /// The ports through which a subnet can be discovered, bridges to the GPU board aside.
-pub fn subnet_ports(host: &Host) -> Vec<Candidate<'_>> {
-    let mut ports = PortChoice::default().candidates(host).unwrap_or_default();
-    ports.retain(Candidate::sends_smps);
+pub fn subnet_ports(host: &HostPorts) -> Vec<Entrance<'_>> {
+    let mut ports = PortChoice::default().entrances(host).unwrap_or_default();
+    ports.retain(Entrance::sends_smps);
     ports
 }
 
-fn open_port(host: &Host, plan: &RunPlan, engine: &engine::Settings) -> Result<Box<dyn Transport>, TransportError> {
-    let mut candidates = plan.port.candidates(host)?;
-    let usable = candidates.iter().take_while(|port| port.sends_smps());
-    let guids: Vec<_> = usable.map(Candidate::guid).collect();
-    if plan.port.adapter.is_none() && guids.len() > 1 && candidates[0].bridge() == Bridge::Unknown {
-        let open = |position: usize| Some(plan.diagnostics.capture(candidates[position].open().ok()?));
+fn open_port(
+    host: &HostPorts,
+    plan: &RunPlan,
+    engine: &engine::Settings,
+) -> Result<Box<dyn Transport>, TransportError> {
+    let mut entrances = plan.port.entrances(host)?;
+    let usable = entrances.iter().take_while(|port| port.sends_smps());
+    let guids: Vec<_> = usable.map(Entrance::guid).collect();
+    if plan.port.adapter.is_none() && guids.len() > 1 && entrances[0].bridge() == Bridge::Unknown {
+        let open = |position: usize| Some(plan.diagnostics.capture(entrances[position].open().ok()?));
         let chosen = subnet_size::choose_by_size(&guids, engine, &plan.clock, open);
-        candidates[..=chosen].rotate_right(1);
+        entrances[..=chosen].rotate_right(1);
     }
-    transport::open_first(&candidates)
+    transport::open_first(&entrances)
 }
 
 fn simulate(source: &Path, clock: &Clock) -> Result<Simulator, CollectError> {

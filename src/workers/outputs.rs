@@ -2,5 +2,6 @@
 
 pub mod http;
 pub mod pager;
+pub mod reception_keeper;
 pub mod recorder;
 pub mod reset_logger;

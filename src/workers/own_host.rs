@@ -18,7 +18,7 @@ use crate::{
     engine::{self, Reach, Run},
     fabric::plan::PlannedRate,
     health::{OwnHost, Snapshot},
-    transport::{Bridge, Clock, Host, Transport, TransportError},
+    transport::{Bridge, Clock, HostPorts, Transport, TransportError},
     wire::{CounterSet, PortState},
 };
 
@@ -89,7 +89,7 @@ fn open_ports(
 }
 
 fn open_umad_ports(plan: &RunPlan, host: &mut OwnHost) -> Result<Vec<(Way, Opened)>, CollectError> {
-    let sysfs = Host::read(&plan.machine.root);
+    let sysfs = HostPorts::read(&plan.machine.root);
     let ports = match plan.port.own_ports(&sysfs) {
         Ok(ports) => ports,
         // A host with no port at all has fewer than expected. That is a finding, and no failure to look.

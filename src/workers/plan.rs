@@ -46,6 +46,8 @@ pub struct RunPlan {
     pub pager: Option<PagerPlan>,
     /// Where the reset log and saved snapshots go. With none, both are refused on a real fabric.
     pub state_folder: Option<PathBuf>,
+    /// Where it is kept whether the fabric takes vendor requests.
+    pub reception_folder: Option<PathBuf>,
     pub diagnostics: Diagnostics,
     pub warnings: Warnings,
 }

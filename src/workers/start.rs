@@ -11,7 +11,7 @@ use super::{
         subnets::OtherSubnets, trace::TraceFollower,
     },
     memory::{Memory, Sources},
-    outputs::{pager::Pager, recorder::Recorder},
+    outputs::{pager::Pager, reception_keeper::ReceptionKeeper, recorder::Recorder},
 };
 use crate::{
     engine,
@@ -24,11 +24,18 @@ use crate::{
 pub fn start(plan: &RunPlan) -> Result<Collector, CollectError> {
     let sm_log = plan.sm_log.as_deref().map(SmLog::open).transpose()?;
     let (engine, key_files) = site_files::engine_settings(plan)?;
-    let setup = setup(plan, engine)?;
+    let mut setup = setup(plan, engine)?;
     let cabling = if plan.cabling.is_empty() { None } else { Some(formats::plan::read(&plan.cabling)?) };
 
     let Connection { transport, other_ports } = connect(plan, &setup.engine)?;
+    let keeper = ReceptionKeeper::open(plan, transport.local_port().gid.guid);
+    if let Some(keeper) = &keeper {
+        setup.engine.reception = keeper.saved.clone();
+    }
     let mut collector = Collector::new(transport, plan.clock.clone(), setup);
+    if let Some(keeper) = keeper {
+        collector.attach(Box::new(keeper));
+    }
     if plan.judging.as_ref().is_some_and(|judging| !judging.remembers) {
         collector.remember_nothing();
     }

@@ -76,7 +76,7 @@ fn its_key_files_are_read() {
     let key = Key::new(key_of(lab.wiring.lid("node4")));
     let (leaf, host) = (Guid(lab.wiring.guid("leaf1")), Guid(lab.wiring.guid("node4") + 1));
     wait_until("both files are written", || {
-        let keys = m_keys::read_guid2mkey(&lab.folder().join("guid2mkey")).unwrap_or_default();
+        let keys = m_keys::read_keys(&lab.folder().join("guid2mkey")).unwrap_or_default();
         let cables = m_keys::read_neighbors(&lab.folder().join("neighbors")).unwrap_or_default();
         keys.get(&host) == Some(&key) && cables.get(&(leaf, PortNumber(2))) == Some(&(host, PortNumber(1)))
     });

@@ -1,12 +1,12 @@
 //! The lines about this host: its ports, the one that was chosen, and the keys.
 
-use std::io::ErrorKind;
+use std::{io::ErrorKind, path::Path};
 
 use crate::{
     fabric::Origin,
     formats::{FileError, ibdiag_conf, m_keys},
     report::doctor::{Grade, Line, Report},
-    transport::{Bridge, Host, HostPort},
+    transport::{Bridge, HostPort, HostPorts},
     units,
     wire::Key,
     workers::{RunPlan, inputs::key_files::KeyFiles},
@@ -21,9 +21,11 @@ pub fn describe(plan: &RunPlan, opened: Result<&Origin, &str>, report: &mut Repo
         report.lines.push(Line::new(Grade::Ok, "device", "none is needed: this fabric is SIMULATED"));
         return;
     }
-    let host = Host::read(&plan.machine.root);
+    let host = HostPorts::read(&plan.machine.root);
     report.host.extend(host.ports.iter().map(port_summary));
-report.host.extend(host.unread.iter().map(|port| format!("  {}: its link layer or state cannot be read", port.name())));
+    report
+        .host
+        .extend(host.unread.iter().map(|port| format!("  {}: its link layer or state cannot be read", port.name())));
     match opened {
         Ok(origin) => {
             report.lines.push(Line::new(Grade::Ok, "device", format!("{} is ours to read and write", origin.device)));
@@ -48,7 +50,7 @@ fn port_summary(port: &HostPort) -> String {
     format!("  {}: {}", port.name(), facts.join(", "))
 }
 
-fn choice(plan: &RunPlan, host: &Host, origin: &Origin) -> Line {
+fn choice(plan: &RunPlan, host: &HostPorts, origin: &Origin) -> Line {
     let device = &origin.device;
     let bridge = host.ports.iter().find(|port| port.name() == device.as_str()).map(|port| port.bridge);
     let ports_up = host.ports.iter().filter(|port| port.is_infiniband && port.is_up()).count();
@@ -67,22 +69,36 @@ fn choice(plan: &RunPlan, host: &Host, origin: &Origin) -> Line {
     Line::new(Grade::Ok, "port", format!("{device}, {why}"))
 }
 
-fn keys(plan: &RunPlan) -> Line {
-    let path = KeyFiles::new(plan.site.sm_cache.clone(), Default::default()).guid2mkey();
+/// What one of the SM's files gives, of keys that are called `kind`.
+fn key_file(path: &Path, kind: &str) -> (Grade, String) {
     let name = path.display();
-    let (grade, m_keys) = match m_keys::read_guid2mkey(&path) {
-        _ if plan.site.m_key.is_some() => (Grade::Ok, "one M_Key from -y".to_owned()),
+    match m_keys::read_keys(path) {
         Ok(keys) => match keys.values().filter(|&&key| key != Key::default()).count() {
-            0 => (Grade::Ok, format!("{name} holds no M_Key")),
-            count => (Grade::Ok, format!("{} from {name}", units::plural(count, "M_Key"))),
+            0 => (Grade::Ok, format!("{name} holds no {kind}")),
+            count => (Grade::Ok, format!("{} from {name}", units::plural(count, kind))),
         },
         Err(FileError::Unreadable { cause, .. }) if cause.kind() == ErrorKind::NotFound => {
-            (Grade::Ok, format!("no M_Key, since there is no {name}"))
+            (Grade::Ok, format!("no {kind}, since there is no {name}"))
         }
-        Err(fault) => (Grade::Warning, format!("{fault}; if the fabric has M_Keys, let this user read that file")),
+        Err(fault) => (Grade::Warning, format!("{fault}; if the fabric has {kind}s, let this user read that file")),
+    }
+}
+
+fn keys(plan: &RunPlan) -> Line {
+    let files = KeyFiles::new(plan.site.sm_cache.clone(), Default::default());
+    let (mut grade, mut from_sm) = match plan.site.m_key {
+        Some(_) => (Grade::Ok, "one M_Key from -y".to_owned()),
+        None => key_file(&files.guid2mkey(), "M_Key"),
     };
+    if files.guid2vskey().exists() {
+        let (vs_grade, vs_keys) = key_file(&files.guid2vskey(), "VS_Key");
+        if vs_grade != Grade::Ok {
+            grade = vs_grade;
+        }
+        from_sm += &format!("; {vs_keys}");
+    }
     let conf = ibdiag_conf::read(&plan.machine.file(ibdiag_conf::DEFAULT_PATH));
     let has_sa_key = conf.is_ok_and(|conf| conf.sa_key.unwrap_or_default() != Key::default());
     let sa_key = if has_sa_key { "an SA key from ibdiag.conf" } else { "no SA key" };
-    Line::new(grade, "keys", format!("{sa_key}; {m_keys}"))
+    Line::new(grade, "keys", format!("{sa_key}; {from_sm}"))
 }

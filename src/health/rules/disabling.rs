@@ -10,7 +10,7 @@ use crate::{
     health::wording::node_list,
 };
 
-/// The advice to disable a link, where it has a switch port to disable.
+/// The advice to disable a link, or not to, where it has a switch port to disable.
 pub fn advice(facts: &Facts, port: PortIndex) -> Option<String> {
     let topology = facts.topology();
     let far = topology.far_end(port)?;
@@ -18,6 +18,9 @@ pub fn advice(facts: &Facts, port: PortIndex) -> Option<String> {
     let (near, far) = if topology.node_of(port).is_switch() { (port, far) } else { (far, port) };
     if !topology.node_of(near).is_switch() {
         return None;
+    }
+    if let Some(danger) = danger(facts, far) {
+        return Some(format!("Do not disable it: {danger}."));
     }
     let (switch_end, effect) = if !topology.node_of(far).is_switch() {
         (near, effect_on_adapter(facts, far))
@@ -32,8 +35,38 @@ pub fn advice(facts: &Facts, port: PortIndex) -> Option<String> {
         }
     };
     // By GUID, since on another subnet the same LID is another switch.
-    let command = format!("ibportstate -G {} {} disable", topology[switch_end].guid, topology[switch_end].number);
+    let (flags, port) = (facts.snapshot.origin.adapter_flags(), &topology[switch_end]);
+    let command = format!("ibportstate{flags} -G {} {} disable", port.guid, port.number);
     Some(format!("Disabling it meanwhile lets routing settle, {effect}: `{command}`."))
+}
+
+/// Why nobody could enable the link again, or why the fabric needs it. `far` is its adapter's end, if it has one.
+fn danger(facts: &Facts, far: PortIndex) -> Option<String> {
+    let (snapshot, topology) = (facts.snapshot, facts.topology());
+    let local = snapshot.origin.local_port.and_then(|id| topology.port_index(id));
+    let is_adapter = !topology.node_of(far).is_switch();
+    // The planes of one port share its GUID.
+    let mut planes = topology.node_of(far).slots().filter(|&plane| topology[plane].guid == topology[far].guid);
+    if is_adapter && planes.clone().any(|plane| facts.has_run_sm(plane)) {
+        return Some(format!("a subnet manager runs on {}, and would be cut off", facts.port(far)));
+    }
+    if facts.is_of_own_host || is_adapter && planes.any(|plane| Some(plane) == local) {
+        return Some("it is this host's own link, so it could not be enabled again from here".into());
+    }
+    // ibportstate finds a GUID through the master's SA.
+    let Some(master) = &snapshot.managers.master else {
+        return Some("no subnet manager answers, so it could not be enabled again".into());
+    };
+    if is_adapter {
+        return None;
+    }
+    let side = cut_off(topology, far, |_| true)?;
+    let has_master = side.contains(&topology.node_index(master.place.as_ref()?.guid)?);
+    let has_us = local.is_some_and(|local| side.contains(&topology[local].node));
+    if has_master == has_us {
+        return None;
+    }
+    Some(format!("it is the only way from here to the subnet manager on {}", master.title()))
 }
 
 fn effect_on_adapter(facts: &Facts, port: PortIndex) -> String {

@@ -66,6 +66,11 @@ impl Facts<'_> {
         self.evidence.outage(self.topology().id(port))
     }
 
+    /// Whether an SM runs on this port, or did until its link began to fail.
+    pub fn has_run_sm(&self, port: PortIndex) -> bool {
+        self.evidence.ports.get(&self.topology().id(port)).is_some_and(|kept| kept.has_run_sm)
+    }
+
     /// How much a counter has risen lately, the time since an earlier look included.
     pub fn risen(&self, port: PortIndex, counter: Counter) -> u64 {
         let own = self.series(port).find(|(signal, _)| *signal == Signal::Counter(counter));

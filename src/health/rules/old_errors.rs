@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{candidate::Candidate, facts::Facts, firmware_evidence};
+use super::{bit_errors::ErrorRecord, candidate::Candidate, facts::Facts, firmware_evidence};
 use crate::{
-    fabric::PortIndex,
+    fabric::{PortId, PortIndex},
     health::{
         FindingKind,
         evidence::old_totals::{OldTotal, is_uplink},
@@ -37,7 +37,35 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
         let describe = move |facts: &Facts| describe(facts, &totals, unlisted);
         Candidate { weight, ..Candidate::link(FindingKind::OldErrors, topology, port, describe) }
     };
-    links.into_iter().take(MOST_LISTED).map(candidate).collect()
+    let mut candidates: Vec<_> = links.into_iter().take(MOST_LISTED).map(candidate).collect();
+    let mut averages = old_averages(facts);
+    averages.sort_by(|a, b| b.weight.total_cmp(&a.weight));
+    for average in averages {
+        if candidates.len() < 2 * MOST_LISTED && candidates.iter().all(|listed| listed.site != average.site) {
+            candidates.push(average);
+        }
+    }
+    candidates
+}
+
+/// The ports whose bit error rate is high only on average since long ago.
+fn old_averages(facts: &Facts) -> Vec<Candidate> {
+    let topology = facts.topology();
+    let mut candidates = Vec::new();
+    for (&guid, device) in &facts.snapshot.physical.devices {
+        for port in device.ports.keys().filter_map(|&port| topology.port_index(PortId { guid, port })) {
+            let Some(record) = ErrorRecord::of(facts, port) else { continue };
+            let rates = record.high_rates(topology[port].link.speed, facts.thresholds);
+            let Some(rate) = rates.into_iter().find(|rate| rate.is_old()) else { continue };
+            let weight = rate.excess_db();
+            let describe = move |facts: &Facts| {
+                let advice = "It may be one old burst, and has not been seen to rise. Run fabrictop verify on it.";
+                Wording::at(facts.link(port), rate.to_string(), advice).because(facts.link_state(port))
+            };
+            candidates.push(Candidate { weight, ..Candidate::link(FindingKind::OldErrors, topology, port, describe) });
+        }
+    }
+    candidates
 }
 
 fn describe(facts: &Facts, totals: &[(PortIndex, OldTotal)], unlisted: usize) -> Wording {

@@ -8,12 +8,14 @@ use crate::{
     wire::{PortState, Width},
 };
 
+const CHECK_SM: &str =
+    "A port that is stuck has a working cable: check that the subnet manager runs, and look for the port in its log.";
 const FIND_ADAPTER: &str = "Look for the adapter in lspci and dmesg.";
 
 /// `earlier` is what the last run saw.
 pub fn candidates(facts: &Facts, host: &OwnHost, earlier: Option<&Topology>) -> Vec<Candidate> {
     let topology = facts.topology();
-    let (active, inactive): (Vec<_>, Vec<_>) =
+    let (active, mut inactive): (Vec<_>, Vec<_>) =
         host.ports(topology).into_iter().partition(|&port| topology[port].state == PortState::Active);
     let rules = [bad_link::candidates, flapping::candidates, old_errors::candidates];
     let mut candidates: Vec<_> = rules.into_iter().flat_map(|rule| rule(facts)).collect();
@@ -26,14 +28,38 @@ pub fn candidates(facts: &Facts, host: &OwnHost, earlier: Option<&Topology>) -> 
     });
     if let Some(earlier) = earlier {
         let were_active = host.ports(earlier).into_iter().filter(|&port| earlier[port].state == PortState::Active);
-        candidates.extend(were_active.filter_map(|port| lost(topology, earlier, port)));
+        candidates.extend(were_active.filter_map(|port| lost(host, topology, earlier, port)));
     }
     if let Some(expected) = host.expected_ports
-        && active.len() < expected
+        && active.len() + presumed_active(topology, earlier, host, expected) < expected
     {
+        // A port that waits for the SM is surely meant to be in use, so it is named first.
+        inactive.sort_by_key(|&port| !topology[port].is_up());
         candidates.push(too_few(host, active.len(), expected, inactive));
     }
     candidates
+}
+
+/// How many of the ports that sysfs did not describe get the benefit of the doubt. They may as well be Ethernet, and
+/// must not stand in for a port that is seen to be down.
+fn presumed_active(topology: &Topology, earlier: Option<&Topology>, host: &OwnHost, expected: usize) -> usize {
+    let (unread, read): (Vec<_>, Vec<_>) =
+        host.ports(topology).into_iter().partition(|&port| topology[port].state == PortState::Unknown);
+    let Some(earlier) = earlier else { return unread.len().min(expected.saturating_sub(read.len())) };
+    let mut were_active = host.ports(earlier);
+    were_active.retain(|&port| earlier[port].state == PortState::Active);
+    let was_active = |port| were_active.iter().any(|&then| earlier.port_title(then) == topology.port_title(port));
+    unread.into_iter().filter(|&port| was_active(port)).count()
+}
+
+/// `stuck in init, waiting for the subnet manager at LID 1`.
+fn stuck(host: &OwnHost, topology: &Topology, port: PortIndex) -> String {
+    let own = host.own_ports.iter().find(|own| own.id == topology.id(port));
+    let which = match own {
+        Some(own) if own.sm_lid.is_unicast() => format!("the subnet manager at LID {}", own.sm_lid),
+        _ => "a subnet manager".into(),
+    };
+    format!("stuck in {}, waiting for {which}", topology[port].state)
 }
 
 fn rate_of(topology: &Topology, port: PortIndex) -> Option<Rate> {
@@ -81,21 +107,21 @@ fn slow(topology: &Topology, port: PortIndex, better: Rate, grounds: String) -> 
 }
 
 /// A candidate for a port that was active at the last run, unless it or the adapter that replaced it still is.
-fn lost(topology: &Topology, earlier: &Topology, then: PortIndex) -> Option<Candidate> {
+fn lost(host: &OwnHost, topology: &Topology, earlier: &Topology, then: PortIndex) -> Option<Candidate> {
     let (id, name) = (earlier.id(then), earlier.port_title(then));
     let replacement = || {
         let is_new = |port: PortIndex| earlier.port_index(topology.id(port)).is_none();
         topology.ports().map(|(port, _)| port).find(|&port| is_new(port) && topology.port_title(port) == name)
     };
     let now = topology.port_index(id).filter(|&port| topology[port].listed).or_else(replacement);
-    let (kind, summary, advice) = match now.map(|port| &topology[port]) {
-        Some(port) if port.state == PortState::Active => return None,
-        Some(port) if port.is_up() => {
-            (FindingKind::NotActive, format!("cabled, but stuck in {}", port.state), "Check the subnet manager.")
+    let (kind, summary, advice) = match now {
+        Some(port) if matches!(topology[port].state, PortState::Active | PortState::Unknown) => return None,
+        Some(port) if topology[port].is_up() => {
+            (FindingKind::NotActive, format!("cabled, but {}", stuck(host, topology, port)), CHECK_SM)
         }
         Some(port) => (
             FindingKind::LinkDown,
-            format!("link down ({})", port.physical),
+            format!("link down ({})", topology[port].physical),
             "Reseat the cable at both ends; if the link stays down, replace it.",
         ),
         None => (FindingKind::Missing, "the port is gone".into(), FIND_ADAPTER),
@@ -106,17 +132,33 @@ fn lost(topology: &Topology, earlier: &Topology, then: PortIndex) -> Option<Cand
     Some(Candidate::new(kind, FaultSite::Link(id, None), vec![id.into()], describe))
 }
 
+/// The summary names the ports, since it becomes the reason for which the host is drained.
 fn too_few(host: &OwnHost, active: usize, expected: usize, inactive: Vec<PortIndex>) -> Candidate {
-    let name = host.name.clone();
-    let site = FaultSite::Host(name.clone());
+    let site = FaultSite::Host(host.name.clone());
+    let host = host.clone();
     let describe = move |facts: &Facts| {
-        let summary = format!("{}, not {expected}", units::plural(active, "active InfiniBand port"));
-        let advice = if inactive.is_empty() { FIND_ADAPTER } else { "Check the cables of the ports that are down." };
-        let state = |&port: &PortIndex| {
-            let found = &facts.topology()[port];
-            format!("{} is {} ({})", facts.port(port), found.state, found.physical)
-        };
-        Wording::at(&name, summary, advice).because(inactive.iter().map(state))
+        let topology = facts.topology();
+        let mut states = Vec::new();
+        let mut advice = Vec::new();
+        for &port in &inactive {
+            let (state, remedy) = match &topology[port] {
+                found if found.state == PortState::Unknown => ("unreadable in sysfs".into(), FIND_ADAPTER),
+                found if found.is_up() => (stuck(&host, topology, port), CHECK_SM),
+                found => (format!("down ({})", found.physical), "Check the cables of the ports that are down."),
+            };
+            let title = facts.port(port);
+            states.push(format!("{} is {state}", title.trim_start_matches(host.adapter_name("").as_str())));
+            if !advice.contains(&remedy) {
+                advice.push(remedy);
+            }
+        }
+        let mut summary = format!("{}, not {expected}", units::plural(active, "active InfiniBand port"));
+        if states.is_empty() {
+            advice.push(FIND_ADAPTER);
+        } else {
+            summary += &format!(": {}", states.join("; "));
+        }
+        Wording::at(&host.name, summary, advice.join(" "))
     };
     Candidate::new(FindingKind::Missing, site, Vec::new(), describe)
 }

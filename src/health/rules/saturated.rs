@@ -33,7 +33,9 @@ fn describe(facts: &Facts, port: PortIndex) -> Wording {
     let ends = facts.topology().link_ends(port).filter(|&end| !blind(facts, end).is_empty());
     let counters = ends.clone().fold(CounterSet::EMPTY, |all, end| all | blind(facts, end));
     let names: Vec<_> = counters.iter().map(|counter| counter.name()).collect();
-    let resets = ends.map(|end| facts.topology().id(end)).map(|id| format!("fabrictop reset {} {}", id.guid, id.port));
+    let flags = facts.snapshot.origin.adapter_flags();
+    let resets =
+        ends.map(|end| facts.topology().id(end)).map(|id| format!("fabrictop reset {} {}{flags}", id.guid, id.port));
     let advice = format!("New errors cannot be seen until it is reset: {}", resets.collect::<Vec<_>>().join("; "));
     Wording::at(facts.link(port), format!("{} stuck", names.join(", ")), advice).because(facts.link_state(port))
 }

@@ -35,7 +35,7 @@ fn troubles(device: &Device) -> Vec<String> {
     }
     if let Some(fans) = &device.fans {
         for (mask, how) in [(fans.too_slow, "slow"), (fans.too_fast, "fast")] {
-            troubles.extend(Fans::numbers(mask).map(|number| format!("fan {number} is too {how}")));
+            troubles.extend(Fans::numbers(mask).map(|number| format!("fan tachometer {number} reads too {how}")));
         }
     }
     troubles

@@ -2,18 +2,14 @@
 
 use std::cmp::Reverse;
 
-use super::facts::Facts;
+use super::{bit_errors::ErrorRecord, facts::Facts};
 use crate::{
     fabric::{
         Direction, PortIndex,
-        physical::{Lane, Module, STRAY_ERRORS, rate_text},
+        physical::{Lane, Module},
     },
-    health::{Snapshot, Thresholds, thresholds::PhysicalLimits, time::between},
-    units,
-    wire::{
-        Speed,
-        vendor::{ErrorCounts, ErrorRates, Limits, ModuleKind},
-    },
+    health::{Snapshot, Thresholds, thresholds::PhysicalLimits},
+    wire::vendor::{Limits, ModuleKind},
 };
 
 /// The signs of a weak link, in the order in which they point at a part, the surest first.
@@ -80,11 +76,13 @@ fn judge_lane(
     direction: Direction,
     limits: PhysicalLimits,
 ) -> Option<(f32, String)> {
-    if let Some((side, limit)) = outside(dbm, module.light_limits(direction)) {
+    if let Some((side, limit)) = outside(dbm, module.light_limits(direction))
+        && (dbm - limit).abs() >= module.step_db()
+    {
         return Some(((dbm - limit).abs(), format!("{side} the module's limit of {}", module.dbm_text(limit))));
     }
-    // Two readings in whole dBm can seem a whole dB further apart than they are.
-    let rounding = if module.whole_dbm { 1.0 } else { 0.0 };
+    // Two rounded readings can seem a whole step further apart than they are.
+    let rounding = module.step_db();
     let below = |reference: Option<f32>, allowed_db: f64, what: &str| {
         let drop = reference? - dbm;
         let excess = drop - rounding - allowed_db as f32;
@@ -95,56 +93,6 @@ fn judge_lane(
     siblings.sort_by(f32::total_cmp);
     below(siblings.get(siblings.len() / 2).copied(), limits.lane_spread_db, "its siblings")
         .or_else(|| below(lane.first_dbm(direction), limits.lane_fade_db, "its first reading"))
-}
-
-/// What is known of the errors that one port receives.
-#[derive(Clone, Copy, Default)]
-pub struct ErrorRecord {
-    /// The device's averages since its last clear, with the counts behind them.
-    pub averages: ErrorRates,
-    pub totals: ErrorCounts,
-    /// What was counted while we looked.
-    pub recent: Option<ErrorCounts>,
-}
-
-/// The recent errors decide where they are enough to, and else the average since the last clear.
-pub fn of_bit_errors(
-    snapshot: &Snapshot,
-    port: PortIndex,
-    record: ErrorRecord,
-    thresholds: &Thresholds,
-) -> Vec<Weakness> {
-    type Count = fn(ErrorCounts) -> u64;
-    let (limits, averages) = (thresholds.physical, record.averages);
-    let mut kinds: Vec<(&str, f64, Option<f64>, Count)> = vec![
-        ("symbol", limits.symbol_ber, averages.symbol, |counts| counts.symbol),
-        ("raw", limits.raw_ber, averages.raw, |counts| counts.raw),
-    ];
-    if snapshot.topology[port].link.speed.is_some_and(|speed| speed < Speed::Hdr) {
-        kinds.push(("effective", limits.effective_ber, averages.effective, |counts| counts.effective));
-    }
-    let judge = |(name, limit, average, count): (&str, f64, Option<f64>, Count)| {
-        // A device may give a rate and keep no count behind it.
-        let is_counted = count(record.totals) > 0;
-        let (rate, when) = match record.recent {
-            Some(recent) if count(recent) > STRAY_ERRORS => {
-                (count(recent) as f64 / recent.bits as f64, format!("in the last {}", units::duration(recent.span)))
-            }
-            Some(recent) if is_counted && recent.bits as f64 * limit > STRAY_ERRORS as f64 => return None,
-            _ if is_counted && count(record.totals) <= STRAY_ERRORS => return None,
-            _ => (average?, "since its last clear".into()),
-        };
-        if rate <= limit || rate.is_nan() {
-            return None;
-        }
-        Some(Weakness {
-            port,
-            sign: Sign::BitErrors,
-            excess: 10.0 * (rate / limit).log10(),
-            text: format!("{name} BER {} {when}, above the limit of {}", rate_text(rate), rate_text(limit)),
-        })
-    };
-    kinds.into_iter().filter_map(judge).collect()
 }
 
 /// The weaknesses of both ends of a link, the most telling first, whichever end is given.
@@ -158,25 +106,26 @@ pub fn of_link(facts: &Facts, port: PortIndex) -> Vec<Weakness> {
 
 pub fn of_end(facts: &Facts, port: PortIndex) -> Vec<Weakness> {
     let mut weaknesses = of_module(facts.snapshot, port, facts.thresholds);
-    if let Some(record) = error_record(facts, port) {
+    if let Some(record) = ErrorRecord::of(facts, port) {
         weaknesses.extend(of_bit_errors(facts.snapshot, port, record, facts.thresholds));
     }
     weaknesses
 }
 
-fn error_record(facts: &Facts, port: PortIndex) -> Option<ErrorRecord> {
-    let read = facts.snapshot.physical_port(port)?;
-    let errors = facts.snapshot.if_current(port, &read.bit_errors)?;
-    let mut record = ErrorRecord { averages: errors.rates, totals: errors.counts, recent: read.recent_errors };
-    // What was counted in part before a repair says nothing of the link as it is now.
-    if let Some(repair) = facts.repairs.of(facts.topology().id(port)) {
-        let since_repair = between(repair.time, errors.read);
-        record.recent.take_if(|recent| recent.span > since_repair);
-        if errors.counts.span > since_repair {
-            record.averages = ErrorRates::default();
+/// The rates that are above their limits today.
+pub fn of_bit_errors(
+    snapshot: &Snapshot,
+    port: PortIndex,
+    record: ErrorRecord,
+    thresholds: &Thresholds,
+) -> Vec<Weakness> {
+    let mut weaknesses = Vec::new();
+    for rate in record.high_rates(snapshot.topology[port].link.speed, thresholds) {
+        if !rate.is_old() {
+            weaknesses.push(Weakness { port, sign: Sign::BitErrors, excess: rate.excess_db(), text: rate.to_string() });
         }
     }
-    if facts.topology()[port].is_up() { Some(record) } else { None }
+    weaknesses
 }
 
 /// Which part to suspect, given the first of a link's weaknesses.

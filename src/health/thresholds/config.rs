@@ -34,7 +34,7 @@ impl Thresholds {
             "congestion_listed" => self.congestion_listed = number(value)? as usize,
             "verify_traffic" => self.verify_traffic = BytesPerSecond(number(value)?),
             "raw_ber" => self.physical.raw_ber = number(value)?,
-            "effective_ber" => self.physical.effective_ber = number(value)?,
+            "effective_ber" => self.physical.effective_ber = Some(number(value)?),
             "symbol_ber" => self.physical.symbol_ber = number(value)?,
             "lane_spread_db" => self.physical.lane_spread_db = number(value)?,
             "lane_fade_db" => self.physical.lane_fade_db = number(value)?,

@@ -8,7 +8,7 @@ use super::{
     sighting::{PortsRead, Sighting},
 };
 use crate::{
-    fabric::{Text},
+    fabric::Text,
     health::{OwnHost, Snapshot},
     wire::PortState,
 };
@@ -32,11 +32,17 @@ pub fn look<'a>(snapshot: &'a Snapshot, host: &OwnHost) -> Sighting<'a> {
     let (mut without_counters, mut without_rate) = (Vec::new(), Vec::new());
     for own in &host.own_ports {
         let Some(port) = topology.port_index(own.id) else { continue };
-match topology[port].state {
-    PortState::Active => {}
-    PortState::Unknown => { unknown.push(own.name.clone()); continue; }
-    _ => { inactive.push(port); continue; }
-}
+        match topology[port].state {
+            PortState::Active => {}
+            PortState::Unknown => {
+                unknown.push(own.name.clone());
+                continue;
+            }
+            _ => {
+                inactive.push(port);
+                continue;
+            }
+        }
         has_active_port = true;
         if !topology.link_ends(port).any(|end| is_read(snapshot, end)) {
             unread.push(port);
@@ -52,7 +58,9 @@ match topology[port].state {
         }
     }
     seen.add_gap(Gap::BothEndsUnread, unread);
-    if !unknown.is_empty() { seen.gaps.push(Gap::OwnPortsUnread(unknown)); } else if !has_active_port {
+    if !unknown.is_empty() {
+        seen.gaps.push(Gap::OwnPortsUnread(unknown));
+    } else if !has_active_port {
         seen.gaps.push(Gap::NoActivePort(inactive));
     } else if seen.is_first_look {
         seen.notes.push(Note::NoEarlierRun);
@@ -70,4 +78,3 @@ match topology[port].state {
     }
     seen
 }
-

@@ -108,8 +108,10 @@ impl World {
                 world.board_mut(node).registers = how;
                 world.board_mut(node).register_time = span(seconds);
             })?,
-            Fault::VsKey { ref node, key } => self.each_node(node, |world, node| world.board_mut(node).vs_key = Some(Key::new(key)))?,
-Fault::Cooling { ref node, celsius, ref slow_fans } => self.each_node(node, |world, node| {
+            Fault::VsKey { ref node, key } => {
+                self.each_node(node, |world, node| world.board_mut(node).vs_key = Some(Key::new(key)))?
+            }
+            Fault::Cooling { ref node, celsius, ref slow_fans } => self.each_node(node, |world, node| {
                 world.board_mut(node).celsius = celsius;
                 world.board_mut(node).fans = Fans { too_slow: Fans::mask(slow_fans), too_fast: 0 };
             })?,

@@ -27,9 +27,9 @@ pub fn read_node(node: &layout::Node, taken: Timestamp) -> Device {
         Some(physical::Firmware { version: stored.version.parse().ok()?, psid: stored.psid.clone(), uptime })
     });
     let fans = match (&node.tachometers, &node.fans) {
-    (Some(stored), _) => Some(tachometers(stored, 0)),
-    (None, Some(stored)) => Some(tachometers(stored, 1)),
-    (None, None) => None,
+        (Some(stored), _) => Some(tachometers(stored, 0)),
+        (None, Some(stored)) => Some(tachometers(stored, 1)),
+        (None, None) => None,
     };
     let ports = node.ports.iter().map(|port| (PortNumber(port.number), read_port(port, taken)));
     Device {

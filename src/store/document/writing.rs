@@ -150,7 +150,7 @@ fn node(snapshot: &Snapshot, index: NodeIndex) -> layout::Node {
         celsius: chip.map(|chip| chip.celsius),
         celsius_limit: chip.and_then(|chip| chip.limit),
         fans: None,
-tachometers: device.and_then(|device| Some(device.fans.as_ref()?.value.into())),
+        tachometers: device.and_then(|device| Some(device.fans.as_ref()?.value.into())),
         unsupported: device.iter().flat_map(|device| &device.unsupported).map(ToString::to_string).collect(),
         ports: ports.map(|(index, _)| port(snapshot, index)).collect(),
     }

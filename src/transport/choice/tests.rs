@@ -59,7 +59,7 @@ impl Tree {
     fn choose(&self, adapter: Option<&str>, port: Option<u8>) -> String {
         let choice = PortChoice { adapter: adapter.map(str::to_owned), port: port.map(PortNumber) };
         let node = |half: Half<'_>| half.device.file_name().unwrap().display().to_string();
-        match choice.candidates(&Host::read(self.root.path())) {
+        match choice.entrances(&HostPorts::read(self.root.path())) {
             Ok(best) => format!("{} {}", node(best[0].subnet), node(best[0].general)),
             Err(error) => error.to_string(),
         }
@@ -160,7 +160,7 @@ fn a_port_without_qp0_is_the_last_resort() {
 fn the_chosen_port_is_described() {
     let files = [("lid", "0x1f"), ("sm_lid", "0x1\n"), ("sm_sl", "10"), ("pkeys/0", "0x7fff"), ("pkeys/1", "0xffff")];
     let tree = Tree::new().port("mlx5_0", 1, &files);
-    let port = Host::read(tree.root.path()).ports[0].describe();
+    let port = HostPorts::read(tree.root.path()).ports[0].describe();
     assert_eq!((port.lid, port.sm_lid, port.sm_sl), (Lid(31), Lid(1), 10));
     assert_eq!((port.gid.guid, port.pkeys), (Guid(0x0002_c903_0000_0001), vec![0x7fff, 0xffff]));
 }
@@ -192,7 +192,7 @@ proptest! {
             ("pkeys/1", &second),
         ];
         let tree = Tree::new().port("mlx5_0", 1, &files);
-        let host = Host::read(tree.root.path());
+        let host = HostPorts::read(tree.root.path());
         prop_assert_eq!((host.ports[0].sm_disabled, host.ports[0].state.name()), (mask & 0x400 != 0, name));
         let port = host.ports[0].describe();
         prop_assert_eq!((port.lid, port.sm_sl, port.pkeys), (Lid(lid), sl, pkeys.to_vec()));
@@ -205,8 +205,8 @@ proptest! {
         rubbish in "(0x|[0-9]{1,12}|[-:é \n\x00]){0,4}",
     ) {
         let tree = Tree::new().port("mlx5_0", 1, &[(&file, &rubbish)]).port("mlx5_1", 1, &[]);
-        let host = Host::read(tree.root.path());
-        let candidates = PortChoice::default().candidates(&host).unwrap();
-        prop_assert!(candidates.iter().any(|candidate| candidate.subnet.device.ends_with("umad1")));
+        let host = HostPorts::read(tree.root.path());
+        let entrances = PortChoice::default().entrances(&host).unwrap();
+        prop_assert!(entrances.iter().any(|entrance| entrance.subnet.device.ends_with("umad1")));
     }
 }

@@ -20,11 +20,14 @@ use crate::{
 pub fn engine_settings(plan: &RunPlan) -> Result<(engine::Settings, Option<KeyFiles>), FileError> {
     let names = Arc::new(names(plan)?);
     let given = Keys { common: plan.site.m_key.unwrap_or_default(), sa_key: sa_key(plan), ..Keys::default() };
-    if plan.site.m_key.is_some() || !plan.fabric.is_real() {
+    if !plan.fabric.is_real() {
         return Ok((engine::Settings { names, keys: given, ..plan.engine.clone() }, None));
     }
     let mut files = KeyFiles::new(plan.site.sm_cache.clone(), given);
-    if_there(files.refresh())?;
+    files.reads_m_keys = plan.site.m_key.is_none();
+    if_there(files.refresh_m_keys())?;
+    // Only the registers need these, so a damaged file stops nothing else.
+    or_warn(files.refresh_vs_keys(), plan);
     Ok((engine::Settings { names, keys: files.keys.clone(), ..plan.engine.clone() }, Some(files)))
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::{
     fabric::{Node, Now, Observation, Phase, PortId, PortIndex, ReadStatus, Reading, SweepSummary, Topology},
     health::{OwnHost, OwnPort, Snapshot},
-    transport::{Host, HostPort, TransportError},
+    transport::{HostPort, HostPorts, TransportError},
     wire::{Guid, Lid, LocalPort, PhysicalState, PortNumber, PortState, Speed, Width, link::NodeKind, smp::NodeInfo},
     workers::CollectError,
 };
@@ -26,7 +26,7 @@ pub struct Way {
 }
 
 impl Way {
-    pub fn of(port: &HostPort, host: &Host) -> Self {
+    pub fn of(port: &HostPort, host: &HostPorts) -> Self {
         // The device that takes SMPs has a port for each plane, with the GUID of the whole port.
         let is_plane = |other: &&HostPort| port.sm_disabled && !other.sm_disabled && other.gid.guid == port.gid.guid;
         let mut planes: Vec<_> = host.ports.iter().filter(is_plane).map(|plane| (plane.number, plane.state)).collect();
@@ -41,7 +41,8 @@ impl Way {
             id: PortId { guid: port.node_guid(), port: port.number },
             state: port.state,
             physical: port.physical,
-            sm_lid: port.sm_lid(), sysfs: Some(port.clone()),
+            sm_lid: port.sm_lid(),
+            sysfs: Some(port.clone()),
             is_simulated: false,
             planes,
         }
@@ -53,7 +54,8 @@ impl Way {
             id: PortId { guid: port.gid.guid, port: port.number },
             state: port.state,
             physical: port.physical,
-            sm_lid: port.sm_lid, sysfs: None,
+            sm_lid: port.sm_lid,
+            sysfs: None,
             is_simulated,
             planes: Vec::new(),
         }
