@@ -186,10 +186,12 @@ fn mlxlink(snapshot: &Snapshot, end: PortIndex) -> String {
         (Some(host), Some(device)) => format!("mlxlink -d {device} -p {number} -m -c   # on {}", host.name),
         _ if port.lid.is_unicast() => {
             // Left to itself, mlxlink takes the host's first adapter, which may be on another fabric.
-            let through = snapshot.origin.device.split_once('/').filter(|(name, _)| is_device(name));
-            let through = through.map_or("ADAPTER,PORT".into(), |(name, port)| format!("{name},{port}"));
+            let through = match snapshot.origin.adapter_and_port() {
+                Some((adapter, port)) => format!(",{adapter},{port}"),
+                None => String::new(),
+            };
             format!(
-                "mlxlink -d lid-{},{through} -p {number} -m -c   # {}, on the host that fabrictop ran on",
+                "mlxlink -d lid-{}{through} -p {number} -m -c   # {}, on the host that fabrictop ran on",
                 port.lid, node.guid
             )
         }

@@ -18,10 +18,6 @@ impl Field {
         Self { first_bit: offset * 8 + 7 - high, bits: high - low + 1 }
     }
 
-    pub const fn width(self) -> usize {
-        self.bits
-    }
-
     pub const fn max(self) -> u64 {
         u64::MAX >> (64 - self.bits)
     }

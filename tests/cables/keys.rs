@@ -86,6 +86,20 @@ fn three_nodes_that_ignore_us_stop_every_command_from_asking_for_a_day_or_until_
 }
 
 #[test]
+fn a_stop_of_format_1_still_holds_and_a_damaged_file_is_replaced() {
+    let site = Site::new();
+    site.rig.run("cables").gives(0);
+    site.nodes_asked();
+    let file = fs::read_dir(site.rig.state_folder().join("vendor")).unwrap().next().unwrap().unwrap().path();
+    fs::copy(crate::formats::sample("vendor-1.json"), &file).unwrap();
+    site.rig.run("cables").says("the first 3 nodes ignored");
+    assert_eq!(site.nodes_asked(), 0);
+    fs::write(&file, "{").unwrap();
+    site.rig.run("cables").gives(0).says("it is damaged");
+    site.rig.run("cables").gives(0).never_says("it is damaged");
+}
+
+#[test]
 fn a_service_asks_again_each_day_and_as_soon_as_it_has_the_key() {
     let site = Site::with_key();
     let mut dashboard = site.rig.dashboard("--optics --interval 1m");

@@ -1,5 +1,7 @@
 //! The shipped binary under ibsim, where the relay plays the firmware. Its bytes are placed by hand, not by our code.
 
+use std::fs;
+
 use serde_json::{Value, json};
 
 use crate::support::{Fate, Lab, Wiring, run};
@@ -7,6 +9,7 @@ use crate::support::{Fate, Lab, Wiring, run};
 const VENDOR: u8 = 0x0a;
 const REGISTER: usize = 36;
 const PAGE: usize = 44;
+const VS_KEY: [u8; 8] = *b"a secret";
 const BAD_PARAMETER: u8 = 0x1c;
 
 fn put(mad: &mut [u8], offset: usize, words: &[u16]) {
@@ -30,6 +33,7 @@ fn answer(mad: &mut [u8; 256], lid: u16, is_old: bool, weak_lid: u16) {
         put(mad, 32 + 0x80, &[0x0d1d, 0x01f4]);
         return;
     }
+    assert_eq!(mad[24..32], VS_KEY);
     let by_ib_port = mad[REGISTER + 2] >> 6 == 1;
     let is_switch = lid <= 3;
     let port = if by_ib_port || !is_switch { mad[REGISTER + 1] } else { 9u8.saturating_sub(mad[REGISTER + 1]) };
@@ -54,6 +58,7 @@ fn answer(mad: &mut [u8; 256], lid: u16, is_old: bool, weak_lid: u16) {
             assert_eq!(mad[REGISTER + 4..REGISTER + 8], [0; 4], "nothing is cleared");
             put(mad, PAGE + 0x62, &[0x0603, 0, 0xff0f, 0, 0xff0f]);
         }
+        (0x5031, 1) => put(mad, PAGE + 6, &[128]),
         (0x5031, 6) => put(mad, PAGE + 2, &[2, 0, 37]),
         _ => mad[5] = 0x14,
     }
@@ -64,6 +69,10 @@ fn answer(mad: &mut [u8; 256], lid: u16, is_old: bool, weak_lid: u16) {
 fn planted_values_are_read_from_new_firmware_and_from_old() {
     let mut lab = Lab::start(Wiring::small().made_by_nvidia());
     let (weak_lid, guid) = (lab.wiring.lid("leaf1"), format!("{:#018x}", lab.wiring.guid("leaf1")));
+    let lids = fs::read_to_string(lab.folder().join("guid2lid")).unwrap();
+    let port_guids = lids.lines().filter_map(|line| line.split_whitespace().next());
+    let vs_keys: String = port_guids.map(|guid| format!("{guid} {:#x}\n", u64::from_be_bytes(VS_KEY))).collect();
+    fs::write(lab.folder().join("guid2vskey"), vs_keys).unwrap();
     // ibsim's switches do not claim the vendor class in their PortInfo.
     lab.relay().on_answer(|answer| {
         if answer.view().class().is_smp() && answer.view().attribute().0 == 0x15 {
@@ -87,7 +96,11 @@ fn planted_values_are_read_from_new_firmware_and_from_old() {
             (&json!(format!("SN{weak_lid}-2")), &json!([0.0, 0.0, -20.0, 0.0]))
         );
         assert_eq!((&port["ber"]["raw"], &port["last_down"]["reason"]), (&json!(3e-6), &json!("the peer was reset")));
-        assert_eq!((&leaf["celsius"], &leaf["unsupported"]), (&json!(61.0), &json!(["fans", "diagnosis"])));
+        assert_eq!((&leaf["celsius"], &leaf["unsupported"]), (&json!(61.0), &json!(["fans"])));
+        assert_eq!(
+            (&port["diagnosis"], &port["diagnosis_is_complaint"]),
+            (&json!("Troubleshooting in process"), &json!(false))
+        );
         let findings = document["findings"].as_array().unwrap();
         assert_eq!(
             (findings.len(), &findings[0]["kind"], &findings[0]["ends"][0]),

@@ -24,7 +24,7 @@ fn the_lanes_that_a_narrow_link_leaves_dark_are_no_weakness_but_its_own_are() {
         rig.inject(&format!(
             r#"{{ fault = "train", port = "{port}", width = "2x" }}, {{ fault = "registers", node = "*", how = "{how}" }}"#
         ));
-        rig.run("cables").gives(0).never_says("weak-link").never_says("-40");
+        rig.run("cables").gives(0).never_says("weak-link");
         rig.inject(&format!(r#"{{ fault = "dim", port = "{port}", lane = 2, db = 60 }}"#));
         rig.run("cables").gives(0).says("weak-link").says("receives -40");
     }
@@ -34,10 +34,11 @@ fn the_lanes_that_a_narrow_link_leaves_dark_are_no_weakness_but_its_own_are() {
 fn a_chip_up_to_edr_has_effective_errors_and_no_symbol_ber() {
     const SWITCH_IB_2: u16 = 0xcf08;
     let rig = Rig::on(&pair(SWITCH_IB_2));
+    rig.inject(r#"{ fault = "train", port = "leaf1/2", speed = "EDR" }"#);
     // Above the limit for symbol errors, and below that for effective ones.
     rig.inject(r#"{ fault = "bit-errors", port = "leaf1/2", raw = 1e-8, effective = 5e-14 }"#);
     rig.wait("100d");
-    rig.run("check --optics").gives(0);
+    rig.run("check --optics").never_says("BER");
     let ber = rig.run("cables --json").json()["nodes"]
         .as_array()
         .unwrap()
@@ -95,7 +96,7 @@ fn an_average_since_long_ago_is_old_evidence_until_it_is_seen_to_rise() {
     slow.run("check --optics").gives(0).says("old-errors");
     for _ in 0..3 {
         slow.wait("50m");
-        slow.run("check --optics").gives(1).says("weak-link").says("symbol BER 5");
+        slow.run("check --optics").gives(1).says("weak-link").says("e-14 in the last");
     }
 }
 

@@ -111,3 +111,13 @@ fn decode_trap_takes_decimal_and_hex() {
     assert!(decode("7").success().starts_with("Trap 7: Unknown"));
     assert_fails(&decode("65536"), 2, "0 to 65535");
 }
+
+#[test]
+fn a_host_is_found_by_its_full_name_wherever_its_short_name_is() {
+    let rig = crate::rig::Rig::new();
+    let links = |nodes: &str| rig.run(&format!("links --nodes {nodes}")).gives(0).stdout.lines().count();
+    assert_eq!(links("GPU[01-02].cluster.example.com"), links("gpu[01-02]"));
+    rig.run("check --nodes gpu01.example.com,gpu99.example.com").gives(3).says("not on the fabric: gpu99.example.com;");
+    rig.run("path gpu01.example.com gpu02.example.com").gives(0);
+    rig.run("reset 'gpu01.example.com mlx5_2' 1 --yes").gives(0);
+}

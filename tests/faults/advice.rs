@@ -57,12 +57,12 @@ fn the_lines_for_other_links_name_our_adapter() {
 }
 
 #[test]
-fn the_printed_reset_names_our_adapter_and_runs_as_it_is() {
+fn the_printed_reset_names_our_adapter_and_works() {
     let rig = Rig::new();
     rig.inject(r#"{ fault = "agent", node = "leaf2", agent = "narrow" }, { fault = "set", port = "leaf2/3", counter = "SymbolErrorCounter", value = 65535 }"#);
     let report = rig.run("check").gives(1).stdout;
     let command = report.lines().find_map(|line| line.split_once("reset: fabrictop ")).unwrap().1;
     assert!(command.ends_with(" 3 -C sim0 -P 1"), "{command}");
-    rig.run(command).gives(0);
+    rig.run(&format!("{command} --yes")).gives(0);
     rig.run("check").gives(0);
 }

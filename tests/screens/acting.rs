@@ -126,7 +126,7 @@ fn a_ticket_has_both_ends_the_commands_and_the_other_link_of_the_module() {
         "Seen from 2026-03-02 02:40:0",
         "Action: ",
         "  Module: SIMULATED OSFP-2xSR4, serial SIM",
-        ",ADAPTER,PORT -p 2/1 -m -c",
+        ",sim0,1 -p 2/1 -m -c",
         "mlxlink -d mlx5_0 -p 1 -m -c   # on host0003",
         "also drops the healthy link leaf001/4 (panel 1/2/2) ↔ host0004 mlx5_0",
     ] {

@@ -7,7 +7,7 @@ use super::{
     link::WatchedLink,
 };
 use crate::{
-    fabric::{Direction, ReadStatus, Text},
+    fabric::{Direction, Origin, ReadStatus, Text},
     health::{
         Snapshot, Thresholds,
         plan::CableState,
@@ -99,7 +99,7 @@ impl WatchedLink {
             doubts.push(reason("Neither end gives a known width and speed", "Check them with iblinkinfo."));
         }
         for end in &self.ends {
-            doubts.extend(doubts_about(end, watched, thresholds));
+            doubts.extend(doubts_about(end, &snapshot.origin, watched, thresholds));
         }
         if self.planned_states(snapshot).contains(&CableState::Unchecked) {
             let remedy = "Start rdma-ndd on that host, or give a --node-name-map.";
@@ -124,7 +124,7 @@ impl WatchedLink {
     }
 }
 
-fn doubts_about(end: &WatchedEnd, watched: Duration, thresholds: &Thresholds) -> Vec<Reason> {
+fn doubts_about(end: &WatchedEnd, origin: &Origin, watched: Duration, thresholds: &Thresholds) -> Vec<Reason> {
     let name = &end.name;
     if end.latest.status != ReadStatus::Ok || !end.begun.contains(Counter::SymbolErrorCounter) {
         return vec![reason(
@@ -134,7 +134,8 @@ fn doubts_about(end: &WatchedEnd, watched: Duration, thresholds: &Thresholds) ->
     }
     let blind =
         end.latest.blind().iter().filter(|&counter| is_physical(counter) || counter == Counter::LinkDownedCounter);
-    let remedy = format!("Run fabrictop reset {} {}, then verify again.", end.id.guid, end.id.port);
+    let remedy =
+        format!("Run fabrictop reset {} {}{}, then verify again.", end.id.guid, end.id.port, origin.adapter_flags());
     let mut doubts: Vec<_> =
         blind.map(|counter| reason(format!("{counter} is saturated at {name}"), &*remedy)).collect();
     if end.cleared {
