@@ -23,7 +23,7 @@ const ARROWS: &[(&str, &[&str])] = &[
     ("transport", &["fabric"]),
     ("formats", &["fabric"]),
     ("sim", &["transport", "fabric"]),
-    ("diagnostics", &["transport", "fabric"]),
+    ("diagnostics", &["background", "transport", "fabric"]),
     ("background", &["transport", "fabric"]),
     ("store", &["health", "formats", "fabric"]),
     (
@@ -56,19 +56,7 @@ const ARROWS: &[(&str, &[&str])] = &[
 const FOR_TESTS: [&str; 2] = ["sim", "transport::clock"];
 
 /// The faults that begin with one of these are still to be mended.
-const STILL_OPEN: &[&str] = &[
-    "forbidden: report::links",
-    "forbidden: store::mutes",
-    "circle: cli",
-    "circle: fabric",
-    "circle: health",
-    "circle: sim",
-    "circle: store",
-    "circle: transport",
-    "circle: ui",
-    "circle: wire",
-    "circle: workers",
-];
+const STILL_OPEN: &[&str] = &["circle: fabric::omission", "circle: health::plan", "circle: workers::memory"];
 
 fn faults(folder: &Path) -> Vec<String> {
     let imports = imports(folder);

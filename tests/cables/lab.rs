@@ -99,7 +99,7 @@ fn planted_values_are_read_from_new_firmware_and_from_old() {
         assert_eq!((&leaf["celsius"], &leaf["unsupported"]), (&json!(61.0), &json!(["fans"])));
         assert_eq!(
             (&port["diagnosis"], &port["diagnosis_is_complaint"]),
-            (&json!("Troubleshooting in process"), &json!(false))
+            (&json!("Troubleshooting in process"), &Value::Null)
         );
         let findings = document["findings"].as_array().unwrap();
         assert_eq!(

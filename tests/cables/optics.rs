@@ -34,7 +34,7 @@ fn the_lanes_that_a_narrow_link_leaves_dark_are_no_weakness_but_its_own_are() {
 fn a_chip_up_to_edr_has_effective_errors_and_no_symbol_ber() {
     const SWITCH_IB_2: u16 = 0xcf08;
     let rig = Rig::on(&pair(SWITCH_IB_2));
-    rig.inject(r#"{ fault = "train", port = "leaf1/2", speed = "EDR" }"#);
+    rig.inject(r#"{ fault = "train", port = "leaf1", speed = "EDR" }"#);
     // Above the limit for symbol errors, and below that for effective ones.
     rig.inject(r#"{ fault = "bit-errors", port = "leaf1/2", raw = 1e-8, effective = 5e-14 }"#);
     rig.wait("100d");
@@ -118,7 +118,8 @@ fn a_tachometer_has_the_number_of_its_bit_also_in_a_document_that_counted_fans_f
     let rig = Rig::new();
     rig.inject(r#"{ fault = "cooling", node = "leaf1", slow_fans = [0] }"#);
     rig.run("check --optics").gives(1).says("fan tachometer 0 reads too slow");
-    let (now, before) = (r#""tachometers":{"too_slow":[0]"#, r#""fans":{"too_slow":[1]"#);
+    let now = r#""fans":{"too_slow":[0],"too_fast":[],"numbered_from":0}"#;
+    let before = r#""fans":{"too_slow":[1],"too_fast":[]}"#;
     let document = rig.run("cables --json").says(now).stdout;
     rig.write("old.json", document.replace(now, before));
     rig.run("replay @old.json --json").says(now);

@@ -82,7 +82,12 @@ impl ErrorRecord {
                 if name == "raw" && matches!(basis, Basis::OldAverage(_)) {
                     basis = Basis::Average;
                 }
-                rates.push(HighRate { name, rate, limit, basis });
+                let rate = HighRate { name, rate, limit, basis };
+                // Each symbol error is an effective error too.
+                let repeats_symbol = |told: &HighRate| told.name == "symbol" && told.is_old() == rate.is_old();
+                if name != "effective" || !rates.iter().any(repeats_symbol) {
+                    rates.push(rate);
+                }
             }
         }
         rates

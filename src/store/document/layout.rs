@@ -163,9 +163,6 @@ pub struct Node {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub celsius_limit: Option<f32>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub tachometers: Option<Fans>,
-    /// Documents of version 0.2 have this in place of `tachometers`, with each number one too high.
-    #[serde(skip_serializing)]
     pub fans: Option<Fans>,
     #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "bounds::lines")]
     pub unsupported: Vec<String>,

@@ -24,6 +24,8 @@ pub struct Firmware {
 pub struct Fans {
     pub too_slow: Vec<u8>,
     pub too_fast: Vec<u8>,
+    /// The number of the first tachometer. Documents without it count from 1.
+    pub numbered_from: Option<u8>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -95,7 +97,7 @@ impl From<&Dated<physical::Firmware>> for Firmware {
 impl From<vendor::Fans> for Fans {
     fn from(fans: vendor::Fans) -> Self {
         let numbers = |mask| vendor::Fans::numbers(mask).collect();
-        Self { too_slow: numbers(fans.too_slow), too_fast: numbers(fans.too_fast) }
+        Self { too_slow: numbers(fans.too_slow), too_fast: numbers(fans.too_fast), numbered_from: Some(0) }
     }
 }
 

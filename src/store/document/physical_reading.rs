@@ -26,16 +26,11 @@ pub fn read_node(node: &layout::Node, taken: Timestamp) -> Device {
         let uptime = stored.uptime_seconds.map(Duration::from_secs);
         Some(physical::Firmware { version: stored.version.parse().ok()?, psid: stored.psid.clone(), uptime })
     });
-    let fans = match (&node.tachometers, &node.fans) {
-        (Some(stored), _) => Some(tachometers(stored, 0)),
-        (None, Some(stored)) => Some(tachometers(stored, 1)),
-        (None, None) => None,
-    };
     let ports = node.ports.iter().map(|port| (PortNumber(port.number), read_port(port, taken)));
     Device {
         firmware: firmware.map(|firmware| dated(read, taken, firmware)),
         temperature: node.celsius.map(|celsius| dated(read, taken, Temperature { celsius, limit: node.celsius_limit })),
-        fans: fans.map(|fans| dated(read, taken, fans)),
+        fans: node.fans.as_ref().map(|stored| dated(read, taken, fans(stored))),
         unsupported: node.unsupported.iter().filter_map(|topic| topic.parse().ok()).collect(),
         ports: ports
             .filter(|(_, port)| *port != PhysicalPort::default())
@@ -104,8 +99,8 @@ fn dated<T>(read: Option<Time>, taken: Timestamp, value: T) -> Dated<T> {
     Dated { read: read.map_or(taken, |time| time.0), value }
 }
 
-/// `first` is the number that the document gives to the first tachometer.
-fn tachometers(stored: &Fans, first: u8) -> vendor::Fans {
+fn fans(stored: &Fans) -> vendor::Fans {
+    let first = stored.numbered_from.unwrap_or(1);
     let mask = |numbers: &[u8]| {
         let from_zero: Vec<_> = numbers.iter().filter_map(|number| number.checked_sub(first)).collect();
         vendor::Fans::mask(&from_zero)

@@ -149,8 +149,7 @@ fn node(snapshot: &Snapshot, index: NodeIndex) -> layout::Node {
         firmware: snapshot.firmware(node.guid).map(Into::into),
         celsius: chip.map(|chip| chip.celsius),
         celsius_limit: chip.and_then(|chip| chip.limit),
-        fans: None,
-        tachometers: device.and_then(|device| Some(device.fans.as_ref()?.value.into())),
+        fans: device.and_then(|device| Some(device.fans.as_ref()?.value.into())),
         unsupported: device.iter().flat_map(|device| &device.unsupported).map(ToString::to_string).collect(),
         ports: ports.map(|(index, _)| port(snapshot, index)).collect(),
     }
