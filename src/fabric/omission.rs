@@ -2,11 +2,25 @@
 
 use std::fmt;
 
-use super::{Text, plan::Row};
+use super::Text;
 use crate::units;
 
 /// Of how many sections a sentence gives the names.
 const MOST_NAMED: usize = 4;
+
+/// A place in a plan or a dump.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Row {
+    /// With the sheet, for a workbook.
+    pub file: Text,
+    pub line: usize,
+}
+
+impl fmt::Display for Row {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: line {}", self.file, self.line)
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Omitted {

@@ -51,6 +51,8 @@ pub enum Extent {
         ports: usize,
     },
     Everything,
+    /// Every port is wanted, but we have stopped asking a fabric that ignores us.
+    Ignored,
 }
 
 /// A value and when it was read.

@@ -6,6 +6,7 @@ use std::fmt;
 
 pub use rate::PlannedRate;
 
+pub use super::omission::Row;
 use super::{Omissions, Text, location::RackPosition};
 
 /// What `links --csv` writes.
@@ -38,19 +39,6 @@ pub struct PlannedEnd {
     /// Whether a number in `port` counts a host's adapters from 1, and not an adapter's ports.
     pub counts_adapters: bool,
     pub position: RackPosition,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Row {
-    /// With the sheet, for a workbook.
-    pub file: Text,
-    pub line: usize,
-}
-
-impl fmt::Display for Row {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: line {}", self.file, self.line)
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -61,6 +61,11 @@ impl DerefMut for Snapshot {
 }
 
 impl Snapshot {
+    pub fn set_plan(&mut self, plan: Arc<PlanMatch>) {
+        self.topology.placement = plan.placement.clone();
+        self.plan = Some(plan);
+    }
+
     /// Whether `findings` are still those of the earlier look, since nothing has been judged in this run.
     pub fn shows_remembered(&self) -> bool {
         self.earlier.is_some() && self.sweep_count == 0 && self.phase != Phase::LocalPortDown

@@ -101,6 +101,10 @@ pub fn gap(snapshot: &Snapshot, gap: &Gap) -> GapWords {
         Gap::RouteUnseen(route) => (route.reason(topology).unwrap_or_default(), None),
         Gap::LinkUnread(port) => (format!("the counters of {} were not read", Link::of(topology, *port)), None),
         Gap::Inconclusive(_) => ("not every link could be judged".into(), Some("the table says why")),
+        Gap::OpticsIgnored => (
+            "no module was read, since the fabric ignores vendor requests".into(),
+            Some("let fabrictop read the SM's guid2vskey, or leave out --optics"),
+        ),
         Gap::NoModule => (
             "no device gave a module or a bit error rate".into(),
             Some("`fabrictop doctor` shows what each model answers"),

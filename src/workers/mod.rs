@@ -3,6 +3,7 @@
 mod collector;
 mod connect;
 pub mod diagnosis;
+mod error;
 pub mod inputs;
 mod inspection;
 pub mod memory;
@@ -21,10 +22,11 @@ mod warnings;
 
 pub use collector::Collector;
 pub use connect::subnet_ports;
+pub use error::CollectError;
 pub use inspection::{Inspection, inspect};
 pub use plan::{Extent, Fabric, Judging, OpenPort, Pace, PagerPlan, RecordingPlan, Render, RunPlan, SiteFiles};
 pub use running::{Running, spawn, spawn_host_only};
-pub use setup::{CollectError, Setup};
+pub use setup::Setup;
 pub use sidecar::{EngineInput, Input, Sidecar};
 pub use source::{Replies, Reply, Request, ResetOrder, Seek, Source};
 pub use start::start;

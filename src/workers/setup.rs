@@ -1,4 +1,4 @@
-//! What a collector is told at its start, and why it may have to end.
+//! What a collector is told at its start.
 
 use std::path::PathBuf;
 
@@ -6,9 +6,7 @@ use super::{Warnings, diagnosis::Diagnosis, memory::Memory};
 use crate::{
     engine,
     fabric::{hostlist::Hostlist, hosts::HostRule},
-    formats::FileError,
     health::Thresholds,
-    transport::TransportError,
 };
 
 pub struct Setup {
@@ -46,21 +44,4 @@ impl Default for Setup {
             warnings: Warnings::default(),
         }
     }
-}
-
-/// Why collection cannot go on.
-#[derive(Debug, thiserror::Error)]
-pub enum CollectError {
-    #[error(transparent)]
-    Transport(#[from] TransportError),
-    #[error(transparent)]
-    File(#[from] FileError),
-    #[error("{0} does not answer its own subnet management queries; if the fabric uses an M_Key, give it with -y")]
-    Blind(String),
-    /// What was asked for may be in a part of the fabric that does not answer.
-    #[error("{0}")]
-    Unseen(String),
-    /// The fault is in what was asked for, not in the fabric.
-    #[error("{0}")]
-    Refused(String),
 }

@@ -31,7 +31,7 @@ const ARROWS: &[(&str, &[&str])] = &[
         &["background", "engine", "health", "host", "transport", "sim", "formats", "store", "diagnostics", "fabric"],
     ),
     ("report", &["health", "fabric"]),
-    ("ui", &["report", "health", "fabric", "workers::source"]),
+    ("ui", &["background", "report", "health", "fabric", "workers::source"]),
     (
         "cli",
         &[
@@ -54,9 +54,6 @@ const ARROWS: &[(&str, &[&str])] = &[
 
 /// Unit tests may also build a simulated fabric, and give it a clock.
 const FOR_TESTS: [&str; 2] = ["sim", "transport::clock"];
-
-/// The faults that begin with one of these are still to be mended.
-const STILL_OPEN: &[&str] = &["circle: fabric::omission", "circle: health::plan", "circle: workers::memory"];
 
 fn faults(folder: &Path) -> Vec<String> {
     let imports = imports(folder);
@@ -122,9 +119,6 @@ fn shortest_way_back<'a>(graph: &Graph<'a>, start: &'a [String]) -> Option<Vec<&
 #[test]
 fn imports_follow_the_arrows_and_form_no_circle() {
     let faults = faults(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"));
-    let (open, faults): (Vec<_>, Vec<_>) =
-        faults.into_iter().partition(|fault| STILL_OPEN.iter().any(|open| fault.starts_with(open)));
-    println!("still open:\n{}", open.join("\n"));
     assert!(faults.is_empty(), "\n{}", faults.join("\n"));
 }
 

@@ -62,6 +62,11 @@ fn three_nodes_that_ignore_us_stop_every_command_from_asking_for_a_day_or_until_
     rig.run("cables").says(STOPPED).says("guid2vskey");
     assert_eq!(site.nodes_asked(), 3);
 
+    rig.run("check --optics --brief").gives(3).says("not checked: no module was read");
+    rig.write("saved.json", rig.run("snapshot --optics").stdout);
+    rig.run("check @saved.json").gives(3).says("no module was read");
+    rig.run("check").gives(0).never_says(STOPPED);
+
     rig.wait("23h");
     rig.inject(r#"{ fault = "rate", port = "leaf2/3", counter = "SymbolErrorCounter", per_second = 40 }"#);
     for command in ["cables", "check", "check --optics", "snapshot --optics"] {

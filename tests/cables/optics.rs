@@ -54,7 +54,7 @@ fn a_chip_up_to_edr_has_effective_errors_and_no_symbol_ber() {
     rig.inject(r#"{ fault = "bit-errors", port = "leaf1/2", raw = 1e-8, effective = 5e-12 }"#);
     rig.run("verify leaf1/2 --for 60")
         .gives(1)
-        .says("effective BER 5e-12")
+        .says("At leaf1/2, effective BER")
         .says("limit of 1e-13")
         .never_says("symbol BER");
 }

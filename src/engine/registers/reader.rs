@@ -376,11 +376,9 @@ impl RegisterReader {
         self.waiting.clear();
         self.turns.clear();
         self.second_readings.clear();
-        if self.pass != Pass::Unwanted {
+        if self.pass != Pass::Unwanted && self.physical.extent != Extent::Ignored {
             self.pass = Pass::Due(Moment::START);
-        }
-        if self.physical.extent != Extent::Suspects {
-            self.physical_mut().extent = Extent::Suspects;
+            self.physical_mut().extent = Extent::Ignored;
         }
         if let Some(warning) = self.trial.take_warning(now.wall) {
             self.events.push(warning);

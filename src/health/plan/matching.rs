@@ -17,7 +17,6 @@ use crate::{
         plan::{Cable, LeftOut, Plan},
         scope::Scope,
     },
-    health::Snapshot,
     units,
 };
 
@@ -218,13 +217,6 @@ fn may_be_right(topology: &Topology, cable: &CableCheck, port: PortIndex) -> boo
     match topology.cable_peer(port) {
         Some(far) => topology.node_of(far).is_nameless() && !is_wanted_elsewhere,
         None => topology[topology.leading_plane(port)].is_unseen(),
-    }
-}
-
-impl Snapshot {
-    pub fn set_plan(&mut self, plan: Arc<PlanMatch>) {
-        self.topology.placement = plan.placement.clone();
-        self.plan = Some(plan);
     }
 }
 

@@ -6,7 +6,7 @@ use super::port_name::PortName;
 use crate::{
     fabric::{
         NameIndex, NodeIndex, PortIndex, Text, Topology,
-        hosts::Hosts,
+        hosts::{Hosts, without_domain},
         label,
         location::node_name,
         plan::{Plan, PlannedEnd},
@@ -201,13 +201,7 @@ impl<'a> Resolver<'a> {
             return vec![node];
         }
         let named = self.names.nodes(name);
-        if named.is_empty()
-            && let Some((without_domain, domain)) = name.split_once('.')
-            && domain.starts_with(char::is_alphabetic)
-            && !domain.contains(' ')
-        {
-            return self.nodes(without_domain);
-        }
+        let name = &without_domain(name);
         let named = named.iter().copied().take(MOST_OF_ONE_NAME + 1);
         // A switch that is called `leaf1 spare` answers to `leaf1` too, and is not what a plan means by that.
         named.filter(|&node| !topology[node].is_switch() || !is_first_word_only(&topology[node].name, name)).collect()

@@ -48,6 +48,8 @@ pub enum Gap {
     /// So many watched links neither passed nor failed.
     Inconclusive(usize),
     NoModule,
+    /// Every module was to be read, and the fabric ignores vendor requests.
+    OpticsIgnored,
     /// Of the `wanted` ports of a node, these gave no counters.
     NodeUnread {
         node: NodeIndex,

@@ -7,7 +7,7 @@ use super::{
     sighting::{PortsRead, Sighting},
 };
 use crate::{
-    fabric::{Changes, End, Phase, PortIndex, ReadStatus},
+    fabric::{Changes, End, Phase, PortIndex, ReadStatus, physical::Extent},
     health::{FindingKind, Snapshot, Viewpoint, plan::CableState},
     wire::{Counter, CounterSet, PortState},
 };
@@ -42,6 +42,9 @@ pub fn look(snapshot: &Snapshot) -> Sighting<'_> {
     }
     if lacks_counters {
         seen.gaps.push(Gap::FileWithoutCounters);
+    }
+    if snapshot.physical.extent == Extent::Ignored {
+        seen.gaps.push(Gap::OpticsIgnored);
     }
     add_plan_gaps(&mut seen, snapshot);
 

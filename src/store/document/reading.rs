@@ -15,6 +15,7 @@ use crate::{
         PortId, ReadStatus, Reading, Rise, Subject, SweepRecord, SweepSummary, Topology,
         hosts::{HostRule, Hosts},
         location::RackPosition,
+        physical::Extent,
     },
     health::{Finding, Incident, Mute, Snapshot, Viewpoint, verdict::Gap},
     wire::{
@@ -74,15 +75,19 @@ pub fn parse(text: &str) -> Result<Snapshot, DocumentError> {
         managers: document.managers.map(managers).unwrap_or_default(),
         ..Observation::default()
     };
+    let gaps = document.verdict.map(|verdict| verdict.gaps).unwrap_or_default();
     let mut snapshot = Snapshot {
         observed,
         viewpoint: Viewpoint::Past,
         findings: Arc::new(document.findings.into_iter().map(finding).collect()),
         findings_between: Arc::new(document.findings_between.into_iter().map(finding).collect()),
         incidents: Arc::new(document.incidents.into_iter().map(incident).collect()),
-        had_plan_gap: document.verdict.is_some_and(|verdict| verdict.gaps.iter().any(|name| Gap::needs_plan(name))),
+        had_plan_gap: gaps.iter().any(|name| Gap::needs_plan(name)),
         ..Snapshot::default()
     };
+    if gaps.iter().any(|name| *name == Gap::OpticsIgnored.name()) {
+        Arc::make_mut(&mut snapshot.physical).extent = Extent::Ignored;
+    }
     for node in &document.nodes.0 {
         add_node(&mut snapshot, node)?;
         let device = physical_reading::read_node(node, taken.wall);

@@ -118,6 +118,7 @@ impl Page for Cables {
     fn draw(&self, view: &View, cursor: &mut Cursor, canvas: &mut Canvas) {
         let extent = match view.snapshot.physical.extent {
             Extent::Nothing => "not read, since vendor MADs are switched off".into(),
+            Extent::Ignored => "not read, since the fabric ignores vendor MADs".into(),
             Extent::Suspects => "only suspects have been read".into(),
             Extent::Reading { done, ports } => {
                 format!("reading: {} of {}", done.separate_with_commas(), units::plural(ports, "port"))
