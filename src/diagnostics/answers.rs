@@ -87,7 +87,9 @@ impl Answers {
                 Outcome::Silent | Outcome::Deferred => {}
             }
         }
-        groups.values_mut().flat_map(BTreeMap::values_mut).for_each(|attempts| attempts.times.sort_unstable());
+        for attempts in groups.values_mut().flat_map(BTreeMap::values_mut) {
+            attempts.times.sort_unstable();
+        }
         groups
     }
 

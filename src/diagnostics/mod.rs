@@ -43,7 +43,9 @@ impl Diagnostics {
 
     /// Writes what is still waiting, and says which files are incomplete.
     pub fn flush(&self) -> Vec<String> {
-        self.files().for_each(BoundedFile::flush);
+        for file in self.files() {
+            file.flush();
+        }
         self.files().filter_map(BoundedFile::trouble).collect()
     }
 }

@@ -236,7 +236,9 @@ impl Engine {
 
     /// Asks for the names of those of `nodes` that [`super::Reach::Outline`] left without.
     pub fn describe(&mut self, nodes: &[Guid]) {
-        nodes.iter().for_each(|&node| self.machines.survey.describe(node));
+        for &node in nodes {
+            self.machines.survey.describe(node);
+        }
         self.machines.fill_windows(self.now);
     }
 

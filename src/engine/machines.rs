@@ -97,7 +97,11 @@ impl Machines {
             Asker::Reset(port) => self.resets.on_answer(subnet, port, completion.answer),
             Asker::Managers(question) => self.managers.on_answer(now, subnet, question, completion.answer),
             Asker::Subscriber(asked) => self.subscriber.on_answer(now, asked, completion.answer),
-            Asker::ServiceLevels => self.events.extend(self.service_levels.on_answer(now, completion.answer)),
+            Asker::ServiceLevels => {
+                if let Some(warning) = self.service_levels.on_answer(now, completion.answer) {
+                    self.events.push(warning);
+                }
+            }
             Asker::Tracer(part) => {
                 self.tracer.on_answer(now.moment, part, completion.answer);
                 self.ask_tables(now);
@@ -201,7 +205,9 @@ impl Machines {
             survey::Output::Event(event) => {
                 if let EventKind::LinkDown { peer } | EventKind::LinkUp { peer } = event.kind {
                     let near = event.subject.as_ref().and_then(|subject| subject.port_id());
-                    near.into_iter().chain(peer).for_each(|port| self.registers.on_link_changed(port));
+                    for port in near.into_iter().chain(peer) {
+                        self.registers.on_link_changed(port);
+                    }
                 }
                 self.events.push(event);
             }

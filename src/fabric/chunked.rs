@@ -39,7 +39,9 @@ impl<T: Clone> Chunked<T> {
 impl<T: Clone> FromIterator<T> for Chunked<T> {
     fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
         let mut all = Self::default();
-        items.into_iter().for_each(|item| all.push(item));
+        for item in items {
+            all.push(item);
+        }
         all
     }
 }

@@ -46,7 +46,9 @@ fn cluster() -> Topology {
     for (adapter, &leaf) in management.into_iter().zip(leaves.iter().step_by(RAILS.into())) {
         cluster.cable((leaf, SWITCH_PORTS - 1), (adapter, 1));
     }
-    leaves.iter().chain(&spines).for_each(|&switch| cluster.aggregation_node(switch));
+    for &switch in leaves.iter().chain(&spines) {
+        cluster.aggregation_node(switch);
+    }
     cluster.topology
 }
 

@@ -123,7 +123,9 @@ impl CounterRead {
         let mut offered = agent.capabilities?.offered(block);
         if block == Block::Extended {
             self.sample.wide_at = known.now;
-            block.parse(payload, offered).ok()?.for_each(|(counter, value)| self.sample.put_wide(counter, value));
+            for (counter, value) in block.parse(payload, offered).ok()? {
+                self.sample.put_wide(counter, value);
+            }
             return Some(());
         }
         if self.sample.has_wide.is_empty() && !wide_counters(agent).is_empty() {
@@ -132,7 +134,9 @@ impl CounterRead {
         }
         self.sample.narrow_at = known.now;
         self.port_counters = *payload.first_chunk()?;
-        block.parse(payload, offered).ok()?.for_each(|(counter, value)| self.sample.put_narrow(counter, value));
+        for (counter, value) in block.parse(payload, offered).ok()? {
+            self.sample.put_narrow(counter, value);
+        }
         Some(())
     }
 

@@ -142,13 +142,19 @@ impl Poller {
 
     /// A new SM may have dealt the LIDs anew.
     pub fn doubt_every_lid(&mut self) {
-        self.reader.ports.agents.values_mut().for_each(|agent| agent.doubt());
+        for agent in self.reader.ports.agents.values_mut() {
+            agent.doubt();
+        }
     }
 
     pub fn retry_silent_agents(&mut self) {
         let ports = &mut self.reader.ports;
-        ports.agents.values_mut().for_each(|agent| agent.on_alive());
-        ports.tracks.iter_mut().for_each(|track| track.misses = 0);
+        for agent in ports.agents.values_mut() {
+            agent.on_alive();
+        }
+        for track in &mut ports.tracks {
+            track.misses = 0;
+        }
     }
 
     pub fn on_port_gone(&mut self, port: PortIndex) {
@@ -342,16 +348,17 @@ fn schedule(reader: &mut Reader, now: Moment, subnet: &Subnet, job: Job) {
         // Two limited members of a partition cannot talk.
         let is_partitioned = agent.capabilities.is_none() && subnet.local.is_limited_member();
         let pauses = if is_partitioned { RARE_PROBE_PAUSES } else { PROBE_PAUSES };
-        let switch_port = known.is_on_switch().then_some(port.number);
+        let switch_port = if known.is_on_switch() { Some(port.number) } else { None };
         let is_due = is_free && backoff.take_turn(now, switch_port, pauses);
         ports.set_status(job.port, ports.status_when_silent(subnet, job.port));
-        is_due.then_some(Task::Probe)
+        if is_due { Some(Task::Probe) } else { None }
     } else if misses >= MOST_MISSES && agent.capabilities.is_some() {
         let is_due = is_free && reader.skipping.is_turn(job.port, misses.min(MOST_SWEEPS_BETWEEN_PROBES).into());
-        is_due.then_some(Task::Probe)
+        if is_due { Some(Task::Probe) } else { None }
+    } else if is_free && !reader.slow_agents.contains_key(&job.holder) && !reader.skipping.leaves_out(known) {
+        Some(job.task)
     } else {
-        (is_free && !reader.slow_agents.contains_key(&job.holder) && !reader.skipping.leaves_out(known))
-            .then_some(job.task)
+        None
     };
     let Some(task) = task else { return };
     ports.tracks[job.port.get()].is_scheduled = true;

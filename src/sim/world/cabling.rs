@@ -45,9 +45,13 @@ impl World {
 
     /// Changes both ends of a cable, with no step in their traffic counters.
     pub fn alter_link(&mut self, ends: [PortIndex; 2], alter: impl FnOnce(&mut Self)) {
-        ends.iter().for_each(|&end| self.counters.traffic.before_change(&self.topology, end));
+        for end in ends {
+            self.counters.traffic.before_change(&self.topology, end);
+        }
         alter(self);
-        ends.iter().for_each(|&end| self.counters.traffic.after_change(&self.topology, end, self.now));
+        for end in ends {
+            self.counters.traffic.after_change(&self.topology, end, self.now);
+        }
     }
 
     /// Brings a link to the state that its cable, its nodes and the SM allow. [`Self::sweep`] must follow.
@@ -139,7 +143,9 @@ impl World {
             if reached[index.get()] && port.lid.is_unicast() && port.state == PortState::Active {
                 let span = lid_span(&self.topology, index);
                 routes.resize(routes.len().max(span.end), None);
-                routes[span].iter_mut().for_each(|route| *route = route.or(Some(index)));
+                for route in &mut routes[span] {
+                    *route = route.or(Some(index));
+                }
             }
         }
     }

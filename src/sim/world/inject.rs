@@ -46,8 +46,11 @@ impl World {
                 })?;
             }
             Fault::Load { ref port, share } => self.each_cable(port, |world, ends| {
-                world
-                    .alter_link(ends, |world| ends.iter().for_each(|&end| world.counters.traffic.set_load(end, share)));
+                world.alter_link(ends, |world| {
+                    for end in ends {
+                        world.counters.traffic.set_load(end, share);
+                    }
+                });
             })?,
 
             Fault::Pull { ref port, seconds } => {
@@ -160,7 +163,9 @@ impl World {
                 self.start_manager(self.topology.addressed_port(port), priority);
             }
             Fault::StopSm {} => {
-                self.managers.master().into_iter().for_each(|port| self.stop_managers_on(self.topology[port].node));
+                if let Some(port) = self.managers.master() {
+                    self.stop_managers_on(self.topology[port].node);
+                }
             }
             Fault::NoSm {} => self.unconfigure(),
             Fault::Route { ref node, ref to, exit } => {
@@ -278,11 +283,17 @@ impl World {
     }
 
     fn each_node(&mut self, given: &str, mut act: impl FnMut(&mut Self, NodeIndex)) -> Outcome {
-        self.nodes(given).map(|nodes| nodes.into_iter().for_each(|node| act(self, node)))
+        for node in self.nodes(given)? {
+            act(self, node);
+        }
+        Ok(())
     }
 
     fn each_port(&mut self, given: &str, mut act: impl FnMut(&mut Self, PortIndex)) -> Outcome {
-        self.ports(given).map(|ports| ports.into_iter().for_each(|port| act(self, port)))
+        for port in self.ports(given)? {
+            act(self, port);
+        }
+        Ok(())
     }
 
     /// Acts on the two ends of each cable, the named end first, and lets the link follow.

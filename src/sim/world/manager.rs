@@ -108,8 +108,12 @@ impl World {
         self.managers.announced_lid = Lid(0);
         self.managers.subscribed = [false; 2];
         let before = self.topology.clone();
-        before.links().for_each(|(near, far)| self.set_link_state([near, far], PortState::Init));
-        before.addressed_ports().for_each(|(port, _)| set_lid(&mut self.topology, port, Lid(0)));
+        for (near, far) in before.links() {
+            self.set_link_state([near, far], PortState::Init);
+        }
+        for (port, _) in before.addressed_ports() {
+            set_lid(&mut self.topology, port, Lid(0));
+        }
     }
 
     pub fn sm_info(&self, port: PortIndex) -> Option<SmInfo> {
