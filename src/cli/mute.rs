@@ -1,12 +1,12 @@
 //! The `mute` command.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeMap, time::Duration};
 
 use jiff::Timestamp;
 
 use super::{Console, Failure, Outcome, Settings, Status, options};
 use crate::{
-    fabric::FindingId,
+    fabric::{FindingId, Severity},
     health::{FindingKind, Mute},
     store::{
         self,
@@ -18,7 +18,7 @@ use crate::{
 #[derive(Debug, clap::Args)]
 #[command(group = clap::ArgGroup::new("action").required(true))]
 pub struct Args {
-    /// A finding's id, as `check` prints it
+    /// The ids of findings, as `check` prints them
     #[arg(group = "action", value_name = "ID")]
     id: Vec<String>,
     /// How long: 4h, 7d, or `good` [default: 24h]
@@ -30,7 +30,7 @@ pub struct Args {
     /// List the mutes in force, and the repairs
     #[arg(long, group = "action")]
     list: bool,
-    /// Lift this mute
+    /// Lift these mutes
     #[arg(long, group = "action", value_name = "ID", num_args = 1..)]
     remove: Vec<String>,
 }
@@ -57,60 +57,107 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     if args.list {
         return list(&files, settings, now, console);
     }
-    let change = if args.remove.is_empty() {
-        let id = parse_id(&args.id)?;
+    let mut changes = Vec::new();
+    if args.remove.is_empty() {
         let lasting = match args.lasting.unwrap_or(Lasting::For(Duration::from_hours(24))) {
             Lasting::For(span) => Some(span),
             Lasting::ForGood => None,
         };
-        match open_findings(settings) {
-            Some(open) if open.contains(&id) => {}
-            Some(_) => {
-                console.warn(format_args!("{} matches no finding of the last look; it is muted all the same", id.0))
+        let ids = split_ids(&args.id)?;
+        let open = open_findings(settings);
+        for id in ids.iter().filter(|id| open.as_ref().is_none_or(|open| !open.contains_key(id))) {
+            check_id(id)?;
+        }
+        for id in ids {
+            let severity = open.as_ref().and_then(|open| open.get(&id).copied());
+            if open.is_none() {
+                console.warn(format_args!("{} matches no known finding, since no earlier look is kept", id.0));
+            } else if severity.is_none() {
+                console.warn(format_args!("{} matches no finding of the last look; it is muted all the same", id.0));
             }
-            None => console.warn(format_args!("{} matches no known finding, since no earlier look is kept", id.0)),
+            changes.push(Change::mute(id, severity, args.reason.as_str().into(), lasting, now));
         }
-        Change::mute(id, args.reason.into(), lasting, now)
     } else {
-        let id = FindingId::as_pasted(&args.remove.join(" "));
-        if !files.read()?.has_mute_for(&id) {
-            return Err(Failure::refused(format_args!("{} matches no mute; see `fabrictop mute --list`", id.0)));
+        let marks = files.read()?;
+        for id in split_ids(&args.remove)? {
+            if !marks.has_mute_for(&id) {
+                return Err(Failure::refused(format_args!("{} matches no mute; see `fabrictop mute --list`", id.0)));
+            }
+            changes.push(Change::Unmute(id));
         }
-        Change::Unmute(id)
-    };
-    files.change(&change, now)?;
-    console.print(|out| writeln!(out, "{}, in {}.", change.outcome(), files.main.display()))?;
+    }
+    for change in &changes {
+        files.change(change, now)?;
+        console.print(|out| match change {
+            Change::Mute(id, _) | Change::Unmute(id) if changes.len() > 1 => {
+                writeln!(out, "{}: {}, in {}.", id.0, change.outcome(), files.main.display())
+            }
+            _ => writeln!(out, "{}, in {}.", change.outcome(), files.main.display()),
+        })?;
+    }
     Ok(Status::Done)
 }
 
-fn parse_id(words: &[String]) -> Result<FindingId, Failure> {
-    let id = FindingId::as_pasted(&words.join(" "));
-    match id.0.split_once(':') {
-        Some((kind, place)) if !place.is_empty() && FindingKind::ALL.iter().any(|known| known.name() == kind) => Ok(id),
-        _ => Err(Failure::refused(format_args!(
-            "{:?} matches no finding, and is not the id of one; give what `fabrictop check` prints after \"Id:\"",
-            id.0.as_str()
-        ))),
+/// The ids among the words of a command line. An id may hold spaces, as a host's name may, so the next one begins only
+/// at a word with a colon.
+fn split_ids(words: &[String]) -> Result<Vec<FindingId>, Failure> {
+    let mut ids: Vec<String> = Vec::new();
+    let mut begins_next = true;
+    for word in words.iter().flat_map(|word| word.split_whitespace()) {
+        let pasted = FindingId::as_pasted(word);
+        // What `check` prints before an id leaves nothing.
+        if pasted.0.is_empty() {
+            begins_next = true;
+            continue;
+        }
+        match ids.last_mut() {
+            Some(id) if !begins_next && !pasted.0.contains(':') => *id = format!("{id} {word}"),
+            _ => ids.push(word.to_owned()),
+        }
+        begins_next = false;
     }
+    if ids.is_empty() {
+        return Err(Failure::refused("give the id of a finding: what `fabrictop check` prints after \"Id:\""));
+    }
+    Ok(ids.iter().map(|id| FindingId::as_pasted(id)).collect())
 }
 
-/// As of the last look at each subnet, in the form in which mutes have them. `None` if there was no look.
-fn open_findings(settings: &Settings) -> Option<BTreeSet<FindingId>> {
+fn check_id(id: &FindingId) -> Result<(), Failure> {
+    let (kind, place) = id.0.split_once(':').unwrap_or_default();
+    let fault = if id.0.contains(['*', '?', '[']) {
+        "has a wildcard, and a mute is for one finding"
+    } else if kind.parse::<FindingKind>().is_err()
+        || place.is_empty()
+        || place.starts_with("0x") && place.contains([' ', ','])
+    {
+        "matches no finding, and is not the id of one"
+    } else {
+        return Ok(());
+    };
+    Err(Failure::refused(format_args!("{:?} {fault}; give what `fabrictop check` prints after \"Id:\"", id.0.as_str())))
+}
+
+/// The severity of each finding at the last look at its subnet, by its id in the form in which mutes have it. `None` if
+/// there was no look.
+fn open_findings(settings: &Settings) -> Option<BTreeMap<FindingId, Severity>> {
     let history = memory::history(&settings.earlier_looks()).ok().filter(|history| !history.files.is_empty())?;
     let open = history.incidents.into_iter().filter(|incident| incident.closed.is_none());
-    Some(open.map(|incident| FindingId::as_pasted(&incident.finding.id.0)).collect())
+    Some(open.map(|incident| (FindingId::as_pasted(&incident.finding.id.0), incident.finding.severity)).collect())
 }
 
 fn list(files: &MuteFiles, settings: &Settings, now: Timestamp, console: &Console) -> Outcome {
     let marks = files.read()?;
     let open = open_findings(settings);
-    let in_force: Vec<_> = marks.mutes.iter().filter(|(_, mute)| mute.until.is_none_or(|until| now < until)).collect();
+    let in_force: Vec<_> = marks.mutes.iter().filter(|(_, mute)| mute.is_in_force(now)).collect();
     let time = |time: Timestamp| time.strftime("%F %R UTC").to_string();
     console.print(|out| {
-        for (id, Mute { reason, user, until, .. }) in &in_force {
+        for (id, Mute { reason, user, until, up_to, .. }) in &in_force {
             let until = until.map_or("for good".into(), |until| format!("until {}", time(until)));
             writeln!(out, "{}\n    Muted by {user} {until}: {reason}", id.0)?;
-            if open.as_ref().is_some_and(|open| !open.contains(id)) {
+            if let Some(up_to @ (Severity::Info | Severity::Warning)) = up_to {
+                writeln!(out, "    It is heard again if it gets worse than {up_to}.")?;
+            }
+            if open.as_ref().is_some_and(|open| !open.contains_key(id)) {
                 writeln!(out, "    It matches no finding of the last look.")?;
             }
         }

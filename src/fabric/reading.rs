@@ -113,6 +113,8 @@ pub struct Reading {
     pub totals: Counts,
     /// Increases since the run began, or since the baseline. They never fall, not even at a reset.
     pub risen: Counts,
+    /// The 32-bit PortXmitData, which tells a restart from a reset of the wide counters. It is not stored.
+    pub narrow_sent: Option<u32>,
     rates: [Option<f32>; Self::RATED.len()],
 }
 
@@ -149,6 +151,12 @@ impl Reading {
         for counter in ((earlier.known & self.known) - earlier.implausible - self.implausible).iter() {
             let total = self.totals.get(counter);
             rises.set(counter, total.checked_sub(earlier.totals.get(counter)).unwrap_or(total));
+        }
+        // A detail is not read while its parent is 0, so it has then risen by no more than that has.
+        for detail in ((self.known - earlier.known) & CounterSet::DETAILS).iter() {
+            let parents = detail.parents().iter().filter(|&parent| earlier.totals.get(parent) == 0);
+            let most = parents.map(|parent| rises.get(parent)).fold(0, u64::saturating_add);
+            rises.set(detail, self.totals.get(detail).min(most));
         }
         rises
     }

@@ -16,17 +16,11 @@ use self::{
     outage::{Cause, Outage},
     series::Series,
 };
-use super::{
-    Repair, Snapshot, Thresholds,
-    time::{self, between},
-};
+use super::{FindingKind, Repair, Snapshot, Thresholds, time};
 use crate::{
     fabric::{PortId, PortIndex, Severity, Subject, Topology},
-    wire::{Speed, trap::TrapNumber, vendor::ErrorCounts},
+    wire::{Counter, Speed, trap::TrapNumber, vendor::ErrorCounts},
 };
-
-/// A rise between two looks may have come all at once. Up to this many are no warning on that ground alone.
-const HARMLESS_BURST: u64 = 100;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -42,8 +36,11 @@ pub struct PortEvidence {
     /// An SM cannot be seen while its link is down, which is just when that link must not be disabled.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub has_run_sm: bool,
+    /// Set while a port with wide error counters is read by its narrow ones alone: how far the wide ones were ahead.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wide_lead: Option<BTreeMap<Counter, u64>>,
     /// The far end that all this was counted against.
-    far: Option<PortId>,
+    pub far: Option<PortId>,
 }
 
 impl PortEvidence {
@@ -59,15 +56,23 @@ impl PortEvidence {
         let series = &mut self.series[index].1;
         let limits = thresholds.limits_at(signal.counter(), speed);
         series.record(span, count, limits);
-        let worst_limit = limits.iter().next_back();
-        let may_be_burst = worst_limit.is_some_and(|(_, limit)| count > limit.count.max(HARMLESS_BURST));
-        if may_be_burst && !span.watched && !signal.is_drop() {
-            series.trip(Severity::Warning);
+        if !span.watched
+            && let Some(harmless) = thresholds.harmless_in_a_gap(signal.counter(), speed)
+        {
+            let recent = series.unwatched_total(thresholds.rises_kept_for(signal.counter()), span.to);
+            if recent.max(count) > harmless {
+                series.trip(Severity::Warning);
+            }
         }
     }
 
+    /// Whether a counter of this kind has passed a limit, and the link has not been seen to heal.
+    pub fn has_breach(&self, kind: FindingKind) -> bool {
+        self.series.iter().any(|(signal, series)| signal.kind() == Some(kind) && series.severity().is_some())
+    }
+
     /// What a port counted says nothing of a link that it has since become part of.
-    fn follow_cable(&mut self, topology: &Topology, port: PortIndex) {
+    fn follow_cable(&mut self, topology: &Topology, port: PortIndex, is_complete: bool) {
         let far = topology.far_end(port).map(|far| topology.id(far));
         let Some(earlier) = self.far else {
             self.far = far;
@@ -76,7 +81,11 @@ impl PortEvidence {
         let leads_elsewhere = |end| topology.far_end(end).is_some_and(|other| other != port);
         let has_moved = match far {
             Some(far) => far != earlier,
-            None => topology.port_index(earlier).is_some_and(leads_elsewhere),
+            None => match topology.port_index(earlier) {
+                Some(earlier) => leads_elsewhere(earlier),
+                // A node that is forgotten takes its findings along.
+                None => is_complete && !topology[port].is_up(),
+            },
         };
         if has_moved {
             self.far = far;
@@ -93,6 +102,7 @@ impl PortEvidence {
         self.series.is_empty()
             && self.outage.is_none()
             && self.old_totals.is_empty()
+            && self.wide_lead.is_none()
             && self.bit_counts.is_none()
             && !self.has_run_sm
     }
@@ -136,20 +146,21 @@ impl Evidence {
         }
     }
 
-    /// Sets aside the evidence of links that the topology no longer has.
-    pub fn follow_cables(&mut self, topology: &Topology) {
-        for (&id, kept) in &mut self.ports {
-            match topology.port_index(id) {
-                Some(port) => kept.follow_cable(topology, port),
-                // An outage and old totals have no time at which they expire.
-                None => {
-                    kept.outage = None;
-                    kept.bit_counts = None;
-                    kept.has_run_sm = false;
-                    kept.old_totals.clear();
-                }
+    /// Sets aside the evidence of links that are no more. A port that is not in the topology may only be out of sight.
+    pub fn follow_cables(&mut self, snapshot: &Snapshot, is_of_own_host: bool) {
+        let (topology, is_scoped) = (&snapshot.topology, snapshot.scope.is_some());
+        let is_complete = !is_scoped && !is_of_own_host;
+        let has_unseen = topology.ports().any(|(_, port)| port.is_unseen());
+        self.ports.retain(|&id, kept| {
+            if let Some(port) = topology.port_index(id) {
+                kept.follow_cable(topology, port, is_complete);
+                return true;
             }
-        }
+            match kept.far.and_then(|far| topology.port_index(far)) {
+                Some(far) => topology[far].peer.is_none() && (topology[far].is_up() || !is_complete),
+                None => has_unseen || is_scoped,
+            }
+        });
     }
 
     /// Sets aside what a link counted before its repair.
@@ -176,13 +187,12 @@ impl Evidence {
     pub fn expire(&mut self, now: Timestamp, thresholds: &Thresholds) {
         self.ports.retain(|_, kept| {
             kept.series.retain_mut(|(signal, series)| {
-                series.expire(now, thresholds.quiet, thresholds.limits(signal.counter()));
+                series.expire(now, thresholds.rises_kept_for(signal.counter()));
                 !series.entries().is_empty()
             });
             kept.outage.take_if(|outage| outage.is_stale(now, thresholds));
             !kept.is_empty()
         });
-        self.violations.retain(|_, violations| between(violations.latest, now) < thresholds.quiet);
     }
 
     pub fn shift(&mut self, step: SignedDuration) {

@@ -20,11 +20,6 @@ impl FindingId {
         let text = text.trim_matches(is_wrapping).to_ascii_lowercase();
         Self(text.strip_prefix("id:").unwrap_or(&text).trim_matches(is_wrapping).into())
     }
-
-    /// The id that version 0.1 gave this finding, if that was another. Mutes stored under it still hold.
-    pub fn former(&self) -> Option<Self> {
-        self.0.starts_with("no-sm:0x").then(|| Self("no-sm:fabric".into()))
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,6 +40,9 @@ pub struct Finding {
     /// Of congestion, the port at the end of the chain, and then those that wait because of it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waiting: Vec<PortId>,
+    /// The findings that were open until this worse one took their place. They have not ended while it is open.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub replaces: Vec<FindingId>,
     /// What is wrong in a few words, without the ends: for a row that shows those beside it.
     pub summary: Text,
     /// A whole sentence, with both ends by name and port.

@@ -2,15 +2,18 @@
 
 mod between_looks;
 mod events;
+mod healing;
 pub mod landmarks;
-pub mod old_totals;
+mod old_totals;
+mod restarts;
 mod review;
 
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
+use rustc_hash::FxHashSet;
 
-pub use self::review::Review;
+use self::{healing::Healing, review::Review};
 use super::{
     FindingKind, Snapshot, Thresholds,
     evidence::{
@@ -22,7 +25,7 @@ use super::{
 };
 use crate::{
     fabric::{Counts, Look, Moment, PortId, PortIndex, ReadStatus, Rise, Topology},
-    wire::{Counter, CounterSet},
+    wire::{Counter, CounterSet, Guid},
 };
 
 /// Rises wait here for the end of their sweep, by when the far end and the details are read too.
@@ -34,6 +37,8 @@ pub struct Pending {
     /// When each port had last answered at the previous assessment.
     read_at: Vec<Option<Moment>>,
     numbering: u64,
+    /// The devices whose uptime has been compared with the earlier look.
+    weighed_uptimes: FxHashSet<Guid>,
 }
 
 impl Pending {
@@ -50,6 +55,8 @@ pub struct Intake<'a> {
     pub repairs: &'a Repairs,
     /// The look to count from: the one that was resumed, else the baseline.
     pub earlier: Option<&'a Arc<Look>>,
+    /// The snapshot holds only the links of the host that we run on.
+    pub is_of_own_host: bool,
     /// When the host that all the links belong to last started.
     pub booted: Option<Timestamp>,
     pub dating: Dating,
@@ -64,7 +71,18 @@ struct Batch {
 }
 
 impl Intake<'_> {
-    pub fn enter_rises(&mut self, pending: &mut Pending) {
+    /// Enters the rises of a sweep that has ended, judges what outages hold, and follows the links that may heal.
+    pub fn enter_sweep(&mut self, pending: &mut Pending) {
+        self.enter_rises(pending);
+        self.enter_uptimes(&mut pending.weighed_uptimes);
+        let Self { snapshot, thresholds, is_of_own_host, dating, now, .. } = *self;
+        let earlier = self.earlier.map(Arc::as_ref);
+        Review { snapshot, thresholds, earlier, is_of_own_host, dating, now }.run(self.evidence);
+        Healing { snapshot, thresholds, dating, now }.run(self.evidence);
+        old_totals::forget_cleared(self.evidence, snapshot);
+    }
+
+    fn enter_rises(&mut self, pending: &mut Pending) {
         let snapshot = self.snapshot;
         let renumbered = !pending.read_at.is_empty() && pending.numbering != snapshot.topology.numbering();
         if renumbered {
@@ -168,7 +186,7 @@ impl Intake<'_> {
                 span.from = repair.time;
             }
         }
-        (count > 0).then_some(Increase { signal: Signal::Counter(counter), span, count })
+        if count > 0 { Some(Increase { signal: Signal::Counter(counter), span, count }) } else { None }
     }
 
     fn enter_drop(&mut self, port: PortIndex, drop: Increase) {
@@ -192,28 +210,22 @@ impl Intake<'_> {
     fn enter_errors(&mut self, port: PortIndex, errors: Increase) {
         let topology = &self.snapshot.topology;
         let kept = self.evidence.of_port(topology, port);
-        if errors.signal.comes_with_drops() {
+        let repaired = self.repairs.of(topology.id(port)).map(|repair| repair.time);
+        let is_of_repaired_drop = kept.outage.as_ref().is_some_and(|outage| outage.cause == Some(Cause::Repaired));
+        let is_relapse = is_of_repaired_drop && !errors.span.watched && repaired == Some(errors.span.from);
+        if errors.signal.comes_with_drops() && !is_relapse {
             if topology[port].is_listed_down() {
                 kept.outage.take_if(|outage| !outage.takes_errors(errors.span, self.thresholds));
                 kept.outage.get_or_insert_with(|| Box::new(Outage::new(errors.span)));
             }
-            if let Some(outage) = kept.outage.as_mut().filter(|it| it.takes_errors(errors.span, self.thresholds)) {
-                return outage.hold(errors);
+            if let Some(outage) = &mut kept.outage
+                && outage.takes_errors(errors.span, self.thresholds)
+            {
+                outage.hold(errors);
+                return;
             }
         }
         kept.record(errors, topology[port].link.speed, self.thresholds);
-    }
-
-    /// Gives the outage at each end of the link a cause, if that outage `fits`.
-    fn set_cause(&mut self, port: PortIndex, cause: Cause, fits: impl Fn(&Outage) -> bool) {
-        let topology = &self.snapshot.topology;
-        for end in topology.link_ends(port) {
-            let outage = self.evidence.ports.get_mut(&topology.id(end)).and_then(|kept| kept.outage.as_mut());
-            if let Some(outage) = outage.filter(|outage| fits(outage)) {
-                outage.cause = Some(cause);
-                outage.has_news = true;
-            }
-        }
     }
 }
 

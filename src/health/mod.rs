@@ -51,7 +51,7 @@ pub use verify::LinkWatch;
 
 use self::{
     evidence::Evidence,
-    intake::{Intake, Pending, Review, landmarks, old_totals},
+    intake::{Intake, Pending, landmarks},
     repairs::Repairs,
     rules::{candidate::Candidate, facts::Facts},
     time::Dating,
@@ -113,7 +113,7 @@ struct Structure {
 
 impl Inputs {
     fn of(snapshot: &Snapshot, mutes: &Mutes) -> Self {
-        let muted = mutes.keys().filter(|id| mute_of(id, mutes, snapshot.taken.wall).is_some());
+        let muted = mutes.iter().filter(|(_, mute)| mute.is_in_force(snapshot.taken.wall)).map(|(id, _)| id);
         Self {
             structure: Structure {
                 topology_revision: snapshot.topology.revision(),
@@ -154,6 +154,7 @@ impl Health {
     /// From now on it judges by the rules for one host's own links.
     pub fn confine_to(&mut self, host: OwnHost) {
         self.own_host = Some(host);
+        self.thresholds = self.thresholds.clone().for_own_host();
     }
 
     /// Replaces the repairs in force. They show at the next `observe`.
@@ -202,7 +203,7 @@ impl Health {
             None => self.tracker.findings().cloned().collect(),
         };
         for finding in &mut findings {
-            finding.mute = mute_of(&finding.id, mutes, snapshot.taken.wall).cloned();
+            finding.mute = mute_of(&finding.id, finding.severity, mutes, snapshot.taken.wall).cloned();
         }
         findings
     }
@@ -238,6 +239,7 @@ impl Health {
             thresholds: &self.thresholds,
             repairs: &self.repairs,
             earlier: self.resumed.as_ref().or(snapshot.baseline.as_ref()),
+            is_of_own_host: self.own_host.is_some(),
             booted: self.own_host.as_ref().and_then(|host| host.booted),
             dating: self.dating,
             now: self.now,
@@ -246,8 +248,8 @@ impl Health {
 
     fn update_evidence(&mut self, snapshot: &Snapshot, restructured: bool) {
         self.evidence.expire(self.now, &self.thresholds);
-        if restructured {
-            self.evidence.follow_cables(&snapshot.topology);
+        if restructured && snapshot.phase != Phase::LocalPortDown {
+            self.evidence.follow_cables(snapshot, self.own_host.is_some());
         }
         if std::mem::take(&mut self.repairs_changed) {
             for repair in self.repairs.all() {
@@ -258,10 +260,9 @@ impl Health {
             self.intake(snapshot).enter_losses();
         }
         let mut pending = std::mem::take(&mut self.pending);
-        self.intake(snapshot).enter_rises(&mut pending);
+        self.intake(snapshot).enter_sweep(&mut pending);
         self.pending = pending;
-        Review { snapshot, thresholds: &self.thresholds, dating: self.dating, now: self.now }.run(&mut self.evidence);
-        old_totals::forget_cleared(&mut self.evidence, snapshot);
+
         landmarks::note_managers(&mut self.evidence, snapshot);
         landmarks::note_bit_counts(&mut self.evidence, snapshot, &self.thresholds);
     }
@@ -291,7 +292,7 @@ impl Health {
         for (change, finding) in self.tracker.update(&facts, &explanations, candidates) {
             // The scope picks events by their node, and a finding about hosts names none.
             if !finding.ends.is_empty() || snapshot.scope.as_ref().is_none_or(|scope| scope.admits_finding(&finding)) {
-                let is_muted = mute_of(&finding.id, mutes, snapshot.taken.wall).is_some();
+                let is_muted = mute_of(&finding.id, finding.severity, mutes, snapshot.taken.wall).is_some();
                 events.push(change.event(&finding, is_muted, snapshot));
             }
         }

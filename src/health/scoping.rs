@@ -129,6 +129,7 @@ mod tests {
             hosts: None,
             affected: Vec::new(),
             waiting: Vec::new(),
+            replaces: Vec::new(),
             summary: text.clone(),
             text: text.clone(),
             evidence: Vec::new(),

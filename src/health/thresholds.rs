@@ -13,6 +13,10 @@ use crate::wire::{Counter, Speed, link::BytesPerSecond};
 const SECOND: Duration = Duration::from_secs(1);
 const MINUTE: Duration = Duration::from_secs(60);
 const HOUR: Duration = Duration::from_secs(3600);
+/// A rise between two looks may have come all at once. Up to this many errors are no warning on that ground alone.
+const HARMLESS_BURST: u64 = 100;
+/// More drops than this between two looks are flapping, however far apart the looks are.
+const HARMLESS_DROPS: u64 = 4;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "toml::Table")]
@@ -38,6 +42,8 @@ pub struct Thresholds {
     /// The limits of FECUncorrectableBlockCounter from HDR on: none, unless the config gives some. Many such links
     /// retransmit what FEC cannot correct, and lose nothing.
     fec_limits_from_hdr: Limits,
+    /// Whether errors between two looks are judged by their even spread alone.
+    spreads_bursts: bool,
 }
 
 impl Default for Thresholds {
@@ -54,6 +60,7 @@ impl Default for Thresholds {
             physical: PhysicalLimits::default(),
             limits: std::array::from_fn(|row| default_limits(Counter::ALL[row])),
             fec_limits_from_hdr: Limits::default(),
+            spreads_bursts: false,
         }
     }
 }
@@ -112,6 +119,29 @@ fn default_limits(counter: Counter) -> Limits {
 impl Thresholds {
     pub fn limits(&self, counter: Counter) -> Limits {
         self.limits[counter as usize]
+    }
+
+    /// The thresholds for a check of a host's own links. A finding there drains the host, so errors that may as well
+    /// have trickled in are none.
+    pub(super) fn for_own_host(self) -> Self {
+        Self { spreads_bursts: true, ..self }
+    }
+
+    /// How long a counter's rises can bear on a finding.
+    pub(super) fn rises_kept_for(&self, counter: Counter) -> Duration {
+        self.limits(counter).iter().map(|(_, limit)| limit.window).fold(self.quiet, Duration::max)
+    }
+
+    /// The most that a counter may rise by between two looks without a warning, however far apart they are.
+    pub(super) fn harmless_in_a_gap(&self, counter: Counter, speed: Option<Speed>) -> Option<u64> {
+        let highest = self.limits_at(counter, speed).iter().map(|(_, limit)| limit.count).max()?;
+        if counter == Counter::LinkDownedCounter {
+            Some(highest.max(HARMLESS_DROPS))
+        } else if self.spreads_bursts {
+            None
+        } else {
+            Some(highest.max(HARMLESS_BURST))
+        }
     }
 
     /// The limits that hold on a link of this speed.

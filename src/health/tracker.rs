@@ -79,17 +79,38 @@ impl Tracker {
         for open in staying {
             self.keep(facts, open.clone());
         }
+        let ended = self.hand_over(explanations, closed);
         self.open.sort_by(|a, b| a.rank().cmp(&b.rank()));
         self.has_updated = true;
 
-        for ended in closed.into_iter().chain(&brief) {
-            // A finding that became the symptom of a worse one has not ended.
-            if !explanations.explain(ended.finding.kind, &ended.site) {
-                let sites = std::iter::once(&ended.site).chain(&ended.covers).cloned().collect();
-                self.incidents.add(closing::incident(facts, ended), sites);
-            }
+        let brief = brief.iter().filter(|brief| !explanations.explain(brief.finding.kind, &brief.site));
+        for ended in ended.into_iter().chain(brief) {
+            let sites = std::iter::once(&ended.site).chain(&ended.covers).cloned().collect();
+            self.incidents.add(closing::incident(facts, ended), sites);
         }
         self.changes_since(&before)
+    }
+
+    /// Hands each finding that has become a symptom over to the finding that explains it. Gives those that have ended.
+    fn hand_over<'a>(&mut self, explanations: &Explanations, closed: Vec<&'a OpenFinding>) -> Vec<&'a OpenFinding> {
+        let places: FxHashMap<_, _> = self.findings().enumerate().map(|(place, it)| (it.id.clone(), place)).collect();
+        let mut ended = Vec::new();
+        for milder in closed {
+            let causes = explanations.causes_of(milder.finding.kind, &milder.site);
+            let causes: Vec<_> = causes.map(|(kind, site)| site.id(*kind)).collect();
+            if let Some(&place) = causes.iter().find_map(|id| places.get(id)) {
+                self.open[place].replace(milder);
+            } else if causes.iter().any(|id| self.delayed.contains_key(id)) {
+                self.open.push(milder.clone());
+            } else if causes.is_empty() {
+                ended.push(milder);
+            }
+        }
+        // A finding that is open again speaks for itself.
+        for open in &mut self.open {
+            open.finding.replaces.retain(|id| !places.contains_key(id));
+        }
+        ended
     }
 
     /// Opens the new candidates that have lasted long enough. Gives those that are over before that, and must be told.

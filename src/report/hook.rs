@@ -87,7 +87,7 @@ fn single(news: &FindingChange) -> Single<'_> {
         was: match news.change {
             Change::Opened => None,
             Change::Regraded(before) => Some(before),
-            Change::Closed => Some(finding.severity),
+            Change::Closed | Change::Replaced => Some(finding.severity),
         },
         first_seen: events::stamp(finding.first_seen),
         ends: ends.collect(),
@@ -104,7 +104,7 @@ fn summary(changes: &[FindingChange]) -> Summary<'_> {
         let verb = match change {
             Change::Opened => "opened",
             Change::Regraded(_) => "changed severity",
-            Change::Closed => "closed",
+            Change::Closed | Change::Replaced => "closed",
         };
         *counts.entry((finding.kind, verb)).or_default() += 1;
         let open = *change != Change::Closed;

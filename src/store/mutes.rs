@@ -4,6 +4,7 @@ mod layout;
 
 use std::{
     borrow::Cow,
+    collections::BTreeSet,
     fs::{self, File, Permissions, TryLockError},
     io::{self, Write},
     os::unix::fs::{MetadataExt, PermissionsExt, fchown},
@@ -15,7 +16,7 @@ use jiff::Timestamp;
 
 use super::kept;
 use crate::{
-    fabric::{FindingId, PortId, Text, Topology, location::Link},
+    fabric::{FindingId, PortId, Severity, Text, Topology, location::Link},
     formats::{FileError, check_size},
     health::{FaultSite, Finding, FindingKind, Mute, Mutes, Repair, Snapshot},
     units,
@@ -51,10 +52,17 @@ pub enum Change {
 }
 
 impl Change {
-    /// By the user who runs this. With no `lasting`, for good.
-    pub fn mute(id: FindingId, reason: Text, lasting: Option<Duration>, now: Timestamp) -> Self {
+    /// A mute by the user who runs this, of a finding whose severity is `up_to` if it is open. With no `lasting`, it
+    /// holds for good.
+    pub fn mute(
+        id: FindingId,
+        up_to: Option<Severity>,
+        reason: Text,
+        lasting: Option<Duration>,
+        now: Timestamp,
+    ) -> Self {
         let until = lasting.and_then(|lasting| now.checked_add(lasting).ok());
-        Self::Mute(id, Mute { reason, user: super::user_name(), since: now, until })
+        Self::Mute(id, Mute { reason, user: super::user_name(), since: now, until, up_to })
     }
 
     /// By the user who runs this, at the time of the snapshot.
@@ -100,18 +108,38 @@ impl Marks {
 
     /// The mutes in force that none of `findings` has.
     pub fn unmatched(&self, findings: &[Finding], now: Timestamp) -> Vec<FindingId> {
-        let used: Vec<_> = findings.iter().filter_map(|finding| finding.mute.as_ref()).collect();
-        let in_force = self.mutes.iter().filter(|(_, mute)| mute.until.is_none_or(|until| now < until));
-        in_force.filter(|(_, mute)| !used.contains(mute)).map(|(id, _)| id.clone()).collect()
+        let ids = findings.iter().flat_map(|finding| std::iter::once(&finding.id).chain(&finding.replaces));
+        let open: BTreeSet<_> =
+            if self.mutes.is_empty() { BTreeSet::new() } else { ids.map(|id| FindingId::as_pasted(&id.0)).collect() };
+        let is_matched = |muted: &FindingId| {
+            open.contains(muted) || *muted.0 == *NO_SM_ANYWHERE && open.iter().any(|id| is_for(muted, id))
+        };
+        let in_force = self.mutes.iter().filter(|(_, mute)| mute.is_in_force(now));
+        in_force.filter(|(id, _)| !is_matched(id)).map(|(id, _)| id.clone()).collect()
     }
 
-    /// It also drops the mutes that have run out.
+    /// Lifts the mutes of a repaired link that were made before `time`, since a relapse must be heard.
+    fn lift_mutes(&mut self, repair: &Repair, time: Timestamp) {
+        if self.mutes.is_empty() {
+            return;
+        }
+        let mut sites: Vec<_> = repair.ends.iter().map(|end| FaultSite::between(end.port, None).to_string()).collect();
+        if let [near, far] = &repair.ends[..] {
+            sites.push(FaultSite::between(near.port, Some(far.port)).to_string());
+        }
+        let is_of_link =
+            |id: &FindingId| id.0.split_once(':').is_some_and(|(_, site)| sites.iter().any(|it| it == site));
+        self.mutes.retain(|id, mute| mute.since >= time || !is_of_link(id));
+    }
+
+    /// Makes a change, and drops the mutes that have run out.
     pub fn apply(&mut self, change: &Change, now: Timestamp) {
-        self.mutes.retain(|_, mute| mute.until.is_none_or(|until| now < until));
+        self.mutes.retain(|_, mute| mute.is_in_force(now));
         match change {
             Change::Mute(id, mute) => _ = self.mutes.insert(FindingId::as_pasted(&id.0), mute.clone()),
             Change::Unmute(id) => self.mutes.retain(|muted, _| !is_for(muted, id)),
             Change::Repair(record) => {
+                self.lift_mutes(&record.repair, Timestamp::MAX);
                 self.repairs.push(record.clone());
                 self.repairs.drain(..self.repairs.len().saturating_sub(MOST_REPAIRS));
             }
@@ -135,6 +163,10 @@ impl MuteFiles {
     pub fn read(&self) -> Result<Marks, FileError> {
         let mut marks = self.read_own()?;
         let main = layout::read(&self.main)?;
+        // A repair in the shared file could not lift the mutes in this user's own.
+        for record in &main.repairs {
+            marks.lift_mutes(&record.repair, record.repair.time);
+        }
         marks.mutes.extend(main.mutes);
         marks.repairs.extend(main.repairs);
         marks.repairs.sort_by_key(|record| record.repair.time);
@@ -245,7 +277,7 @@ until = "2026-12-26T10:00:00Z"
     }
 
     fn set(path: &Path, id: &str, now: &str) -> Result<Mutes, FileError> {
-        let change = Change::mute(FindingId(id.into()), "a \"quoted\" \\ reason".into(), None, at(now));
+        let change = Change::mute(FindingId(id.into()), None, "a \"quoted\" \\ reason".into(), None, at(now));
         MuteFiles::only(path.into()).change(&change, at(now)).and_then(|()| read(path))
     }
 
@@ -286,9 +318,9 @@ until = "2026-12-26T10:00:00Z"
         fs::set_permissions(&shared, Permissions::from_mode(0o770)).unwrap();
         let files = MuteFiles { main: shared.join("mutes.toml"), own: Some(own.clone()) };
         let now = at("2026-12-25T11:00Z");
-        files.change(&Change::mute(FindingId("no-sm:fabric".into()), "planned".into(), None, now), now).unwrap();
+        files.change(&Change::mute(FindingId("no-sm:fabric".into()), None, "planned".into(), None, now), now).unwrap();
         assert_eq!((files.read().unwrap().mutes.len(), fs::read_to_string(&own).unwrap().as_str()), (2, VERSION_1));
-        assert!(fs::read_to_string(&files.main).unwrap().starts_with("format = 2"));
+        assert!(fs::read_to_string(&files.main).unwrap().starts_with("format = 3"));
         assert!(fs::read_dir(&shared).unwrap().all(|file| file.unwrap().metadata().unwrap().mode() & 0o060 == 0o060));
         for id in files.read().unwrap().mutes.into_keys() {
             files.change(&Change::Unmute(id), now).unwrap();
@@ -341,8 +373,8 @@ until = "2026-12-26T10:00:00Z"
 
     #[test]
     fn a_file_that_is_not_understood_is_named_and_left_alone() {
-        let newer = VERSION_1.replace("format = 1", "format = 3\nmore = 1");
-        for (text, fault) in [(newer, "format 3"), (VERSION_1.replace("until", "untill"), "line 8: unknown field")] {
+        let newer = VERSION_1.replace("format = 1", "format = 4\nmore = 1");
+        for (text, fault) in [(newer, "format 4"), (VERSION_1.replace("until", "untill"), "line 8: unknown field")] {
             let (_folder, path) = file(&text);
             let message = set(&path, "a", "2026-12-25T11:00Z").unwrap_err().to_string();
             assert!(message.contains(fault), "{message}");

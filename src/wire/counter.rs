@@ -140,6 +140,17 @@ impl Counter {
         self.row().meaning
     }
 
+    /// The counters that a detail breaks down. Any other counter has none.
+    pub const fn parents(self) -> CounterSet {
+        match self.group() {
+            Group::ReceiveDetail => {
+                CounterSet::only(Self::PortRcvErrors).union(CounterSet::only(Self::PortRcvSwitchRelayErrors))
+            }
+            Group::DiscardDetail => CounterSet::only(Self::PortXmitDiscards),
+            _ => CounterSet::EMPTY,
+        }
+    }
+
     /// The value at which its classic form stops.
     pub fn narrow_max(self) -> Option<u64> {
         self.row().narrow.map(|layout| layout.field.max())

@@ -83,7 +83,7 @@ impl Diagnosis {
         let (mutes, then) = (marks.mutes_on(&snapshot.topology), snapshot.taken.wall);
         for findings in [&mut snapshot.findings, &mut snapshot.findings_between] {
             for finding in Arc::make_mut(findings).iter_mut().filter(|finding| finding.mute.is_none()) {
-                finding.mute = mute_of(&finding.id, &mutes, then).cloned();
+                finding.mute = mute_of(&finding.id, finding.severity, &mutes, then).cloned();
             }
         }
     }
@@ -204,7 +204,10 @@ impl Diagnosis {
 /// The mute or the repair that the screen asks for while it shows `snapshot`.
 pub fn requested_change(request: Request, snapshot: &Snapshot) -> Result<Change, String> {
     match request {
-        Request::Mute { id, reason, lasting } => Ok(Change::mute(id, reason, lasting, snapshot.taken.wall)),
+        Request::Mute { id, reason, lasting } => {
+            let up_to = snapshot.findings.iter().find(|finding| finding.id == id).map(|finding| finding.severity);
+            Ok(Change::mute(id, up_to, reason, lasting, snapshot.taken.wall))
+        }
         Request::Unmute(id) => Ok(Change::Unmute(id)),
         Request::Repaired(port) => Change::repair(snapshot, port),
         _ => Err("That is neither a mute nor a repair".into()),

@@ -1,7 +1,10 @@
 //! The diagnosis, from faults in a simulated fabric and in the lab to `check` and `verify`.
 
 mod all_clear;
+mod between_looks;
+mod closing;
 mod commands;
+mod faults;
 mod lab;
 mod mutes;
 mod random;

@@ -4,14 +4,17 @@ use std::{fs, path::Path, time::Duration};
 
 use fabrictop::{
     fabric::FindingId,
-    health::Mute,
+    health::{FaultSite, Mute},
     store::mutes::MuteFiles,
     transport::Clock,
     workers::{Request, Setup, diagnosis::Diagnosis},
 };
 use jiff::SignedDuration;
 
-use super::rig::{Rig, steps};
+use super::{
+    faults::after_a_look,
+    rig::{Rig, steps},
+};
 use crate::support::wait_until;
 
 fn instance(mutes: &Path) -> Rig {
@@ -89,4 +92,49 @@ fn a_slow_link_with_a_mute_of_its_own_is_not_one_of_many() {
     rig.collector.request(Request::Mute { id, reason: "on order".into(), lasting: None });
     let findings: Vec<_> = rig.run(2).findings.iter().map(|it| (it.ends.len() / 2, it.mute.is_some())).collect();
     assert_eq!(findings, [(7, false), (1, true)]);
+}
+
+fn ids(rig: &crate::rig::Rig) -> Vec<String> {
+    let findings = rig.run("check --json").json()["findings"].as_array().unwrap().clone();
+    findings.iter().map(|finding| finding["id"].as_str().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn a_mute_covers_the_severity_that_its_finding_had() {
+    let rig = after_a_look("check");
+    rig.symbol_errors("leaf2/3", 15);
+    rig.run(&format!("mute {}", ids(&rig)[0])).gives(0);
+    rig.run("check").gives(0);
+    rig.run("mute --list").says("worse than warning");
+    rig.symbol_errors("leaf2/3", 60_000);
+    rig.run("check").gives(1).says("CRITICAL bad-link").never_says("matches no");
+}
+
+#[test]
+fn a_mute_made_before_its_finding_covers_every_severity_until_a_repair() {
+    let rig = after_a_look("check");
+    let [a, b] = ["leaf2/13", "spine1/3"].map(|port| rig.control.port_id(port).unwrap());
+    rig.run(&format!("mute bad-link:{}", FaultSite::between(a, Some(b)))).gives(0);
+    rig.symbol_errors("leaf2/13", 60_000);
+    rig.run("check").gives(0).says("1 muted");
+    rig.run("repaired spine1 3").gives(0);
+    rig.run("mute --list").says("Nothing is muted.");
+    rig.symbol_errors("leaf2/13", 60_000);
+    rig.run("check").gives(1);
+}
+
+#[test]
+fn each_of_several_ids_is_muted_and_a_wildcard_is_refused() {
+    let rig = after_a_look("check");
+    rig.symbol_errors("leaf2/3", 900);
+    rig.symbol_errors("leaf3/3", 900);
+    let ids = ids(&rig);
+    for wrong in ["bad-link:*", "bad-link:0x0002c9*/3", "leaf2", &ids.join(",")] {
+        rig.run(&format!("mute {} '{wrong}'", ids[0])).gives(2);
+    }
+    rig.run("mute --list").says("Nothing is muted.");
+    rig.run(&format!("mute Id: {} Id: {}", ids[0], ids[1].to_uppercase())).gives(0);
+    rig.run("check").gives(0).says("2 muted");
+    rig.run(&format!("mute --remove {}", ids.join(" "))).gives(0);
+    rig.run("check").gives(1).says("2 critical");
 }

@@ -76,14 +76,3 @@ impl Sample {
         self.narrow(counter).max(self.wide(counter))
     }
 }
-
-/// The counters that a detail counter breaks down.
-pub fn parents(detail: Counter) -> CounterSet {
-    if CounterSet::RECEIVE_DETAILS.contains(detail) {
-        CounterSet::only(Counter::PortRcvErrors) | CounterSet::only(Counter::PortRcvSwitchRelayErrors)
-    } else if CounterSet::DISCARD_DETAILS.contains(detail) {
-        CounterSet::only(Counter::PortXmitDiscards)
-    } else {
-        CounterSet::EMPTY
-    }
-}

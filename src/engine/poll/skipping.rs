@@ -1,9 +1,6 @@
 //! What a sweep leaves unasked. Every such decision is made here.
 
-use super::{
-    sample::{self, Sample},
-    track::Known,
-};
+use super::{sample::Sample, track::Known};
 use crate::{
     engine::settings::Pattern,
     fabric::{PortIndex, ReadStatus},
@@ -95,7 +92,7 @@ impl Extent {
             return Details::Unchanged;
         }
         let before = known.reading;
-        let parents = block.counters().iter().next().map_or(CounterSet::EMPTY, sample::parents);
+        let parents = block.counters().iter().next().map_or(CounterSet::EMPTY, |detail| detail.parents());
         let value = |counter| sample.larger(counter).unwrap_or(before.totals.get(counter));
         if (parents | block.counters()).iter().all(|counter| value(counter) == 0) {
             return Details::Unneeded;

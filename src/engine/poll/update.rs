@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::sample::{Sample, TWO_WIDTHS, parents};
+use super::sample::{Sample, TWO_WIDTHS};
 use crate::{
     fabric::{Counts, Direction, Moment, ReadStatus, Reading},
     wire::{Counter, CounterSet, counter::OCTETS_PER_WORD, link::BytesPerSecond},
@@ -147,6 +147,7 @@ impl Update {
             if wide { (sample.has_wide, sample.wide_at) } else { (sample.has_narrow, sample.narrow_at) };
         let span = at.since(before.at);
         self.reading.at = at;
+        self.reading.narrow_sent = sample.narrow(Counter::PortXmitData).map(|words| words as u32);
         for counter in (counters & CounterSet::TRAFFIC).iter() {
             let total = if wide { sample.wide(counter) } else { sample.narrow(counter) }.unwrap_or(0);
             let saturated = if wide { total == u64::MAX } else { sample.saturated.contains(counter) };
@@ -227,7 +228,7 @@ impl Update {
                 self.increase(counter, before.totals.get(counter), total)
             } else {
                 // Not read while its parent was 0, so it has risen by no more than that has.
-                let parents = parents(counter).iter().filter(|&parent| before.totals.get(parent) == 0);
+                let parents = counter.parents().iter().filter(|&parent| before.totals.get(parent) == 0);
                 total.min(parents.map(|parent| self.increases.get(parent)).fold(0, u64::saturating_add))
             };
             self.record(counter, total, sample.saturated.contains(counter), increase);

@@ -8,7 +8,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::signal::{Increase, Signal};
+use super::signal::{Increase, Signal, restored};
 use crate::{
     fabric::PortIndex,
     health::{
@@ -20,7 +20,8 @@ use crate::{
 };
 
 /// A host's restart can drop its link as it shuts down, as its firmware starts, and as its driver loads.
-pub const DROPS_OF_A_BOOT: u64 = 3;
+const DROPS_OF_A_BOOT: u64 = 3;
+const DAY: Duration = Duration::from_hours(24);
 
 /// A benign cause of a drop, which we saw.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,15 +55,6 @@ impl Cause {
             Self::Firmware => "the firmware gave a harmless reason".into(),
         }
     }
-
-    pub fn drops_excused(self) -> u64 {
-        match self {
-            Self::HostRestarted(_) => DROPS_OF_A_BOOT,
-            // A switch that keeps restarting is flapping, and so is a module that keeps coming loose.
-            Self::SwitchRestarted(_) | Self::Firmware => 0,
-            Self::Disabled | Self::NewCable | Self::Repaired => 1,
-        }
-    }
 }
 
 /// An outage as one end of the link saw it. Drops that follow each other before a cause can show are one outage.
@@ -81,11 +73,34 @@ pub struct Outage {
     pub judged: bool,
     /// Whether the outage has changed since it was last told as an incident.
     pub has_news: bool,
+    /// The time between two looks in which a part of the outage lies.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gap: Option<Span>,
+    /// The outage is as an earlier run left it.
+    #[serde(skip, default = "restored")]
+    pub restored: bool,
 }
 
 impl Outage {
     pub fn new(down: Span) -> Self {
-        Self { down, back: None, cause: None, seen: 0, counted: 0, held: Vec::new(), judged: false, has_news: true }
+        let gap = if down.watched { None } else { Some(down) };
+        Self {
+            down,
+            back: None,
+            cause: None,
+            seen: 0,
+            counted: 0,
+            held: Vec::new(),
+            judged: false,
+            has_news: true,
+            gap,
+            restored: false,
+        }
+    }
+
+    /// An outage somewhere in a gap, of which no port need have counted a drop.
+    pub fn over(gap: Span, back: Option<Timestamp>) -> Self {
+        Self { back, ..Self::new(gap) }
     }
 
     pub fn drops(&self) -> u64 {
@@ -94,7 +109,42 @@ impl Outage {
 
     /// Whether the outage was over before this run first read the port.
     pub fn ended_unwatched(&self) -> bool {
-        !self.down.watched && self.back == Some(self.down.to)
+        self.gap.zip(self.back).is_some_and(|(gap, back)| back <= gap.to)
+    }
+
+    /// Whether an earlier run saw the outage end, and judged it. What has happened since is no part of it.
+    pub fn is_past(&self) -> bool {
+        self.restored && self.judged && self.back.is_some()
+    }
+
+    pub fn extend_gap(&mut self, span: Span) {
+        self.gap = Some(self.gap.map_or(span, |gap| gap.joined(span)));
+    }
+
+    /// The most drops that any cause could explain. Between two looks a host may have restarted more than once.
+    fn drops_of_restarts(&self) -> u64 {
+        let restarts = self.gap.map_or(1, |gap| 2 + gap.length().as_secs() / DAY.as_secs());
+        restarts * DROPS_OF_A_BOOT
+    }
+
+    pub fn is_beyond_excuse(&self) -> bool {
+        self.drops() > self.drops_of_restarts()
+    }
+
+    /// How many of the drops at a port of `node` the cause explains.
+    pub fn drops_excused(&self, node: Guid, is_of_own_host: bool) -> u64 {
+        let is_unwatched = self.gap.is_some();
+        match self.cause {
+            // An adapter has counted only since its latest start.
+            Some(Cause::HostRestarted(adapter)) if adapter == node => DROPS_OF_A_BOOT,
+            Some(Cause::HostRestarted(_)) => self.drops_of_restarts(),
+            // Another device on the cable has booted too, and a switch's restarts must drain no host.
+            Some(Cause::NewCable) if is_unwatched => self.drops_of_restarts(),
+            Some(Cause::SwitchRestarted(_)) if is_of_own_host => self.drops_of_restarts(),
+            // A switch that keeps restarting is flapping, and so is a module that keeps coming loose.
+            Some(Cause::SwitchRestarted(_) | Cause::Firmware) | None => 0,
+            Some(Cause::Disabled | Cause::NewCable | Cause::Repaired) => 1,
+        }
     }
 
     /// The errors and discards that came with the outage.
@@ -105,6 +155,9 @@ impl Outage {
     /// Whether a drop at some time in `span` belongs to this outage, rather than beginning the next.
     pub fn takes_drop(&self, signal: Signal, span: Span, thresholds: &Thresholds) -> bool {
         let Some(back) = self.back else { return true };
+        if !span.watched {
+            return !self.is_past();
+        }
         // The counter can tell of a drop a moment before discovery does.
         let is_same_drop =
             signal == Signal::SeenDown && self.seen == 0 && between(back, span.from) < thresholds.training;
@@ -114,13 +167,20 @@ impl Outage {
     /// Whether errors at some time in `span` may be those of the drop, or of the training after it.
     pub fn takes_errors(&self, span: Span, thresholds: &Thresholds) -> bool {
         let training = if self.ended_unwatched() { Duration::ZERO } else { thresholds.training };
-        self.back.is_none_or(|back| span.from < time::after(back, training))
+        let Some(back) = self.back else { return true };
+        let trained = time::after(back, training);
+        if span.watched {
+            return span.from < trained;
+        }
+        // A look that comes right after the link's return may still read the errors of its training.
+        !self.is_past()
+            || span.from < trained && span.to <= time::after(trained, thresholds.settle) && !training.is_zero()
     }
 
     pub fn seen_down(&mut self, times: u64) {
         self.seen = self.seen.saturating_add(times);
         self.back = None;
-        self.judged = self.drops() > DROPS_OF_A_BOOT;
+        self.judged = self.is_beyond_excuse();
     }
 
     pub fn hold(&mut self, increase: Increase) {
@@ -128,8 +188,12 @@ impl Outage {
         if increase.signal == Signal::Counter(Counter::LinkDownedCounter) {
             self.counted = self.counted.saturating_add(increase.count);
         }
+        if increase.signal.is_drop() && !increase.span.watched {
+            self.extend_gap(increase.span);
+        }
         // Each drop keeps its own time, for the ticket.
-        match self.held.iter_mut().find(|held| held.signal == increase.signal && !held.signal.is_drop()) {
+        let is_alike = |held: &Increase| held.signal == increase.signal && held.span.watched == increase.span.watched;
+        match self.held.iter_mut().find(|held| is_alike(held) && !held.signal.is_drop()) {
             Some(held) => {
                 held.span = held.span.joined(increase.span);
                 held.count = held.count.saturating_add(increase.count);
@@ -146,6 +210,9 @@ impl Outage {
 
     pub fn shift(&mut self, step: SignedDuration) {
         self.down.shift(step);
+        if let Some(gap) = &mut self.gap {
+            gap.shift(step);
+        }
         if let Some(back) = &mut self.back {
             time::shift(back, step);
         }

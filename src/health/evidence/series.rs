@@ -5,11 +5,12 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::signal::restored;
 use crate::{
     fabric::Severity,
     health::{
         thresholds::Limits,
-        time::{Span, between},
+        time::{self, Span, between},
     },
 };
 
@@ -18,14 +19,52 @@ use crate::{
 pub struct DatedRise {
     pub span: Span,
     pub count: u64,
-    /// The worst limit that this rise took the series past.
+    /// The worst limit that this rise took the series past, until the link is seen to heal.
     tripped: Option<Severity>,
+    /// What has been seen of the link since this rise passed a limit.
+    #[serde(default, skip_serializing_if = "Calm::is_zero")]
+    calm: Calm,
+    /// The rise belongs to a finding that has closed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    healed: bool,
+    /// The rise was entered by an earlier run.
+    #[serde(skip, default = "restored")]
+    restored: bool,
+}
+
+/// For how long a link was read and passed no limit, and for how much of that time it carried traffic.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Calm {
+    pub read: Duration,
+    pub busy: Duration,
+}
+
+impl Calm {
+    fn is_zero(&self) -> bool {
+        self.read.is_zero()
+    }
+}
+
+/// The reading up to which a link's calm has been added up.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Checkpoint {
+    pub at: Timestamp,
+    /// The total of the series' own counter.
+    pub total: Option<u64>,
+    /// The total of PortRcvData.
+    pub received: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Series {
     /// The rises, oldest first.
     entries: Vec<DatedRise>,
+    /// Kept only while a limit is passed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checkpoint: Option<Checkpoint>,
+    /// When the link was last seen to heal.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub healed_at: Option<Timestamp>,
 }
 
 impl Series {
@@ -33,10 +72,18 @@ impl Series {
     const MOST_ENTRIES: usize = 24;
 
     pub fn record(&mut self, span: Span, count: u64, limits: Limits) {
-        self.entries.push(DatedRise { span, count, tripped: None });
-        let passed = limits.iter().rfind(|(_, limit)| self.within(limit.window, span.to) > limit.count as f64);
-        if let Some((severity, _)) = passed {
-            self.trip(severity);
+        self.entries.push(DatedRise {
+            span,
+            count,
+            tripped: None,
+            calm: Calm::default(),
+            healed: false,
+            restored: false,
+        });
+        for (severity, limit) in limits.iter() {
+            if self.within(limit.window, span.to, limits) > limit.count as f64 {
+                self.trip(severity);
+            }
         }
         if self.entries.len() > Self::MOST_ENTRIES {
             self.merge_one(span.to);
@@ -50,15 +97,28 @@ impl Series {
         }
     }
 
-    /// A rise that lies partly before the window counts in proportion, so nothing is ever scaled up.
-    fn within(&self, window: Duration, now: Timestamp) -> f64 {
-        let share = |span: Span| match window.checked_sub(between(span.to, now)) {
-            None | Some(Duration::ZERO) => 0.0,
-            Some(inside) if inside >= span.length() => 1.0,
-            Some(inside) => inside.div_duration_f64(span.length()),
-        };
-        let shares = self.entries.iter().rev().map(|entry| (entry.count as f64, share(entry.span)));
-        shares.take_while(|&(_, share)| share > 0.0).map(|(count, share)| count * share).sum()
+    /// The count in a window that ends now. A rise that lies partly before it counts in proportion, so nothing is
+    /// ever scaled up. The rises of a closed finding use up the mildest limit at most: they still count, since more
+    /// errors must never give a better answer, but a stray error after them is not critical.
+    fn within(&self, window: Duration, now: Timestamp, limits: Limits) -> f64 {
+        let (mut healed, mut others) = (0.0, 0.0);
+        for entry in &self.entries {
+            let share = match window.checked_sub(between(entry.span.to, now)) {
+                None | Some(Duration::ZERO) => 0.0,
+                Some(inside) if inside >= entry.span.length() => 1.0,
+                Some(inside) => inside.div_duration_f64(entry.span.length()),
+            };
+            let sum = if entry.healed { &mut healed } else { &mut others };
+            *sum += share * entry.count as f64;
+        }
+        others + limits.iter().next().map_or(0.0, |(_, mildest)| f64::min(healed, mildest.count as f64))
+    }
+
+    /// What rose while nobody watched, by the looks within `window` of now. It may all have come at once.
+    pub fn unwatched_total(&self, window: Duration, now: Timestamp) -> u64 {
+        let unwatched = self.entries.iter().filter(|entry| !entry.span.watched && !entry.healed);
+        let recent = unwatched.filter(|entry| between(entry.span.to, now) < window);
+        recent.fold(0, |total, entry| total.saturating_add(entry.count))
     }
 
     /// Joins the two neighbours whose joint span is the smallest for its age.
@@ -73,7 +133,12 @@ impl Series {
             let earlier = &mut self.entries[first];
             earlier.span = earlier.span.joined(later.span);
             earlier.count = earlier.count.saturating_add(later.count);
-            earlier.tripped = earlier.tripped.max(later.tripped);
+            earlier.healed &= later.healed;
+            earlier.restored |= later.restored;
+            if later.tripped >= earlier.tripped {
+                earlier.tripped = later.tripped;
+                earlier.calm = later.calm;
+            }
         }
     }
 
@@ -85,32 +150,76 @@ impl Series {
         if is_lone && is_within { self.entries.pop() } else { None }
     }
 
+    /// Removes what this run has entered for the time before it began.
+    pub fn take_unwatched(&mut self) -> Vec<DatedRise> {
+        self.entries.extract_if(.., |entry| !entry.span.watched && !entry.restored).collect()
+    }
+
     pub fn forget_until(&mut self, time: Timestamp) {
         self.entries.retain(|entry| entry.span.to > time);
     }
 
-    /// When a finding's quiet time is up its evidence goes too, so that one stray error cannot reopen it.
-    pub fn expire(&mut self, now: Timestamp, quiet: Duration, limits: Limits) {
-        let last_tripped = self.entries.iter().rposition(|entry| entry.tripped.is_some());
-        if let Some(last) = last_tripped
-            && between(self.entries[last].span.to, now) >= quiet
-        {
-            self.entries.drain(..=last);
+    /// Forgets the rises that no limit reaches back to. While a limit is passed, time stands still at the latest rise
+    /// that passed one, and a worse rise before it stays too.
+    pub fn expire(&mut self, now: Timestamp, kept_for: Duration) {
+        let now = self.latest_breach().unwrap_or(now);
+        let mut worst_later = None;
+        for index in (0..self.entries.len()).rev() {
+            let entry = self.entries[index];
+            if between(entry.span.to, now) >= kept_for && entry.tripped <= worst_later {
+                self.entries.remove(index);
+            }
+            worst_later = worst_later.max(entry.tripped);
         }
-        let longest = limits.iter().map(|(_, limit)| limit.window).fold(quiet, Duration::max);
-        self.entries.retain(|entry| between(entry.span.to, now) < longest);
+    }
+
+    /// Credits the rises up to `since` with what has been seen of the link since then.
+    pub fn add_calm(&mut self, since: Timestamp, calm: Calm) {
+        for entry in self.entries.iter_mut().filter(|entry| entry.tripped.is_some() && entry.span.to <= since) {
+            entry.calm.read = entry.calm.read.saturating_add(calm.read);
+            entry.calm.busy = entry.calm.busy.saturating_add(calm.busy);
+        }
+    }
+
+    /// Clears each passed limit for which `healed_at`, given the time of its rise and the calm since, gives a time.
+    pub fn heal(&mut self, healed_at: impl Fn(Timestamp, Calm) -> Option<Timestamp>) {
+        let mut last_healed = None;
+        for (index, entry) in self.entries.iter_mut().enumerate() {
+            if entry.tripped.is_some()
+                && let Some(time) = healed_at(entry.span.to, entry.calm)
+            {
+                entry.tripped = None;
+                entry.calm = Calm::default();
+                last_healed = Some((index, time));
+            }
+        }
+        if let Some((last, time)) = last_healed
+            && self.severity().is_none()
+        {
+            for entry in &mut self.entries[..=last] {
+                entry.healed = true;
+            }
+            self.checkpoint = None;
+            self.healed_at = Some(time);
+        }
     }
 
     pub fn shift(&mut self, step: SignedDuration) {
         for entry in &mut self.entries {
             entry.span.shift(step);
         }
+        if let Some(checkpoint) = &mut self.checkpoint {
+            time::shift(&mut checkpoint.at, step);
+        }
     }
 
-    /// The worst limit passed within the quiet time.
-    pub fn severity(&self, now: Timestamp, quiet: Duration) -> Option<Severity> {
-        let recent = self.entries.iter().filter(|entry| between(entry.span.to, now) < quiet);
-        recent.filter_map(|entry| entry.tripped).max()
+    /// The worst limit that was passed, and that the link has not been seen to heal from.
+    pub fn severity(&self) -> Option<Severity> {
+        self.entries.iter().filter_map(|entry| entry.tripped).max()
+    }
+
+    fn latest_breach(&self) -> Option<Timestamp> {
+        self.entries.iter().rfind(|entry| entry.tripped.is_some()).map(|entry| entry.span.to)
     }
 
     /// The rises, oldest first.
@@ -131,7 +240,7 @@ impl Series {
     /// The rises since the last time that nobody watched.
     pub fn watched_part(&self) -> Self {
         let first = self.entries.iter().rposition(|entry| !entry.span.watched).map_or(0, |last| last + 1);
-        Self { entries: self.entries[first..].to_vec() }
+        Self { entries: self.entries[first..].to_vec(), ..Self::default() }
     }
 }
 
@@ -148,9 +257,10 @@ mod tests {
 
     fn rise(series: &mut Series, counter: Counter, seconds: std::ops::Range<u64>, count: u64) -> Option<Severity> {
         let limits = Thresholds::default().limits(counter);
-        series.expire(at(seconds.end), QUIET, limits);
+        series.heal(|rose, _| Some(rose + QUIET).filter(|&healed| healed <= at(seconds.start)));
+        series.expire(at(seconds.end), Duration::from_hours(1));
         series.record(Span { from: at(seconds.start), to: at(seconds.end), watched: true }, count, limits);
-        series.severity(at(seconds.end), QUIET)
+        series.severity()
     }
 
     #[test]
@@ -167,10 +277,11 @@ mod tests {
     }
 
     #[test]
-    fn a_stray_error_does_not_reopen_what_has_closed() {
+    fn a_stray_error_soon_after_a_closed_finding_is_a_warning_and_a_later_one_is_nothing() {
         let series = &mut Series::default();
         assert_eq!(rise(series, Counter::SymbolErrorCounter, 0..2, 500), Some(Severity::Critical));
-        assert_eq!(rise(series, Counter::SymbolErrorCounter, 1000..1002, 1), None);
+        assert_eq!(rise(series, Counter::SymbolErrorCounter, 1000..1002, 1), Some(Severity::Warning));
+        assert_eq!(rise(series, Counter::SymbolErrorCounter, 3700..3702, 1), None);
     }
 
     #[test]
@@ -180,7 +291,7 @@ mod tests {
             rise(series, Counter::SymbolErrorCounter, second..second + 10, 1);
             assert!(series.entries.len() <= Series::MOST_ENTRIES);
         }
-        assert_eq!(series.within(Duration::from_secs(3600), series.span().to).round(), 360.0);
+        assert_eq!(series.within(Duration::from_secs(3600), series.span().to, Limits::default()).round(), 360.0);
         assert!(series.span().length() < Duration::from_secs(7200), "{:?}", series.span());
     }
 }

@@ -51,3 +51,8 @@ pub struct Increase {
     pub span: Span,
     pub count: u64,
 }
+
+/// The value of a `restored` field in evidence that was read from a file.
+pub fn restored() -> bool {
+    true
+}

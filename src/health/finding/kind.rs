@@ -13,6 +13,8 @@ pub enum Trait {
     ReadFromPort,
     /// The finding rests on what the firmware says of a switch's temperature and fans.
     ReadFromChassis,
+    /// The finding rests on a port's totals, so only another reading of those closes it.
+    ReadFromTotals,
     /// The finding comes from a comparison with a baseline or a plan.
     Compared,
     /// The finding's ends may be ports that only the baseline or the plan has.
@@ -107,7 +109,7 @@ kinds! {
     Missing      Warning  is [Compared, Misplaced, Hardware, Unplugged] explains [Uneven];
     Moved        Warning  is [Compared, Misplaced] explains [Uneven];
     Unanswered   Warning  is [Silence] explains [NoSm];
-    Saturated    Warning  is [Hardware] explains [];
+    Saturated    Warning  is [ReadFromTotals, Hardware] explains [OldErrors];
     OldErrors    Info     is [Hardware] explains [];
     Congested    Info     is [] explains [];
     Firmware     Info     is [] explains [];

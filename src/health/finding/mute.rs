@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::fabric::{FindingId, Text};
+use crate::fabric::{FindingId, Severity, Text};
 
 /// The mutes, by [`FindingId::as_pasted`].
 pub type Mutes = BTreeMap<FindingId, Mute>;
@@ -17,6 +17,9 @@ pub struct Mute {
     pub since: Timestamp,
     /// A mute with no end holds for good.
     pub until: Option<Timestamp>,
+    /// The worst severity that is muted: that of the finding at the time. With none, the mute covers every severity.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub up_to: Option<Severity>,
 }
 
 impl Mute {
@@ -25,8 +28,9 @@ impl Mute {
     }
 }
 
-/// The mute in force for the finding with this id.
-pub fn mute_of<'a>(id: &FindingId, mutes: &'a Mutes, now: Timestamp) -> Option<&'a Mute> {
-    let in_force = |id: &FindingId| mutes.get(id).filter(|mute| mute.is_in_force(now));
-    in_force(id).or_else(|| in_force(&FindingId(id.0.to_ascii_lowercase().into()))).or_else(|| in_force(&id.former()?))
+/// The mute that covers a finding of this id and severity.
+pub fn mute_of<'a>(id: &FindingId, severity: Severity, mutes: &'a Mutes, now: Timestamp) -> Option<&'a Mute> {
+    let mute = mutes.get(id).or_else(|| mutes.get(&FindingId(id.0.to_ascii_lowercase().into())))?;
+    let is_covered = mute.up_to.is_none_or(|up_to| severity <= up_to);
+    if is_covered && mute.is_in_force(now) { Some(mute) } else { None }
 }

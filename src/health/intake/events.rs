@@ -50,7 +50,14 @@ impl Intake<'_> {
         }
         let ends = topology.link_ends(port).filter_map(|end| self.evidence.outage(topology.id(end)));
         if ends.map(Outage::drops).max() == Some(0) {
-            self.set_cause(port, Cause::NewCable, |outage| outage.cause.is_none());
+            for end in topology.link_ends(port) {
+                if let Some(outage) = &mut self.evidence.of_port(topology, end).outage
+                    && outage.cause.is_none()
+                {
+                    outage.cause = Some(Cause::NewCable);
+                    outage.has_news = true;
+                }
+            }
         }
     }
 

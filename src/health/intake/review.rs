@@ -5,12 +5,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::{
-    fabric::{PortIndex, ReadStatus},
+    fabric::{Look, PortIndex, ReadStatus, Value},
     health::{
         FindingKind, Snapshot, Thresholds,
         evidence::{
-            Evidence, Increase, PortEvidence,
-            outage::{Cause, DROPS_OF_A_BOOT, Outage},
+            Evidence, Increase, PortEvidence, Signal,
+            outage::{Cause, Outage},
         },
         time::{Dating, Span, between},
     },
@@ -24,6 +24,8 @@ const SIGNAL_LOSS: Duration = Duration::from_secs(1);
 pub struct Review<'a> {
     pub snapshot: &'a Snapshot,
     pub thresholds: &'a Thresholds,
+    pub earlier: Option<&'a Look>,
+    pub is_of_own_host: bool,
     pub dating: Dating,
     pub now: Timestamp,
 }
@@ -43,9 +45,10 @@ impl Review<'_> {
         }
         for &port in &ports {
             excuse_signal_loss(evidence.of_port(topology, port));
+            excuse_gap(evidence.of_port(topology, port));
             if evidence.outage(topology.id(port)).is_some_and(|outage| outage.errors().next().is_some()) {
                 let is_failing = self.has_other_faults(evidence, port);
-                self.release(evidence, port, |outage| self.errors_to_count(outage, is_failing));
+                self.release(evidence, port, |outage| self.errors_to_count(outage, port, is_failing));
             }
         }
     }
@@ -60,9 +63,12 @@ impl Review<'_> {
 
     fn follow(&self, outage: &mut Outage, port: PortIndex) {
         let topology = &self.snapshot.topology;
+        outage.restored = outage.is_past();
         if !topology[port].is_up() {
             if topology.link_ends(port).any(|end| topology[end].physical == PhysicalState::Disabled) {
-                outage.cause = outage.cause.filter(|&cause| cause != Cause::Firmware).or(Some(Cause::Disabled));
+                if matches!(outage.cause, None | Some(Cause::Firmware)) {
+                    outage.cause = Some(Cause::Disabled);
+                }
             }
         } else if outage.back.is_none() {
             // `changed` is the time of the drop until the far end has been found again.
@@ -71,7 +77,7 @@ impl Review<'_> {
             outage.has_news = true;
         }
         self.weigh_firmware_reasons(outage, port);
-        if !outage.judged && (outage.drops() > DROPS_OF_A_BOOT || self.had_time_to_show_cause(outage, port)) {
+        if !outage.judged && (outage.is_beyond_excuse() || self.had_time_to_show_cause(outage, port)) {
             outage.judged = true;
             outage.has_news = true;
         }
@@ -86,8 +92,9 @@ impl Review<'_> {
             kept.filter(|last| last.read >= outage.down.to).partition(|last| last.is_benign);
         if outage.drops() > 1 || other.iter().any(|last| last.by == Side::ThisEnd) {
             outage.cause.take_if(|cause| *cause == Cause::Firmware);
-        } else if !benign.is_empty() {
-            outage.cause.get_or_insert(Cause::Firmware);
+        } else if !benign.is_empty() && outage.cause.is_none() {
+            outage.cause = Some(Cause::Firmware);
+            outage.has_news = true;
         }
     }
 
@@ -111,25 +118,49 @@ impl Review<'_> {
             return Vec::new();
         }
         // An excuse covers the first drops of an outage, never those that go on after them.
-        let excused = outage.cause.map_or(0, Cause::drops_excused);
-        let unexcused = outage.drops().saturating_sub(excused);
-        let drops = outage.held.extract_if(.., |held| held.signal.is_drop());
-        let drops = drops.map(|drop| Increase { count: drop.count.min(unexcused), ..drop });
-        drops.filter(|drop| drop.count > 0).collect()
+        let excused = outage.drops_excused(topology.node_of(port).guid, self.is_of_own_host);
+        // We may have seen the same drops that the port counted, so each of the two has the whole allowance.
+        let mut unexcused = [outage.drops().saturating_sub(excused); 2];
+        let mut drops: Vec<_> = outage.held.extract_if(.., |held| held.signal.is_drop()).collect();
+        for drop in drops.iter_mut().rev() {
+            let left = &mut unexcused[usize::from(drop.signal == Signal::SeenDown)];
+            drop.count = drop.count.min(*left);
+            *left -= drop.count;
+        }
+        drops.retain(|drop| drop.count > 0);
+        drops
     }
 
-    fn errors_to_count(&self, outage: &mut Outage, is_failing: bool) -> Vec<Increase> {
+    fn errors_to_count(&self, outage: &mut Outage, port: PortIndex, is_failing: bool) -> Vec<Increase> {
         if !outage.judged || outage.cause.is_some() {
             return Vec::new();
         }
-        let counts = |held: &mut Increase| match held.signal.counter() {
-            Counter::SymbolErrorCounter | Counter::FECUncorrectableBlockCounter => is_failing,
-            // Packets for a link that is down have to be discarded.
-            _ => held.signal.kind() == Some(FindingKind::BadLink),
+        // Only errors that were watched are known to have come with the drop. The others count, unless a restart of the
+        // far end could have gone unseen.
+        let gap_counts = outage.drops() > 1 || !outage.is_past() && self.would_show_restart(port);
+        let counts = |held: &mut Increase| {
+            if !held.span.watched && gap_counts {
+                true
+            } else if held.signal.is_training_error() {
+                is_failing
+            } else {
+                // Packets for a link that is down have to be discarded.
+                held.signal.kind() != Some(FindingKind::Discards)
+            }
         };
         // Their quiet time runs from now, however long the link was down.
         let until_now = |held: Increase| Increase { span: Span { to: self.now, ..held.span }, ..held };
         outage.held.extract_if(.., counts).map(until_now).collect()
+    }
+
+    /// Whether both ends of the link have data counters to compare with those of the earlier look.
+    fn would_show_restart(&self, port: PortIndex) -> bool {
+        let topology = &self.snapshot.topology;
+        let is_comparable = |end: PortIndex| {
+            let was_read = self.earlier.is_some_and(|earlier| earlier.has_counters_of(topology.id(end)));
+            was_read && matches!(self.snapshot.readings[end].value(Counter::PortXmitData), Value::Known(_))
+        };
+        topology[port].peer.is_some() && topology.link_ends(port).all(is_comparable)
     }
 
     /// Whether the link has dropped more than once lately, or has passed a limit on its other errors.
@@ -138,10 +169,26 @@ impl Review<'_> {
         let mut series = topology.link_ends(port).flat_map(|end| evidence.series(topology.id(end)));
         series.any(|(signal, series)| match signal.kind() {
             Some(FindingKind::Flapping) => series.total() > 1,
-            Some(FindingKind::BadLink) => series.severity(self.now, self.thresholds.quiet).is_some(),
+            Some(FindingKind::BadLink) => series.severity().is_some(),
             _ => false,
         })
     }
+}
+
+/// The firmware is asked only once a link is suspect, so its uptime or its reason for a drop comes after the errors of
+/// a gap have been counted. They came with the drop after all.
+fn excuse_gap(kept: &mut PortEvidence) {
+    let Some(outage) = &mut kept.outage else { return };
+    let is_excused = !matches!(outage.cause, None | Some(Cause::Repaired));
+    if !is_excused || !outage.has_news || outage.gap.is_none() || outage.is_past() {
+        return;
+    }
+    for (signal, series) in kept.series.iter_mut().filter(|(signal, _)| signal.comes_with_drops()) {
+        for rise in series.take_unwatched() {
+            outage.hold(Increase { signal: *signal, span: rise.span, count: rise.count });
+        }
+    }
+    kept.series.retain(|(_, series)| !series.entries().is_empty());
 }
 
 /// A reading can fall between a link's loss of signal and its drop. If the link was quiet until that one reading, and

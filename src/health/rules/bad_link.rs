@@ -2,10 +2,11 @@
 
 use super::{breach::Breach, candidate::Candidate, facts::Facts};
 use crate::{
-    fabric::PortIndex,
+    fabric::{PortIndex, ReadStatus},
     health::{
         FindingKind,
         evidence::series::Series,
+        time::between,
         wording::{Wording, noun},
     },
     units,
@@ -22,7 +23,7 @@ fn describe(facts: &Facts, breach: Breach) -> Wording {
     let is_breached = |port| {
         facts
             .series(port)
-            .any(|(signal, series)| signal.kind() == Some(FindingKind::BadLink) && facts.severity(series).is_some())
+            .any(|(signal, series)| signal.kind() == Some(FindingKind::BadLink) && series.severity().is_some())
     };
     let summary = format!(
         "{} {}",
@@ -42,7 +43,28 @@ fn describe(facts: &Facts, breach: Breach) -> Wording {
     wording
         .because(facts.rises(near, &[FindingKind::BadLink, FindingKind::Flapping, FindingKind::Discards]))
         .because(facts.link_state(near))
+        .for_now(why_still_open(facts, breach))
         .for_now(facts.errors_to_be_judged(near))
+}
+
+/// A bad link closes only when it is seen to heal, so one whose errors are long past says what is lacking.
+fn why_still_open(facts: &Facts, breach: Breach) -> Option<String> {
+    if between(breach.latest, facts.now) < facts.thresholds.quiet + facts.thresholds.settle {
+        return None;
+    }
+    let (reading, port) = (&facts.snapshot.readings[breach.port], facts.port(breach.port));
+    let why = if !facts.topology()[breach.port].is_up() {
+        "it is down".into()
+    } else if reading.status != ReadStatus::Ok {
+        format!("{port} was not read")
+    } else if reading.blind().contains(breach.signal.counter()) {
+        format!("the counter at {port} is stuck until it is reset")
+    } else {
+        format!("it has yet to carry traffic for {} without errors", units::duration(facts.thresholds.quiet))
+    };
+    Some(format!(
+        "The link has not been seen to heal: {why}. After a repair, run fabrictop verify or fabrictop repaired"
+    ))
 }
 
 /// Each error is at least one bad bit, and a link signals at its full rate whether or not it carries data.

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     fabric::{PortIndex, Severity},
-    health::{FindingKind, evidence::Signal, time::Span, wording::Wording},
+    health::{FindingKind, evidence::Signal, finding::site::FaultSite, time::Span, wording::Wording},
 };
 
 /// The worst that one link has counted towards one kind of finding.
@@ -33,7 +33,7 @@ impl Breach {
         let mut links = FxHashMap::<PortIndex, Self>::default();
         for (&id, kept) in &facts.evidence.ports {
             for (signal, series) in kept.series.iter().filter(|(signal, _)| signal.kind() == Some(kind)) {
-                let (Some(severity), Some(port)) = (facts.severity(series), topology.port_index(id)) else { continue };
+                let (Some(severity), Some(port)) = (series.severity(), topology.port_index(id)) else { continue };
                 let span = series.span();
                 let breach = Self { port, signal: *signal, severity, count: series.total(), span, latest: span.to };
                 let worst = links.entry(topology.link_ends(port).fold(port, Ord::min)).or_insert(breach);
@@ -49,7 +49,14 @@ impl Breach {
     }
 
     pub fn candidate(self, facts: &Facts, kind: FindingKind, describe: fn(&Facts, Self) -> Wording) -> Candidate {
-        let candidate = Candidate::link(kind, facts.topology(), self.port, move |facts| describe(facts, self));
+        let (topology, near) = (facts.topology(), facts.topology().id(self.port));
+        let mut candidate = Candidate::link(kind, topology, self.port, move |facts| describe(facts, self));
+        // A far end that cannot be seen at the moment does not make it another link, with another id.
+        if topology.far_end(self.port).is_none()
+            && let Some(far) = facts.evidence.ports.get(&near).and_then(|kept| kept.far)
+        {
+            candidate.covers.push(std::mem::replace(&mut candidate.site, FaultSite::between(near, Some(far))));
+        }
         Candidate { severity: self.severity, weight: self.count as f64, last_evidence: Some(self.latest), ..candidate }
     }
 }

@@ -109,6 +109,7 @@ impl Candidate {
             hosts: wording.hosts.map(Text::from).or(host),
             affected: wording.affected,
             waiting: self.waiting.clone(),
+            replaces: Vec::new(),
             summary: wording.summary.into(),
             text: wording.text.into(),
             evidence: wording.evidence.into_iter().chain(wording.provisional).map(Text::from).collect(),

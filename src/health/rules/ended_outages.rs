@@ -74,7 +74,11 @@ fn of_link(facts: &Facts, link: Ended) -> EndedOutage {
             1 => format!("went down once{when} and came back"),
             drops => format!("went down {}{when} and came back", units::plural(drops as usize, "time")),
         };
-        let advice = "One drop is no fault. If nobody touched this cable, run fabrictop verify on it.";
+        let advice = if link.drops > 1 {
+            "These drops are within the limits. If nobody touched this cable, run fabrictop verify on it."
+        } else {
+            "One drop is no fault. If nobody touched this cable, run fabrictop verify on it."
+        };
         Wording::at(facts.link(link.port), what, advice).because(facts.errors_with_drop(link.port))
     };
     let candidate = Candidate {
@@ -94,19 +98,25 @@ fn of_device(facts: &Facts, site: FaultSite, node: NodeIndex, links: Vec<Ended>)
     let covers = links.iter().map(|link| FaultSite::link(topology, link.port)).collect();
     // Hosts restart every day. A switch's restart excuses the errors on its cables, but not its absence.
     let restarted = format!("{name} restarted");
-    let excuse = if topology[node].is_switch() { None } else { Some(restarted.as_str().into()) };
+    // It is no reason to drain the hosts on that switch, either.
+    let is_fault = topology[node].is_switch() && !facts.is_of_own_host;
+    let excuse = if is_fault { None } else { Some(restarted.as_str().into()) };
+    let severity = if is_fault { Severity::Critical } else { Severity::Warning };
     let describe = move |facts: &Facts| {
         let topology = facts.topology();
         let advice = "Nothing, if the restart was planned. Otherwise check its power and its log.";
         let nodes = links.iter().flat_map(|link| topology.link_ends(link.port)).map(|end| topology[end].node);
         let wording = Wording::at(&name, format!("was off the fabric{}", unwatched_time(down)), advice)
-            .because_if(topology[node].is_switch(), restarted.clone())
+            .because_if(is_fault, restarted.clone())
             .because(links.iter().flat_map(|link| facts.errors_with_drop(link.port)).take(8));
         Wording { affected: facts.adapters_among(nodes), ..wording }
     };
     let ends = vec![End { guid: topology[node].guid, port: None }];
     let candidate = Candidate::new(FindingKind::NodeLost, site, ends, describe);
-    EndedOutage { candidate: Candidate { began: Some(down.from), last_evidence: back, covers, ..candidate }, excuse }
+    EndedOutage {
+        candidate: Candidate { severity, began: Some(down.from), last_evidence: back, covers, ..candidate },
+        excuse,
+    }
 }
 
 /// An incident's own times would pass for exact, so one that nobody watched says what is known.

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use rustc_hash::FxHashSet;
 
 use crate::{
-    fabric::{FindingId, Moment, NodeIndex, PortIndex, Severity, Text, Topology, location::node_name},
+    fabric::{FindingId, Moment, NodeIndex, PortIndex, Text, Topology, location::node_name},
     health::{
         FindingKind, Snapshot, Thresholds,
         evidence::{Evidence, Signal, outage::Outage, series::Series},
@@ -46,16 +46,13 @@ impl Facts<'_> {
     }
 
     pub fn is_muted(&self, kind: FindingKind, site: &FaultSite) -> bool {
-        !self.mutes.is_empty() && mute_of(&site.id(kind), self.mutes, self.snapshot.taken.wall).is_some()
+        !self.mutes.is_empty()
+            && mute_of(&site.id(kind), kind.severity(), self.mutes, self.snapshot.taken.wall).is_some()
     }
 
     /// The delay for a finding about cabling, so that the links of one device are judged together.
     pub fn grouping_time(&self) -> Duration {
         self.snapshot.origin.interval.clamp(GROUPING_TIME / 5, GROUPING_TIME)
-    }
-
-    pub fn severity(&self, series: &Series) -> Option<Severity> {
-        series.severity(self.now, self.thresholds.quiet)
     }
 
     pub fn series(&self, port: PortIndex) -> impl Iterator<Item = (Signal, &Series)> {
@@ -103,7 +100,7 @@ impl Facts<'_> {
             Signal::SeenDown => format!("Seen to go down {}", units::plural(total as usize, "time")),
         };
         let limits = self.thresholds.limits_at(signal.counter(), self.topology()[port].link.speed);
-        if let Some(limit) = self.severity(series).and_then(|severity| limits.get(severity)) {
+        if let Some(limit) = series.severity().and_then(|severity| limits.get(severity)) {
             line += &format!(" (limit {limit})");
         }
         let watched = series.watched_part();

@@ -29,11 +29,9 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
     let links = breaches.into_iter().map(|breach| {
         let adapters =
             topology.link_ends(breach.port).map(|end| topology.node_of(end)).filter(|node| !node.is_switch());
-        Candidate {
-            covers: adapters.map(|node| FaultSite::Node(node.guid)).collect(),
-            began: first_drop(facts, breach),
-            ..breach.candidate(facts, FindingKind::Flapping, describe)
-        }
+        let mut candidate = breach.candidate(facts, FindingKind::Flapping, describe);
+        candidate.covers.extend(adapters.map(|node| FaultSite::Node(node.guid)));
+        Candidate { began: first_drop(facts, breach), ..candidate }
     });
     links.chain(devices.into_iter().map(|(site, links)| whole_device(facts, site, links))).collect()
 }

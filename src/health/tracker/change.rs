@@ -1,6 +1,6 @@
 //! A finding that opens, changes severity or closes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
@@ -14,33 +14,45 @@ pub enum Change {
     Opened,
     /// The finding had this severity before.
     Regraded(Severity),
+    /// A worse finding has taken its place, and its story goes on there.
+    Replaced,
     Closed,
 }
 
-/// How one list of findings differs from an earlier one: those that closed, in their last words, and then those that
-/// opened or changed severity.
+/// How one list of findings differs from an earlier one: those that closed or were replaced, in their last
+/// words, and then those that opened or changed severity.
 pub fn changes<'a>(
     before: impl IntoIterator<Item = &'a Finding>,
     after: impl IntoIterator<Item = &'a Finding>,
 ) -> Vec<(Change, &'a Finding)> {
-    let mut closed: BTreeMap<_, _> = before.into_iter().map(|finding| (&finding.id, finding)).collect();
+    let mut gone: BTreeMap<_, _> = before.into_iter().map(|finding| (&finding.id, finding)).collect();
+    let mut replaced = BTreeSet::new();
     let mut open = Vec::new();
     for finding in after {
-        match closed.remove(&finding.id) {
-            None => open.push((Change::Opened, finding)),
-            Some(earlier) if earlier.severity != finding.severity => {
-                open.push((Change::Regraded(earlier.severity), finding))
-            }
-            Some(_) => {}
+        replaced.extend(&finding.replaces);
+        let known_as = gone.remove(&finding.id).map(|earlier| earlier.severity);
+        if let Some(change) = Change::of_open(finding, known_as) {
+            open.push((change, finding));
         }
     }
-    closed.into_values().map(|finding| (Change::Closed, finding)).chain(open).collect()
+    let end = |finding: &Finding| if replaced.contains(&finding.id) { Change::Replaced } else { Change::Closed };
+    gone.into_values().map(|finding| (end(finding), finding)).chain(open).collect()
 }
 
 impl Change {
+    /// The change of a finding that is open, given the severity with which it was last known as open.
+    pub fn of_open(finding: &Finding, known_as: Option<Severity>) -> Option<Self> {
+        match known_as {
+            None => Some(Self::Opened),
+            Some(before) if before != finding.severity => Some(Self::Regraded(before)),
+            Some(_) => None,
+        }
+    }
+
     /// The event that tells of this change. That of a muted or closed finding is only `info`.
     pub fn event(self, finding: &Finding, is_muted: bool, snapshot: &Snapshot) -> Event {
-        let severity = if is_muted || self == Self::Closed { Severity::Info } else { finding.severity };
+        let severity =
+            if is_muted || matches!(self, Self::Closed | Self::Replaced) { Severity::Info } else { finding.severity };
         let subject = finding.ends.first().map(|end| {
             let baseline = snapshot.baseline.as_ref().map(|baseline| &baseline.topology);
             let mut topologies = std::iter::once(&snapshot.topology).chain(baseline);
@@ -53,6 +65,9 @@ impl Change {
             Self::Opened => (EventKind::Finding { id, finding: name, open: true }, "opened".into()),
             Self::Regraded(_) => {
                 (EventKind::FindingChanged { id, finding: name }, format!("is now {}", finding.severity))
+            }
+            Self::Replaced => {
+                (EventKind::Finding { id, finding: name, open: false }, "gave way to a worse finding".into())
             }
             Self::Closed => (EventKind::Finding { id, finding: name, open: false }, "closed".into()),
         };
@@ -97,7 +112,7 @@ impl FindingChange {
     pub fn urgency(&self) -> Severity {
         match self.change {
             Change::Regraded(before) => before.max(self.finding.severity),
-            Change::Opened | Change::Closed => self.finding.severity,
+            Change::Opened | Change::Replaced | Change::Closed => self.finding.severity,
         }
     }
 }

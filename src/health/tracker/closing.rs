@@ -22,15 +22,28 @@ pub fn stays_open(facts: &Facts, explanations: &Explanations, open: &OpenFinding
     if explanations.explain(finding.kind, &open.site) || facts.repairs.ending(finding).is_some() {
         return false;
     }
-    if open.is_held(facts.now) {
+    if open.is_held(facts.now) || rests_on_unread_port(facts, finding) {
         return true;
     }
-    // A far end that can no longer be asked must not keep a host drained for good.
-    open.restored && !facts.is_of_own_host && (is_out_of_sight(facts, finding) || awaits_firmware(facts, finding))
+
+    open.restored && (is_out_of_sight(facts, finding) || awaits_firmware(facts, finding))
 }
 
 pub fn is_outside_scope(facts: &Facts, finding: &Finding) -> bool {
     facts.snapshot.scope.as_ref().is_some_and(|scope| !scope.admits_finding(finding))
+}
+
+/// Whether the counters that a finding rests on are at a port that this run has not found, or cannot read.
+fn rests_on_unread_port(facts: &Facts, finding: &Finding) -> bool {
+    let topology = facts.topology();
+    let mut ports = finding.ends.iter().filter_map(|end| end.port_id());
+    if finding.kind.is(Trait::ReadFromTotals) {
+        let port = ports.next().and_then(|id| topology.port_index(id));
+        return port
+            .is_some_and(|port| topology[port].is_up() && facts.snapshot.readings[port].status != ReadStatus::Ok);
+    }
+    let has_breach = |id| facts.evidence.ports.get(&id).is_some_and(|kept| kept.has_breach(finding.kind));
+    ports.any(|id| topology.port_index(id).is_none() && has_breach(id))
 }
 
 /// Whether a finding's ports are silent, or its nodes were not found and may be behind something that is.
@@ -67,7 +80,10 @@ pub fn incident(facts: &Facts, ended: &OpenFinding) -> Incident {
             let mut outages = finding.ends.iter().filter_map(|end| facts.evidence.outage(end.port_id()?));
             excuse = outages.find_map(|outage| outage.cause).map(|cause| cause.describe(facts.snapshot));
         }
-        closed = closed.min(quiet_until);
+        let series = finding.ends.iter().filter_map(|end| end.port_id()).flat_map(|port| facts.evidence.series(port));
+        let of_kind = series.filter(|(signal, _)| signal.kind() == Some(finding.kind));
+        let healed_at = of_kind.filter_map(|(_, series)| series.healed_at).max();
+        closed = closed.min(healed_at.map_or(quiet_until, |healed_at| healed_at.max(quiet_until)));
     }
     if let Some(repair) = facts.repairs.ending(finding) {
         excuse = Some(format!("repaired by {}", repair.user));

@@ -156,6 +156,7 @@ mod tests {
             hosts: None,
             affected: Vec::new(),
             waiting: Vec::new(),
+            replaces: Vec::new(),
             summary: "errors".into(),
             text: "errors".into(),
             evidence: Vec::new(),

@@ -6,17 +6,19 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    fabric::Severity,
+    fabric::{Severity, Text},
     health::{
         Finding, Incident,
         finding::{kind::Trait, site::FaultSite},
         rules::{candidate::Candidate, facts::Facts},
         time,
     },
+    units,
 };
 
 /// Enough for any one switch with its hosts.
 const MOST_COVERS_SAVED: usize = 1000;
+const MOST_STAGES: usize = 4;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct OpenFinding {
@@ -33,6 +35,9 @@ pub struct OpenFinding {
     /// How many of the last lines of its evidence hold only while it is open.
     #[serde(default)]
     provisional_lines: usize,
+    /// A line for each milder finding that this one has replaced.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    earlier_stages: Vec<Text>,
     /// The finding was restored from an earlier run, and this run has yet to see it.
     #[serde(skip)]
     pub restored: bool,
@@ -49,6 +54,7 @@ impl OpenFinding {
             held_until: None,
             covers: Vec::new(),
             provisional_lines: 0,
+            earlier_stages: Vec::new(),
             restored: false,
         }
     }
@@ -71,6 +77,40 @@ impl OpenFinding {
     pub(super) fn carry_on_from(&mut self, earlier: &Self) {
         self.finding.first_seen = self.finding.first_seen.min(earlier.finding.first_seen);
         self.worst = self.worst.max(earlier.worst);
+        self.finding.replaces.clone_from(&earlier.finding.replaces);
+        for line in &earlier.earlier_stages {
+            self.add_stage(line.clone());
+        }
+    }
+
+    /// Takes over a finding that has become a symptom of this one, so that the two are one story that got worse.
+    pub(super) fn replace(&mut self, milder: &Self) {
+        for id in std::iter::once(&milder.finding.id).chain(&milder.finding.replaces) {
+            if !self.finding.replaces.contains(id) {
+                self.finding.replaces.push(id.clone());
+            }
+        }
+        let Finding { kind, severity, first_seen, ref text, .. } = milder.finding;
+        // A finding about drops gives their times itself.
+        if severity == Severity::Info || kind.is(Trait::Outage) {
+            return;
+        }
+        if self.ages_out && self.site == milder.site {
+            self.finding.first_seen = self.finding.first_seen.min(first_seen);
+            self.worst = self.worst.max(milder.worst);
+        }
+        for line in &milder.earlier_stages {
+            self.add_stage(line.clone());
+        }
+        self.add_stage(format!("Earlier, from {}: {severity} {kind}: {text}", units::utc(first_seen)).into());
+    }
+
+    fn add_stage(&mut self, line: Text) {
+        if self.earlier_stages.len() < MOST_STAGES {
+            let place = self.finding.evidence.len().saturating_sub(self.provisional_lines);
+            self.finding.evidence.insert(place, line.clone());
+            self.earlier_stages.push(line);
+        }
     }
 
     pub(super) fn is_held(&self, now: Timestamp) -> bool {

@@ -3,9 +3,10 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
+    fabric::Severity,
     health::{
         FindingKind,
-        finding::site::FaultSite,
+        finding::{kind::Trait, site::FaultSite},
         rules::{candidate::Candidate, facts::Facts},
         wording::Wording,
     },
@@ -15,27 +16,44 @@ use crate::{
 /// Past this many of one kind, one more finding stands for the rest.
 const MOST_OF_A_KIND: usize = 500;
 
-/// For each site, the kinds of the candidates that are there or that cover it.
-pub struct Explanations(FxHashMap<FaultSite, Vec<FindingKind>>);
+/// Which candidates explain what: those of a kind that has symptoms, by each site that they are at or cover.
+pub struct Explanations {
+    causes: Vec<(FindingKind, FaultSite)>,
+    by_site: FxHashMap<FaultSite, Vec<usize>>,
+}
 
 impl Explanations {
     pub fn among(candidates: &[Candidate]) -> Self {
-        let mut causes = FxHashMap::<_, Vec<_>>::default();
+        let mut explanations = Self { causes: Vec::new(), by_site: FxHashMap::default() };
         for candidate in candidates.iter().filter(|candidate| !candidate.kind.symptoms().is_empty()) {
             for site in std::iter::once(&candidate.site).chain(&candidate.covers) {
-                causes.entry(site.clone()).or_default().push(candidate.kind);
+                explanations.by_site.entry(site.clone()).or_default().push(explanations.causes.len());
             }
+            explanations.causes.push((candidate.kind, candidate.site.clone()));
         }
-        Self(causes)
+        explanations
     }
 
-    /// Whether a finding of this kind would be a mere symptom there.
+    /// The kinds and sites of the candidates of which a finding of this kind would be a mere symptom there.
+    pub fn causes_of(&self, kind: FindingKind, site: &FaultSite) -> impl Iterator<Item = &(FindingKind, FaultSite)> {
+        let causes = self.by_site.get(site).into_iter().flatten().map(|&index| &self.causes[index]);
+        causes.filter(move |(cause, _)| cause.symptoms().contains(&kind))
+    }
+
     pub fn explain(&self, kind: FindingKind, site: &FaultSite) -> bool {
-        self.0.get(site).is_some_and(|causes| causes.iter().any(|cause| cause.symptoms().contains(&kind)))
+        self.causes_of(kind, site).next().is_some()
     }
 }
 
 pub fn shortlist(facts: &Facts, explanations: &Explanations, mut candidates: Vec<Candidate>) -> Vec<Candidate> {
+    // A few drops must not make a warning of a link whose errors are critical.
+    let critical = candidates.iter().filter(|it| it.severity == Severity::Critical && !it.kind.is(Trait::Silence));
+    let hiding: FxHashSet<_> = critical.flat_map(|it| explanations.causes_of(it.kind, &it.site)).cloned().collect();
+    if !hiding.is_empty() {
+        for candidate in candidates.iter_mut().filter(|it| hiding.contains(&(it.kind, it.site.clone()))) {
+            candidate.severity = Severity::Critical;
+        }
+    }
     // The finding that explains a link's waits does not tell the ports behind it why they wait.
     let is_symptom = |it: &Candidate| explanations.explain(it.kind, &it.site) && it.waiting.len() < 2;
     candidates.retain(|it| !is_symptom(it) && !is_outside_scope(facts, it));

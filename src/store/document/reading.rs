@@ -309,7 +309,9 @@ fn finding(stored: layout::Finding) -> Finding {
         text: stored.text,
         evidence: stored.evidence,
         advice: stored.advice,
+        replaces: Vec::new(),
         mute: stored.mute.map(|mute| Mute {
+            up_to: None,
             reason: mute.reason,
             user: mute.user,
             since: mute.since.0,

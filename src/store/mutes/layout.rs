@@ -1,4 +1,4 @@
-//! The text of a mutes file. Format 1 had no repairs, and so reads as format 2.
+//! The text of a mutes file. Format 2 added repairs, and format 3 the severity `up_to` which a mute holds.
 
 use std::{collections::BTreeMap, io, path::Path};
 
@@ -7,14 +7,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{Marks, RepairRecord};
 use crate::{
-    fabric::{FindingId, PortId, Text},
+    fabric::{FindingId, PortId, Severity, Text},
     formats::{FileError, LineError},
     health::{Mute, Repair, RepairedEnd},
     store::kept::read_text,
     wire::{Counter, Guid, PortNumber},
 };
 
-const FORMAT: i64 = 2;
+const FORMAT: i64 = 3;
 pub const SIZE_LIMIT: u64 = 4 << 20;
 
 #[derive(Serialize, Deserialize)]
@@ -35,6 +35,7 @@ struct StoredMute {
     user: Text,
     since: Timestamp,
     until: Option<Timestamp>,
+    up_to: Option<Severity>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -73,8 +74,8 @@ pub fn read(path: &Path) -> Result<Marks, FileError> {
         return Err(FileError::content(path, fault));
     }
     let stored: Stored = toml::from_str(&text).map_err(faulty)?;
-    let mute = |StoredMute { id, reason, user, since, until }| {
-        (FindingId::as_pasted(&id), Mute { reason, user, since, until })
+    let mute = |StoredMute { id, reason, user, since, until, up_to }| {
+        (FindingId::as_pasted(&id), Mute { reason, user, since, until, up_to })
     };
     let end = |StoredEnd { guid, port, totals }| RepairedEnd {
         port: PortId { guid, port },
@@ -92,7 +93,14 @@ pub fn read(path: &Path) -> Result<Marks, FileError> {
 }
 
 pub fn to_text(marks: Marks) -> io::Result<String> {
-    let mute = |(FindingId(id), Mute { reason, user, since, until })| StoredMute { id, reason, user, since, until };
+    let mute = |(FindingId(id), Mute { reason, user, since, until, up_to })| StoredMute {
+        id,
+        reason,
+        user,
+        since,
+        until,
+        up_to,
+    };
     let signed = |(counter, total)| (counter, i64::try_from(total).unwrap_or(i64::MAX));
     let end = |RepairedEnd { port, totals }| StoredEnd {
         guid: port.guid,

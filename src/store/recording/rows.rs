@@ -81,7 +81,7 @@ pub fn update_findings(
         match change {
             Change::Opened => open_finding(database, frame, finding)?,
             Change::Regraded(_) => revise_finding(database, finding, None)?,
-            Change::Closed => revise_finding(database, finding, Some((frame, snapshot.taken.wall)))?,
+            Change::Closed | Change::Replaced => revise_finding(database, finding, Some((frame, snapshot.taken.wall)))?,
         }
     }
     if refresh {

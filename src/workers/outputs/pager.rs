@@ -107,11 +107,9 @@ impl Pager {
     /// How a finding that is open differs from what the command knows.
     fn follow(&mut self, finding: &Finding) -> Option<Change> {
         let told_as = self.open.get(&finding.id).map(|open| open.told_as);
-        let (change, told_as) = match told_as {
-            _ if finding.mute.is_some() => (None, told_as?),
-            None => (Some(Change::Opened), finding.severity),
-            Some(before) if before != finding.severity => (Some(Change::Regraded(before)), finding.severity),
-            Some(same) => (None, same),
+        let (change, told_as) = match finding.mute {
+            Some(_) => (None, told_as?),
+            None => (Change::of_open(finding, told_as), finding.severity),
         };
         self.open.insert(finding.id.clone(), Open { finding: finding.clone(), told_as, is_seen: true });
         change
@@ -144,6 +142,8 @@ impl Sidecar for Pager {
         let mut present = FxHashSet::default();
         for finding in snapshot.findings.iter() {
             present.insert(&finding.id);
+            // A finding that a worse one has replaced ends only with that one.
+            present.extend(&finding.replaces);
             if concerns.as_ref().is_none_or(|concerns| concerns(finding))
                 && let Some(change) = self.follow(finding)
             {

@@ -71,7 +71,7 @@ impl Delivery {
         }
         for FindingChange { change, finding, .. } in changes {
             match change {
-                Change::Closed => self.told.remove(&finding.id),
+                Change::Closed | Change::Replaced => self.told.remove(&finding.id),
                 Change::Opened | Change::Regraded(_) => self.told.insert(finding.id.clone(), finding),
             };
         }

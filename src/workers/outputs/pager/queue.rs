@@ -127,6 +127,7 @@ mod tests {
             hosts: None,
             affected: Vec::new(),
             waiting: Vec::new(),
+            replaces: Vec::new(),
             summary: Text::default(),
             text: Text::default(),
             evidence: Vec::new(),

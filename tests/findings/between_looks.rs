@@ -1,0 +1,209 @@
+//! What came while nobody watched.
+
+use super::faults::{OWN_LINK, after_a_look};
+use crate::rig::Rig;
+
+const BOTH: [&str; 2] = ["check", "check --local"];
+
+#[test]
+fn a_drop_does_not_excuse_the_errors_of_a_gap() {
+    for command in BOTH {
+        let rig = after_a_look(command);
+        rig.symbol_errors(OWN_LINK, 60_000);
+        rig.drop_link(OWN_LINK, 1);
+        rig.wait("10m");
+        rig.run(command).gives(1).says("CRITICAL bad-link").says("60,000 symbol errors");
+    }
+}
+
+#[test]
+fn a_drop_does_not_excuse_the_errors_of_the_next_gap() {
+    for command in BOTH {
+        let rig = after_a_look(command);
+        rig.reboot("leaf1");
+        rig.run(command);
+        rig.symbol_errors(OWN_LINK, 60_000);
+        rig.wait("5m");
+        rig.run(command).gives(1).says("CRITICAL bad-link");
+    }
+}
+
+#[test]
+fn a_reset_of_the_wide_data_counters_is_no_restart() {
+    for (command, is_idle) in BOTH.into_iter().flat_map(|command| [(command, false), (command, true)]) {
+        let rig = after_a_look(command);
+        if is_idle {
+            rig.load(OWN_LINK, 0.0);
+        }
+        rig.inject("{ fault = 'set', port = 'login01/1', counter = 'PortXmitData', value = 0, copies = 'wide' }");
+        rig.symbol_errors(OWN_LINK, 60_000);
+        rig.drop_link(OWN_LINK, 3);
+        rig.wait("10m");
+        rig.run(command).gives(1).says("went down 3 times").says("SymbolErrorCounter +60000").never_says("restarted)");
+    }
+}
+
+#[test]
+fn five_drops_are_flapping_however_far_apart_the_looks_are() {
+    for command in BOTH {
+        let rig = after_a_look(command);
+        rig.drop_link(OWN_LINK, 4);
+        rig.wait("1day");
+        rig.run(command).gives(0).says("went down 4 times").never_says("One drop");
+        rig.drop_link(OWN_LINK, 5);
+        rig.wait("30days");
+        rig.run(command).gives(1).says("WARNING flapping").says("went down 5 times");
+    }
+}
+
+#[test]
+fn a_few_drops_do_not_make_a_warning_of_critical_errors() {
+    let rig = after_a_look("check");
+    rig.symbol_errors("leaf2/13", 60_000);
+    rig.drop_link("leaf2/13", 5);
+    rig.wait("1day");
+    rig.run("check").gives(1).says("CRITICAL flapping");
+}
+
+#[test]
+fn a_burst_is_a_warning_after_any_gap_but_drains_no_host() {
+    for (command, status) in BOTH.into_iter().zip([1, 0]) {
+        let rig = after_a_look(command);
+        rig.symbol_errors(OWN_LINK, 200);
+        rig.wait("7days");
+        rig.run(command).gives(status);
+    }
+}
+
+#[test]
+fn a_detail_that_was_never_read_before_counts_too() {
+    let rig = after_a_look("check");
+    rig.count("leaf2/3", "PortXmitDiscards", 7);
+    rig.count("leaf2/3", "PortNeighborMTUDiscards", 7);
+    rig.wait("1h");
+    rig.run("check").gives(1).says("larger than the far end accepts");
+}
+
+#[test]
+fn a_restart_explains_six_drops_and_three_more_a_day_but_only_three_at_the_adapter() {
+    let cases = [
+        ("10m", "leaf2/3", 5, 0),
+        ("10m", "leaf2/3", 8, 1),
+        ("3days", "leaf2/3", 18, 0),
+        ("3days", "leaf2/3", 19, 1),
+        ("3days", "gpu03 mlx5_1/1", 7, 0),
+        ("3days", "gpu03 mlx5_1/1", 8, 1),
+    ];
+    for (gap, port, further_drops, status) in cases {
+        let rig = after_a_look("check");
+        rig.reboot("gpu03");
+        rig.count(port, "LinkDownedCounter", further_drops);
+        rig.symbol_errors("leaf2/3", 5000);
+        rig.count("leaf2/3", "PortXmitDiscards", 5000);
+        rig.wait(gap);
+        rig.run("check").gives(status).says("(gpu03 restarted)").never_says("bad-link");
+    }
+}
+
+#[test]
+fn a_host_that_is_off_at_one_look_and_back_at_the_next_blames_no_cable() {
+    for (host, port) in [("gpu03", "leaf2/3"), ("cpu01", "leaf2/9")] {
+        let rig = after_a_look("check");
+        rig.reboot(host);
+        rig.inject(&format!("{{ fault = 'kill', node = '{host}' }}"));
+        rig.count(port, "LinkDownedCounter", 3);
+        rig.symbol_errors(port, 5000);
+        rig.wait("10m");
+        rig.run("check").gives(1).never_says("flapping").never_says("bad-link");
+        rig.inject(&format!("{{ fault = 'revive', node = '{host}' }}"));
+        rig.symbol_errors(port, 5000);
+        rig.wait("5h");
+        rig.run("check").gives(0).says("restarted)");
+    }
+}
+
+#[test]
+fn a_switch_that_restarted_is_a_critical_incident_and_drains_no_host() {
+    for (command, status) in BOTH.into_iter().zip([1, 0]) {
+        let rig = after_a_look(command);
+        rig.reboot("leaf1");
+        rig.symbol_errors("login01/1", 5000);
+        rig.symbol_errors("spine1/1", 5000);
+        rig.wait("10m");
+        let ran = rig.run(command).gives(status).says("leaf1 restarted").never_says("bad-link").never_says("link-down");
+        assert_eq!(ran.contains("node-lost (critical): leaf1"), status == 1, "{ran}");
+        rig.wait("10m");
+        rig.run(command).gives(0);
+    }
+}
+
+#[test]
+fn a_switch_that_restarted_is_found_although_every_counter_was_reset_before() {
+    let rig = after_a_look("check");
+    rig.inject("{ fault = 'clear', port = '*', traffic = true }");
+    rig.reboot("leaf3");
+    rig.symbol_errors("spine1/5", 5000);
+    rig.wait("10m");
+    rig.run("check").gives(1).says("node-lost (critical): leaf3").never_says("bad-link");
+}
+
+#[test]
+fn a_reset_of_a_whole_switch_is_no_restart_and_excuses_nothing() {
+    let rig = after_a_look("check");
+    rig.inject("{ fault = 'clear', port = 'leaf2', traffic = true }");
+    rig.wait("10m");
+    rig.run("check").gives(0).says("No findings.");
+    rig.inject("{ fault = 'clear', port = 'leaf2', traffic = true }");
+    rig.symbol_errors("spine1/3", 60_000);
+    rig.drop_link("leaf2/13", 1);
+    rig.wait("5m");
+    rig.run("check").gives(1).says("CRITICAL bad-link").never_says("restarted");
+}
+
+#[test]
+fn an_uptime_shows_a_restart_that_no_neighbour_has_counted() {
+    let rig = Rig::new();
+    rig.wait("1h");
+    rig.run("check").gives(0);
+    rig.wait("1m");
+    rig.reboot("leaf3");
+    rig.inject("{ fault = 'clear', port = '*' }");
+    rig.symbol_errors("spine1/5", 5000);
+    rig.wait("10m");
+    rig.run("check").gives(1).says("node-lost (critical): leaf3").never_says("CRITICAL bad-link");
+    rig.run("check").gives(0);
+}
+
+#[test]
+fn another_device_or_another_port_blames_no_cable() {
+    let rig = after_a_look("check --local");
+    rig.inject("{ fault = 'move', port = 'leaf1/9', to = 'leaf4/9' }");
+    rig.count("login01/1", "LinkDownedCounter", 3);
+    rig.symbol_errors("login01/1", 5000);
+    rig.wait("10m");
+    rig.run("check --local").gives(0);
+}
+
+#[test]
+fn the_errors_of_a_single_drop_are_only_named_where_the_far_end_cannot_be_read() {
+    let rig = after_a_look("check --local");
+    rig.drop_link(OWN_LINK, 1);
+    rig.symbol_errors("login01/1", 5000);
+    rig.inject("{ fault = 'silence', node = 'leaf1' }");
+    rig.wait("10m");
+    rig.run("check --local").gives(0).says("SymbolErrorCounter +5000");
+}
+
+#[test]
+fn a_steady_fault_stays_open_at_any_spacing() {
+    for (command, minutes) in BOTH.into_iter().flat_map(|command| [15, 20, 61, 1440].map(|minutes| (command, minutes)))
+    {
+        let rig = after_a_look(command);
+        rig.inject("{ fault = 'rate', port = 'leaf1/9', counter = 'SymbolErrorCounter', per_second = 0.005 }");
+        rig.wait("1h");
+        for _ in 0..5 {
+            rig.run(command).gives(1);
+            rig.wait(&format!("{minutes}m"));
+        }
+    }
+}

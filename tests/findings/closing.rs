@@ -1,0 +1,145 @@
+//! Only what is seen closes a finding.
+
+use super::faults::{OWN_LINK, after_a_look};
+use crate::rig::Rig;
+
+const BOTH: [&str; 2] = ["check", "check --local"];
+
+fn with_bad_link(command: &str, port: &str) -> Rig {
+    let rig = after_a_look(command);
+    rig.symbol_errors(port, 900);
+    rig.wait("5m");
+    rig.run(command).gives(1).says("bad-link");
+    rig
+}
+
+#[test]
+fn an_idle_bad_link_stays_open_until_it_has_carried_traffic_cleanly() {
+    for command in BOTH {
+        let rig = with_bad_link(command, OWN_LINK);
+        rig.load(OWN_LINK, 0.0);
+        for gap in ["2days", "20m"] {
+            rig.wait(gap);
+            rig.run(command).gives(1).says("CRITICAL bad-link").says("900 symbol errors").says("yet to carry traffic");
+        }
+        rig.load(OWN_LINK, 0.5);
+        rig.wait("10m");
+        rig.run(command).gives(1);
+        rig.wait("10m");
+        rig.run(command).gives(0);
+    }
+}
+
+#[test]
+fn an_idle_link_whose_bits_are_counted_heals_but_resumes_no_host() {
+    for (command, status) in BOTH.into_iter().zip([0, 1]) {
+        let rig = with_bad_link(command, OWN_LINK);
+        rig.load(OWN_LINK, 0.0);
+        rig.inject("{ fault = 'registers', node = '*', how = 'modern' }");
+        rig.wait("20m");
+        rig.run(command).gives(status);
+    }
+}
+
+#[test]
+fn a_repair_closes_an_idle_bad_link() {
+    for command in BOTH {
+        let rig = with_bad_link(command, OWN_LINK);
+        rig.load(OWN_LINK, 0.0);
+        rig.wait("1h");
+        rig.run("repaired leaf1 9").gives(0);
+        rig.run(command).gives(0);
+    }
+}
+
+#[test]
+fn a_silent_bad_link_stays_open_under_its_id() {
+    let cases = [
+        ("check", "gpu03 mlx5_1/1", "gpu03"),
+        ("check", "leaf2/3", "leaf2"),
+        ("check --local", OWN_LINK, "leaf1"),
+        ("check --local", "login01/1", "leaf1"),
+    ];
+    for ((command, port, node), to) in cases.into_iter().flat_map(|case| [(case, "counters"), (case, "everything")]) {
+        let rig = with_bad_link(command, port);
+        rig.load(port, 0.0);
+        let id_of_first = || rig.run(&format!("{command} --json")).gives(1).json()["findings"][0]["id"].clone();
+        let id = id_of_first();
+        rig.inject(&format!("{{ fault = 'silence', node = '{node}', to = '{to}' }}"));
+        for _ in 0..2 {
+            rig.wait("2h");
+            assert_eq!(id_of_first(), id, "{command}, {node} silent to {to}");
+        }
+        rig.inject(&format!("{{ fault = 'recover', node = '{node}' }}"));
+        assert_eq!(id_of_first(), id, "{command}, {node} was silent to {to}");
+    }
+}
+
+#[test]
+fn a_bad_link_whose_counter_is_stuck_stays_open_even_through_its_reset() {
+    for command in BOTH {
+        let rig = Rig::new();
+        rig.inject("{ fault = 'agent', node = 'leaf1', agent = 'mlx5' }");
+        rig.run(command).gives(0);
+        rig.symbol_errors(OWN_LINK, 70_000);
+        rig.run(command).gives(1);
+        rig.wait("2h");
+        rig.run(command).gives(1).says("bad-link").says("stuck until it is reset");
+        rig.inject("{ fault = 'clear', port = 'leaf1/9' }");
+        rig.wait("2h");
+        rig.run(command).gives(1);
+        rig.wait("20m");
+        rig.run(command).gives(0);
+    }
+}
+
+#[test]
+fn neither_a_reset_nor_a_restart_that_hides_new_errors_closes_a_bad_link() {
+    let rig = with_bad_link("check", "leaf2/3");
+    rig.wait("1h");
+    rig.symbol_errors("leaf2/3", 900);
+    rig.inject("{ fault = 'clear', port = 'leaf2/3' }");
+    rig.run("check").gives(1);
+    rig.wait("1h");
+    rig.symbol_errors("leaf2/3", 900);
+    rig.reboot("gpu03");
+    rig.run("check").gives(1).says("bad-link");
+}
+
+#[test]
+fn a_look_at_other_hosts_closes_nothing() {
+    let rig = with_bad_link("check", "gpu03 mlx5_1/1");
+    rig.load("leaf2/3", 0.0);
+    rig.wait("2h");
+    rig.run("check --nodes cpu02").gives(0);
+    rig.run("check").gives(1).says("900 symbol errors");
+}
+
+#[test]
+fn a_stuck_counter_stays_a_finding_while_its_port_is_silent() {
+    let rig = Rig::new();
+    rig.inject("{ fault = 'agent', node = 'gpu03', agent = 'mlx5' }");
+    rig.symbol_errors("gpu03 mlx5_1/1", 70_000);
+    rig.play("{ at = 10, fault = 'silence', node = 'gpu03', to = 'counters' }");
+    rig.run_for("40s", "watch").says("saturated opened").says("unanswered opened").never_says("saturated closed");
+}
+
+#[test]
+fn a_bad_link_that_begins_to_flap_is_one_story() {
+    let rig = after_a_look("check");
+    rig.play(
+        "{ at = 5, fault = 'add', port = 'leaf2/13', counter = 'SymbolErrorCounter', amount = 50 },
+         { at = 10, fault = 'add', port = 'leaf2/13', counter = 'LinkDownedCounter', amount = 3 }",
+    );
+    let pager = format!("--on-finding 'cat >>\"{}\"'", rig.file("pages").display());
+    rig.run_for("20s", &format!("watch {pager}")).says("bad-link gave way to a worse finding").never_says("closed");
+    let pages = std::fs::read_to_string(rig.file("pages")).unwrap();
+    assert!(pages.contains("flapping opened") && !pages.contains("closed"), "{pages}");
+    rig.wait("1h");
+    rig.run_for("5s", &format!("watch {pager}"));
+    let pages = std::fs::read_to_string(rig.file("pages")).unwrap();
+    assert!(pages.contains("flapping closed") && pages.contains("bad-link closed"), "{pages}");
+    let incidents = rig.run("incidents --json").json();
+    let told = incidents.to_string();
+    assert!(told.contains("warning bad-link: leaf2/13") && !told.contains("\"bad-link\""), "{told}");
+}
