@@ -45,6 +45,7 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     let options = Options { at: args.at, ..settings.replay_options() };
     if args.json {
         let snapshot = narrowed_moment(&args.file, &options, settings, console)?;
+        console.warn_each(snapshot.omissions.iter());
         console.print(|out| document::write(out, &snapshot, snapshot.sweep.as_slice()))?;
         return Ok(Status::Done);
     }

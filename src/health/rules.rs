@@ -24,6 +24,7 @@ mod not_active;
 mod old_errors;
 pub mod own_host;
 mod plan;
+mod planes;
 pub mod rates;
 mod saturated;
 mod switch_health;
@@ -41,13 +42,14 @@ pub fn structural(facts: &Facts) -> Vec<Candidate> {
         duplicate::candidates,
         link_down::candidates,
         degraded::candidates,
+        planes::partly_down,
         not_active::candidates,
         unanswered::undiscovered,
         baseline::candidates,
         plan::candidates,
         uneven::candidates,
     ];
-    rules.into_iter().flat_map(|rule| rule(facts)).collect()
+    planes::one_for_each_cable(facts.topology(), rules.into_iter().flat_map(|rule| rule(facts)).collect())
 }
 
 /// The rules that read anything else. They run after every sweep.

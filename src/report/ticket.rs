@@ -67,6 +67,9 @@ impl Ticket<'_> {
             lines.push(TicketLine::labelled(title, describe_end(snapshot, end)));
             lines.extend(parts(snapshot, end).map(TicketLine::indented));
         }
+        if let Some(planes) = ends.first().and_then(|&end| topology.planes(end)) {
+            lines.push(TicketLine::labelled("Planes", format!("{planes}; they share this one cable")));
+        }
         if let Some(loss) = ends.first().and_then(|&end| super::uplinks::loss(snapshot, end)) {
             lines.push(TicketLine::labelled("If pulled", loss));
         }
@@ -124,7 +127,7 @@ impl Ticket<'_> {
 fn describe_end(snapshot: &Snapshot, end: PortIndex) -> String {
     let port = &snapshot.topology[end];
     let location = Location::of(&snapshot.topology, end);
-    let state = match port.link.rate_name() {
+    let state = match snapshot.topology.rate_name(end) {
         Some(rate) if port.is_up() => rate,
         _ => port.state.to_string(),
     };

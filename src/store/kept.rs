@@ -24,7 +24,11 @@ pub fn open(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
     }
     // It may have been exchanged since `resolve` looked.
     let file = options.custom_flags((OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK | OFlag::O_NOCTTY).bits()).open(place)?;
-    if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other(NOT_PLAIN)) }
+    match file.metadata()? {
+        found if found.is_file() => Ok(file),
+        found if found.is_dir() => Err(Errno::EISDIR.into()),
+        _ => Err(io::Error::other(NOT_PLAIN)),
+    }
 }
 
 pub fn read_text(path: &Path, limit: u64) -> Result<String, FileError> {
@@ -42,7 +46,7 @@ pub fn create_folder(folder: &Path) -> io::Result<PathBuf> {
 /// The path of a file without links, for renaming onto it or for SQLite. It need not exist.
 pub fn resolve(file: &Path) -> io::Result<PathBuf> {
     let place = follow(file, Last::File)?;
-    let is_odd = place.symlink_metadata().is_ok_and(|found| !found.is_file());
+    let is_odd = place.symlink_metadata().is_ok_and(|found| !found.is_file() && !found.is_dir());
     if is_odd && place.parent().is_some_and(others_can_write) {
         return Err(io::Error::other(NOT_PLAIN));
     }

@@ -5,7 +5,10 @@ use std::{fs, path::Path};
 use fabrictop::formats::ibdiagnet;
 use serde_json::{Value, json};
 
-use crate::support::{fabrictop, run, shared_sample};
+use crate::{
+    rig::Rig,
+    support::{fabrictop, run, shared_sample},
+};
 
 const DATABASE: &str = r#"# A made-up run.
 START_RUN_INFO
@@ -100,10 +103,50 @@ fn a_dim_lane_is_found_in_each_unit_and_under_a_damaged_marker() {
 }
 
 #[test]
+fn what_is_passed_over_is_said_and_a_value_that_could_be_a_fault_keeps_a_dump_from_passing() {
+    let rig = Rig::new();
+    rig.write("dump/ibdiagnet2.db_csv", DATABASE.replace(",65535,3,70000,", ",0,0,0,"));
+    rig.run("check @dump").gives(0).says("line 17: passed over 1 section: OF_A_LATER_VERSION.");
+    let elsewhere = "\nPort=1 GUID=0x99\nSN: S9\n\n";
+    rig.write("dump/ibdiagnet2.cables", CABLES.replace("inf mW, 65524.000 dBm", "0.06") + elsewhere);
+    let unread = "ibdiagnet2.cables: line 2: passed over 1 value that cannot be read, of rx2power";
+    rig.run("check @dump").gives(3).says(unread).says("1 module in ports that the db_csv lacks");
+    rig.run("replay --json @dump").gives(0).says(unread);
+}
+
+#[test]
+fn a_dump_without_counters_says_so_and_its_modules_are_judged() {
+    let rig = Rig::new();
+    rig.write("dump/ibdiagnet2.db_csv", &DATABASE[..DATABASE.find("START_PM_INFO").unwrap()]);
+    rig.run("check @dump").gives(3).says("this file holds no counters");
+    rig.write("dump/ibdiagnet2.cables", CABLES);
+    rig.run("check @dump").gives(1).says("weak-link");
+}
+
+#[test]
+fn a_comparison_of_two_dumps_says_what_came_of_it() {
+    let rig = Rig::new();
+    rig.write("old.db_csv", DATABASE);
+    let pulled = DATABASE.replace("0x10,1,0x20,1\n", "").replace(",5,4\n", ",2,1\n");
+    for (newer, outcome) in [
+        (DATABASE.to_owned(), "old.db_csv: no cable has changed."),
+        (DATABASE.replace("gpu01", "node01"), "old.db_csv: no cable has changed; 1 adapter was renamed."),
+        (pulled, "old.db_csv: 1 cable is gone."),
+    ] {
+        rig.write("new.db_csv", newer);
+        rig.run("check @new.db_csv --baseline @old.db_csv").says("Against the 1 cable of ").says(outcome);
+    }
+}
+
+#[test]
 fn a_file_as_a_spreadsheet_saves_it_reads_the_same() {
     let read = |text: &str| ibdiagnet::parse("db_csv".as_ref(), text).map(|it| (it.topology, it.readings, it.taken));
     let padded: String = DATABASE.lines().map(|line| format!("{line},,\r\n\r\n")).collect();
     assert!(read(&format!("Sent by support\n{padded}")).unwrap() == read(DATABASE).unwrap());
+    for separator in [";", "\t"] {
+        let saved = padded.replace(',', separator).replace(&format!("leaf{separator}"), "leaf,");
+        assert!(read(&saved).unwrap() == read(DATABASE).unwrap());
+    }
 }
 
 #[test]

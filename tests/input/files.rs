@@ -14,12 +14,12 @@ fn a_named_host_that_is_absent_keeps_a_check_from_passing() {
     fs::write(home.path().join("now"), Wiring::small().text()).unwrap();
     fs::write(home.path().join("earlier"), Wiring::small().host("node6", ("leaf1", 4)).text()).unwrap();
     for (arguments, status) in [
-        ("check --nodes node[4-5]", 0),
-        ("check --nodes node[4-6]", 3),
+        ("check --interval 0 --nodes node[4-5]", 0),
+        ("check --interval 0 --nodes node[4-6]", 3),
         ("errors --nodes node[4-6]", 3),
-        ("check --nodes node[4-6] --baseline earlier", 1),
+        ("check --interval 0 --nodes node[4-6] --baseline earlier", 1),
     ] {
-        let finished = run(&mut fabrictop(home.path(), &format!("{arguments} --simulate now --interval 0")));
+        let finished = run(&mut fabrictop(home.path(), &format!("{arguments} --simulate now")));
         assert_eq!(finished.status.code(), Some(status), "{arguments}: {finished:?}");
         assert_eq!(finished.stderr.contains("not on the fabric: node6"), status != 0, "{finished:?}");
     }

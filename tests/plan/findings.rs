@@ -21,6 +21,15 @@ fn says(snapshot: &Snapshot, phrase: &str) -> bool {
 }
 
 #[test]
+fn rates_that_cannot_be_read_cost_one_line_and_no_status() {
+    let rig = crate::rig::Rig::new();
+    rig.write("plan.csv", "a_node,a_port,b_node,b_port,rate\nleaf1,1,gpu01,mlx5_0,fast\nleaf1,2,gpu02,mlx5_0,fast");
+    let said = "plan.csv: line 2: passed over 2 rates unlike 4xNDR, NDR, 400G or 400000: fast";
+    rig.run("check --plan @plan.csv").gives(0).says(said).says("2 planned, 2 right");
+    rig.run_for("5s", "watch --plan @plan.csv").says(said);
+}
+
+#[test]
 fn one_racks_plan_passes_and_does_not_list_the_rest_of_the_cluster() {
     let snapshot = look(&whole_plan(), &[]);
     assert_eq!(findings(&snapshot), NONE);

@@ -4,6 +4,7 @@ mod commands;
 mod findings;
 mod lab;
 mod names;
+mod planes;
 mod reading;
 mod rig;
 mod samples;

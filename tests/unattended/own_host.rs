@@ -95,6 +95,29 @@ fn a_down_port_counts_only_if_it_was_up_or_too_few_are() {
 }
 
 #[test]
+fn the_planes_of_an_xdr_port_are_one_port_at_their_joint_rate() {
+    for rate in ["200 Gb/sec (1X XDR)", "800 Gb/sec (4X XDR)"] {
+        let mut machine = Machine::with_adapters(1);
+        machine.flags = "--expect-ports 1 --expect-rate 4xXDR";
+        machine.write("mlx5_0", "ports/1/has_smi", "0");
+        machine.write("mlx5_0", "ports/1/rate", rate);
+        assert_eq!(machine.faults(), HEALTHY);
+        machine.add("smi0", 1);
+        for plane in 2..=4 {
+            machine.write("smi0", &format!("ports/{plane}/gids/0"), "fe80:0000:0000:0000:0002:c903:0000:0001");
+            machine.write("smi0", &format!("ports/{plane}/state"), "4: ACTIVE");
+            machine.write("smi0", &format!("ports/{plane}/phys_state"), "5: LinkUp");
+        }
+        assert_eq!(machine.faults(), HEALTHY);
+        machine.write("smi0", "ports/3/state", "1: DOWN");
+        assert_eq!(machine.faults(), ["gpu01 mlx5_0/1: plane 3 of 4 is down"]);
+        machine.write("smi0", "ports/3/state", "4: ACTIVE");
+        machine.write("smi0", "ports/1/state", "1: DOWN");
+        assert_eq!(machine.faults(), ["gpu01 mlx5_0/1: plane 1 of 4 is down"]);
+    }
+}
+
+#[test]
 fn bridges_virtual_functions_ethernet_and_the_second_half_of_a_planarized_port_never_count() {
     let machine = Machine::with_adapters(4);
     machine.write("mlx5_1", "device/vpd", "SMDL=SW_MNG");

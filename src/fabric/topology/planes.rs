@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::Topology;
 use crate::{
     fabric::{Node, NodeIndex, PortIndex},
-    wire::{Guid, PortState, Speed, Width},
+    wire::{Guid, PhysicalState, PortState, Speed, Width},
 };
 
 const QUANTUM_3: u16 = 0xd2f4;
@@ -187,9 +187,12 @@ impl Topology {
 
     fn plane_state(&self, near: Option<PortIndex>, far: Option<PortIndex>) -> PlaneState {
         let ends = || near.into_iter().chain(far);
-        // An adapter's port that a topology file leaves out is given as down, with no GUID.
-        let is_down =
-            |end: PortIndex| self[end].state == PortState::Down && (self[end].listed || self[end].guid.0 != 0);
+        let is_down = |end: PortIndex| {
+            let port = &self[end];
+            // An adapter's port that a topology file leaves out is given as down, with no GUID.
+            let was_seen = port.listed || port.guid.0 != 0;
+            was_seen && (port.state == PortState::Down || port.physical == PhysicalState::Polling)
+        };
         if ends().any(is_down) {
             PlaneState::Down
         } else if ends().any(|end| self[end].is_up()) {

@@ -50,12 +50,9 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
         if better.speed == comparison.rate.speed && !comparison.is_with_baseline() && boards.is_two_lane_card(a) {
             continue;
         }
-        // The link to a SHARP node is inside its switch, and no cable.
-        if !topology.node_of(a).is_aggregation_node() && !topology.node_of(b).is_aggregation_node() {
-            let is_fault = comparison.expected.is_some();
-            let shortfall = Shortfall { models: models(topology, a, b), rate: comparison.rate, better, is_fault };
-            shortfalls.entry(shortfall).or_default().push((first_end(topology, a, b), comparison));
-        }
+        let is_fault = comparison.expected.is_some();
+        let shortfall = Shortfall { models: models(topology, a, b), rate: comparison.rate, better, is_fault };
+        shortfalls.entry(shortfall).or_default().push((first_end(topology, a, b), comparison));
     }
     let mut candidates = Vec::new();
     for (shortfall, mut links) in shortfalls {

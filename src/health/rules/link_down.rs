@@ -1,5 +1,7 @@
 //! Links that were up and are down, and the nodes lost with them.
 
+use rustc_hash::FxHashSet;
+
 use super::{
     absence::{self, Absence},
     candidate::Candidate,
@@ -26,10 +28,13 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
     let absences = absence::group(topology, &facts.snapshot.hosts, gone);
     // One adapter with one cable is a link that is down: nothing tells its cable from its host.
     // A node whose neighbours have all been cabled to something else has been replaced.
-    let is_node_lost = |absence: &Absence| match absence.ports(topology).len() {
-        0 => false,
-        1 => absence.is_switch(topology),
-        _ => true,
+    let is_node_lost = |absence: &Absence| {
+        let cables: FxHashSet<_> = absence.ports(topology).into_iter().map(|port| topology.cable_end(port)).collect();
+        match cables.len() {
+            0 => false,
+            1 => absence.is_switch(topology),
+            _ => true,
+        }
     };
     let mut candidates: Vec<_> = absences.into_iter().filter(is_node_lost).map(|it| node_lost(facts, it)).collect();
     for (near, _) in topology.ports().filter(|(_, port)| port.peer.is_none() && !port.is_up()) {

@@ -1,6 +1,8 @@
 //! The rules of `check --local`. A finding here drains a host, so only what is wrong with its own links is one.
 
-use super::{bad_link, candidate::Candidate, degraded, facts::Facts, flapping, old_errors, rates::Rate, saturated};
+use super::{
+    bad_link, candidate::Candidate, degraded, facts::Facts, flapping, old_errors, planes, rates::Rate, saturated,
+};
 use crate::{
     fabric::{PortIndex, Severity, Topology, plan::PlannedRate},
     health::{FindingKind, OwnHost, finding::site::FaultSite, wording::Wording},
@@ -26,6 +28,7 @@ pub fn candidates(facts: &Facts, host: &OwnHost, earlier: Option<&Topology>) -> 
         Some(rate) => below_expected_rate(topology, &active, rate, host.expected_ports),
         None => [degraded::candidates(facts), slow_with_no_far_end(topology, &active, earlier)].concat(),
     });
+    candidates.extend(planes::partly_down(facts));
     if let Some(earlier) = earlier {
         let were_active = host.ports(earlier).into_iter().filter(|&port| earlier[port].state == PortState::Active);
         candidates.extend(were_active.filter_map(|port| lost(host, topology, earlier, port)));
@@ -63,7 +66,7 @@ fn stuck(host: &OwnHost, topology: &Topology, port: PortIndex) -> String {
 }
 
 fn rate_of(topology: &Topology, port: PortIndex) -> Option<Rate> {
-    Some(Rate { width: topology[port].link.width?, speed: topology[port].link.speed? })
+    Some(Rate { width: topology.cable_width(port)?, speed: topology[port].link.speed? })
 }
 
 fn below_expected_rate(

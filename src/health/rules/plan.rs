@@ -61,7 +61,7 @@ fn site(topology: &Topology, cable: &CableCheck) -> FaultSite {
 fn found_links<'a>(topology: &Topology, cables: impl IntoIterator<Item = &'a CableCheck>) -> Vec<PortIndex> {
     let mut links = Vec::new();
     for port in cables.into_iter().flat_map(CableCheck::ports) {
-        if topology[port].peer.is_some_and(|far| !links.contains(&far) && !links.contains(&port)) {
+        if topology.cable_peer(port).is_some_and(|far| !links.contains(&far) && !links.contains(&port)) {
             links.push(port);
         }
     }
@@ -91,7 +91,7 @@ fn source(plan: &PlanMatch, cable: &CableCheck) -> String {
 
 /// `leaf12/9 (panel 1/5/1): planned gpu01 mlx5_0, found gpu02 mlx5_0`.
 fn planned_and_found(topology: &Topology, plan: &PlanMatch, cable: &CableCheck) -> String {
-    let found = cable.ends[0].port().and_then(|port| topology[port].peer);
+    let found = cable.ends[0].port().and_then(|port| topology.cable_peer(port));
     let found = found.map_or("nothing".into(), |far| port_name(topology, far));
     format!("{}: planned {}, found {found}", plan.end_name(topology, cable, 0), plan.end_name(topology, cable, 1))
 }
@@ -112,7 +112,7 @@ fn of_wrong_links(
 
 fn miswired(facts: &Facts, plan: &Arc<PlanMatch>, index: usize, from: PortIndex) -> Candidate {
     let (topology, cable) = (facts.topology(), &plan.cables[index]);
-    let stray = topology[from].peer.unwrap_or(from);
+    let stray = topology.cable_peer(from).unwrap_or(from);
     let mut links = found_links(topology, [cable]);
     if let [only] = &mut links[..] {
         *only = first_end(topology, from, stray);
@@ -124,7 +124,7 @@ fn miswired(facts: &Facts, plan: &Arc<PlanMatch>, index: usize, from: PortIndex)
         let (summary, advice) = match cable.opposite(from) {
             Target::Port(target) => {
                 let occupant =
-                    topology[*target].peer.map(|far| format!(", in place of the one to {}", facts.port(far)));
+                    topology.cable_peer(*target).map(|far| format!(", in place of the one to {}", facts.port(far)));
                 (
                     format!("move {} to {}", facts.port(stray), facts.port(*target)),
                     format!(
@@ -172,7 +172,7 @@ fn swapped(facts: &Facts, plan: &Arc<PlanMatch>, mut indexes: [usize; 2]) -> Can
 /// Either pair of ends would do. Two on one device are nearest to each other, and a switch is easier to reach.
 fn plugs_to_swap(facts: &Facts, cable: &CableCheck) -> Vec<PortIndex> {
     let topology = facts.topology();
-    let pairs = cable.ports().filter_map(|port| Some([port, topology[cable.opposite(port).port()?].peer?]));
+    let pairs = cable.ports().filter_map(|port| Some([port, topology.cable_peer(cable.opposite(port).port()?)?]));
     let effort = |pair: &[PortIndex; 2]| {
         let [a, b] = pair.map(|port| FaultSite::device(facts.snapshot, topology[port].node));
         (a != b, !topology.node_of(pair[0]).is_switch())
@@ -204,7 +204,7 @@ fn planned_ends<'a>(topology: &Topology, cables: impl IntoIterator<Item = &'a Ca
 /// What is in a port where a planned cable is not, if that says more than "down".
 fn state_of_port(facts: &Facts, port: PortIndex) -> Option<String> {
     let (topology, name) = (facts.topology(), facts.port(port));
-    if let Some(far) = topology[port].peer {
+    if let Some(far) = topology.cable_peer(port) {
         return Some(format!("{name} is taken by the cable to {}", facts.port(far)));
     }
     if topology[port].physical == PhysicalState::Disabled { Some(format!("{name} is disabled")) } else { None }

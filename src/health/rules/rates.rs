@@ -10,7 +10,7 @@ use crate::{
     fabric::{PortIndex, Topology},
     health::{Snapshot, plan::CableState},
     units,
-    wire::link::{LinkSettings, Speed, Speeds, Width, Widths},
+    wire::link::{Speed, Speeds, Width, Widths},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -22,8 +22,9 @@ pub struct Rate {
 impl Rate {
     /// A link whose far end is silent may have its rate at one end only.
     fn of(topology: &Topology, near: PortIndex, far: PortIndex) -> Option<Self> {
-        let of_end = |link: &LinkSettings| Some(Self { width: link.width?, speed: link.speed? });
-        of_end(&topology[near].link).or(of_end(&topology[far].link))
+        let of_end =
+            |end: PortIndex| Some(Self { speed: topology[end].link.speed?, width: topology.cable_width(end)? });
+        of_end(near).or_else(|| of_end(far))
     }
 
     pub fn gbps(self) -> u32 {
@@ -126,7 +127,7 @@ pub struct Likes(FxHashMap<Models, FxHashMap<Rate, usize>>);
 impl Likes {
     pub fn new(topology: &Topology) -> Self {
         let mut likes = FxHashMap::<_, FxHashMap<_, usize>>::default();
-        for (near, far) in topology.links() {
+        for (near, far) in topology.links().filter(|&(near, _)| !topology.is_inside_switch(near)) {
             if let Some(rate) = Rate::of(topology, near, far) {
                 *likes.entry(models(topology, near, far)).or_default().entry(rate).or_default() += 1;
             }
@@ -141,7 +142,7 @@ impl Likes {
     /// There is no comparison for a link that is down or whose rate is not known.
     pub fn compare(&self, snapshot: &Snapshot, near: PortIndex) -> Option<Comparison> {
         let topology = &snapshot.topology;
-        let far = topology[near].peer?;
+        let far = topology[near].peer.filter(|_| !topology.is_inside_switch(near))?;
         let rate = Rate::of(topology, near, far)?;
         if let Some(planned) = planned_rate(snapshot, near, rate).and_then(|planned| rate.beaten_by(planned)) {
             return Some(Comparison::new(rate, planned, Reference::Plan(planned)));
@@ -149,7 +150,14 @@ impl Likes {
         if let Some(earlier) = earlier_rate(snapshot, near, far).and_then(|earlier| rate.beaten_by(earlier)) {
             return Some(Comparison::new(rate, earlier, Reference::Baseline(earlier)));
         }
-        let ends = [near, far].map(|end| &topology[end].link);
+        let mut ends = [near, far].map(|end| topology[end].link);
+        // Each plane has one lane by design.
+        if topology.planes(near).is_some() {
+            for end in &mut ends {
+                end.widths_supported = Widths::default();
+                end.widths_enabled = Widths::default();
+            }
+        }
         let supported = rate.best(ends.map(|end| end.widths_supported), ends.map(|end| end.speeds_supported));
         let enabled = rate.best(ends.map(|end| end.widths_enabled), ends.map(|end| end.speeds_enabled));
         let comparison = self.compare_with_like(models(topology, near, far), rate, supported, enabled)?;
@@ -164,7 +172,7 @@ impl Likes {
 
     fn compare_with_like(&self, models: Models, rate: Rate, supported: Rate, enabled: Rate) -> Option<Comparison> {
         let counts = self.0.get(&models)?;
-        let others = self.count(models) - 1;
+        let others = self.count(models).checked_sub(1)?;
         if others == 0 {
             return Some(Comparison::new(rate, enabled, Reference::Enabled(enabled)));
         }

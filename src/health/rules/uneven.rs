@@ -52,9 +52,12 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
     all.map(|candidate| Candidate { delay: facts.thresholds.settle, ..candidate }).collect()
 }
 
-/// A node's ports and the nodes at their far ends, on links that are down too.
+/// A node's ports and the nodes at their far ends, on links that are down too. A cable with any plane counts on each chip.
 fn links(topology: &Topology, node: NodeIndex) -> impl Iterator<Item = (PortNumber, NodeIndex)> + Clone {
-    topology.ports_of(node).filter_map(|(index, port)| Some((port.number, topology[topology.far_end(index)?].node)))
+    let cables = topology.ports_of(node).filter(|&(index, _)| !topology.is_inside_switch(index));
+    cables.filter_map(|(index, port)| {
+        Some((port.number, topology[topology.far_end(topology.leading_plane(index))?].node))
+    })
 }
 
 fn adapters(topology: &Topology, leaf: NodeIndex) -> impl Iterator<Item = NodeIndex> + Clone {
@@ -70,6 +73,10 @@ fn leaves(facts: &Facts) -> Vec<Candidate> {
     // By model and the family of their hosts, then by shape.
     let mut roles = BTreeMap::<_, BTreeMap<Shape, Vec<NodeIndex>>>::new();
     for (leaf, node) in topology.nodes().filter(|(_, node)| node.is_switch() && node.lost.is_none()) {
+        // The first chip of a switch stands for all.
+        if topology.chips(leaf).first().is_some_and(|&first| first != leaf) {
+            continue;
+        }
         let hosts = adapters(topology, leaf).filter_map(|far| facts.snapshot.hosts.host_of(far));
         let family = norm(hosts.map(|host| (host.family(), 1))).map(|(family, ..)| family);
         let shape = Shape { adapters: adapters(topology, leaf).count(), uplinks: uplinks(topology, leaf).count() };

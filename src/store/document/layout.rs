@@ -306,14 +306,26 @@ pub struct Finding {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waiting: Vec<End>,
     pub mute: Option<Mute>,
+    /// An incident's two fields are read here, since `flatten` would keep every unknown field in memory.
+    #[serde(skip_serializing)]
+    pub closed: Option<Time>,
+    #[serde(skip_serializing)]
+    pub excuse: Option<Text>,
 }
 
 #[derive(Serialize, Deserialize)]
+#[serde(from = "Finding")]
 pub struct Incident {
     #[serde(flatten)]
     pub finding: Finding,
     pub closed: Option<Time>,
     pub excuse: Option<Text>,
+}
+
+impl From<Finding> for Incident {
+    fn from(mut finding: Finding) -> Self {
+        Self { closed: finding.closed.take(), excuse: finding.excuse.take(), finding }
+    }
 }
 
 #[derive(Serialize, Deserialize)]

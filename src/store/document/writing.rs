@@ -228,6 +228,8 @@ fn rates(reading: &Reading) -> Option<layout::Rates> {
 
 fn finding(finding: &Finding) -> layout::Finding {
     layout::Finding {
+        closed: None,
+        excuse: None,
         id: finding.id.0.clone(),
         kind: finding.kind,
         severity: finding.severity,

@@ -50,5 +50,6 @@ pub fn left_out_warnings(plan: &PlanMatch) -> Vec<String> {
         warnings
             .push(format!("Left out of the plan: {}; fabrictop check lists them", units::plural(untold, "more row")));
     }
+    warnings.extend(plan.omissions().iter().map(ToString::to_string));
     warnings
 }

@@ -168,6 +168,9 @@ fn add_planes(topology: &mut Topology, port: PortIndex, own: &Way) {
         topology[plane].guid = sysfs.gid.guid;
         if plane != port {
             topology[plane].state = state;
+        } else if state == PortState::Down && own.state != PortState::Down {
+            // This port's state is that of the whole cable, so its own plane shows in its physical state.
+            topology[plane].physical = PhysicalState::Polling;
         }
     }
 }
