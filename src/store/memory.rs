@@ -52,7 +52,8 @@ struct Body {
     /// For each port, how long before `taken` it was read.
     ages_ms: Vec<u64>,
     /// A column for each traffic counter. Their fall tells of a reboot.
-    traffic: Vec<Vec<u64>>,
+    /// Their number comes first, as before any list. As an array they cannot be claimed to be millions.
+    traffic: (usize, [Vec<u64>; traffic::ORDER.len()]),
     diagnosis: String,
 }
 
@@ -96,7 +97,7 @@ fn restore(head: &[u8], body: &[u8]) -> Result<(Look, Saved), RecordingError> {
     state.apply(body.state)?;
     let topology = state.topology()?;
     let mut readings = state.readings();
-    for (counter, column) in traffic::ORDER.into_iter().zip(body.traffic) {
+    for (counter, column) in traffic::ORDER.into_iter().zip(body.traffic.1) {
         for ((port, _), total) in topology.slots().zip(column) {
             readings[port].totals.set(counter, total);
         }
@@ -136,7 +137,10 @@ fn encode(head: StoredHead, look: &Look, readings: &Readings, diagnosis: &Saved)
     let body = Body {
         state: State::default().update(&look.topology, readings),
         ages_ms: look.read_at.iter().map(age_ms).collect(),
-        traffic: traffic::ORDER.map(|counter| ports().map(|port| total(counter, port)).collect()).into(),
+        traffic: (
+            traffic::ORDER.len(),
+            traffic::ORDER.map(|counter| ports().map(|port| total(counter, port)).collect()),
+        ),
         diagnosis: serde_json::to_string(diagnosis)?,
     };
     let parts = (pack(&head).map_err(io::Error::other)?, pack(&body).map_err(io::Error::other)?);

@@ -117,7 +117,7 @@ fn a_pulled_cable_is_one_finding() {
         }
         rig.wait("1m");
         let found = findings(&rig, "");
-        assert!(matches!(&found[..], [only] if only.starts_with("link-down: leaf1")), "{found:?}");
+        assert!(matches!(&found[..], [only] if only.starts_with("link-down: ") && only.contains("gpu02")), "{found:?}");
         rig.run("check").gives(1).says(expected);
     }
 }

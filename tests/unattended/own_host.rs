@@ -105,6 +105,7 @@ fn the_planes_of_an_xdr_port_are_one_port_at_their_joint_rate() {
         machine.add("smi0", 1);
         for plane in 2..=4 {
             machine.write("smi0", &format!("ports/{plane}/gids/0"), "fe80:0000:0000:0000:0002:c903:0000:0001");
+            machine.write("smi0", &format!("ports/{plane}/link_layer"), "InfiniBand");
             machine.write("smi0", &format!("ports/{plane}/state"), "4: ACTIVE");
             machine.write("smi0", &format!("ports/{plane}/phys_state"), "5: LinkUp");
         }

@@ -79,9 +79,10 @@ impl Traffic {
 
     /// Turns a base into the traffic that was encoded against it.
     pub fn advance(&mut self, blob: &[u8], rates: Option<&Rates>, port_limit: usize) -> Result<()> {
-        let (ports, surprises): (u32, Vec<Vec<i64>>) = unpack(blob)?;
+        // A list is stored as its length and then its items. As an array it cannot claim millions of columns.
+        let (ports, columns, surprises): (u32, usize, [Vec<i64>; COLUMNS]) = unpack(blob)?;
         let ports = ports as usize;
-        if ports > port_limit || surprises.len() != COLUMNS {
+        if ports > port_limit || columns != COLUMNS {
             return Err(RecordingError::damaged("its traffic does not fit its ports"));
         }
         let mut steps: Vec<Vec<u64>> = Vec::new();
