@@ -7,6 +7,7 @@ use super::{
     usage::Usage,
 };
 use crate::{
+    engine::Registers,
     fabric::{Severity, plan::PlannedRate},
     health::{
         Snapshot, Verdict,
@@ -78,7 +79,7 @@ impl Args {
 }
 
 pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
-    let mut checks = Checks::default();
+    let mut checks = Checks { is_of_every_subnet: args.all_subnets, ..Checks::default() };
     let mut failures = Vec::new();
     let mut check = |through: Option<PortChoice>| {
         let checked = if args.own_host.local {
@@ -153,7 +154,10 @@ fn check_subnet(
 ) -> Result<(Arc<Snapshot>, Verdict), Failure> {
     let plan = settings.plan(Job::Check { sweeps: args.sweeps, through });
     let Inspection { snapshot, sweeps, .. } = inspect(&plan, console)?;
-    let verdict = Verdict::new(&snapshot, Part::Fabric, Policy::of_run(args.fail_on, &snapshot));
+    let mut verdict = Verdict::new(&snapshot, Part::Fabric, Policy::of_run(args.fail_on, &snapshot));
+    if plan.engine.registers == Registers::Everything {
+        verdict.note_unread_modules(&snapshot);
+    }
     if args.wants_report() {
         let [first, last] =
             [sweeps.first().copied(), snapshot.sweep].map(|sweep| sweep.unwrap_or_default().ended.moment);

@@ -103,8 +103,7 @@ impl Settings {
                 plan.extent = Extent::Path { from, to };
                 plan.pace = Pace::UntilSettled(sweeps);
                 plan.engine.run = Run::Audit;
-                // A look at a few links would close the findings on all the others.
-                let mut judging = Judging { remembers: false, ..self.judging(self.earlier_looks_of_check()) };
+                let mut judging = self.judging_without_remembering();
                 // Only the worst few congested links are findings, and others must not crowd out the path's own.
                 judging.thresholds.congestion_listed = judging.thresholds.congestion_listed.saturating_mul(10);
                 plan.judging = Some(judging);
@@ -115,16 +114,16 @@ impl Settings {
                 plan.judging = Some(self.judging(Sources::default()));
             }
             Job::Cables => {
-                plan.pace = Pace::Sweeps(1);
+                plan.pace = Pace::UntilSettled(1);
                 plan.engine.registers = Registers::Everything;
-                plan.judging = Some(self.judging(Sources::default()));
+                plan.judging = Some(self.judging(self.earlier_looks_of_check()));
             }
             Job::VerifyLink { planned } | Job::VerifyScope { planned } => {
                 plan.engine.interval = self.interval.unwrap_or(VERIFY_INTERVAL).min(planned);
                 if matches!(job, Job::VerifyScope { .. }) {
                     plan.engine.run = Run::Audit;
                 }
-                plan.judging = Some(self.judging(Sources::default()));
+                plan.judging = Some(self.judging_without_remembering());
             }
             Job::Doctor(diagnostics) => {
                 plan.read_only = true;
@@ -141,7 +140,11 @@ impl Settings {
                 plan.site.m_key = self.m_key.or(defaults.m_key);
                 plan.site.sa_key = defaults.sa_key;
             }
-            Job::Discover => plan.pace = Pace::Sweeps(0),
+            Job::Discover => {
+                plan.pace = Pace::Sweeps(0);
+                // The earlier look has the nodes that are lost and the links that are down.
+                plan.judging = Some(Judging { mutes: None, ..self.judging_without_remembering() });
+            }
         }
         plan
     }
@@ -199,6 +202,11 @@ impl Settings {
             earlier_looks,
             remembers: true,
         }
+    }
+
+    /// For a look at a few links, which says nothing of all the others.
+    fn judging_without_remembering(&self) -> Judging {
+        Judging { remembers: false, ..self.judging(self.earlier_looks_of_check()) }
     }
 
     /// A folder for what outlasts this run. A simulated fabric leaves nothing behind.

@@ -1,7 +1,13 @@
 //! The argument of the commands that act on one port.
 
 use super::Failure;
-use crate::fabric::{PortIndex, Topology, location};
+use crate::{
+    fabric::{
+        LookupError, Observation, PortIndex,
+        location::{self, PortLookupError},
+    },
+    workers::CollectError,
+};
 
 #[derive(Debug, clap::Args)]
 pub struct PortArgs {
@@ -16,7 +22,10 @@ impl PortArgs {
         self.words.is_empty()
     }
 
-    pub fn find(&self, topology: &Topology) -> Result<PortIndex, Failure> {
-        location::find_port(topology, &self.words.join(" ")).map_err(Failure::refused)
+    pub fn find(&self, observed: &Observation) -> Result<PortIndex, Failure> {
+        location::find_port(&observed.topology, &self.words.join(" ")).map_err(|error| match error {
+            PortLookupError::Node(LookupError::NoNode(_)) => CollectError::of_unknown_name(error, observed).into(),
+            _ => Failure::refused(error),
+        })
     }
 }

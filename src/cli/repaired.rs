@@ -6,8 +6,8 @@ use crate::store::{self, mutes::Change};
 pub fn run(port: PortArgs, settings: &Settings, console: &Console) -> Outcome {
     let files = settings.mute_files().ok_or_else(|| Failure::refused(store::NO_STATE_FOLDER))?;
     let mut collector = inspection::discover(&settings.plan(Job::Discover), console)?;
-    let topology = collector.snapshot().topology.clone();
-    let id = topology.id(port.find(&topology)?);
+    let found = collector.snapshot();
+    let id = found.topology.id(port.find(&found)?);
     // The counters as they stand now tell later errors from earlier ones.
     collector.select(move |topology| {
         topology.port_index(id).into_iter().flat_map(|near| topology.link_ends(near)).collect()

@@ -27,10 +27,13 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     let mut collector = inspection::discover(&settings.plan(Job::Discover), console)?;
     let snapshot = collector.snapshot();
     let topology = &snapshot.topology;
-    let port = args.port.find(topology)?;
+    let port = args.port.find(&snapshot)?;
     let (id, place) = (topology.id(port), topology.port_title(port));
     if !snapshot.in_scope(port) {
         return Err(Failure::refused(format_args!("not reset: {place} is outside --nodes")));
+    }
+    if topology.node_of(port).lost.is_some() {
+        return Err(Failure::unreadable(format_args!("not reset: the node of {place} is lost")));
     }
     let counters = if args.all { "error, detail and traffic" } else { "error and detail" };
     if !args.yes

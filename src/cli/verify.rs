@@ -51,8 +51,8 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
         return Err(Failure::refused("give verify a link or --nodes, not both"));
     }
     let mut collector = inspection::discover(&settings.plan(Job::VerifyLink { planned }), console)?;
-    let topology = collector.snapshot().topology.clone();
-    let id = topology.id(args.port.find(&topology)?);
+    let found = collector.snapshot();
+    let id = found.topology.id(args.port.find(&found)?);
     if id.port == PortNumber::MANAGEMENT {
         return Err(Failure::refused("port 0 is the switch itself, and has no cable"));
     }
@@ -77,7 +77,7 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
 
     let verification =
         snapshot.verification.as_ref().ok_or_else(|| Failure::unreadable("the link could not be watched"))?;
-    console.print(|out| verify::write(out, verification, &snapshot.origin))?;
+    console.print(|out| verify::write(out, verification, &snapshot))?;
     if verification.proves_repair() {
         console.warn(last_reply.map_or("the repair may not have been saved".into(), |reply| reply.text));
     }

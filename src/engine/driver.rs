@@ -218,6 +218,10 @@ impl Engine {
         self.machines.registers.read_everything();
     }
 
+    pub fn read_registers_of(&mut self, ports: &[PortId]) {
+        self.machines.registers.read_once(ports);
+    }
+
     /// Queues the registers that are due at once, without waiting for the next tick.
     pub fn schedule_registers(&mut self) {
         self.machines.schedule_registers(self.now);

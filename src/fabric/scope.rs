@@ -29,8 +29,9 @@ pub struct Scope {
     /// The same by identity, for events and findings.
     port_ids: FxHashSet<PortId>,
     guids: FxHashSet<Guid>,
-    /// The leaves of the hosts named, if there are several hosts.
-    joined_leaves: Vec<NodeIndex>,
+    /// The leaves of the hosts named.
+    leaves: FxHashSet<NodeIndex>,
+    has_several_hosts: bool,
     /// Found on first use: it is a search of the fabric, which the polling thread and a filter do not need.
     between: OnceLock<Between>,
 }
@@ -84,7 +85,8 @@ impl Scope {
             nodes: vec![Membership::Outside; topology.node_count()],
             port_ids: FxHashSet::default(),
             guids: FxHashSet::default(),
-            joined_leaves: Vec::new(),
+            leaves: FxHashSet::default(),
+            has_several_hosts: are_on_several_hosts(topology, hosts, &named),
             between: OnceLock::new(),
         };
         let far_switch =
@@ -109,9 +111,7 @@ impl Scope {
         for port in silent::doubtful_ports(topology, hosts, &named, &leaves) {
             scope.add_link(topology, port);
         }
-        if are_on_several_hosts(topology, hosts, &named) {
-            scope.joined_leaves = leaves.into_iter().collect();
-        }
+        scope.leaves = leaves;
         scope
     }
 
@@ -131,7 +131,20 @@ impl Scope {
     }
 
     pub fn between(&self) -> &Between {
-        self.between.get_or_init(|| Between::new(&self.topology, &self.joined_leaves, |port| self.contains(port)))
+        self.between.get_or_init(|| {
+            let joined = if self.has_several_hosts { self.leaves.iter().copied().collect() } else { Vec::new() };
+            Between::new(&self.topology, &joined, |port| self.contains(port))
+        })
+    }
+
+    /// The topology that it was made for.
+    pub fn topology(&self) -> &Topology {
+        &self.topology
+    }
+
+    /// Whether a port is on a leaf of the hosts named, so that an uplink in it would be in scope.
+    pub fn has_leaf_of(&self, port: PortIndex) -> bool {
+        port.get() < self.ports.len() && self.leaves.contains(&self.topology[port].node)
     }
 
     /// False once the topology has changed, when a new scope is needed.

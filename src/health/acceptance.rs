@@ -44,7 +44,7 @@ impl Acceptance {
         let revision = Some(snapshot.topology.revision());
         let likes = if self.revision == revision { None } else { Some(Likes::new(&snapshot.topology)) };
         self.revision = revision;
-        for link in self.links.iter_mut().filter(|link| !link.is_finished()) {
+        for link in self.links.iter_mut().filter(|link| !link.has_failed()) {
             if let Some(likes) = &likes {
                 link.watch.compare_rate(snapshot, likes);
             }
@@ -79,6 +79,10 @@ impl Acceptance {
 }
 
 impl Watched {
+    fn has_failed(&self) -> bool {
+        self.latest.as_ref().is_some_and(|latest| latest.result == LinkResult::Fail)
+    }
+
     fn is_finished(&self) -> bool {
         self.latest.as_ref().is_some_and(|latest| latest.finished)
     }

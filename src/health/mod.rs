@@ -141,7 +141,12 @@ impl Health {
 
     /// Call it right after an `observe` that returned true, so that it matches the counters of that snapshot.
     pub fn save(&self) -> Saved {
-        self.saved.clone().unwrap_or_else(|| Saved::new(self.now, &self.evidence, &self.tracker))
+        let mut saved = self.saved.clone().unwrap_or_else(|| Saved::new(self.now, &self.evidence, &self.tracker));
+        if let Some(host) = &self.own_host {
+            // The next run may expect something else, and would take that for the end of a fault.
+            saved.forget_findings(|finding| host.is_unmet_expectation(finding));
+        }
+        saved
     }
 
     /// Carries on from an earlier run, whose cabling and counters were `earlier` when it saved. What has risen since

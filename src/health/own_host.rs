@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::{Finding, FindingKind};
 use crate::{
     fabric::{PortId, PortIndex, Text, Topology, plan::PlannedRate},
     wire::Lid,
@@ -34,6 +35,15 @@ pub struct OwnPort {
 }
 
 impl OwnHost {
+    /// Whether a finding only says that the host differs from what this run was told to expect.
+    pub fn is_unmet_expectation(&self, finding: &Finding) -> bool {
+        match finding.kind {
+            FindingKind::Missing => finding.ends.is_empty(),
+            FindingKind::Degraded => self.expected_rate.is_some(),
+            _ => false,
+        }
+    }
+
     /// `gpu01 mlx5_3`, whatever the adapter calls itself on the fabric.
     pub fn adapter_name(&self, device: &str) -> Text {
         format!("{} {device}", self.name).into()

@@ -22,7 +22,7 @@ pub struct Path {
     pub findings: Vec<Finding>,
     /// Those on the other shortest paths.
     pub elsewhere: Vec<Finding>,
-    /// What has ended on these routes during this run.
+    /// What has ended on these routes in the last day.
     pub incidents: Vec<Incident>,
 }
 
@@ -42,7 +42,7 @@ pub struct Hop {
     pub wait: Option<Wait>,
     /// Whether the error counters of both ends were read.
     pub is_read: bool,
-    /// Of either end, the counter that rose most, or else the highest.
+    /// Of either end, the counter that rose most, or else the highest. A routine one stands here only if it is alone.
     pub errors: Option<Errors>,
     pub findings: Vec<Finding>,
 }
@@ -53,6 +53,17 @@ pub struct Errors {
     pub total: u64,
     pub risen: u64,
     pub is_saturated: bool,
+}
+
+impl Errors {
+    fn are_routine(&self) -> bool {
+        CounterSet::ROUTINE.contains(self.counter)
+    }
+
+    /// Whether they rise in a way that a healthy link's do not.
+    fn are_rising(&self) -> bool {
+        self.risen > 0 && !self.are_routine()
+    }
 }
 
 /// From the least to the worst.
@@ -81,9 +92,7 @@ impl Path {
             let is_about_all = finding.ends.is_empty() && finding.affected.is_empty();
             is_about_all || touches(topology, finding, &ends, |port| senders.contains(&port))
         };
-        let incidents =
-            snapshot.incidents.iter().filter(|it| it.is_of_run(snapshot.taken) && is_on_routes(&it.finding));
-        let incidents = incidents.cloned().collect();
+        let incidents = snapshot.incidents.iter().filter(|it| is_on_routes(&it.finding)).cloned().collect();
         let (findings, mut elsewhere): (Vec<_>, Vec<_>) = snapshot.findings.iter().cloned().partition(is_on_routes);
         if !elsewhere.is_empty() {
             let others: FxHashSet<_> = on_shortest_paths(topology, rails).into_iter().collect();
@@ -142,7 +151,7 @@ impl Hop {
         let sent = readings[from].data_rate(Direction::Transmit);
         let errors_of = |end: PortIndex| {
             let reading = &readings[end];
-            (CounterSet::ERRORS - CounterSet::ROUTINE).iter().filter_map(move |counter| {
+            CounterSet::ERRORS.iter().filter_map(move |counter| {
                 let is_saturated = reading.blind().contains(counter);
                 Some(Errors {
                     counter,
@@ -159,7 +168,7 @@ impl Hop {
             load: sent.zip(topology[from].link.capacity()).map(|(sent, capacity)| sent.0 / capacity.0),
             wait: Wait::latest(snapshot, from),
             is_read: [from, to].iter().all(|&end| readings[end].current(Counter::SymbolErrorCounter).is_some()),
-            errors: errors.max_by_key(|errors| (errors.risen, errors.total)),
+            errors: errors.max_by_key(|errors| (!errors.are_routine(), errors.risen, errors.total)),
             findings,
         }
     }
@@ -173,7 +182,7 @@ impl Hop {
         };
         let of_counters = match self.errors {
             _ if !self.is_read => Trouble::Unread,
-            Some(errors) if errors.risen > 0 => Trouble::RisingErrors,
+            Some(errors) if errors.are_rising() => Trouble::RisingErrors,
             _ => Trouble::None,
         };
         self.findings.iter().map(of_finding).fold(of_counters, Ord::max)
@@ -182,7 +191,7 @@ impl Hop {
     fn compare(&self, other: &Self) -> Ordering {
         let rank = |hop: &Self| {
             // The errors of a hop in trouble say more than its load, and old totals elsewhere say nothing.
-            let errors = hop.errors.filter(|errors| errors.risen > 0 || hop.has_finding(FindingKind::OldErrors));
+            let errors = hop.errors.filter(|errors| errors.are_rising() || hop.has_finding(FindingKind::OldErrors));
             let waits = if hop.has_finding(FindingKind::Congested) { hop.wait.map(|wait| wait.weight) } else { None };
             (hop.trouble(), errors.map(|errors| (errors.risen, errors.total)), waits, hop.load)
         };

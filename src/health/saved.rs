@@ -49,6 +49,10 @@ impl Saved {
         Self { open: findings.iter().map(open).collect(), ..Self::default() }
     }
 
+    pub(super) fn forget_findings(&mut self, is_unwanted: impl Fn(&Finding) -> bool) {
+        self.open.retain(|open| !is_unwanted(&open.finding));
+    }
+
     /// Those that were open, worst first and without their mutes.
     pub fn findings(&self) -> Vec<Finding> {
         self.open.iter().map(|open| open.finding.clone()).collect()

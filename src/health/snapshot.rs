@@ -9,7 +9,7 @@ use std::{
 use jiff::Timestamp;
 
 use super::{Finding, Incident, plan::PlanMatch, verification::Verification};
-use crate::fabric::{FindingId, Look, Observation, Phase, Severity, scope::Scope};
+use crate::fabric::{FindingId, Look, Observation, Phase, Severity, Text, scope::Scope};
 
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
@@ -34,8 +34,8 @@ pub struct Snapshot {
     pub earlier: Option<Arc<Look>>,
     /// How `topology` compares with the cabling plan.
     pub plan: Option<Arc<PlanMatch>>,
-    /// Set in a document whose plan could not be checked in full. A document does not hold the plan itself.
-    pub had_plan_gap: bool,
+    /// In a document, the names of the gaps that its other contents do not show: it holds no plan, and no dump.
+    pub gaps_when_saved: Vec<Text>,
     /// Present where there is a recording to step through.
     pub timeline: Option<Arc<Timeline>>,
 }

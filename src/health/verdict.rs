@@ -72,7 +72,7 @@ pub enum Standing {
     Clear,
     /// The counters were read once with nothing to compare them with, so no rise could be seen.
     FirstLook,
-    /// Findings are open, but none is a fault by the policy.
+    /// Findings are open, but none is a fault by the policy; or a stuck counter hides congestion.
     Noted,
     /// Nothing is wrong now, after incidents that have no excuse.
     Quiet,
@@ -135,6 +135,7 @@ impl Verdict {
         let faults = faults(&seen, policy);
         let open = count(seen.findings);
         let unexcused = seen.incidents.iter().filter(|incident| incident.excuse.is_none()).count();
+        let hides_congestion = seen.notes.iter().any(|note| matches!(note, Note::WaitStuck(_)));
         let standing = if seen.has_failed || !faults.is_empty() {
             Standing::Faulty
         } else if seen.read.ports == 0 {
@@ -145,7 +146,7 @@ impl Verdict {
             Standing::Muted
         } else if unexcused > 0 {
             Standing::Quiet
-        } else if !seen.findings.is_empty() || !seen.findings_nearby.is_empty() {
+        } else if !seen.findings.is_empty() || !seen.findings_nearby.is_empty() || hides_congestion {
             Standing::Noted
         } else if seen.is_first_look {
             Standing::FirstLook
@@ -154,6 +155,14 @@ impl Verdict {
         };
         let Sighting { read, gaps, notes, incidents, .. } = seen;
         Self { standing, policy, faults, open, incidents: incidents.len(), unexcused, read, gaps, notes }
+    }
+
+    /// For a run that asked for the module of every link in scope. A device need not answer that, so it is no gap.
+    pub fn note_unread_modules(&mut self, snapshot: &Snapshot) {
+        let unread = listings::unread_modules(snapshot);
+        if !unread.is_empty() {
+            self.notes.insert(0, Note::ModulesUnread(unread));
+        }
     }
 
     /// Of the whole fabric, or the snapshot's scope, as it is at that moment.

@@ -9,12 +9,12 @@ use std::time::Duration;
 
 use self::link::WatchedLink;
 use super::{
-    Snapshot, Thresholds,
+    Finding, FindingKind, Snapshot, Thresholds,
     rules::rates::Likes,
     verification::{LinkResult, Verification},
     wording::link_name,
 };
-use crate::fabric::{Event, PortIndex, Text};
+use crate::fabric::{End, Event, PortIndex, Text};
 
 /// How long past its time a watch waits for a last reading of both ends.
 const LAST_READING: Duration = Duration::from_secs(5);
@@ -64,5 +64,19 @@ impl LinkWatch {
     /// Where many links are watched, they can share one count of their like.
     pub(super) fn compare_rate(&mut self, snapshot: &Snapshot, likes: &Likes) {
         self.link.compare_rate(snapshot, likes);
+    }
+}
+
+impl Snapshot {
+    /// The open findings about the link on a port, or about the loss of a node at one of its ends.
+    pub fn findings_on_link(&self, port: PortIndex) -> impl Iterator<Item = &Finding> {
+        let is_about = |finding: &Finding, end: PortIndex| {
+            let id = self.topology.id(end);
+            let has_node =
+                finding.ends.contains(&End { guid: id.guid, port: None }) || finding.affected.contains(&id.guid);
+            finding.ends.contains(&id.into())
+                || has_node && matches!(finding.kind, FindingKind::NodeLost | FindingKind::Flapping)
+        };
+        self.findings.iter().filter(move |finding| self.topology.link_ends(port).any(|end| is_about(finding, end)))
     }
 }

@@ -8,7 +8,7 @@ use crate::{
         Direction, Location, PortIndex,
         physical::{PhysicalPort, rate_text},
     },
-    health::{FindingKind, Snapshot, Verdict},
+    health::{FindingKind, Snapshot, Trait, Verdict},
     units,
     wire::vendor::{ModuleKind, Topic},
 };
@@ -35,8 +35,11 @@ pub fn write_text(out: &mut dyn Write, snapshot: &Snapshot, ends: &[PortIndex], 
     columns::write(out, TITLES, &ends.iter().map(|&end| row(snapshot, end)).collect::<Vec<_>>())?;
     let simulated = if snapshot.origin.simulated { " of a SIMULATED fabric" } else { "" };
     writeln!(out, "\nRead {} of {}{simulated}.", verdict.read.ports, units::plural(ends.len(), "port"))?;
-    let kinds = [FindingKind::WeakLink, FindingKind::SwitchHealth, FindingKind::Firmware];
-    for finding in snapshot.findings.iter().filter(|finding| kinds.contains(&finding.kind)) {
+    // A weak link that has got worse is a finding of another kind.
+    let is_of_hardware = |kind: FindingKind| {
+        kind.is(Trait::BadSignal) || matches!(kind, FindingKind::SwitchHealth | FindingKind::Firmware)
+    };
+    for finding in snapshot.findings.iter().filter(|finding| is_of_hardware(finding.kind)) {
         writeln!(out, "{} {}: {}\n  {}", finding.severity, finding.kind, finding.text, finding.advice)?;
     }
     Ok(())

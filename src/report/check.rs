@@ -16,7 +16,7 @@ use crate::{
     units,
 };
 
-/// Of those that ended during the run. The worst are listed, and `fabrictop incidents` has the rest.
+/// Of those that ended during the run, the worst are told in full. The rest get a line each.
 const MOST_INCIDENTS: usize = 20;
 /// Of those that had ended before it, which get a line each.
 const MOST_EARLIER_INCIDENTS: usize = 5;
@@ -24,6 +24,7 @@ const MOST_EARLIER_INCIDENTS: usize = 5;
 /// `watched` runs from the first reading to the last. A moment from a file has none.
 pub fn write(out: &mut dyn Write, snapshot: &Snapshot, verdict: &Verdict, watched: Option<Duration>) -> io::Result<()> {
     write_findings(out, snapshot)?;
+    write_incidents(out, snapshot, &snapshot.incidents, snapshot.earlier.is_some())?;
     writeln!(out, "{}", snapshot.origin)?;
     writeln!(out, "{}", extent(snapshot, verdict, watched))?;
     if let Some(baseline) = &snapshot.baseline {
@@ -55,6 +56,7 @@ pub fn write(out: &mut dyn Write, snapshot: &Snapshot, verdict: &Verdict, watche
 /// For `check --local`.
 pub fn write_own_host(out: &mut dyn Write, host: &OwnHost, snapshot: &Snapshot, verdict: &Verdict) -> io::Result<()> {
     write_findings(out, snapshot)?;
+    write_incidents(out, snapshot, &snapshot.incidents, false)?;
     let topology = &snapshot.topology;
 
     let ports = host.ports(topology);
@@ -84,7 +86,7 @@ fn write_ending(out: &mut dyn Write, snapshot: &Snapshot, verdict: &Verdict) -> 
     writeln!(out, "{}", conclusion(snapshot, verdict))
 }
 
-/// The open ones, the muted ones, those between the scope's hosts, and those that have ended.
+/// The open ones, the muted ones, and those between the scope's hosts.
 fn write_findings(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
     let (muted, open): (Vec<_>, Vec<_>) = snapshot.findings.iter().partition(|finding| finding.mute.is_some());
     for finding in open.into_iter().chain(muted) {
@@ -94,7 +96,7 @@ fn write_findings(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
         write!(out, "Between these hosts: ")?;
         write_finding(out, finding)?;
     }
-    write_incidents(out, snapshot)
+    Ok(())
 }
 
 pub(super) fn write_finding(out: &mut dyn Write, finding: &Finding) -> io::Result<()> {
@@ -115,26 +117,37 @@ fn write_evidence(out: &mut dyn Write, finding: &Finding) -> io::Result<()> {
     Ok(())
 }
 
-fn write_incidents(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
-    let mut ranked: Vec<_> = snapshot.incidents.iter().collect();
+/// `are_remembered` says whether `fabrictop incidents` can list those from before this run. If not, none is left out.
+pub(super) fn write_incidents(
+    out: &mut dyn Write,
+    snapshot: &Snapshot,
+    incidents: &[Incident],
+    are_remembered: bool,
+) -> io::Result<()> {
+    let mut ranked: Vec<_> = incidents.iter().collect();
     ranked.sort_by_key(|incident| (incident.excuse.is_some(), std::cmp::Reverse(incident.finding.severity)));
     let (mut of_run, mut earlier): (Vec<_>, Vec<_>) = ranked.into_iter().partition(|it| it.is_of_run(snapshot.taken));
-    of_run.truncate(MOST_INCIDENTS);
-    earlier.truncate(MOST_EARLIER_INCIDENTS);
-    for incident in &of_run {
+    let in_brief = of_run.split_off(of_run.len().min(MOST_INCIDENTS));
+    let mut left_out = 0;
+    if are_remembered {
+        left_out = earlier.len().saturating_sub(MOST_EARLIER_INCIDENTS);
+        earlier.truncate(MOST_EARLIER_INCIDENTS);
+    }
+    for incident in of_run {
         write_incident(out, incident)?;
     }
-    for incident in &earlier {
-        writeln!(out, "earlier {}, {}: {}", incident.finding.kind, incident.period(), incident.line())?;
+    for (when, listed) in [("ended", &in_brief), ("earlier", &earlier)] {
+        for incident in listed {
+            writeln!(out, "{when} {}, {}: {}", incident.finding.kind, incident.period(), incident.line())?;
+        }
     }
-    match snapshot.incidents.len() - of_run.len() - earlier.len() {
-        0 if earlier.is_empty() => Ok(()),
-        0 => writeln!(out),
-        more => writeln!(out, "`fabrictop incidents` lists {more} more.\n"),
+    if left_out > 0 {
+        writeln!(out, "`fabrictop incidents` lists {left_out} more.")?;
     }
+    if in_brief.is_empty() && earlier.is_empty() { Ok(()) } else { writeln!(out) }
 }
 
-pub(super) fn write_incident(out: &mut dyn Write, incident: &Incident) -> io::Result<()> {
+fn write_incident(out: &mut dyn Write, incident: &Incident) -> io::Result<()> {
     let finding = &incident.finding;
     writeln!(out, "ended {} ({}): {}", finding.kind, finding.severity, incident.line())?;
     writeln!(out, "    {}", incident.period())?;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use super::events;
@@ -12,6 +13,9 @@ use crate::{
 };
 
 const FORMAT: u32 = 1;
+
+/// How many critical findings a summary names in its own text.
+const MOST_NAMED: usize = 3;
 
 #[derive(Serialize)]
 struct Message<'a, T> {
@@ -59,6 +63,7 @@ struct Mention<'a> {
     finding: FindingKind,
     severity: Severity,
     open: bool,
+    text: &'a Text,
 }
 
 /// One change in full, or several summed up.
@@ -108,15 +113,41 @@ fn summary(changes: &[FindingChange]) -> Summary<'_> {
         };
         *counts.entry((finding.kind, verb)).or_default() += 1;
         let open = *change != Change::Closed;
-        findings.push(Mention { id: &finding.id, finding: finding.kind, severity: finding.severity, open });
+        findings.push(Mention {
+            id: &finding.id,
+            finding: finding.kind,
+            severity: finding.severity,
+            open,
+            text: &finding.text,
+        });
     }
     let counts: Vec<_> = counts.iter().map(|((kind, verb), count)| format!("{count} {kind} {verb}")).collect();
     Summary {
         time: events::stamp(changes.iter().map(FindingChange::time).max().unwrap_or_default()),
         kind: "summary",
         severity: changes.iter().map(|news| news.event.severity).max().unwrap_or(Severity::Info),
-        text: format!("Too many findings to tell one by one: {}. Run fabrictop check.", counts.join(", ")),
+        text: format!(
+            "{}Too many findings to tell one by one: {}. Run fabrictop check.",
+            critical_faults(changes),
+            counts.join(", ")
+        ),
         count: changes.len(),
         findings,
+    }
+}
+
+/// A sentence that names the first few critical faults, or nothing. It comes first, since pagers cut a long text off.
+fn critical_faults(changes: &[FindingChange]) -> String {
+    let mut seen = FxHashSet::default();
+    let mut named = Vec::new();
+    for FindingChange { event, finding, .. } in changes {
+        if event.severity == Severity::Critical && seen.insert(&finding.id) && named.len() < MOST_NAMED {
+            named.push(format!("{}: {}", finding.kind, finding.text));
+        }
+    }
+    match seen.len() - named.len() {
+        _ if named.is_empty() => String::new(),
+        0 => format!("Critical: {}. ", named.join(". ")),
+        more => format!("Critical: {}. And {more} more. ", named.join(". ")),
     }
 }

@@ -5,10 +5,10 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::{
-    check::{write_finding, write_incident},
+    check::{write_finding, write_incidents},
     columns,
     json::{self, JsonFinding, JsonIncident},
-    verdict::{gaps, notes},
+    verdict::{but_congestion, gaps, notes},
 };
 use crate::{
     fabric::{Link, PortIndex, Text, Topology, location::node_name, waiting::Wait},
@@ -54,9 +54,7 @@ pub fn write(
     for finding in &path.findings {
         write_finding(out, finding)?;
     }
-    for incident in &path.incidents {
-        write_incident(out, incident)?;
-    }
+    write_incidents(out, snapshot, &path.incidents, snapshot.earlier.is_some())?;
     if path.hops().any(|hop| hop.wait.is_some_and(|wait| wait.ticks_per_second > 0.0)) {
         writeln!(
             out,
@@ -91,14 +89,14 @@ pub fn conclusion(topology: &Topology, path: &Path, verdict: &Verdict) -> String
         let muted = if finding.mute.is_some() { " (muted)" } else { "" };
         return format!("Worst: {}, {}{muted}: {}.", Link::of(topology, hop.from), finding.kind, finding.summary);
     }
+    let routes = if verdict.gaps.is_empty() { "these routes" } else { "the part of these routes that was read" };
+    let but = but_congestion(verdict);
     if !path.findings.is_empty() {
-        format!("{} on these routes.", units::plural(path.findings.len(), "finding"))
+        format!("{} on {routes}.", units::plural(path.findings.len(), "finding"))
     } else if verdict.incidents > 0 {
-        format!("Nothing is open now on these routes, after {}.", units::plural(verdict.incidents, "incident"))
-    } else if verdict.gaps.is_empty() {
-        "No findings on these routes.".into()
+        format!("Nothing is open now on {routes}, after {}{but}.", units::plural(verdict.incidents, "incident"))
     } else {
-        "No findings on the part of these routes that was read.".into()
+        format!("No findings on {routes}{but}.")
     }
 }
 

@@ -1,15 +1,17 @@
 //! A verdict in words: one sentence for each kind of gap and note, and the conclusion.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
 use crate::{
-    fabric::{Changes, Conflict, Link, LookSource, PortIndex, ReadStatus, Text, hostlist},
+    fabric::{Changes, Conflict, Link, LookSource, PortIndex, ReadStatus, Text, hostlist, location::node_name},
     health::{
         Snapshot,
         verdict::{Gap, Note, Verdict},
     },
     units::plural,
 };
+
+const LONGEST_HOSTLIST: usize = 400;
 
 /// What was not seen, and what to do about that. Neither has a capital or a full stop.
 pub struct GapWords {
@@ -76,9 +78,14 @@ pub fn gap(snapshot: &Snapshot, gap: &Gap) -> GapWords {
             format!("{} led to something silent or nameless, as at {first}", plural(*cables, "planned cable")),
             Some("start rdma-ndd on those hosts, or give a --node-name-map"),
         ),
-        Gap::PlanUncheckedWhenSaved => {
+        Gap::WhenSaved(name) if Gap::needs_plan(name) => {
             ("a part of the cabling plan could not be checked when this was saved".into(), Some("give that --plan"))
         }
+        Gap::WhenSaved(name) => (format!("this was saved with a gap ({name})"), Some("check what it was saved from")),
+        Gap::RateUnknown(ports) => (
+            format!("the rate of {} is unknown, so --expect-rate could not be judged", list(ports)),
+            Some("compare with ibstat"),
+        ),
         Gap::DumpUnread(omission) => (omission.to_string(), Some("look at that line")),
         Gap::NoActivePort(ports) => match ports.iter().find(|&&port| topology[port].is_up()) {
             Some(&port) => (
@@ -127,7 +134,7 @@ pub fn gap(snapshot: &Snapshot, gap: &Gap) -> GapWords {
 pub fn note(snapshot: &Snapshot, note: &Note) -> String {
     let topology = &snapshot.topology;
     let some = |ports: &[PortIndex]| format!("{} ({})", plural(ports.len(), "port"), example(snapshot, ports));
-    let list = |names: &[Text]| names.iter().map(Text::as_str).collect::<Vec<_>>().join(", ");
+
     match note {
         Note::ReadOnce => "The counters were read once, with no earlier look, so no rise could be seen.".into(),
         Note::NoEarlierRun => "There is no earlier run to compare with, so no rise of errors could be seen.".into(),
@@ -154,6 +161,12 @@ Note::NoLoad => "The counters have been read once, so no load or rise could be s
         Note::AbsurdValues(ports) => format!("An absurd 64-bit value was left out on {}.", some(ports)),
         Note::WaitStuck(ports) => {
             format!("PortXmitWait is stuck at its maximum on {}, so congestion there is not seen.", some(ports))
+        }
+        Note::ModulesUnread(ports) => {
+            format!("The modules of {} could not be read, on {}.", plural(ports.len(), "port"), owners(snapshot, ports))
+        }
+        Note::OtherSubnets => {
+            format!("This host is on other subnets too, by {}; use -C to look there.", snapshot.origin.other_subnet_ports())
         }
         Note::Between { findings, read, ports } => format!(
             "Between these hosts, and not in the status: {}; read {read} of {ports} more ports.",
@@ -213,12 +226,37 @@ pub fn conclusion(snapshot: &Snapshot, verdict: &Verdict) -> String {
         ""
     };
     let incidents = plural(verdict.incidents, "incident");
+    let but = but_congestion(verdict);
     match (counts.is_empty(), verdict.incidents) {
-        (true, 0) => format!("No findings{extent}."),
-        (true, _) => format!("Nothing is open now{extent}, after {incidents}."),
+        (true, 0) => format!("No findings{extent}{but}."),
+        (true, _) => format!("Nothing is open now{extent}, after {incidents}{but}."),
         (false, 0) => format!("Findings: {counts}."),
         (false, _) => format!("Findings: {counts}. Earlier: {incidents}."),
     }
+}
+
+/// What ends a conclusion that names no finding, if congestion could not be seen everywhere.
+pub(super) fn but_congestion(verdict: &Verdict) -> String {
+    for note in &verdict.notes {
+        if let Note::WaitStuck(ports) = note {
+            return format!(", but congestion cannot be seen on {}", plural(ports.len(), "port"));
+        }
+    }
+    String::new()
+}
+
+fn list(names: &[Text]) -> String {
+    names.iter().map(Text::as_str).collect::<Vec<_>>().join(", ")
+}
+
+/// The hosts and switches that these ports are on, as a hostlist that is cut off if it is long.
+fn owners(snapshot: &Snapshot, ports: &[PortIndex]) -> String {
+    let topology = &snapshot.topology;
+    let nodes: BTreeSet<_> = ports.iter().map(|&port| topology[port].node).collect();
+    let name = |node| snapshot.hosts.host_of(node).map_or_else(|| node_name(topology, node), |host| host.name.clone());
+    let names: BTreeSet<_> = nodes.into_iter().map(name).collect();
+    let folded = hostlist::fold(names.iter().map(Text::as_str));
+    if folded.len() <= LONGEST_HOSTLIST { folded } else { format!("{folded:.LONGEST_HOSTLIST$}..") }
 }
 
 /// `leaf3/7`, or `such as leaf3/7` if there are more.

@@ -2,20 +2,26 @@
 
 use std::io::{self, Write};
 
-use super::columns;
+use super::{columns, verdict::notes};
 use crate::{
-    fabric::Origin,
+    fabric::Severity,
     health::{
-        Snapshot,
+        Finding, Snapshot, Verdict,
         verification::{LinkResult, ResultRow, Verification},
     },
     units,
 };
 
-pub fn write(out: &mut dyn Write, verification: &Verification, origin: &Origin) -> io::Result<()> {
+pub fn write(out: &mut dyn Write, verification: &Verification, snapshot: &Snapshot) -> io::Result<()> {
     for line in verification.lines() {
         writeln!(out, "{line}")?;
     }
+    if let Some(port) = snapshot.topology.port_index(verification.port) {
+        for finding in snapshot.findings_on_link(port) {
+            writeln!(out, "  {:<9} {}", "Open", in_one_line(finding))?;
+        }
+    }
+    let origin = &snapshot.origin;
     writeln!(out, "  {origin}")?;
     if origin.simulated { writeln!(out, "  This fabric is SIMULATED.") } else { Ok(()) }
 }
@@ -39,6 +45,7 @@ pub fn write_table(
     snapshot: &Snapshot,
     longest: Option<&Verification>,
     rows: &[ResultRow],
+    verdict: &Verdict,
 ) -> io::Result<()> {
     let nodes = snapshot.scope.as_ref().map(|scope| scope.hostlist().to_string()).unwrap_or_default();
     let simulated = if snapshot.origin.simulated { " on a SIMULATED fabric" } else { "" };
@@ -64,5 +71,18 @@ pub fn write_table(
             counts.push(format!("{count} {result}"));
         }
     }
-    writeln!(out, "\nIn all: {}.", counts.join(", "))
+    writeln!(out)?;
+    for finding in snapshot.findings.iter().filter(|finding| finding.severity >= Severity::Warning) {
+        writeln!(out, "Open: {}", in_one_line(finding))?;
+    }
+    for note in notes(snapshot, verdict) {
+        writeln!(out, "{note}")?;
+    }
+    writeln!(out, "In all: {}.", counts.join(", "))
+}
+
+/// A watch is judged by itself alone, so what is open beside it is only named.
+fn in_one_line(finding: &Finding) -> String {
+    let grade = if finding.mute.is_some() { "muted" } else { finding.severity.name() };
+    format!("{grade} {}: {}", finding.kind, finding.text)
 }

@@ -241,6 +241,11 @@ impl Collector {
         Ok(self.snapshot().sweep.unwrap_or_default())
     }
 
+    /// Has the firmware asked about these ports once more, as soon as their counters have been read.
+    pub fn read_registers_of(&mut self, ports: &[PortId]) {
+        self.engine.read_registers_of(ports);
+    }
+
     /// After a sweep, runs until the firmware of the suspects, or of every port if that was asked for, has been read.
     pub fn read_registers(&mut self, mut progress: impl FnMut(Extent)) -> Result<(), CollectError> {
         self.limit_sweeps(SweepLimit::PAUSED);

@@ -23,7 +23,14 @@ pub fn connect(plan: &RunPlan, engine: &engine::Settings) -> Result<Connection, 
     let transport: Box<dyn Transport> = match &plan.fabric {
         Fabric::Demo => Box::new(sim::demo(plan.clock.clone())),
         Fabric::Simulated(source) => Box::new(simulate(source, &plan.clock)?),
-        Fabric::Given(ports) => ports.first().ok_or(TransportError::NoAdapter)?(),
+        Fabric::Given(ports) => {
+            let (first, others) = ports.split_first().ok_or(TransportError::NoAdapter)?;
+            for open in others {
+                let port = open().local_port().clone();
+                other_ports.push((format!("{}/{}", port.adapter, port.number).into(), port.gid.guid));
+            }
+            first()
+        }
         Fabric::Umad => {
             let host = HostPorts::read(&plan.machine.root);
             let transport = open_port(&host, plan, engine)?;

@@ -1,6 +1,8 @@
 //! Why a run cannot go on.
 
-use crate::{formats::FileError, transport::TransportError};
+use std::fmt::Display;
+
+use crate::{fabric::Observation, formats::FileError, transport::TransportError, units};
 
 #[derive(Debug, thiserror::Error)]
 pub enum CollectError {
@@ -16,4 +18,20 @@ pub enum CollectError {
     /// The fault is in what was asked for, not in the fabric.
     #[error("{0}")]
     Refused(String),
+}
+
+impl CollectError {
+    /// A name that fits nothing is the user's mistake only if all of the fabric was seen.
+    pub fn of_unknown_name(message: impl Display, observed: &Observation) -> Self {
+        let silent = observed.topology.ports().filter(|(_, port)| port.is_unseen()).count();
+        let mut message = message.to_string();
+        if silent > 0 {
+            message +=
+                &format!(", but it may be behind {} whose far end does not answer", units::plural(silent, "port"));
+        }
+        if !observed.origin.other_subnets.is_empty() {
+            message += &format!(". {}", observed.origin);
+        }
+        if silent > 0 { Self::Unseen(message) } else { Self::Refused(message) }
+    }
 }

@@ -9,7 +9,6 @@ use crate::{
         GROUPING_TIME, OwnHost, Snapshot,
         path::{Rails, RailsError},
     },
-    units,
     wire::Counter,
 };
 
@@ -85,7 +84,6 @@ fn settle(collector: &mut Collector) -> Result<(), CollectError> {
     collector.follow_congestion()
 }
 
-/// An unknown name is the user's mistake only if all of the fabric was seen.
 fn find_rails(snapshot: &Snapshot, from: &str, to: &str) -> Result<Rails, CollectError> {
     let error = match Rails::find(snapshot, from, to) {
         Ok(rails) => return Ok(rails),
@@ -94,12 +92,8 @@ fn find_rails(snapshot: &Snapshot, from: &str, to: &str) -> Result<Rails, Collec
     if snapshot.phase == Phase::LocalPortDown {
         return Err(CollectError::Unseen(format!("{} is down; check its cable", snapshot.origin.device)));
     }
-    let silent = snapshot.topology.ports().filter(|(_, port)| port.is_unseen()).count();
-    if silent > 0 && matches!(error, RailsError::Lookup(LookupError::NoNode(_))) {
-        let ports = units::plural(silent, "port");
-        return Err(CollectError::Unseen(format!(
-            "{error}, but it may be behind {ports} whose far end does not answer"
-        )));
+    match error {
+        RailsError::Lookup(LookupError::NoNode(_)) => Err(CollectError::of_unknown_name(error, snapshot)),
+        _ => Err(CollectError::Refused(error.to_string())),
     }
-    Err(CollectError::Refused(error.to_string()))
 }

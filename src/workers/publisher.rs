@@ -21,7 +21,6 @@ use crate::{
     },
     health::{OwnHost, Snapshot},
     store::{NO_STATE_FOLDER, SAVED_SNAPSHOTS, document},
-    units,
 };
 
 /// What the engine knows, and what has happened since the update before.
@@ -150,12 +149,12 @@ impl Publisher {
         if let (Some(host), Some(diagnosis)) = (&self.own_host, &mut self.diagnosis) {
             diagnosis.confine_to(host.clone());
         }
+        for input in &mut self.inputs {
+            is_news |= input.add_to(&mut self.draft, &mut events);
+        }
         // A name may be that of a lost node, which the engine has yet to be told of.
         if self.draft.phase == Phase::Polling && recalled.is_none() {
             self.check_names()?;
-        }
-        for input in &mut self.inputs {
-            is_news |= input.add_to(&mut self.draft, &mut events);
         }
         for sidecar in &mut self.sidecars {
             if let Some(why) = sidecar.refusal() {
@@ -238,13 +237,7 @@ impl Publisher {
         let mut in_baseline = || self.draft.baseline.as_ref().is_some_and(|it| !names.get(&it.topology).is_empty());
         if scope.is_empty() && !in_baseline() {
             let text = format!("--nodes: no host or switch on the fabric is named {}", names.hostlist());
-            let silent = topology.ports().filter(|(_, port)| port.is_unseen()).count();
-            if silent == 0 {
-                return Err(CollectError::Refused(text));
-            }
-            let ports = units::plural(silent, "port");
-            let text = format!("{text}, but it may be behind {ports} whose far end does not answer");
-            return Err(CollectError::Unseen(text));
+            return Err(CollectError::of_unknown_name(text, &self.draft));
         }
         // Each command has its own words for these names, so the warning is for the feed alone.
         if let Some(note) = scope.unmatched_note() {

@@ -10,6 +10,7 @@ mod mutes;
 mod random;
 mod resuming;
 pub mod rig;
+mod same_answer;
 mod samples;
 mod scenarios;
 mod scope;

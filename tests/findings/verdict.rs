@@ -1,6 +1,13 @@
 //! Every form of an answer tells the same verdict, and admits what was not seen.
 
-use fabrictop::{fabric::Topology, sim::Builder};
+use std::sync::Arc;
+
+use fabrictop::{
+    fabric::Topology,
+    sim::{Builder, Simulator},
+    wire::{Guid, PortNumber},
+    workers::Fabric,
+};
 
 use crate::rig::Rig;
 
@@ -89,4 +96,54 @@ fn the_shortest_form_of_a_fault_also_says_what_was_not_seen() {
     rig.inject(r#"{ fault = "train", port = "leaf1/13", width = "1x" }"#);
     let brief = rig.run("check --switches-only --brief").gives(1).says("; not checked: 35 ports went unpolled");
     assert!(brief.stdout.starts_with("degraded: ") && brief.stdout.len() <= 201, "{brief}");
+}
+
+#[test]
+fn every_answer_says_that_this_host_has_other_subnets() {
+    let mut rig = Rig::new();
+    let mut elsewhere = two_pods();
+    let own = elsewhere.find_port("login01", PortNumber(1)).unwrap();
+    elsewhere[own].guid = Guid(7);
+    let other = Simulator::new(&elsewhere, rig.clock.clone()).control();
+    let Fabric::Given(ports) = &mut rig.fabric else { unreachable!() };
+    ports.push(Arc::new(move || Box::new(Simulator::of(other.clone()))));
+    for command in ["check --brief", "check --json", "path gpu01 gpu02", "path gpu01 gpu02 --json"] {
+        rig.run(command).gives(0).says("other subnets");
+    }
+    for command in ["path gpu01 store9", "verify store9/1", "reset store9/1 --yes", "check --nodes store9"] {
+        rig.run(command).gives(2).says("store9").says("other subnets");
+    }
+    rig.inject(r#"{ fault = "train", port = "leaf1/13", width = "1x" }"#);
+    let brief = rig.run("check --brief --switches-only").gives(1).says("degraded: ").says("other subnets");
+    assert!(brief.stdout.len() <= 201, "{brief}");
+}
+
+#[test]
+fn a_check_of_the_optics_says_whose_modules_it_could_not_read() {
+    let rig = Rig::new();
+    rig.run("check --optics").gives(0).never_says("could not be read");
+    rig.inject(r#"{ fault = "registers", node = "gpu03", how = "refused" }"#);
+    rig.run("check --optics --brief").gives(0).says("The modules of 4 ports could not be read, on gpu03.");
+}
+
+#[test]
+fn a_wrong_expectation_leaves_no_incident() {
+    let rig = Rig::new();
+    for flag in ["--expect-ports 8", "--expect-rate 4xXDR"] {
+        rig.run(&format!("check --local {flag}")).gives(1);
+        rig.wait("1m");
+        rig.run("check --local").gives(0).says("No findings.");
+    }
+}
+
+#[test]
+fn with_no_memory_every_incident_is_listed_at_once() {
+    let rig = Rig::new();
+    let ports = (1..=3).flat_map(|leaf| (1..=8).map(move |port| format!("leaf{leaf}/{port}")));
+    let drops = ports
+        .zip(1..)
+        .map(|(port, turn)| format!("{{ at = {}, fault = 'pull', port = '{port}', seconds = 1 }},", 10 * turn));
+    rig.play(&drops.collect::<String>());
+    let ran = rig.run("check --no-memory --sweeps 130").never_says("fabrictop incidents");
+    assert_eq!(ran.stdout.lines().filter(|line| line.starts_with("ended ")).count(), 24, "{ran}");
 }

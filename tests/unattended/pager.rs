@@ -68,6 +68,8 @@ fn a_storm_of_200_findings_is_a_few_runs_that_name_every_one() {
     assert_eq!([&summary["kind"], &summary["severity"]], ["summary", "critical"]);
     assert!(told.len() < 40 && told[0]["ends"][1]["label"].is_string(), "{told:#?}");
     assert!(summary["text"].as_str().unwrap().contains(&format!("{} bad-link opened", 200 - told.len())), "{summary}");
+    let named = summary["findings"][0]["text"].as_str().unwrap();
+    assert!(summary["text"].as_str().unwrap().starts_with(&format!("Critical: bad-link: {named}. ")), "{summary}");
     let mut ids: Vec<_> = told.iter().chain(summary["findings"].as_array().unwrap()).map(|it| &it["id"]).collect();
     ids.sort_by_key(|id| id.as_str());
     ids.dedup();

@@ -27,11 +27,16 @@ impl Sidecar for Judge {
 
 pub fn run(mut collector: Collector, planned: Duration, thresholds: Thresholds, console: &Console) -> Outcome {
     let first = collector.snapshot();
-    let mut acceptance = Acceptance::new(&first, &links::list(&first), planned, thresholds);
+    let links = links::list(&first);
+    let ends = links.iter().flat_map(|&port| first.topology.link_ends(port));
+    let ends: Vec<_> = ends.map(|end| first.topology.id(end)).collect();
+    let mut acceptance = Acceptance::new(&first, &links, planned, thresholds);
     acceptance.observe(&first, &[]);
     let (judge, mut judged) = watch::channel(acceptance);
     collector.attach(Box::new(Judge(judge)));
 
+    // Firmware is too slow to be asked about so many ports all the time, so it is asked at the start and at the end.
+    collector.read_registers_of(&ends);
     let interrupt = Interrupt::listen(console)?;
     let mut progress = VerifyBar::new(console);
     collector.run(|_| {
@@ -46,6 +51,10 @@ pub fn run(mut collector: Collector, planned: Duration, thresholds: Thresholds, 
         }
         !interrupt.has_come()
     })?;
+    if !interrupt.has_come() {
+        collector.read_registers_of(&ends);
+        collector.read_registers(|_| {})?;
+    }
     let snapshot = collector.snapshot();
     drop((collector, progress));
 
@@ -54,9 +63,11 @@ pub fn run(mut collector: Collector, planned: Duration, thresholds: Thresholds, 
     if rows.is_empty() {
         return Err(Failure::unreadable("those nodes have no link to watch"));
     }
-    console.print(|out| verify::write_table(out, &snapshot, acceptance.longest(), &rows))?;
+
     let results: Vec<_> = rows.iter().map(|row| row.result).collect();
-    let verdict = Verdict::new(&snapshot, Part::Watched(&results), Policy::PRESENT);
+    let mut verdict = Verdict::new(&snapshot, Part::Watched(&results), Policy::PRESENT);
+    verdict.note_unread_modules(&snapshot);
+    console.print(|out| verify::write_table(out, &snapshot, acceptance.longest(), &rows, &verdict))?;
     console.warn_each(report::verdict::gaps(&snapshot, &verdict));
     Ok(Status::of(&verdict))
 }

@@ -55,8 +55,8 @@ pub struct RegisterReader {
     suspects: Vec<End>,
     focus: Vec<PortId>,
     focus_period: Duration,
-    /// Ports that we have read, and whose link has changed since.
-    changed: BTreeSet<PortId>,
+    /// Ports to read once: those that were asked for, and those whose link has changed since we read them.
+    wanted_once: BTreeSet<PortId>,
     second_readings: BTreeMap<PortId, Moment>,
     /// When each port, and each node as a whole, last had its turn.
     asked: FxHashMap<End, Moment>,
@@ -88,7 +88,7 @@ impl RegisterReader {
             suspects: Vec::new(),
             focus: Vec::new(),
             focus_period: settings.interval.max(LEAST_FOCUS_PERIOD),
-            changed: BTreeSet::new(),
+            wanted_once: BTreeSet::new(),
             second_readings: BTreeMap::new(),
             asked: FxHashMap::default(),
             pass: Pass::Unwanted,
@@ -140,9 +140,13 @@ impl RegisterReader {
         }
     }
 
+    pub fn read_once(&mut self, ports: &[PortId]) {
+        self.wanted_once.extend(ports);
+    }
+
     pub fn on_link_changed(&mut self, port: PortId) {
         if self.physical.port(port).is_some() {
-            self.changed.insert(port);
+            self.wanted_once.insert(port);
         }
     }
 
@@ -150,7 +154,7 @@ impl RegisterReader {
         let is_known = |guid: &Guid| topology.node_index(*guid).is_some();
         self.agents.retain(|guid, _| is_known(guid));
         self.asked.retain(|end, _| is_known(&end.guid));
-        self.changed.retain(|port| is_known(&port.guid));
+        self.wanted_once.retain(|port| is_known(&port.guid));
         self.physical_mut().devices.retain(|guid, _| is_known(guid));
     }
 
@@ -184,13 +188,13 @@ impl RegisterReader {
                 is_due.then_some(PortId { guid: end.guid, port: PortNumber::MANAGEMENT })
             }
         });
-        let mut due: Vec<_> = self.changed.iter().copied().chain(due).collect();
+        let mut due: Vec<_> = self.wanted_once.iter().copied().chain(due).collect();
         for (port, _) in self.second_readings.extract_if(.., |_, due| *due <= now) {
             due.push(port);
         }
         due.retain(|&port| self.address_for(view, port).is_some());
         for port in due {
-            self.changed.remove(&port);
+            self.wanted_once.remove(&port);
             self.put_first(port);
         }
         self.end_pass(now);

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
+
 use super::node_name;
 use crate::{
     fabric::{
@@ -83,10 +85,19 @@ impl Topology {
         found
     }
 
+    /// A node that was replaced has left its name to another.
+    pub fn drop_replaced(&self, nodes: &mut Vec<NodeIndex>) {
+        let present = nodes.iter().map(|&node| &self[node]).filter(|node| node.lost.is_none());
+        let taken: FxHashSet<_> = present.map(|node| &node.name).collect();
+        nodes.retain(|&node| self[node].lost.is_none() || !taken.contains(&self[node].name));
+    }
+
     /// As [`Self::find_nodes`], where only one will do.
     pub fn find_node(&self, given: &str) -> Result<NodeIndex, LookupError> {
         let given = given.trim().to_owned();
-        match &self.find_nodes(&given)[..] {
+        let mut nodes = self.find_nodes(&given);
+        self.drop_replaced(&mut nodes);
+        match &nodes[..] {
             [] => Err(LookupError::NoNode(given)),
             [only] => Ok(*only),
             several => {

@@ -1,7 +1,5 @@
 //! From two names to the pairs of ports between which routes are traced.
 
-use rustc_hash::FxHashSet;
-
 use crate::{
     fabric::{
         LookupError, NameIndex, NodeIndex, Observation, PortId, PortIndex, Text,
@@ -86,10 +84,7 @@ impl Side {
         if nodes.is_empty() {
             nodes = NameIndex::new(topology, hosts.rule()).nodes(given).to_vec();
         }
-        // An adapter that was replaced has left its name to another.
-        let present = nodes.iter().map(|&node| &topology[node]).filter(|node| node.lost.is_none());
-        let taken: FxHashSet<_> = present.map(|node| &node.name).collect();
-        nodes.retain(|&node| topology[node].lost.is_none() || !taken.contains(&topology[node].name));
+        topology.drop_replaced(&mut nodes);
         let host_name = |node: NodeIndex| hosts.host_of(node).map(|host| &host.name);
         let Some(&first) = nodes.first() else {
             let port = location::find_port(topology, given).or(Err(LookupError::NoNode(given.into())))?;

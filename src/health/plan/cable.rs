@@ -46,10 +46,12 @@ impl CableCheck {
         if a.port() == Some(port) { b } else { a }
     }
 
-    /// Whether a port of it is in scope, or it should lead to something that was named.
+    /// Whether a port of it is in scope, or it should be an uplink of the scope or lead to something that was named.
     pub fn is_in_scope(&self, scope: &Scope) -> bool {
         self.ends.iter().any(|end| match end {
-            Target::Port(port) => scope.contains(*port),
+            Target::Port(port) => {
+                scope.contains(*port) || scope.has_leaf_of(*port) && !self.opposite(*port).is_host(scope.topology())
+            }
             Target::Absent(end) => scope.lacks(&end.device) || end.siblings.iter().any(|&it| scope.names_node(it)),
         })
     }

@@ -31,14 +31,16 @@ pub enum Gap {
         cables: usize,
         first: Row,
     },
-    /// A document does not hold its plan, only that the plan had a gap.
-    PlanUncheckedWhenSaved,
+    /// The name of a gap that a document was saved with, and that the rest of the document does not show.
+    WhenSaved(Text),
     /// A part of a dump that could show a fault was not understood.
     DumpUnread(Omission),
     /// With the ports that the host has.
     NoActivePort(Vec<PortIndex>),
     /// Sysfs did not give the link layer or the state of these ports of ours.
     OwnPortsUnread(Vec<Text>),
+    /// These ports of ours gave no rate to compare with the expected one.
+    RateUnknown(Vec<Text>),
     /// Neither end of the links on these ports gave its counters.
     BothEndsUnread(Vec<PortIndex>),
     /// The route could not be followed to its end.
@@ -60,8 +62,11 @@ pub enum Gap {
 }
 
 impl Gap {
-    pub fn name(&self) -> &'static str {
-        self.into()
+    pub fn name(&self) -> &str {
+        match self {
+            Self::WhenSaved(name) => name,
+            other => other.into(),
+        }
     }
 
     /// Whether the gap of this name can be found only with the cabling plan at hand.
@@ -106,6 +111,9 @@ pub enum Note {
     SinceBaseline(Changes),
     AbsurdValues(Vec<PortIndex>),
     WaitStuck(Vec<PortIndex>),
+    /// The modules in these ports were asked for in vain.
+    ModulesUnread(Vec<PortIndex>),
+    OtherSubnets,
     /// Of the links between the scope's hosts, which change no status.
     Between {
         findings: usize,

@@ -47,6 +47,11 @@ pub fn look(snapshot: &Snapshot) -> Sighting<'_> {
         seen.gaps.push(Gap::OpticsIgnored);
     }
     add_plan_gaps(&mut seen, snapshot);
+    for name in &snapshot.gaps_when_saved {
+        if snapshot.plan.is_none() || !Gap::needs_plan(name) {
+            seen.gaps.push(Gap::WhenSaved(name.clone()));
+        }
+    }
 
     if seen.is_first_look {
         seen.notes.push(Note::ReadOnce);
@@ -54,6 +59,7 @@ pub fn look(snapshot: &Snapshot) -> Sighting<'_> {
     add_omissions(&mut seen, snapshot);
     note_baseline(&mut seen, snapshot, &ports.read);
     note_readings(&mut seen, snapshot, &ports.read);
+    note_stuck_waits(&mut seen, snapshot, &ports.read);
     note_links_between(&mut seen, snapshot);
     seen
 }
@@ -118,13 +124,7 @@ pub fn add_unmatched_names(seen: &mut Sighting, snapshot: &Snapshot) {
 }
 
 fn add_plan_gaps(seen: &mut Sighting, snapshot: &Snapshot) {
-    let Some(plan) = &snapshot.plan else {
-        if snapshot.had_plan_gap {
-            seen.gaps.push(Gap::PlanUncheckedWhenSaved);
-        }
-
-        return;
-    };
+    let Some(plan) = &snapshot.plan else { return };
     if let Some(first) = plan.left_out.first() {
         seen.gaps.push(Gap::PlanRowsLeftOut { rows: plan.left_out.len(), first: first.row.clone() });
     }
@@ -161,18 +161,15 @@ fn note_baseline(seen: &mut Sighting, snapshot: &Snapshot, read: &[PortIndex]) {
 /// Notes what the `read` ports hold that no rule has judged, or can judge.
 pub fn note_readings(seen: &mut Sighting, snapshot: &Snapshot, read: &[PortIndex]) {
     note_unjudged_rises(seen, snapshot, read);
-    let (mut absurd, mut stuck) = (Vec::new(), Vec::new());
-    for &port in read {
-        let reading = &snapshot.readings[port];
-        if !reading.implausible.is_empty() {
-            absurd.push(port);
-        }
-        if snapshot.topology[port].is_up() && reading.saturated.contains(Counter::PortXmitWait) {
-            stuck.push(port);
-        }
-    }
-    seen.add_note(Note::AbsurdValues, absurd);
-    seen.add_note(Note::WaitStuck, stuck);
+    let absurd = read.iter().copied().filter(|&port| !snapshot.readings[port].implausible.is_empty());
+    seen.add_note(Note::AbsurdValues, absurd.collect());
+}
+
+pub fn note_stuck_waits(seen: &mut Sighting, snapshot: &Snapshot, read: &[PortIndex]) {
+    let is_stuck = |&port: &PortIndex| {
+        snapshot.topology[port].is_up() && snapshot.readings[port].saturated.contains(Counter::PortXmitWait)
+    };
+    seen.add_note(Note::WaitStuck, read.iter().copied().filter(is_stuck).collect());
 }
 
 /// Notes the errors that rose in this run, or since the baseline, on ports that no finding or incident names.

@@ -42,6 +42,19 @@ pub fn modules(snapshot: &Snapshot, ports: &[PortIndex]) -> Sighting<'static> {
     Sighting { read: PortsRead::of(&snapshot.topology, &read), gaps, ..Sighting::default() }
 }
 
+/// The ends of cables that are up, and whose module was not read.
+pub fn unread_modules(snapshot: &Snapshot) -> Vec<PortIndex> {
+    let topology = &snapshot.topology;
+    let mut unread = Vec::new();
+    for (index, port) in snapshot.ports() {
+        let leads_to_sharp = topology.link_ends(index).any(|end| topology.node_of(end).is_aggregation_node());
+        if port.is_up() && !leads_to_sharp && !topology.is_inside_switch(index) && snapshot.module(index).is_none() {
+            unread.push(index);
+        }
+    }
+    unread
+}
+
 /// `ports` has the ports of each node together.
 pub fn totals(snapshot: &Snapshot, ports: &[PortIndex], is_one_node: bool) -> Sighting<'static> {
     let topology = &snapshot.topology;

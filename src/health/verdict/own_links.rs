@@ -26,7 +26,7 @@ pub fn look<'a>(snapshot: &'a Snapshot, host: &OwnHost) -> Sighting<'a> {
     };
     note_readings(&mut seen, snapshot, &read);
 
-    let mut has_active_port = false;
+    let mut active_ports = 0;
     let (mut unread, mut unknown, mut inactive) = (Vec::new(), Vec::new(), Vec::new());
     let mut one_ended = BTreeMap::<&Text, Vec<Text>>::new();
     let (mut without_counters, mut without_rate) = (Vec::new(), Vec::new());
@@ -43,7 +43,7 @@ pub fn look<'a>(snapshot: &'a Snapshot, host: &OwnHost) -> Sighting<'a> {
                 continue;
             }
         }
-        has_active_port = true;
+        active_ports += 1;
         if !topology.link_ends(port).any(|end| is_read(snapshot, end)) {
             unread.push(port);
         }
@@ -60,7 +60,7 @@ pub fn look<'a>(snapshot: &'a Snapshot, host: &OwnHost) -> Sighting<'a> {
     seen.add_gap(Gap::BothEndsUnread, unread);
     if !unknown.is_empty() {
         seen.gaps.push(Gap::OwnPortsUnread(unknown));
-    } else if !has_active_port {
+    } else if active_ports == 0 {
         seen.gaps.push(Gap::NoActivePort(inactive));
     } else if seen.is_first_look {
         seen.notes.push(Note::NoEarlierRun);
@@ -69,7 +69,13 @@ pub fn look<'a>(snapshot: &'a Snapshot, host: &OwnHost) -> Sighting<'a> {
         seen.notes.push(Note::OneEnded { ports, cause: cause.clone() });
     }
     seen.add_note(Note::OwnCountersUnread, without_counters);
-    seen.add_note(Note::OwnRateUnread, without_rate);
+    // Ports beyond the expected ones may run at any rate.
+    let has_enough = host.expected_ports.is_some_and(|expected| active_ports - without_rate.len() >= expected);
+    if host.expected_rate.is_some() && !has_enough {
+        seen.add_gap(Gap::RateUnknown, without_rate);
+    } else {
+        seen.add_note(Note::OwnRateUnread, without_rate);
+    }
     if let Some(cause) = &host.why_no_port {
         seen.notes.push(Note::NoOwnPort(cause.clone()));
     }

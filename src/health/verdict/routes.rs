@@ -1,10 +1,12 @@
 //! What was seen of the routes between two hosts.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashSet;
 
 use super::{
     caveat::{Gap, Note},
-    fabric::is_read,
+    fabric::{is_read, note_stuck_waits},
     sighting::{PortsRead, Sighting},
 };
 use crate::health::{
@@ -14,12 +16,13 @@ use crate::health::{
 
 pub fn look<'a>(snapshot: &Snapshot, rails: &Rails, path: &'a Path) -> Sighting<'a> {
     let topology = &snapshot.topology;
-    let ends: FxHashSet<_> = path.hops().flat_map(|hop| [hop.from, hop.to]).collect();
+    let ends: BTreeSet<_> = path.hops().flat_map(|hop| [hop.from, hop.to]).collect();
     let read: Vec<_> = ends.into_iter().filter(|&port| is_read(snapshot, port)).collect();
     let mut seen = Sighting {
         findings: &path.findings,
         findings_nearby: &path.elsewhere,
         incidents: &path.incidents,
+        is_blind: read.is_empty() && path.hops().next().is_some(),
         is_first_look: snapshot.sweep_count == 1,
         read: PortsRead::of(topology, &read),
         ..Sighting::default()
@@ -51,6 +54,10 @@ pub fn look<'a>(snapshot: &Snapshot, rails: &Rails, path: &'a Path) -> Sighting<
     if path.legs().iter().any(|leg| topology[leg.route.to].lmc > 0) {
         seen.notes.push(Note::SeveralLids);
     }
+    note_stuck_waits(&mut seen, snapshot, &read);
     seen.notes.push(Note::StaticRoutes);
+    if !snapshot.origin.other_subnets.is_empty() {
+        seen.notes.push(Note::OtherSubnets);
+    }
     seen
 }

@@ -51,7 +51,7 @@ impl PortsRead {
 
 impl Sighting<'_> {
     /// Adds nothing if there are no such ports.
-    pub fn add_gap(&mut self, kind: fn(Vec<PortIndex>) -> Gap, ports: Vec<PortIndex>) {
+    pub fn add_gap<P>(&mut self, kind: fn(Vec<P>) -> Gap, ports: Vec<P>) {
         if !ports.is_empty() {
             self.gaps.push(kind(ports));
         }

@@ -41,7 +41,9 @@ impl WatchedLink {
         let is_down =
             port.is_some_and(|port| port.state == PortState::Down && port.physical != PhysicalState::Disabled);
         let mut failures = Vec::new();
-        if self.dropped {
+        if let Some(node) = &self.lost_node {
+            failures.push(reason(format!("{node} is lost"), "Check its power, and the links that lead to it."));
+        } else if self.dropped {
             failures.push(reason("The link went down during the watch", REPLACE));
         } else if is_down && !self.is_out_of_sight(snapshot) {
             failures.push(reason(

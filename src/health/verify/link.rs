@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::end::WatchedEnd;
 use crate::{
-    fabric::{Direction, Event, EventKind, Now, PortIndex},
+    fabric::{Direction, Event, EventKind, Now, PortIndex, Text, location::node_name},
     health::{
         Snapshot,
         rules::rates::{Comparison, Likes},
@@ -18,6 +18,8 @@ pub struct WatchedLink {
     pub started: Now,
     pub planned: Duration,
     pub dropped: bool,
+    /// The name of the node that the port is on, if that was lost before the watch.
+    pub lost_node: Option<Text>,
     /// With the revision of the topology that it was made for.
     comparison: Option<(u64, Option<Comparison>)>,
 }
@@ -26,7 +28,9 @@ impl WatchedLink {
     pub fn new(snapshot: &Snapshot, port: PortIndex, planned: Duration) -> Self {
         let ends = [Some(port), snapshot.topology[port].peer].into_iter().flatten();
         let ends = ends.map(|end| WatchedEnd::new(snapshot, end)).collect();
-        Self { ends, started: snapshot.taken, planned, dropped: false, comparison: None }
+        let (topology, node) = (&snapshot.topology, snapshot.topology[port].node);
+        let lost_node = topology[node].lost.map(|_| node_name(topology, node));
+        Self { ends, started: snapshot.taken, planned, dropped: false, lost_node, comparison: None }
     }
 
     /// `events` are those since the last call.

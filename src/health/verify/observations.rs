@@ -83,7 +83,7 @@ impl WatchedLink {
             |finding: &Finding| finding.severity >= Severity::Warning && finding.first_seen > self.started.wall;
         let opened = snapshot.findings.iter().filter(|finding| is_news(finding));
         let opened = opened.map(|finding| format!("{}, since {}", finding.text, units::utc(finding.first_seen)));
-        let ended = snapshot.incidents.iter().filter(|incident| incident.lasted_until(self.started.wall));
+        let ended = snapshot.incidents.iter().filter(|incident| incident.finding.first_seen >= self.started.wall);
         let mut lines: Vec<_> = opened.chain(ended.map(|it| format!("{}, {}", it.line(), it.period()))).collect();
         if lines.len() > MOST_MEANWHILE {
             let more = lines.split_off(MOST_MEANWHILE).len();

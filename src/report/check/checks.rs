@@ -10,7 +10,10 @@ use serde::Serialize;
 
 use crate::{
     fabric::location::LINK_MARK,
-    health::{Finding, Snapshot, Verdict, verdict::Standing},
+    health::{
+        Finding, Snapshot, Verdict,
+        verdict::{Note, Standing},
+    },
     report::{
         json::{self, JsonFinding, JsonIncident},
         verdict::{self, GapWords},
@@ -22,6 +25,8 @@ const FORMAT: u64 = 1;
 const LONGEST_REASON: usize = 200;
 /// How much of that line a gap may take from a fault.
 const LONGEST_ASIDE: usize = 50;
+/// How much of that line the ports on other subnets may take.
+const LONGEST_PORTS: usize = 21;
 
 #[derive(Default)]
 pub struct Checks {
@@ -29,6 +34,8 @@ pub struct Checks {
     pub checked: Vec<(Arc<Snapshot>, Verdict)>,
     /// For each port through which nothing could be read, the reason.
     pub failures: Vec<String>,
+    /// Set with `--all-subnets`.
+    pub is_of_every_subnet: bool,
 }
 
 #[derive(Serialize)]
@@ -49,6 +56,10 @@ impl Checks {
     pub fn write_json(&self, out: &mut dyn Write, status: u8) -> io::Result<()> {
         let snapshots = || self.checked.iter().map(|(snapshot, _)| snapshot);
         let findings = worst_first(snapshots().flat_map(|snapshot| snapshot.findings.iter()));
+        let mut notes = self.notes();
+        if let Some(snapshot) = self.with_other_subnets() {
+            notes.push(verdict::note(snapshot, &Note::OtherSubnets));
+        }
         let document = Document {
             format: FORMAT,
             status,
@@ -58,7 +69,7 @@ impl Checks {
             findings_between: snapshots().flat_map(|it| it.findings_between.iter()).map(json::finding).collect(),
             incidents: snapshots().flat_map(|it| it.incidents.iter()).map(json::incident).collect(),
             gaps: self.gaps().iter().map(ToString::to_string).collect(),
-            notes: self.notes(),
+            notes,
         };
         json::write(out, &document)
     }
@@ -67,7 +78,7 @@ impl Checks {
         let faults = worst_first(self.checked.iter().flat_map(|(_, verdict)| &verdict.faults));
         let gaps = self.gaps();
         // The ending is kept whole, however long the start is.
-        let (start, ending) = match (faults.split_first(), gaps.split_first()) {
+        let (start, mut ending) = match (faults.split_first(), gaps.split_first()) {
             (Some((worst, others)), gap) => {
                 let aside = gap.map(|(gap, _)| format!("; not checked: {}", one_line(&gap.what, LONGEST_ASIDE)));
                 (format!("{}: {}", worst.kind, worst.text), and_more(others.len()) + &aside.unwrap_or_default())
@@ -75,7 +86,19 @@ impl Checks {
             (None, Some((first, others))) => (format!("not checked: {first}"), and_more(others.len())),
             (None, None) => (format!("ok: {}", [self.conclusions(), self.notes()].concat().join(" ")), String::new()),
         };
+        if let Some(snapshot) = self.with_other_subnets() {
+            ending += &format!(
+                " (other subnets not checked: {})",
+                one_line(&snapshot.origin.other_subnet_ports(), LONGEST_PORTS)
+            );
+        }
         writeln!(out, "{}{ending}", one_line(&start, LONGEST_REASON - ending.len()))
+    }
+
+    /// The snapshot that was checked, if its host has subnets that were not.
+    fn with_other_subnets(&self) -> Option<&Snapshot> {
+        let (snapshot, _) = self.checked.first()?;
+        if self.is_of_every_subnet || snapshot.origin.other_subnets.is_empty() { None } else { Some(snapshot) }
     }
 
     fn worst_standing(&self) -> Standing {
@@ -125,7 +148,7 @@ mod tests {
     #[test]
     fn a_reason_is_one_short_line_whatever_it_quotes() {
         let checks =
-            Checks { checked: Vec::new(), failures: vec![format!("a ↔ b\n{}", "é".repeat(300)), "other".into()] };
+            Checks { failures: vec![format!("a ↔ b\n{}", "é".repeat(300)), "other".into()], ..Checks::default() };
         let mut line = Vec::new();
         checks.write_brief(&mut line).unwrap();
         let line = String::from_utf8(line).unwrap();

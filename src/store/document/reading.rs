@@ -17,7 +17,7 @@ use crate::{
         location::RackPosition,
         physical::Extent,
     },
-    health::{Finding, Incident, Mute, Snapshot, Viewpoint, verdict::Gap},
+    health::{Finding, Incident, Mute, Snapshot, Verdict, Viewpoint, verdict::Gap},
     wire::{
         Counter, Guid, Lid, PhysicalState, PortNumber, PortState,
         counter::OCTETS_PER_WORD,
@@ -82,7 +82,6 @@ pub fn parse(text: &str) -> Result<Snapshot, DocumentError> {
         findings: Arc::new(document.findings.into_iter().map(finding).collect()),
         findings_between: Arc::new(document.findings_between.into_iter().map(finding).collect()),
         incidents: Arc::new(document.incidents.into_iter().map(incident).collect()),
-        had_plan_gap: gaps.iter().any(|name| Gap::needs_plan(name)),
         ..Snapshot::default()
     };
     if gaps.iter().any(|name| *name == Gap::OpticsIgnored.name()) {
@@ -98,14 +97,27 @@ pub fn parse(text: &str) -> Result<Snapshot, DocumentError> {
     cable(&mut snapshot.topology, &document.nodes.0)?;
     add_history(&mut snapshot, document.recent);
     snapshot.hosts = Arc::new(Hosts::new(&snapshot.topology, &HostRule::default()));
-    Ok(match monitor.scope.and_then(|hostlist| hostlist.parse().ok()) {
+    let mut snapshot = match monitor.scope.and_then(|hostlist| hostlist.parse().ok()) {
         Some(hostlist) => Snapshot {
             findings: snapshot.findings.clone(),
             incidents: snapshot.incidents.clone(),
             ..snapshot.scoped(&hostlist)
         },
         None => snapshot,
-    })
+    };
+    keep_gaps(&mut snapshot, gaps);
+    Ok(snapshot)
+}
+
+/// Saving must not turn what was partly read into an all-clear.
+fn keep_gaps(snapshot: &mut Snapshot, mut names: Vec<String>) {
+    if names.is_empty() {
+        return;
+    }
+    let shown = Verdict::of_present(snapshot).gaps;
+    names.retain(|name| shown.iter().all(|gap| gap.name() != name));
+    names.dedup();
+    snapshot.gaps_when_saved = names.into_iter().map(Into::into).collect();
 }
 
 fn decode(text: &str) -> Result<layout::Document<Nodes>, DocumentError> {
