@@ -42,14 +42,16 @@ pub fn structural(facts: &Facts) -> Vec<Candidate> {
         duplicate::candidates,
         link_down::candidates,
         degraded::candidates,
-        planes::partly_down,
         not_active::candidates,
         unanswered::undiscovered,
         baseline::candidates,
         plan::candidates,
         uneven::candidates,
     ];
-    planes::one_for_each_cable(facts.topology(), rules.into_iter().flat_map(|rule| rule(facts)).collect())
+    let candidates = rules.into_iter().flat_map(|rule| rule(facts)).collect();
+    let mut candidates = planes::one_for_each_cable(facts.topology(), candidates);
+    candidates.extend(planes::partly_down(facts));
+    candidates
 }
 
 /// The rules that read anything else. They run after every sweep.

@@ -173,7 +173,7 @@ impl Facts<'_> {
         let mut lines = self.errors_with_drop(port);
         if topology[port].is_listed_down() {
             lines.push("The link was last seen down".into());
-        } else if let Some(rate) = topology[port].link.rate_name() {
+        } else if let Some(rate) = topology.rate_name(port) {
             lines.push(format!("The link runs at {rate}"));
         }
         for end in topology.link_ends(port) {

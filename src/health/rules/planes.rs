@@ -62,7 +62,8 @@ pub fn one_for_each_cable(topology: &Topology, mut candidates: Vec<Candidate>) -
     let mut places = FxHashMap::<_, usize>::default();
     for mut candidate in of_planes {
         let Some((cable, planes)) = planes_of(&candidate) else { continue };
-        if candidate.kind == FindingKind::NotActive && planes.is_partly_down() {
+        // A cable that lacks a plane has that finding, which comes first.
+        if matches!(candidate.kind, FindingKind::NotActive | FindingKind::Degraded) && planes.is_partly_down() {
             continue;
         }
         match places.entry((candidate.kind, cable)) {

@@ -14,7 +14,10 @@ use crate::{
 
 pub fn look(snapshot: &Snapshot) -> Sighting<'_> {
     let mut ports = SortedPorts::of(snapshot);
-    let lacks_counters = snapshot.viewpoint == Viewpoint::Past && ports.read.is_empty() && !ports.unpolled.is_empty();
+    // Every run of ours sends queries to discover the fabric.
+    let is_other_tools =
+        snapshot.viewpoint == Viewpoint::Past && snapshot.sweep_count > 0 && snapshot.discovery.mads == 0;
+    let lacks_counters = is_other_tools && ports.read.is_empty() && !ports.unpolled.is_empty();
     if lacks_counters {
         ports.unpolled.clear();
     }
