@@ -200,3 +200,14 @@ fn check_and_cables_report_on_a_folder() {
     rig.write("before.db_csv", DATABASE.replace("65535,3,70000", "0,3,0").replace("10:00:00", "09:59:00"));
     rig.run("check @dump --baseline @before.db_csv --brief").gives(1).says("bad-link");
 }
+
+#[test]
+fn what_could_not_be_read_of_a_dump_is_still_a_gap_once_saved() {
+    let rig = Rig::new();
+    rig.write("saved", DATABASE.replace("START_LINKS", "0x10,1,65535\nSTART_LINKS"));
+    rig.run("check @saved --fail-on critical").gives(3).says("outside any section");
+    for _ in 0..2 {
+        rig.write("saved", rig.run("replay @saved --json").gives(0).stdout);
+        rig.run("check @saved --fail-on critical").gives(3).says("saved with a gap (dump-unread)");
+    }
+}

@@ -210,6 +210,17 @@ fn a_slower_port_is_a_fault_unless_enough_others_have_the_expected_rate() {
 }
 
 #[test]
+fn an_unknown_rate_is_not_the_expected_one() {
+    let mut machine = Machine::with_adapters(2);
+    machine.write("mlx5_1", "ports/1/rate", "fast");
+    machine.check().gives(0).says("The rate of mlx5_1/1 could not be read");
+    machine.flags = "--expect-rate 4xNDR";
+    machine.check().gives(3).says("--expect-rate could not be judged");
+    machine.flags = "--expect-rate 4xNDR --expect-ports 1";
+    machine.check().gives(0);
+}
+
+#[test]
 fn eight_ports_on_four_leaves_are_each_read_at_both_ends() {
     let mut machine = Machine::with_adapters(0);
     // A simulator looks from its first cabled adapter, so each has the same nodes and one of the cables.
