@@ -207,3 +207,23 @@ fn a_steady_fault_stays_open_at_any_spacing() {
         }
     }
 }
+
+#[test]
+fn on_a_first_look_one_cable_is_one_finding_and_the_worst_comes_first() {
+    let rig = Rig::new();
+    for host in 1..=5 {
+        let stuck = "counter = 'SymbolErrorCounter', value = 65535, copies = 'narrow'";
+        rig.inject(&format!("{{ fault = 'set', port = 'gpu0{host} mlx5_1/1', {stuck} }}"));
+    }
+    for (port, damaged) in [("gpu05 mlx5_1/1", 1_400_000), ("leaf3/1", 35_549), ("leaf3/2", 9000), ("leaf3/3", 14)] {
+        rig.count(port, "PortRcvErrors", damaged);
+    }
+    let document = rig.run("check --json").gives(1).json();
+    let findings = document["findings"].as_array().unwrap();
+    let summaries: Vec<_> = findings.iter().map(|finding| finding["summary"].as_str().unwrap()).collect();
+    let others = "where all but 2 of the other host links have at most 14";
+    assert_eq!(summaries[0], format!("1,400,000 damaged packets, {others}; SymbolErrorCounter stuck"));
+    assert!(findings[0]["advice"].as_str().unwrap().starts_with("Suspect the cable"));
+    assert_eq!((&summaries[1..5], summaries.len()), (&["SymbolErrorCounter stuck"; 4][..], 7));
+    assert!(summaries[5].starts_with(&format!("35,549 damaged packets, {others}")), "{summaries:?}");
+}

@@ -22,14 +22,21 @@ pub struct OldTotal {
     pub total: u64,
     /// The most on any like port that does not stand out.
     pub others_at_most: u64,
+    /// How many other like links stand out too.
+    #[serde(default)]
+    pub others_above: usize,
 }
 
 impl OldTotal {
     /// How far this total stands out, for ranking totals of different counters.
     pub fn excess(&self) -> f64 {
-        let floor = FLOORS.iter().find(|(counter, _)| *counter == self.counter).map_or(1, |&(_, floor)| floor);
-        self.total as f64 / floor.max(self.others_at_most) as f64
+        self.total as f64 / floor(self.counter).unwrap_or(1).max(self.others_at_most) as f64
     }
+}
+
+/// The total up to which a counter is unremarkable, if it speaks of a cable.
+pub fn floor(counter: Counter) -> Option<u64> {
+    FLOORS.iter().find(|(known, _)| *known == counter).map(|&(_, floor)| floor)
 }
 
 /// Ports are alike if both are, or neither is, on a link between switches.

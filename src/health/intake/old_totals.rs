@@ -1,5 +1,7 @@
 //! Ranks the totals of ports that no earlier look has read.
 
+use rustc_hash::FxHashSet;
+
 use crate::{
     fabric::PortIndex,
     health::{
@@ -41,16 +43,19 @@ pub fn enter(evidence: &mut Evidence, snapshot: &Snapshot, ports: &[PortIndex]) 
             }
             let cabled = topology.ports().filter(|(_, port)| port.peer.is_some()).map(|(index, _)| index);
             let like = cabled.filter(is_like).filter(|&port| snapshot.readings[port].known.contains(counter));
-            let mut totals: Vec<_> = like.map(old).collect();
+            let mut totals: Vec<_> = like.clone().map(old).collect();
             totals.sort_unstable();
             // Rounded down, so that on the smallest fabrics the two ends of one bad link do not set the standard.
             let quartile = totals.get(totals.len().saturating_sub(3) * 3 / 4).copied().unwrap_or(0);
             let bar = floor.max(quartile.saturating_mul(FACTOR));
             let others_at_most = totals.iter().copied().rfind(|&total| total <= bar).unwrap_or(0);
+            let link = |port: PortIndex| topology.link_ends(port).min();
+            let above: FxHashSet<_> = like.filter(|&port| old(port) > bar).map(link).collect();
             for port in high.into_iter().filter(|&port| old(port) > bar) {
                 let kept = &mut evidence.of_port(topology, port).old_totals;
                 kept.retain(|other| other.counter != counter);
-                kept.push(OldTotal { counter, total: old(port), others_at_most });
+                let others_above = above.len() - usize::from(above.contains(&link(port)));
+                kept.push(OldTotal { counter, total: old(port), others_at_most, others_above });
             }
         }
     }

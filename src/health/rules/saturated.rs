@@ -1,9 +1,9 @@
 //! Error counters that stand at their maximum, and so can show nothing more.
 
-use super::{candidate::Candidate, facts::Facts};
+use super::{candidate::Candidate, facts::Facts, old_errors};
 use crate::{
     fabric::{PortIndex, ReadStatus, Severity},
-    health::{FindingKind, wording::Wording},
+    health::{FindingKind, evidence::old_totals::floor, wording::Wording},
     wire::CounterSet,
 };
 
@@ -24,9 +24,22 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
         // A counter that no limit judges could raise no finding anyway.
         let mut counters = topology.link_ends(port).flat_map(|end| blind(facts, end).iter());
         let is_judged = counters.any(|counter| !facts.thresholds.limits(counter).is_empty());
-        Candidate { severity: if is_judged { Severity::Warning } else { Severity::Info }, ..candidate }
+        let severity = if is_judged { Severity::Warning } else { Severity::Info };
+        Candidate { severity, weight: weight(facts, port), ..candidate }
     };
     ports.map(candidate).collect()
+}
+
+/// How far the worst total of the link is past what is unremarkable, whether it is stuck or stands out.
+fn weight(facts: &Facts, port: PortIndex) -> f64 {
+    let mut weight = old_errors::totals(facts, port).first().map_or(0.0, |(_, old)| old.excess());
+    for end in facts.topology().link_ends(port) {
+        for counter in blind(facts, end).iter() {
+            let total = facts.snapshot.readings[end].totals.get(counter);
+            weight = weight.max(floor(counter).map_or(0.0, |floor| total as f64 / floor as f64));
+        }
+    }
+    weight
 }
 
 fn describe(facts: &Facts, port: PortIndex) -> Wording {
@@ -36,6 +49,24 @@ fn describe(facts: &Facts, port: PortIndex) -> Wording {
     let flags = facts.snapshot.origin.adapter_flags();
     let resets =
         ends.map(|end| facts.topology().id(end)).map(|id| format!("fabrictop reset {} {}{flags}", id.guid, id.port));
-    let advice = format!("New errors cannot be seen until it is reset: {}", resets.collect::<Vec<_>>().join("; "));
-    Wording::at(facts.link(port), format!("{} stuck", names.join(", ")), advice).because(facts.link_state(port))
+    let resets = resets.collect::<Vec<_>>().join("; ");
+    let stuck = format!("{} stuck", names.join(", "));
+    let totals = old_errors::totals(facts, port);
+    let wording = match totals.first() {
+        None => Wording::at(facts.link(port), stuck, format!("New errors cannot be seen until it is reset: {resets}")),
+        Some(worst) => {
+            let summary = format!("{}; {stuck}", old_errors::comparison(facts, worst));
+            let advice = format!(
+                "Suspect the cable: reseat and clean both ends. Keep these totals for the ticket, then reset them and run \
+             fabrictop verify under load: {resets}"
+            );
+            Wording::at(facts.link(port), summary, advice)
+        }
+    };
+    let averages =
+        facts.topology().link_ends(port).filter_map(|end| Some((end, old_errors::old_average(facts, end)?.1)));
+    wording
+        .because(totals.iter().map(|total| old_errors::evidence(facts, total)))
+        .because(averages.map(|(end, rate)| format!("At {}, {rate}", facts.port(end))))
+        .because(facts.link_state(port))
 }
