@@ -154,7 +154,7 @@ fn check_subnet(
 ) -> Result<(Arc<Snapshot>, Verdict), Failure> {
     let plan = settings.plan(Job::Check { sweeps: args.sweeps, through });
     let Inspection { snapshot, sweeps, .. } = inspect(&plan, console)?;
-    let mut verdict = Verdict::new(&snapshot, Part::Fabric, Policy::of_run(args.fail_on, &snapshot));
+    let mut verdict = Verdict::new(&snapshot, Part::Fabric, Policy::of_run(args.fail_on, &snapshot, &sweeps));
     if plan.engine.registers == Registers::Everything {
         verdict.note_unread_modules(&snapshot);
     }

@@ -6,9 +6,15 @@ use jiff::{SignedDuration, Timestamp, ZonedDateTime, tz::TimeZone};
 
 use super::{Console, Failure, Outcome, Settings, Status};
 use crate::{
+    fabric::hostlist,
+    health::Incident,
     report::incidents::{self, Extent},
     store::FileKind,
-    workers::{memory, replay::When},
+    units,
+    workers::{
+        memory::{Chronicle, Sources},
+        replay::When,
+    },
 };
 
 #[derive(Debug, clap::Args)]
@@ -28,27 +34,28 @@ pub struct Args {
 
 pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     let sources = match args.file {
-        Some(file) => memory::Sources { named: Some(file), must_use_named: true, ..Default::default() },
+        Some(file) => Sources { named: Some(file), must_use_named: true, ..Default::default() },
         None => settings.earlier_looks(),
     };
-    let history = memory::history(&sources)?;
-    let Some(last_look) = history.files.iter().map(|file| file.taken).max() else {
-        return Err(history.faults.into_iter().next().map_or_else(nothing_known, Failure::from));
+    let now = settings.environment.clock.now().wall;
+    let chronicle = Chronicle::read(&sources, now)?;
+    let Some(last_look) = chronicle.files.iter().map(|file| file.taken).max() else {
+        return Err(chronicle.faults.into_iter().next().map_or_else(nothing_known, Failure::from));
     };
-    console.warn_each(history.faults.first());
-    let now = settings.environment.clock.now().wall.to_zoned_datetime(TimeZone::system());
+    console.warn_each(chronicle.faults.first());
+    let now = now.to_zoned_datetime(TimeZone::system());
     let (from, to) = span(args.from, args.to, last_look, &now)?;
     let end = if from.or(to).is_some() { to.unwrap_or(Timestamp::MAX).min(now.timestamp()) } else { last_look };
-    let gaps = history.gaps(from, end);
-    let mut listed = history.incidents;
+    let gaps = gaps(&chronicle, from, end);
+    let mut listed = concerning(&chronicle, settings, console)?;
     listed.retain(|incident| {
-        from.is_none_or(|from| incident.lasted_until(from)) && to.is_none_or(|to| incident.finding.first_seen <= to)
+        from.is_none_or(|from| incident.lasted_until(from)) && to.is_none_or(|to| incident.earliest_start() <= to)
     });
     if args.json {
         console.print(|out| incidents::write_json(out, &listed, &gaps))?;
         return Ok(Status::Done);
     }
-    let mut read: Vec<_> = history
+    let mut read: Vec<_> = chronicle
         .files
         .iter()
         .map(|file| match file.kind {
@@ -62,10 +69,37 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
         .collect();
     read.sort();
     read.dedup();
-    let simulated = history.files.iter().any(|file| file.subnet.simulated);
+    let simulated = chronicle.files.iter().any(|file| file.subnet.simulated);
     console
         .print(|out| incidents::write(out, &listed, &Extent { from, to, sources: read, last_look, gaps, simulated }))?;
     Ok(Status::Done)
+}
+
+fn concerning(chronicle: &Chronicle, settings: &Settings, console: &Console) -> Result<Vec<Incident>, Failure> {
+    let Some(nodes) = &settings.nodes else { return Ok(chronicle.incidents()) };
+    let Some((incidents, unmatched)) = chronicle.incidents_of(nodes, &settings.host_rule) else {
+        return Err(Failure::refused(format_args!("--nodes: no host or switch of the last look is named {nodes}")));
+    };
+    if !unmatched.is_empty() {
+        console
+            .warn(format_args!("not in the last look: {}", hostlist::fold(unmatched.iter().map(|name| name.as_str()))));
+    }
+    Ok(incidents)
+}
+
+/// The times in which an incident may have gone unseen. With no `from`, each recording counts from its start.
+fn gaps(chronicle: &Chronicle, from: Option<Timestamp>, to: Timestamp) -> Vec<String> {
+    if chronicle.recorded.is_empty() {
+        return vec!["the time between this user's runs, of which only the counters tell".into()];
+    }
+    let mut sentences = Vec::new();
+    for (path, watched) in &chronicle.recorded {
+        let name = if chronicle.recorded.len() > 1 { format!(", in {}", path.display()) } else { String::new() };
+        for gap in watched.gaps(from, to) {
+            sentences.push(format!("{} to {}{name}", units::utc(gap.start), units::utc(gap.end)));
+        }
+    }
+    sentences
 }
 
 fn nothing_known() -> Failure {

@@ -72,27 +72,27 @@ impl Settings {
                 plan.follows_adapters = true;
                 plan.judging = Some(self.judging(self.earlier_looks()));
             }
-            Job::Watch => plan.judging = Some(self.judging(self.earlier_looks_of_service())),
+            Job::Watch => plan.judging = Some(self.judging(self.earlier_looks())),
             Job::Serve => {
                 plan.read_only = true;
                 plan.engine.interval = self.interval.unwrap_or(SERVE_INTERVAL);
                 // A counter that skipped every second sweep would make its rate jump.
                 plan.engine.run = Run::Audit;
-                plan.judging = Some(self.judging(self.earlier_looks_of_service()));
+                plan.judging = Some(self.judging(self.earlier_looks()));
             }
             Job::Check { sweeps, through } => {
                 plan.extent = Extent::ScopeAndBetween;
                 plan.pace = Pace::UntilSettled(sweeps);
                 // There may be only two sweeps, so each reads the errors of every port.
                 plan.engine.run = Run::Audit;
-                let mut looks = self.earlier_looks_of_check();
+                let mut looks = self.earlier_looks();
                 if let Some(port) = through {
                     plan.port = port;
                     // A plan and a recording are of one subnet, so it is no error that the others do not fit them.
                     plan.cabling.clear();
                     looks.must_use_named = false;
                 }
-                plan.judging = Some(self.judging(looks));
+                plan.judging = Some(Judging { tells_unreported: self.nodes.is_none(), ..self.judging(looks) });
             }
             Job::CheckOwnHost { expected_ports, expected_rate } => {
                 plan.extent = Extent::OwnHost { expected_ports, expected_rate };
@@ -116,7 +116,7 @@ impl Settings {
             Job::Cables => {
                 plan.pace = Pace::UntilSettled(1);
                 plan.engine.registers = Registers::Everything;
-                plan.judging = Some(self.judging(self.earlier_looks_of_check()));
+                plan.judging = Some(self.judging(self.earlier_looks()));
             }
             Job::VerifyLink { planned } | Job::VerifyScope { planned } => {
                 plan.engine.interval = self.interval.unwrap_or(VERIFY_INTERVAL).min(planned);
@@ -201,12 +201,13 @@ impl Settings {
             baseline: self.baseline.clone(),
             earlier_looks,
             remembers: true,
+            tells_unreported: false,
         }
     }
 
     /// For a look at a few links, which says nothing of all the others.
     fn judging_without_remembering(&self) -> Judging {
-        Judging { remembers: false, ..self.judging(self.earlier_looks_of_check()) }
+        Judging { remembers: false, ..self.judging(self.earlier_looks()) }
     }
 
     /// A folder for what outlasts this run. A simulated fabric leaves nothing behind.
@@ -215,19 +216,6 @@ impl Settings {
             return None;
         }
         Some(self.environment.state_folder.as_ref()?.join(name))
-    }
-
-    fn earlier_looks_of_check(&self) -> Sources {
-        // Plugs are moved between the checks of a new rack, and each check is to judge the wiring as it is now.
-        if self.named_plans.is_empty() { self.earlier_looks() } else { self.named_look() }
-    }
-
-    fn earlier_looks_of_service(&self) -> Sources {
-        // Without a memory, a restart would forget a link that is down, and tell the pager that it has closed.
-        if self.on_finding.is_some() && self.recording.is_none() {
-            return Sources { service_folder: None, ..self.earlier_looks() };
-        }
-        Sources { folder: None, service_folder: None, ..self.earlier_looks() }
     }
 
     /// Each host has a folder of its own, since many may share a home; and so has each choice of its ports.

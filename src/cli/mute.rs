@@ -12,7 +12,7 @@ use crate::{
         self,
         mutes::{Change, MuteFiles},
     },
-    workers::memory,
+    workers::memory::Chronicle,
 };
 
 #[derive(Debug, clap::Args)]
@@ -140,9 +140,11 @@ fn check_id(id: &FindingId) -> Result<(), Failure> {
 /// The severity of each finding at the last look at its subnet, by its id in the form in which mutes have it. `None` if
 /// there was no look.
 fn open_findings(settings: &Settings) -> Option<BTreeMap<FindingId, Severity>> {
-    let history = memory::history(&settings.earlier_looks()).ok().filter(|history| !history.files.is_empty())?;
-    let open = history.incidents.into_iter().filter(|incident| incident.closed.is_none());
-    Some(open.map(|incident| (FindingId::as_pasted(&incident.finding.id.0), incident.finding.severity)).collect())
+    let chronicle = Chronicle::read(&settings.earlier_looks(), settings.environment.clock.now().wall).ok()?;
+    if chronicle.files.is_empty() {
+        return None;
+    }
+    Some(chronicle.open.iter().map(|finding| (FindingId::as_pasted(&finding.id.0), finding.severity)).collect())
 }
 
 fn list(files: &MuteFiles, settings: &Settings, now: Timestamp, console: &Console) -> Outcome {

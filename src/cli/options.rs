@@ -72,14 +72,14 @@ pub struct Options {
     /// Do not subscribe to the SA's notices, so that another program on this port can
     #[arg(long, global = true, help_heading = POLLING)]
     pub no_notices: bool,
-    /// How long a lost node stays in the tables [default: 24h]
+    /// How long a lost host is remembered [default: 24h]
     #[arg(long, global = true, value_name = "DURATION", value_parser = duration, help_heading = POLLING)]
     pub keep_lost: Option<Duration>,
 
-    /// Compare with an earlier snapshot document, an ibnetdiscover file or ibdiagnet's files
+    /// Compare with a snapshot document, a recording, an ibnetdiscover file or ibdiagnet's files
     #[arg(long, global = true, value_name = "FILE", help_heading = FILES)]
     pub baseline: Option<PathBuf>,
-    /// Start from what this recording knows [default: the service's recording, or the last run]
+    /// Start from what this file knows, beside the service's recording and the last run
     #[arg(long, global = true, value_name = "FILE", help_heading = FILES)]
     pub resume: Option<PathBuf>,
     /// Do not start from the last run, and leave nothing for the next

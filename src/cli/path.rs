@@ -28,14 +28,15 @@ pub struct Args {
 
 pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     let plan = settings.plan(Job::Path { from: args.from, to: args.to, sweeps: args.sweeps });
-    let Inspection { snapshot, rails, .. } = inspect(&plan, console)?;
+    let Inspection { snapshot, rails, sweeps, .. } = inspect(&plan, console)?;
     let rails = rails.expect("the plan asks for a path");
     if snapshot.phase == Phase::LocalPortDown {
         return Err(Failure::unreadable(format_args!("{} went down; check its cable", snapshot.origin.device)));
     }
 
     let path = Path::new(&snapshot, &rails);
-    let verdict = Verdict::new(&snapshot, Part::Routes(&rails, &path), Policy::of_run(Severity::Warning, &snapshot));
+    let verdict =
+        Verdict::new(&snapshot, Part::Routes(&rails, &path), Policy::of_run(Severity::Warning, &snapshot, &sweeps));
     let status = Status::of(&verdict);
     if args.json {
         console.print(|out| report::path::write_json(out, &snapshot, &path, &verdict, status as u8))?;

@@ -73,7 +73,7 @@ impl Usage {
             Self::Links => &[ADAPTER, RUN, MEMORY, "nodes plan"],
             Self::Replay => &[STORED, "read_only"],
             Self::CheckFile | Self::CablesFile | Self::LinksFile => &[STORED],
-            Self::Incidents => &["resume config"],
+            Self::Incidents => &["nodes resume config"],
             Self::Mute => &["mutes resume config demo simulate"],
             Self::Decode | Self::Acks | Self::Manual => &[],
         }

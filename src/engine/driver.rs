@@ -18,7 +18,7 @@ use super::{
 use crate::{
     fabric::{
         Discovery, End, Event, EventKind, Managers, Moment, Now, Observation, Phase, PortId, Rise, Severity, Subject,
-        Topology, physical::Extent,
+        Topology, physical::Extent, physical::FirstLights,
     },
     units,
     wire::{
@@ -205,8 +205,14 @@ impl Engine {
     }
 
     /// After the first discovery: lists as lost what `earlier` had and has gone since.
-    pub fn recall(&mut self, earlier: &Topology) {
+    pub fn recall(&mut self, earlier: &Topology, first_lights: FirstLights) {
         self.machines.survey.recall(self.now, earlier);
+        self.machines.registers.recall(first_lights);
+    }
+
+    /// The lost switches and the ports of dead links that may be forgotten as hosts are.
+    pub fn give_up(&mut self, losses: impl Iterator<Item = End>) {
+        self.machines.survey.give_up(losses.collect());
     }
 
     /// The ports and nodes whose firmware is to be asked from time to time, the most urgent first.
@@ -342,6 +348,8 @@ impl Engine {
         events.append(&mut self.machines.registers.take_events());
         rises.append(&mut self.machines.rises);
         let has_new_readings = self.machines.poller.take_news();
+        let Machines { survey, poller, registers, .. } = &mut self.machines;
+        registers.carry_first_lights(&survey.subnet().topology, poller.readings());
         let Machines { survey, poller, registers, notices, tracer, ticks, .. } = &self.machines;
         let subnet = survey.subnet();
         let phase = self.phase();
@@ -447,6 +455,7 @@ impl Engine {
             SweepLimit::Continuous => SlowAgents::LeaveBehind,
         };
         let has_swept = poller.end_sweep(now, &survey.subnet().topology, exchange.admission(), slow_agents);
+        survey.follow_clock(now);
         match self.stage {
             Stage::Discovering => {
                 let sent = exchange.admission().sent();
@@ -462,7 +471,7 @@ impl Engine {
                 self.announce_ready();
                 Stage::Polling
             }
-            Stage::Polling if has_swept && survey.has_expired_nodes(now.moment) => Stage::Forgetting,
+            Stage::Polling if has_swept && survey.has_expired_nodes(now) => Stage::Forgetting,
             Stage::Forgetting => {
                 if !poller.wind_down() {
                     return Stage::Forgetting;
@@ -484,7 +493,7 @@ impl Engine {
 
     fn forget_expired_nodes(&mut self) {
         let Machines { survey, poller, registers, notices, exchange, rises, .. } = &mut self.machines;
-        let moved = survey.forget_expired_nodes(self.now.moment);
+        let moved = survey.forget_expired_nodes(self.now);
         poller.renumber(&moved);
         registers.forget_unknown_nodes(&survey.subnet().topology);
         notices.forget_unknown_ports(&survey.subnet().topology);

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::keys::Keys;
 use crate::{
-    fabric::{Baseline, Text, physical::Reception},
+    fabric::{Text, physical::Reception},
     wire::{CounterSet, Guid, PortNumber},
 };
 
@@ -32,7 +32,6 @@ pub struct Settings {
     pub keep_lost: Duration,
     pub keys: Keys,
     pub names: Arc<FxHashMap<Guid, Text>>,
-    pub baseline: Option<Arc<Baseline>>,
 }
 
 impl Default for Settings {
@@ -55,7 +54,6 @@ impl Default for Settings {
             keep_lost: Duration::from_hours(24),
             keys: Keys::default(),
             names: Arc::default(),
-            baseline: None,
         }
     }
 }

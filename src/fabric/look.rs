@@ -2,9 +2,9 @@
 
 use std::{fmt, path::PathBuf, time::Duration};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
-use super::{Counts, Observation, PortId, Reading, Readings, Text, Topology};
+use super::{Counts, Observation, PortId, Reading, Readings, RunLog, Text, Topology, Watched, physical::FirstLights};
 use crate::{units, wire::Counter};
 
 /// What a run carries on from, or what `--baseline` compares it with.
@@ -13,14 +13,18 @@ pub struct Look {
     pub source: LookSource,
     pub taken: Timestamp,
     pub topology: Topology,
-    /// When it was taken and what it read; an ibnetdiscover file has neither.
-    pub counters: Option<(Timestamp, Readings)>,
+    /// An ibnetdiscover file has none.
+    pub counters: Option<Readings>,
     /// When each port was read, by its index. A port past the end was read at `taken`.
     pub read_at: Vec<Timestamp>,
     /// Why `counters` is `None` although the file has some.
     pub counters_left_out: Option<Text>,
     /// A recording of this subnet that can be stepped through, whether or not the look came from it.
     pub recording: Option<PathBuf>,
+    pub first_lights: FirstLights,
+    pub runs: RunLog,
+    /// By how much it was dated later than the run that follows it, before it was dated anew.
+    pub was_ahead_by: Option<Duration>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -50,7 +54,8 @@ impl Look {
         Self {
             taken: observed.taken.wall,
             topology: observed.topology.clone(),
-            counters: Some((observed.taken.wall, observed.readings.clone())),
+            counters: Some(observed.readings.clone()),
+            first_lights: observed.physical.first_lights(&observed.topology, &observed.readings),
             read_at: read_at.collect(),
             ..Self::default()
         }
@@ -62,12 +67,17 @@ impl Look {
 
     /// `Continues from the last run, 5h 52m ago`.
     pub fn describe(&self, now: Timestamp) -> String {
-        format!("Continues from {}, {} ago", self.source, units::duration(self.age(now)))
+        match self.was_ahead_by.map(units::duration) {
+            Some(ahead) => {
+                format!("Continues from {}, though that is dated {ahead} later: a clock was or is wrong", self.source)
+            }
+            None => format!("Continues from {}, {} ago", self.source, units::duration(self.age(now))),
+        }
     }
 
     /// What it read of a port, if it holds counters and knows the port.
     pub fn reading(&self, port: PortId) -> Option<&Reading> {
-        let (_, readings) = self.counters.as_ref()?;
+        let readings = self.counters.as_ref()?;
         Some(&readings[self.topology.port_index(port)?])
     }
 
@@ -76,8 +86,46 @@ impl Look {
     }
 
     pub fn read_at(&self, port: PortId) -> Option<Timestamp> {
-        let (taken, _) = self.counters.as_ref()?;
-        Some(*self.read_at.get(self.topology.port_index(port)?.get()).unwrap_or(taken))
+        self.counters.as_ref()?;
+        Some(*self.read_at.get(self.topology.port_index(port)?.get()).unwrap_or(&self.taken))
+    }
+
+    /// Takes from an older look what this one did not see or read.
+    pub fn fill_from(&mut self, older: &Self) {
+        self.topology.add_unseen(&older.topology);
+        self.runs.merge(older.runs.clone());
+        if self.runs.watched.0.len() <= 1 && older.runs.watched.0.is_empty() {
+            // A look that has no log of its own still ends the time in which nobody looked.
+            self.runs.watched.merge(Watched(vec![older.taken..older.taken]));
+        }
+        self.was_ahead_by = self.was_ahead_by.or(older.was_ahead_by);
+        for (&port, light) in &older.first_lights {
+            self.first_lights.entry(port).or_insert_with(|| light.clone());
+        }
+        if older.counters.is_none() {
+            return;
+        }
+        let readings = self.counters.get_or_insert_default();
+        self.read_at.resize(self.topology.port_slots(), self.taken);
+        for (port, _) in self.topology.slots() {
+            let id = self.topology.id(port);
+            let Some((reading, time)) = older.reading(id).zip(older.read_at(id)) else { continue };
+            let is_later = time > self.read_at[port.get()] && older.taken <= self.taken && !reading.known.is_empty();
+            if readings[port].known.is_empty() || is_later {
+                readings[port] = reading.clone();
+                self.read_at[port.get()] = time;
+            }
+        }
+    }
+
+    /// Moves its dates as a clock has moved, so that all that it knows keeps its age.
+    pub fn shift(&mut self, step: SignedDuration) {
+        let shift = |time: &mut Timestamp| *time = time.checked_add(step).unwrap_or(*time);
+        shift(&mut self.taken);
+        for time in &mut self.read_at {
+            shift(time);
+        }
+        self.topology.redate_losses(|_, date| shift(&mut date.wall));
     }
 
     /// What a port has counted between this look and a later reading of it.

@@ -1,22 +1,27 @@
 //! What an earlier topology had, and a new discovery does not find.
 
-use std::time::Duration;
-
 use jiff::Timestamp;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Moment, NodeIndex, Now, Port, PortIndex, Topology};
 use crate::wire::{PhysicalState, PortState};
 
 impl Topology {
     /// Adds the nodes and cables of `earlier` that have gone, as one long run would still list them. A loss dates from
-    /// the look that first noticed it, and is left out once that is `keep_lost` ago.
-    pub fn add_lost(&mut self, earlier: &Self, now: Timestamp, keep_lost: Duration) {
-        let now = Now { moment: Moment::START, wall: now };
-        let noticed = |before: Option<Now>| {
-            let time = Now { moment: Moment::START, wall: before.map_or(now.wall, |time| time.wall.min(now.wall)) };
-            (before.is_none() || now.since(time) < keep_lost).then_some(time)
-        };
+    /// the look that first told of it, which for a new one is `now`.
+    pub fn add_lost(&mut self, earlier: &Self, now: Timestamp) {
+        self.add_losses(earlier, |told| Some(told.map_or(now, |told| told.min(now))));
+    }
+
+    /// Adds only those that `earlier` itself knew to be lost.
+    pub fn add_known_losses(&mut self, earlier: &Self) {
+        self.add_losses(earlier, |told| told);
+    }
+
+    /// `date` gives a loss its date, from the one that it had. With none it is left out.
+    fn add_losses(&mut self, earlier: &Self, date: impl Fn(Option<Timestamp>) -> Option<Timestamp>) {
+        let noticed = |before: Option<Now>| Some(Now { moment: Moment::START, wall: date(before.map(|it| it.wall))? });
+        let mut laid_since = self.links_laid_since(earlier);
         let unseen = self.unseen(earlier);
         for (old, node) in earlier.nodes() {
             if self.node_index(node.guid).is_none()
@@ -33,6 +38,12 @@ impl Topology {
         for (old, before) in earlier.ports() {
             let Some((near, far)) = self.same_link(earlier, old) else { continue };
             let Some(time) = noticed(if before.peer.is_some() { None } else { before.changed }) else { continue };
+            if [near, far].iter().all(|&end| self[end].state == PortState::Down && self[end].last_peer().is_none())
+                && let Some(count @ 1..) = laid_since.get_mut(&(self[near].node, self[far].node))
+            {
+                *count -= 1;
+                continue;
+            }
             // An adapter that is still reached by its other port lists this one no more.
             if !self[near].listed && self[far].state == PortState::Down {
                 self.copy_port(earlier, old, near);
@@ -45,6 +56,28 @@ impl Topology {
                 port.changed = Some(time);
             }
         }
+        for (_, node) in earlier.nodes().filter(|(_, node)| node.is_switch() && node.lost.is_some()) {
+            if let Some(switch) = self.node_index(node.guid).filter(|&switch| self[switch].lost.is_none())
+                && let Some(time) = noticed(None)
+            {
+                self.renew_losses_behind(switch, time);
+            }
+        }
+    }
+
+    /// From each switch to each other, how many links are new. Each takes the place of one between them that has gone.
+    fn links_laid_since(&self, earlier: &Self) -> FxHashMap<(NodeIndex, NodeIndex), usize> {
+        let mut counts = FxHashMap::default();
+        let was_empty = |end| {
+            let then = earlier.port_index(self.id(end)).map(|then| &earlier[then]);
+            self.node_of(end).is_switch()
+                && then.is_some_and(|it| it.state == PortState::Down && it.last_peer().is_none())
+        };
+        for (near, far) in self.links().filter(|&(near, far)| was_empty(near) && was_empty(far)) {
+            *counts.entry((self[near].node, self[far].node)).or_default() += 1;
+            *counts.entry((self[far].node, self[near].node)).or_default() += 1;
+        }
+        counts
     }
 
     /// Adds what `earlier` had behind the ports whose far end does not answer now, so that it is not forgotten.

@@ -1,11 +1,9 @@
 //! The subnet managers, and our subscription to the master's notices.
 
-use serde::{Deserialize, Serialize};
-
 use super::Subject;
 use crate::wire::{Lid, link::SmState};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Manager {
     /// `None` if its SA answers from a port that discovery could not see.
     pub place: Option<Subject>,
@@ -20,7 +18,7 @@ impl Manager {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Subscription {
     /// This command takes no notices.
     #[default]
@@ -32,7 +30,7 @@ pub enum Subscription {
     Taken,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Managers {
     /// False until we have asked: no master is then not "no SM".
     pub checked: bool,

@@ -2,8 +2,6 @@
 
 use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 
-use serde::{Deserialize, Serialize};
-
 use super::{
     Feed, History, Managers, Now, Omissions, PortId, PortIndex, Readings, Text, Topology,
     adapters::LocalAdapters,
@@ -62,7 +60,7 @@ impl Observation {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Origin {
     pub simulated: bool,
     /// Adapter and port: `mlx5_0/1`.
@@ -74,7 +72,6 @@ pub struct Origin {
     /// Resets are refused.
     pub read_only: bool,
     /// This host's ports that discovery did not find, and that therefore lead to other subnets.
-    #[serde(default)]
     pub other_subnets: Vec<Text>,
 }
 
@@ -114,7 +111,7 @@ impl Origin {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Phase {
     /// The first discovery is under way, and the topology is partial.
     #[default]
@@ -127,13 +124,13 @@ pub enum Phase {
 }
 
 /// The first discovery, so far or in all.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Discovery {
     pub duration: Duration,
     pub mads: u64,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct SweepSummary {
     pub ended: Now,
     /// From its first query to its last answer.
@@ -146,7 +143,7 @@ pub struct SweepSummary {
 }
 
 /// Two devices that claim one identity.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Conflict {
     /// The node behind `behind` has the GUID of one that is known elsewhere; that port has no peer.
     Guid { guid: Guid, behind: PortId },

@@ -2,6 +2,7 @@
 //!
 //! Recordings store these types as JSON: a field may be added with a default, and none may be renamed.
 
+mod first_light;
 mod module;
 mod reception;
 
@@ -12,6 +13,7 @@ use std::{
     time::Duration,
 };
 
+pub use first_light::{FirstLight, FirstLights};
 use jiff::Timestamp;
 pub use module::{Lane, Module};
 pub use reception::Reception;

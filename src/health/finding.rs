@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{kind::FindingKind, mute::Mute};
 use crate::{
-    fabric::{End, FindingId, PortId, Severity, Text},
+    fabric::{End, FindingId, PortId, Severity, Text, Topology},
     wire::Guid,
 };
 
@@ -50,4 +50,13 @@ pub struct Finding {
     pub evidence: Vec<Text>,
     pub advice: Text,
     pub mute: Option<Mute>,
+}
+
+impl Finding {
+    /// Whether what this finding missed has been forgotten, rather than found again or replaced.
+    pub fn is_forgotten_in(&self, topology: &Topology) -> bool {
+        self.kind.is(kind::Trait::Outage)
+            && !self.ends.is_empty()
+            && self.ends.iter().all(|&end| topology.has_forgotten(end))
+    }
 }

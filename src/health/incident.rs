@@ -18,12 +18,30 @@ pub struct Incident {
     pub closed: Option<Timestamp>,
     /// A benign cause or a cure that was seen, such as `gpu08 restarted`.
     pub excuse: Option<Text>,
+    /// What was lost never came back. It was forgotten, which ended the finding.
+    #[serde(default)]
+    pub is_still_gone: bool,
+    /// The start of the time in which nobody looked, if it was first seen after such a time.
+    #[serde(skip)]
+    pub began_after: Option<Timestamp>,
+    /// This is the first `check` of the whole fabric by this user to tell of it.
+    #[serde(skip)]
+    pub is_unreported: bool,
 }
 
 impl Incident {
+    pub fn new(finding: Finding, closed: Option<Timestamp>) -> Self {
+        Self { finding, closed, excuse: None, is_still_gone: false, began_after: None, is_unreported: false }
+    }
+
+    pub fn earliest_start(&self) -> Timestamp {
+        self.began_after.unwrap_or(self.finding.first_seen)
+    }
+
     /// What happened, and its excuse, without the times.
     pub fn line(&self) -> String {
         match &self.excuse {
+            _ if self.is_still_gone => format!("{} (still gone, and no longer watched)", self.finding.text),
             Some(excuse) => format!("{} ({excuse})", self.finding.text),
             None => self.finding.text.to_string(),
         }
@@ -41,7 +59,8 @@ impl Incident {
 
     /// A single drop is within the limits, but a switch that went and returned is not.
     pub fn fails_a_check(&self) -> bool {
-        self.excuse.is_none() && self.finding.severity == Severity::Critical && self.finding.mute.is_none()
+        let is_critical = self.finding.severity == Severity::Critical;
+        is_critical && self.excuse.is_none() && self.finding.mute.is_none() && !self.is_still_gone
     }
 
     /// `2026-12-25 10:00:02 to 10:00:07 UTC`.

@@ -41,7 +41,7 @@ pub use incident::Incident;
 use jiff::Timestamp;
 pub use own_host::{OwnHost, OwnPort};
 pub use repair::{Repair, RepairedEnd};
-pub use saved::Saved;
+pub use saved::{Saved, Spells};
 pub use snapshot::{Snapshot, Timeline, TimelineMark, Viewpoint};
 pub use thresholds::Thresholds;
 pub use time::GROUPING_TIME;

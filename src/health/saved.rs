@@ -2,7 +2,11 @@
 //!
 //! This is a stored format, as JSON: a field may be added with a default, and none may be renamed.
 
-use jiff::Timestamp;
+mod merging;
+
+use jiff::{SignedDuration, Timestamp};
+pub use merging::Spells;
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -12,7 +16,7 @@ use super::{
     time,
     tracker::{OpenFinding, Tracker},
 };
-use crate::fabric::PortId;
+use crate::fabric::{FindingId, PortId};
 
 /// It holds only ports with something to tell, and no time that is tied to one process.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -24,6 +28,9 @@ pub struct Saved {
     violations: Vec<(Option<PortId>, Violations)>,
     open: Vec<OpenFinding>,
     incidents: Vec<Incident>,
+    /// The open findings that come from a file which holds no evidence.
+    #[serde(skip)]
+    without_evidence: Vec<FindingId>,
 }
 
 impl Saved {
@@ -34,6 +41,7 @@ impl Saved {
             violations: evidence.violations.clone().into_iter().collect(),
             open: tracker.open.iter().map(OpenFinding::for_saving).collect(),
             incidents: tracker.incidents.since(Timestamp::MIN),
+            without_evidence: Vec::new(),
         }
     }
 
@@ -46,7 +54,8 @@ impl Saved {
             };
             OpenFinding::new(Finding { mute: None, ..finding.clone() }, site)
         };
-        Self { open: findings.iter().map(open).collect(), ..Self::default() }
+        let without_evidence = findings.iter().map(|finding| finding.id.clone()).collect();
+        Self { open: findings.iter().map(open).collect(), without_evidence, ..Self::default() }
     }
 
     pub(super) fn forget_findings(&mut self, is_unwanted: impl Fn(&Finding) -> bool) {
@@ -63,6 +72,22 @@ impl Saved {
         self.open.iter().map(OpenFinding::incident).chain(self.incidents.iter().cloned()).collect()
     }
 
+    /// As a later run would read it: the marks that say what this run entered are not stored.
+    pub fn as_stored(&self) -> Self {
+        serde_json::to_value(self).and_then(serde_json::from_value).unwrap_or_else(|_| self.clone())
+    }
+
+    /// Moves the dates of the evidence as a clock has moved, so that it keeps its age.
+    pub fn shift(&mut self, step: SignedDuration) {
+        let Some(mut taken) = self.taken else { return };
+        let (mut evidence, mut tracker) = Default::default();
+        std::mem::take(self).restore(&mut evidence, &mut tracker, taken, &Thresholds::default());
+        evidence.shift(step);
+        tracker.shift(step);
+        time::shift(&mut taken, step);
+        *self = Self::new(taken, &evidence, &tracker);
+    }
+
     pub(super) fn restore(
         self,
         evidence: &mut Evidence,
@@ -73,9 +98,10 @@ impl Saved {
         evidence.ports.extend(self.ports);
         evidence.violations.extend(self.violations);
         tracker.open = self.open;
+        let without_evidence: FxHashSet<_> = self.without_evidence.into_iter().collect();
         for open in &mut tracker.open {
             open.restored = true;
-            if self.taken.is_none() && open.ages_out {
+            if open.ages_out && without_evidence.contains(&open.finding.id) {
                 open.held_until = Some(time::after(open.finding.last_seen, thresholds.quiet));
             }
         }

@@ -99,7 +99,7 @@ mod tests {
     use super::*;
     use crate::{
         fabric::{
-            Baseline, Event, EventKind, FindingId, Observation, Severity, Subject, Text,
+            Event, EventKind, FindingId, Look, Observation, Severity, Subject, Text,
             hosts::{HostRule, Hosts, fixture::two_leaves, short_name},
         },
         health::FindingKind,
@@ -194,7 +194,7 @@ mod tests {
         let gone = earlier[earlier.find_node("gpu0").unwrap()].guid;
         today.retain(|_, node| node.guid != gone);
         let whole = Snapshot {
-            baseline: Some(Arc::new(Baseline { topology: earlier, ..Baseline::default() })),
+            baseline: Some(Arc::new(Look { topology: earlier, ..Look::default() })),
             findings: Arc::new(vec![finding(FindingKind::Missing, vec![End { guid: gone, port: None }])]),
             ..snapshot(today)
         };

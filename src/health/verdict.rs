@@ -10,6 +10,8 @@ mod own_links;
 mod routes;
 mod sighting;
 
+use std::time::Duration;
+
 pub use caveat::{Gap, Note};
 use jiff::Timestamp;
 pub use sighting::PortsRead;
@@ -20,7 +22,7 @@ use super::{
     path::{Path, Rails},
     verification::LinkResult,
 };
-use crate::fabric::{Moment, PortIndex, Severity};
+use crate::fabric::{Moment, PortIndex, Severity, SweepSummary};
 
 /// What a verdict is about.
 #[derive(Clone, Copy)]
@@ -58,9 +60,15 @@ impl Policy {
     /// For a command that lists what it read, and leaves the judging to others.
     pub const LISTING: Self = Self { fail_on: None, incidents_since: None, accepts_gaps: true };
 
-    /// For a command that watches for a while, and answers for all of that time.
-    pub fn of_run(fail_on: Severity, snapshot: &Snapshot) -> Self {
-        Self { fail_on: Some(fail_on), incidents_since: Some(snapshot.taken.wall_at(Moment::START)), ..Self::PRESENT }
+    /// For a command that watches for a while, and answers for all of that time. What its first sweep finds to have
+    /// ended since an earlier look is not of that time.
+    pub fn of_run(fail_on: Severity, snapshot: &Snapshot, sweeps: &[SweepSummary]) -> Self {
+        let began = match sweeps.first() {
+            Some(first) if snapshot.earlier.is_some() => first.ended.moment + Duration::from_millis(10),
+            _ => Moment::START,
+        };
+        let since = super::time::after(snapshot.taken.wall_at(Moment::START), began.since(Moment::START));
+        Self { fail_on: Some(fail_on), incidents_since: Some(since), ..Self::PRESENT }
     }
 }
 
@@ -188,7 +196,7 @@ fn faults(seen: &Sighting, policy: Policy) -> Vec<Finding> {
     }
     for incident in seen.incidents {
         let is_recent = policy.incidents_since.is_some_and(|since| incident.finding.last_seen >= since);
-        if was_seen(&incident.finding) && is_recent && incident.fails_a_check() {
+        if was_seen(&incident.finding) && (is_recent || incident.is_unreported) && incident.fails_a_check() {
             faults.push(incident.finding.clone());
         }
     }

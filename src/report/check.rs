@@ -126,7 +126,8 @@ pub(super) fn write_incidents(
 ) -> io::Result<()> {
     let mut ranked: Vec<_> = incidents.iter().collect();
     ranked.sort_by_key(|incident| (incident.excuse.is_some(), std::cmp::Reverse(incident.finding.severity)));
-    let (mut of_run, mut earlier): (Vec<_>, Vec<_>) = ranked.into_iter().partition(|it| it.is_of_run(snapshot.taken));
+    let (mut of_run, mut earlier): (Vec<_>, Vec<_>) =
+        ranked.into_iter().partition(|it| it.is_unreported || it.is_of_run(snapshot.taken));
     let in_brief = of_run.split_off(of_run.len().min(MOST_INCIDENTS));
     let mut left_out = 0;
     if are_remembered {

@@ -41,6 +41,9 @@ pub fn write(out: &mut dyn Write, incidents: &[Incident], extent: &Extent) -> io
         };
         let severity = finding.severity.name().to_uppercase();
         writeln!(out, "{severity} {}, {} ({outcome})\n    {}", finding.kind, incident.period(), incident.line())?;
+        if let Some(start) = incident.began_after {
+            writeln!(out, "    Nobody had looked since {}, so it may have begun then.", units::utc(start))?;
+        }
         if incident.closed.is_none() {
             writeln!(out, "    To do: {}", finding.advice)?;
         }

@@ -66,6 +66,9 @@ pub struct JsonIncident<'a> {
     finding: JsonFinding<'a>,
     closed: Option<JsonTime>,
     excuse: Option<&'a str>,
+    still_gone: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    began_after: Option<JsonTime>,
 }
 
 pub fn finding(finding: &Finding) -> JsonFinding<'_> {
@@ -97,5 +100,7 @@ pub fn incident(incident: &Incident) -> JsonIncident<'_> {
         finding: finding(&incident.finding),
         closed: incident.closed.map(JsonTime),
         excuse: incident.excuse.as_deref(),
+        still_gone: incident.is_still_gone,
+        began_after: incident.began_after.map(JsonTime),
     }
 }

@@ -1,9 +1,6 @@
 //! The one way to open a file that holds a look at a fabric, whatever its kind.
 
-use std::{
-    ops::Range,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
@@ -12,7 +9,7 @@ use super::{
     recording::{self, Rebuilder, Recording, RecordingError},
 };
 use crate::{
-    fabric::{Look, LookSource, Now, Observation, Origin, Phase, SubnetId},
+    fabric::{Look, LookSource, Now, Observation, Origin, Phase, SubnetId, Watched},
     formats::{FileError, ibdiagnet, read_unpacked, topology},
     health::{Incident, Saved, Snapshot, Viewpoint},
 };
@@ -153,27 +150,27 @@ impl LookFile {
         }
     }
 
-    /// Open findings too. One may come more than once, in its fullest form first.
-    pub fn incidents(&self) -> Result<Vec<Incident>, FileError> {
+    /// Where the file's own account begins, if that is after `time`. A memory carries on from all that came before it.
+    pub fn first_moment_after(&self, time: Timestamp) -> Result<Option<Snapshot>, FileError> {
+        match self.kind {
+            FileKind::Memory | FileKind::Cabling => Ok(None),
+            FileKind::Recording => self.with_recording(|recording| recording.first_reading_after(time)),
+            FileKind::Snapshot | FileKind::Dump => self.last_moment().map(Some),
+        }
+    }
+
+    /// The incidents that it holds beside its last look, and when a recording watched. An incident may come more than
+    /// once, in its fullest form first.
+    pub fn past(&self) -> Result<(Vec<Incident>, Watched), FileError> {
         if !self.kind.holds_findings() {
             let fault = "another tool's file holds no incidents; give it to `fabrictop check` to have it judged";
             return Err(FileError::content(&self.path, fault));
         }
-        let mut incidents = self.read()?.1.incidents();
-        if let Some(snapshot) = &self.parsed {
-            incidents.extend(snapshot.incidents.iter().cloned());
-        } else if self.kind == FileKind::Recording {
-            incidents.extend(self.with_recording(Recording::incidents)?);
+        match &self.parsed {
+            Some(snapshot) => Ok((snapshot.incidents.to_vec(), Watched::default())),
+            None if self.kind == FileKind::Memory => Ok(Default::default()),
+            None => self.with_recording(|recording| Ok((recording.incidents()?, recording.watched()?))),
         }
-        Ok(incidents)
-    }
-
-    /// The times in which a recording watched the fabric, in order. `None` for any other kind.
-    pub fn watched(&self) -> Result<Option<Vec<Range<Timestamp>>>, FileError> {
-        if self.kind != FileKind::Recording {
-            return Ok(None);
-        }
-        self.with_recording(Recording::runs).map(Some)
     }
 
     fn with_recording<T>(&self, read: impl FnOnce(&Recording) -> Result<T, RecordingError>) -> Result<T, FileError> {
@@ -186,7 +183,7 @@ impl LookFile {
         observed.taken.wall = look.taken;
         // Its findings rest on the rises between readings, unlike those of a dump.
         observed.sweep_count = 2;
-        observed.readings = look.counters.unwrap_or_default().1;
+        observed.readings = look.counters.unwrap_or_default();
         observed.origin.device = "the memory".into();
         observed.origin.simulated = self.subnet.simulated;
         let mut incidents = saved.incidents();

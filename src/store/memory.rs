@@ -1,17 +1,21 @@
 //! The memory: a file for each subnet, with the last look at it. docs/architecture.md describes the format.
 
+mod runs;
+
 use std::{
     cmp::Reverse,
-    fs::{self, File},
+    fs::{self, File, TryLockError},
     io::{self, Read, Write},
-    os::unix::fs::PermissionsExt,
+    os::unix::fs::{OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
-    time::{Duration, SystemTime},
+    time::{Duration, Instant, SystemTime},
 };
 
 use jiff::Timestamp;
+use nix::fcntl::OFlag;
 use serde::{Deserialize, Serialize};
 
+use self::runs::StoredRuns;
 use super::kept;
 use super::recording::{
     RecordingError,
@@ -37,7 +41,9 @@ const MOST_SUBNETS: usize = 16;
 /// A draft that is this old was left by a run that was killed.
 const DRAFT_LIFE: Duration = Duration::from_hours(1);
 
-/// These types are the file format. Each of the two parts is packed on its own, so that choosing needs only the first.
+const LOCK_PATIENCE: Duration = Duration::from_secs(2);
+
+/// These types are the file format. Each part is packed on its own, so that choosing needs only the first.
 #[derive(Serialize, Deserialize)]
 struct StoredHead {
     taken: Timestamp,
@@ -74,7 +80,7 @@ pub(super) fn starts_as_memory(path: &Path) -> bool {
 }
 
 pub(super) fn read_head(path: &Path) -> Result<Head, FileError> {
-    let (head, _) = parts(path)?;
+    let Parts { head, .. } = parts(path)?;
     let StoredHead { taken, simulated, switches, others } = unpack(&head).map_err(|_| damaged(path))?;
     Ok(Head { taken, subnet: SubnetId { simulated, switches, others } })
 }
@@ -86,11 +92,10 @@ pub fn path_for(folder: &Path, subnet: &SubnetId) -> PathBuf {
 }
 
 pub fn read(path: &Path) -> Result<(Look, Saved), FileError> {
-    let (head, body) = parts(path)?;
-    restore(&head, &body).map_err(|_| damaged(path))
+    restore(&parts(path)?).map_err(|_| damaged(path))
 }
 
-fn restore(head: &[u8], body: &[u8]) -> Result<(Look, Saved), RecordingError> {
+fn restore(Parts { head, body, runs }: &Parts) -> Result<(Look, Saved), RecordingError> {
     let StoredHead { taken, .. } = unpack(head)?;
     let body: Body = unpack(body)?;
     let mut state = State::default();
@@ -103,26 +108,39 @@ fn restore(head: &[u8], body: &[u8]) -> Result<(Look, Saved), RecordingError> {
         }
     }
     let read_at = |age| taken.checked_sub(Duration::from_millis(age)).unwrap_or(taken);
-    let look = Look {
+    let mut look = Look {
         taken,
         topology,
-        counters: Some((taken, readings)),
+        counters: Some(readings),
         read_at: body.ages_ms.into_iter().map(read_at).collect(),
         ..Look::default()
     };
+    if let Some(runs) = runs {
+        unpack::<StoredRuns>(runs)?.restore(&mut look);
+    }
     let diagnosis = serde_json::from_str(&body.diagnosis).map_err(RecordingError::damaged)?;
     Ok((look, diagnosis))
 }
 
-/// The file is replaced whole or not at all, so runs at the same time need no lock: the last one's look stays.
-/// It is not synced, since its checksums would tell of a power cut, and all that is lost then is one look.
+/// Keeps other runs from saving between a run's reading of a file and its writing. Where that cannot be had, as on
+/// some NFS mounts, or takes too long, the two may overlap and the later one's look stays.
+pub fn lock(folder: &Path) -> Option<File> {
+    let folder = File::options().read(true).custom_flags(OFlag::O_DIRECTORY.bits()).open(folder).ok()?;
+    let started = Instant::now();
+    while matches!(folder.try_lock(), Err(TryLockError::WouldBlock)) && started.elapsed() < LOCK_PATIENCE {
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    Some(folder)
+}
+
+/// The file is replaced whole or not at all. It is not synced, since its checksums would tell of a power cut, and all that is lost then is one look.
 pub fn write(path: &Path, subnet: SubnetId, look: &Look, diagnosis: &Saved) -> Result<(), FileError> {
-    let Some((taken, readings)) = &look.counters else { return Ok(()) };
+    let Some(readings) = &look.counters else { return Ok(()) };
     if let Some(format) = newer_format(path) {
         return Err(other_format(path, format));
     }
     let SubnetId { simulated, switches, others } = subnet;
-    let bytes = encode(StoredHead { taken: *taken, simulated, switches, others }, look, readings, diagnosis);
+    let bytes = encode(StoredHead { taken: look.taken, simulated, switches, others }, look, readings, diagnosis);
     let bytes = bytes.map_err(|fault| FileError::content(path, fault))?;
     check_size(path, bytes.len() as u64, SIZE_LIMIT)?;
     replace(path, &bytes).map_err(|cause| FileError::unreadable(path, cause))?;
@@ -143,7 +161,9 @@ fn encode(head: StoredHead, look: &Look, readings: &Readings, diagnosis: &Saved)
         ),
         diagnosis: serde_json::to_string(diagnosis)?,
     };
-    let parts = (pack(&head).map_err(io::Error::other)?, pack(&body).map_err(io::Error::other)?);
+    let [head, body, runs] =
+        [pack(&head), pack(&body), pack(&StoredRuns::of(look))].map(|part| part.map_err(io::Error::other));
+    let parts = (head?, body?, runs?);
     postcard::to_extend(&parts, format!("{MAGIC}{FORMAT}\n").into_bytes()).map_err(io::Error::other)
 }
 
@@ -192,11 +212,22 @@ fn is_memory(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == EXTENSION) && path.is_file()
 }
 
-/// The packed head and body.
-fn parts(path: &Path) -> Result<(Vec<u8>, Vec<u8>), FileError> {
+/// Each is still packed.
+struct Parts {
+    head: Vec<u8>,
+    body: Vec<u8>,
+    runs: Option<Vec<u8>>,
+}
+
+fn parts(path: &Path) -> Result<Parts, FileError> {
     let bytes = read_start(path, SIZE_LIMIT).map_err(|cause| FileError::unreadable(path, cause))?;
     match split_format(&bytes) {
-        Some((1..=FORMAT, rest)) => postcard::from_bytes(rest).map_err(|_| damaged(path)),
+        Some((1..=FORMAT, rest)) => {
+            let ((head, body), rest) = postcard::take_from_bytes(rest).map_err(|_| damaged(path))?;
+            let runs =
+                if rest.is_empty() { None } else { Some(postcard::from_bytes(rest).map_err(|_| damaged(path))?) };
+            Ok(Parts { head, body, runs })
+        }
         Some((format @ 1.., _)) => Err(other_format(path, format)),
         _ => Err(damaged(path)),
     }

@@ -188,10 +188,10 @@ impl View {
 
     /// `since 10:04:12`: what increases count from.
     pub fn increases_since(&self) -> String {
-        let baseline = self.snapshot.baseline.as_ref().and_then(|baseline| baseline.counters.as_ref());
+        let baseline = self.snapshot.baseline.as_ref().filter(|baseline| baseline.counters.is_some());
         match (&self.query.zero, baseline) {
             (Some(zero), _) => format!("since {}", self.time(zero.taken.wall)),
-            (None, Some((taken, _))) => format!("since the baseline of {}", self.time(*taken)),
+            (None, Some(baseline)) => format!("since the baseline of {}", self.time(baseline.taken)),
             (None, None) => "since start".to_owned(),
         }
     }

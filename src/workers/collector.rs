@@ -14,17 +14,17 @@ use tokio::sync::{mpsc::UnboundedReceiver, watch};
 use super::{
     CollectError, EngineInput, Input, Replies, Reply, Request, ResetOrder, Setup, Sidecar, Source,
     outputs::reset_logger::ResetLogger,
-    publisher::{Published, Publisher, Recalled, Update},
+    publisher::{Published, Publisher, Update},
 };
 use crate::{
     background::{Pending, Worker},
     engine::{Engine, ResetOutcome, Sent, SweepLimit},
     fabric::{
-        Event, Moment, Observation, Origin, PortId, PortIndex, SweepSummary, Topology, physical::Extent,
+        End, Event, Moment, Observation, Origin, PortId, PortIndex, SweepSummary, Topology, physical::Extent,
         scope::ScopeCache,
     },
     health::{
-        Snapshot,
+        Finding, Snapshot, Trait,
         path::{Path, Rails},
     },
     transport::{Clock, Transport, TransportError},
@@ -96,7 +96,7 @@ impl Collector {
         };
         let reset_logger = ResetLogger::new(setup.state_folder.clone(), origin.clone(), &clock);
         let observed = Observation { taken: clock.now(), origin, ..Observation::default() };
-        let first = Snapshot { observed, baseline: setup.engine.baseline.clone(), ..Snapshot::default() };
+        let first = Snapshot { observed, baseline: setup.baseline.clone(), ..Snapshot::default() };
         let mut engine = Engine::new(mem::take(&mut setup.engine), local, clock.now());
         if setup.confine
             && let Some(nodes) = &setup.nodes
@@ -325,10 +325,15 @@ impl Collector {
         self.next_publish = Moment::START;
     }
 
-    /// Closes, and saves the memory. It gives any warning that came too late to be an event.
-    pub fn remember(&mut self) -> Option<String> {
+    /// For the end of a `check` of the whole fabric. Its effect shows in [`Self::snapshot`].
+    pub fn tell_unreported(&mut self) {
+        self.publisher.run(Publisher::tell_unreported).wait();
+    }
+
+    /// Closes, and saves the memory.
+    pub fn remember(&mut self) {
         self.close();
-        self.publisher.run(Publisher::remember).wait()
+        self.publisher.run(Publisher::remember).wait();
     }
 
     /// Ends it, and gives the last of the replies, which may have waited for a file to be saved.
@@ -446,14 +451,15 @@ impl Collector {
     }
 
     fn on_published(&mut self, published: Published) {
-        if let Some(Recalled(earlier)) = published.recalled {
-            if let Some(earlier) = earlier {
-                self.engine.recall(&earlier.topology);
+        let snapshot = self.snapshot();
+        self.engine.give_up(losses_muted_for_good(&snapshot));
+        if published.has_recalled {
+            if let Some(earlier) = &snapshot.earlier {
+                self.engine.recall(&earlier.topology, earlier.first_lights.clone());
             }
             self.awaits_memory = false;
             self.limit_sweeps(self.sweep_limit);
         }
-        let snapshot = self.snapshot();
         self.engine.select_switches(snapshot.switches_waited_for());
         let findings = &snapshot.findings;
         let ends = findings.iter().filter(|finding| finding.kind.suspects_hardware()).flat_map(|finding| &finding.ends);
@@ -485,6 +491,12 @@ impl Drop for Collector {
             self.close();
         }
     }
+}
+
+fn losses_muted_for_good(snapshot: &Snapshot) -> impl Iterator<Item = End> {
+    let is_for_good = |finding: &&Finding| finding.mute.as_ref().is_some_and(|mute| mute.until.is_none());
+    let losses = snapshot.findings.iter().filter(|finding| finding.kind.is(Trait::Outage)).filter(is_for_good);
+    losses.flat_map(|it| it.ends.iter().copied().chain(it.affected.iter().map(|&guid| End { guid, port: None })))
 }
 
 fn counters_of(order: &ResetOrder) -> CounterSet {

@@ -13,7 +13,8 @@ use crate::{
     fabric::{Counts, Event, FindingId, Look, PortId, Rise},
     formats::FileError,
     health::{
-        Finding, Health, LinkWatch, OwnHost, Saved, Snapshot, Thresholds, Trait, mute_of, verification::Verification,
+        Finding, Health, Incident, LinkWatch, OwnHost, Saved, Snapshot, Thresholds, Trait, mute_of,
+        verification::Verification,
     },
     store::mutes::{Change, Marks, MuteFiles},
     transport::Clock,
@@ -88,6 +89,29 @@ impl Diagnosis {
         }
     }
 
+    /// Judges a stored moment as a run would have that carried on from `earlier`, and gives what that run would leave.
+    pub fn judge_after(&self, snapshot: &mut Snapshot, saved: Saved, earlier: Arc<Look>) -> Saved {
+        let mut then = Self { marks: self.marks.clone(), ..Self::new(self.health.thresholds().clone()) };
+        then.marks.repairs.retain(|record| record.repair.time <= snapshot.taken.wall);
+        snapshot.earlier = Some(earlier.clone());
+        then.start_over(Some((saved, earlier)));
+        then.update(snapshot, &[], &mut Vec::new());
+        then.save().as_stored()
+    }
+
+    pub fn keeps_incidents_for(&self) -> Duration {
+        self.health.thresholds().keep_incidents
+    }
+
+    /// Whether someone has muted an incident, or has repaired its link since it began.
+    pub fn is_dealt_with(&self, Incident { finding, .. }: &Incident, snapshot: &Snapshot) -> bool {
+        let repairs = self.marks.repairs.iter().filter(|record| record.repair.time >= finding.first_seen);
+        let mut repaired = repairs.flat_map(|record| &record.repair.ends);
+        repaired.any(|end| finding.ends.contains(&end.port.into()))
+            || mute_of(&finding.id, finding.severity, &self.marks.mutes_on(&snapshot.topology), snapshot.taken.wall)
+                .is_some()
+    }
+
     /// Forgets all evidence, and carries on from an earlier look if there is one.
     pub fn start_over(&mut self, earlier: Option<(Saved, Arc<Look>)>) {
         self.health = Health::new(self.health.thresholds().clone());
@@ -117,7 +141,8 @@ impl Diagnosis {
             && baseline.counters.is_some()
         {
             baseline.extend_rises(snapshot, &self.counted);
-            self.counted = Look::of(snapshot);
+            let (topology, counters) = (snapshot.topology.clone(), Some(snapshot.readings.clone()));
+            self.counted = Look { topology, counters, ..Look::default() };
         }
         if let Some((watch, _)) = &mut self.link_watch {
             let verification = watch.observe(snapshot, events, self.health.thresholds());

@@ -62,10 +62,11 @@ pub fn inspect(plan: &RunPlan, progress: impl FnMut(physical::Extent)) -> Result
         collector.watch_path(rails)?;
     }
 
-    let snapshot = collector.snapshot();
-    if let Some(warning) = collector.remember() {
-        plan.warnings.warn(warning);
+    if plan.judging.as_ref().is_some_and(|judging| judging.tells_unreported) {
+        collector.tell_unreported();
     }
+    let snapshot = collector.snapshot();
+    collector.remember();
     Ok(Inspection { snapshot, sweeps, rails, own_host: None })
 }
 

@@ -1,27 +1,26 @@
-//! Starts a run from the last look at its subnet, and leaves a look for the next run.
+//! Starts a run from all that is known of its subnet, and leaves what it learns for the next run.
 
-mod incidents;
+mod chronicle;
+mod keeper;
+mod knowledge;
 mod sources;
 
-use std::{
-    path::PathBuf,
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
-pub use incidents::{Chronicle, history};
+pub use chronicle::Chronicle;
 pub use sources::Sources;
 
-use super::{
-    CollectError,
-    diagnosis::Diagnosis,
-    worker::{Pending, Worker},
+use self::{
+    keeper::Keeper,
+    knowledge::{Judge, Knowledge},
 };
+use super::{Warnings, diagnosis::Diagnosis};
 use crate::{
-    fabric::{Event, EventKind, FindingId, Look, Moment, Observation, Phase, Severity, SubnetId},
+    background::{LAST_WORK, Pending, Worker},
+    fabric::{FindingId, Look, Moment, Phase, RunLog, Severity, SubnetId},
     formats::FileError,
-    health::{Saved, Snapshot},
-    store::{FileKind, LookFile, memory},
+    health::{Incident, Saved, Snapshot, Trait},
+    store::{FileKind, LookFile},
     transport::Clock,
 };
 
@@ -29,24 +28,26 @@ use crate::{
 const SAVE_EVERY: Duration = Duration::from_secs(60);
 /// A change of findings is saved sooner, for a `check` that runs beside the dashboard.
 const SAVE_NEWS_EVERY: Duration = Duration::from_secs(5);
-/// How long a command waits for a disk that hangs.
-const LAST_SAVE: Duration = Duration::from_secs(5);
 
 pub struct Memory {
     sources: Sources,
-    /// Those that may yet be used, the best first.
     files: Vec<LookFile>,
     stage: Stage,
-    /// The look that this run carries on from, and its file.
-    used: Option<(PathBuf, Arc<Look>)>,
-    disk: Worker<()>,
-    saving: Option<Pending<()>>,
-    /// The latest assessment, unless it has been saved.
-    unsaved: Option<(Snapshot, Saved)>,
+    /// The files that `earlier` was merged from.
+    used: Vec<PathBuf>,
+    earlier: Option<Arc<Look>>,
+    /// What this run adds to the log of the user's runs.
+    runs: RunLog,
+    /// `None` for a run that leaves no memory.
+    keeper: Option<Worker<Keeper>>,
+    saving: Option<Pending<Result<(), FileError>>>,
+    /// The latest assessment.
+    latest: Option<(Snapshot, Saved)>,
+    has_unsaved: bool,
     /// When a look was last saved, and its findings.
-    saved: Option<(Moment, Vec<(FindingId, Severity)>)>,
-    /// The first thing that went wrong. Later ones are not told, since they mostly follow from it.
-    warning: Arc<OnceLock<String>>,
+    last_save: Option<(Moment, Vec<(FindingId, Severity)>)>,
+    warnings: Warnings,
+    /// Only the first trouble with the files is told, since later ones mostly follow from it.
     has_warned: bool,
 }
 
@@ -54,166 +55,181 @@ pub struct Memory {
 enum Stage {
     /// No switch has been found yet.
     Unknown,
-    /// The look was chosen by the first switches, so that its findings are on screen early.
+    /// The files were chosen by the first switches, so that their findings are on screen early.
     Guessed,
-    /// It was chosen by the whole of the first discovery.
+    /// They were chosen by the whole of the first discovery.
     Settled,
 }
 
 impl Memory {
     /// Fails only for a file that `--resume` names.
-    pub fn open(sources: Sources, clock: &Clock) -> Result<Self, FileError> {
-        let found = sources.find()?;
-        let memory = Self {
+    pub fn open(sources: Sources, clock: &Clock, warnings: Warnings) -> Result<Self, FileError> {
+        let (files, faults) = sources.find()?;
+        let keeper = sources.folder.clone().map(|folder| {
+            let mut keeper = Keeper::new(sources.clone(), folder);
+            keeper.known_dates = files.iter().map(|file| file.taken).collect();
+            Worker::new(keeper, clock)
+        });
+        let mut memory = Self {
             sources,
-            files: found.files,
+            files,
             stage: Stage::Unknown,
-            used: None,
-            disk: Worker::new((), clock),
+            used: Vec::new(),
+            earlier: None,
+            runs: RunLog::default(),
+            keeper,
             saving: None,
-            unsaved: None,
-            saved: None,
-            warning: Arc::default(),
+            latest: None,
+            has_unsaved: false,
+            last_save: None,
+            warnings,
             has_warned: false,
         };
-        found.faults.iter().for_each(|fault| memory.warn_of_reading(fault));
+        memory.warn_of_reading(&faults);
         Ok(memory)
     }
 
-    /// Call it with each snapshot before it is judged. True when it has settled on a look, or on none.
-    pub(super) fn recall(
-        &mut self,
-        snapshot: &mut Snapshot,
-        diagnosis: &mut Diagnosis,
-        events: &mut Vec<Event>,
-    ) -> Result<bool, CollectError> {
+    /// Call it with each snapshot before it is judged. True when it has just settled on the earlier look, or on none.
+    pub(super) fn recall(&mut self, snapshot: &mut Snapshot, diagnosis: &mut Diagnosis) -> Result<bool, FileError> {
         let stage = match self.stage {
             Stage::Unknown | Stage::Guessed if snapshot.phase != Phase::Discovering => Stage::Settled,
             Stage::Unknown if snapshot.topology.nodes().any(|(_, node)| node.is_switch()) => Stage::Guessed,
             unchanged => unchanged,
         };
         let has_moved_on = std::mem::replace(&mut self.stage, stage) != stage;
-        let has_settled = has_moved_on && stage == Stage::Settled;
+        let now = snapshot.taken.wall;
         if has_moved_on {
-            let subnet = self.sources.subnet_id(snapshot);
+            let subnet = self.sources.subnet_id(&snapshot.topology, &snapshot.origin);
             if snapshot.phase == Phase::Polling {
                 self.check_named(&subnet)?;
             }
-            self.choose(&subnet, diagnosis);
+            self.resume(&subnet, snapshot, diagnosis);
         }
-        snapshot.earlier = self.baseline();
-
-        let now = snapshot.taken.wall;
-        if has_settled && let Some(earlier) = &snapshot.earlier {
-            events.push(Event::new(now, Severity::Info, EventKind::Monitor, None, earlier.describe(now)));
-        }
-        if let Some(warning) = self.take_warning() {
-            events.push(Event::new(now, Severity::Warning, EventKind::Monitor, None, warning));
+        snapshot.earlier = self.earlier.clone();
+        let has_settled = has_moved_on && stage == Stage::Settled;
+        if has_settled && let Some(earlier) = &self.earlier {
+            match earlier.was_ahead_by {
+                Some(_) => self.warnings.warn(earlier.describe(now)),
+                None => self.warnings.note(Severity::Info, earlier.describe(now)),
+            }
         }
         Ok(has_settled)
-    }
-
-    pub(super) fn baseline(&self) -> Option<Arc<Look>> {
-        self.used.as_ref().map(|(_, look)| look.clone())
     }
 
     /// Call it with each snapshot that was judged, and the diagnosis that came of it.
     pub(super) fn note(&mut self, snapshot: &Snapshot, diagnosis: &Diagnosis) {
         // With our own link down there is nothing new to remember.
-        if self.sources.folder.is_none() || snapshot.phase != Phase::Polling {
+        if self.keeper.is_none() || snapshot.phase != Phase::Polling {
             return;
         }
-        self.unsaved = Some((snapshot.clone(), diagnosis.save()));
+        self.latest = Some((snapshot.clone(), diagnosis.save()));
+        self.has_unsaved = true;
+        if snapshot.scope.is_none() {
+            self.runs.watched.add(snapshot.taken.wall, snapshot.sweep_period());
+        }
         let findings: Vec<_> = snapshot.findings.iter().map(|finding| (finding.id.clone(), finding.severity)).collect();
         let now = snapshot.taken.moment;
-        let is_due = self.saved.as_ref().is_none_or(|(then, earlier)| {
+        let is_due = self.last_save.as_ref().is_none_or(|(then, earlier)| {
             now.since(*then) >= if findings == *earlier { SAVE_EVERY } else { SAVE_NEWS_EVERY }
         });
-        Pending::take_if_done(&mut self.saving);
+        if let Some(Err(fault)) = Pending::take_if_done(&mut self.saving) {
+            self.warn(format!("This look is not remembered: {fault}"));
+        }
         if is_due && self.saving.is_none() {
-            self.saved = Some((now, findings));
+            self.last_save = Some((now, findings));
             self.begin_saving();
         }
     }
 
-    /// Saves the latest look now, and gives this run's one warning unless an event already has.
-    pub(super) fn finish(&mut self) -> Option<String> {
-        self.begin_saving();
-        if self.saving.take().is_some_and(|saving| saving.wait_for(LAST_SAVE).is_none()) {
-            _ = self.warning.set("This look is not remembered: the state folder does not answer".into());
+    /// For a `check` of the whole fabric: the critical incidents that no such check of this user has told of. From
+    /// the next save on they count as told. A user's first check has only those that it found itself.
+    pub(super) fn take_unreported(&mut self, snapshot: &Snapshot, diagnosis: &Diagnosis) -> Vec<Incident> {
+        if snapshot.phase != Phase::Polling {
+            return Vec::new();
         }
-        self.take_warning()
+        let mut critical = diagnosis.save().incidents();
+        critical.retain(|incident| incident.finding.severity == Severity::Critical);
+        self.runs.reported = Some(critical.iter().map(|it| (it.finding.id.clone(), it.finding.first_seen)).collect());
+        self.has_unsaved = true;
+        let Some(reported) = self.earlier.as_ref().and_then(|earlier| earlier.runs.reported.as_ref()) else {
+            critical.retain(|incident| incident.closed.is_some() && incident.is_of_run(snapshot.taken));
+            return critical;
+        };
+        // Another observer may have seen a spell begin earlier than the check did that told of it.
+        let was_reported = |incident: &Incident| {
+            let start = incident.finding.first_seen;
+            let mut starts = reported.iter().filter(|(id, _)| *id == incident.finding.id).map(|&(_, told)| told);
+            starts.any(|told| told == start || told > start && incident.lasted_until(told))
+        };
+        critical.retain(|incident| incident.closed.is_some() && !was_reported(incident));
+        critical
     }
 
-    fn take_warning(&mut self) -> Option<String> {
-        let warning = self.warning.get()?;
-        let is_new = !std::mem::replace(&mut self.has_warned, true);
-        is_new.then(|| warning.clone())
+    /// Saves the latest look now, and waits for that.
+    pub(super) fn finish(&mut self) {
+        self.begin_saving();
+        match self.saving.take().map(|saving| saving.wait_for(LAST_WORK)) {
+            Some(None) => self.warn("This look is not remembered: the state folder does not answer".into()),
+            Some(Some(Err(fault))) => self.warn(format!("This look is not remembered: {fault}")),
+            Some(Some(Ok(()))) | None => {}
+        }
     }
 
-    fn check_named(&self, subnet: &SubnetId) -> Result<(), CollectError> {
-        let Some(named) = self.files.iter().find(|file| self.is_named(file)) else { return Ok(()) };
+    fn check_named(&mut self, subnet: &SubnetId) -> Result<(), FileError> {
+        let named = self.files.iter().find(|file| self.sources.named.as_ref() == Some(&file.path));
+        let Some(named) = named else { return Ok(()) };
         let Some(difference) = named.subnet.difference_from(subnet) else { return Ok(()) };
         let fault = FileError::content(&named.path, format_args!("it is of another fabric ({difference})"));
         if self.sources.must_use_named {
-            return Err(CollectError::Refused(fault.to_string()));
+            return Err(fault);
         }
-        self.warn_of_reading(&fault);
+        self.warn_of_reading(&[fault]);
         Ok(())
     }
 
-    fn is_named(&self, file: &LookFile) -> bool {
-        self.sources.named.as_ref() == Some(&file.path)
-    }
-
-    fn choose(&mut self, subnet: &SubnetId, diagnosis: &mut Diagnosis) {
+    /// The one place that chooses what a run carries on from.
+    fn resume(&mut self, subnet: &SubnetId, snapshot: &Snapshot, diagnosis: &mut Diagnosis) {
         let fitting: Vec<_> = self.files.iter().filter(|file| file.subnet.matches(subnet)).cloned().collect();
-        let recording = fitting.iter().find(|file| file.kind == FileKind::Recording).map(|file| file.path.clone());
-        for file in fitting {
-            if self.used.as_ref().is_some_and(|(path, _)| *path == file.path) {
-                return;
-            }
-            match file.read() {
-                Ok((look, saved)) => {
-                    let look = Arc::new(Look { recording, ..look });
-                    diagnosis.start_over(Some((saved, look.clone())));
-                    self.used = Some((file.path, look));
-                    return;
-                }
-                Err(fault) => {
-                    self.warn_of_reading(&fault);
-                    self.files.retain(|other| other.path != file.path);
-                }
-            }
+        let paths: Vec<_> = fitting.iter().map(|file| file.path.clone()).collect();
+        if std::mem::replace(&mut self.used, paths) == self.used {
+            return;
         }
-        if self.used.take().is_some() {
-            diagnosis.start_over(None);
-        }
+        let mut faults = Vec::new();
+        let judge = Judge { diagnosis, host_rule: snapshot.hosts.rule() };
+        let known = Knowledge::gather(&fitting, snapshot.taken.wall, Some(judge), &mut faults);
+        self.warn_of_reading(&faults);
+        let resumed = known.map(|Knowledge { mut look, mut saved }| {
+            look.recording = fitting.into_iter().find(|file| file.kind == FileKind::Recording).map(|file| file.path);
+            if !self.sources.compares_cabling {
+                // Without their plan or baseline, this run could see these neither hold nor end.
+                saved.retain_open(|finding| !finding.kind.is(Trait::Compared));
+            }
+            (saved, Arc::new(look))
+        });
+        self.earlier = resumed.as_ref().map(|(_, look)| look.clone());
+        diagnosis.start_over(resumed);
     }
 
     fn begin_saving(&mut self) {
-        let (Some(folder), Some((snapshot, diagnosis))) = (self.sources.folder.clone(), self.unsaved.take()) else {
+        let (Some(keeper), Some((snapshot, saved))) = (&mut self.keeper, &self.latest) else { return };
+        if !std::mem::take(&mut self.has_unsaved) {
             return;
-        };
-        let earlier = self.baseline();
-        let (sources, warning) = (self.sources.clone(), self.warning.clone());
-        self.saving = Some(self.disk.run(move |()| {
-            let subnet = sources.subnet_id(&snapshot);
-            let heads = memory::list(&folder).into_iter().filter_map(|(path, head)| Some((path, head.ok()?)));
-            let path = match heads.filter(|(_, head)| head.subnet.matches(&subnet)).max_by_key(|(_, head)| head.taken) {
-                Some((path, _)) => path,
-                None => memory::path_for(&folder, &subnet),
-            };
-            let look = whole_look(&snapshot, earlier.as_deref());
-            let subnet = sources.subnet_id(&Observation { topology: look.topology.clone(), ..snapshot.observed });
-            if let Err(fault) = memory::write(&path, subnet, &look, &diagnosis) {
-                _ = warning.set(format!("This look is not remembered: {fault}"));
-            }
-        }));
+        }
+        let (snapshot, saved, runs) = (snapshot.clone(), saved.clone(), self.runs.clone());
+        self.saving =
+            Some(keeper.run(move |keeper| keeper.save(&snapshot, Look { runs, ..Look::of(&snapshot) }, saved)));
     }
 
-    fn warn_of_reading(&self, fault: &FileError) {
-        _ = self.warning.set(format!("An earlier look is left out: {fault}"));
+    fn warn_of_reading(&mut self, faults: &[FileError]) {
+        if let Some(fault) = faults.first() {
+            self.warn(format!("An earlier look is left out: {fault}"));
+        }
+    }
+
+    fn warn(&mut self, text: String) {
+        if !std::mem::replace(&mut self.has_warned, true) {
+            self.warnings.warn(text);
+        }
     }
 }
 
@@ -221,22 +237,4 @@ impl Drop for Memory {
     fn drop(&mut self) {
         self.begin_saving();
     }
-}
-
-/// What this run has seen, and from the look before it what this one did not see or read.
-fn whole_look(snapshot: &Snapshot, earlier: Option<&Look>) -> Look {
-    let mut look = Look::of(snapshot);
-    let (Some(earlier), Some((taken, readings))) = (earlier, &mut look.counters) else { return look };
-    look.topology.add_unseen(&earlier.topology);
-    look.read_at.resize(look.topology.port_slots(), *taken);
-    for (port, _) in look.topology.slots() {
-        let id = look.topology.id(port);
-        if readings[port].known.is_empty()
-            && let Some((reading, time)) = earlier.reading(id).zip(earlier.read_at(id))
-        {
-            readings[port] = reading.clone();
-            look.read_at[port.get()] = time;
-        }
-    }
-    look
 }

@@ -31,5 +31,3 @@ pub use sidecar::{EngineInput, Input, Sidecar};
 pub use source::{Replies, Reply, Request, ResetOrder, Seek, Source};
 pub use start::start;
 pub use warnings::Warnings;
-
-use crate::background as worker;

@@ -61,9 +61,7 @@ pub fn inspect(
     }
     publisher.confine_to(host.clone());
     publisher.publish(Update { snapshot, is_news: true, ..Update::default() })?;
-    if let Some(warning) = publisher.remember() {
-        plan.warnings.warn(warning);
-    }
+    publisher.remember();
     let snapshot = publisher.subscribe().borrow().clone();
     Ok((snapshot, host))
 }

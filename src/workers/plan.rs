@@ -123,6 +123,8 @@ pub struct Judging {
     pub earlier_looks: Sources,
     /// False for a run that reads the memory and leaves it as it is.
     pub remembers: bool,
+    /// True for a `check` of the whole fabric, which tells once of each critical incident since the last one.
+    pub tells_unreported: bool,
 }
 
 #[derive(Clone)]

@@ -15,11 +15,11 @@ use super::{CollectError, Input, Replies, Request, Setup, Sidecar, Warnings, dia
 use crate::{
     background,
     fabric::{
-        Baseline, Event, EventKind, Phase, Rise, Severity,
+        Event, EventKind, Phase, Rise, Severity,
         hosts::{HostRule, Hosts},
         scope::ScopeCache,
     },
-    health::{OwnHost, Snapshot},
+    health::{Incident, OwnHost, Snapshot},
     store::{NO_STATE_FOLDER, SAVED_SNAPSHOTS, document},
 };
 
@@ -40,12 +40,9 @@ pub struct Update {
 pub struct Published {
     pub events: Vec<Event>,
     pub took: Duration,
-    /// Set once, when the first discovery has ended and the earlier look is chosen.
-    pub recalled: Option<Recalled>,
+    /// True once: when the first discovery has ended and the earlier look is chosen.
+    pub has_recalled: bool,
 }
-
-/// The look that the run carries on from, if there is any.
-pub struct Recalled(pub Option<Arc<Baseline>>);
 
 pub struct Publisher {
     /// The latest snapshot, with the findings outside its scope still in it.
@@ -122,9 +119,25 @@ impl Publisher {
         background::spawn("save", move || replies.send(document::save_and_tell(&folder, &snapshot)));
     }
 
-    /// Saves the latest look now, and gives any warning that came too late to be an event.
-    pub fn remember(&mut self) -> Option<String> {
-        self.memory.as_mut()?.finish()
+    /// Saves the latest look now.
+    pub fn remember(&mut self) {
+        if let Some(memory) = &mut self.memory {
+            memory.finish();
+        }
+    }
+
+    /// Adds to the latest snapshot the critical incidents that this user's checks of the whole fabric have not told of.
+    pub fn tell_unreported(&mut self) {
+        let (Some(memory), Some(diagnosis)) = (&mut self.memory, &self.diagnosis) else { return };
+        let mut snapshot = Snapshot::clone(&self.snapshots.borrow());
+        for incident in memory.take_unreported(&snapshot, diagnosis) {
+            if incident.fails_a_check() && !diagnosis.is_dealt_with(&incident, &snapshot) {
+                let incidents = Arc::make_mut(&mut snapshot.incidents);
+                incidents.retain(|listed| *listed != incident);
+                incidents.push(Incident { is_unreported: true, ..incident });
+            }
+        }
+        self.snapshots.send_replace(Arc::new(snapshot));
     }
 
     /// From now on the observations are judged by the rules for one host's own links.
@@ -145,7 +158,7 @@ impl Publisher {
             self.adopt(snapshot);
         }
         self.draft.taken = now;
-        let recalled = self.recall(&mut events)?;
+        let has_recalled = self.recall()?;
         if let (Some(host), Some(diagnosis)) = (&self.own_host, &mut self.diagnosis) {
             diagnosis.confine_to(host.clone());
         }
@@ -153,7 +166,7 @@ impl Publisher {
             is_news |= input.add_to(&mut self.draft, &mut events);
         }
         // A name may be that of a lost node, which the engine has yet to be told of.
-        if self.draft.phase == Phase::Polling && recalled.is_none() {
+        if self.draft.phase == Phase::Polling && !has_recalled {
             self.check_names()?;
         }
         for sidecar in &mut self.sidecars {
@@ -163,7 +176,7 @@ impl Publisher {
         }
         self.warnings.merge_into(&mut events, now.wall);
         if !is_news && events.is_empty() && !self.diagnosis.as_ref().is_some_and(Diagnosis::has_news) {
-            return Ok(Published { recalled, ..Published::default() });
+            return Ok(Published { has_recalled, ..Published::default() });
         }
         if let Some(diagnosis) = &mut self.diagnosis
             && diagnosis.update(&mut self.draft, &rises, &mut events)
@@ -187,7 +200,7 @@ impl Publisher {
         for sidecar in &mut self.sidecars {
             sidecar.published(&snapshot, &events);
         }
-        Ok(Published { events, took: began.elapsed(), recalled })
+        Ok(Published { events, took: began.elapsed(), has_recalled })
     }
 
     /// A finding may be the scope's although its ends are not, as when a host is missing or is held up from afar.
@@ -206,10 +219,9 @@ impl Publisher {
         });
     }
 
-    fn recall(&mut self, events: &mut Vec<Event>) -> Result<Option<Recalled>, CollectError> {
-        let (Some(memory), Some(diagnosis)) = (&mut self.memory, &mut self.diagnosis) else { return Ok(None) };
-        let has_settled = memory.recall(&mut self.draft, diagnosis, events)?;
-        Ok(has_settled.then(|| Recalled(memory.baseline())))
+    fn recall(&mut self) -> Result<bool, CollectError> {
+        let (Some(memory), Some(diagnosis)) = (&mut self.memory, &mut self.diagnosis) else { return Ok(false) };
+        Ok(memory.recall(&mut self.draft, diagnosis)?)
     }
 
     /// Makes the engine's snapshot the draft, and carries over what is built up here.

@@ -1,11 +1,11 @@
 //! What a collector is told at its start.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
 use super::{Warnings, diagnosis::Diagnosis, memory::Memory};
 use crate::{
     engine,
-    fabric::{hostlist::Hostlist, hosts::HostRule},
+    fabric::{Look, hostlist::Hostlist, hosts::HostRule},
     health::Thresholds,
 };
 
@@ -20,6 +20,7 @@ pub struct Setup {
     pub nodes: Option<Hostlist>,
     /// Whether to poll and publish only what serves `nodes`; the dashboard narrows its own view instead.
     pub confine: bool,
+    pub baseline: Option<Arc<Look>>,
     pub diagnosis: Option<Diagnosis>,
     /// The earlier looks that `diagnosis` may carry on from.
     pub memory: Option<Memory>,
@@ -40,6 +41,7 @@ impl Default for Setup {
             confine: true,
             diagnosis: Some(Diagnosis::new(Thresholds::default())),
             memory: None,
+            baseline: None,
             state_folder: None,
             warnings: Warnings::default(),
         }

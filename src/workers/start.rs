@@ -72,16 +72,17 @@ pub fn start(plan: &RunPlan) -> Result<Collector, CollectError> {
 }
 
 /// Reads the baseline, the mutes and the list of earlier looks.
-pub(super) fn setup(plan: &RunPlan, mut engine: engine::Settings) -> Result<Setup, FileError> {
-    let (mut diagnosis, mut memory) = (None, None);
+pub(super) fn setup(plan: &RunPlan, engine: engine::Settings) -> Result<Setup, FileError> {
+    let (mut baseline, mut diagnosis, mut memory) = (None, None, None);
     if let Some(judging) = &plan.judging {
         if let Some(path) = &judging.baseline {
-            engine.baseline = Some(Arc::new(LookFile::open(path)?.baseline(!plan.fabric.is_real())?));
+            baseline = Some(Arc::new(LookFile::open(path)?.baseline(!plan.fabric.is_real())?));
         }
         diagnosis = Some(start_diagnosis(plan, judging)?);
-        let sources = beside_baseline(judging.earlier_looks.clone(), engine.baseline.as_deref());
+        let sources = beside_baseline(judging.earlier_looks.clone(), baseline.as_deref());
         if sources != Sources::default() {
-            memory = Some(Memory::open(sources, &plan.clock)?);
+            let compares_cabling = baseline.is_some() || !plan.cabling.is_empty();
+            memory = Some(Memory::open(Sources { compares_cabling, ..sources }, &plan.clock, plan.warnings.clone())?);
         }
     }
     Ok(Setup {
@@ -92,6 +93,7 @@ pub(super) fn setup(plan: &RunPlan, mut engine: engine::Settings) -> Result<Setu
         host_rule: plan.host_rule.clone(),
         nodes: plan.nodes.clone(),
         confine: !matches!(plan.extent, Extent::Everything),
+        baseline,
         diagnosis,
         memory,
         state_folder: plan.state_folder.clone(),

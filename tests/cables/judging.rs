@@ -6,11 +6,11 @@ use fabrictop::{
     engine::Registers,
     fabric::Direction,
     health::{Finding, Snapshot},
-    workers::{Request, Setup},
+    workers::Request,
 };
 
 use super::{briefs, start};
-use crate::{findings::rig::steps, memory::rig::Site};
+use crate::findings::rig::steps;
 
 const WEAK_AT_LEAF: &str = "warning weak-link leaf2/3 gpu03 mlx5_1/1";
 const WEAK_AT_HOST: &str = "warning weak-link gpu03 mlx5_1/1 leaf2/3";
@@ -209,20 +209,14 @@ fn an_idle_link_is_verified_by_its_light_and_its_bit_errors() {
 
 #[test]
 fn a_weak_link_of_an_earlier_look_stays_open_until_it_is_read_again() {
-    let site = Site::new();
-    let look = |registers| {
-        let mut setup = Setup::default();
-        setup.engine.registers = registers;
-        let mut collector = site.start(site.sources(), setup);
-        collector.discover().unwrap();
-        collector.sweep().unwrap();
-        collector.read_registers(|_| {}).unwrap();
-        assert_eq!(collector.remember(), None);
-        briefs(&collector.snapshot())
-    };
-    site.unwatched(r#"{ fault = "dim", port = "leaf2/3", lane = 2, db = 12 }"#, "10s");
-    assert_eq!([Registers::Everything, Registers::Suspects].map(look), [[WEAK_AT_LEAF]; 2]);
-    site.unwatched(r#"{ fault = "dim", port = "leaf2/3", lane = 2, db = -12 }"#, "10m");
-    assert_eq!(look(Registers::Never), [WEAK_AT_LEAF]);
-    assert_eq!(look(Registers::Suspects), [""; 0]);
+    let rig = crate::rig::Rig::new();
+    rig.inject(r#"{ fault = "dim", port = "leaf2/3", lane = 2, db = 12 }"#);
+    rig.wait("10s");
+    for line in ["check --optics", "check"] {
+        rig.run(line).gives(1).says("WARNING weak-link: leaf2/3");
+    }
+    rig.inject(r#"{ fault = "dim", port = "leaf2/3", lane = 2, db = -12 }"#);
+    rig.wait("10m");
+    rig.run("check --no-vendor").gives(1).says("WARNING weak-link: leaf2/3");
+    rig.run("check").gives(0);
 }

@@ -98,7 +98,7 @@ fn play(seed: u64) -> Result<(), String> {
     let snapshot = rig.run(100);
 
     let verdict =
-        Verdict::new(&snapshot, Part::Fabric, Policy::of_run(fabrictop::fabric::Severity::Warning, &snapshot));
+        Verdict::new(&snapshot, Part::Fabric, Policy::of_run(fabrictop::fabric::Severity::Warning, &snapshot, &[]));
     let mut report = Vec::new();
     check::write(&mut report, &snapshot, &verdict, Some(Duration::ZERO)).unwrap();
     let fail = |why: String| Err(format!("seed {seed}: {why}\n{stories:?}\n{}", String::from_utf8_lossy(&report)));

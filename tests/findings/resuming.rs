@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use fabrictop::{
-    fabric::Baseline,
+    fabric::Look,
     health::{Finding, Health, Repair, Saved, Snapshot},
     workers::Setup,
 };
@@ -52,8 +52,8 @@ impl Runs {
     fn pause(&mut self, minutes: u64, faults: &str, meanwhile: impl FnOnce(&mut Self)) -> Vec<String> {
         let saved: Saved = serde_json::from_str(&serde_json::to_string(&self.health.save()).unwrap()).unwrap();
         let last = self.snapshot();
-        let counters = Some((last.taken.wall, last.readings.clone()));
-        let earlier = Baseline { topology: last.topology.clone(), counters, ..Baseline::default() };
+        let counters = Some(last.readings.clone());
+        let earlier = Look { taken: last.taken.wall, topology: last.topology.clone(), counters, ..Look::default() };
         self.rig.control.play(steps(faults));
         self.rig.run(6);
         meanwhile(self);
@@ -158,9 +158,12 @@ fn findings_without_their_evidence_last_for_the_quiet_time() {
     let mut runs = Runs::start();
     runs.watch(BURST, 2);
     let (saved, last) = (Saved::from_findings(&runs.findings()), runs.snapshot());
-    let counters = Some((last.taken.wall, last.readings.clone()));
+    let counters = Some(last.readings.clone());
     runs.health = Health::default();
-    runs.health.resume(saved, Arc::new(Baseline { topology: last.topology.clone(), counters, ..Baseline::default() }));
+    runs.health.resume(
+        saved,
+        Arc::new(Look { taken: last.taken.wall, topology: last.topology.clone(), counters, ..Look::default() }),
+    );
     assert_eq!(runs.watch("", 2), BAD_LINK);
     assert_eq!(runs.pause(20, "", |_| {}), NONE);
 }

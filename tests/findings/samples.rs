@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use fabrictop::{
-    fabric::{Baseline, hostlist::Hostlist},
+    fabric::{Look, hostlist::Hostlist},
     formats::topology,
     health::{FindingKind, Snapshot},
     sim::Simulator,
@@ -18,7 +18,7 @@ fn diagnose(name: &str) -> Arc<Snapshot> {
     let (topology, clock) = (topology::read(&shared_sample(&format!("topologies/{name}")).unwrap()).unwrap(), clock());
     let simulator = Simulator::new(&topology, clock.clone());
     let mut setup = Setup::default();
-    setup.engine.baseline = Some(Arc::new(Baseline { topology, ..Baseline::default() }));
+    setup.baseline = Some(Arc::new(Look { topology, ..Look::default() }));
     let mut rig = Rig::new(simulator, clock, setup);
     (0..2).for_each(|_| _ = rig.collector.sweep().unwrap());
     rig.collector.snapshot()

@@ -9,7 +9,7 @@ use std::{
 };
 
 use fabrictop::{
-    fabric::{Baseline, EventKind},
+    fabric::{EventKind, Look as Baseline},
     health::{
         Finding, FindingKind, Snapshot, Thresholds, Verdict,
         verdict::{Part, Policy},
@@ -106,7 +106,7 @@ impl Look {
         let incidents = snapshot.incidents.iter().filter(|it| it.excuse.as_deref() != Some("gpu08 restarted"));
         let incidents: Vec<_> = incidents.map(|incident| name(&incident.finding)).collect();
         let verdict =
-            Verdict::new(snapshot, Part::Fabric, Policy::of_run(fabrictop::fabric::Severity::Warning, snapshot));
+            Verdict::new(snapshot, Part::Fabric, Policy::of_run(fabrictop::fabric::Severity::Warning, snapshot, &[]));
         let found = fabrictop::cli::Status::of(&verdict) == fabrictop::cli::Status::Found;
         let mut report = Vec::new();
         check::write(&mut report, snapshot, &verdict, Some(Duration::from_secs(self.at))).unwrap();
@@ -131,14 +131,15 @@ fn baseline(earlier: Earlier) -> Arc<Baseline> {
     let taken = snapshot.taken.wall - SignedDuration::from_secs(earlier.age);
     Arc::new(Baseline {
         topology: snapshot.observed.topology,
-        counters: Some((taken, snapshot.observed.readings)),
+        taken,
+        counters: Some(snapshot.observed.readings),
         ..Baseline::default()
     })
 }
 
 fn play(scenario: Scenario) -> Result<(), String> {
     let mut setup = Setup { diagnosis: Some(Diagnosis::new(scenario.thresholds)), ..Setup::default() };
-    setup.engine.baseline = scenario.baseline.map(baseline);
+    setup.baseline = scenario.baseline.map(baseline);
     setup.engine.max_rate = scenario.period.map_or(setup.engine.max_rate, |period| QUERIES_A_SWEEP / period);
     let mut rig = Rig::small([steps(OLD_TOTALS_AND_BUSY_LINKS), scenario.before].concat(), setup);
     rig.control.play([steps(A_REBOOT), scenario.steps].concat());

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use fabrictop::{
-    fabric::Baseline,
+    fabric::Look,
     health::{FindingKind, Health, LinkWatch, Snapshot, Thresholds, verification::LinkResult},
     wire::{PortNumber, PortState},
     workers::Setup,
@@ -17,7 +17,7 @@ fn a_host_behind_a_port_of_unknown_state_is_not_missing() {
     let is_missing = |state| {
         let mut snapshot =
             Snapshot::clone(&Rig::small(steps(r#"{ fault = "kill", node = "cpu01" }"#), Setup::default()).run(3));
-        snapshot.baseline = Some(Arc::new(Baseline { topology: whole.topology.clone(), ..Baseline::default() }));
+        snapshot.baseline = Some(Arc::new(Look { topology: whole.topology.clone(), ..Look::default() }));
         let port = snapshot.topology.find_port("leaf2", PortNumber(9)).unwrap();
         snapshot.topology[port].state = state;
         let (mut health, mutes) = (Health::default(), Default::default());

@@ -53,7 +53,7 @@ fn a_reset_log_of_format_1_is_kept_and_continued_with_the_same_fields() {
     let log = home.path().join(".local/state/fabrictop/resets.jsonl");
     fs::create_dir_all(log.parent().unwrap()).unwrap();
     fs::copy(sample("resets-1.jsonl"), &log).unwrap();
-    run(fabrictop_in(home.path()).args(TREE).args(["reset", "leaf001", "1", "--yes"])).success();
+    run(fabrictop_in(home.path()).args(&TREE[..2]).args(["reset", "leaf001", "1", "--yes"])).success();
 
     let before = fs::read_to_string(sample("resets-1.jsonl")).unwrap();
     let after = fs::read_to_string(log).unwrap();

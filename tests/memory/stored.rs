@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::rig::{BURST, only_file};
+use super::{BURST, only_file};
 use crate::{formats::sample, rig::Rig};
 
 const SLOW: &str = r#"{ fault = "train", port = "leaf2/3", width = "1x" }"#;
@@ -16,7 +16,7 @@ fn troubled() -> (Rig, String) {
     rig.run_for("30s", "watch --no-memory --optics --record @night.rec").gives(0);
     rig.write("after.json", rig.run("replay @night.rec --json").gives(0).stdout);
     rig.run("check").gives(1);
-    fs::copy(only_file(&rig.state_folder().join("memory")), rig.file("last.memory")).unwrap();
+    fs::copy(only_file(&rig.memory_folder()), rig.file("last.memory")).unwrap();
     let id = rig.run("replay @night.rec --json").json()["findings"][0]["id"].as_str().unwrap().to_owned();
     (rig, id)
 }

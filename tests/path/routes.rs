@@ -51,7 +51,8 @@ fn look(before: &str, later: &str, from: &str, to: &str) -> Look {
     rig.collector.follow_congestion().unwrap();
     let snapshot = rig.collector.snapshot();
     let path = Path::new(&snapshot, &rails);
-    let verdict = Verdict::new(&snapshot, Part::Routes(&rails, &path), Policy::of_run(Severity::Warning, &snapshot));
+    let verdict =
+        Verdict::new(&snapshot, Part::Routes(&rails, &path), Policy::of_run(Severity::Warning, &snapshot, &[]));
     let mut text = Vec::new();
     report::path::write(&mut text, &snapshot, &rails, &path, &verdict).unwrap();
     Look { path, verdict, snapshot, text: String::from_utf8(text).unwrap() }
@@ -94,7 +95,8 @@ fn a_switch_on_the_way_that_went_and_returned_during_the_run_counts() {
     rig.collector.watch_path(&rails).unwrap();
     let snapshot = rig.collector.snapshot();
     let path = Path::new(&snapshot, &rails);
-    let verdict = Verdict::new(&snapshot, Part::Routes(&rails, &path), Policy::of_run(Severity::Warning, &snapshot));
+    let verdict =
+        Verdict::new(&snapshot, Part::Routes(&rails, &path), Policy::of_run(Severity::Warning, &snapshot, &[]));
     assert!(verdict.standing == Standing::Faulty && path.findings.is_empty(), "{path:?}");
     assert_eq!(
         report::path::conclusion(&snapshot.topology, &path, &verdict),

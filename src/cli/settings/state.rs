@@ -55,7 +55,7 @@ impl Settings {
     }
 
     /// Only what the flag `--resume` names.
-    pub fn named_look(&self) -> Sources {
+    fn named_look(&self) -> Sources {
         if !self.resume_is_flag {
             return Sources::default();
         }

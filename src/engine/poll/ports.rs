@@ -1,6 +1,6 @@
 //! The readings, and what the end of a read changes in them.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 
@@ -17,8 +17,8 @@ use crate::{
         subnet::Subnet,
     },
     fabric::{
-        Baseline, ClearCause, Event, EventKind, Moment, Now, PortIndex, ReadStatus, Reading, Readings, Rise, Severity,
-        Subject, Topology,
+        ClearCause, Event, EventKind, Moment, Now, PortIndex, ReadStatus, Reading, Readings, Rise, Severity, Subject,
+        Topology,
     },
     wire::{Counter, CounterSet, PortState},
 };
@@ -47,7 +47,7 @@ pub struct Ports {
     /// The increases since the last sweep ended.
     pub rises: Vec<Rise>,
     pub outputs: VecDeque<Output>,
-    pub baseline: Option<Arc<Baseline>>,
+
     pub has_warned_of_pm_key: bool,
 }
 
@@ -92,7 +92,7 @@ impl Ports {
         let agent = self.agents.entry(holder).or_default();
         agent.on_alive();
         let recipient = agent.recipient();
-        self.count_from_baseline(topology, port, &mut update.reading);
+
         self.announce_clear(now, topology, port, &update);
         self.announce_rises(now, topology, port, &update);
         let packets = |reading: &Reading| reading.risen.get(Counter::PortRcvPkts);
@@ -201,21 +201,6 @@ impl Ports {
         );
         let event = Event::new(now.wall, Severity::Warning, EventKind::Monitor, Some(subject), text);
         self.outputs.push_back(Output::Event(event));
-    }
-
-    /// With a baseline, a counter's first reading has already risen by what came since.
-    fn count_from_baseline(&self, topology: &Topology, port: PortIndex, reading: &mut Reading) {
-        let read_for_first_time = reading.known - self.readings[port].known;
-        if read_for_first_time.is_empty() {
-            return;
-        }
-        let Some(earlier) = self.baseline.as_ref().and_then(|baseline| baseline.reading(topology.id(port))) else {
-            return;
-        };
-        let rises = reading.rises_since(earlier);
-        for counter in read_for_first_time.iter() {
-            reading.risen.set(counter, rises.get(counter).max(reading.risen.get(counter)));
-        }
     }
 
     fn announce_rises(&mut self, now: Now, topology: &Topology, port: PortIndex, update: &Update) {

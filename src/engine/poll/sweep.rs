@@ -82,7 +82,7 @@ impl Poller {
             Pattern::EveryPort | Pattern::SkipQuietPorts => State::WaitingUntil(Moment::START),
         };
         Self {
-            reader: Reader::new(rules, Ports { baseline: settings.baseline.clone(), ..Ports::default() }),
+            reader: Reader::new(rules, Ports::default()),
             selected: Selected::new(settings.switches_only),
             rules,
             state,

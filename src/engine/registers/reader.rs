@@ -22,7 +22,7 @@ use crate::{
     },
     fabric::{
         End, Event, Moment, Now, PortId, PortIndex, ReadStatus, Readings, Topology,
-        physical::{Extent, Physical},
+        physical::{Extent, FirstLights, Physical},
     },
     wire::{Guid, PortNumber, smp::PortCapabilities},
 };
@@ -48,6 +48,8 @@ pub struct View<'a> {
 
 pub struct RegisterReader {
     physical: Arc<Physical>,
+    /// From earlier runs, for the modules that this run has yet to read.
+    first_lights: FirstLights,
     agents: FxHashMap<Guid, Agent>,
     trial: Trial,
     key_checksum: u16,
@@ -80,6 +82,7 @@ impl RegisterReader {
     pub fn new(settings: &Settings) -> Self {
         let extent = if settings.registers == Registers::Never { Extent::Nothing } else { Extent::Suspects };
         let mut reader = Self {
+            first_lights: FirstLights::default(),
             physical: Arc::new(Physical { extent, reception: settings.reception.clone(), ..Physical::default() }),
             agents: FxHashMap::default(),
             trial: Trial::new(settings.reception.clone()),
@@ -101,6 +104,17 @@ impl RegisterReader {
             reader.read_everything();
         }
         reader
+    }
+
+    pub fn recall(&mut self, first_lights: FirstLights) {
+        self.first_lights = first_lights;
+    }
+
+    /// Gives the modules that have been read since the last call the first light that earlier runs saw.
+    pub fn carry_first_lights(&mut self, topology: &Topology, readings: &Readings) {
+        for (port, first) in self.physical.take_first_lights(&mut self.first_lights, topology, readings) {
+            self.physical_mut().set_first_light(port, &first);
+        }
     }
 
     pub fn physical(&self) -> &Arc<Physical> {

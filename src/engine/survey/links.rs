@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     fabric::{
-        EventKind, NodeIndex, Now, PortId, PortIndex, Severity, Subject, Topology,
+        EventKind, Moment, NodeIndex, Now, PortId, PortIndex, Severity, Subject, Topology,
         location::{LINK_MARK, Link},
     },
     wire::{PhysicalState, PortNumber, PortState, smp::NodeInfo},
@@ -105,7 +105,15 @@ impl Survey {
     /// Lists as lost what an earlier look had and this discovery has not found.
     pub fn recall(&mut self, now: Now, earlier: &Topology) {
         if !self.subnet.is_local_port_down() {
-            self.subnet.topology.add_lost(earlier, now.wall, self.keep_lost);
+            let mut earlier = earlier.clone();
+            // The moments in its dates are those of another run.
+            let overdue = earlier
+                .overdue(|date| now.since(Now { moment: Moment::START, ..date }) >= self.keep_lost, &self.given_up);
+            if !overdue.is_empty() {
+                earlier.forget(&overdue);
+            }
+            self.subnet.topology.add_lost(&earlier, now.wall);
+            self.began = Some(now.wall_at(Moment::START));
             self.subnet.routes.invalidate();
         }
     }
@@ -219,6 +227,9 @@ impl Survey {
             }
         }
         if self.subnet.topology[node].lost.take().is_some() {
+            if is_switch {
+                self.subnet.topology.renew_losses_behind(node, self.now);
+            }
             self.announce_node(node, Severity::Info, EventKind::NodeFound, "is back");
         }
 

@@ -1,5 +1,7 @@
 //! What the engine can ask of the survey, and what the survey asks of the fabric next.
 
+use rustc_hash::FxHashSet;
+
 use std::time::Duration;
 
 use super::{
@@ -12,7 +14,7 @@ use crate::{
         query::{Query, Responder},
         subnet::Completeness,
     },
-    fabric::{Conflict, Moment, Node, Now, PortIndex},
+    fabric::{Conflict, End, Moment, Now, Overdue, PortIndex},
     units,
     wire::{Guid, Lid},
 };
@@ -162,14 +164,28 @@ impl Survey {
         self.subnet.keys = keys;
     }
 
-    pub fn has_expired_nodes(&self, now: Moment) -> bool {
-        self.subnet.topology.nodes().any(|(_, node)| self.has_expired(now, node))
+    pub fn give_up(&mut self, losses: FxHashSet<End>) {
+        self.given_up = losses;
     }
 
-    /// Drops the nodes that have been lost long enough. Gives each old port index its new one.
-    pub fn forget_expired_nodes(&mut self, now: Moment) -> Vec<Option<PortIndex>> {
+    /// Keeps the ages of the losses when the wall clock is set.
+    pub fn follow_clock(&mut self, now: Now) {
+        let began = now.wall_at(Moment::START);
+        let step = began.duration_since(*self.began.get_or_insert(began));
+        if step.unsigned_abs() >= Duration::from_secs(1) {
+            self.began = Some(began);
+            self.subnet.topology.redate_losses(|_, date| date.wall = date.wall.checked_add(step).unwrap_or(date.wall));
+        }
+    }
+
+    pub fn has_expired_nodes(&self, now: Now) -> bool {
+        !self.overdue(now).is_empty()
+    }
+
+    /// Drops the nodes and links that have been lost long enough. Gives each old port index its new one.
+    pub fn forget_expired_nodes(&mut self, now: Now) -> Vec<Option<PortIndex>> {
         let mut topology = self.subnet.topology.clone();
-        let moved = topology.retain(|_, node| !self.has_expired(now, node));
+        let moved = topology.forget(&self.overdue(now));
         let known = |guid: &Guid| topology.node_index(*guid).is_some();
         self.undescribed.retain(known);
         self.outdated.retain(known);
@@ -181,9 +197,12 @@ impl Survey {
         moved
     }
 
-    fn has_expired(&self, now: Moment, node: &Node) -> bool {
-        let now = Now { moment: now, ..self.now };
-        node.lost.is_some_and(|lost| now.since(lost) >= self.keep_lost || self.outdated.contains(&node.guid))
+    fn overdue(&self, now: Now) -> Overdue {
+        let topology = &self.subnet.topology;
+        let mut overdue = topology.overdue(|date| now.since(date) >= self.keep_lost, &self.given_up);
+        let outdated = self.outdated.iter().filter_map(|&guid| topology.node_index(guid));
+        overdue.nodes.extend(outdated.filter(|&node| topology[node].lost.is_some()));
+        overdue
     }
 
     fn next_question(&mut self) -> Option<Question> {

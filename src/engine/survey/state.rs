@@ -2,6 +2,7 @@
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
+use jiff::Timestamp;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
@@ -16,7 +17,7 @@ use crate::{
         settings::{Reach, Settings},
         subnet::Subnet,
     },
-    fabric::{Event, EventKind, Moment, Node, NodeIndex, Now, PortId, PortIndex, Severity, Subject, Text},
+    fabric::{End, Event, EventKind, Moment, Node, NodeIndex, Now, PortId, PortIndex, Severity, Subject, Text},
     wire::{Guid, LocalPort, PortNumber, smp::NodeInfo},
 };
 
@@ -50,6 +51,10 @@ pub struct Survey {
     pub(super) outputs: VecDeque<Output>,
     pub(super) names: Arc<FxHashMap<Guid, Text>>,
     pub(super) keep_lost: Duration,
+    /// The switches and ports whose loss is muted for good.
+    pub(super) given_up: FxHashSet<End>,
+    /// When the run began by the wall clock, as that stood when the losses were dated.
+    pub(super) began: Option<Timestamp>,
     pub(super) smp_window: usize,
     /// Nodes whose description, and for a switch whose SwitchInfo, is still to be read.
     pub(super) undescribed: FxHashSet<Guid>,
@@ -100,6 +105,8 @@ impl Survey {
             outputs: VecDeque::new(),
             names: settings.names.clone(),
             keep_lost: settings.keep_lost,
+            given_up: FxHashSet::default(),
+            began: None,
             smp_window: settings.outstanding_smps,
             undescribed: FxHashSet::default(),
             outdated: FxHashSet::default(),

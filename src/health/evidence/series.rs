@@ -90,6 +90,24 @@ impl Series {
         }
     }
 
+    /// Adds the rises of another observer that lie wholly before or after all of these.
+    pub fn add_missing(&mut self, other: &Self) {
+        let known = self.span();
+        let is_missing = |entry: &&DatedRise| entry.span.to <= known.from || entry.span.from >= known.to;
+        let missing: Vec<_> = other
+            .entries
+            .iter()
+            .filter(is_missing)
+            .filter(|entry| self.entries.iter().all(|known| known.span != entry.span))
+            .copied()
+            .collect();
+        self.entries.extend(missing);
+        self.entries.sort_by_key(|entry| entry.span.to);
+        if self.severity().is_some() {
+            self.checkpoint = self.checkpoint.or(other.checkpoint);
+        }
+    }
+
     /// Marks the latest rise as at least this bad.
     pub fn trip(&mut self, severity: Severity) {
         if let Some(latest) = self.entries.last_mut() {

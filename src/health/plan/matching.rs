@@ -78,6 +78,26 @@ impl PlanMatch {
         Some(&self.cables[*self.by_port.get(&port)?])
     }
 
+    /// Whether the plan says that the cable which was on this port does not belong there. A plan of a switch's hosts
+    /// alone says nothing of its uplinks.
+    pub fn disowns(&self, topology: &Topology, port: PortIndex) -> bool {
+        let Some(far) = topology.far_end(port) else { return false };
+        let ends = [(port, far), (far, port)];
+        let may_be_planned = |&(near, far): &(PortIndex, PortIndex)| {
+            self.cable_at(near).is_some_and(|cable| cable.opposite(near).port().is_none_or(|planned| planned == far))
+        };
+        let plans_its_like = |&(near, far): &(PortIndex, PortIndex)| {
+            let mut planned = topology.node_of(near).slots().filter_map(|it| Some(self.cable_at(it)?.opposite(it)));
+            let leads_to_host = !topology.node_of(far).is_switch();
+            topology.node_of(near).is_switch() && planned.any(|target| target.is_host(topology) == leads_to_host)
+        };
+        // The links of a lost switch were not pulled one by one.
+        let is_of_lost_switch = |&(near, _): &(PortIndex, PortIndex)| {
+            topology.node_of(near).is_switch() && topology.node_of(near).lost.is_some()
+        };
+        !ends.iter().any(may_be_planned) && !ends.iter().any(is_of_lost_switch) && ends.iter().any(plans_its_like)
+    }
+
     pub fn row(&self, cable: &CableCheck) -> &Cable {
         &self.plan.cables[cable.row]
     }

@@ -10,7 +10,7 @@ use super::{
     facts::Facts,
 };
 use crate::{
-    fabric::{Baseline, NodeIndex, PortIndex, Topology, hosts::Hosts},
+    fabric::{Look, NodeIndex, PortIndex, Topology, hosts::Hosts},
     health::{
         FindingKind,
         finding::site::FaultSite,
@@ -37,7 +37,7 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
 /// Today's topology, `now`, matched with the baseline's, `then`.
 struct Difference<'a> {
     facts: &'a Facts<'a>,
-    baseline: &'a Arc<Baseline>,
+    baseline: &'a Arc<Look>,
     now: &'a Topology,
     then: &'a Topology,
     /// For each node of today, itself in the baseline or the node that it replaces; and the reverse.
@@ -46,7 +46,7 @@ struct Difference<'a> {
 }
 
 impl<'a> Difference<'a> {
-    fn new(facts: &'a Facts<'a>, baseline: &'a Arc<Baseline>) -> Self {
+    fn new(facts: &'a Facts<'a>, baseline: &'a Arc<Look>) -> Self {
         let (now, then) = (facts.topology(), &baseline.topology);
         let earlier = now.nodes().map(|(_, node)| then.node_index(node.guid)).collect();
         let later = then.nodes().map(|(_, node)| now.node_index(node.guid)).collect();
@@ -217,7 +217,7 @@ fn added_nodes(facts: &Facts, new: Absence) -> Candidate {
     Candidate::new(FindingKind::Added, site, ends, describe)
 }
 
-fn missing_nodes(baseline: &Arc<Baseline>, hosts: &Arc<Hosts>, absence: Absence) -> Candidate {
+fn missing_nodes(baseline: &Arc<Look>, hosts: &Arc<Hosts>, absence: Absence) -> Candidate {
     let then = &baseline.topology;
     let (site, weight) = (absence.site.clone(), absence.nodes.len() as f64);
     let ports = absence.ports(then);
@@ -235,7 +235,7 @@ fn missing_nodes(baseline: &Arc<Baseline>, hosts: &Arc<Hosts>, absence: Absence)
     Candidate { weight, covers, ..Candidate::new(FindingKind::Missing, site, ends, describe) }
 }
 
-fn missing_link(baseline: &Arc<Baseline>, hosts: &Hosts, port: PortIndex) -> Candidate {
+fn missing_link(baseline: &Arc<Look>, hosts: &Hosts, port: PortIndex) -> Candidate {
     let then = &baseline.topology;
     let (name, rate) = (link_name(then, port), then[port].link.rate_name());
     let describe = move |_: &Facts| {

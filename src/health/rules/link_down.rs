@@ -30,8 +30,10 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
     // A node whose neighbours have all been cabled to something else has been replaced.
     let is_node_lost = |absence: &Absence| {
         let cables: FxHashSet<_> = absence.ports(topology).into_iter().map(|port| topology.cable_end(port)).collect();
+        let mut switches = absence.nodes.iter().filter(|&&node| topology[node].is_switch());
         match cables.len() {
             0 => false,
+            _ if absence.is_switch(topology) && switches.all(|&switch| topology.is_replaced(switch)) => false,
             1 => absence.is_switch(topology),
             _ => true,
         }
@@ -39,6 +41,9 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
     let mut candidates: Vec<_> = absences.into_iter().filter(is_node_lost).map(|it| node_lost(facts, it)).collect();
     for (near, _) in topology.ports().filter(|(_, port)| port.peer.is_none() && !port.is_up()) {
         let Some(far) = topology.far_end(near).filter(|&far| !topology[far].is_up()) else { continue };
+        if facts.snapshot.plan.as_ref().is_some_and(|plan| plan.disowns(topology, near)) {
+            continue;
+        }
         // Once for each link, from the end that is still on the fabric.
         if (is_lost(near), topology.id(near)) < (is_lost(far), topology.id(far)) {
             candidates.push(link(facts, near, far));

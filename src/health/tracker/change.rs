@@ -69,6 +69,9 @@ impl Change {
             Self::Replaced => {
                 (EventKind::Finding { id, finding: name, open: false }, "gave way to a worse finding".into())
             }
+            Self::Closed if finding.is_forgotten_in(&snapshot.topology) => {
+                (EventKind::Finding { id, finding: name, open: false }, "is still gone, and no longer watched".into())
+            }
             Self::Closed => (EventKind::Finding { id, finding: name, open: false }, "closed".into()),
         };
         let muted = if is_muted { " (muted)" } else { "" };

@@ -90,7 +90,8 @@ pub fn incident(facts: &Facts, ended: &OpenFinding) -> Incident {
         closed = closed.min(repair.time.max(finding.last_seen));
     }
     let mut incident = Incident { excuse: excuse.map(Into::into), ..ended.incident_until(closed) };
-    if ended.restored && !ended.ages_out {
+    incident.is_still_gone = !facts.is_of_own_host && finding.is_forgotten_in(facts.topology());
+    if ended.restored && !ended.ages_out && !incident.is_still_gone {
         let gap = Span { from: finding.last_seen, to: facts.now, watched: false };
         incident.finding.evidence.push(format!("It ended {}", wording::when(gap)).into());
     }

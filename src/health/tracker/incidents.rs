@@ -64,7 +64,7 @@ impl IncidentLog {
                 None => {
                     let mut finding = candidate.to_finding(facts, candidate.wording(facts));
                     finding.evidence.clear();
-                    self.add(Incident { closed: Some(finding.last_seen), finding, excuse: None }, sites);
+                    self.add(Incident::new(finding.clone(), Some(finding.last_seen)), sites);
                     self.entries.len() - 1
                 }
             };
@@ -163,7 +163,7 @@ mod tests {
             advice: "reseat".into(),
             mute: None,
         };
-        Incident { finding, closed: Some(at(second)), excuse: None }
+        Incident::new(finding, Some(at(second)))
     }
 
     #[test]

@@ -74,7 +74,7 @@ impl OpenFinding {
     }
 
     /// Makes this finding the continuation of an earlier state of the same fault.
-    pub(super) fn carry_on_from(&mut self, earlier: &Self) {
+    pub fn carry_on_from(&mut self, earlier: &Self) {
         self.finding.first_seen = self.finding.first_seen.min(earlier.finding.first_seen);
         self.worst = self.worst.max(earlier.worst);
         self.finding.replaces.clone_from(&earlier.finding.replaces);
@@ -125,7 +125,7 @@ impl OpenFinding {
 
     /// The finding's spell so far.
     pub fn incident(&self) -> Incident {
-        Incident { finding: Finding { severity: self.worst, ..self.finding.clone() }, closed: None, excuse: None }
+        Incident::new(Finding { severity: self.worst, ..self.finding.clone() }, None)
     }
 
     pub(super) fn incident_until(&self, closed: Timestamp) -> Incident {

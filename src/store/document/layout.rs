@@ -311,6 +311,8 @@ pub struct Finding {
     pub closed: Option<Time>,
     #[serde(skip_serializing)]
     pub excuse: Option<Text>,
+    #[serde(default, skip_serializing)]
+    pub still_gone: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -320,11 +322,13 @@ pub struct Incident {
     pub finding: Finding,
     pub closed: Option<Time>,
     pub excuse: Option<Text>,
+    #[serde(default)]
+    pub still_gone: bool,
 }
 
 impl From<Finding> for Incident {
     fn from(mut finding: Finding) -> Self {
-        Self { closed: finding.closed.take(), excuse: finding.excuse.take(), finding }
+        Self { closed: finding.closed.take(), excuse: finding.excuse.take(), still_gone: finding.still_gone, finding }
     }
 }
 

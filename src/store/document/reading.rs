@@ -299,7 +299,8 @@ fn managers(stored: Vec<layout::Manager>) -> Managers {
 }
 
 fn incident(stored: layout::Incident) -> Incident {
-    Incident { finding: finding(stored.finding), closed: stored.closed.map(|closed| closed.0), excuse: stored.excuse }
+    let incident = Incident::new(finding(stored.finding), stored.closed.map(|time| time.0));
+    Incident { excuse: stored.excuse, is_still_gone: stored.still_gone, ..incident }
 }
 
 fn finding(stored: layout::Finding) -> Finding {

@@ -54,6 +54,7 @@ fn incident(incident: &Incident) -> layout::Incident {
         finding: finding(&incident.finding),
         closed: incident.closed.map(Time),
         excuse: incident.excuse.clone(),
+        still_gone: incident.is_still_gone,
     }
 }
 
@@ -230,6 +231,7 @@ fn finding(finding: &Finding) -> layout::Finding {
     layout::Finding {
         closed: None,
         excuse: None,
+        still_gone: false,
         id: finding.id.0.clone(),
         kind: finding.kind,
         severity: finding.severity,

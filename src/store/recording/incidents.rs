@@ -1,6 +1,6 @@
 //! The incidents that a recording holds.
 
-use std::ops::Range;
+use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -10,17 +10,31 @@ use super::{
     queries::Queries,
 };
 use crate::{
-    fabric::End,
+    fabric::{End, Watched},
     health::{Finding, Incident, Snapshot},
     wire::PortNumber,
 };
 
 impl Recording {
-    /// The first and last time of each run of the recorder, in order.
-    pub fn runs(&self) -> Result<Vec<Range<Timestamp>>> {
-        let time = |milliseconds| Timestamp::from_millisecond(milliseconds).map_err(RecordingError::damaged);
-        let runs = self.database.rows("SELECT min(time_ms), max(time_ms) FROM frames GROUP BY gaps ORDER BY 1", [])?;
-        runs.into_iter().map(|(first, last)| Ok(time(first)?..time(last)?)).collect()
+    /// When sweeps ended that could read the fabric. A recorder that is stopped or suspended ends none.
+    pub fn watched(&self) -> Result<Watched> {
+        let sweeps = "SELECT id, time_ms, gaps FROM frames WHERE is_sweep ORDER BY id";
+        let cut_off = "SELECT opened_frame, closed_frame FROM findings WHERE id = 'link-down:local'";
+        let cut_off = self.database.rows::<(i64, Option<i64>)>(cut_off, [])?;
+        let (mut watched, mut run, mut period) = (Watched::default(), None, Duration::ZERO);
+        for (frame, time, gaps) in self.database.rows::<(i64, i64, i64)>(sweeps, [])? {
+            if cut_off.iter().any(|&(from, until)| from <= frame && until.is_none_or(|until| frame < until)) {
+                continue;
+            }
+            let time = Timestamp::from_millisecond(time).map_err(RecordingError::damaged)?;
+            if run.replace(gaps) == Some(gaps) {
+                watched.add(time, period);
+            } else {
+                watched.0.push(time..time);
+                period = self.overview_until(frame)?.restore().sweep_period();
+            }
+        }
+        Ok(watched)
     }
 
     /// One may come more than once, in its fullest form first.
@@ -65,7 +79,7 @@ impl Recording {
                 }
             }
             let closed = closed.map(|time| time.parse()).transpose().map_err(RecordingError::damaged)?;
-            Ok(Incident { finding, closed, excuse: None })
+            Ok(Incident::new(finding, closed))
         };
         self.database.rows(query, [])?.into_iter().map(restore).collect()
     }

@@ -1,28 +1,33 @@
 //! The part of a frame that is not kept for each node or port.
 
+mod layout;
+
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use self::layout::{StoredConflict, StoredDiscovery, StoredManagers, StoredOrigin, StoredPhase, StoredSweep};
 use crate::{
-    fabric::{Conflict, Discovery, Managers, Now, Observation, Origin, Phase, SweepSummary, adapters::LocalAdapters},
+    fabric::{Discovery, Now, Observation, Origin, Phase, adapters::LocalAdapters},
     health::{Finding, Snapshot},
     wire::trap::TrapNumber,
 };
 
-/// Stored as JSON, which names its fields, and the sample
-/// recording among the tests fails if a model type stops reading what it once wrote.
+/// Stored as JSON. Add a field only with a default, and rename none.
 #[derive(Serialize, Deserialize)]
 pub struct Overview {
     pub taken: Now,
+    #[serde(with = "StoredOrigin")]
     pub origin: Origin,
+    #[serde(with = "StoredPhase")]
     pub phase: Phase,
+    #[serde(with = "StoredDiscovery")]
     pub discovery: Discovery,
     pub sweep_count: u64,
-    pub sweep: Option<SweepSummary>,
+    sweep: Option<StoredSweep>,
     pub scope: Option<String>,
-    pub conflicts: Vec<Conflict>,
-    pub managers: Managers,
+    conflicts: Vec<StoredConflict>,
+    managers: StoredManagers,
     pub trap_counts: Vec<(Option<TrapNumber>, u64)>,
     pub events_dropped: u64,
     pub adapters: Arc<LocalAdapters>,
@@ -37,10 +42,10 @@ impl Overview {
             phase: snapshot.phase,
             discovery: snapshot.discovery,
             sweep_count: snapshot.sweep_count,
-            sweep: snapshot.sweep,
+            sweep: snapshot.sweep.map(StoredSweep),
             scope: snapshot.scope.as_ref().map(|scope| scope.hostlist().to_string()),
-            conflicts: snapshot.conflicts.clone(),
-            managers: snapshot.managers.clone(),
+            conflicts: snapshot.conflicts.iter().cloned().map(StoredConflict).collect(),
+            managers: snapshot.managers.clone().into(),
             trap_counts: snapshot.trap_counts.iter().map(|(&trap, &count)| (trap, count)).collect(),
             events_dropped: snapshot.feed.dropped,
             adapters: snapshot.adapters.clone(),
@@ -56,9 +61,9 @@ impl Overview {
             phase: self.phase,
             discovery: self.discovery,
             sweep_count: self.sweep_count,
-            sweep: self.sweep,
-            conflicts: self.conflicts,
-            managers: self.managers,
+            sweep: self.sweep.map(|stored| stored.0),
+            conflicts: self.conflicts.into_iter().map(|stored| stored.0).collect(),
+            managers: self.managers.into(),
             trap_counts: self.trap_counts.into_iter().collect(),
             adapters: self.adapters,
             ..Observation::default()

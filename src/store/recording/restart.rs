@@ -1,5 +1,6 @@
 //! What a later run takes from a recording: whose it is, its last look, and what happened in the gap since.
 
+use jiff::Timestamp;
 use rusqlite::{Connection, params};
 
 use super::{
@@ -30,10 +31,22 @@ impl Recording {
 
     /// Whether its last run was confined by `--nodes`.
     pub fn is_scoped(&self) -> Result<bool> {
-        let latest = "SELECT overview FROM frames WHERE is_full ORDER BY id DESC LIMIT 1";
-        let packed: Vec<u8> = self.database.value(latest, [])?.unwrap_or_default();
-        let overview: Overview = serde_json::from_slice(&decompress(&packed, &[])?).map_err(RecordingError::damaged)?;
-        Ok(overview.scope.is_some())
+        Ok(self.overview_until(self.last.id)?.scope.is_some())
+    }
+
+    /// That of the last full frame up to `frame`.
+    pub(super) fn overview_until(&self, frame: i64) -> Result<Overview> {
+        let latest = "SELECT overview FROM frames WHERE is_full AND id <= ? ORDER BY id DESC LIMIT 1";
+        let packed: Vec<u8> = self.database.value(latest, [frame])?.unwrap_or_default();
+        serde_json::from_slice(&decompress(&packed, &[])?).map_err(RecordingError::damaged)
+    }
+
+    /// The end of its first sweep, if that came after `time`.
+    pub fn first_reading_after(&self, time: Timestamp) -> Result<Option<Snapshot>> {
+        match reader::frame(&self.database, "WHERE is_sweep ORDER BY id", [])? {
+            Some(first) if first.time > time => Rebuilder::default().counters(self, first).map(Some),
+            _ => Ok(None),
+        }
     }
 
     /// The latest diagnosis, with the counters that it was made from.

@@ -10,8 +10,7 @@ use std::{
 use nix::unistd::{AccessFlags, access};
 
 use crate::{
-    fabric::Observation,
-    fabric::SubnetId,
+    fabric::{Observation, Origin, SubnetId, Topology},
     formats::FileError,
     store::{
         LookFile, kept, memory,
@@ -21,7 +20,7 @@ use crate::{
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Sources {
-    /// `--resume` or its setting: a file that goes before all else.
+    /// `--resume` or its setting.
     pub named: Option<PathBuf>,
     /// It was named by the flag, so it is an error if it will not do.
     pub must_use_named: bool,
@@ -33,32 +32,29 @@ pub struct Sources {
     pub folder: Option<PathBuf>,
     /// The looks are at this host's own links, and are known by its adapters: its switches may change or be silent.
     pub of_own_host: bool,
-}
-
-#[derive(Default)]
-pub struct Found {
-    /// In the order of preference: the named one, then the newest first.
-    pub files: Vec<LookFile>,
-    pub faults: Vec<FileError>,
+    /// The run has a cabling plan or a baseline, and so can judge the findings that came from one.
+    pub compares_cabling: bool,
 }
 
 impl Sources {
-    pub(super) fn subnet_id(&self, observed: &Observation) -> SubnetId {
-        let id = SubnetId::of(observed);
+    pub(super) fn subnet_id(&self, topology: &Topology, origin: &Origin) -> SubnetId {
+        let id =
+            SubnetId::of(&Observation { topology: topology.clone(), origin: origin.clone(), ..Observation::default() });
         if self.of_own_host { SubnetId { switches: Vec::new(), ..id } } else { id }
     }
 
-    pub fn find(&self) -> Result<Found, FileError> {
-        let mut found = Found::default();
+    /// The files, the newest first, and what is wrong with those that are left out.
+    pub fn find(&self) -> Result<(Vec<LookFile>, Vec<FileError>), FileError> {
+        let (mut files, mut faults) = (Vec::new(), Vec::new());
         for (path, head) in self.folder.as_deref().map(memory::list).unwrap_or_default() {
             match head {
-                Ok(head) => found.files.push(LookFile::of_memory(path, head)),
-                Err(fault) => found.faults.push(fault),
+                Ok(head) => files.push(LookFile::of_memory(path, head)),
+                Err(fault) => faults.push(fault),
             }
         }
         // The recorder says what is wrong with its own file.
         if let Some(Ok(file)) = self.own_recording.as_deref().map(LookFile::open_recording) {
-            found.files.push(file);
+            files.push(file);
         }
         for path in &self.service_folder.as_deref().map(readable_recordings).unwrap_or_default() {
             if self.own_recording.as_ref() == Some(path) {
@@ -67,21 +63,25 @@ impl Sources {
             match kept::resolve(path).map_err(RecordingError::from).and_then(|_| LookFile::open_recording(path)) {
                 // Starting from a part of the fabric would forget the rest.
                 Ok(LookFile { is_partial: true, .. }) | Err(RecordingError::Empty) => {}
-                Ok(file) => found.files.push(file),
-                Err(fault) => found.faults.push(fault.in_file(path)),
+                Ok(file) => files.push(file),
+                Err(fault) => faults.push(fault.in_file(path)),
             }
         }
-        found.files.sort_by_key(|file| Reverse(file.taken));
+
         if let Some(path) = &self.named {
             match LookFile::open(path) {
-                Ok(file) => found.files.insert(0, file),
+                Ok(file) => {
+                    files.retain(|other| other.path != file.path);
+                    files.push(file);
+                }
                 Err(_) if self.own_recording.as_ref() == Some(path) && has_no_frame_yet(path) => {}
-                Err(fault) if has_no_frame_yet(path) && recording::is_being_written(path) => found.faults.push(fault),
+                Err(fault) if has_no_frame_yet(path) && recording::is_being_written(path) => faults.push(fault),
                 Err(fault) if self.must_use_named => return Err(fault),
-                Err(fault) => found.faults.push(fault),
+                Err(fault) => faults.push(fault),
             }
         }
-        Ok(found)
+        files.sort_by_key(|file| Reverse(file.taken));
+        Ok((files, faults))
     }
 }
 

@@ -54,7 +54,7 @@ fn look(folder: &Path, start_second: i64) -> bool {
     let errors = Fault::Rate { port: "leaf/2".into(), counter, per_second: 40.0, copies: Default::default() };
     fabric.control().inject(errors).unwrap();
 
-    let memory = Memory::open(Sources { folder: Some(folder.into()), ..Sources::default() }, &clock).unwrap();
+    let memory = Memory::open(Sources { folder: Some(folder.into()), ..Sources::default() }, &clock, Default::default()).unwrap();
     let mut collector = Collector::new(Box::new(fabric), clock, Setup { memory: Some(memory), ..Setup::default() });
     collector.discover().unwrap();
     collector.run_for(Duration::from_secs(5)).unwrap();

@@ -1,0 +1,62 @@
+//! The third part of a memory file, which 0.2.0 neither writes nor reads. These types are the file format.
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    fabric::{FindingId, Look, PortId, RunLog, Watched, physical::FirstLight},
+    wire::{Guid, PortNumber},
+};
+
+/// Times are Unix milliseconds, but for those that must come back exactly.
+#[derive(Serialize, Deserialize)]
+pub struct StoredRuns {
+    watched: Vec<(i64, i64)>,
+    clock_set_back_ms: Option<i64>,
+    taken_in: Vec<Timestamp>,
+    reported: Option<Vec<(String, Timestamp)>>,
+    first_lights: Vec<StoredLight>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredLight {
+    guid: u64,
+    port: u8,
+    serial: String,
+    drops: u64,
+    lanes: Vec<(u8, [Option<f32>; 2])>,
+}
+
+impl StoredRuns {
+    pub fn of(look: &Look) -> Self {
+        let RunLog { watched, clock_set_back, taken_in, reported } = &look.runs;
+        let light = |(id, light): (&PortId, &FirstLight)| StoredLight {
+            guid: id.guid.0,
+            port: id.port.0,
+            serial: light.serial.to_string(),
+            drops: light.drops,
+            lanes: light.lanes.clone(),
+        };
+        Self {
+            watched: watched.0.iter().map(|span| (span.start.as_millisecond(), span.end.as_millisecond())).collect(),
+            clock_set_back_ms: clock_set_back.and_then(|step| step.as_millis().try_into().ok()),
+            taken_in: taken_in.clone(),
+            reported: reported.as_ref().map(|all| all.iter().map(|(id, start)| (id.0.to_string(), *start)).collect()),
+            first_lights: look.first_lights.iter().map(light).collect(),
+        }
+    }
+
+    pub fn restore(self, look: &mut Look) {
+        let time = |milliseconds| Timestamp::from_millisecond(milliseconds).unwrap_or_default();
+        look.runs = RunLog {
+            watched: Watched(self.watched.into_iter().map(|(start, end)| time(start)..time(end)).collect()),
+            clock_set_back: self.clock_set_back_ms.map(|step| SignedDuration::from_millis(step.max(0))),
+            taken_in: self.taken_in,
+            reported: self.reported.map(|all| all.into_iter().map(|(id, at)| (FindingId(id.into()), at)).collect()),
+        };
+        for StoredLight { guid, port, serial, drops, lanes } in self.first_lights {
+            let id = PortId { guid: Guid(guid), port: PortNumber(port) };
+            look.first_lights.insert(id, FirstLight { serial: serial.into(), drops, lanes });
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! The incidents that the earlier looks know of, with no fabric at hand.
+
+use std::{path::PathBuf, sync::Arc};
+
+use jiff::Timestamp;
+
+use super::{knowledge::Knowledge, sources::Sources};
+use crate::{
+    fabric::{
+        Observation, Text, Topology, Watched,
+        hostlist::Hostlist,
+        hosts::{HostRule, Hosts},
+    },
+    formats::FileError,
+    health::{Finding, Incident, Snapshot, Spells},
+    store::{FileKind, LookFile},
+};
+
+#[derive(Default)]
+pub struct Chronicle {
+    /// The files that were found, the newest first.
+    pub files: Vec<LookFile>,
+    pub faults: Vec<FileError>,
+    /// The findings that were open at the last look at their subnet.
+    pub open: Vec<Finding>,
+    /// When each recording among the files watched its fabric.
+    pub recorded: Vec<(PathBuf, Watched)>,
+    /// Each subnet as it was last seen, with its incidents and its open findings.
+    subnets: Vec<(Topology, Vec<Incident>)>,
+}
+
+impl Chronicle {
+    pub fn read(sources: &Sources, now: Timestamp) -> Result<Self, FileError> {
+        let (mut files, faults) = sources.find()?;
+        let mut chronicle = Self { faults, ..Self::default() };
+        while let Some(first) = files.first() {
+            let subnet = first.subnet.clone();
+            let mut of_subnet = vec![files.remove(0)];
+            of_subnet.extend(files.extract_if(.., |file| file.subnet.matches(&subnet)));
+            chronicle.add_subnet(of_subnet, now);
+        }
+        if sources.must_use_named && chronicle.files.is_empty() && !chronicle.faults.is_empty() {
+            return Err(chronicle.faults.remove(0));
+        }
+        Ok(chronicle)
+    }
+
+    /// By their start. Those that are still open have no end.
+    pub fn incidents(&self) -> Vec<Incident> {
+        sorted(self.subnets.iter().flat_map(|(_, incidents)| incidents.clone()).collect())
+    }
+
+    /// Those that concern these nodes, and the names that no subnet has. `None` if that is all of the names.
+    pub fn incidents_of(&self, nodes: &Hostlist, rule: &HostRule) -> Option<(Vec<Incident>, Vec<Text>)> {
+        let (mut concerning, mut unmatched) = (Vec::new(), None::<Vec<Text>>);
+        for (topology, incidents) in &self.subnets {
+            let hosts = Arc::new(Hosts::new(topology, rule));
+            let observed = Observation { topology: topology.clone(), hosts, ..Observation::default() };
+            let scoped =
+                Snapshot { observed, incidents: Arc::new(incidents.clone()), ..Snapshot::default() }.scoped(nodes);
+            let Some(scope) = scoped.scope.as_ref().filter(|scope| !scope.is_empty()) else { continue };
+            unmatched.get_or_insert_with(|| scope.unmatched().to_vec()).retain(|name| scope.lacks(name));
+            concerning.extend(scoped.incidents.iter().cloned());
+        }
+        Some((sorted(concerning), unmatched?))
+    }
+
+    fn add_subnet(&mut self, mut files: Vec<LookFile>, now: Timestamp) {
+        let mut ended = Vec::new();
+        let mut watched = Watched::default();
+        files.retain(|file| match file.past() {
+            Ok((incidents, times)) => {
+                ended.extend(incidents.into_iter().filter(|incident| incident.closed.is_some()));
+                if file.kind == FileKind::Recording {
+                    self.recorded.push((file.path.clone(), times.clone()));
+                }
+                watched.merge(times);
+                true
+            }
+            Err(fault) => {
+                self.faults.push(fault);
+                false
+            }
+        });
+        let Some(Knowledge { look, saved }) = Knowledge::gather(&files, now, None, &mut self.faults) else { return };
+        watched.merge(look.runs.watched);
+        self.open.extend(saved.findings());
+        let mut spells = Spells::default();
+        for incident in saved.incidents().into_iter().chain(ended) {
+            spells.add(Incident { began_after: watched.gap_before(incident.finding.first_seen), ..incident });
+        }
+        self.subnets.push((look.topology, spells.into_sorted()));
+        self.files.extend(files);
+    }
+}
+
+fn sorted(mut incidents: Vec<Incident>) -> Vec<Incident> {
+    incidents.sort_by_key(|incident| incident.finding.first_seen);
+    incidents
+}

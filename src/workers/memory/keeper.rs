@@ -1,0 +1,91 @@
+//! Writes the memory. It runs in the background, since the disk may be slow.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use rustc_hash::FxHashSet;
+
+use super::{knowledge::Knowledge, sources::Sources};
+use crate::{
+    fabric::{End, Look, Topology},
+    formats::FileError,
+    health::{Saved, Snapshot},
+    store::{LookFile, memory},
+};
+
+/// The date of a loss that no run has told of yet. A later run dates such a loss by itself.
+const UNTOLD: Timestamp = Timestamp::MAX;
+
+pub struct Keeper {
+    sources: Sources,
+    folder: PathBuf,
+    /// The dates of the memory files that this run has read or written.
+    pub known_dates: Vec<Timestamp>,
+    /// What other runs have left since this one began.
+    left_by_others: Option<Knowledge>,
+}
+
+impl Keeper {
+    pub fn new(sources: Sources, folder: PathBuf) -> Self {
+        Self { sources, folder, known_dates: Vec::new(), left_by_others: None }
+    }
+
+    /// Merges `look`, which was made of `snapshot`, into the file of its subnet.
+    pub fn save(&mut self, snapshot: &Snapshot, mut look: Look, saved: Saved) -> Result<(), FileError> {
+        leave_out_unplanned_losses(&mut look.topology, snapshot);
+        leave_losses_outside_scope_untold(&mut look.topology, snapshot);
+        let subnet = self.sources.subnet_id(&look.topology, &snapshot.origin);
+        let _lock = memory::lock(&self.folder);
+        let heads = memory::list(&self.folder).into_iter().filter_map(|(path, head)| Some((path, head.ok()?)));
+        let newest = heads.filter(|(_, head)| head.subnet.matches(&subnet)).max_by_key(|(_, head)| head.taken);
+        let file = newest.map(|(path, head)| LookFile::of_memory(path, head));
+        if let Some(file) = file.as_ref().filter(|file| !self.known_dates.contains(&file.taken)) {
+            // A damaged file is simply replaced.
+            self.left_by_others = Knowledge::read(file).ok();
+        }
+        let mut known = Knowledge { look, saved };
+        if let Some(others) = &self.left_by_others {
+            known = known.merge(others.clone());
+        }
+        if let Some(earlier) = &snapshot.earlier {
+            known.look.fill_from(earlier);
+        }
+        if let Some(reported) = &mut known.look.runs.reported {
+            let kept: FxHashSet<_> = known.saved.incidents().into_iter().map(|incident| incident.finding.id).collect();
+            reported.retain(|(id, _)| kept.contains(id));
+        }
+        let path = file.map_or_else(|| memory::path_for(&self.folder, &subnet), |file| file.path);
+        let subnet = self.sources.subnet_id(&known.look.topology, &snapshot.origin);
+        self.known_dates = vec![known.look.taken];
+        memory::write(&path, subnet, &known.look, &known.saved)
+    }
+}
+
+/// A cable that was pulled because the plan does not have it is no loss, also to a later run without the plan.
+fn leave_out_unplanned_losses(topology: &mut Topology, snapshot: &Snapshot) {
+    let Some(plan) = &snapshot.plan else { return };
+    for (port, _) in snapshot.topology.ports().filter(|(_, port)| port.peer.is_none()) {
+        if plan.disowns(&snapshot.topology, port) {
+            topology[port].former_peer = None;
+        }
+    }
+}
+
+/// A run tells of no loss outside its scope, and so must not start the time for which that loss is kept.
+fn leave_losses_outside_scope_untold(topology: &mut Topology, snapshot: &Snapshot) {
+    let Some(scope) = &snapshot.scope else { return };
+    let was_told = |end: End| {
+        let earlier = &snapshot.earlier.as_ref()?.topology;
+        let node = &earlier[earlier.node_index(end.guid)?];
+        let date = match end.port {
+            None => node.lost?,
+            Some(number) => Some(&earlier[node.port(number)?]).filter(|port| port.peer.is_none())?.changed?,
+        };
+        Some(date.wall <= snapshot.taken.wall)
+    };
+    topology.redate_losses(|end, date| {
+        if !scope.contains_end(end) && was_told(end) != Some(true) {
+            date.wall = UNTOLD;
+        }
+    });
+}

@@ -1,0 +1,146 @@
+//! What is known of one subnet, merged from every file that has a look at it.
+
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::{
+    fabric::{
+        Look,
+        hosts::{HostRule, Hosts},
+    },
+    formats::FileError,
+    health::{Saved, Trait},
+    store::{FileKind, LookFile},
+    workers::diagnosis::Diagnosis,
+};
+
+/// Hosts that share a home disagree by less, and a recording grows by less while a run starts.
+const CLOCK_TOLERANCE: SignedDuration = SignedDuration::from_mins(1);
+
+#[derive(Clone)]
+pub struct Knowledge {
+    pub look: Look,
+    pub saved: Saved,
+}
+
+/// What it takes to judge a stored moment as this run would.
+#[derive(Clone, Copy)]
+pub struct Judge<'a> {
+    pub diagnosis: &'a Diagnosis,
+    pub host_rule: &'a HostRule,
+}
+
+impl Knowledge {
+    pub fn read(file: &LookFile) -> Result<Self, FileError> {
+        let (look, saved) = file.read()?;
+        Ok(Self { look, saved })
+    }
+
+    /// `files` are all of one subnet. With a `judge`, what rose before a recording began is judged too. The files that
+    /// cannot be read are left out, and their faults are added to `faults`.
+    pub fn gather(
+        files: &[LookFile],
+        now: Timestamp,
+        judge: Option<Judge>,
+        faults: &mut Vec<FileError>,
+    ) -> Option<Self> {
+        let (memories, others): (Vec<_>, Vec<_>) = files.iter().partition(|file| file.kind == FileKind::Memory);
+        let mut sources: Vec<(&LookFile, Self)> = Vec::new();
+        let mut taken_in = Vec::new();
+        for file in memories.into_iter().chain(others) {
+            if sources.iter().any(|(_, known)| known.look.runs.taken_in.contains(&file.taken)) {
+                taken_in.push(file.taken);
+                continue;
+            }
+            match Self::read(file) {
+                Ok(known) => sources.push((file, known)),
+                Err(fault) => faults.push(fault),
+            }
+        }
+        let others = sources.iter().filter(|(file, _)| file.kind != FileKind::Memory);
+        taken_in.extend(others.clone().map(|(file, _)| file.taken));
+        let newest_in_time = others.map(|(_, known)| known.look.taken).filter(|&taken| !is_ahead(taken, now)).max();
+        for (_, known) in &mut sources {
+            known.follow_clock_forward(now);
+            // Of two looks, the one whose date agrees with our clock is believed.
+            if let Some(taken) = newest_in_time.filter(|_| is_ahead(known.look.taken, now)) {
+                known.follow_clock_back(taken.checked_sub(SignedDuration::from_millis(1)).unwrap_or(taken), now);
+            }
+        }
+        sources.sort_by_key(|(_, known)| known.look.taken);
+
+        let mut sources = sources.into_iter();
+        let (_, mut merged) = sources.next()?;
+        for (file, newer) in sources {
+            if let Some(judge) = judge {
+                match merged.bridged_to(file, now, judge) {
+                    Ok(bridged) => merged = bridged.unwrap_or(merged),
+                    Err(fault) => faults.push(fault),
+                }
+                // The other observer's incidents no longer reach back that far, so the end of these would be missed.
+                if newer.look.taken.duration_since(merged.look.taken).unsigned_abs()
+                    > judge.diagnosis.keeps_incidents_for()
+                {
+                    merged.saved.retain_open(|finding| !finding.kind.is(Trait::Counted));
+                }
+            }
+            merged = newer.merge(merged);
+        }
+        if is_ahead(merged.look.taken, now) {
+            merged.follow_clock_back(now, now);
+        }
+        merged.look.runs.taken_in = taken_in;
+        Some(merged)
+    }
+
+    pub fn merge(mut self, older: Self) -> Self {
+        self.look.topology.add_known_losses(&older.look.topology);
+        self.look.fill_from(&older.look);
+        Self { look: self.look, saved: self.saved.merge(older.saved) }
+    }
+
+    /// A recorder that began after this look took what it found for granted. This judges its first reading as a run
+    /// that had carried on from this look would have. `None` if there is no such gap.
+    fn bridged_to(&self, file: &LookFile, now: Timestamp, judge: Judge) -> Result<Option<Self>, FileError> {
+        // The true place of a look with a wrong date is not known, and its totals may be the later ones.
+        if self.look.runs.clock_set_back.is_some() {
+            return Ok(None);
+        }
+        let Some(mut first) = file.first_moment_after(self.look.taken)? else { return Ok(None) };
+        // What has gone is dated by this run, which is the first to tell of it.
+        first.topology.add_lost(&self.look.topology, now);
+        first.hosts = Arc::new(Hosts::new(&first.topology, judge.host_rule));
+        let saved = judge.diagnosis.judge_after(&mut first, self.saved.clone(), Arc::new(self.look.clone()));
+        let mut look = Look::of(&first);
+        look.fill_from(&self.look);
+        Ok(Some(Self { look, saved }))
+    }
+
+    /// Dates a look that is ahead of `now` at `taken` instead. All that it knows keeps its age.
+    fn follow_clock_back(&mut self, taken: Timestamp, now: Timestamp) {
+        let ahead = self.look.taken.duration_since(now);
+        let runs = &mut self.look.runs;
+        runs.clock_set_back = Some(runs.clock_set_back.unwrap_or_default().saturating_add(ahead));
+        self.look.was_ahead_by = Some(ahead.unsigned_abs());
+        self.shift(taken.duration_since(self.look.taken));
+    }
+
+    /// If a clock was set back and has since gained at least as much, that is taken to be its correction. So no time
+    /// is counted that has not passed.
+    fn follow_clock_forward(&mut self, now: Timestamp) {
+        let elapsed = now.duration_since(self.look.taken);
+        if let Some(step) = self.look.runs.clock_set_back.take_if(|step| elapsed >= *step - CLOCK_TOLERANCE) {
+            self.shift(step.min(elapsed));
+        }
+    }
+
+    fn shift(&mut self, step: SignedDuration) {
+        self.look.shift(step);
+        self.saved.shift(step);
+    }
+}
+
+fn is_ahead(taken: Timestamp, now: Timestamp) -> bool {
+    taken.duration_since(now) > CLOCK_TOLERANCE
+}

@@ -1,0 +1,110 @@
+//! How long what has gone is remembered, and how its end is told.
+
+use super::{KILL_HOST, KILL_LEAF, REVIVE_LEAF, checked};
+
+const PULL_UPLINK: &str = r#"{ fault = "pull", port = "leaf2/13" }"#;
+
+#[test]
+fn a_lost_switch_and_a_dead_uplink_stay_until_they_are_back() {
+    let rig = checked();
+    rig.unwatched(&[KILL_LEAF, PULL_UPLINK].join(", "), "30d");
+    let lost = rig.run("check --json").gives(1).faults();
+    assert!(lost.len() == 2 && lost[0].contains("leaf3: switch lost, with 9 adapters"), "{lost:?}");
+    rig.wait("40d");
+    assert_eq!(rig.run("check --json").gives(1).faults(), lost);
+    rig.run_for("1m", "watch --keep-lost 10s").gives(0).never_says("closed").never_says("still gone");
+    assert_eq!(rig.run("check --json").faults(), lost);
+
+    rig.unwatched(&format!(r#"{REVIVE_LEAF}, {{ fault = "plug", port = "leaf2/13" }}"#), "10m");
+    rig.run("check").gives(0).never_says("still gone");
+    assert!(rig.incidents_of_kind("node-lost", "")[0]["closed"].is_string());
+}
+
+#[test]
+fn a_lost_host_is_forgotten_and_said_to_be_still_gone() {
+    let rig = checked();
+    rig.unwatched(&format!(r#"{KILL_HOST}, {{ fault = "kill", node = "gpu05" }}"#), "30d");
+    assert_eq!(rig.run("check --json").gives(1).faults().len(), 2);
+    rig.wait("23h");
+    rig.run("check").gives(1);
+    rig.wait("1h");
+    rig.run("check").gives(0).says("was reset (still gone").says("4 adapters (still gone");
+    assert_eq!(rig.incidents_of_kind("link-down", "")[0]["still_gone"], true);
+}
+
+#[test]
+fn a_long_run_says_so_to_the_pager_too() {
+    let rig = checked();
+    rig.unwatched(KILL_HOST, "1m");
+    rig.run("check").gives(1);
+    rig.wait("23h 59m 30s");
+    let line = format!("watch --on-finding 'cat >> {}'", rig.file("pages").display());
+    rig.run_for("1m", &line).gives(0).says("link-down is still gone").never_says("link-down closed");
+    assert!(std::fs::read_to_string(rig.file("pages")).unwrap().contains("still gone"));
+}
+
+#[test]
+fn what_is_muted_for_good_is_forgotten_as_a_host_is() {
+    let rig = checked();
+    rig.unwatched(&[KILL_LEAF, PULL_UPLINK].join(", "), "1m");
+    for finding in rig.run("check --json").json()["findings"].as_array().unwrap() {
+        rig.run(&format!("mute {} --for good", finding["id"].as_str().unwrap())).gives(0);
+    }
+    rig.wait("23h");
+    rig.run("check").gives(0).says("muted node-lost").says("muted link-down");
+    rig.wait("2h");
+    rig.run("check").says("still gone").never_says("muted node-lost").never_says("muted link-down");
+}
+
+#[test]
+fn a_check_elsewhere_does_not_use_up_the_time_of_a_lost_host() {
+    let rig = checked();
+    rig.unwatched(KILL_HOST, "1m");
+    for _ in 0..3 {
+        rig.run("check --nodes cpu02").gives(0);
+        rig.wait("25h");
+    }
+    rig.run("check").gives(1).says("cpu01");
+    rig.wait("25h");
+    rig.run("check").gives(0).says("still gone");
+}
+
+#[test]
+fn a_host_that_does_not_return_with_its_switch_is_missed_from_then_on() {
+    for watches in [false, true] {
+        let rig = checked();
+        rig.unwatched(&format!(r#"{KILL_LEAF}, {{ fault = "kill", node = "cpu02" }}"#), "1m");
+        rig.run("check").gives(1);
+        rig.wait("3d");
+        rig.play(&REVIVE_LEAF.replace("{ ", "{ at = 10, "));
+        if watches {
+            rig.run_for("1m", "watch").gives(0);
+        }
+        rig.wait("1m");
+        for _ in 0..2 {
+            rig.run("check").gives(1).says("WARNING link-down: leaf3/9");
+        }
+    }
+}
+
+#[test]
+fn an_uplink_that_was_moved_at_both_ends_has_taken_its_own_place() {
+    let mut fabric = fabrictop::sim::Builder::default();
+    let (host, leaf, spine) = (fabric.adapter("login01 mlx5_0"), fabric.switch("leaf", 8), fabric.switch("spine", 8));
+    fabric.cable((leaf, 1), (host, 1));
+    fabric.uplinks(&[leaf], 5, 2, &[spine]);
+    let rig = crate::rig::Rig::on(&fabric.topology);
+    rig.run("check").gives(0);
+    rig.unwatched(r#"{ fault = "move", port = "leaf/6", to = "leaf/8" }"#, "1s");
+    rig.unwatched(r#"{ fault = "move", port = "spine/2", to = "spine/8" }"#, "1m");
+    rig.run("check").gives(0).never_says("WARNING");
+}
+
+#[test]
+fn a_restart_of_watch_resolves_nothing() {
+    let rig = crate::rig::Rig::new();
+    rig.play(&KILL_LEAF.replace("{ ", "{ at = 5, "));
+    rig.run_for("15s", "watch").gives(0).says("node-lost opened");
+    rig.wait("2d");
+    rig.run_for("5s", "watch").gives(0).says("node-lost opened").never_says("closed");
+}
