@@ -53,7 +53,7 @@ pub fn run(mut args: Args, settings: &Settings, console: &Console) -> Outcome {
     };
     let mut collector = workers::start(&settings.plan(Job::Errors(pass)))?;
     let progress = Progress::new(console);
-    collector.attach(Box::new(progress.clone()));
+    collector.add_output(Box::new(progress.clone()));
     collector.discover()?;
 
     let targets = targets::choose(&args, &collector.snapshot())?;

@@ -157,10 +157,15 @@ pub fn run(arguments: &[OsString], environment: Environment) -> Status {
     })
 }
 
-/// The plan of the dashboard with these flags, for a caller that shows the run in some other way.
-pub fn dashboard_plan(arguments: &[OsString], environment: Environment) -> Result<RunPlan, Failure> {
+/// The plan of the dashboard, of `watch` or of `serve`, for a caller that looks at the run while it goes on.
+pub fn lasting_plan(arguments: &[OsString], environment: Environment) -> Result<RunPlan, Failure> {
     let (_, settings) = resolve(&parse(arguments).map_err(Failure::refused)?, environment)?;
-    Ok(settings.plan(Job::Dashboard))
+    match settings.usage {
+        Usage::Dashboard => Ok(settings.plan(Job::Dashboard)),
+        Usage::Watch => Ok(settings.plan(Job::Watch)),
+        Usage::Serve => Ok(settings.plan(Job::Serve)),
+        other => Err(Failure::refused(format_args!("{other} ends by itself"))),
+    }
 }
 
 fn definition() -> clap::Command {

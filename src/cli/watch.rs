@@ -18,7 +18,7 @@ use crate::{
     fabric::{Event, EventKind, Severity},
     health::Snapshot,
     report::events,
-    workers::{self, Sidecar},
+    workers::{self, Output},
 };
 
 /// Events that a slow reader may fall behind by; beyond it they are counted and dropped.
@@ -58,7 +58,7 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     let runtime = signals::runtime()?;
     let stop = signals::stop_signal(&runtime, console)?;
     let (sender, backlog) = mpsc::sync_channel(BACKLOG);
-    collector.attach(Box::new(Forwarder { filter: args.filter, sender, dropped: 0 }));
+    collector.add_output(Box::new(Forwarder { filter: args.filter, sender, dropped: 0 }));
     let (running, _) = workers::spawn(collector, plan.pace);
 
     // A thread that is never joined, since a reader that has stopped would hold it for ever.
@@ -89,7 +89,7 @@ struct Forwarder {
     dropped: u64,
 }
 
-impl Sidecar for Forwarder {
+impl Output for Forwarder {
     fn published(&mut self, snapshot: &Arc<Snapshot>, events: &[Event]) {
         if self.dropped > 0 {
             let text = "Events were dropped because the reader fell behind";

@@ -12,7 +12,7 @@ use std::{
 use tokio::sync::{mpsc::UnboundedReceiver, watch};
 
 use super::{
-    CollectError, EngineInput, Input, Replies, Reply, Request, ResetOrder, Setup, Sidecar, Source,
+    CollectError, EngineInput, Input, Output, Replies, Reply, Request, ResetOrder, Setup, Source,
     outputs::reset_logger::ResetLogger,
     publisher::{Published, Publisher, Update},
 };
@@ -132,8 +132,8 @@ impl Collector {
         }
     }
 
-    pub fn attach(&mut self, sidecar: Box<dyn Sidecar>) {
-        self.publisher.run(|publisher| publisher.attach(sidecar));
+    pub fn add_output(&mut self, output: Box<dyn Output>) {
+        self.publisher.run(|publisher| publisher.add_output(output));
     }
 
     pub fn add_input(&mut self, input: Box<dyn Input>) {
@@ -354,7 +354,7 @@ impl Collector {
         while self.engine.awaits_answers() && self.clock.moment() < end && self.exchange(end).is_ok() {}
     }
 
-    /// From now on replies go to the source, and events reach only the sidecars and the feed.
+    /// From now on replies go to the source, and events reach only the outputs and the feed.
     pub(super) fn hand_over_to(&mut self, requests: mpsc::Sender<Request>) -> Source {
         let inbox = self.inbox.take().expect("only `spawn` calls this, and it consumes the collector");
         Source { snapshots: self.snapshots.clone(), requests, replies: inbox.replies }

@@ -1,5 +1,6 @@
 //! Carries out a [`RunPlan`]: drives the engine, has its observations judged, and publishes the snapshots.
 
+mod attachments;
 mod collector;
 mod connect;
 pub mod diagnosis;
@@ -14,12 +15,12 @@ mod publisher;
 pub mod replay;
 mod running;
 mod setup;
-mod sidecar;
 mod source;
 mod start;
 mod subnet_size;
 mod warnings;
 
+pub use attachments::{EngineInput, Input, Output};
 pub use collector::Collector;
 pub use connect::subnet_ports;
 pub use error::CollectError;
@@ -27,7 +28,6 @@ pub use inspection::{Inspection, inspect};
 pub use plan::{Extent, Fabric, Judging, OpenPort, Pace, PagerPlan, RecordingPlan, Render, RunPlan, SiteFiles};
 pub use running::{Running, spawn, spawn_host_only};
 pub use setup::Setup;
-pub use sidecar::{EngineInput, Input, Sidecar};
 pub use source::{Replies, Reply, Request, ResetOrder, Seek, Source};
 pub use start::start;
 pub use warnings::Warnings;

@@ -11,7 +11,7 @@ use std::{
 use rustc_hash::FxHashSet;
 use tokio::sync::watch;
 
-use super::{CollectError, Input, Replies, Request, Setup, Sidecar, Warnings, diagnosis::Diagnosis, memory::Memory};
+use super::{CollectError, Input, Output, Replies, Request, Setup, Warnings, diagnosis::Diagnosis, memory::Memory};
 use crate::{
     background,
     fabric::{
@@ -50,7 +50,7 @@ pub struct Publisher {
     snapshots: watch::Sender<Arc<Snapshot>>,
     replies: Replies,
     inputs: Vec<Box<dyn Input>>,
-    sidecars: Vec<Box<dyn Sidecar>>,
+    outputs: Vec<Box<dyn Output>>,
     diagnosis: Option<Diagnosis>,
     memory: Option<Memory>,
     /// False for a run that only reads the memory.
@@ -75,7 +75,7 @@ impl Publisher {
             draft: first,
             replies,
             inputs: Vec::new(),
-            sidecars: Vec::new(),
+            outputs: Vec::new(),
             diagnosis: setup.diagnosis,
             memory: setup.memory,
             remembers: true,
@@ -97,8 +97,8 @@ impl Publisher {
         self.inputs.push(input);
     }
 
-    pub fn attach(&mut self, sidecar: Box<dyn Sidecar>) {
-        self.sidecars.push(sidecar);
+    pub fn add_output(&mut self, output: Box<dyn Output>) {
+        self.outputs.push(output);
     }
 
     /// Takes a request about findings. Its effect shows in the next snapshot.
@@ -169,8 +169,8 @@ impl Publisher {
         if self.draft.phase == Phase::Polling && !has_recalled {
             self.check_names()?;
         }
-        for sidecar in &mut self.sidecars {
-            if let Some(why) = sidecar.refusal() {
+        for output in &mut self.outputs {
+            if let Some(why) = output.refusal() {
                 return Err(CollectError::Refused(why));
             }
         }
@@ -181,7 +181,7 @@ impl Publisher {
         if let Some(diagnosis) = &mut self.diagnosis
             && diagnosis.update(&mut self.draft, &rises, &mut events)
         {
-            self.sidecars.iter_mut().for_each(|sidecar| sidecar.judged(diagnosis));
+            self.outputs.iter_mut().for_each(|output| output.judged(diagnosis));
             if let Some(memory) = self.memory.as_mut().filter(|_| self.remembers) {
                 memory.note(&self.draft, diagnosis);
             }
@@ -197,8 +197,8 @@ impl Publisher {
             None => self.draft.clone(),
         });
         self.snapshots.send_replace(snapshot.clone());
-        for sidecar in &mut self.sidecars {
-            sidecar.published(&snapshot, &events);
+        for output in &mut self.outputs {
+            output.published(&snapshot, &events);
         }
         Ok(Published { events, took: began.elapsed(), has_recalled })
     }

@@ -34,7 +34,7 @@ pub fn start(plan: &RunPlan) -> Result<Collector, CollectError> {
     }
     let mut collector = Collector::new(transport, plan.clock.clone(), setup);
     if let Some(keeper) = keeper {
-        collector.attach(Box::new(keeper));
+        collector.add_output(Box::new(keeper));
     }
     if plan.judging.as_ref().is_some_and(|judging| !judging.remembers) {
         collector.remember_nothing();
@@ -58,7 +58,7 @@ pub fn start(plan: &RunPlan) -> Result<Collector, CollectError> {
         collector.add_engine_input(Box::new(SmLog::follow(log, &plan.clock, plan.warnings.clone())));
     }
     if let Some(recording) = &plan.recording {
-        collector.attach(Box::new(Recorder::start(
+        collector.add_output(Box::new(Recorder::start(
             &recording.path,
             recording.limit_bytes,
             &plan.clock,
@@ -66,7 +66,7 @@ pub fn start(plan: &RunPlan) -> Result<Collector, CollectError> {
         )?));
     }
     if let Some(pager) = &plan.pager {
-        collector.attach(Box::new(Pager::start(plan, pager, collector.snapshot().origin.clone())));
+        collector.add_output(Box::new(Pager::start(plan, pager, collector.snapshot().origin.clone())));
     }
     Ok(collector)
 }

@@ -10,7 +10,7 @@ use fabrictop::{
 };
 
 use super::{briefs, start};
-use crate::findings::rig::steps;
+use crate::rig::steps;
 
 const WEAK_AT_LEAF: &str = "warning weak-link leaf2/3 gpu03 mlx5_1/1";
 const WEAK_AT_HOST: &str = "warning weak-link gpu03 mlx5_1/1 leaf2/3";

@@ -16,21 +16,23 @@ use fabrictop::{
     fabric::{Moment, physical::Module},
     health::Snapshot,
     wire::{Guid, vendor::VendorGet},
-    workers::Setup,
 };
 
 use crate::{
     faults::harm::Watchdog,
-    findings::rig::{Rig, brief, steps},
+    rig::{Watching, brief, steps},
 };
 
 type Asked = Arc<Mutex<Vec<(Moment, Guid, VendorGet)>>>;
 
 /// The small cluster, with every MAD held to our promises, and the vendor ones kept.
-fn start(registers: Registers, before: &str) -> (Rig, Asked) {
-    let mut setup = Setup::default();
-    setup.engine.registers = registers;
-    let rig = Rig::small(steps(before), setup);
+fn start(registers: Registers, before: &str) -> (Watching, Asked) {
+    let flags = match registers {
+        Registers::Never => "--no-vendor",
+        Registers::Suspects => "",
+        Registers::Everything => "--optics",
+    };
+    let rig = Watching::small(steps(before), flags);
     let asked = Asked::default();
     let (kept, mut watchdog) = (asked.clone(), Watchdog::default());
     rig.control.tap(move |sent| {
@@ -43,7 +45,7 @@ fn start(registers: Registers, before: &str) -> (Rig, Asked) {
     (rig, asked)
 }
 
-fn module<'a>(rig: &Rig, snapshot: &'a Snapshot, port: &str) -> Option<&'a Module> {
+fn module<'a>(rig: &Watching, snapshot: &'a Snapshot, port: &str) -> Option<&'a Module> {
     Some(&snapshot.physical.port(rig.control.port_id(port).unwrap())?.module.as_ref()?.value)
 }
 

@@ -12,11 +12,11 @@ use fabrictop::{
 };
 
 use super::{Asked, briefs, module, start};
-use crate::findings::rig::{Rig, steps};
+use crate::rig::{Watching, steps};
 
 const BAD_LINK: &str = r#"{ fault = "rate", port = "leaf2/3", counter = "SymbolErrorCounter", per_second = 40 },"#;
 
-fn nodes_asked(rig: &Rig, asked: &Asked) -> Vec<String> {
+fn nodes_asked(rig: &Watching, asked: &Asked) -> Vec<String> {
     let topology = rig.control.topology();
     let name = |guid| topology[topology.node_index(guid).unwrap()].name.to_string();
     let names: BTreeSet<_> = asked.lock().unwrap().drain(..).map(|(_, guid, _)| name(guid)).collect();

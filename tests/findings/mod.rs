@@ -9,7 +9,6 @@ mod lab;
 mod mutes;
 mod random;
 mod resuming;
-pub mod rig;
 mod same_answer;
 mod samples;
 mod scenarios;

@@ -5,30 +5,26 @@ use std::{fs, path::Path, time::Duration};
 use fabrictop::{
     fabric::FindingId,
     health::{FaultSite, Mute},
-    store::mutes::MuteFiles,
+    sim::Simulator,
     transport::Clock,
-    workers::{Request, Setup, diagnosis::Diagnosis},
+    workers::Request,
 };
 use jiff::SignedDuration;
 
-use super::{
-    faults::after_a_look,
-    rig::{Rig, steps},
-};
+use super::faults::after_a_look;
+use crate::rig::{Rig, Watching, cluster, steps};
 use crate::support::wait_until;
 
-fn instance(mutes: &Path) -> Rig {
+fn instance(mutes: &Path) -> Watching {
     let slow = steps(r#"{ fault = "train", port = "leaf2/3", width = "1x" }"#);
-    let mut diagnosis = Diagnosis::new(Default::default());
-    diagnosis.follow_mutes(MuteFiles::only(mutes.to_owned()), &Clock::system(), Default::default()).unwrap();
-    Rig::small(slow, Setup { diagnosis: Some(diagnosis), ..Setup::default() })
+    Watching::small(slow, &format!("--mutes '{}'", mutes.display()))
 }
 
-fn mute(rig: &mut Rig) -> Option<Mute> {
+fn mute(rig: &mut Watching) -> Option<Mute> {
     rig.run(2).findings[0].mute.clone()
 }
 
-fn order(rig: &mut Rig, lasting: Option<Duration>) {
+fn order(rig: &mut Watching, lasting: Option<Duration>) {
     let id = rig.run(2).findings[0].id.clone();
     rig.collector.request(Request::Mute { id, reason: "on order".into(), lasting });
 }
@@ -60,7 +56,12 @@ fn a_mute_for_a_day_runs_out() {
 #[test]
 fn polling_goes_on_while_another_instance_holds_the_lock() {
     let folder = tempfile::tempdir().unwrap();
-    let mut rig = instance(&folder.path().join("mutes.toml"));
+    // In virtual time the mutes file has no thread of its own.
+    let clock = Clock::system();
+    let rig = Rig::of(Simulator::new(&cluster(), clock.clone()).control(), clock);
+    rig.inject("{ fault = 'train', port = 'leaf2/3', width = '1x' }");
+    let mut rig = rig.watching(&format!("--mutes '{}'", folder.path().join("mutes.toml").display()));
+    wait_until("the link is found", || !rig.run(1).findings.is_empty());
     let lock = fs::File::create(folder.path().join("mutes.toml.lock")).unwrap();
     lock.lock().unwrap();
     order(&mut rig, None);
@@ -73,7 +74,7 @@ fn polling_goes_on_while_another_instance_holds_the_lock() {
 
 #[test]
 fn a_mute_of_no_sm_is_for_one_subnet_and_one_under_its_former_id_still_holds() {
-    let mut rig = Rig::small(steps(r#"{ fault = "no-sm" }"#), Setup::default());
+    let mut rig = Watching::small(steps(r#"{ fault = "no-sm" }"#), "");
     let snapshot = rig.run(10);
     let least = snapshot.topology.nodes().filter(|(_, node)| node.is_switch()).map(|(_, node)| node.guid).min();
     assert_eq!(*snapshot.findings[0].id.0, format!("no-sm:{}", least.unwrap()));
@@ -85,7 +86,7 @@ fn a_mute_of_no_sm_is_for_one_subnet_and_one_under_its_former_id_still_holds() {
 
 #[test]
 fn a_slow_link_with_a_mute_of_its_own_is_not_one_of_many() {
-    let mut rig = Rig::small(steps(r#"{ fault = "train", port = "spine2", width = "1x" }"#), Setup::default());
+    let mut rig = Watching::small(steps(r#"{ fault = "train", port = "spine2", width = "1x" }"#), "");
     let ends = rig.run(2).findings[0].ends.clone();
     let [a, b] = [ends[0], ends[1]].map(|end| format!("{}/{}", end.guid, end.port.unwrap()));
     let id = FindingId(format!("degraded:{a}-{b}").into());

@@ -9,11 +9,10 @@ use fabrictop::{
         verdict::{Part, Policy, Standing},
     },
     report::check,
-    workers::Setup,
 };
 use fastrand::Rng;
 
-use super::rig::{Rig, steps};
+use crate::rig::{Watching, steps};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Story {
@@ -74,10 +73,11 @@ impl Story {
 
 fn play(seed: u64) -> Result<(), String> {
     let random = &mut Rng::with_seed(seed);
-    let mut setup = Setup::default();
-    setup.engine.interval = Duration::from_secs(random.choice([2, 2, 5, 10]).unwrap());
-    let sweep = setup.engine.interval.as_secs_f64();
-    let mut rig = Rig::small(steps(&format!("{{ fault = 'traps', on = {} }}", random.bool())), setup);
+    let sweep = random.choice([2.0, 2.0, 5.0, 10.0]).unwrap();
+    let mut rig = Watching::small(
+        steps(&format!("{{ fault = 'traps', on = {} }}", random.bool())),
+        &format!("--interval {sweep}"),
+    );
     rig.run(1);
 
     // Each story has a host of its own, or an uplink of a leaf of its own.

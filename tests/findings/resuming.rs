@@ -5,10 +5,9 @@ use std::{sync::Arc, time::Duration};
 use fabrictop::{
     fabric::Look,
     health::{Finding, Health, Repair, Saved, Snapshot},
-    workers::Setup,
 };
 
-use super::rig::{Rig, brief, steps};
+use crate::rig::{Watching, brief, steps};
 
 const BURST: &str = r#"{ fault = "add", port = "leaf2/13", counter = "SymbolErrorCounter", amount = 900 },"#;
 const BAD_LINK: [&str; 1] = ["critical bad-link leaf2/13 spine1/3"];
@@ -16,14 +15,14 @@ const NONE: [&str; 0] = [];
 
 /// One collector stands for all runs. What it reads while none is running is not passed on.
 struct Runs {
-    rig: Rig,
+    rig: Watching,
     health: Health,
     repairs: Vec<Repair>,
 }
 
 impl Runs {
     fn start() -> Self {
-        let rig = Rig::small(Vec::new(), Setup { diagnosis: None, ..Setup::default() });
+        let rig = Watching::small(Vec::new(), "--no-memory");
         let mut runs = Self { rig, health: Health::default(), repairs: Vec::new() };
         runs.watch("", 2);
         runs

@@ -3,23 +3,18 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use fabrictop::{
-    fabric::{Look, hostlist::Hostlist},
+    fabric::hostlist::Hostlist,
     formats::topology,
     health::{FindingKind, Snapshot},
-    sim::Simulator,
-    workers::Setup,
 };
 
-use super::rig::{Rig, clock};
+use crate::rig::Rig;
 use crate::support::shared_sample;
 
 /// With the file as its own baseline.
 fn diagnose(name: &str) -> Arc<Snapshot> {
-    let (topology, clock) = (topology::read(&shared_sample(&format!("topologies/{name}")).unwrap()).unwrap(), clock());
-    let simulator = Simulator::new(&topology, clock.clone());
-    let mut setup = Setup::default();
-    setup.baseline = Some(Arc::new(Look { topology, ..Look::default() }));
-    let mut rig = Rig::new(simulator, clock, setup);
+    let path = shared_sample(&format!("topologies/{name}")).unwrap();
+    let mut rig = Rig::on(&topology::read(&path).unwrap()).watching(&format!("--baseline '{}'", path.display()));
     (0..2).for_each(|_| _ = rig.collector.sweep().unwrap());
     rig.collector.snapshot()
 }

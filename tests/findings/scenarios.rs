@@ -9,20 +9,19 @@ use std::{
 };
 
 use fabrictop::{
-    fabric::{EventKind, Look as Baseline},
+    fabric::EventKind,
     health::{
-        Finding, FindingKind, Snapshot, Thresholds, Verdict,
+        Finding, FindingKind, Snapshot, Verdict,
         verdict::{Part, Policy},
     },
     report::check,
     sim::{self, Step},
-    store::document,
-    workers::{Request, Setup, diagnosis::Diagnosis},
+    workers::Request,
 };
 use jiff::SignedDuration;
 use serde::Deserialize;
 
-use super::rig::{Rig, brief, clock, cluster, steps};
+use crate::rig::{Rig, brief, clock, cluster, steps};
 
 const OLD_TOTALS_AND_BUSY_LINKS: &str = r#"
     { fault = "set", port = "leaf1/2", counter = "SymbolErrorCounter", value = 48000 },
@@ -67,7 +66,7 @@ struct Scenario {
     passing: Vec<FindingKind>,
     look: Vec<Look>,
     #[serde(default)]
-    thresholds: Thresholds,
+    thresholds: toml::Table,
 }
 
 #[derive(Deserialize)]
@@ -121,27 +120,25 @@ impl Look {
 }
 
 /// By way of a snapshot document, as a user's is.
-fn baseline(earlier: Earlier) -> Arc<Baseline> {
-    let setup = Setup { nodes: earlier.nodes.map(|nodes| nodes.parse().unwrap()), ..Setup::default() };
-    let mut rig = Rig::small([steps(OLD_TOTALS_AND_BUSY_LINKS), earlier.steps].concat(), setup);
-    rig.collector.sweep().unwrap();
-    let mut text = Vec::new();
-    document::write(&mut text, &rig.collector.snapshot(), &[]).unwrap();
-    let snapshot = document::parse(std::str::from_utf8(&text).unwrap()).unwrap();
-    let taken = snapshot.taken.wall - SignedDuration::from_secs(earlier.age);
-    Arc::new(Baseline {
-        topology: snapshot.observed.topology,
-        taken,
-        counters: Some(snapshot.observed.readings),
-        ..Baseline::default()
-    })
+fn baseline(earlier: Earlier) -> String {
+    let rig = Rig::new().after([steps(OLD_TOTALS_AND_BUSY_LINKS), earlier.steps].concat());
+    rig.clock.step_wall(SignedDuration::from_secs(-earlier.age));
+    let scope = earlier.nodes.map(|nodes| format!("--nodes {nodes}")).unwrap_or_default();
+    rig.run(&format!("snapshot --sweeps 1 {scope}")).gives(0).stdout
 }
 
 fn play(scenario: Scenario) -> Result<(), String> {
-    let mut setup = Setup { diagnosis: Some(Diagnosis::new(scenario.thresholds)), ..Setup::default() };
-    setup.baseline = scenario.baseline.map(baseline);
-    setup.engine.max_rate = scenario.period.map_or(setup.engine.max_rate, |period| QUERIES_A_SWEEP / period);
-    let mut rig = Rig::small([steps(OLD_TOTALS_AND_BUSY_LINKS), scenario.before].concat(), setup);
+    let rig = Rig::new().after([steps(OLD_TOTALS_AND_BUSY_LINKS), scenario.before].concat());
+    rig.configure(&format!("[thresholds]\n{}", scenario.thresholds));
+    let mut flags = String::from("--no-memory");
+    if let Some(earlier) = scenario.baseline {
+        rig.write("baseline.json", baseline(earlier));
+        flags += " --baseline @baseline.json";
+    }
+    if let Some(period) = scenario.period {
+        flags += &format!(" --max-rate {}", QUERIES_A_SWEEP / period);
+    }
+    let mut rig = rig.watching(&flags);
     rig.control.play([steps(A_REBOOT), scenario.steps].concat());
     let focus = scenario.focus.map(|port| rig.control.port_id(&port).unwrap());
     rig.collector.request(Request::Focus(focus));
@@ -192,7 +189,7 @@ fn each_scenario_gives_exactly_its_findings() {
 #[test]
 fn the_demo_shows_its_dying_cable_first_and_only_its_story_after() {
     let clock = clock();
-    let mut rig = Rig::new(sim::demo(clock.clone()), clock, Setup::default());
+    let mut rig = Rig::of(sim::demo(clock.clone()).control(), clock).watching("");
     let mut list = |seconds| {
         let snapshot = rig.run(seconds);
         snapshot.findings.iter().map(|finding| brief(finding, &snapshot.topology)).collect::<Vec<_>>()

@@ -3,13 +3,12 @@
 use fabrictop::{
     health::{FindingKind, Verdict},
     sim::{Simulator, fat_tree},
-    workers::Setup,
 };
 
-use super::rig::{Rig, brief, clock, steps};
+use crate::rig::{Rig, Watching, brief, clock, steps};
 
-fn confined_to(nodes: &str) -> Setup {
-    Setup { nodes: Some(nodes.parse().unwrap()), ..Setup::default() }
+fn confined_to(nodes: &str) -> String {
+    format!("watch --nodes {nodes}")
 }
 
 #[test]
@@ -24,7 +23,7 @@ fn a_silent_device_is_a_gap_for_the_hosts_that_it_may_serve() {
         ("spine2", "cpu01", Some("leaf2/14")),
     ] {
         let fault = steps(&format!(r#"{{ fault = "silence", node = "{silent}" }}"#));
-        let snapshot = Rig::small(fault, confined_to(nodes)).run(5);
+        let snapshot = Watching::small(fault, &confined_to(nodes)).run(5);
         let gaps = fabrictop::report::verdict::gaps(&snapshot, &Verdict::of_present(&snapshot))
             .into_iter()
             .map(|gap| gap.what)
@@ -40,7 +39,7 @@ fn a_fault_of_another_device_on_the_same_switch_is_left_out() {
         ("", restarts, FindingKind::Flapping, "gpu03", "gpu04"),
         (r#"{ fault = "hold-init", port = "leaf3" }"#, "", FindingKind::NotActive, "cpu02", "cpu01"),
     ] {
-        let mut rig = Rig::small(steps(before), Setup::default());
+        let mut rig = Watching::small(steps(before), "");
         rig.control.play(steps(during));
         let snapshot = rig.run(80);
         let has = |nodes: &str| snapshot.scoped(&nodes.parse().unwrap()).findings.iter().any(|it| it.kind == kind);
@@ -58,7 +57,7 @@ fn findings_elsewhere_do_not_crowd_out_those_in_scope() {
             simulator.control().inject(steps(&fault).remove(0).fault).unwrap();
         }
         clock.sleep(std::time::Duration::from_secs(10));
-        let snapshot = Rig::new(simulator, clock, confined_to(nodes)).run(1);
+        let snapshot = Rig::of(simulator.control(), clock).watching(&confined_to(nodes)).run(1);
         snapshot.findings.iter().map(|finding| brief(finding, &tree)).collect::<Vec<_>>()
     };
     assert_eq!(findings("host1198"), [""; 0]);

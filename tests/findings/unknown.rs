@@ -6,17 +6,15 @@ use fabrictop::{
     fabric::Look,
     health::{FindingKind, Health, LinkWatch, Snapshot, Thresholds, verification::LinkResult},
     wire::{PortNumber, PortState},
-    workers::Setup,
 };
 
-use super::rig::{Rig, steps};
+use crate::rig::{Watching, steps};
 
 #[test]
 fn a_host_behind_a_port_of_unknown_state_is_not_missing() {
-    let whole = Rig::small(Vec::new(), Setup::default()).run(3);
+    let whole = Watching::small(Vec::new(), "").run(3);
     let is_missing = |state| {
-        let mut snapshot =
-            Snapshot::clone(&Rig::small(steps(r#"{ fault = "kill", node = "cpu01" }"#), Setup::default()).run(3));
+        let mut snapshot = Snapshot::clone(&Watching::small(steps(r#"{ fault = "kill", node = "cpu01" }"#), "").run(3));
         snapshot.baseline = Some(Arc::new(Look { topology: whole.topology.clone(), ..Look::default() }));
         let port = snapshot.topology.find_port("leaf2", PortNumber(9)).unwrap();
         snapshot.topology[port].state = state;
@@ -29,7 +27,7 @@ fn a_host_behind_a_port_of_unknown_state_is_not_missing() {
 
 #[test]
 fn a_link_of_unknown_rate_does_not_pass() {
-    let mut rig = Rig::small(steps(r#"{ fault = "load", port = "leaf2/3", share = 0.5 }"#), Setup::default());
+    let mut rig = Watching::small(steps(r#"{ fault = "load", port = "leaf2/3", share = 0.5 }"#), "");
     let start = rig.run(3);
     let port = start.topology.find_port("leaf2", PortNumber(3)).unwrap();
     let mut watch = LinkWatch::new(&start, port, Duration::from_secs(60));

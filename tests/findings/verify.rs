@@ -4,22 +4,22 @@ use std::{sync::Arc, time::Duration};
 
 use fabrictop::{
     health::verification::{LinkResult, Verification},
-    workers::{Request, Setup},
+    workers::Request,
 };
 
-use super::rig::{Rig, steps};
+use crate::rig::{Watching, steps};
 
 /// Begins a minute on `leaf2/3`, which is busy unless `before` says otherwise.
-fn begin(before: &str, during: &str) -> Rig {
+fn begin(before: &str, during: &str) -> Watching {
     let busy = r#"{ fault = "load", port = "leaf2/3", share = 0.5 },"#;
-    let mut rig = Rig::small(steps(&format!("{busy}{before}")), Setup::default());
+    let mut rig = Watching::small(steps(&format!("{busy}{before}")), "");
     rig.run(3);
     rig.collector.request(Request::Verify(Some((rig.control.port_id("leaf2/3").unwrap(), Duration::from_secs(60)))));
     rig.control.play(steps(during));
     rig
 }
 
-fn after(rig: &mut Rig, seconds: u64) -> (Arc<Verification>, String) {
+fn after(rig: &mut Watching, seconds: u64) -> (Arc<Verification>, String) {
     let verification = rig.run(seconds).verification.clone().unwrap();
     let text = verification.lines().join("\n");
     (verification, text)
@@ -104,9 +104,7 @@ fn what_cannot_be_seen_never_passes() {
 fn the_verdict_does_not_wait_for_sweeps_that_are_far_apart() {
     let burst = r#"{ at = 9, fault = "add", port = "gpu03 mlx5_1/1", counter = "SymbolErrorCounter", amount = 9 }"#;
     for (during, seconds, verdict) in [("", 25, LinkResult::Pass), (burst, 13, LinkResult::Fail)] {
-        let mut setup = Setup::default();
-        setup.engine.max_rate = 5;
-        let mut rig = Rig::small(steps(r#"{ fault = "load", port = "leaf2/3", share = 0.5 }"#), setup);
+        let mut rig = Watching::small(steps(r#"{ fault = "load", port = "leaf2/3", share = 0.5 }"#), "--max-rate 5");
         let sweeps = rig.run(3).sweep_count;
         let port = rig.control.port_id("leaf2/3").unwrap();
         rig.collector.request(Request::Verify(Some((port, Duration::from_secs(20)))));

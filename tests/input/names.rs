@@ -89,6 +89,16 @@ fn scrape(serve: &mut Command, until: &str) -> String {
     page.unwrap()
 }
 
+/// The flag that hurries the commands which sweep more than once.
+fn pace(command: &str) -> &'static str {
+    let sweeps_again = ["check", "snapshot", "watch", "serve", "verify", "path", "--"];
+    if command.is_empty() || sweeps_again.iter().any(|name| command.starts_with(name)) {
+        " --interval 50ms"
+    } else {
+        ""
+    }
+}
+
 #[test]
 fn a_name_from_a_topology_file_or_the_name_map() {
     let map = format!("{:#x} \"{}\"", Wiring::small().guid("leaf1"), HOSTILE.replace('"', ""));
@@ -97,7 +107,10 @@ fn a_name_from_a_topology_file_or_the_name_map() {
         fs::write(folder.path().join("fabric.topo"), wiring(description)).unwrap();
         fs::write(folder.path().join("names"), map).unwrap();
         assert_every_output_is_inert(folder.path(), name, |command| {
-            fabrictop(folder.path(), &format!("{command} --simulate fabric.topo --node-name-map names --interval 50ms"))
+            fabrictop(
+                folder.path(),
+                &format!("{command} --simulate fabric.topo --node-name-map names{}", pace(command)),
+            )
         });
     }
 }
@@ -110,7 +123,7 @@ fn a_description_from_the_fabric() {
     lab.start_sm();
     assert_every_output_is_inert(lab.folder(), &(INERT.replace('"', "") + "?forged"), |command| {
         let mut fabrictop = lab.fabrictop();
-        fabrictop.args(command.split(' ')).args(["--interval", "50ms"]);
+        fabrictop.args(command.split(' ')).args(pace(command).split_whitespace());
         fabrictop
     });
 }
@@ -118,7 +131,7 @@ fn a_description_from_the_fabric() {
 #[test]
 fn text_from_a_document_the_mutes_and_the_users_name() {
     let folder = tempdir().unwrap();
-    let fabrictop = |command: &str| fabrictop(folder.path(), &format!("{command} --interval 0"));
+    let fabrictop = |command: &str| fabrictop(folder.path(), &format!("{command}{}", pace(command)));
     let (hostile, inert) = (format!("{HOSTILE}\nforged"), format!("{INERT}?forged"));
     fs::write(folder.path().join("now"), Wiring::small().text()).unwrap();
     fs::write(folder.path().join("earlier"), Wiring::small().host("node6", ("leaf1", 4)).text()).unwrap();

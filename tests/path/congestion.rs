@@ -1,14 +1,13 @@
 //! Congestion's victims are told its cause, as a share of the time.
 
 use fabrictop::{
-    health::{Finding, FindingKind, Snapshot, Thresholds},
+    health::{Finding, FindingKind, Snapshot},
     sim,
     wire::{Mad, mad::Class, pma},
-    workers::{Setup, diagnosis::Diagnosis},
 };
 
 use crate::{
-    findings::rig::{Rig, clock, steps},
+    rig::{Rig, clock, steps},
     screens::stage::DEMO,
 };
 
@@ -38,7 +37,7 @@ fn a_scoped_run_says_that_it_has_not_read_the_rest_and_then_follows_it() {
     let clock = clock();
     let simulator = sim::demo(clock.clone());
     clock.sleep(std::time::Duration::from_secs(13));
-    let mut rig = Rig::new(simulator, clock, Setup { nodes: Some(VICTIMS.parse().unwrap()), ..Setup::default() });
+    let mut rig = Rig::of(simulator.control(), clock).watching(&format!("watch --nodes {VICTIMS}"));
     (0..2).for_each(|_| _ = rig.collector.sweep().unwrap());
     let first = congestion(&rig.collector.snapshot()).remove(0);
     assert!(first.summary.ends_with("to spine07; the rest of the chain was not read"), "{first:#?}");
@@ -65,8 +64,9 @@ fn the_floor_is_a_share_of_the_time_unless_it_is_set_in_ticks() {
             r#"{{ fault = "agent", node = "*", agent = "{agent}" }},
                {{ fault = "rate", port = "leaf3/2", counter = "PortXmitWait", per_second = {ticks:e} }}"#
         );
-        let diagnosis = Some(Diagnosis::new(toml::from_str::<Thresholds>(thresholds).unwrap()));
-        let mut rig = Rig::small(steps(&faults), Setup { diagnosis, ..Setup::default() });
+        let rig = Rig::new().after(steps(&faults));
+        rig.configure(&format!("[thresholds]\n{thresholds}"));
+        let mut rig = rig.watching("");
         let (note, sent) = std::sync::mpsc::channel();
         rig.control.tap(move |sent| note.send(sent.datagram.mad.clone()).unwrap_or_default());
         let found = congestion(&rig.run(15)).pop().map(|finding| finding.summary.to_string());

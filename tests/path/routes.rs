@@ -17,12 +17,11 @@ use fabrictop::{
     },
     report,
     wire::smp,
-    workers::Setup,
 };
 use serde_json::Value;
 
 use crate::{
-    findings::rig::{Rig, steps},
+    rig::{Watching, steps},
     support::{fabrictop, run},
 };
 
@@ -43,7 +42,7 @@ struct Look {
 
 /// As the command does it, with `later` happening once the fabric has been discovered.
 fn look(before: &str, later: &str, from: &str, to: &str) -> Look {
-    let mut rig = Rig::small(steps(&format!("{BY_SPINE1} {before}")), Setup::default());
+    let mut rig = Watching::small(steps(&format!("{BY_SPINE1} {before}")), "");
     steps(later).into_iter().for_each(|step| rig.control.inject(step.fault).unwrap());
     let rails = Rails::find(&rig.collector.snapshot(), from, to).unwrap();
     rig.collector.watch_path(&rails).unwrap();
@@ -88,7 +87,7 @@ fn counters_that_rise_on_a_healthy_fabric_do_not_mark_a_hop() {
 
 #[test]
 fn a_switch_on_the_way_that_went_and_returned_during_the_run_counts() {
-    let mut rig = Rig::small(steps(BY_SPINE1), Setup::default());
+    let mut rig = Watching::small(steps(BY_SPINE1), "");
     rig.control.play(steps(r#"{ at = 5, fault = "reboot", node = "leaf2", seconds = 10 }"#));
     rig.run(60);
     let rails = Rails::find(&rig.collector.snapshot(), "login01", "cpu01").unwrap();
@@ -151,7 +150,7 @@ fn hosts_are_paired_rail_by_rail_and_the_rail_in_trouble_leads() {
 
 #[test]
 fn only_the_blocks_on_the_way_are_read_and_again_when_the_sm_has_rerouted() {
-    let mut rig = Rig::small(Vec::new(), Setup::default());
+    let mut rig = Watching::small(Vec::new(), "");
     let (note, sent) = mpsc::channel();
     rig.control.tap(move |sent| note.send(sent.datagram.mad.view().attribute()).unwrap_or_default());
     let blocks = || sent.try_iter().filter(|&attribute| attribute == smp::FORWARDING_TABLE).count();

@@ -2,17 +2,11 @@
 
 use std::fs;
 
-use fabrictop::{
-    fabric::Topology,
-    health::Snapshot,
-    report::ticket::Ticket,
-    sim::{Builder, Simulator},
-    workers::Setup,
-};
+use fabrictop::{fabric::Topology, health::Snapshot, report::ticket::Ticket, sim::Builder};
 use jiff::tz::TimeZone;
 
 use crate::{
-    findings::rig::{Rig, brief, clock, steps},
+    rig::{Rig, brief, steps},
     support::{Wiring, fabrictop, run},
 };
 
@@ -34,8 +28,7 @@ fn pods() -> Topology {
 }
 
 fn watch(faults: &str) -> std::sync::Arc<Snapshot> {
-    let clock = clock();
-    let mut rig = Rig::new(Simulator::new(&pods(), clock.clone()), clock, Setup::default());
+    let mut rig = Rig::on(&pods()).watching("");
     rig.control.play(steps(faults));
     rig.run(8)
 }

@@ -9,7 +9,7 @@ use fabrictop::{
     store::recording::{DEFAULT_LIMIT, Rebuilder, Recording, SMALLEST_LIMIT, Writer},
     transport::Clock,
     wire::Counter,
-    workers::{Sidecar, Warnings, outputs::recorder::Recorder, replay},
+    workers::{Output, Warnings, outputs::recorder::Recorder, replay},
 };
 use serde_json::json;
 

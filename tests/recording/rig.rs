@@ -16,7 +16,7 @@ use fabrictop::{
         recording::{DEFAULT_LIMIT, Frame, Rebuilder, Recording},
     },
     transport::Clock,
-    workers::{Collector, Setup, Sidecar, outputs::recorder::Recorder},
+    workers::{Collector, Output, Setup, outputs::recorder::Recorder},
 };
 use jiff::Timestamp;
 use serde_json::Value;
@@ -53,7 +53,7 @@ struct Observer {
     published: Arc<Mutex<Vec<Arc<Snapshot>>>>,
 }
 
-impl Sidecar for Observer {
+impl Output for Observer {
     fn published(&mut self, snapshot: &Arc<Snapshot>, _events: &[Event]) {
         self.published.lock().unwrap().push(snapshot.clone());
     }
@@ -75,8 +75,8 @@ impl Rig {
         let mut collector = Collector::new(Box::new(simulator), clock.clone(), setup);
         let recorder = Recorder::start(path, limit, &clock, warnings).unwrap();
         let published = Arc::<Mutex<Vec<_>>>::default();
-        collector.attach(Box::new(recorder));
-        collector.attach(Box::new(Observer { published: published.clone() }));
+        collector.add_output(Box::new(recorder));
+        collector.add_output(Box::new(Observer { published: published.clone() }));
         Self { collector, control, clock, published }
     }
 

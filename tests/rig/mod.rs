@@ -4,6 +4,7 @@
 
 mod cluster;
 mod ran;
+mod watching;
 
 use std::{
     ffi::OsString,
@@ -24,6 +25,7 @@ use fabrictop::{
 };
 pub use ran::Ran;
 use tempfile::TempDir;
+pub use watching::{Watching, brief};
 
 /// The user whose state folder is the service's.
 pub const SERVICE: &str = "service";
@@ -86,10 +88,10 @@ impl Rig {
         self.run_until(line, Some(humantime::parse_duration(time).unwrap()))
     }
 
-    /// Starts what the dashboard would start with these flags, for a test that looks at it while it runs.
+    /// Starts what the dashboard would start with these flags, or `watch` if they name it, for a test that looks at it while it runs.
     pub fn dashboard(&self, flags: &str) -> Collector {
         let console = Console::new(Arc::new(Mutex::new(Vec::new())), Arc::new(Mutex::new(Vec::new())));
-        let plan = cli::dashboard_plan(&self.arguments(flags), self.environment(console)).unwrap();
+        let plan = cli::lasting_plan(&self.arguments(flags), self.environment(console)).unwrap();
         workers::start(&plan).unwrap()
     }
 

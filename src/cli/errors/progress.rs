@@ -12,7 +12,7 @@ use crate::{
     fabric::{Event, Phase},
     health::Snapshot,
     units::plural,
-    workers::Sidecar,
+    workers::Output,
 };
 
 const QUIET: Duration = Duration::from_secs(1);
@@ -47,7 +47,7 @@ impl Progress {
     }
 }
 
-impl Sidecar for Progress {
+impl Output for Progress {
     fn published(&mut self, snapshot: &Arc<Snapshot>, _: &[Event]) {
         if snapshot.phase == Phase::Discovering {
             self.show(|| format!("Discovering: {}", plural(snapshot.topology.node_count(), "node")));

@@ -13,13 +13,13 @@ use crate::{
         verdict::{Part, Policy},
     },
     report::{self, links, verify},
-    workers::{Collector, Sidecar},
+    workers::{Collector, Output},
 };
 
 /// Judges on the publisher's thread, so that polling does not wait for it.
 struct Judge(watch::Sender<Acceptance>);
 
-impl Sidecar for Judge {
+impl Output for Judge {
     fn published(&mut self, snapshot: &Arc<Snapshot>, events: &[Event]) {
         self.0.send_modify(|acceptance| acceptance.observe(snapshot, events));
     }
@@ -33,7 +33,7 @@ pub fn run(mut collector: Collector, planned: Duration, thresholds: Thresholds, 
     let mut acceptance = Acceptance::new(&first, &links, planned, thresholds);
     acceptance.observe(&first, &[]);
     let (judge, mut judged) = watch::channel(acceptance);
-    collector.attach(Box::new(Judge(judge)));
+    collector.add_output(Box::new(Judge(judge)));
 
     // Firmware is too slow to be asked about so many ports all the time, so it is asked at the start and at the end.
     collector.read_registers_of(&ends);

@@ -18,7 +18,7 @@ use crate::{
     formats::if_there,
     health::{Change, Finding, FindingChange, Incident, Snapshot},
     store::paged,
-    workers::{PagerPlan, RunPlan, Sidecar, diagnosis::Diagnosis},
+    workers::{Output, PagerPlan, RunPlan, diagnosis::Diagnosis},
 };
 
 pub struct Pager {
@@ -116,7 +116,7 @@ impl Pager {
     }
 }
 
-impl Sidecar for Pager {
+impl Output for Pager {
     fn judged(&mut self, _diagnosis: &Diagnosis) {
         self.has_judged = true;
     }

@@ -10,7 +10,7 @@ use crate::{
     health::Snapshot,
     store::reception,
     wire::Guid,
-    workers::{RunPlan, Sidecar, Warnings},
+    workers::{Output, RunPlan, Warnings},
 };
 
 pub struct ReceptionKeeper {
@@ -35,7 +35,7 @@ impl ReceptionKeeper {
     }
 }
 
-impl Sidecar for ReceptionKeeper {
+impl Output for ReceptionKeeper {
     fn published(&mut self, snapshot: &Arc<Snapshot>, _events: &[Event]) {
         if snapshot.physical.reception == self.saved {
             return;

@@ -17,7 +17,7 @@ use crate::{
     transport::Clock,
     units,
     workers::Warnings,
-    workers::{Sidecar, diagnosis::Diagnosis},
+    workers::{Output, diagnosis::Diagnosis},
 };
 
 /// Each holds a copy of the counters. Beyond this many, a newer snapshot takes the last one's place.
@@ -87,7 +87,7 @@ struct Stamp {
 
 impl Recorder {
     /// Refuses a second writer, a newer format and a file that is no recording. Whether the file is of this fabric
-    /// is known only after discovery: see [`Sidecar::refusal`].
+    /// is known only after discovery: see [`Output::refusal`].
     pub fn start(path: &Path, limit_bytes: u64, clock: &Clock, warnings: Warnings) -> Result<Self, FileError> {
         let backlog = Backlog::default();
         let disk = Disk {
@@ -140,7 +140,7 @@ impl Recorder {
     }
 }
 
-impl Sidecar for Recorder {
+impl Output for Recorder {
     fn refusal(&mut self) -> Option<String> {
         let fault = self.backlog.queue().refusal.clone()?;
         Some(FileError::content(&self.path, fault).to_string())

@@ -17,7 +17,7 @@ pub trait Input: Send {
 }
 
 /// Takes each snapshot that is published. It runs on the publisher's thread.
-pub trait Sidecar: Send {
+pub trait Output: Send {
     /// Called before `published` if that snapshot has been judged anew.
     fn judged(&mut self, _diagnosis: &Diagnosis) {}
 
