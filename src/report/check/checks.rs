@@ -84,7 +84,9 @@ impl Checks {
                 (format!("{}: {}", worst.kind, worst.text), and_more(others.len()) + &aside.unwrap_or_default())
             }
             (None, Some((first, others))) => (format!("not checked: {first}"), and_more(others.len())),
-            (None, None) => (format!("ok: {}", [self.conclusions(), self.notes()].concat().join(" ")), String::new()),
+            (None, None) => {
+                (format!("ok: {}", [self.conclusions(), self.brief_notes()].concat().join(" ")), String::new())
+            }
         };
         if let Some(snapshot) = self.with_other_subnets() {
             ending += &format!(
@@ -109,6 +111,17 @@ impl Checks {
     fn gaps(&self) -> Vec<GapWords> {
         let gaps = self.checked.iter().flat_map(|(snapshot, it)| verdict::gaps(snapshot, it));
         gaps.chain(self.failures.iter().map(|failure| GapWords { what: failure.clone(), remedy: None })).collect()
+    }
+
+    /// The summary of a comparison would crowd out the notes on what could not be seen.
+    fn brief_notes(&self) -> Vec<String> {
+        let mut notes = Vec::new();
+        for (snapshot, verdict) in &self.checked {
+            for note in verdict.notes.iter().filter(|note| !matches!(note, Note::SinceBaseline(_))) {
+                notes.push(verdict::note(snapshot, note));
+            }
+        }
+        notes
     }
 
     fn notes(&self) -> Vec<String> {
