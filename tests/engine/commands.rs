@@ -37,10 +37,11 @@ fn snapshot_has_rates_after_two_sweeps_and_takes_names_from_the_map() {
 
 #[test]
 fn reset_is_refused_unless_it_is_clear_and_agreed() {
-    assert_fails(&on_small(&["reset", "leaf001", "2"]), 2, "--yes");
-    assert_fails(&on_small(&["reset", "leaf001", "2", "--yes", "--read-only"]), 2, "--read-only");
-    assert_fails(&on_small(&["reset", "nowhere", "2", "--yes"]), 2, "no node");
-    assert_fails(&on_small(&["reset", "leaf001", "255", "--yes"]), 2, "no port 255");
+    let reset = |arguments: &[&str]| run(fabrictop().args(&SMALL[..2]).arg("reset").args(arguments));
+    assert_fails(&reset(&["leaf001", "2"]), 2, "--yes");
+    assert_fails(&reset(&["leaf001", "2", "--yes", "--read-only"]), 2, "--read-only");
+    assert_fails(&reset(&["nowhere", "2", "--yes"]), 2, "no node");
+    assert_fails(&reset(&["leaf001", "255", "--yes"]), 2, "no port 255");
     assert_fails(&run(fabrictop().args(["--demo", "reset", "gpu0001", "1", "--yes"])), 2, "gpu0001 mlx5_7 (on leaf");
 }
 
@@ -48,7 +49,8 @@ fn reset_is_refused_unless_it_is_clear_and_agreed() {
 fn reset_asks_on_a_terminal_and_logs_only_what_it_does() {
     for (answer, status) in [("\r", 2), ("y\r", 0)] {
         let home = tempfile::tempdir().expect("a temporary folder");
-        let mut terminal = Pty::start(fabrictop_in(home.path()).args(SMALL).args(["reset", "leaf001", "2"]), 200, 24);
+        let mut terminal =
+            Pty::start(fabrictop_in(home.path()).args(&SMALL[..2]).args(["reset", "leaf001", "2"]), 200, 24);
         terminal.wait_for("[y/N]");
         terminal.keys(answer);
         assert_eq!(terminal.wait().exit_code(), status);
