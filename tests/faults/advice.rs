@@ -30,6 +30,7 @@ fn check_after_flaps(rig: &Rig, port: &str, then: &str) -> Ran {
         rig.inject(&format!(r#"{{ fault = "pull", port = "{port}", seconds = 5 }}"#));
         rig.wait("1m");
     }
+    rig.run("check").gives(1).says("flapping");
     rig.inject(then);
     rig.run("check").gives(1).says("flapping")
 }
