@@ -227,3 +227,21 @@ fn on_a_first_look_one_cable_is_one_finding_and_the_worst_comes_first() {
     assert_eq!((&summaries[1..5], summaries.len()), (&["SymbolErrorCounter stuck"; 4][..], 7));
     assert!(summaries[5].starts_with(&format!("35,549 damaged packets, {others}")), "{summaries:?}");
 }
+
+/// An agent with narrow error counters gives what sysfs gives when a port misses an answer.
+#[test]
+fn a_narrow_counter_is_never_compared_with_a_wide_one() {
+    let rig = Rig::new();
+    rig.inject("{ fault = 'set', port = 'login01/1', counter = 'PortRcvErrors', value = 90000, copies = 'wide' }");
+    rig.inject("{ fault = 'set', port = 'login01/1', counter = 'PortRcvErrors', value = 700, copies = 'narrow' }");
+    let check = |agent: &str| {
+        rig.inject(&format!("{{ fault = 'agent', node = 'login01', agent = '{agent}' }}"));
+        rig.wait("10m");
+        rig.run("check --local")
+    };
+    for agent in ["mlx5", "modern", "mlx5", "mlx5", "modern", "mlx5"] {
+        check(agent).gives(0).never_says("rose");
+    }
+    rig.count("login01/1", "PortRcvErrors", 300);
+    check("modern").gives(1).says(": 300 damaged packets");
+}
