@@ -36,6 +36,8 @@ pub struct Snapshot {
     pub plan: Option<Arc<PlanMatch>>,
     /// In a document, the names of the gaps that its other contents do not show: it holds no plan, and no dump.
     pub gaps_when_saved: Vec<Text>,
+    /// Set in a document that was saved from a first look.
+    pub was_first_look: bool,
     /// Present where there is a recording to step through.
     pub timeline: Option<Arc<Timeline>>,
 }

@@ -9,10 +9,11 @@ mod listings;
 mod own_links;
 mod routes;
 mod sighting;
+mod unjudged;
 
 use std::time::Duration;
 
-pub use caveat::{Gap, Note};
+pub use caveat::{Gap, Note, WorstPorts};
 use jiff::Timestamp;
 pub use sighting::PortsRead;
 
@@ -78,7 +79,7 @@ impl Policy {
 pub enum Standing {
     /// All was read, nothing is open, and all that ended has an excuse.
     Clear,
-    /// The counters were read once with nothing to compare them with, so no rise could be seen.
+    /// There is no earlier look, and either the counters were read only once or some hold errors of unknown age.
     FirstLook,
     /// Findings are open, but none is a fault by the policy; or a stuck counter hides congestion.
     Noted,

@@ -6,7 +6,7 @@ use crate::{
     fabric::{Changes, Conflict, Link, LookSource, PortIndex, ReadStatus, Text, hostlist, location::node_name},
     health::{
         Snapshot,
-        verdict::{Gap, Note, Verdict},
+        verdict::{Gap, Note, Verdict, WorstPorts},
     },
     units::plural,
 };
@@ -151,11 +151,9 @@ Note::NoLoad => "The counters have been read once, so no load or rise could be s
             "The baseline is partial: it has no counters for {}, so earlier errors and losses there are not seen.",
             some(ports)
         ),
-        Note::UnjudgedRises { ports, counter, count, at } => format!(
-            "Errors rose on {} with no finding, as within limits or not that link's fault; most: {counter} +{count} at {}.",
-            plural(*ports, "port"),
-            topology.port_title(*at)
-        ),
+        Note::NoPast => "This is a first look, so what rose before it cannot be dated.".into(),
+Note::OldTotals(ports) => format!("Errors or drops of unknown age stand on {}.", worst_ports(snapshot, ports, "")),
+Note::UnjudgedRises(ports) => format!("Errors that are no finding rose on {}.", worst_ports(snapshot, ports, "+")),
         Note::PassedOver(omission) => format!("{omission}."),
         Note::SinceBaseline(changes) => since_baseline(snapshot, changes),
         Note::AbsurdValues(ports) => format!("An absurd 64-bit value was left out on {}.", some(ports)),
@@ -257,6 +255,17 @@ fn owners(snapshot: &Snapshot, ports: &[PortIndex]) -> String {
     let names: BTreeSet<_> = nodes.into_iter().map(name).collect();
     let folded = hostlist::fold(names.iter().map(Text::as_str));
     if folded.len() <= LONGEST_HOSTLIST { folded } else { format!("{folded:.LONGEST_HOSTLIST$}..") }
+}
+
+/// `5 ports, most on leaf3/7 (SymbolErrorCounter +9), ...`, where `sign` is `+`.
+fn worst_ports(snapshot: &Snapshot, ports: &WorstPorts, sign: &str) -> String {
+    let mut named = Vec::new();
+    for port in &ports.worst {
+        let counts: Vec<_> = port.counts.iter().map(|(counter, count)| format!("{counter} {sign}{count}")).collect();
+        named.push(format!("{} ({})", snapshot.topology.port_title(port.port), counts.join(", ")));
+    }
+    let named = named.join(", ");
+    if ports.count > ports.worst.len() { format!("{}, most on {named}", plural(ports.count, "port")) } else { named }
 }
 
 /// `leaf3/7`, or `such as leaf3/7` if there are more.

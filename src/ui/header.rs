@@ -126,7 +126,7 @@ fn verdict(view: &View, overdue: bool) -> Line<'static> {
 fn badge(standing: Standing) -> (Tone, String) {
     let (tone, words) = match standing {
         Standing::Clear => (Tone::Good, "ALL CLEAR"),
-        Standing::FirstLook => (Tone::Accent, "ONE SWEEP"),
+        Standing::FirstLook => (Tone::Accent, "FIRST LOOK"),
         Standing::Noted => (Tone::Good, "NO WARNINGS"),
         Standing::Quiet => (Tone::Accent, "QUIET NOW"),
         Standing::Muted => (Tone::Accent, "NOTHING NEW"),

@@ -245,3 +245,33 @@ fn a_narrow_counter_is_never_compared_with_a_wide_one() {
     rig.count("login01/1", "PortRcvErrors", 300);
     check("modern").gives(1).says(": 300 damaged packets");
 }
+
+#[test]
+fn what_rose_within_the_limits_is_named_also_on_a_link_whose_host_restarted() {
+    for command in BOTH {
+        let rig = after_a_look(command);
+        rig.count(OWN_LINK, "PortRcvErrors", 80);
+        rig.wait("12h");
+        rig.run(command).gives(0).says("leaf1/9 (PortRcvErrors +80)");
+    }
+    let rig = after_a_look("check");
+    rig.reboot("gpu03");
+    rig.symbol_errors("leaf2/3", 5000);
+    rig.count("leaf2/3", "PortRcvErrors", 80);
+    rig.wait("12h");
+    rig.run("check").gives(0).says("rose on leaf2/3 (PortRcvErrors +80).");
+}
+
+#[test]
+fn a_first_look_says_that_it_is_one_and_names_the_ports_that_hold_errors() {
+    let rig = Rig::new();
+    assert_eq!(rig.run("check --json --no-memory").json()["standing"], "clear");
+    rig.symbol_errors("leaf2/13", 900);
+    rig.count("leaf2/13", "LinkDownedCounter", 6);
+    assert_eq!(rig.run("check --json --no-memory").gives(0).json()["standing"], "first-look");
+    rig.write("first.json", rig.run("snapshot").gives(0).stdout);
+    for command in ["check @first.json", "check --brief --no-memory", "check"] {
+        rig.run(command).gives(0).says("first look").says("leaf2/13 (SymbolErrorCounter 900, LinkDownedCounter 6)");
+    }
+    rig.run("check").gives(0).never_says("first look");
+}

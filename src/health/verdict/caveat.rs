@@ -98,13 +98,12 @@ pub enum Note {
     BaselineCountersLeftOut(Text),
     /// The baseline has no counters for these ports.
     BaselinePartial(Vec<PortIndex>),
-    /// Errors rose on so many ports that no finding or incident names. The rest describes the largest rise.
-    UnjudgedRises {
-        ports: usize,
-        counter: Counter,
-        count: u64,
-        at: PortIndex,
-    },
+    /// Several sweeps, with no earlier look and no baseline.
+    NoPast,
+    /// The physical errors and drops that a first look has found, on ports that no finding names.
+    OldTotals(WorstPorts),
+    /// The errors that rose, and that no finding or incident tells of.
+    UnjudgedRises(WorstPorts),
     /// A part of a plan or a dump that no finding needs.
     PassedOver(Omission),
     /// How the cabling and the names differ from the baseline's.
@@ -124,4 +123,18 @@ pub enum Note {
     Unpaired(Vec<PortIndex>),
     SeveralLids,
     StaticRoutes,
+}
+
+/// How many ports have counted something, and the worst few of them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct WorstPorts {
+    pub count: usize,
+    pub worst: Vec<PortCounts>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PortCounts {
+    pub port: PortIndex,
+    /// The counters that are not 0, the most telling first.
+    pub counts: Vec<(Counter, u64)>,
 }

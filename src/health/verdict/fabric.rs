@@ -1,15 +1,14 @@
 //! What was seen of the whole fabric, or of the snapshot's scope.
 
-use rustc_hash::FxHashSet;
-
 use super::{
     caveat::{Gap, Note},
     sighting::{PortsRead, Sighting},
+    unjudged,
 };
 use crate::{
-    fabric::{Changes, End, Phase, PortIndex, ReadStatus, physical::Extent},
-    health::{FindingKind, Snapshot, Viewpoint, plan::CableState},
-    wire::{Counter, CounterSet, PortState},
+    fabric::{Changes, Phase, PortIndex, ReadStatus, physical::Extent},
+    health::{Snapshot, Viewpoint, plan::CableState},
+    wire::{Counter, PortState},
 };
 
 pub fn look(snapshot: &Snapshot) -> Sighting<'_> {
@@ -22,14 +21,14 @@ pub fn look(snapshot: &Snapshot) -> Sighting<'_> {
         ports.unpolled.clear();
     }
     let has_silent_ports = !(ports.unanswered.is_empty() && ports.unrouted.is_empty() && ports.unpolled.is_empty());
-    let has_earlier_counters = snapshot.baseline.as_ref().is_some_and(|baseline| baseline.counters.is_some());
+    let has_no_past = unjudged::has_no_past(snapshot);
     let mut seen = Sighting {
         findings: &snapshot.findings,
         findings_nearby: &snapshot.findings_between,
         incidents: &snapshot.incidents,
         is_blind: ports.read.is_empty() && has_silent_ports,
         is_cut_off: snapshot.phase == Phase::LocalPortDown,
-        is_first_look: snapshot.sweep_count == 1 && snapshot.earlier.is_none() && !has_earlier_counters,
+        is_first_look: snapshot.sweep_count == 1 && has_no_past,
         read: PortsRead::of(&snapshot.topology, &ports.read),
         ..Sighting::default()
     };
@@ -58,6 +57,11 @@ pub fn look(snapshot: &Snapshot) -> Sighting<'_> {
 
     if seen.is_first_look {
         seen.notes.push(Note::ReadOnce);
+    } else if has_no_past && !ports.read.is_empty() {
+        seen.notes.push(Note::NoPast);
+    }
+    if has_no_past {
+        unjudged::note_old_totals(&mut seen, snapshot, &ports.read);
     }
     add_omissions(&mut seen, snapshot);
     note_baseline(&mut seen, snapshot, &ports.read);
@@ -163,7 +167,7 @@ fn note_baseline(seen: &mut Sighting, snapshot: &Snapshot, read: &[PortIndex]) {
 
 /// Notes what the `read` ports hold that no rule has judged, or can judge.
 pub fn note_readings(seen: &mut Sighting, snapshot: &Snapshot, read: &[PortIndex]) {
-    note_unjudged_rises(seen, snapshot, read);
+    unjudged::note_rises(seen, snapshot, read);
     let absurd = read.iter().copied().filter(|&port| !snapshot.readings[port].implausible.is_empty());
     seen.add_note(Note::AbsurdValues, absurd.collect());
 }
@@ -173,44 +177,6 @@ pub fn note_stuck_waits(seen: &mut Sighting, snapshot: &Snapshot, read: &[PortIn
         snapshot.topology[port].is_up() && snapshot.readings[port].saturated.contains(Counter::PortXmitWait)
     };
     seen.add_note(Note::WaitStuck, read.iter().copied().filter(is_stuck).collect());
-}
-
-/// Notes the errors that rose in this run, or since the baseline, on ports that no finding or incident names.
-fn note_unjudged_rises(seen: &mut Sighting, snapshot: &Snapshot, read: &[PortIndex]) {
-    let named = named_ends(snapshot);
-    let is_named = |port| {
-        let id = snapshot.topology.id(port);
-        named.contains(&id.into()) || named.contains(&End { guid: id.guid, port: None })
-    };
-    let mut largest_rises = Vec::new();
-    for &port in read {
-        let risen = &snapshot.readings[port].risen;
-        if !risen.has_rare() || snapshot.topology.link_ends(port).any(is_named) {
-            continue;
-        }
-        let counters = CounterSet::ERRORS - CounterSet::ROUTINE;
-        if let Some((count, counter)) = counters.iter().map(|counter| (risen.get(counter), counter)).max()
-            && count > 0
-        {
-            largest_rises.push((count, counter, port));
-        }
-    }
-    if let Some(&(count, counter, at)) = largest_rises.iter().max() {
-        seen.notes.push(Note::UnjudgedRises { ports: largest_rises.len(), counter, count, at });
-    }
-}
-
-fn named_ends(snapshot: &Snapshot) -> FxHashSet<End> {
-    let mut named = FxHashSet::default();
-    for finding in snapshot.findings.iter().chain(snapshot.incidents.iter().map(|incident| &incident.finding)) {
-        // A finding about a whole node covers the node's links only if the node went down.
-        let went_down = matches!(finding.kind, FindingKind::NodeLost | FindingKind::Flapping);
-        named.extend(finding.ends.iter().filter(|end| went_down || end.port.is_some()));
-        if went_down {
-            named.extend(finding.affected.iter().map(|&guid| End { guid, port: None }));
-        }
-    }
-    named
 }
 
 /// The links between the scope's hosts change no status, so those that were not read are no gap.

@@ -6,6 +6,7 @@ use super::{
     caveat::{Gap, Note},
     fabric::{is_read, note_readings},
     sighting::{PortsRead, Sighting},
+    unjudged,
 };
 use crate::{
     fabric::Text,
@@ -64,6 +65,7 @@ pub fn look<'a>(snapshot: &'a Snapshot, host: &OwnHost) -> Sighting<'a> {
         seen.gaps.push(Gap::NoActivePort(inactive));
     } else if seen.is_first_look {
         seen.notes.push(Note::NoEarlierRun);
+        unjudged::note_old_totals(&mut seen, snapshot, &read);
     }
     for (cause, ports) in one_ended {
         seen.notes.push(Note::OneEnded { ports, cause: cause.clone() });

@@ -17,7 +17,10 @@ use crate::{
         location::RackPosition,
         physical::Extent,
     },
-    health::{Finding, Incident, Mute, Snapshot, Verdict, Viewpoint, verdict::Gap},
+    health::{
+        Finding, Incident, Mute, Snapshot, Verdict, Viewpoint,
+        verdict::{Gap, Standing},
+    },
     wire::{
         Counter, Guid, Lid, PhysicalState, PortNumber, PortState,
         counter::OCTETS_PER_WORD,
@@ -75,10 +78,12 @@ pub fn parse(text: &str) -> Result<Snapshot, DocumentError> {
         managers: document.managers.map(managers).unwrap_or_default(),
         ..Observation::default()
     };
+    let was_first_look = document.verdict.as_ref().is_some_and(|it| it.standing == Standing::FirstLook.name());
     let gaps = document.verdict.map(|verdict| verdict.gaps).unwrap_or_default();
     let mut snapshot = Snapshot {
         observed,
         viewpoint: Viewpoint::Past,
+        was_first_look,
         findings: Arc::new(document.findings.into_iter().map(finding).collect()),
         findings_between: Arc::new(document.findings_between.into_iter().map(finding).collect()),
         incidents: Arc::new(document.incidents.into_iter().map(incident).collect()),

@@ -144,8 +144,8 @@ pub fn caveats(view: &View, width: usize) -> Vec<Line<'static>> {
         lines.extend(text::paragraph(theme, Tone::Plain, theme.span(Tone::Warning, " Not seen: "), &words, width));
     }
     if !is_brief {
-        // The first line already says when there has been only one sweep.
-        for note in view.verdict.notes.iter().filter(|&note| *note != Note::ReadOnce) {
+        // The first line already says when a first look is no all-clear.
+        for note in view.verdict.notes.iter().filter(|&note| !matches!(note, Note::ReadOnce | Note::NoPast)) {
             lines.extend(text::paragraph(theme, Tone::Faint, " ", &report::verdict::note(&view.snapshot, note), width));
         }
     }

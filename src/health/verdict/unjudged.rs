@@ -1,0 +1,144 @@
+//! The errors that no finding or incident tells of: what rose within the limits, and what a first look finds.
+
+use std::time::Duration;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{
+    caveat::{Note, PortCounts, WorstPorts},
+    sighting::Sighting,
+};
+use crate::{
+    fabric::{Counts, End, Moment, PortIndex},
+    health::{
+        Finding, Snapshot, Trait, Viewpoint,
+        evidence::{Signal, old_totals::floor},
+    },
+    wire::{Counter, CounterSet},
+};
+
+const MOST_NAMED: usize = 3;
+/// A run that has watched for this long has a past of its own.
+const FIRST_LOOK: Duration = Duration::from_mins(15);
+
+/// Whether nothing is known of the time just before the snapshot.
+pub fn has_no_past(snapshot: &Snapshot) -> bool {
+    if snapshot.earlier.is_some() || snapshot.baseline.as_ref().is_some_and(|baseline| baseline.counters.is_some()) {
+        return false;
+    }
+    let has_just_begun = snapshot.viewpoint == Viewpoint::Live && snapshot.taken.moment < Moment::START + FIRST_LOOK;
+    snapshot.sweep_count == 1 || has_just_begun || snapshot.was_first_look
+}
+
+/// Notes the ports that hold physical errors or drops from before a first look. With any, it is no all-clear.
+pub fn note_old_totals(seen: &mut Sighting, snapshot: &Snapshot, read: &[PortIndex]) {
+    let physical: CounterSet = CounterSet::ERRORS.iter().filter(|&counter| floor(counter).is_some()).collect();
+    let suspects = snapshot.findings.iter().filter(|finding| finding.kind.is(Trait::Hardware));
+    let named: FxHashSet<_> = suspects.flat_map(|finding| &finding.ends).collect();
+    let worst = worst_ports(read, |port| {
+        let reading = &snapshot.readings[port];
+        let mut old = Counts::default();
+        if reading.totals.has_rare() && !named.contains(&End::from(snapshot.topology.id(port))) {
+            for counter in physical.iter() {
+                old.set(counter, reading.totals.get(counter).saturating_sub(reading.risen.get(counter)));
+            }
+        }
+        old
+    });
+    if let Some(worst) = worst {
+        seen.is_first_look = true;
+        seen.notes.push(Note::OldTotals(worst));
+    }
+}
+
+/// Notes the errors that rose in this run, or since the earlier look or the baseline.
+pub fn note_rises(seen: &mut Sighting, snapshot: &Snapshot, read: &[PortIndex]) {
+    let told = Told::of(snapshot);
+    let worst = worst_ports(read, |port| {
+        let reading = &snapshot.readings[port];
+        let mut rises = Counts::default();
+        if !reading.totals.has_rare() && !reading.risen.has_rare() {
+            return rises;
+        }
+        let earlier = snapshot.earlier.as_ref().and_then(|earlier| earlier.reading(snapshot.topology.id(port)));
+        let since_earlier = match earlier {
+            // Narrow counters cannot be compared with wide ones.
+            Some(earlier) if earlier.agent.wide_errors == reading.agent.wide_errors => reading.rises_since(earlier),
+            _ => Counts::default(),
+        };
+        for counter in (CounterSet::ERRORS - CounterSet::ROUTINE - told.on_link(snapshot, port)).iter() {
+            rises.set(counter, reading.risen.get(counter).max(since_earlier.get(counter)));
+        }
+        rises
+    });
+    if let Some(worst) = worst {
+        seen.notes.push(Note::UnjudgedRises(worst));
+    }
+}
+
+/// The ports that have any of these counts. Those whose counts say most against a cable come first.
+fn worst_ports(read: &[PortIndex], counts_of: impl Fn(PortIndex) -> Counts) -> Option<WorstPorts> {
+    let weight = |&(counter, count): &(Counter, u64)| match floor(counter) {
+        Some(floor) => (true, count.saturating_mul(1000) / floor),
+        None => (false, count),
+    };
+    let mut ports = Vec::new();
+    for &port in read {
+        let all = counts_of(port);
+        if all.has_rare() {
+            let mut counts: Vec<_> = CounterSet::ERRORS.iter().map(|counter| (counter, all.get(counter))).collect();
+            counts.retain(|&(_, count)| count > 0);
+            counts.sort_by_key(|count| std::cmp::Reverse(weight(count)));
+            ports.push(PortCounts { port, counts });
+        }
+    }
+    let count = ports.len();
+    ports.sort_by_cached_key(|port| std::cmp::Reverse(port.counts.first().map(weight)));
+    ports.truncate(MOST_NAMED);
+    if count == 0 { None } else { Some(WorstPorts { count, worst: ports }) }
+}
+
+/// The counters of each port or node that a finding or an incident accounts for.
+struct Told(FxHashMap<End, CounterSet>);
+
+impl Told {
+    fn of(snapshot: &Snapshot) -> Self {
+        let mut told = Self(FxHashMap::default());
+        for finding in snapshot.findings.iter() {
+            told.add(finding);
+        }
+        for incident in snapshot.incidents.iter() {
+            if snapshot.earlier.as_ref().is_none_or(|earlier| incident.finding.last_seen > earlier.taken) {
+                told.add(&incident.finding);
+            }
+        }
+        told
+    }
+
+    fn add(&mut self, finding: &Finding) {
+        let went_down = finding.kind.is(Trait::Outage) || finding.kind.is(Trait::Dropped);
+        let is_told = |signal: Signal| {
+            let is_of_outage = went_down && (signal.is_drop() || signal.comes_with_drops());
+            is_of_outage
+                || signal.kind() == Some(finding.kind)
+                || finding.kind.is(Trait::Counted) && finding.kind.is(Trait::BadSignal)
+        };
+        let counters: CounterSet = CounterSet::ERRORS.iter().filter(|&it| is_told(Signal::Counter(it))).collect();
+
+        // A finding about a whole node covers the node's links only if the node went down.
+        let nodes = finding.affected.iter().map(|&guid| End { guid, port: None });
+        for end in finding.ends.iter().copied().chain(nodes).filter(|end| went_down || end.port.is_some()) {
+            *self.0.entry(end).or_default() |= counters;
+        }
+    }
+
+    fn on_link(&self, snapshot: &Snapshot, port: PortIndex) -> CounterSet {
+        let mut counters = CounterSet::EMPTY;
+        for id in snapshot.topology.link_ends(port).map(|end| snapshot.topology.id(end)) {
+            for end in [id.into(), End { guid: id.guid, port: None }] {
+                counters |= self.0.get(&end).copied().unwrap_or_default();
+            }
+        }
+        counters
+    }
+}
