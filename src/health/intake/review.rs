@@ -65,10 +65,9 @@ impl Review<'_> {
         let topology = &self.snapshot.topology;
         outage.restored = outage.is_past();
         if !topology[port].is_up() {
-            if topology.link_ends(port).any(|end| topology[end].physical == PhysicalState::Disabled) {
-                if matches!(outage.cause, None | Some(Cause::Firmware)) {
-                    outage.cause = Some(Cause::Disabled);
-                }
+            let is_disabled = topology.link_ends(port).any(|end| topology[end].physical == PhysicalState::Disabled);
+            if is_disabled && matches!(outage.cause, None | Some(Cause::Firmware)) {
+                outage.cause = Some(Cause::Disabled);
             }
         } else if outage.back.is_none() {
             // `changed` is the time of the drop until the far end has been found again.
