@@ -18,7 +18,10 @@ const SYMBOL_ERRORS: &str = "PortCounters.SymbolErrorCounter";
 fn as_user(lab: &Lab, user: &str, arguments: &str) -> Command {
     let mut command = lab.fabrictop();
     command.env("XDG_STATE_HOME", lab.folder().join(user)).env("FABRICTOP_SERVICE_DIR", service_folder(lab));
-    command.args(["--interval", "200ms"]).args(arguments.split(' '));
+    if ["check", "serve", "snapshot", "--"].iter().any(|sweeping| arguments.starts_with(sweeping)) {
+        command.args(["--interval", "200ms"]);
+    }
+    command.args(arguments.split(' '));
     command
 }
 
