@@ -143,8 +143,7 @@ impl Health {
     pub fn save(&self) -> Saved {
         let mut saved = self.saved.clone().unwrap_or_else(|| Saved::new(self.now, &self.evidence, &self.tracker));
         if let Some(host) = &self.own_host {
-            // The next run may expect something else, and would take that for the end of a fault.
-            saved.forget_findings(|finding| host.is_unmet_expectation(finding));
+            saved.forget_findings(|finding| host.is_decided_by_expectation(finding));
         }
         saved
     }
@@ -175,7 +174,10 @@ impl Health {
     /// or closes. False if there was nothing new to assess.
     pub fn observe(&mut self, snapshot: &Snapshot, rises: &[Rise], events: &mut Vec<Event>, mutes: &Mutes) -> bool {
         self.follow_clock(snapshot);
-        if let Some(saved) = self.saved.take() {
+        if let Some(mut saved) = self.saved.take() {
+            if let Some(host) = &self.own_host {
+                saved.forget_findings(|finding| host.is_decided_by_expectation(finding));
+            }
             saved.restore(&mut self.evidence, &mut self.tracker, self.now, &self.thresholds);
             self.refresh_incidents();
         }

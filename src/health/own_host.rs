@@ -35,10 +35,10 @@ pub struct OwnPort {
 }
 
 impl OwnHost {
-    /// Whether a finding only says that the host differs from what this run was told to expect.
-    pub fn is_unmet_expectation(&self, finding: &Finding) -> bool {
+    /// Whether the `--expect` flags of this run decide on a finding. Another run may have other flags, so it is not remembered.
+    pub fn is_decided_by_expectation(&self, finding: &Finding) -> bool {
         match finding.kind {
-            FindingKind::Missing => finding.ends.is_empty(),
+            FindingKind::Missing | FindingKind::LinkDown | FindingKind::NotActive => self.expected_ports.is_some(),
             FindingKind::Degraded => self.expected_rate.is_some(),
             _ => false,
         }

@@ -50,3 +50,14 @@ fn a_stuck_wait_counter_allows_no_plain_all_clear() {
         assert_eq!(rig.run(&format!("{command} --json")).json()["standing"], "noted");
     }
 }
+
+#[test]
+fn a_restart_between_two_looks_is_told_and_left_for_check_to_fail() {
+    let rig = Rig::new();
+    rig.run("check").gives(0);
+    rig.inject(r#"{ fault = "reboot", node = "leaf2", seconds = 60 }"#);
+    rig.wait("10m");
+    rig.run(PATH).gives(0).says("leaf2").says("incident");
+    rig.run("cables").gives(0);
+    rig.run("check").gives(1);
+}

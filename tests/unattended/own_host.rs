@@ -79,8 +79,13 @@ fn a_down_port_counts_only_if_it_was_up_or_too_few_are() {
     machine.set_up("mlx5_8", false);
     assert_eq!(machine.faults(), HEALTHY);
     machine.set_up("mlx5_3", false);
-    assert_eq!(machine.faults(), ["gpu01 mlx5_3: link down (polling)"]);
+    for _ in 0..3 {
+        assert_eq!(machine.faults(), ["gpu01 mlx5_3: link down (polling)"]);
+    }
+    machine.set_up("mlx5_3", true);
     assert_eq!(machine.faults(), HEALTHY);
+    machine.set_up("mlx5_3", false);
+    assert_eq!(machine.faults().len(), 1);
     machine.flags = "--expect-ports 8";
     assert_eq!(
         machine.faults(),
@@ -91,7 +96,11 @@ fn a_down_port_counts_only_if_it_was_up_or_too_few_are() {
     assert_eq!(machine.faults(), HEALTHY, "an adapter that was replaced is not gone");
     machine.flags = "";
     machine.remove("mlx5_5");
-    assert_eq!(machine.faults(), ["gpu01 mlx5_5: the port is gone"]);
+    for _ in 0..3 {
+        assert_eq!(machine.faults(), ["gpu01 mlx5_5: the port is gone"]);
+    }
+    machine.add("mlx5_5", 78);
+    assert_eq!(machine.faults(), HEALTHY);
 }
 
 #[test]

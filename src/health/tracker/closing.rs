@@ -4,12 +4,13 @@ use super::{open::OpenFinding, shortlist::Explanations};
 use crate::{
     fabric::{Phase, ReadStatus},
     health::{
-        Finding, Incident,
+        Finding, FindingKind, Incident,
         finding::kind::Trait,
         rules::facts::Facts,
         time::{self, Span},
         wording,
     },
+    wire::PortState,
 };
 
 /// Whether a finding that no rule found this time is open all the same.
@@ -22,7 +23,7 @@ pub fn stays_open(facts: &Facts, explanations: &Explanations, open: &OpenFinding
     if explanations.explain(finding.kind, &open.site) || facts.repairs.ending(finding).is_some() {
         return false;
     }
-    if open.is_held(facts.now) || rests_on_unread_port(facts, finding) {
+    if open.is_held(facts.now) || rests_on_unread_port(facts, finding) || is_own_port_still_out(facts, finding) {
         return true;
     }
 
@@ -31,6 +32,24 @@ pub fn stays_open(facts: &Facts, explanations: &Explanations, open: &OpenFinding
 
 pub fn is_outside_scope(facts: &Facts, finding: &Finding) -> bool {
     facts.snapshot.scope.as_ref().is_some_and(|scope| !scope.admits_finding(finding))
+}
+
+/// Whether a port of this host that went out has neither come back nor been replaced by a new one.
+fn is_own_port_still_out(facts: &Facts, finding: &Finding) -> bool {
+    let is_loss = matches!(finding.kind, FindingKind::LinkDown | FindingKind::NotActive | FindingKind::Missing);
+    let (Some(earlier), [end]) = (&facts.snapshot.earlier, &finding.ends[..]) else { return false };
+    if !facts.is_of_own_host || !is_loss {
+        return false;
+    }
+    let topology = facts.topology();
+    for (index, port) in topology.ports() {
+        let id = topology.id(index);
+        let is_new_adapter = !topology[port.node].is_switch() && earlier.topology.port_index(id).is_none();
+        if port.state == PortState::Active && (end.port_id() == Some(id) || is_new_adapter) {
+            return false;
+        }
+    }
+    true
 }
 
 /// Whether the counters that a finding rests on are at a port that this run has not found, or cannot read.
