@@ -19,6 +19,9 @@ pub fn run(settings: &Settings, console: &Console, mut check: impl FnMut(PortCho
             "a baseline or a plan is of one subnet; in place of --all-subnets, check each with -C",
         ));
     }
+    if !settings.usual_plans.is_empty() {
+        console.warn("the config file's plan is left out, since it is of one subnet; check that one with -C");
+    }
     let host = match settings.fabric {
         Fabric::Umad => Some(HostPorts::read(&settings.environment.machine.root)),
         _ => None,

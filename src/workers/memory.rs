@@ -200,7 +200,7 @@ impl Memory {
         self.warn_of_reading(&faults);
         let resumed = known.map(|Knowledge { mut look, mut saved }| {
             look.recording = fitting.into_iter().find(|file| file.kind == FileKind::Recording).map(|file| file.path);
-            if !self.sources.compares_cabling {
+            if !self.sources.compares_cabling && !self.sources.of_own_host {
                 // Without their plan or baseline, this run could see these neither hold nor end.
                 saved.retain_open(|finding| !finding.kind.is(Trait::Compared));
             }

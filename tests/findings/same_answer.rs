@@ -84,3 +84,14 @@ fn a_weak_link_that_cables_found_is_known_to_check() {
     rig.run("cables").gives(0).says("weak-link");
     rig.run("check --brief").gives(1).says("weak-link");
 }
+
+#[test]
+fn a_weak_link_that_went_bad_is_one_incident_in_a_recording() {
+    let rig = Rig::new();
+    rig.inject(r#"{ fault = "dim", port = "leaf2/1", lane = 2, db = 13 }"#);
+    rig.play(&BAD_CABLE.replace("{ ", "{ at = 20, "));
+    rig.run_for("40s", "watch --optics --record @service/fabric.rec").gives(0).says("weak-link");
+    let told = rig.run("incidents --json").json();
+    let kinds: Vec<_> = told["incidents"].as_array().unwrap().iter().map(|incident| &incident["kind"]).collect();
+    assert_eq!(kinds, ["bad-link"]);
+}

@@ -147,3 +147,11 @@ fn with_no_memory_every_incident_is_listed_at_once() {
     let ran = rig.run("check --no-memory --sweeps 130").never_says("fabrictop incidents");
     assert_eq!(ran.stdout.lines().filter(|line| line.starts_with("ended ")).count(), 24, "{ran}");
 }
+
+#[test]
+fn a_check_of_all_subnets_says_that_it_leaves_the_usual_plan_out() {
+    let rig = Rig::new();
+    rig.write("config/plan.csv", rig.run("links --csv").gives(0).stdout);
+    rig.configure("plan = 'plan.csv'");
+    rig.run("check --all-subnets").gives(0).says("plan is left out");
+}

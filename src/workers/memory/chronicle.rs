@@ -3,6 +3,7 @@
 use std::{path::PathBuf, sync::Arc};
 
 use jiff::Timestamp;
+use rustc_hash::FxHashMap;
 
 use super::{knowledge::Knowledge, sources::Sources};
 use crate::{
@@ -12,7 +13,7 @@ use crate::{
         hosts::{HostRule, Hosts},
     },
     formats::FileError,
-    health::{Finding, Incident, Snapshot, Spells},
+    health::{Finding, Incident, Snapshot, Spells, Trait},
     store::{FileKind, LookFile},
 };
 
@@ -89,9 +90,24 @@ impl Chronicle {
         for incident in saved.incidents().into_iter().chain(ended) {
             spells.add(Incident { began_after: watched.gap_before(incident.finding.first_seen), ..incident });
         }
-        self.subnets.push((look.topology, spells.into_sorted()));
+        self.subnets.push((look.topology, without_replaced(spells.into_sorted())));
         self.files.extend(files);
     }
+}
+
+/// A recording ends a finding's row where a worse one takes its place, but the two are one story. Each drop stays.
+fn without_replaced(mut incidents: Vec<Incident>) -> Vec<Incident> {
+    let mut worse_spells = FxHashMap::<_, Vec<_>>::default();
+    for Incident { finding, closed, .. } in &incidents {
+        for id in &finding.replaces {
+            worse_spells.entry(id.clone()).or_default().push(finding.first_seen..closed.unwrap_or(Timestamp::MAX));
+        }
+    }
+    incidents.retain(|Incident { finding, closed, .. }| match (closed, worse_spells.get(&finding.id)) {
+        (Some(closed), Some(spells)) if !finding.kind.is(Trait::Outage) => !spells.iter().any(|it| it.contains(closed)),
+        _ => true,
+    });
+    incidents
 }
 
 fn sorted(mut incidents: Vec<Incident>) -> Vec<Incident> {
