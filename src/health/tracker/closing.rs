@@ -23,7 +23,12 @@ pub fn stays_open(facts: &Facts, explanations: &Explanations, open: &OpenFinding
     if explanations.explain(finding.kind, &open.site) || facts.repairs.ending(finding).is_some() {
         return false;
     }
-    if open.is_held(facts.now) || rests_on_unread_port(facts, finding) || is_own_port_still_out(facts, finding) {
+    if facts.is_of_own_host
+        && matches!(finding.kind, FindingKind::LinkDown | FindingKind::NotActive | FindingKind::Missing)
+    {
+        return is_own_port_still_out(facts, finding);
+    }
+    if open.is_held(facts.now) || rests_on_unread_port(facts, finding) {
         return true;
     }
 
@@ -36,11 +41,8 @@ pub fn is_outside_scope(facts: &Facts, finding: &Finding) -> bool {
 
 /// Whether a port of this host that went out has neither come back nor been replaced by a new one.
 fn is_own_port_still_out(facts: &Facts, finding: &Finding) -> bool {
-    let is_loss = matches!(finding.kind, FindingKind::LinkDown | FindingKind::NotActive | FindingKind::Missing);
     let (Some(earlier), [end]) = (&facts.snapshot.earlier, &finding.ends[..]) else { return false };
-    if !facts.is_of_own_host || !is_loss {
-        return false;
-    }
+
     let topology = facts.topology();
     for (index, port) in topology.ports() {
         let id = topology.id(index);
