@@ -77,3 +77,13 @@ fn repairs_of_format_2_are_read_whole() {
     let totals: Vec<_> = first.repair.ends.iter().map(|end| end.totals.clone().unwrap()).collect();
     assert_eq!(totals, [vec![(fabrictop::wire::Counter::SymbolErrorCounter, 60000)], vec![]]);
 }
+
+#[test]
+fn a_mute_of_format_3_keeps_its_severity_and_an_older_one_covers_all() {
+    let severities = |name| {
+        let mutes = MuteFiles::only(sample(name)).read().unwrap().mutes;
+        mutes.values().map(|mute| mute.up_to).collect::<Vec<_>>()
+    };
+    assert_eq!(severities("mutes-3.toml"), [Some(fabrictop::fabric::Severity::Warning), None]);
+    assert_eq!(severities("mutes-1.toml"), [None, None]);
+}

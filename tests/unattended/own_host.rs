@@ -193,14 +193,21 @@ fn sysfs_alone_shows_errors_and_drops_but_those_across_a_reboot_are_excused() {
     machine.count("mlx5_0", "symbol_error", 65535);
     assert_eq!(machine.faults(), HEALTHY);
     machine.rig.machine.booted = Some(machine.rig.clock.now().wall + Duration::from_mins(5));
-    machine.count("mlx5_1", "link_downed", 9);
+    machine.count("mlx5_1", "link_downed", 3);
     machine.count("mlx5_1", "symbol_error", 4000);
     assert_eq!(machine.faults(), HEALTHY);
-    machine.count("mlx5_1", "link_downed", 12);
+    machine.count("mlx5_1", "link_downed", 6);
     machine.count("mlx5_2", "symbol_error", 500);
     assert_eq!(machine.faults(), ["gpu01 mlx5_2: 500 symbol errors", "gpu01 mlx5_1: went down 3 times"]);
     machine.check();
-    assert_eq!(machine.faults(), HEALTHY, "after the quiet time");
+    assert_eq!(machine.faults(), ["gpu01 mlx5_2: 500 symbol errors"], "an idle link is not seen to heal");
+    for terabytes in [1, 2] {
+        machine.count("mlx5_2", "port_rcv_data", terabytes << 38);
+        machine.check();
+    }
+    assert_eq!(machine.faults(), ["gpu01 mlx5_2: 500 symbol errors"]);
+    machine.count("mlx5_2", "port_rcv_data", 3 << 38);
+    assert_eq!(machine.faults(), HEALTHY, "after the quiet time under traffic");
 }
 
 #[test]
