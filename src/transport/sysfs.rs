@@ -19,7 +19,7 @@ const BRIDGE_MARK: &[u8] = b"SMDL=SW_MNG";
 const MOST_VPD_BYTES: u64 = 4096;
 
 /// The files in `counters` that speak of a cable, and one whose fall tells of a restart. Each costs a firmware command.
-const COUNTER_FILES: [(Counter, &str); 7] = [
+const COUNTER_FILES: [(Counter, &str); 8] = [
     (Counter::SymbolErrorCounter, "symbol_error"),
     (Counter::LinkErrorRecoveryCounter, "link_error_recovery"),
     (Counter::LinkDownedCounter, "link_downed"),
@@ -27,6 +27,7 @@ const COUNTER_FILES: [(Counter, &str); 7] = [
     (Counter::LocalLinkIntegrityErrors, "local_link_integrity_errors"),
     (Counter::ExcessiveBufferOverrunErrors, "excessive_buffer_overrun_errors"),
     (Counter::PortXmitData, "port_xmit_data"),
+    (Counter::PortRcvData, "port_rcv_data"),
 ];
 
 #[derive(Debug)]

@@ -133,7 +133,7 @@ fn any_check_gives_one_line_or_one_document_and_fails_on_what_it_is_told() {
     let (status, reason) = check("--brief --baseline before");
     assert!(status == 1 && reason.starts_with("missing: ") && reason.lines().count() == 1, "{reason}");
     let tolerated = check("--brief --baseline before --fail-on critical");
-    let notes = "This is a first look, so what rose before it cannot be dated. Against the 9 cables of before: 1 cable is gone.";
+    let notes = "This is a first look, so what rose before it cannot be dated.";
     assert_eq!(tolerated, (0, format!("ok: SIMULATED. Findings: 1 warning. {notes}\n")));
     let (status, gap) = check("--brief --switches-only --all-subnets");
     assert!(status == 3 && gap.starts_with("not checked: 6 ports went unpolled"), "{gap}");
