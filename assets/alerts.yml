@@ -38,7 +38,7 @@ groups:
 
       # For a ticket, not for a pager. The wait lets a rolling upgrade pass.
       - alert: InfiniBandHousekeeping
-        expr: fabrictop_finding_info{kind=~"old-errors|firmware|unplanned", severity="info", muted="false"}
+        expr: fabrictop_finding_info{kind=~"old-errors|firmware|unplanned|rail", severity="info", muted="false"}
         for: 6h
         labels:
           severity: info

@@ -22,6 +22,7 @@ mod recording;
 mod rig;
 mod samples;
 mod screens;
+mod settings;
 mod site;
 mod support;
 mod terminal;

@@ -75,6 +75,7 @@ fn examine(
 ) -> Result<(), Failure> {
     collector.discover()?;
     collector.sweep()?;
+    collector.check_settings()?;
     let snapshot = whole.insert(collector.snapshot());
     report.lines.extend(fabric::lines(snapshot));
 

@@ -88,6 +88,8 @@ impl Settings {
             keep_lost: flags.keep_lost.or(config.keep_lost).unwrap_or(defaults.keep_lost),
             ..defaults
         };
+        let mut thresholds = config.thresholds;
+        thresholds.keep_lost = engine.keep_lost;
         // A port number from the file is about the file's adapter.
         let port = if flags.adapter.is_some() { flags.port } else { flags.port.or(config.port) };
         let limit_bytes = flags.record_limit.or(config.record_limit).unwrap_or(recording::DEFAULT_LIMIT);
@@ -105,7 +107,7 @@ impl Settings {
             nodes: flags.nodes,
             host_rule: config.host_pattern,
             suppressed: config.suppress,
-            thresholds: config.thresholds,
+            thresholds,
             node_name_map: flags.node_name_map.or(config.node_name_map),
             baseline: flags.baseline,
             named_plans: flags.plan,

@@ -48,7 +48,7 @@ pub struct Engine {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Stage {
     Discovering,
-    /// Finding the SM, and asking it for the paths.
+    /// Finding the SM, asking it for the paths, and reading the P_Keys that are compared.
     FindingSm,
     /// Until the first sweep has ended and the subscription has been tried.
     Starting,
@@ -220,6 +220,29 @@ impl Engine {
         self.machines.registers.set_suspects(suspects);
     }
 
+    /// The adapters whose PCIe link is to be read from time to time.
+    pub fn set_pcie_suspects(&mut self, adapters: Vec<Guid>) {
+        self.machines.registers.set_pcie_suspects(adapters);
+    }
+
+    /// Reads the P_Keys of these ports, which are meant to be alike. Call it before discovery ends.
+    pub fn compare_pkeys(&mut self, ports: Selection) {
+        self.machines.pkeys.compare(ports);
+    }
+
+    /// Reads the P_Keys of these ports too, in place of those before.
+    pub fn watch_pkeys(&mut self, ports: Vec<PortId>) {
+        self.machines.pkeys.set_wanted(ports);
+        if self.has_discovered() {
+            self.machines.pkeys.tick(self.now.moment, &self.machines.survey.subnet().topology);
+        }
+    }
+
+    /// Whether P_Keys are being read, or a suspected master has yet to get its second look.
+    pub fn is_checking_settings(&self) -> bool {
+        self.machines.pkeys.is_busy() || self.machines.managers.is_in_doubt(self.now.moment)
+    }
+
     pub fn read_every_module(&mut self) {
         self.machines.registers.read_everything();
     }
@@ -350,7 +373,7 @@ impl Engine {
         let has_new_readings = self.machines.poller.take_news();
         let Machines { survey, poller, registers, .. } = &mut self.machines;
         registers.carry_first_lights(&survey.subnet().topology, poller.readings());
-        let Machines { survey, poller, registers, notices, tracer, ticks, .. } = &self.machines;
+        let Machines { survey, poller, registers, notices, tracer, ticks, pkeys, .. } = &self.machines;
         let subnet = survey.subnet();
         let phase = self.phase();
         let managers = self.managers();
@@ -362,6 +385,7 @@ impl Engine {
             || subnet.topology.revision() != observed.topology.revision()
             || registers.physical().revision != observed.physical.revision
             || !Arc::ptr_eq(tracer.tables(), &observed.forwarding)
+            || !Arc::ptr_eq(pkeys.partitions(), &observed.partitions)
             || *ticks.ticks() != observed.ticks
             || phase != observed.phase
             || managers != observed.managers
@@ -378,6 +402,7 @@ impl Engine {
         observed.history = poller.history().clone();
         observed.physical = registers.physical().clone();
         observed.forwarding = tracer.tables().clone();
+        observed.partitions = pkeys.partitions().clone();
         observed.ticks.clone_from(ticks.ticks());
         observed.trap_counts.clone_from(notices.counts());
         is_news
@@ -404,6 +429,8 @@ impl Engine {
             master: managers.master().cloned(),
             standbys: managers.standbys(self.subnet()),
             subscription: subscriber.status(),
+            unheard: managers.unheard(self.subnet()),
+            dispute: managers.dispute(),
         }
     }
 
@@ -449,7 +476,7 @@ impl Engine {
     /// Ends the sweep and the stage, if their work is done.
     fn next_stage(&mut self) -> Stage {
         let now = self.now;
-        let Machines { survey, poller, managers, subscriber, service_levels, exchange, .. } = &mut self.machines;
+        let Machines { survey, poller, managers, subscriber, service_levels, exchange, pkeys, .. } = &mut self.machines;
         let slow_agents = match self.sweep_limit {
             SweepLimit::Count(_) => SlowAgents::Await,
             SweepLimit::Continuous => SlowAgents::LeaveBehind,
@@ -465,7 +492,7 @@ impl Engine {
             Stage::FindingSm => {
                 let knows_sm = managers.has_checked() || survey.subnet().is_local_port_down();
                 let awaits_paths = service_levels.is_asking() && managers.master().is_some();
-                if knows_sm && !awaits_paths { Stage::Starting } else { Stage::FindingSm }
+                if knows_sm && !awaits_paths && !pkeys.is_busy() { Stage::Starting } else { Stage::FindingSm }
             }
             Stage::Starting if poller.sweep_count() > 0 && !(subscriber.is_starting() && managers.has_checked()) => {
                 self.announce_ready();

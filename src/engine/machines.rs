@@ -5,6 +5,7 @@ use super::{
     exchange::Exchange,
     managers::{self, ManagerWatch},
     notices::{self, Channel, Notices},
+    pkeys::PkeyReader,
     poll::{self, Poller},
     query::{Completion, Query, Recipient},
     registers::{RegisterReader, View},
@@ -34,6 +35,7 @@ pub enum Asker {
     ServiceLevels,
     Tracer(TablePart),
     Ticks(Model),
+    Pkeys(PortId),
 }
 
 pub struct Machines {
@@ -48,6 +50,7 @@ pub struct Machines {
     pub service_levels: ServiceLevels,
     pub tracer: Tracer,
     pub ticks: TickReader,
+    pub pkeys: PkeyReader,
     /// What has come out for the user and has not been taken yet.
     pub events: Vec<Event>,
     pub rises: Vec<Rise>,
@@ -68,6 +71,7 @@ impl Machines {
             service_levels: ServiceLevels::new(settings.path_records),
             tracer: Tracer::default(),
             ticks: TickReader::default(),
+            pkeys: PkeyReader::default(),
             events: Vec::new(),
             rises: Vec::new(),
         }
@@ -107,6 +111,7 @@ impl Machines {
                 self.ask_tables(now);
             }
             Asker::Ticks(model) => self.ticks.on_answer(model, completion.answer),
+            Asker::Pkeys(port) => self.pkeys.on_answer(now, subnet, port, completion.answer),
         }
         self.pass_on_outputs(now);
     }
@@ -127,6 +132,7 @@ impl Machines {
             self.subscriber.tick(now, has_master && self.survey.subnet().is_routed());
         }
         self.ask_tables(now);
+        self.pkeys.tick(now.moment, &self.survey.subnet().topology);
     }
 
     pub fn ask_tables(&mut self, now: Now) {
@@ -161,6 +167,11 @@ impl Machines {
             && let Some((question, query)) = self.survey.next_query(now)
         {
             self.ask(now, Asker::Survey(question), query);
+        }
+        while self.exchange.admission().has_smp_room()
+            && let Some((port, query)) = self.pkeys.next_query(self.survey.subnet())
+        {
+            self.ask(now, Asker::Pkeys(port), query);
         }
     }
 
@@ -247,6 +258,7 @@ impl Machines {
             managers::Output::Ask(question, query) => self.ask(now, Asker::Managers(question), query),
             managers::Output::Event(event) => self.events.push(event),
             managers::Output::Recheck(port) => self.survey.look_soon(port),
+            managers::Output::ReadAddress(port) => self.survey.read_address(port),
             managers::Output::DiscoverTheRest => self.survey.discover_the_rest(),
             managers::Output::NewMaster => {
                 self.exchange.end_every_back_off();

@@ -1,16 +1,19 @@
 //! Watching the subnet managers: who is master, and when that changes.
 
+mod disputes;
+
 use std::{
     collections::{BTreeMap, VecDeque},
     time::Duration,
 };
 
+use self::disputes::{Disputes, HANDOVER};
 use super::{
     query::{Answer, Query, Repeat, TRIES},
     subnet::{Completeness, Subnet},
 };
 use crate::{
-    fabric::{Event, EventKind, Manager, Moment, Now, PortId, PortIndex, Severity, Subject},
+    fabric::{Dispute, Event, EventKind, Manager, Moment, Now, PortId, PortIndex, Severity, Subject},
     wire::{
         Lid,
         link::SmState,
@@ -46,6 +49,8 @@ pub enum Output {
     NewMaster,
     /// What we know of this port may be out of date.
     Recheck(PortIndex),
+    /// This port may no longer follow the SM that it did.
+    ReadAddress(PortIndex),
     /// The master's port is in a part of the fabric that has not been discovered.
     DiscoverTheRest,
 }
@@ -58,6 +63,7 @@ pub struct ManagerWatch {
     named_lid: Lid,
     missing_since: Option<Moment>,
     standbys: BTreeMap<PortId, SmPort>,
+    disputes: Disputes,
     outputs: VecDeque<Output>,
 }
 
@@ -73,8 +79,17 @@ enum Master {
 #[derive(Default)]
 struct SmPort {
     info: Option<SmInfo>,
+    /// When it last said that it is master.
+    heard: Moment,
     misses: u8,
     next_query: Repeat,
+}
+
+impl SmPort {
+    /// Whether its first query is out.
+    fn is_awaited(&self) -> bool {
+        self.info.is_none() && self.misses == 0
+    }
 }
 
 impl ManagerWatch {
@@ -98,6 +113,23 @@ impl ManagerWatch {
         let is_master = |manager: &Manager| self.master().is_some_and(|master| master.place == manager.place);
         let known = self.standbys.iter().filter_map(|(&port, standby)| Some(describe(subnet, port, standby.info?)));
         known.filter(|manager| manager.state != SmState::NotActive && !is_master(manager)).collect()
+    }
+
+    pub fn unheard(&self, subnet: &Subnet) -> Vec<PortId> {
+        let is_unheard = |port: &PortId| match self.standbys.get(port) {
+            Some(standby) => standby.info.is_none() && standby.misses < MOST_MISSES,
+            None => self.master().and_then(Manager::port) != Some(*port),
+        };
+        subnet.sm_ports.iter().copied().filter(is_unheard).collect()
+    }
+
+    pub fn dispute(&self) -> Option<Dispute> {
+        self.disputes.current()
+    }
+
+    /// Whether it has yet to be seen if a dispute is more than a handover.
+    pub fn is_in_doubt(&self, now: Moment) -> bool {
+        self.disputes.is_in_doubt(now) || self.standbys.values().any(|standby| standby.is_awaited())
     }
 
     pub fn tick(&mut self, now: Now, subnet: &Subnet, completeness: Completeness) {
@@ -125,6 +157,11 @@ impl ManagerWatch {
             _ => {}
         }
         self.ask_standbys(now.moment, subnet, named);
+        self.count_masters(now.moment, subnet);
+        // A master that has just failed to say so may have handed over.
+        let master = self.master().filter(|_| self.named.misses == 0).cloned();
+        let strays = self.disputes.scan(now.moment, subnet, master.as_ref());
+        self.outputs.extend(strays.into_iter().map(Output::ReadAddress));
     }
 
     pub fn on_answer(&mut self, now: Now, subnet: &Subnet, question: Question, answer: Answer<'_>) {
@@ -145,6 +182,25 @@ impl ManagerWatch {
                 self.found(now, known.unwrap_or(Manager { place, lid, state: SmState::Master, priority: None }), false);
             }
             (Question::Standby(port), _) => self.on_standby(now.moment, port, info),
+        }
+        self.count_masters(now.moment, subnet);
+    }
+
+    fn count_masters(&mut self, now: Moment, subnet: &Subnet) {
+        let Some(master) = self.master().cloned() else { return self.disputes.on_one_master(now) };
+        // Two masters take our port from each other, and for a moment after that we know of only one.
+        let is_changing = master.lid != self.named_lid && self.named.next_query == Repeat::AfterItsAnswer
+            || self.standbys.values().any(SmPort::is_awaited);
+        let mut masters = self.standbys(subnet);
+        masters.retain(|manager| manager.state == SmState::Master);
+        let rivals = masters.iter().filter_map(|rival| self.standbys.get(&rival.port()?));
+        match rivals.map(|rival| rival.heard).max() {
+            Some(heard) => {
+                masters.insert(0, master);
+                self.disputes.on_rivals(now, masters, heard.min(self.named.heard));
+            }
+            None if is_changing => {}
+            None => self.disputes.on_one_master(now),
         }
     }
 
@@ -175,7 +231,8 @@ impl ManagerWatch {
                 continue;
             }
             let Some(query) = sm_info_query(subnet, port) else {
-                *standby = SmPort { next_query: Repeat::At(now + STANDBY_PERIOD), ..SmPort::default() };
+                *standby =
+                    SmPort { misses: MOST_MISSES, next_query: Repeat::At(now + STANDBY_PERIOD), ..SmPort::default() };
                 continue;
             };
             // A port can say IsSM and never answer.
@@ -192,11 +249,17 @@ impl ManagerWatch {
             standby.info = info;
         }
         standby.next_query = Repeat::At(now + STANDBY_PERIOD * u32::from(standby.misses.clamp(1, 4)));
+        if info.is_some_and(|info| info.state == SmState::Master) {
+            standby.heard = now;
+            standby.next_query = Repeat::At(now + HANDOVER);
+            self.named.next_query.bring_forward();
+        }
     }
 
     fn found(&mut self, now: Now, master: Manager, restarted: bool) {
         self.named.misses = 0;
         self.named.next_query = Repeat::At(now.moment + MASTER_PERIOD);
+        self.named.heard = now.moment;
         self.missing_since = None;
         let (name, lid) = (master.title(), master.lid);
         let news = match &self.master {

@@ -12,6 +12,7 @@ mod keys;
 mod machines;
 mod managers;
 mod notices;
+mod pkeys;
 mod poll;
 mod query;
 mod registers;

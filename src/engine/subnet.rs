@@ -10,7 +10,7 @@ use super::{
     query::{Answer, Failure, Query, Recipient, Responder},
 };
 use crate::{
-    fabric::{Moment, NodeIndex, PortId, PortIndex, ReadStatus, Topology},
+    fabric::{Allegiance, Moment, NodeIndex, PortId, PortIndex, ReadStatus, Topology},
     wire::{
         LocalPort, Mad, PortState,
         mad::{Attribute, Route},
@@ -35,6 +35,8 @@ pub struct Subnet {
 pub struct LidHolder {
     pub capabilities: PortCapabilities,
     pub read_at: Moment,
+    /// With the time of the first reading that showed it. `None` until an SM has configured the port.
+    pub allegiance: Option<(Allegiance, Moment)>,
 }
 
 /// How well the topology can be relied on just now.

@@ -44,6 +44,24 @@ impl Changes {
         }
         changes
     }
+
+    /// For each cable whose plug was moved to a device that `then` had too: the end of `now` that stayed, and the port of
+    /// `then` that it led to. An adapter's end is taken to have stayed.
+    pub fn moved_cables(then: &Topology, now: &Topology) -> Vec<(PortIndex, PortIndex)> {
+        let former_peer = |stayed: PortIndex, far: PortIndex| {
+            let former = then[then.port_index(now.id(stayed))?].peer?;
+            let has_moved = then.id(former) != now.id(far) && then.node_index(now.node_of(far).guid).is_some();
+            if has_moved { Some((stayed, former)) } else { None }
+        };
+        let mut moved = Vec::new();
+        for (a, b) in now.cables() {
+            let [a, b] = if now.node_of(a).is_switch() { [b, a] } else { [a, b] };
+            if let Some(cable) = former_peer(a, b).or_else(|| former_peer(b, a)) {
+                moved.push(cable);
+            }
+        }
+        moved
+    }
 }
 
 /// Whether `this` was seen to be without the cable that has these `ends` in `other`. `is_whole` says that

@@ -1,6 +1,6 @@
 //! The subnet managers, and our subscription to the master's notices.
 
-use super::Subject;
+use super::{PortId, Subject};
 use crate::wire::{Lid, link::SmState};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -15,6 +15,17 @@ pub struct Manager {
 impl Manager {
     pub fn title(&self) -> String {
         self.place.as_ref().map_or_else(|| format!("LID {}", self.lid), |place| place.name.to_string())
+    }
+
+    /// `sm01 mlx5_0 (master, priority 14)`.
+    pub fn in_full(&self) -> String {
+        let priority = self.priority.map(|priority| format!(", priority {priority}")).unwrap_or_default();
+        format!("{} ({}{priority})", self.title(), self.state)
+    }
+
+    /// For a switch, its port 0.
+    pub fn port(&self) -> Option<PortId> {
+        self.place.as_ref().map(|place| PortId { guid: place.guid, port: place.port.unwrap_or_default() })
     }
 }
 
@@ -35,6 +46,37 @@ pub struct Managers {
     /// False until we have asked: no master is then not "no SM".
     pub checked: bool,
     pub master: Option<Manager>,
+    /// Every other SM, whatever its state.
     pub standbys: Vec<Manager>,
     pub subscription: Subscription,
+    /// The ports that say that an SM runs on them, and of which that has yet to be confirmed or ruled out.
+    pub unheard: Vec<PortId>,
+    pub dispute: Option<Dispute>,
+}
+
+impl Managers {
+    /// The master first.
+    pub fn all(&self) -> impl Iterator<Item = &Manager> + Clone {
+        self.master.iter().chain(&self.standbys)
+    }
+}
+
+/// The SM that a port follows, and the subnet prefix that it was given.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Allegiance {
+    pub sm_lid: Lid,
+    pub prefix: u64,
+}
+
+/// The signs that more than one SM is at work.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Dispute {
+    /// False while it may still be a handover.
+    pub is_confirmed: bool,
+    /// Two or more, or none if there is only the one.
+    pub masters: Vec<Manager>,
+    /// What the master's ports have.
+    pub usual: Allegiance,
+    /// The ports that have something else. For a switch, the port is its port 0.
+    pub strays: Vec<(PortId, Allegiance)>,
 }

@@ -7,7 +7,8 @@ use super::{
     adapters::LocalAdapters,
     hosts::Hosts,
     model::Ticks,
-    physical::{Dated, Firmware, Module, Physical, PhysicalPort},
+    partitions::Partitions,
+    physical::{Dated, Firmware, Module, Pcie, Physical, PhysicalPort},
     route::Forwarding,
 };
 use crate::wire::{Guid, Lid, PortNumber, trap::TrapNumber};
@@ -32,6 +33,7 @@ pub struct Observation {
     /// As much of the forwarding tables as the routes that were asked for need.
     pub forwarding: Arc<Forwarding>,
     pub managers: Managers,
+    pub partitions: Arc<Partitions>,
     pub feed: Arc<Feed>,
     /// Notices received in this run; `None` counts the vendor ones.
     pub trap_counts: BTreeMap<Option<TrapNumber>, u64>,
@@ -53,6 +55,10 @@ impl Observation {
 
     pub fn module(&self, port: PortIndex) -> Option<&Dated<Module>> {
         self.physical_port(port)?.module.as_ref()
+    }
+
+    pub fn pcie(&self, guid: Guid) -> Option<&Dated<Pcie>> {
+        self.physical.device(guid)?.pcie.as_ref()
     }
 
     pub fn firmware(&self, guid: Guid) -> Option<&Dated<Firmware>> {

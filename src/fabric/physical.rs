@@ -4,6 +4,7 @@
 
 mod first_light;
 mod module;
+mod pcie;
 mod reception;
 
 use std::{
@@ -16,6 +17,7 @@ use std::{
 pub use first_light::{FirstLight, FirstLights};
 use jiff::Timestamp;
 pub use module::{Lane, Module};
+pub use pcie::Pcie;
 pub use reception::Reception;
 use serde::{Deserialize, Serialize};
 
@@ -78,6 +80,8 @@ pub struct Device {
     pub firmware: Option<Dated<Firmware>>,
     pub temperature: Option<Dated<Temperature>>,
     pub fans: Option<Dated<Fans>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pcie: Option<Dated<Pcie>>,
     /// What it refused or left unanswered. Without its firmware, nothing else is asked for.
     pub unsupported: BTreeSet<Topic>,
     pub ports: BTreeMap<PortNumber, Arc<PhysicalPort>>,

@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 use super::{
     End, Event, EventKind, NameIndex, NodeIndex, Port, PortId, PortIndex, Subject, Text, Topology,
     hostlist::{self, Hostlist},
-    hosts::{HostRule, Hosts, without_domain},
+    hosts::{HostRule, Hosts, is_host_adapter, without_domain},
 };
 use crate::wire::Guid;
 
@@ -164,6 +164,12 @@ impl Scope {
     /// Whether it is a switch in the hostlist, or an adapter of a host in it.
     pub fn names_node(&self, node: NodeIndex) -> bool {
         self.nodes.get(node.get()) == Some(&Membership::Named)
+    }
+
+    /// The ports of the hosts that were named.
+    pub fn named_adapter_ports(&self) -> Vec<PortIndex> {
+        let is_named_adapter = |node| self.names_node(node) && is_host_adapter(&self.topology[node]);
+        self.ports().filter(|&port| is_named_adapter(self.topology[port].node)).collect()
     }
 
     /// In the order of their indexes.

@@ -4,6 +4,7 @@ pub mod old_totals;
 pub mod outage;
 pub mod series;
 mod signal;
+pub mod standby;
 
 use std::collections::BTreeMap;
 
@@ -15,6 +16,7 @@ use self::{
     old_totals::OldTotal,
     outage::{Cause, Outage},
     series::Series,
+    standby::LastStandby,
 };
 use super::{FindingKind, Repair, Snapshot, Thresholds, time};
 use crate::{
@@ -124,6 +126,7 @@ pub struct Evidence {
     pub ports: BTreeMap<PortId, PortEvidence>,
     /// Key violations by the sender's port, else by the port that refused; `None` where neither is on the fabric.
     pub violations: BTreeMap<Option<PortId>, Violations>,
+    pub standby: Option<LastStandby>,
 }
 
 impl Evidence {

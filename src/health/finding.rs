@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{kind::FindingKind, mute::Mute};
 use crate::{
-    fabric::{End, FindingId, PortId, Severity, Text, Topology},
+    fabric::{End, FindingId, Observation, PortId, Severity, Text},
     wire::Guid,
 };
 
@@ -54,9 +54,12 @@ pub struct Finding {
 
 impl Finding {
     /// Whether what this finding missed has been forgotten, rather than found again or replaced.
-    pub fn is_forgotten_in(&self, topology: &Topology) -> bool {
+    pub fn is_forgotten_in(&self, observed: &Observation) -> bool {
+        if self.kind.is(kind::Trait::Standby) {
+            return observed.managers.standbys.is_empty();
+        }
         self.kind.is(kind::Trait::Outage)
             && !self.ends.is_empty()
-            && self.ends.iter().all(|&end| topology.has_forgotten(end))
+            && self.ends.iter().all(|&end| observed.topology.has_forgotten(end))
     }
 }

@@ -50,14 +50,16 @@ pub use verdict::Verdict;
 pub use verify::LinkWatch;
 
 use self::{
-    evidence::Evidence,
+    evidence::{Evidence, standby::LastStandby},
     intake::{Intake, Pending, landmarks},
     repairs::Repairs,
     rules::{candidate::Candidate, facts::Facts},
     time::Dating,
     tracker::{Explanations, Tracker},
 };
-use crate::fabric::{Conflict, Event, FindingId, Look, Moment, Phase, Rise, Severity};
+use crate::fabric::{
+    Conflict, Event, FindingId, Look, Managers, Moment, Phase, Rise, Severity, partitions::Partitions,
+};
 
 /// How far back a snapshot's incidents go.
 const RECENT: Duration = Duration::from_secs(86_400);
@@ -97,7 +99,8 @@ struct Inputs {
     sweep_count: u64,
     physical_revision: u64,
     phase: Phase,
-    has_no_sm: bool,
+    managers: Managers,
+    partitions: Arc<Partitions>,
 }
 
 #[derive(PartialEq)]
@@ -125,7 +128,8 @@ impl Inputs {
             sweep_count: snapshot.sweep_count,
             physical_revision: snapshot.physical.revision,
             phase: snapshot.phase,
-            has_no_sm: rules::no_sm::holds(snapshot),
+            managers: snapshot.managers.clone(),
+            partitions: snapshot.partitions.clone(),
         }
     }
 }
@@ -271,6 +275,7 @@ impl Health {
         self.pending = pending;
 
         landmarks::note_managers(&mut self.evidence, snapshot);
+        LastStandby::follow(&mut self.evidence.standby, snapshot, self.now);
         landmarks::note_bit_counts(&mut self.evidence, snapshot, &self.thresholds);
     }
 

@@ -19,14 +19,20 @@ mod firmware_evidence;
 mod flapping;
 mod key_violation;
 pub mod link_down;
-pub mod no_sm;
+mod mismatch;
+mod no_sm;
+mod no_standby;
 mod not_active;
 mod old_errors;
 pub mod own_host;
+mod partition;
+mod pcie;
 mod plan;
 mod planes;
+mod rail;
 pub mod rates;
 mod saturated;
+mod sm_conflict;
 mod switch_health;
 mod unanswered;
 mod uneven;
@@ -47,6 +53,8 @@ pub fn structural(facts: &Facts) -> Vec<Candidate> {
         baseline::candidates,
         plan::candidates,
         uneven::candidates,
+        mismatch::candidates,
+        rail::candidates,
     ];
     let candidates = rules.into_iter().flat_map(|rule| rule(facts)).collect();
     let mut candidates = planes::one_for_each_cable(facts.topology(), candidates);
@@ -58,6 +66,10 @@ pub fn structural(facts: &Facts) -> Vec<Candidate> {
 pub fn measured(facts: &Facts) -> Vec<Candidate> {
     let rules = [
         no_sm::candidates,
+        sm_conflict::candidates,
+        no_standby::candidates,
+        partition::candidates,
+        pcie::candidates,
         bad_link::candidates,
         flapping::candidates,
         discards::candidates,

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Finding, Incident, Thresholds,
-    evidence::{Evidence, PortEvidence, Violations},
-    finding::site::FaultSite,
+    evidence::{Evidence, PortEvidence, Violations, standby::LastStandby},
+    finding::{kind::Trait, site::FaultSite},
     time,
     tracker::{OpenFinding, Tracker},
 };
@@ -26,6 +26,8 @@ pub struct Saved {
     taken: Option<Timestamp>,
     ports: Vec<(PortId, PortEvidence)>,
     violations: Vec<(Option<PortId>, Violations)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    standby: Option<LastStandby>,
     open: Vec<OpenFinding>,
     incidents: Vec<Incident>,
     /// The open findings that come from a file which holds no evidence.
@@ -39,7 +41,13 @@ impl Saved {
             taken: Some(taken),
             ports: evidence.ports.clone().into_iter().collect(),
             violations: evidence.violations.clone().into_iter().collect(),
-            open: tracker.open.iter().map(OpenFinding::for_saving).collect(),
+            standby: evidence.standby.clone(),
+            open: tracker
+                .open
+                .iter()
+                .filter(|open| !open.finding.kind.is(Trait::OfScope))
+                .map(OpenFinding::for_saving)
+                .collect(),
             incidents: tracker.incidents.since(Timestamp::MIN),
             without_evidence: Vec::new(),
         }
@@ -97,6 +105,7 @@ impl Saved {
     ) {
         evidence.ports.extend(self.ports);
         evidence.violations.extend(self.violations);
+        evidence.standby = self.standby;
         tracker.open = self.open;
         let without_evidence: FxHashSet<_> = self.without_evidence.into_iter().collect();
         for open in &mut tracker.open {

@@ -37,6 +37,8 @@ pub struct Thresholds {
     pub verify_traffic: BytesPerSecond,
     /// How long a closed finding stays in the log of incidents.
     pub keep_incidents: Duration,
+    /// How long a standby SM that has gone is missed. `--keep-lost` sets it.
+    pub keep_lost: Duration,
     pub(super) physical: PhysicalLimits,
     limits: [Limits; Counter::COUNT],
     /// The limits of FECUncorrectableBlockCounter from HDR on: none, unless the config gives some. Many such links
@@ -57,6 +59,7 @@ impl Default for Thresholds {
             congestion_listed: 3,
             verify_traffic: BytesPerSecond(10e6),
             keep_incidents: 30 * 24 * HOUR,
+            keep_lost: 24 * HOUR,
             physical: PhysicalLimits::default(),
             limits: std::array::from_fn(|row| default_limits(Counter::ALL[row])),
             fec_limits_from_hdr: Limits::default(),

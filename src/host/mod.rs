@@ -1,6 +1,7 @@
 //! This host, as its kernel describes it.
 
 pub mod adapters;
+pub mod pcie;
 
 use std::{path::PathBuf, time::Duration};
 

@@ -63,7 +63,9 @@ pub fn write_own_host(out: &mut dyn Write, host: &OwnHost, snapshot: &Snapshot, 
     for &port in &ports {
         let state = topology[port].state;
         let rate = topology.rate_name(port).map(|rate| format!(" at {rate}")).unwrap_or_default();
-        writeln!(out, "{}: {state}{rate}", Link::of(topology, port))?;
+        let pcie =
+            snapshot.pcie(topology.id(port).guid).map(|pcie| format!(", PCIe {}", pcie.link)).unwrap_or_default();
+        writeln!(out, "{}: {state}{rate}{pcie}", Link::of(topology, port))?;
     }
     let is_read = |port| snapshot.readings[port].status == ReadStatus::Ok;
     let both_ends = ports.iter().filter(|&&port| is_read(port) && topology[port].peer.is_some_and(is_read)).count();

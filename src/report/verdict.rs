@@ -156,6 +156,8 @@ Note::OldTotals(ports) => format!("Errors or drops of unknown age stand on {}.",
 Note::UnjudgedRises(ports) => format!("Errors that are no finding rose on {}.", worst_ports(snapshot, ports, "+")),
         Note::PassedOver(omission) => format!("{omission}."),
         Note::SinceBaseline(changes) => since_baseline(snapshot, changes),
+        Note::Moved(cables) => moved(snapshot, cables),
+        Note::PkeysUnread(ports) => format!("The P_Keys of {} could not be read, and were not compared.", some(ports)),
         Note::AbsurdValues(ports) => format!("An absurd 64-bit value was left out on {}.", some(ports)),
         Note::WaitStuck(ports) => {
             format!("PortXmitWait is stuck at its maximum on {}, so congestion there is not seen.", some(ports))
@@ -180,6 +182,21 @@ Note::UnjudgedRises(ports) => format!("Errors that are no finding rose on {}.", 
                 .into()
         }
     }
+}
+
+fn moved(snapshot: &Snapshot, cables: &[(PortIndex, PortIndex)]) -> String {
+    const MOST_NAMED: usize = 4;
+    let topology = &snapshot.topology;
+    let mut moves = Vec::new();
+    for &(stayed, former) in cables.iter().take(MOST_NAMED) {
+        if let (Some(earlier), Some(far)) = (&snapshot.earlier, topology[stayed].peer) {
+            let (name, from, to) =
+                (topology.port_title(stayed), earlier.topology.port_title(former), topology.port_title(far));
+            moves.push(format!("{name} from {from} to {to}"));
+        }
+    }
+    let more = if cables.len() > MOST_NAMED { ", and others" } else { "" };
+    format!("{} moved since the last look: {}{more}.", plural(cables.len(), "cable"), moves.join(", "))
 }
 
 fn since_baseline(snapshot: &Snapshot, changes: &Changes) -> String {

@@ -68,6 +68,11 @@ pub enum Fault {
         port: String,
         to: String,
     },
+    /// Exchanges the plugs in two ports.
+    Swap {
+        port: String,
+        with: String,
+    },
     /// A new adapter on a free port.
     AddNode {
         name: String,
@@ -78,6 +83,19 @@ pub enum Fault {
         port: String,
         width: Option<Width>,
         speed: Option<Speed>,
+    },
+    /// Sets a link's MTU in bytes and its number of virtual lanes: at both ends, or with `one_end` at this one.
+    Configure {
+        port: String,
+        mtu: Option<u16>,
+        vls: Option<u8>,
+        #[serde(default)]
+        one_end: bool,
+    },
+    /// The P_Key table of a port. The usual one is `[0x7fff, 0xffff]`.
+    Pkeys {
+        port: String,
+        keys: Vec<u16>,
     },
     /// The SM leaves this link in Init, until `Activate`.
     HoldInit {
@@ -145,6 +163,15 @@ pub enum Fault {
         slow_fans: Vec<u8>,
     },
 
+    /// How an adapter's PCIe link has trained. What is left out is as card and slot allow: generation 5, and 16 lanes.
+    Pcie {
+        node: String,
+        generation: Option<u8>,
+        lanes: Option<u8>,
+        slot_generation: Option<u8>,
+        #[serde(default)]
+        lacks_power: bool,
+    },
     /// Powers a node off: its links go down.
     Kill {
         node: String,
@@ -227,6 +254,26 @@ pub enum Fault {
     },
     /// Stops the master. Routes stay, subscriptions are lost, and a standby takes over after 3 s.
     StopSm {},
+    /// Stops the SM on this node, whatever its state.
+    EndSm {
+        node: String,
+    },
+    /// Starts an SM that is master beside the first, and stays so.
+    SecondMaster {
+        node: String,
+        #[serde(default)]
+        priority: u8,
+    },
+    /// The best standby becomes master. The old master is one too for some `seconds`, and then a standby.
+    Handover {
+        seconds: f64,
+    },
+    /// A port, or a switch's port 0, keeps another SM's LID or another subnet prefix. With neither it follows the master.
+    Follow {
+        port: String,
+        sm_lid: Option<u16>,
+        prefix: Option<u64>,
+    },
     /// As if no SM had ever run: every link is in Init and no port has a LID.
     NoSm {},
     /// Fixes a switch's exit for the LIDs of the port `to`, whatever the SM does later. 255 is no route.

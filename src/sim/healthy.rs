@@ -83,6 +83,7 @@ pub fn best_settings(topology: &Topology, near: PortIndex, far: PortIndex) -> Li
         (Some(near_best), Some(far_best)) if far_best <= speed => near_best.max(speed),
         _ => speed,
     };
+    let leads_to_sharp = [near, far].into_iter().any(|port| topology.node_of(port).is_aggregation_node());
     let speeds = Speeds::up_to(top);
     let has_two_lanes = top >= Speed::Hdr || width == Width::X2;
     let widths = Widths::up_to(width).iter().filter(|&each| each != Width::X2 || has_two_lanes).collect();
@@ -94,6 +95,8 @@ pub fn best_settings(topology: &Topology, near: PortIndex, far: PortIndex) -> Li
         speeds_supported: speeds,
         speeds_enabled: speeds,
         mtu_bytes: Some(4096),
+        mtu_cap_bytes: Some(4096),
+        data_vls: Some(if leads_to_sharp { 2 } else { 4 }),
     }
 }
 

@@ -4,12 +4,13 @@ pub mod cabling;
 mod inject;
 mod manager;
 mod pma;
+mod settings;
 mod sma;
 mod vendor;
 
 use std::{collections::BTreeMap, time::Duration};
 
-use self::{cabling::Cabling, manager::Managers, vendor::Hardware};
+use self::{cabling::Cabling, manager::Managers, settings::PortSettings, vendor::Hardware};
 use super::{
     Agent, Builder, Copies, DEVICE, Fault, FaultError, Silence,
     counters::{Change, Counters},
@@ -54,6 +55,7 @@ pub struct World {
     pub counters: Counters,
     pub hardware: Hardware,
     pub managers: Managers,
+    pub settings: PortSettings,
     pub delivery: Delivery,
     pub tap: Option<Tap>,
     pub removed: bool,
@@ -88,6 +90,7 @@ pub enum Task {
     Fault { fault: Fault, every: Option<Duration> },
     Storm { notice: Notice, gap: Duration, until: Moment },
     ElectMaster,
+    StepDown,
 }
 
 impl World {
@@ -108,6 +111,7 @@ impl World {
             counters: Counters::default(),
             hardware: Hardware::default(),
             managers: Managers::default(),
+            settings: PortSettings::default(),
             delivery: Delivery::new(if matches!(clock, Clock::Virtual(_)) { VIRTUAL_LATENCY } else { Duration::ZERO }),
             tap: None,
             removed: false,
@@ -187,6 +191,7 @@ impl World {
             }
             Task::Storm { .. } => {}
             Task::ElectMaster => self.elect_master(),
+            Task::StepDown => self.step_down(),
         }
     }
 

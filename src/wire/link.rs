@@ -159,6 +159,19 @@ pub struct LinkSettings {
     pub speeds_supported: Speeds,
     pub speeds_enabled: Speeds,
     pub mtu_bytes: Option<u16>,
+    pub mtu_cap_bytes: Option<u16>,
+    /// How many virtual lanes carry data.
+    pub data_vls: Option<u8>,
+}
+
+/// From the code in NeighborMTU or MTUCap.
+pub fn mtu_bytes(code: u8) -> Option<u16> {
+    if (1..=5).contains(&code) { Some(128 << code) } else { None }
+}
+
+/// From the code in OperationalVLs.
+pub fn data_vls(code: u8) -> Option<u8> {
+    [1, 2, 4, 8, 15].get(usize::from(code).wrapping_sub(1)).copied()
 }
 
 impl LinkSettings {

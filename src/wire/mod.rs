@@ -8,6 +8,7 @@ mod ids;
 pub mod link;
 pub mod mad;
 pub mod notice;
+pub mod pkey;
 pub mod pma;
 pub mod sa;
 pub mod smp;

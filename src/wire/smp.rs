@@ -3,7 +3,7 @@
 use super::{
     Guid, Lid, PhysicalState, PortNumber, PortState, Speed, Width,
     bytes::Field,
-    link::{LinkSettings, NodeKind, SmState, Speeds, Widths},
+    link::{LinkSettings, NodeKind, SmState, Speeds, Widths, data_vls, mtu_bytes},
     mad::{Attribute, WireError, require},
 };
 
@@ -11,6 +11,7 @@ pub const NODE_DESCRIPTION: Attribute = Attribute(0x0010);
 pub const NODE_INFO: Attribute = Attribute(0x0011);
 pub const SWITCH_INFO: Attribute = Attribute(0x0012);
 pub const PORT_INFO: Attribute = Attribute(0x0015);
+pub const PKEY_TABLE: Attribute = Attribute(0x0016);
 pub const FORWARDING_TABLE: Attribute = Attribute(0x0019);
 pub const SM_INFO: Attribute = Attribute(0x0020);
 pub const PORT_INFO_EXTENDED: Attribute = Attribute(0x0033);
@@ -24,6 +25,7 @@ pub fn attribute_name(attribute: Attribute) -> Option<&'static str> {
         NODE_INFO => "NodeInfo",
         SWITCH_INFO => "SwitchInfo",
         PORT_INFO => "PortInfo",
+        PKEY_TABLE => "P_KeyTable",
         FORWARDING_TABLE => "LinearForwardingTable",
         SM_INFO => "SMInfo",
         PORT_INFO_EXTENDED => "PortInfoExtended",
@@ -271,6 +273,8 @@ impl PortInfo {
     const LMC: Field = Field::bits(34, 2, 0);
     const MTU: Field = Field::bits(36, 7, 4);
     const SM_SL: Field = Field::bits(36, 3, 0);
+    const MTU_CAP: Field = Field::bits(41, 3, 0);
+    const DATA_VLS: Field = Field::bits(43, 7, 4);
     const MASK2: Field = Field::at(60, 16);
     const SPEEDS_SUPPORTED: SpeedFields =
         SpeedFields([Field::bits(32, 7, 4), Field::bits(62, 3, 0), Field::bits(56, 4, 3)]);
@@ -296,7 +300,9 @@ impl PortInfo {
             widths_enabled: widths(Self::WIDTHS_ENABLED),
             speeds_supported: Self::SPEEDS_SUPPORTED.get(payload, capabilities),
             speeds_enabled: Self::SPEEDS_ENABLED.get(payload, capabilities),
-            mtu_bytes: Some(Self::MTU.u8(payload)).filter(|code| (1..=5).contains(code)).map(|code| 128 << code),
+            mtu_bytes: mtu_bytes(Self::MTU.u8(payload)),
+            mtu_cap_bytes: mtu_bytes(Self::MTU_CAP.u8(payload)),
+            data_vls: data_vls(Self::DATA_VLS.u8(payload)),
         };
         Ok(Self {
             gid_prefix: Self::GID_PREFIX.get(payload),
@@ -325,7 +331,10 @@ impl PortInfo {
         Self::STATE.set(payload, self.state as u8);
         Self::PHYSICAL.set(payload, self.physical as u8);
         Self::LMC.set(payload, self.lmc);
-        Self::MTU.set(payload, self.link.mtu_bytes.and_then(|bytes| (bytes / 128).checked_ilog2()).unwrap_or(0));
+        for (field, bytes) in [(Self::MTU, self.link.mtu_bytes), (Self::MTU_CAP, self.link.mtu_cap_bytes)] {
+            field.set(payload, (0..=5u8).find(|&code| mtu_bytes(code) == bytes).unwrap_or(0));
+        }
+        Self::DATA_VLS.set(payload, (0..=5u8).find(|&code| data_vls(code) == self.link.data_vls).unwrap_or(0));
         Self::SM_SL.set(payload, self.sm_sl);
         Self::SPEEDS_SUPPORTED.set(payload, self.link.speeds_supported);
         Self::SPEEDS_ENABLED.set(payload, self.link.speeds_enabled);

@@ -3,11 +3,13 @@
 mod device;
 mod link;
 mod module;
+mod pcie;
 mod request;
 
 pub use device::{Fans, GeneralInfo, Temperature, Version, ib_port, module_lanes};
 pub use link::{BitErrors, DownReason, ErrorCounts, ErrorRates, LastDown, Side, Troubleshooting};
 pub use module::{DARK_DBM, LaneReading, Limits, ModuleKind, ModuleLimits, ModulePage, WHOLE_DBM_STEP};
+pub use pcie::{PcieLink, PcieRate};
 pub use request::{ChipPort, PortAddress, PowerUnit, Topic, VendorGet};
 
 use std::time::Duration;

@@ -15,6 +15,7 @@ use super::{
     CollectError, EngineInput, Input, Output, Replies, Reply, Request, ResetOrder, Setup, Source,
     outputs::reset_logger::ResetLogger,
     publisher::{Published, Publisher, Update},
+    suspects::Suspects,
 };
 use crate::{
     background::{Pending, Worker},
@@ -43,8 +44,6 @@ const CLAIM_PERIOD: Duration = Duration::from_secs(60);
 const PKEY_PERIOD: Duration = Duration::from_secs(2);
 const LONGEST_CLOSE: Duration = Duration::from_secs(1);
 const READ_ONLY: &str = "resets are switched off by --read-only";
-/// With trouble everywhere, only the worst of it has its firmware asked.
-const MOST_SUSPECTS: usize = 256;
 /// Each switch along a chain of waits takes two sweeps.
 const MOST_SWEEPS_TO_FOLLOW: usize = 8;
 /// Bounds what is kept for a caller that never takes its events.
@@ -103,6 +102,12 @@ impl Collector {
         {
             let mut scope = ScopeCache::new(nodes.clone(), setup.host_rule.clone());
             engine.select(Box::new(move |topology| scope.get(topology).ports().collect()));
+        }
+        if setup.diagnosis.is_some()
+            && let Some(nodes) = &setup.nodes
+        {
+            let mut scope = ScopeCache::new(nodes.clone(), setup.host_rule.clone());
+            engine.compare_pkeys(Box::new(move |topology| scope.get(topology).named_adapter_ports()));
         }
         let awaits_memory = setup.memory.is_some() && setup.diagnosis.is_some();
         let next_claim = if setup.notices { Moment::START } else { Moment::NEVER };
@@ -251,6 +256,12 @@ impl Collector {
         self.limit_sweeps(SweepLimit::PAUSED);
         self.engine.schedule_registers();
         self.run_while(|collector| collector.engine.register_progress().map(&mut progress).is_some())
+    }
+
+    /// After a sweep, runs until the P_Keys that are wanted have been read, and a suspected master has had its second look.
+    pub fn check_settings(&mut self) -> Result<(), CollectError> {
+        self.limit_sweeps(SweepLimit::PAUSED);
+        self.run_while(|collector| collector.engine.is_checking_settings())
     }
 
     /// Polls continuously for a time.
@@ -461,9 +472,10 @@ impl Collector {
             self.limit_sweeps(self.sweep_limit);
         }
         self.engine.select_switches(snapshot.switches_waited_for());
-        let findings = &snapshot.findings;
-        let ends = findings.iter().filter(|finding| finding.kind.suspects_hardware()).flat_map(|finding| &finding.ends);
-        self.engine.set_suspects(ends.copied().take(MOST_SUSPECTS).collect());
+        let Suspects { firmware, pcie, pkeys } = Suspects::of(&snapshot, self.on_screen);
+        self.engine.set_suspects(firmware);
+        self.engine.set_pcie_suspects(pcie);
+        self.engine.watch_pkeys(pkeys);
         if let Some(inbox) = &mut self.inbox {
             let room = MOST_KEPT_EVENTS.saturating_sub(inbox.events.len());
             inbox.events.extend(published.events.into_iter().take(room));

@@ -55,6 +55,7 @@ pub fn inspect(plan: &RunPlan, progress: impl FnMut(physical::Extent)) -> Result
         settle(&mut collector)?;
     }
     if !sweeps.is_empty() {
+        collector.check_settings()?;
         collector.read_registers(progress)?;
     }
     if let Some(rails) = &rails {

@@ -18,6 +18,7 @@ mod setup;
 mod source;
 mod start;
 mod subnet_size;
+mod suspects;
 mod warnings;
 
 pub use attachments::{EngineInput, Input, Output};

@@ -53,6 +53,7 @@ pub fn inspect(
     for (way, link) in ways.iter().zip(links) {
         host.own_ports.push(picture.add_link(way, link));
     }
+    picture.add_pcie(&ways, &plan.machine);
     let snapshot = Snapshot::from(picture.observed);
     let mut publisher = Publisher::new(snapshot.clone(), setup, Replies::channel().0);
     // A look is filed under the host's adapters, so none can be saved without one.

@@ -69,7 +69,7 @@ impl Watchdog {
         let (mad, bytes) = (sent.datagram.mad.view(), sent.datagram.mad.bytes());
         // PPCNT's second word clears its counters, MTMP's third resets it, and page 9 of PDDR may clear flags.
         let zero_from = match (mad.attribute().0, mad.modifier()) {
-            (0x17, 0) => 32,
+            (0x17, 0) | (0x51, 0x9050) => 32,
             (0x51, 0x5031) if [1, 3, 6].contains(&bytes[43]) => 44,
             (0x51, 0x5008 | 0x5002 | 0x500a | 0x900a | 0x9007) => 40,
             _ => panic!("{mad:?} must never be sent"),

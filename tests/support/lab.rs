@@ -104,6 +104,15 @@ impl Lab {
         assert!(is_up(), "OpenSM did not bring the subnet up:\n{}\n{}\n{}", sm.stdout(), sm.stderr(), text_of(&log));
     }
 
+    /// An OpenSM with files of its own, on the topology's first or third adapter. It ends when it is dropped.
+    pub fn start_sm_on(&self, host: usize, arguments: &[&str]) -> Process {
+        let folder = self.folder().join(format!("sm{host}"));
+        fs::create_dir_all(&folder).unwrap();
+        let mut command = self.command_on(host, tool_path("opensm"));
+        command.args(["-F", "/dev/null", "-d2", "-f"]).arg(folder.join("opensm.log")).args(arguments);
+        Process::start(command.env("OSM_TMP_DIR", &folder).env("OSM_CACHE_DIR", &folder))
+    }
+
     /// Kills OpenSM, leaving it no time to say goodbye.
     pub fn stop_sm(&mut self) {
         self.sm = None;

@@ -3,9 +3,10 @@
 use crate::{
     cli::Settings,
     fabric::{Event, Phase, PortIndex, ReadStatus, Subscription},
-    health::{Snapshot, Verdict, verdict::Gap},
+    health::{FindingKind, Snapshot, Verdict, verdict::Gap},
     report::doctor::{Grade, Line},
     units,
+    wire::link::SmState,
 };
 
 /// Some come once for each node.
@@ -65,8 +66,13 @@ fn discovery(snapshot: &Snapshot, silent: &[PortIndex]) -> Line {
 }
 
 fn manager(snapshot: &Snapshot) -> Line {
-    let standbys = units::plural(snapshot.managers.standbys.len(), "standby");
-    match &snapshot.managers.master {
+    let managers = &snapshot.managers;
+    let standbys = managers.standbys.iter().filter(|manager| manager.state != SmState::Master).count();
+    let standbys = units::plural(standbys, "standby");
+    if let Some(conflict) = snapshot.findings.iter().find(|finding| finding.kind == FindingKind::SmConflict) {
+        return Line::new(Grade::Warning, "SM", format!("{}; check says what to do", conflict.summary));
+    }
+    match &managers.master {
         Some(master) => Line::new(Grade::Ok, "SM", format!("the master is {}, with {standbys}", master.title())),
         None => {
             Line::new(Grade::Warning, "SM", "no master answers, so no new link gets a LID; start the subnet manager")

@@ -109,6 +109,7 @@ impl Agent {
             Topic::Firmware => VendorGet::Firmware,
             Topic::Temperature => VendorGet::Temperature,
             Topic::Fans => VendorGet::Fans,
+            Topic::Pcie => VendorGet::Pcie,
             Topic::Module => VendorGet::Module(port, form.unit),
             Topic::BitErrors => VendorGet::BitErrors(port),
             Topic::Diagnosis => VendorGet::Diagnosis(port),
@@ -142,7 +143,7 @@ impl Agent {
     }
 
     pub fn on_every_form_refused(&mut self, topic: Topic, node: &Node) {
-        let is_about_port = !matches!(topic, Topic::Firmware | Topic::Temperature | Topic::Fans);
+        let is_about_port = !matches!(topic, Topic::Firmware | Topic::Temperature | Topic::Fans | Topic::Pcie);
         let record = self.record(topic);
         record.refusing_ports = record.refusing_ports.saturating_add(1);
         if !is_about_port || record.refusing_ports >= MOST_REFUSING_PORTS.min(node.port_count) {
@@ -197,7 +198,7 @@ impl Agent {
             (None, Topic::BitErrors) => true,
             (None, Topic::Diagnosis | Topic::LastDown) => like_module.is_none_or(|like| form.by_chip_port == like),
             (None, Topic::Lanes | Topic::PortMap) => form.by_chip_port,
-            (None, Topic::Firmware | Topic::Temperature | Topic::Fans) => !form.by_chip_port,
+            (None, Topic::Firmware | Topic::Temperature | Topic::Fans | Topic::Pcie) => !form.by_chip_port,
         })
     }
 

@@ -22,9 +22,10 @@ use crate::{
     },
     fabric::{
         End, Event, Moment, Now, PortId, PortIndex, ReadStatus, Readings, Topology,
+        hosts::is_host_adapter,
         physical::{Extent, FirstLights, Physical},
     },
-    wire::{Guid, PortNumber, smp::PortCapabilities},
+    wire::{Guid, PortNumber, smp::PortCapabilities, vendor::Topic},
 };
 
 const SUSPECT_PERIOD: Duration = Duration::from_secs(60);
@@ -55,6 +56,7 @@ pub struct RegisterReader {
     key_checksum: u16,
     events: Vec<Event>,
     suspects: Vec<End>,
+    pcie_suspects: Vec<Guid>,
     focus: Vec<PortId>,
     focus_period: Duration,
     /// Ports to read once: those that were asked for, and those whose link has changed since we read them.
@@ -89,6 +91,7 @@ impl RegisterReader {
             key_checksum: settings.keys.vs_key_checksum(),
             events: Vec::new(),
             suspects: Vec::new(),
+            pcie_suspects: Vec::new(),
             focus: Vec::new(),
             focus_period: settings.interval.max(LEAST_FOCUS_PERIOD),
             wanted_once: BTreeSet::new(),
@@ -139,6 +142,14 @@ impl RegisterReader {
 
     pub fn set_suspects(&mut self, suspects: Vec<End>) {
         self.suspects = suspects;
+    }
+
+    pub fn set_pcie_suspects(&mut self, adapters: Vec<Guid>) {
+        // Unless every port is read, the last visit to a new suspect left its PCIe link out.
+        for &guid in adapters.iter().filter(|guid| self.pass == Pass::Unwanted && !self.pcie_suspects.contains(guid)) {
+            self.asked.remove(&End { guid, port: None });
+        }
+        self.pcie_suspects = adapters;
     }
 
     /// Both ends of each are read often. A switch's port 0 stands for the switch.
@@ -193,7 +204,8 @@ impl RegisterReader {
         let focused = self.focus.iter().filter_map(|&port| topology.port_index(port));
         let focused = focused.flat_map(|port| topology.link_ends(port)).map(|port| End::from(topology.id(port)));
         // The last to be queued is the first to be read.
-        let suspects = self.suspects.iter().rev().map(|&end| (end, SUSPECT_PERIOD));
+        let adapters = self.pcie_suspects.iter().map(|&guid| End { guid, port: None });
+        let suspects = self.suspects.iter().copied().chain(adapters).rev().map(|end| (end, SUSPECT_PERIOD));
         let wanted = suspects.chain(focused.map(|end| (end, self.focus_period)));
         let due = wanted.filter_map(|(end, period)| match end.port_id() {
             Some(port) if port.port != PortNumber::MANAGEMENT => self.is_due(now, end, period).then_some(port),
@@ -359,15 +371,22 @@ impl RegisterReader {
         if let Extent::Reading { done, ports } = self.physical.extent {
             self.physical_mut().extent = Extent::Reading { done: ports.min(done + first_readings), ports };
         }
-        let whole_node = self.is_due(now, End { guid, port: None }, NODE_PERIOD);
-        if whole_node {
+        let mut of_node = Vec::new();
+        if self.is_due(now, End { guid, port: None }, NODE_PERIOD) {
             self.asked.insert(End { guid, port: None }, now);
+            of_node.push(Topic::Temperature);
+            let node = topology.node_of(address);
+            if node.is_switch() {
+                of_node.push(Topic::Fans);
+            } else if is_host_adapter(node) && (self.pass != Pass::Unwanted || self.pcie_suspects.contains(&guid)) {
+                of_node.push(Topic::Pcie);
+            }
         }
         let has_class = view.subnet.capabilities(address).is_some_and(|held| held.has(PortCapabilities::VENDOR_CLASS));
         if !(has_class && topology.node_of(address).is_from_nvidia()) {
             self.agents.entry(guid).or_default().refuse_everything();
         }
-        self.visits.insert(guid, Visit::new(topology, address, &ports, whole_node));
+        self.visits.insert(guid, Visit::new(topology, address, &ports, &of_node));
         self.ready.push_back(guid);
     }
 

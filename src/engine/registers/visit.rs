@@ -12,14 +12,14 @@ use crate::{
     },
     fabric::{
         Event, EventKind, Node, Now, PortId, PortIndex, Severity, Subject, Topology,
-        physical::{self, Dated, Firmware, Module, Physical, STRAY_ERRORS},
+        physical::{self, Dated, Firmware, Module, Pcie, Physical, STRAY_ERRORS},
     },
     wire::{
         Lid, PortNumber, Speed,
         mad::Status,
         vendor::{
-            BitErrors, Fans, GeneralInfo, LastDown, ModuleKind, ModulePage, Temperature, Topic, Troubleshooting,
-            VendorGet, Version, ib_port, module_lanes, plausible_age,
+            BitErrors, Fans, GeneralInfo, LastDown, ModuleKind, ModulePage, PcieLink, Temperature, Topic,
+            Troubleshooting, VendorGet, Version, ib_port, module_lanes, plausible_age,
         },
     },
 };
@@ -45,6 +45,7 @@ enum Answered {
     Firmware(GeneralInfo),
     Temperature(Temperature),
     Fans(Fans),
+    Pcie(PcieLink),
     Module(Box<ModulePage>),
     BitErrors(BitErrors),
     Diagnosis(Troubleshooting),
@@ -59,16 +60,11 @@ pub enum Outcome {
 }
 
 impl Visit {
-    /// With `whole_node`, its temperature and fans are read too.
-    pub fn new(topology: &Topology, address: PortIndex, ports: &[PortIndex], whole_node: bool) -> Self {
+    /// `of_node` are the topics about the node as a whole that are read too.
+    pub fn new(topology: &Topology, address: PortIndex, ports: &[PortIndex], of_node: &[Topic]) -> Self {
         let step = |topic, port| Step { topic, port, failed_forms: 0 };
         let mut steps = VecDeque::from([step(Topic::Firmware, PortNumber::MANAGEMENT)]);
-        if whole_node {
-            steps.push_back(step(Topic::Temperature, PortNumber::MANAGEMENT));
-            if topology.node_of(address).is_switch() {
-                steps.push_back(step(Topic::Fans, PortNumber::MANAGEMENT));
-            }
-        }
+        steps.extend(of_node.iter().map(|&topic| step(topic, PortNumber::MANAGEMENT)));
         for port in ports.iter().map(|&port| &topology[port]) {
             let topics = [Topic::Module, Topic::BitErrors, Topic::Diagnosis, Topic::LastDown].into_iter();
             let topics = topics.filter(|&topic| port.is_up() || topic != Topic::BitErrors);
@@ -169,6 +165,9 @@ impl Visit {
                     physical.device_mut(id.guid).temperature = Some(Dated { read, value })
                 }
                 (Answered::Fans(value), _) => physical.device_mut(id.guid).fans = Some(Dated { read, value }),
+                (Answered::Pcie(link), _) => {
+                    physical.device_mut(id.guid).pcie = Some(Dated { read, value: Pcie { link, bridges: Vec::new() } });
+                }
                 (Answered::Module(page), Some(index)) => {
                     let port = &topology[index];
                     let value = Module::new(&page, port, agent.lanes(port));
@@ -245,6 +244,7 @@ impl Visit {
             }
             Topic::Temperature => Temperature::parse(payload).map(Answered::Temperature),
             Topic::Fans => Fans::parse(payload).map(Answered::Fans),
+            Topic::Pcie => PcieLink::parse(payload).map(Answered::Pcie),
             Topic::Module => ModulePage::parse(payload).map(|page| Answered::Module(Box::new(page))),
             Topic::BitErrors => BitErrors::parse(payload).map(Answered::BitErrors),
             Topic::Diagnosis => Troubleshooting::parse(payload).map(Answered::Diagnosis),

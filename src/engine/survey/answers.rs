@@ -11,7 +11,7 @@ use crate::{
         query::{Answer, Completion, Responder},
         subnet::LidHolder,
     },
-    fabric::{EventKind, Now, PortIndex, Severity, Subject, Text, location::Link},
+    fabric::{Allegiance, EventKind, Now, PortIndex, Severity, Subject, Text, location::Link},
     wire::{
         PortNumber, PortState, Speed,
         link::LinkSettings,
@@ -256,7 +256,16 @@ impl Survey {
     /// For the PortInfo of a port that holds a LID.
     fn on_lid(&mut self, index: PortIndex, info: &PortInfo) {
         let id = self.subnet.topology.id(index);
-        let holder = LidHolder { capabilities: info.capabilities, read_at: self.now.moment };
+        let now = self.now.moment;
+        let said = Allegiance { sm_lid: info.sm_lid, prefix: info.gid_prefix };
+        let is_configured =
+            info.sm_lid.is_unicast() && (id.port == PortNumber::MANAGEMENT || info.state == PortState::Active);
+        let allegiance = match self.subnet.lid_holders.get(&id).and_then(|holder| holder.allegiance) {
+            _ if !is_configured => None,
+            Some((before, since)) if before == said => Some((said, since)),
+            _ => Some((said, now)),
+        };
+        let holder = LidHolder { capabilities: info.capabilities, read_at: now, allegiance };
         if self.subnet.lid_holders.insert(id, holder).is_none() {
             self.outputs.push_back(Output::Addressed(index));
         }

@@ -106,6 +106,12 @@ impl Survey {
         self.look(port, Depth::Full, Priority::Soon);
     }
 
+    /// Reads the PortInfo of a port that holds a LID, and nothing else.
+    pub fn read_address(&mut self, holder: PortIndex) {
+        let question = Question::urgent(Step::PortInfo, self.subnet.topology.id(holder));
+        self.agenda.follow_up(Question { priority: Priority::Soon, ..question });
+    }
+
     pub fn rediscover(&mut self) {
         let holders = self.subnet.topology.addressed_ports().map(|(port, _)| port);
         for port in holders.filter(|&port| self.subnet.can_exit_by(port)).collect::<Vec<_>>() {

@@ -12,14 +12,14 @@ use super::{
 };
 use crate::{
     fabric::{
-        Manager, Managers, Node, NodeIndex, Now, Observation, Omitted, Origin, Phase, PortIndex, ReadStatus, Reading,
-        Subject, SweepRecord, SweepSummary, Topology,
+        Allegiance, Dispute, Manager, Managers, Node, NodeIndex, Now, Observation, Omitted, Origin, Phase, PortIndex,
+        ReadStatus, Reading, Subject, SweepRecord, SweepSummary, Topology,
         physical::{Dated, Extent, Firmware, Physical},
     },
     formats::{LineError, topology::MAX_PORTS},
     wire::{
         Counter, Guid, Lid, PhysicalState, PortNumber, PortState, Speed, Width,
-        link::{LinkSettings, NodeKind, SmState, Speeds, Widths},
+        link::{LinkSettings, NodeKind, SmState, Speeds, Widths, data_vls, mtu_bytes},
         smp::NodeInfo,
         vendor::{Temperature, Version, plausible_age, plausible_celsius},
     },
@@ -70,6 +70,7 @@ pub fn observation(sections: &Sections<'_>, source: &mut Source<'_>) -> Outcome<
     })?;
     address_switches(topology);
     sections.each_row("SM_INFO", |row| add_manager(topology, managers, row))?;
+    managers.dispute = dispute(sections, topology, managers)?;
     let columns = counter_columns();
     sections.each_row("PM_INFO", |row| {
         readings[port_of(topology, row)?] = reading(row, &columns)?;
@@ -172,7 +173,9 @@ fn describe_port(topology: &mut Topology, row: &Row<'_>) -> Outcome {
             widths_enabled: widths("linkwidthen")?,
             speeds_supported: speeds("linkspeedsup")?,
             speeds_enabled: speeds("linkspeeden")?,
-            mtu_bytes: row.number::<u8>("nmtu")?.filter(|code| (1..=5).contains(code)).map(|code| 128 << code),
+            mtu_bytes: row.number("nmtu")?.and_then(mtu_bytes),
+            mtu_cap_bytes: row.number("mtucap")?.and_then(mtu_bytes),
+            data_vls: row.number("opvls")?.and_then(data_vls),
         };
     }
     Ok(())
@@ -217,6 +220,34 @@ fn add_manager(topology: &Topology, managers: &mut Managers, row: &Row<'_>) -> O
         _ => managers.standbys.push(manager),
     }
     Ok(())
+}
+
+/// A file has no second look, so what it shows counts.
+fn dispute(sections: &Sections<'_>, topology: &Topology, managers: &Managers) -> Outcome<Option<Dispute>> {
+    let Some(master) = &managers.master else { return Ok(None) };
+    let mut ports = Vec::new();
+    sections.each_row("PORTS", |row| {
+        let port = port_of(topology, row)?;
+        let is_in_service = topology.addressed_port(port) == port && topology[port].state == PortState::Active;
+        if let (Some(sm_lid), Some(prefix)) = (row.number("msmlid")?.map(Lid), row.number("gidprfx")?)
+            && is_in_service
+            && sm_lid.is_unicast()
+        {
+            ports.push((topology.id(port), Allegiance { sm_lid, prefix }));
+        }
+        Ok(())
+    })?;
+    let own = ports.iter().find(|(port, _)| Some(*port) == master.port()).or(ports.first());
+    let usual = Allegiance { sm_lid: master.lid, ..own.map(|&(_, allegiance)| allegiance).unwrap_or_default() };
+    ports.retain(|&(_, allegiance)| allegiance != usual);
+    let mut masters: Vec<_> = managers.all().filter(|manager| manager.state == SmState::Master).cloned().collect();
+    if masters.len() == 1 {
+        if ports.is_empty() {
+            return Ok(None);
+        }
+        masters.clear();
+    }
+    Ok(Some(Dispute { is_confirmed: true, masters, usual, strays: ports }))
 }
 
 /// For each counter: its column, and the two names that the column of its 64-bit copy may have.

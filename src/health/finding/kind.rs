@@ -15,12 +15,22 @@ pub enum Trait {
     ReadFromChassis,
     /// The finding rests on a port's totals, so only another reading of those closes it.
     ReadFromTotals,
+    /// The finding rests on an adapter's PCIe link, which is therefore read. Only another reading of it closes the finding.
+    ReadFromSlot,
+    /// The finding compares the hosts that one run was asked about, so the next run does not carry it on.
+    OfScope,
+    /// The receiver at the finding's end may be slow, so its PCIe link is read.
+    HeldUp,
+    /// The P_Keys of the finding's ports may say why, and so are read.
+    Refused,
     /// The finding comes from a comparison with a baseline or a plan.
     Compared,
     /// The finding's ends may be ports that only the baseline or the plan has.
     Misplaced,
     /// A link or a node is off the fabric.
     Outage,
+    /// The finding misses a standby SM, until there is one again or it is forgotten.
+    Standby,
     /// Something does not answer, perhaps only because a switch on the way does not.
     Silence,
     /// The firmware at the finding's ends may know more, and so is asked.
@@ -80,7 +90,8 @@ macro_rules! kinds {
 
 // Findings of one severity are listed in this order. Files store a kind by its name, so a new row can go anywhere.
 kinds! {
-    NoSm         Critical is [Silence] explains [NotActive];
+    NoSm         Critical is [Silence] explains [NotActive, NoStandby];
+    SmConflict   Critical is [] explains [NoStandby];
     Duplicate    Critical is [] explains [NotActive, Unanswered, Missing];
     NodeLost     Warning  is [Outage]
         explains [LinkDown, Discards, Saturated, Congested, Unanswered, Missing, Uneven];
@@ -98,21 +109,26 @@ kinds! {
     SwitchHealth Warning  is [ReadFromChassis, Hardware] explains [];
     WeakLink     Warning  is [ReadFromPort, Hardware, BadSignal] explains [OldErrors];
     Degraded     Warning  is [Hardware] explains [Congested];
+    Pcie         Warning  is [ReadFromSlot] explains [];
     NotActive    Warning  is [] explains [Discards, Unanswered];
     Discards     Warning  is [Counted, Hardware] explains [Congested]
         counted by [PortXmitDiscards, PortRcvSwitchRelayErrors, VL15Dropped, QP1Dropped, PortDLIDMappingErrors,
             PortVLMappingErrors, PortLoopingErrors, PortInactiveDiscards, PortNeighborMTUDiscards,
             PortSwLifetimeLimitDiscards, PortSwHOQLifetimeLimitDiscards];
-    KeyViolation Warning  is [Counted] explains []
+    Partition    Warning  is [OfScope] explains [];
+    KeyViolation Warning  is [Counted, Refused] explains []
         counted by [PortXmitConstraintErrors, PortRcvConstraintErrors];
+    Mismatch     Warning  is [] explains [];
+    NoStandby    Warning  is [Standby] explains [];
     Miswired     Warning  is [Compared, Misplaced] explains [Moved, Uneven, Added];
     Missing      Warning  is [Compared, Misplaced, Hardware, Unplugged] explains [Uneven];
     Moved        Warning  is [Compared, Misplaced] explains [Uneven];
     Unanswered   Warning  is [Silence] explains [NoSm];
     Saturated    Warning  is [ReadFromTotals, Hardware] explains [OldErrors];
     OldErrors    Info     is [Hardware] explains [];
-    Congested    Info     is [] explains [];
+    Congested    Info     is [HeldUp] explains [];
     Firmware     Info     is [] explains [];
+    Rail         Info     is [] explains [];
     Uneven       Info     is [] explains [];
     Unplanned    Info     is [Compared] explains [Added];
     Added        Info     is [Compared] explains [];
@@ -125,10 +141,6 @@ impl FindingKind {
 
     pub fn is(self, what: Trait) -> bool {
         self.traits().contains(&what)
-    }
-
-    pub fn suspects_hardware(self) -> bool {
-        self.is(Trait::Hardware)
     }
 
     pub fn compares_cabling(self) -> bool {

@@ -19,7 +19,7 @@ pub fn note_managers(evidence: &mut Evidence, snapshot: &Snapshot) {
         let is_up = topology.port_index(id).is_some_and(|port| topology[port].is_up());
         kept.has_run_sm = !is_up || kept.outage.is_some() || !kept.series.is_empty();
     }
-    for manager in snapshot.managers.master.iter().chain(&snapshot.managers.standbys) {
+    for manager in snapshot.managers.all() {
         let place = manager.place.as_ref().and_then(|place| topology.port_index(place.port_id()?));
         if let Some(port) = place {
             evidence.of_port(topology, port).has_run_sm = true;

@@ -6,6 +6,7 @@ use super::{
     breach::Breach,
     candidate::{Candidate, link_ends},
     facts::Facts,
+    partition,
 };
 use crate::{
     fabric::{PortId, PortIndex, Severity},
@@ -87,7 +88,25 @@ fn describe(facts: &Facts, refusals: &Refusals, count: u64) -> Wording {
             units::utc(traps.latest)
         )
     });
-    Wording::at(site, format!("{} refused for a bad {key}", units::plural(count as usize, "packet")), advice)
-        .because(refusals.port.into_iter().flat_map(|port| facts.rises(port, &[FindingKind::KeyViolation])))
-        .because(traps)
+    let parties = if key == "P_Key" { parties(facts, refusals) } else { None };
+    let affected = facts.adapters_among(parties.map(|[_, refuser]| facts.topology()[refuser].node).into_iter());
+    Wording {
+        affected,
+        ..Wording::at(site, format!("{} refused for a bad {key}", units::plural(count as usize, "packet")), advice)
+    }
+    .because(refusals.port.into_iter().flat_map(|port| facts.rises(port, &[FindingKind::KeyViolation])))
+    .because(traps)
+    .because(parties.into_iter().flat_map(|ports| partition::between(facts, ports)))
+}
+
+/// The sender's port and the adapter that refused its packets; or where no trap names both, the two ends of the link.
+fn parties(facts: &Facts, refusals: &Refusals) -> Option<[PortIndex; 2]> {
+    let (topology, port) = (facts.topology(), refusals.port?);
+    for (_, traps) in refusals.traps.iter().filter(|(_, traps)| traps.sender_known) {
+        let refuser = traps.refused_by.as_ref().and_then(|by| topology.port_index(by.port_id()?));
+        if let Some(refuser) = refuser.filter(|&refuser| refuser != port && !topology.node_of(refuser).is_switch()) {
+            return Some([port, refuser]);
+        }
+    }
+    Some([port, topology.far_end(port)?])
 }

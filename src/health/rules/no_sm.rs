@@ -3,19 +3,15 @@
 use super::{candidate::Candidate, facts::Facts, not_active};
 use crate::{
     health::{
-        FindingKind, Snapshot,
+        FindingKind,
         finding::site::FaultSite,
         wording::{Wording, some_of},
     },
     units,
 };
 
-pub fn holds(snapshot: &Snapshot) -> bool {
-    snapshot.managers.checked && snapshot.managers.master.is_none()
-}
-
 pub fn candidates(facts: &Facts) -> Vec<Candidate> {
-    if !holds(facts.snapshot) {
+    if !facts.snapshot.managers.checked || facts.snapshot.managers.master.is_some() {
         return Vec::new();
     }
     let topology = facts.topology();

@@ -1,7 +1,7 @@
 //! The rules of `check --local`. A finding here drains a host, so only what is wrong with its own links is one.
 
 use super::{
-    bad_link, candidate::Candidate, degraded, facts::Facts, flapping, old_errors, planes, rates::Rate, saturated,
+    bad_link, candidate::Candidate, degraded, facts::Facts, flapping, old_errors, pcie, planes, rates::Rate, saturated,
 };
 use crate::{
     fabric::{PortIndex, Severity, Topology, plan::PlannedRate},
@@ -19,7 +19,7 @@ pub fn candidates(facts: &Facts, host: &OwnHost, earlier: Option<&Topology>) -> 
     let topology = facts.topology();
     let (active, mut inactive): (Vec<_>, Vec<_>) =
         host.ports(topology).into_iter().partition(|&port| topology[port].state == PortState::Active);
-    let rules = [bad_link::candidates, flapping::candidates, old_errors::candidates];
+    let rules = [bad_link::candidates, flapping::candidates, old_errors::candidates, pcie::candidates];
     let mut candidates: Vec<_> = rules.into_iter().flat_map(|rule| rule(facts)).collect();
     // A counter that is stuck says nothing about today's link.
     let stuck = saturated::candidates(facts).into_iter();

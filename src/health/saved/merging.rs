@@ -53,6 +53,9 @@ impl Saved {
         let violations: BTreeMap<_, _> = older.violations.into_iter().chain(self.violations).collect();
         self.violations = violations.into_iter().collect();
 
+        let standbys = older.standby.into_iter().chain(self.standby);
+        self.standby = standbys.max_by_key(|last| (last.seen, last.missed.is_some()));
+
         let mut spells = Spells::default();
         for open in &self.open {
             spells.add(open.incident());

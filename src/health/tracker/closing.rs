@@ -83,6 +83,9 @@ fn awaits_firmware(facts: &Facts, finding: &Finding) -> bool {
         return false;
     }
     let physical = &facts.snapshot.physical;
+    if finding.kind.is(Trait::ReadFromSlot) {
+        return facts.snapshot.pcie(end.guid).is_none();
+    }
     if finding.kind.is(Trait::ReadFromPort) {
         return end.port_id().and_then(|port| physical.port(port)).is_none();
     }
@@ -111,7 +114,7 @@ pub fn incident(facts: &Facts, ended: &OpenFinding) -> Incident {
         closed = closed.min(repair.time.max(finding.last_seen));
     }
     let mut incident = Incident { excuse: excuse.map(Into::into), ..ended.incident_until(closed) };
-    incident.is_still_gone = !facts.is_of_own_host && finding.is_forgotten_in(facts.topology());
+    incident.is_still_gone = !facts.is_of_own_host && finding.is_forgotten_in(facts.snapshot);
     if ended.restored && !ended.ages_out && !incident.is_still_gone {
         let gap = Span { from: finding.last_seen, to: facts.now, watched: false };
         incident.finding.evidence.push(format!("It ended {}", wording::when(gap)).into());

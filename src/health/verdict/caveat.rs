@@ -108,6 +108,10 @@ pub enum Note {
     PassedOver(Omission),
     /// How the cabling and the names differ from the baseline's.
     SinceBaseline(Changes),
+    /// The cables in these ports led elsewhere at the earlier look: each to that port of its topology.
+    Moved(Vec<(PortIndex, PortIndex)>),
+    /// These ports of the scope's hosts did not give their P_Keys, and so were not compared.
+    PkeysUnread(Vec<PortIndex>),
     AbsurdValues(Vec<PortIndex>),
     WaitStuck(Vec<PortIndex>),
     /// The modules in these ports were asked for in vain.

@@ -6,7 +6,7 @@ use super::{
     unjudged,
 };
 use crate::{
-    fabric::{Changes, Phase, PortIndex, ReadStatus, physical::Extent},
+    fabric::{Changes, Observation, Phase, PortIndex, ReadStatus, physical::Extent},
     health::{Snapshot, Viewpoint, plan::CableState},
     wire::{Counter, PortState},
 };
@@ -67,8 +67,21 @@ pub fn look(snapshot: &Snapshot) -> Sighting<'_> {
     note_baseline(&mut seen, snapshot, &ports.read);
     note_readings(&mut seen, snapshot, &ports.read);
     note_stuck_waits(&mut seen, snapshot, &ports.read);
+    note_settings(&mut seen, snapshot);
     note_links_between(&mut seen, snapshot);
     seen
+}
+
+fn note_settings(seen: &mut Sighting, snapshot: &Snapshot) {
+    let Observation { topology, partitions, .. } = &snapshot.observed;
+    // A baseline and a plan make findings of these.
+    if let (Some(earlier), None, None) = (&snapshot.earlier, &snapshot.baseline, &snapshot.plan) {
+        let mut moved = Changes::moved_cables(&earlier.topology, topology);
+        moved.retain(|&(port, _)| snapshot.in_scope(port));
+        seen.add_note(Note::Moved, moved);
+    }
+    let unread = partitions.compared.iter().filter(|&&port| partitions.table(port).is_none());
+    seen.add_note(Note::PkeysUnread, unread.filter_map(|&port| topology.port_index(port)).collect());
 }
 
 /// Whether the latest attempt read the port's error counters.

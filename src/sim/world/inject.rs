@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use super::{Quirks, Task, World, vendor::Dimming};
+use super::{
+    Quirks, Task, World,
+    vendor::{Dimming, HEALTHY_PCIE},
+};
 use crate::{
     fabric::{Direction, LookupError, NodeIndex, PortIndex, Text},
     sim::{
@@ -14,7 +17,7 @@ use crate::{
     wire::{
         Counter, CounterSet, Key, Lid, PhysicalState, PortNumber, PortState,
         trap::TrapNumber,
-        vendor::{DownReason, Fans, LastDown, Side, Version},
+        vendor::{DownReason, Fans, LastDown, PcieLink, PcieRate, Side, Version},
     },
 };
 
@@ -64,6 +67,7 @@ impl World {
                 world.cabling.interrupted.retain(|end, _| !ends.contains(end));
             })?,
             Fault::Move { ref port, ref to } => self.move_cable(self.one_port(port)?, self.free_port(to)?)?,
+            Fault::Swap { ref port, ref with } => self.swap_plugs([self.one_port(port)?, self.one_port(with)?])?,
             Fault::AddNode { ref name, ref to } => self.add_adapter(name, self.free_port(to)?),
             Fault::Train { ref port, width, speed } => self.each_cable(port, |world, ends| {
                 world.alter_link(ends, |world| {
@@ -75,6 +79,16 @@ impl World {
                 });
                 world.note_retraining(ends);
             })?,
+            Fault::Configure { ref port, mtu, vls, one_end } => self.each_cable(port, |world, ends| {
+                for &end in &ends[..if one_end { 1 } else { 2 }] {
+                    let link = &mut world.topology[end].link;
+                    link.mtu_bytes = mtu.or(link.mtu_bytes);
+                    link.data_vls = vls.or(link.data_vls);
+                }
+            })?,
+            Fault::Pkeys { ref port, ref keys } => {
+                self.each_port(port, |world, port| _ = world.settings.pkeys.insert(port, keys.clone()))?
+            }
             Fault::HoldInit { ref port } => {
                 self.each_cable(port, |world, ends| world.cabling.held_in_init.extend(ends))?
             }
@@ -119,6 +133,16 @@ impl World {
                 world.board_mut(node).fans = Fans { too_slow: Fans::mask(slow_fans), too_fast: 0 };
             })?,
 
+            Fault::Pcie { ref node, generation, lanes, slot_generation, lacks_power } => {
+                let card = HEALTHY_PCIE.card;
+                let slot = slot_generation.unwrap_or(card.generation);
+                let active = PcieRate {
+                    generation: generation.unwrap_or(slot.min(card.generation)),
+                    lanes: lanes.unwrap_or(card.lanes),
+                };
+                let link = PcieLink { active, slot_generation: Some(slot), lacks_power, ..HEALTHY_PCIE };
+                self.each_node(node, |world, node| world.board_mut(node).pcie = Some(link))?;
+            }
             Fault::Kill { ref node } => self.each_node(node, |world, node| world.power(node, false))?,
             Fault::Revive { ref node } => self.each_node(node, |world, node| world.power(node, true))?,
             Fault::Reboot { ref node, seconds } => {
@@ -158,15 +182,20 @@ impl World {
                 self.each_node(node, |world, node| world.devices[node.get()].quirks = None)?
             }
 
-            Fault::StartSm { ref node, priority } => {
-                let port = self.ports(node)?.first().copied().ok_or_else(|| FaultError::NoCable(node.clone()))?;
-                self.start_manager(self.topology.addressed_port(port), priority);
-            }
+            Fault::StartSm { ref node, priority } => self.start_manager(self.manager_port(node)?, priority),
             Fault::StopSm {} => {
                 if let Some(port) = self.managers.master() {
                     self.stop_managers_on(self.topology[port].node);
                 }
             }
+            Fault::EndSm { ref node } => self.each_node(node, Self::stop_managers_on)?,
+            Fault::SecondMaster { ref node, priority } => self.start_second_master(self.manager_port(node)?, priority),
+            Fault::Handover { seconds } => self.hand_over(span(seconds)),
+            Fault::Follow { ref port, sm_lid, prefix } => self.each_port(port, |world, port| {
+                let holder = world.topology.addressed_port(port);
+                world.settings.sm_lids.insert(holder, sm_lid.map(Lid));
+                world.settings.prefixes.insert(holder, prefix);
+            })?,
             Fault::NoSm {} => self.unconfigure(),
             Fault::Route { ref node, ref to, exit } => {
                 let destination = self.topology.addressed_port(self.one_port(to)?);
@@ -262,6 +291,25 @@ impl World {
         self.topology[to].link = self.topology[from].link;
         self.lay_cable(to, far);
         Ok(())
+    }
+
+    fn swap_plugs(&mut self, ports: [PortIndex; 2]) -> Outcome {
+        let cable = |port| self.cable(port).ok_or_else(|| FaultError::NoCable(self.topology.port_title(port)));
+        let far_ends = [cable(ports[0])?, cable(ports[1])?];
+        for (near, far) in ports.into_iter().zip(far_ends) {
+            if self.topology[near].is_up() {
+                self.set_link_state([near, far], PortState::Down);
+            }
+        }
+        self.sweep();
+        self.lay_cable(ports[0], far_ends[1]);
+        self.lay_cable(ports[1], far_ends[0]);
+        Ok(())
+    }
+
+    fn manager_port(&self, node: &str) -> Outcome<PortIndex> {
+        let port = self.ports(node)?.first().copied().ok_or_else(|| FaultError::NoCable(node.to_owned()))?;
+        Ok(self.topology.addressed_port(port))
     }
 
     fn add_adapter(&mut self, name: &str, to: PortIndex) {

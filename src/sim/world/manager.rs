@@ -81,6 +81,33 @@ impl World {
         self.elect_master();
     }
 
+    pub fn start_second_master(&mut self, port: PortIndex, priority: u8) {
+        self.start_manager(port, priority);
+        if let Some(started) = self.managers.running.last_mut() {
+            started.is_master = true;
+        }
+    }
+
+    pub fn hand_over(&mut self, overlap: Duration) {
+        let old = self.managers.master();
+        let standbys = self.managers.running.iter_mut().filter(|manager| !manager.is_master);
+        let Some(heir) = standbys.max_by_key(|manager| manager.priority) else { return };
+        heir.is_master = true;
+        // The ports follow the first master in the list.
+        self.managers.running.sort_by_key(|manager| Some(manager.port) != old);
+        self.plan(overlap, Task::StepDown);
+    }
+
+    /// Ends a handover.
+    pub fn step_down(&mut self) {
+        let mut masters = self.managers.running.iter_mut().filter(|manager| manager.is_master);
+        if let (Some(old), Some(_)) = (masters.next(), masters.next()) {
+            old.is_master = false;
+            self.managers.subscribed = [false; 2];
+            self.sweep();
+        }
+    }
+
     pub fn stop_managers_on(&mut self, node: NodeIndex) {
         let had_master = self.managers.master().is_some();
         self.managers.running.retain(|manager| self.topology[manager.port].node != node);

@@ -1,11 +1,12 @@
 //! Each node's subnet management agent.
 
-use super::{Quirks, World};
+use super::{Quirks, World, settings::PKEY_CAPACITY};
 use crate::{
     fabric::PortIndex,
     wire::{
-        Gid, Guid, Mad, PortNumber, Speed,
+        Guid, Mad, PortNumber, Speed,
         mad::{MadView, Method, Status},
+        pkey,
         smp::{self, MellanoxPortInfo, NodeInfo, PortCapabilities, PortInfo, PortInfoExtended, SwitchInfo},
         trap::TrapNumber,
     },
@@ -34,11 +35,20 @@ impl World {
         };
         match request.attribute() {
             _ if request.method() != Method::GET => return Err(Status::UNSUPPORTED),
-            smp::NODE_INFO => self.node_info(entry, quirks).emit(out),
+            smp::NODE_INFO => {
+                self.node_info(entry, quirks).emit(out);
+                pkey::emit_capacity(PKEY_CAPACITY, out, false);
+            }
+            smp::PKEY_TABLE => {
+                let number = PortNumber((request.modifier() >> 16) as u8);
+                let port = if node.is_switch() { node.port(number).ok_or(Status::INVALID_FIELD)? } else { entry };
+                pkey::emit_block(self.pkeys(port), request.modifier() as u16, out);
+            }
             smp::NODE_DESCRIPTION => smp::emit_description(&node.description, out),
             smp::SWITCH_INFO if node.is_switch() => {
                 SwitchInfo { enhanced_port_zero: node.enhanced_port_zero, highest_lid: self.tables.highest_lid }
-                    .emit(out)
+                    .emit(out);
+                pkey::emit_capacity(pkey::KEYS_A_BLOCK, out, true);
             }
             smp::FORWARDING_TABLE if node.is_switch() => {
                 self.tables.emit_block(self.topology[entry].node, request.modifier(), out)
@@ -87,10 +97,10 @@ impl World {
         }
         let is_sm = if self.sm_info(index).is_some() { PortCapabilities::IS_SM } else { 0 };
         PortInfo {
-            gid_prefix: Gid::DEFAULT_PREFIX,
+            gid_prefix: self.allegiance(index).prefix,
             lid: port.lid,
             lmc: port.lmc,
-            sm_lid: self.managers.announced_lid,
+            sm_lid: self.allegiance(index).sm_lid,
             capabilities: PortCapabilities {
                 mask: PortCapabilities::EXTENDED_SPEEDS
                     | PortCapabilities::HAS_MASK2

@@ -13,8 +13,8 @@ use crate::{
         mad::{Class, MadView, Method, Status},
         vendor::{
             BitErrors, ChipPort, DownReason, ErrorCounts, Fans, GeneralInfo, LaneReading, LastDown, Limits, ModuleKind,
-            ModuleLimits, ModulePage, PortAddress, PowerUnit, Side, Temperature, Troubleshooting, VendorGet, Version,
-            ib_port, module_lanes,
+            ModuleLimits, ModulePage, PcieLink, PcieRate, PortAddress, PowerUnit, Side, Temperature, Troubleshooting,
+            VendorGet, Version, ib_port, module_lanes,
         },
     },
 };
@@ -22,6 +22,14 @@ use crate::{
 /// How long the fabric has been running when the simulation begins.
 const AGE: Duration = Duration::from_hours(16 * 24);
 const LANES_A_PORT: u8 = 4;
+const BEST_PCIE: PcieRate = PcieRate { generation: 5, lanes: 16 };
+pub const HEALTHY_PCIE: PcieLink = PcieLink {
+    active: BEST_PCIE,
+    card: BEST_PCIE,
+    slot_generation: Some(BEST_PCIE.generation),
+    slot_lanes: None,
+    lacks_power: false,
+};
 const LIMITS: ModuleLimits = ModuleLimits {
     celsius: Some(Limits { low: -5.0, high: 80.0 }),
     rx_dbm: Some(Limits { low: -8.0, high: 5.0 }),
@@ -45,6 +53,7 @@ pub struct Board {
     pub started: Option<Moment>,
     pub celsius: Option<f32>,
     pub fans: Fans,
+    pub pcie: Option<PcieLink>,
 }
 
 #[derive(Clone, Default)]
@@ -162,6 +171,7 @@ impl World {
                 Temperature { celsius, limit: Some(105.0) }.emit(out);
             }
             VendorGet::Fans => board.fans.emit(out),
+            VendorGet::Pcie => board.pcie.unwrap_or(HEALTHY_PCIE).emit(out),
             VendorGet::Module(port, unit) => self.module(find(port)?, is_old || unit == PowerUnit::WholeDbm).emit(out),
             VendorGet::BitErrors(port) if node.is_older_than_hdr() => {
                 let counts = self.error_counts(find(port)?);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 pub use super::time::{Seconds, Time};
 use super::{
     bounds::{self, Bounded, MOST_LINES},
-    physical::{Ber, Fans, Firmware, LastDown, Module},
+    physical::{Ber, Fans, Firmware, LastDown, Module, Pcie},
 };
 use crate::{
     fabric::{Counts, ReadStatus, Severity, Text},
@@ -164,6 +164,8 @@ pub struct Node {
     pub celsius_limit: Option<f32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fans: Option<Fans>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pcie: Option<Pcie>,
     #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "bounds::lines")]
     pub unsupported: Vec<String>,
     #[serde(deserialize_with = "ports")]
@@ -223,6 +225,12 @@ pub struct Port {
     #[serde(default)]
     pub lmc: u8,
     pub mtu: Option<u16>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mtu_cap: Option<u16>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vls: Option<u8>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pkeys: Option<Pkeys>,
     #[serde(default)]
     pub supported: Abilities,
     #[serde(default)]
@@ -253,6 +261,14 @@ pub struct Port {
     pub last_down: Option<LastDown>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub diagnosis_is_complaint: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Pkeys {
+    /// Such as `0x8012`.
+    #[serde(deserialize_with = "bounds::lines")]
+    pub keys: Vec<String>,
+    pub read: Time,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

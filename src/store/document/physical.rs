@@ -56,6 +56,18 @@ pub struct Module {
 }
 
 #[derive(Serialize, Deserialize)]
+pub struct Pcie {
+    pub generation: u8,
+    pub lanes: u8,
+    pub card_generation: u8,
+    pub card_lanes: u8,
+    pub slot_generation: Option<u8>,
+    #[serde(default)]
+    pub lacks_power: bool,
+    pub read: Option<Time>,
+}
+
+#[derive(Serialize, Deserialize)]
 pub struct Replaced {
     pub serial: Text,
     pub last_seen: Time,
@@ -90,6 +102,21 @@ impl From<&Dated<physical::Firmware>> for Firmware {
             psid: firmware.psid.clone(),
             uptime_seconds: firmware.uptime.map(|uptime| uptime.as_secs()),
             read: Some(Time(firmware.read)),
+        }
+    }
+}
+
+impl From<&Dated<physical::Pcie>> for Pcie {
+    fn from(pcie: &Dated<physical::Pcie>) -> Self {
+        let vendor::PcieLink { active, card, slot_generation, lacks_power, .. } = pcie.link;
+        Self {
+            generation: active.generation,
+            lanes: active.lanes,
+            card_generation: card.generation,
+            card_lanes: card.lanes,
+            slot_generation,
+            lacks_power,
+            read: Some(Time(pcie.read)),
         }
     }
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{
     layout,
-    physical::{Ber, Fans, LastDown, Module},
+    physical::{Ber, Fans, LastDown, Module, Pcie},
     time::Time,
 };
 use crate::{
@@ -31,6 +31,7 @@ pub fn read_node(node: &layout::Node, taken: Timestamp) -> Device {
         firmware: firmware.map(|firmware| dated(read, taken, firmware)),
         temperature: node.celsius.map(|celsius| dated(read, taken, Temperature { celsius, limit: node.celsius_limit })),
         fans: node.fans.as_ref().map(|stored| dated(read, taken, fans(stored))),
+        pcie: node.pcie.as_ref().map(|stored| dated(stored.read, taken, pcie(stored))),
         unsupported: node.unsupported.iter().filter_map(|topic| topic.parse().ok()).collect(),
         ports: ports
             .filter(|(_, port)| *port != PhysicalPort::default())
@@ -93,6 +94,17 @@ fn read_module(stored: &Module) -> physical::Module {
         whole_dbm: stored.whole_dbm,
         link_was_down: false,
     }
+}
+
+fn pcie(stored: &Pcie) -> physical::Pcie {
+    let link = vendor::PcieLink {
+        active: vendor::PcieRate { generation: stored.generation, lanes: stored.lanes },
+        card: vendor::PcieRate { generation: stored.card_generation, lanes: stored.card_lanes },
+        slot_generation: stored.slot_generation,
+        slot_lanes: None,
+        lacks_power: stored.lacks_power,
+    };
+    physical::Pcie { link, bridges: Vec::new() }
 }
 
 fn dated<T>(read: Option<Time>, taken: Timestamp, value: T) -> Dated<T> {

@@ -15,6 +15,8 @@ use crate::{
         PortId, ReadStatus, Reading, Rise, Subject, SweepRecord, SweepSummary, Topology,
         hosts::{HostRule, Hosts},
         location::RackPosition,
+        partitions::PkeyTable,
+        physical::Dated,
         physical::Extent,
     },
     health::{
@@ -187,6 +189,10 @@ fn add_node(snapshot: &mut Observation, stored: &layout::Node) -> Result<(), Doc
             Arc::make_mut(&mut topology.placement).label(id, label);
         }
         snapshot.readings[index] = reading(port, taken);
+        if let Some(stored) = &port.pkeys {
+            let value = PkeyTable::new(stored.keys.iter().filter_map(|key| key.parse().ok()).collect());
+            Arc::make_mut(&mut snapshot.partitions).insert(id, Dated { read: stored.read.0, value });
+        }
     }
     address_switch(topology, node);
     Ok(())
@@ -221,6 +227,8 @@ fn fill_port(port: &mut Port, stored: &layout::Port, node_guid: Guid, taken: Now
         speeds_supported: stored.supported.speeds.iter().copied().collect(),
         speeds_enabled: stored.enabled.speeds.iter().copied().collect(),
         mtu_bytes: stored.mtu,
+        mtu_cap_bytes: stored.mtu_cap,
+        data_vls: stored.vls,
     };
 }
 

@@ -26,6 +26,11 @@ pub const PARTS: &[Part] = &[
         restore: |snapshot, json| serde_json::from_slice(json).map(|incidents| snapshot.incidents = incidents),
     },
     Part {
+        name: "partitions",
+        of: |snapshot| snapshot.partitions.clone(),
+        restore: |snapshot, json| serde_json::from_slice(json).map(|partitions| snapshot.partitions = partitions),
+    },
+    Part {
         name: "placement",
         of: |snapshot| snapshot.topology.placement.clone(),
         restore: |snapshot, json| serde_json::from_slice(json).map(|placement| snapshot.topology.placement = placement),

@@ -1,7 +1,7 @@
 //! The exact part of a frame. The `Stored` types and the code tables are the file format: a change to one of them,
 //! other than a new code at the end of a table, needs a new [`super::FORMAT`], and a new format of the memory.
 
-use std::time::Duration;
+use std::{num::NonZero, time::Duration};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -38,6 +38,9 @@ const SPEEDS: &[Speed] = {
     use Speed::*;
     &[Sdr, Ddr, Qdr, Fdr10, Fdr, Edr, Hdr, Ndr, Xdr]
 };
+
+/// No table of widths will reach it.
+const SPARE_BIT: u32 = 16;
 
 fn code<T: PartialEq>(table: &[T], value: T) -> u8 {
     table.iter().position(|known| *known == value).map_or(u8::MAX, |code| code as u8)
@@ -134,7 +137,8 @@ struct StoredPort {
     physical: u8,
     width: Option<u8>,
     speed: Option<u8>,
-    /// Supported, then enabled.
+    /// Supported, then enabled. From [`SPARE_BIT`] up, which the first releases pass over, they also hold the number of
+    /// virtual lanes and the greatest MTU, or 0.
     widths: [u64; 2],
     speeds: [u64; 2],
     mtu_bytes: Option<u16>,
@@ -157,7 +161,11 @@ impl StoredPort {
             physical: code(PHYSICAL_STATES, port.physical),
             width: link.width.map(|width| code(WIDTHS, width)),
             speed: link.speed.map(|speed| code(SPEEDS, speed)),
-            widths: [link.widths_supported, link.widths_enabled].map(|set| bits(WIDTHS, |width| set.contains(width))),
+            widths: [
+                (link.widths_supported, link.data_vls.map(u64::from)),
+                (link.widths_enabled, link.mtu_cap_bytes.map(u64::from)),
+            ]
+            .map(|(set, spare)| bits(WIDTHS, |width| set.contains(width)) | spare.unwrap_or(0) << SPARE_BIT),
             speeds: [link.speeds_supported, link.speeds_enabled].map(|set| bits(SPEEDS, |speed| set.contains(speed))),
             mtu_bytes: link.mtu_bytes,
             peer: port.peer.map(|peer| peer.0),
@@ -184,6 +192,8 @@ impl StoredPort {
                 speeds_supported: members(SPEEDS, self.speeds[0]),
                 speeds_enabled: members(SPEEDS, self.speeds[1]),
                 mtu_bytes: self.mtu_bytes,
+                mtu_cap_bytes: NonZero::new((self.widths[1] >> SPARE_BIT) as u16).map(NonZero::get),
+                data_vls: NonZero::new((self.widths[0] >> SPARE_BIT) as u8).map(NonZero::get),
             },
             peer: self.peer.map(PortIndex),
             former_peer: self.former_peer.map(PortIndex),

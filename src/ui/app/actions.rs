@@ -36,7 +36,7 @@ impl App {
         let end = self.detail().and_then(|target| target.end);
         let open = match self.page().place() {
             Place::Port => end.and_then(|end| end.port_id()),
-            Place::Switch => end.map(|end| PortId { guid: end.guid, port: PortNumber::MANAGEMENT }),
+            Place::Switch | Place::Host => end.map(|end| PortId { guid: end.guid, port: PortNumber::MANAGEMENT }),
             _ => None,
         };
         if self.focus != open {

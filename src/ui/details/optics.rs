@@ -64,10 +64,13 @@ fn of_end(view: &View, end: PortIndex, width: usize) -> Vec<Line<'static>> {
     lines
 }
 
-/// Firmware, uptime, temperature and fans, as far as they were read.
+/// The PCIe link, firmware, uptime, temperature and fans, as far as they were read.
 pub fn of_node(view: &View, node: NodeIndex) -> Vec<String> {
     let Some(device) = view.snapshot.physical.device(view.snapshot.topology[node].guid) else { return Vec::new() };
     let mut facts = Vec::new();
+    if let Some(pcie) = &device.pcie {
+        facts.push(format!("PCIe {}", pcie.link));
+    }
     if let Some(firmware) = &device.firmware {
         facts.push(format!("Firmware {} for {}", firmware.version, firmware.psid));
         facts.extend(firmware.uptime.map(|uptime| format!("up {}", units::duration(uptime))));

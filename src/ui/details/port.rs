@@ -175,6 +175,18 @@ fn ends(view: &View, port: PortIndex, width: usize, in_full: bool) -> Vec<Line<'
         }
         lines.push(row("Sends", &|end| sends(view, end)));
     }
+    for end in topology.link_ends(port) {
+        if let Some(table) = view.snapshot.partitions.table(topology.id(end)) {
+            let label = theme.span(Tone::Faint, format!(" {:<LABELS$}", "P_Keys"));
+            lines.extend(text::paragraph(
+                theme,
+                Tone::Plain,
+                label,
+                &format!("{}: {}", view.location(end), table.value),
+                width,
+            ));
+        }
+    }
     lines
 }
 
@@ -208,9 +220,10 @@ fn settings(view: &View, index: PortIndex) -> String {
     let best = best.map(|(width, speed)| format!("{width}{speed}"));
     let best = best.filter(|best| *best != rate).map(|best| format!(" (can do {best})")).unwrap_or_default();
     let mtu = port.link.mtu_bytes.map(|mtu| format!(", MTU {mtu}")).unwrap_or_default();
+    let vls = port.link.data_vls.map(|vls| format!(", {}", units::plural(vls.into(), "VL"))).unwrap_or_default();
     let planes = view.snapshot.topology.planes(index);
     let cable = planes
         .map(|planes| format!("; one plane of a {} cable, of which {planes}", planes.width()))
         .unwrap_or_default();
-    format!("{}{rate}{best}{mtu}{cable}", if port.is_up() { "" } else { "was " })
+    format!("{}{rate}{best}{mtu}{vls}{cable}", if port.is_up() { "" } else { "was " })
 }

@@ -156,6 +156,9 @@ pub fn identity(view: &View, index: NodeIndex, width: usize) -> Line<'static> {
     let node = &topology[index];
     let mut facts = vec![format!(" GUID {}", node.guid)];
     facts.extend(topology.ports_of(index).next().map(|(_, port)| format!("LID {}", port.lid)));
+    if let Some(pcie) = view.snapshot.pcie(node.guid) {
+        facts.push(format!("PCIe {}", pcie.link));
+    }
     let position = topology.placement.position(node.guid);
     if !position.is_empty() {
         facts.push(position.to_string());

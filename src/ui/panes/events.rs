@@ -19,6 +19,7 @@ use crate::{
         words,
     },
     units,
+    wire::link::SmState,
 };
 
 const WARNINGS: &str = "warnings and up";
@@ -198,7 +199,8 @@ fn sources(view: &View) -> String {
         Subscription::Waiting => "not subscribed yet",
         Subscription::Off | Subscription::Taken => "no Reports",
     };
-    let standbys: Vec<String> = managers.standbys.iter().map(|standby| standby.title()).collect();
+    let standbys: Vec<String> =
+        managers.standbys.iter().filter(|it| it.state == SmState::Standby).map(|it| it.title()).collect();
     if standbys.is_empty() { notices.to_owned() } else { format!("{notices}; standby SM {}", standbys.join(", ")) }
 }
 

@@ -3,8 +3,11 @@
 use std::sync::Arc;
 
 use crate::{
-    fabric::{Node, Now, Observation, Phase, PortId, PortIndex, ReadStatus, Reading, SweepSummary, Topology},
+    fabric::{
+        Node, Now, Observation, Phase, PortId, PortIndex, ReadStatus, Reading, SweepSummary, Topology, physical::Dated,
+    },
     health::{OwnHost, OwnPort, Snapshot},
+    host::{Machine, adapters::SYSFS_FOLDER, pcie},
     transport::{HostPort, HostPorts, TransportError},
     wire::{Guid, Lid, LocalPort, PhysicalState, PortNumber, PortState, Speed, Width, link::NodeKind, smp::NodeInfo},
     workers::CollectError,
@@ -124,6 +127,16 @@ impl Picture {
             }
         }
         own
+    }
+
+    /// An adapter with no active port is not in use, and its slot drains no host.
+    pub fn add_pcie(&mut self, ways: &[Way], machine: &Machine) {
+        for way in ways.iter().filter(|way| way.sysfs.is_some() && way.state == PortState::Active) {
+            if let Some(value) = pcie::read(&machine.file(SYSFS_FOLDER).join(&way.adapter)) {
+                let device = Arc::make_mut(&mut self.observed.physical).device_mut(way.id.guid);
+                device.pcie = Some(Dated { read: self.observed.taken.wall, value });
+            }
+        }
     }
 
     /// Takes as much as was seen. An error says why that is not both ends.

@@ -4,7 +4,7 @@ use super::chain::{Chain, Waiter, utilisation};
 use crate::{
     fabric::{NodeIndex, hostlist, waiting::Wait},
     health::{
-        rules::facts::Facts,
+        rules::{facts::Facts, pcie},
         wording::{Wording, some_of},
     },
     units,
@@ -21,7 +21,12 @@ pub fn chain(facts: &Facts, chain: &Chain, typical: Option<Wait>) -> Wording {
     let Waiter { port, wait } = chain.end;
     let receiver = topology[topology[port].peer.unwrap_or(port)].node;
     let (name, wait, load) = (facts.node(receiver), wait.in_words(), utilisation(facts, port));
-    let (summary, advice) = if !topology[receiver].is_switch() {
+    let (summary, advice) = if let Some(slow) = pcie::below_card(facts, receiver) {
+        (
+            format!("held up by {name}, whose PCIe link {slow}; waits {wait}"),
+            "This host cannot take what its link brings. Reseat the card, or if the slot is that slow move it to another.",
+        )
+    } else if !topology[receiver].is_switch() {
         (
             format!("held up by {name}, waits {wait}"),
             "Not an error. This host receives more than it can take: many senders to one, or a slow link or PCIe slot.",

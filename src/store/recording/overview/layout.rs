@@ -93,7 +93,8 @@ enum StoredSubscription {
 }
 
 impl From<Managers> for StoredManagers {
-    fn from(Managers { checked, master, standbys, subscription }: Managers) -> Self {
+    /// The findings hold all that a dispute and an unheard port came to.
+    fn from(Managers { checked, master, standbys, subscription, unheard: _, dispute: _ }: Managers) -> Self {
         let standbys = standbys.into_iter().map(StoredManager).collect();
         Self { checked, master: master.map(StoredManager), standbys, subscription }
     }
@@ -102,6 +103,6 @@ impl From<Managers> for StoredManagers {
 impl From<StoredManagers> for Managers {
     fn from(StoredManagers { checked, master, standbys, subscription }: StoredManagers) -> Self {
         let standbys = standbys.into_iter().map(|stored| stored.0).collect();
-        Self { checked, master: master.map(|stored| stored.0), standbys, subscription }
+        Self { checked, master: master.map(|stored| stored.0), standbys, subscription, ..Self::default() }
     }
 }

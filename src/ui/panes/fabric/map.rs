@@ -6,7 +6,7 @@ use ratatui::text::{Line, Span};
 use thousands::Separable;
 
 use crate::{
-    fabric::{End, NodeIndex},
+    fabric::{End, Manager, NodeIndex},
     ui::{
         cells,
         details::{
@@ -173,7 +173,9 @@ impl Page for Map {
         let hosts = units::plural(view.snapshot.hosts.all().len(), "host");
         let hosts = if view.snapshot.scope.is_none() { hosts } else { String::new() };
         let shading = if self.by_traffic { "by traffic" } else { "by health" };
-        canvas.caption(units::plural(self.switches.len(), "switch"), [hosts, shading.to_owned(), managers(view)]);
+        canvas.caption(units::plural(self.switches.len(), "switch"), [hosts, shading.to_owned()]);
+        let managers = managers(view, canvas.width());
+        canvas.lines(managers);
         let Some(selected) = self.switches.get(cursor.index) else {
             let why = if view.catalog.nodes.is_empty() {
                 cells::why_no_counters(view)
@@ -249,7 +251,14 @@ fn mean_load(view: &View, switch: NodeIndex) -> Option<f64> {
     (!shares.is_empty()).then(|| shares.iter().sum::<f64>() / shares.len() as f64)
 }
 
-fn managers(view: &View) -> String {
-    let standbys: Vec<String> = view.snapshot.managers.standbys.iter().map(|standby| standby.title()).collect();
-    if standbys.is_empty() { String::new() } else { format!("standby SM {}", standbys.join(", ")) }
+/// Each SM with its state and priority, on two lines at most.
+fn managers(view: &View, width: usize) -> Vec<Line<'static>> {
+    let all: Vec<_> = view.snapshot.managers.all().map(Manager::in_full).collect();
+    if all.is_empty() {
+        return Vec::new();
+    }
+    let mut lines =
+        text::paragraph(view.theme, Tone::Plain, view.theme.span(Tone::Faint, " SM "), &all.join(", "), width);
+    lines.truncate(2);
+    lines
 }
