@@ -66,7 +66,7 @@ tests:
           - exp_labels: {instance: "mon:9315", kind: switch-health, severity: warning, muted: "false", node: leaf4}
             exp_annotations: {summary: "switch-health: leaf4", description: *evidence}
 
-  - name: old totals, mixed firmware and unplanned cables are told after hours, and congestion never
+  - name: old totals, mixed firmware, unplanned cables and wrong rails are told after hours, and congestion never
     interval: 1m
     input_series:
       - series: fabrictop_finding_info{instance="mon:9315", kind="old-errors", severity="info", muted="false", node="leaf0"}
@@ -74,6 +74,8 @@ tests:
       - series: fabrictop_finding_info{instance="mon:9315", kind="firmware", severity="info", muted="false", node="leaf1"}
         values: 1x400
       - series: fabrictop_finding_info{instance="mon:9315", kind="unplanned", severity="info", muted="false", node="leaf2"}
+        values: 1x400
+      - series: fabrictop_finding_info{instance="mon:9315", kind="rail", severity="info", muted="false", node="gpu03"}
         values: 1x400
       - series: fabrictop_finding_info{instance="mon:9315", kind="congested", severity="info", muted="false", node="leaf3"}
         values: 1x400
@@ -89,6 +91,8 @@ tests:
             exp_annotations: {summary: "firmware: leaf1", description: *evidence}
           - exp_labels: {instance: "mon:9315", kind: unplanned, severity: info, muted: "false", node: leaf2}
             exp_annotations: {summary: "unplanned: leaf2", description: *evidence}
+          - exp_labels: {instance: "mon:9315", kind: rail, severity: info, muted: "false", node: gpu03}
+            exp_annotations: {summary: "rail: gpu03", description: *evidence}
 
   - name: a monitor whose own link is down says so
     interval: 1m

@@ -109,6 +109,9 @@ fn congestion_names_the_slow_link_of_its_receiver_and_asks_no_other_adapter() {
     let sent = tap(&rig);
     rig.run("check").says("held up by gpu03 mlx5_1, whose PCIe link runs at x8, not x16").never_says("WARNING pcie");
     assert_eq!(sent.lock().unwrap().iter().filter(|&&mad| mad == MPEIN).count(), 1);
+
+    rig.inject(r#"{ fault = "rate", port = "gpu07 mlx5_1", counter = "PortXmitWait", per_second = 3e7 }"#);
+    rig.run("check --no-memory --nodes gpu07 --sweeps 3").says("held up by gpu03 mlx5_1, whose PCIe link runs at x8");
 }
 
 #[test]

@@ -57,6 +57,7 @@ pub struct RegisterReader {
     events: Vec<Event>,
     suspects: Vec<End>,
     pcie_suspects: Vec<Guid>,
+    switches_only: bool,
     focus: Vec<PortId>,
     focus_period: Duration,
     /// Ports to read once: those that were asked for, and those whose link has changed since we read them.
@@ -92,6 +93,7 @@ impl RegisterReader {
             events: Vec::new(),
             suspects: Vec::new(),
             pcie_suspects: Vec::new(),
+            switches_only: settings.switches_only,
             focus: Vec::new(),
             focus_period: settings.interval.max(LEAST_FOCUS_PERIOD),
             wanted_once: BTreeSet::new(),
@@ -288,8 +290,12 @@ impl RegisterReader {
         if node.is_aggregation_node() || runs_sm && self.pass == Pass::Unwanted {
             return None;
         }
+        // The receiver that holds up a scope's hosts is often outside it.
+        let is_asked_unpolled = !self.switches_only && self.pcie_suspects.contains(&id.guid);
         let is_readable = |&port: &PortIndex| {
-            topology[port].listed && readings[port].status == ReadStatus::Ok && subnet.obstacle(port).is_none()
+            let status = readings[port].status;
+            let may_answer = status == ReadStatus::Ok || status == ReadStatus::Skipped && is_asked_unpolled;
+            topology[port].listed && may_answer && subnet.obstacle(port).is_none()
         };
         if id.port == PortNumber::MANAGEMENT {
             return node.slots().find(is_readable);
