@@ -65,7 +65,11 @@ fn an_sm_that_has_gone_is_not_blamed_for_counters_that_still_come() {
 #[test]
 fn standby_sms_and_reports_taken_by_another_program_are_shown() {
     let mut stage = Stage::small(&["fault='start-sm', node='host0009'", "fault='reports-taken', on=true"]);
-    stage.after(&[], 30).shows("Reports taken by another program").press("5").shows("standby SM host0009");
+    stage
+        .after(&[], 30)
+        .shows("Reports taken by another program")
+        .press("5")
+        .shows("host0009 mlx5_0 (standby, priority 0)");
 }
 
 #[test]
@@ -172,4 +176,15 @@ fn enter_on_an_incident_goes_to_its_moment_where_a_recording_has_it() {
     let began = snapshot.incidents[0].finding.first_seen;
     let mut stage = Stage::showing(snapshot, COLOUR);
     assert_eq!(stage.press("Enter").requests(), [Request::Seek(Seek::To(began))]);
+}
+
+#[test]
+fn a_port_s_page_lists_its_pkeys_and_a_host_s_page_its_pcie_link() {
+    let mut stage = Stage::small(&[
+        "fault = 'pkeys', port = 'host0007', keys = [0x7fff, 0x8012]",
+        "fault = 'pcie', node = 'host0007', slot_generation = 4",
+    ]);
+    stage.size = (80, 60);
+    stage.press("5 /host0007 Enter Enter").after(&[], 3).shows("PCIe Gen4 x16 (the card can do Gen5 x16)");
+    stage.press("Enter").after(&[], 3).shows("P_Keys   host0007 mlx5_0: 0x0012, 0x7fff (limited)");
 }
