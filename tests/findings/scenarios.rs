@@ -129,7 +129,7 @@ fn baseline(earlier: Earlier) -> String {
 
 fn play(scenario: Scenario) -> Result<(), String> {
     let rig = Rig::new().after([steps(OLD_TOTALS_AND_BUSY_LINKS), scenario.before].concat());
-    rig.configure(&format!("[thresholds]\n{}", scenario.thresholds));
+    rig.configure(&toml::Table::from_iter([("thresholds".to_owned(), scenario.thresholds.into())]).to_string());
     let mut flags = String::from("--no-memory");
     if let Some(earlier) = scenario.baseline {
         rig.write("baseline.json", baseline(earlier));

@@ -18,9 +18,9 @@ fn congestion(snapshot: &Snapshot) -> Vec<Finding> {
 }
 
 #[track_caller]
-fn assert_names_the_cause(snapshot: &Snapshot) {
+fn assert_names_the_cause(snapshot: &Snapshot, cause: &str) {
     let [finding] = &congestion(snapshot)[..] else { panic!("{:#?}", snapshot.findings) };
-    assert!(finding.summary.starts_with("held up by gpu0150 mlx5_0, waits an estimated 1.0% of"), "{finding:#?}");
+    assert!(finding.summary.starts_with(&format!("held up by {cause} waits an estimated 1.0% of")), "{finding:#?}");
     let chain = "The chain: gpu0003 mlx5_0 -> leaf01/39 -> spine07/33 -> leaf33/22 -> gpu0150 mlx5_0";
     assert_eq!(finding.evidence[..2], ["Hosts that wait: gpu[0003-0004]".into(), chain.into()]);
     assert_eq!(finding.waiting.len(), 5);
@@ -28,7 +28,10 @@ fn assert_names_the_cause(snapshot: &Snapshot) {
 
 #[test]
 fn the_dashboards_scope_keeps_what_holds_its_hosts_up() {
-    assert_names_the_cause(&DEMO.scoped(&VICTIMS.parse().unwrap()));
+    assert_names_the_cause(
+        &DEMO.scoped(&VICTIMS.parse().unwrap()),
+        "gpu0150 mlx5_0, whose PCIe link runs at x8, not x16;",
+    );
     assert_eq!(congestion(&DEMO.scoped(&"gpu[0033-0064]".parse().unwrap())), []);
 }
 
@@ -44,7 +47,7 @@ fn a_scoped_run_says_that_it_has_not_read_the_rest_and_then_follows_it() {
     assert!(!first.advice.contains("routing"));
 
     rig.collector.follow_congestion().unwrap();
-    assert_names_the_cause(&rig.collector.snapshot());
+    assert_names_the_cause(&rig.collector.snapshot(), "gpu0150 mlx5_0,");
     assert_eq!(rig.collector.snapshot().sweep_count, 6);
     assert!(rig.collector.take_events().iter().any(|event| event.text.contains("held up by gpu0150")));
 }

@@ -181,10 +181,10 @@ fn enter_on_an_incident_goes_to_its_moment_where_a_recording_has_it() {
 #[test]
 fn a_port_s_page_lists_its_pkeys_and_a_host_s_page_its_pcie_link() {
     let mut stage = Stage::small(&[
-        "fault = 'pkeys', port = 'host0007', keys = [0x7fff, 0x8012]",
+        "fault = 'pkeys', port = 'host0007', keys = [0x7fff,0x8012]",
         "fault = 'pcie', node = 'host0007', slot_generation = 4",
     ]);
     stage.size = (80, 60);
     stage.press("5 /host0007 Enter Enter").after(&[], 3).shows("PCIe Gen4 x16 (the card can do Gen5 x16)");
-    stage.press("Enter").after(&[], 3).shows("P_Keys   host0007 mlx5_0: 0x0012, 0x7fff (limited)");
+    stage.press("Enter").after(&[], 3).shows("P_Keys host0007 mlx5_0: 0x0012, 0x7fff (limited)");
 }
