@@ -24,6 +24,7 @@ mod samples;
 mod screens;
 mod settings;
 mod site;
+mod stories;
 mod support;
 mod terminal;
 mod unattended;

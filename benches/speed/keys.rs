@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use fabrictop::{
     fabric::History,
     ui::{App, Effect, Options, Prepared, keys},
-    workers::{self, Pace, Source},
+    workers::{self, Source, Sweeping},
 };
 use ratatui::{Terminal, TerminalOptions, Viewport, backend::CrosstermBackend, layout::Rect};
 
@@ -58,7 +58,7 @@ pub fn report(rounds: u32) -> Result<()> {
 pub fn press() -> Result<Figures> {
     let mut collector = troubled_tree(HOSTS)?;
     collector.sweep()?;
-    let (running, source) = workers::spawn(collector, Pace::Continuous(None));
+    let (running, source) = workers::spawn(collector, Sweeping::Continuous(None));
     let mut dashboard = Dashboard::new(source)?;
     let mut times = Vec::new();
     while dashboard.source.snapshots.borrow().history.sweeps().len() < History::SWEEPS {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Console, Failure, Job, Outcome, Settings, Status, inspection, replay::FileArgs, usage::Usage};
+use super::{Console, Failure, Outcome, Purpose, Settings, Status, inspection, replay::FileArgs, usage::Usage};
 use crate::{
     engine::Registers,
     health::{
@@ -53,7 +53,7 @@ fn read_modules(settings: &Settings, console: &Console) -> Result<Arc<Snapshot>,
             "`cables` needs vendor MADs, which --no-vendor or the config file has switched off",
         ));
     }
-    let snapshot = inspection::inspect(&settings.plan(Job::Cables), console)?.snapshot;
+    let snapshot = inspection::inspect(&settings.plan(Purpose::Cables), console)?.snapshot;
     inspection::warn_of_unmatched_names(&snapshot, console);
     Ok(snapshot)
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{
-    Console, Failure, Job, Outcome, Settings, Status, all_subnets, inspection::inspect, options, replay::FileArgs,
+    Console, Failure, Outcome, Purpose, Settings, Status, all_subnets, inspection::inspect, options, replay::FileArgs,
     usage::Usage,
 };
 use crate::{
@@ -125,7 +125,7 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
 
 fn check_own_host(args: &Args, settings: &Settings, console: &Console) -> Result<(Arc<Snapshot>, Verdict), Failure> {
     let OwnHostArgs { expect_ports, expect_rate, .. } = args.own_host;
-    let job = Job::CheckOwnHost { expected_ports: expect_ports.map(usize::from), expected_rate: expect_rate };
+    let job = Purpose::CheckOwnHost { expected_ports: expect_ports.map(usize::from), expected_rate: expect_rate };
     let Inspection { snapshot, own_host, .. } = inspect(&settings.plan(job), console)?;
     let host = own_host.unwrap_or_default();
     let policy = Policy { fail_on: Some(args.fail_on), ..Policy::PRESENT };
@@ -152,7 +152,7 @@ fn check_subnet(
     console: &Console,
     is_first: bool,
 ) -> Result<(Arc<Snapshot>, Verdict), Failure> {
-    let plan = settings.plan(Job::Check { sweeps: args.sweeps, through });
+    let plan = settings.plan(Purpose::Check { sweeps: args.sweeps, through });
     let Inspection { snapshot, sweeps, .. } = inspect(&plan, console)?;
     let mut verdict = Verdict::new(&snapshot, Part::Fabric, Policy::of_run(args.fail_on, &snapshot, &sweeps));
     if plan.engine.registers == Registers::Everything {

@@ -2,14 +2,14 @@
 
 use std::io;
 
-use super::{Console, Failure, Job, Outcome, Settings, Status, signals, usage::Usage};
+use super::{Console, Failure, Outcome, Purpose, Settings, Status, signals, usage::Usage};
 use crate::{
     ui,
     workers::{self, Source},
 };
 
 pub fn run(settings: &Settings, console: &Console) -> Outcome {
-    let plan = settings.plan(Job::Dashboard);
+    let plan = settings.plan(Purpose::Dashboard);
     // A missing fabric or a bad file is the first thing to know, with or without a terminal.
     let (running, source) = if settings.usage == Usage::HostOnly {
         workers::spawn_host_only(&plan)?
@@ -17,7 +17,7 @@ pub fn run(settings: &Settings, console: &Console) -> Outcome {
         let collector = workers::start(&plan)?;
         need_terminal(console)?;
         plan.warnings.stop_echo();
-        let (running, live) = workers::spawn(collector, plan.pace);
+        let (running, live) = workers::spawn(collector, plan.sweeping);
         let recording = plan.recording.as_ref().map(|recording| recording.path.as_path());
         (running, workers::replay::with_history(live, recording, settings.replay_options()))
     };

@@ -9,7 +9,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use bundle::Bundle;
 
-use super::{Console, Failure, Job, Outcome, Settings, Status, job::DOCTOR_INTERVAL};
+use super::{Console, Failure, Outcome, Purpose, Settings, Status, purpose::DOCTOR_INTERVAL};
 use crate::{
     diagnostics::answers::Answers,
     fabric::Subscription,
@@ -32,7 +32,7 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     let mut diagnostics = settings.diagnostics.clone();
     let bundle = args.bundle.map(|path| Bundle::start(path, &mut diagnostics)).transpose()?;
     let answers = diagnostics.answers.insert(Answers::default()).clone();
-    let plan = settings.plan(Job::Doctor(diagnostics));
+    let plan = settings.plan(Purpose::Doctor(diagnostics));
     // The report lists the warnings.
     plan.warnings.stop_echo();
     let mut report = Report::default();

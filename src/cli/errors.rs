@@ -14,11 +14,11 @@ pub use args::Args;
 use clearing::Clearing;
 use progress::Progress;
 
-use super::{Console, Failure, Job, Outcome, Settings, Status, job::ErrorsPass};
+use super::{Console, Failure, Outcome, Purpose, Settings, Status, inspection, purpose::ErrorsPass};
 use crate::{
     diagnostics,
     engine::{Reach, Run},
-    fabric::{Origin, Phase},
+    fabric::Origin,
     formats::{
         ibdiag_conf::{self, IbdiagConf},
         if_there, thresholds,
@@ -51,7 +51,7 @@ pub fn run(mut args: Args, settings: &Settings, console: &Console) -> Outcome {
         switches_only: args.switch && !args.ca && !args.router,
         defaults: ibdiag_defaults(&args, settings, console)?,
     };
-    let mut collector = workers::start(&settings.plan(Job::Errors(pass)))?;
+    let mut collector = workers::start(&settings.plan(Purpose::Errors(pass)))?;
     let progress = Progress::new(console);
     collector.add_output(Box::new(progress.clone()));
     collector.discover()?;
@@ -69,9 +69,7 @@ pub fn run(mut args: Args, settings: &Settings, console: &Console) -> Outcome {
     progress.end();
 
     let snapshot = collector.snapshot();
-    if snapshot.phase == Phase::LocalPortDown {
-        return Err(Failure::unreadable(format_args!("{} is down; check its cable", snapshot.origin.device)));
-    }
+    inspection::need_own_link(&snapshot)?;
     let mut text = String::new();
     let summary = errors::write(&mut text, &snapshot, &targets, &options);
     console.print(|out| out.write_all(text.as_bytes()))?;

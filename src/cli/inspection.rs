@@ -2,7 +2,7 @@
 
 use super::{Console, Failure};
 use crate::{
-    fabric::physical::Extent,
+    fabric::{Phase, physical::Extent},
     health::Snapshot,
     workers::{self, Collector, Inspection, RunPlan},
 };
@@ -28,4 +28,12 @@ pub fn discover(plan: &RunPlan, console: &Console) -> Result<Collector, Failure>
 
 pub fn warn_of_unmatched_names(snapshot: &Snapshot, console: &Console) {
     console.warn_each(snapshot.scope.as_ref().and_then(|scope| scope.unmatched_note()));
+}
+
+/// For a command that has nothing to print once our own link is down.
+pub fn need_own_link(snapshot: &Snapshot) -> Result<(), Failure> {
+    if snapshot.phase == Phase::LocalPortDown {
+        return Err(Failure::unreadable(format_args!("{} is down; check its cable", snapshot.origin.device)));
+    }
+    Ok(())
 }

@@ -2,9 +2,8 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use super::{Console, Failure, Job, Outcome, Settings, Status, inspection, replay, usage::Usage};
+use super::{Console, Failure, Outcome, Purpose, Settings, Status, inspection, replay, usage::Usage};
 use crate::{
-    fabric::Phase,
     health::{
         Snapshot, Verdict,
         verdict::{Part, Policy},
@@ -57,10 +56,8 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
 }
 
 fn discover(settings: &Settings, console: &Console) -> Result<Arc<Snapshot>, Failure> {
-    let snapshot = inspection::inspect(&settings.plan(Job::Discover), console)?.snapshot;
+    let snapshot = inspection::inspect(&settings.plan(Purpose::Discover), console)?.snapshot;
     inspection::warn_of_unmatched_names(&snapshot, console);
-    if snapshot.phase == Phase::LocalPortDown {
-        return Err(Failure::unreadable(format_args!("{} is down; check its cable", snapshot.origin.device)));
-    }
+    inspection::need_own_link(&snapshot)?;
     Ok(snapshot)
 }

@@ -14,13 +14,13 @@ mod errors;
 mod help;
 mod incidents;
 mod inspection;
-mod job;
 mod links;
 mod manual;
 mod mute;
 mod options;
 mod path;
 mod port;
+mod purpose;
 mod repaired;
 mod replay;
 mod reset;
@@ -38,7 +38,7 @@ use std::{env, ffi::OsString, process::ExitCode};
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
 pub use console::Console;
 pub use environment::Environment;
-pub use job::Job;
+pub use purpose::Purpose;
 pub use settings::Settings;
 pub use status::{Failure, Outcome, Status};
 use usage::Usage;
@@ -161,9 +161,9 @@ pub fn run(arguments: &[OsString], environment: Environment) -> Status {
 pub fn lasting_plan(arguments: &[OsString], environment: Environment) -> Result<RunPlan, Failure> {
     let (_, settings) = resolve(&parse(arguments).map_err(Failure::refused)?, environment)?;
     match settings.usage {
-        Usage::Dashboard => Ok(settings.plan(Job::Dashboard)),
-        Usage::Watch => Ok(settings.plan(Job::Watch)),
-        Usage::Serve => Ok(settings.plan(Job::Serve)),
+        Usage::Dashboard => Ok(settings.plan(Purpose::Dashboard)),
+        Usage::Watch => Ok(settings.plan(Purpose::Watch)),
+        Usage::Serve => Ok(settings.plan(Purpose::Serve)),
         other => Err(Failure::refused(format_args!("{other} ends by itself"))),
     }
 }

@@ -1,8 +1,11 @@
 //! The `path` command.
 
-use super::{Console, Failure, Job, Outcome, Settings, Status, inspection::inspect};
+use super::{
+    Console, Outcome, Purpose, Settings, Status,
+    inspection::{self, inspect},
+};
 use crate::{
-    fabric::{Phase, Severity},
+    fabric::Severity,
     health::{
         Verdict,
         path::Path,
@@ -27,12 +30,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
-    let plan = settings.plan(Job::Path { from: args.from, to: args.to, sweeps: args.sweeps });
+    let plan = settings.plan(Purpose::Path { from: args.from, to: args.to, sweeps: args.sweeps });
     let Inspection { snapshot, rails, sweeps, .. } = inspect(&plan, console)?;
     let rails = rails.expect("the plan asks for a path");
-    if snapshot.phase == Phase::LocalPortDown {
-        return Err(Failure::unreadable(format_args!("{} went down; check its cable", snapshot.origin.device)));
-    }
+    inspection::need_own_link(&snapshot)?;
 
     let path = Path::new(&snapshot, &rails);
     let verdict =

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::{Console, Failure, Job, Outcome, Settings, Status, inspection, port::PortArgs};
+use super::{Console, Failure, Outcome, Purpose, Settings, Status, inspection, port::PortArgs};
 use crate::{engine::ResetFault, workers::ResetOrder};
 
 #[derive(Debug, clap::Args)]
@@ -24,7 +24,7 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     if !args.yes && !console.is_terminal(io::stdin()) {
         return Err(Failure::refused("not reset: there is no terminal to ask on; add --yes"));
     }
-    let mut collector = inspection::discover(&settings.plan(Job::Discover), console)?;
+    let mut collector = inspection::discover(&settings.plan(Purpose::Discover), console)?;
     let snapshot = collector.snapshot();
     let topology = &snapshot.topology;
     let port = args.port.find(&snapshot)?;

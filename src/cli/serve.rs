@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use tokio::net::TcpListener;
 
-use super::{Console, Failure, Job, Outcome, Settings, Status, inspection, signals};
+use super::{Console, Failure, Outcome, Purpose, Settings, Status, inspection, signals};
 use crate::{
     fabric::{Moment, Phase},
     health::{Snapshot, Verdict},
@@ -11,7 +11,7 @@ use crate::{
         check,
         metrics::{CONTENT_TYPE, Exposition},
     },
-    workers::{self, Collector, Pace, Source, outputs::http},
+    workers::{self, Collector, Source, Sweeping, outputs::http},
 };
 
 const PAGES: [http::Page; 2] = [
@@ -48,22 +48,22 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
             settings.environment.service_folder.display()
         ));
     }
-    let plan = settings.plan(Job::Serve);
+    let plan = settings.plan(Purpose::Serve);
     let collector = workers::start(&plan)?;
     // Only now, so that a signal still ends the wait for an input file.
     let stop = signals::stop_signal(&runtime, console)?;
     console.warn(format_args!("serving http://{address}/metrics for {}", collector.snapshot().origin.device));
-    runtime.block_on(serve(listener, collector, plan.pace, stop, console))
+    runtime.block_on(serve(listener, collector, plan.sweeping, stop, console))
 }
 
 async fn serve(
     listener: TcpListener,
     collector: Collector,
-    pace: Pace,
+    sweeping: Sweeping,
     stop: impl Future<Output = ()>,
     console: &Console,
 ) -> Outcome {
-    let (running, source) = workers::spawn(collector, pace);
+    let (running, source) = workers::spawn(collector, sweeping);
     let snapshots = source.snapshots.clone();
     tokio::select! {
         () = stop => {}
@@ -144,7 +144,7 @@ mod tests {
             tokio::time::sleep(Duration::from_secs(60)).await;
         };
         let collector = Collector::new(Box::new(simulator), clock, Setup::default());
-        let failure = serve(listener, collector, Pace::Continuous(None), scrape_and_remove, &Console::standard())
+        let failure = serve(listener, collector, Sweeping::Continuous(None), scrape_and_remove, &Console::standard())
             .await
             .unwrap_err();
         assert!(failure.status as u8 == 3 && failure.message.contains("was removed"), "{failure:?}");

@@ -23,7 +23,7 @@ use crate::{
     workers::{Fabric, RecordingPlan},
 };
 
-/// An `Option` is `None` where neither the flags nor the file said anything, so that a job may have its own default.
+/// An `Option` is `None` where neither the flags nor the file said anything, so that a command may have its own default.
 pub struct Settings {
     pub environment: Environment,
     pub usage: Usage,

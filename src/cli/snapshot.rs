@@ -1,8 +1,10 @@
 //! The `snapshot` command.
 
-use super::{Console, Failure, Job, Outcome, Settings, Status, inspection::inspect};
+use super::{
+    Console, Outcome, Purpose, Settings, Status,
+    inspection::{self, inspect},
+};
 use crate::{
-    fabric::Phase,
     health::{
         Verdict,
         verdict::{Part, Policy},
@@ -20,10 +22,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
-    let Inspection { snapshot, sweeps, .. } = inspect(&settings.plan(Job::Snapshot { sweeps: args.sweeps }), console)?;
-    if snapshot.phase == Phase::LocalPortDown {
-        return Err(Failure::unreadable(format_args!("{} went down; check its cable", snapshot.origin.device)));
-    }
+    let Inspection { snapshot, sweeps, .. } =
+        inspect(&settings.plan(Purpose::Snapshot { sweeps: args.sweeps }), console)?;
+    inspection::need_own_link(&snapshot)?;
     if snapshot.managers.master.is_none() {
         console.warn("no subnet manager answers; ports that none has configured have no counters");
     }

@@ -7,8 +7,8 @@ use std::{io, time::Duration};
 use indicatif::ProgressBar;
 
 use super::{
-    Console, Failure, Job, Outcome, Settings, Status, inspection, job::VERIFY_INTERVAL, options, port::PortArgs,
-    signals::Interrupt,
+    Console, Failure, Outcome, Purpose, Settings, Status, inspection, options, port::PortArgs,
+    purpose::VERIFY_INTERVAL, signals::Interrupt,
 };
 use crate::{
     health::{
@@ -44,13 +44,13 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
         if settings.nodes.is_none() {
             return Err(Failure::refused("verify needs a link, as in leaf12/10, or --nodes HOSTLIST for many"));
         }
-        let collector = inspection::discover(&settings.plan(Job::VerifyScope { planned }), console)?;
+        let collector = inspection::discover(&settings.plan(Purpose::VerifyScope { planned }), console)?;
         return nodes::run(collector, planned, settings.thresholds.clone(), console);
     }
     if settings.nodes.is_some() {
         return Err(Failure::refused("give verify a link or --nodes, not both"));
     }
-    let mut collector = inspection::discover(&settings.plan(Job::VerifyLink { planned }), console)?;
+    let mut collector = inspection::discover(&settings.plan(Purpose::VerifyLink { planned }), console)?;
     let found = collector.snapshot();
     let id = found.topology.id(args.port.find(&found)?);
     if id.port == PortNumber::MANAGEMENT {

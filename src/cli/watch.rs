@@ -12,7 +12,7 @@ use std::{
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
-use super::{Console, Failure, Job, Outcome, Settings, Status, options, signals};
+use super::{Console, Failure, Outcome, Purpose, Settings, Status, options, signals};
 use crate::{
     background,
     fabric::{Event, EventKind, Severity},
@@ -53,13 +53,13 @@ impl Filter {
 }
 
 pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
-    let plan = settings.plan(Job::Watch);
+    let plan = settings.plan(Purpose::Watch);
     let mut collector = workers::start(&plan)?;
     let runtime = signals::runtime()?;
     let stop = signals::stop_signal(&runtime, console)?;
     let (sender, backlog) = mpsc::sync_channel(BACKLOG);
     collector.add_output(Box::new(Forwarder { filter: args.filter, sender, dropped: 0 }));
-    let (running, _) = workers::spawn(collector, plan.pace);
+    let (running, _) = workers::spawn(collector, plan.sweeping);
 
     // A thread that is never joined, since a reader that has stopped would hold it for ever.
     let (done, mut printed) = tokio::sync::oneshot::channel();

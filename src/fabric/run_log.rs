@@ -4,7 +4,7 @@ use std::{ops::Range, time::Duration};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{FindingId, Observation};
+use super::{FindingId, Observation, Text};
 
 /// A run every five minutes for the thirty days that incidents are kept.
 const MOST_SPANS: usize = 9000;
@@ -14,13 +14,22 @@ const SHORTEST_GAP: Duration = Duration::from_mins(1);
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RunLog {
     pub watched: Watched,
+    /// Of the host that took the look.
+    pub boot: Option<Boot>,
     /// How far the clock was behind the look before, if it has not returned since.
     pub clock_set_back: Option<SignedDuration>,
     /// The ends of the recordings that were merged in. One that has not grown since has nothing to add.
     pub taken_in: Vec<Timestamp>,
     /// The critical findings and incidents that the last `check` of the whole fabric told of, each by its id and its
-    /// start. `None` before the first such check.
+    /// start. `None` in a look that is no user's memory.
     pub reported: Option<Vec<(FindingId, Timestamp)>>,
+}
+
+/// One start of a host's kernel. While the id stays the same, a change of `time` is a step of the host's clock.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Boot {
+    pub id: Text,
+    pub time: Timestamp,
 }
 
 impl RunLog {

@@ -3,12 +3,14 @@
 pub mod adapters;
 pub mod pcie;
 
-use std::{path::PathBuf, time::Duration};
+use std::{fs, path::PathBuf, time::Duration};
 
 use jiff::Timestamp;
 use nix::time::{ClockId, clock_gettime};
 
-use crate::fabric::Text;
+use crate::fabric::{Boot, Text};
+
+const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
 
 /// The machine that we run on.
 #[derive(Clone, Debug)]
@@ -16,6 +18,8 @@ pub struct Machine {
     /// Without its domain.
     pub name: Text,
     pub booted: Option<Timestamp>,
+    /// Differs after each start of the kernel.
+    pub boot_id: Option<Text>,
     /// The folder that holds `sys`, `dev` and `etc`.
     pub root: PathBuf,
 }
@@ -25,7 +29,12 @@ impl Machine {
         let full_name = nix::unistd::gethostname().unwrap_or_default();
         let full_name = full_name.to_string_lossy();
         let name = full_name.split(['.', ' ']).find(|part| !part.is_empty()).unwrap_or("localhost");
-        Self { name: name.into(), booted: boot_time(), root: "/".into() }
+        let boot_id = fs::read_to_string(BOOT_ID).ok().map(|id| id.trim().into());
+        Self { name: name.into(), booted: boot_time(), boot_id, root: "/".into() }
+    }
+
+    pub fn boot(&self) -> Option<Boot> {
+        Some(Boot { id: self.boot_id.clone()?, time: self.booted? })
     }
 
     /// Where a file such as `/etc/rdma/ib-node-name-map` is on this machine.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{CollectError, Collector, Extent, Pace, RunPlan, own_host, start};
+use super::{Breadth, CollectError, Collector, RunPlan, Sweeping, own_host, start};
 use crate::{
     fabric::{LookupError, Moment, Phase, SweepSummary, physical},
     health::{
@@ -16,15 +16,15 @@ pub struct Inspection {
     pub snapshot: Arc<Snapshot>,
     /// The sweeps that were asked for, without those that settling took.
     pub sweeps: Vec<SweepSummary>,
-    /// The pairs of ports, if the plan's extent is a path.
+    /// The pairs of ports, if the plan's breadth is a path.
     pub rails: Option<Rails>,
-    /// Set if the plan's extent is this host.
+    /// Set if the plan's breadth is this host.
     pub own_host: Option<OwnHost>,
 }
 
 /// Carries the plan out. `progress` hears how far the reading of the modules has come.
 pub fn inspect(plan: &RunPlan, progress: impl FnMut(physical::Extent)) -> Result<Inspection, CollectError> {
-    if let Extent::OwnHost { expected_ports, expected_rate } = plan.extent {
+    if let Breadth::OwnHost { expected_ports, expected_rate } = plan.breadth {
         let (snapshot, host) = own_host::inspect(plan, expected_ports, expected_rate)?;
         return Ok(Inspection {
             sweeps: snapshot.sweep.into_iter().collect(),
@@ -37,21 +37,21 @@ pub fn inspect(plan: &RunPlan, progress: impl FnMut(physical::Extent)) -> Result
     collector.discover()?;
 
     let mut rails = None;
-    match &plan.extent {
-        Extent::ScopeAndBetween => collector.select_between_hosts(),
-        Extent::Path { from, to } => {
+    match &plan.breadth {
+        Breadth::ScopeAndBetween => collector.select_between_hosts(),
+        Breadth::Path { from, to } => {
             collector.watch_path(rails.insert(find_rails(&collector.snapshot(), from, to)?))?
         }
-        Extent::Everything | Extent::Scope | Extent::OwnHost { .. } => {}
+        Breadth::Everything | Breadth::Scope | Breadth::OwnHost { .. } => {}
     }
 
     let mut sweeps = Vec::new();
-    if let Pace::Sweeps(count) | Pace::UntilSettled(count) = plan.pace {
+    if let Sweeping::Sweeps(count) | Sweeping::UntilSettled(count) = plan.sweeping {
         for _ in 0..count {
             sweeps.push(collector.sweep()?);
         }
     }
-    if let Pace::UntilSettled(_) = plan.pace {
+    if let Sweeping::UntilSettled(_) = plan.sweeping {
         settle(&mut collector)?;
     }
     if !sweeps.is_empty() {

@@ -8,6 +8,7 @@ mod sources;
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 pub use chronicle::Chronicle;
+use jiff::Timestamp;
 pub use sources::Sources;
 
 use self::{
@@ -17,7 +18,7 @@ use self::{
 use super::{Warnings, diagnosis::Diagnosis};
 use crate::{
     background::{LAST_WORK, Pending, Worker},
-    fabric::{FindingId, Look, Moment, Phase, RunLog, Severity, SubnetId},
+    fabric::{Boot, FindingId, Look, Moment, Phase, RunLog, Severity, SubnetId},
     formats::FileError,
     health::{Incident, Saved, Snapshot, Trait},
     store::{FileKind, LookFile},
@@ -38,6 +39,8 @@ pub struct Memory {
     earlier: Option<Arc<Look>>,
     /// What this run adds to the log of the user's runs.
     runs: RunLog,
+    /// When the run began, by the clock as it then stood.
+    began: Timestamp,
     /// `None` for a run that leaves no memory.
     keeper: Option<Worker<Keeper>>,
     saving: Option<Pending<Result<(), FileError>>>,
@@ -76,7 +79,8 @@ impl Memory {
             stage: Stage::Unknown,
             used: Vec::new(),
             earlier: None,
-            runs: RunLog::default(),
+            runs: RunLog { reported: Some(Vec::new()), ..RunLog::default() },
+            began: clock.now().wall_at(Moment::START),
             keeper,
             saving: None,
             latest: None,
@@ -142,7 +146,7 @@ impl Memory {
     }
 
     /// For a `check` of the whole fabric: the critical incidents that no such check of this user has told of. From
-    /// the next save on they count as told. A user's first check has only those that it found itself.
+    /// the next save on they count as told.
     pub(super) fn take_unreported(&mut self, snapshot: &Snapshot, diagnosis: &Diagnosis) -> Vec<Incident> {
         if snapshot.phase != Phase::Polling {
             return Vec::new();
@@ -151,14 +155,11 @@ impl Memory {
         critical.retain(|incident| incident.finding.severity == Severity::Critical);
         self.runs.reported = Some(critical.iter().map(|it| (it.finding.id.clone(), it.finding.first_seen)).collect());
         self.has_unsaved = true;
-        let Some(reported) = self.earlier.as_ref().and_then(|earlier| earlier.runs.reported.as_ref()) else {
-            critical.retain(|incident| incident.closed.is_some() && incident.is_of_run(snapshot.taken));
-            return critical;
-        };
+        let reported = self.earlier.iter().flat_map(|earlier| earlier.runs.reported.iter().flatten());
         // Another observer may have seen a spell begin earlier than the check did that told of it.
         let was_reported = |incident: &Incident| {
             let start = incident.finding.first_seen;
-            let mut starts = reported.iter().filter(|(id, _)| *id == incident.finding.id).map(|&(_, told)| told);
+            let mut starts = reported.clone().filter(|(id, _)| *id == incident.finding.id).map(|&(_, told)| told);
             starts.any(|told| told == start || told > start && incident.lasted_until(told))
         };
         critical.retain(|incident| incident.closed.is_some() && !was_reported(incident));
@@ -196,7 +197,8 @@ impl Memory {
         }
         let mut faults = Vec::new();
         let judge = Judge { diagnosis, host_rule: snapshot.hosts.rule() };
-        let known = Knowledge::gather(&fitting, snapshot.taken.wall, Some(judge), &mut faults);
+        let known =
+            Knowledge::gather(&fitting, snapshot.taken.wall, self.sources.boot.as_ref(), Some(judge), &mut faults);
         self.warn_of_reading(&faults);
         let resumed = known.map(|Knowledge { mut look, mut saved }| {
             look.recording = fitting.into_iter().find(|file| file.kind == FileKind::Recording).map(|file| file.path);
@@ -204,6 +206,11 @@ impl Memory {
                 // Without their plan or baseline, this run could see these neither hold nor end.
                 saved.retain_open(|finding| !finding.kind.is(Trait::Compared));
             }
+            // To a user who has never checked, what others saw end before is no news.
+            look.runs.reported.get_or_insert_with(|| {
+                let ended = saved.incidents().into_iter().filter(|incident| incident.closed.is_some());
+                ended.map(|incident| (incident.finding.id, incident.finding.first_seen)).collect()
+            });
             (saved, Arc::new(look))
         });
         self.earlier = resumed.as_ref().map(|(_, look)| look.clone());
@@ -215,7 +222,11 @@ impl Memory {
         if !std::mem::take(&mut self.has_unsaved) {
             return;
         }
-        let (snapshot, saved, runs) = (snapshot.clone(), saved.clone(), self.runs.clone());
+        let (snapshot, saved, mut runs) = (snapshot.clone(), saved.clone(), self.runs.clone());
+        // The look is dated by the clock as it now stands, which may have been set during the run.
+        let step = snapshot.taken.wall_at(Moment::START).duration_since(self.began);
+        let stepped = |boot: Boot| Some(Boot { time: boot.time.checked_add(step).ok()?, ..boot });
+        runs.boot = self.sources.boot.clone().and_then(stepped);
         self.saving =
             Some(keeper.run(move |keeper| keeper.save(&snapshot, Look { runs, ..Look::of(&snapshot) }, saved)));
     }

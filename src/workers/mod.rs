@@ -26,7 +26,7 @@ pub use collector::Collector;
 pub use connect::subnet_ports;
 pub use error::CollectError;
 pub use inspection::{Inspection, inspect};
-pub use plan::{Extent, Fabric, Judging, OpenPort, Pace, PagerPlan, RecordingPlan, Render, RunPlan, SiteFiles};
+pub use plan::{Breadth, Fabric, Judging, OpenPort, PagerPlan, RecordingPlan, Render, RunPlan, SiteFiles, Sweeping};
 pub use running::{Running, spawn, spawn_host_only};
 pub use setup::Setup;
 pub use source::{Replies, Reply, Request, ResetOrder, Seek, Source};

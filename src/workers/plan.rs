@@ -27,11 +27,11 @@ pub struct RunPlan {
     /// Whether to subscribe to the SA's notices.
     pub notices: bool,
 
-    pub extent: Extent,
+    pub breadth: Breadth,
     /// The hosts that were asked for. It is an error if none of them is on the fabric.
     pub nodes: Option<Hostlist>,
     pub host_rule: HostRule,
-    pub pace: Pace,
+    pub sweeping: Sweeping,
 
     /// `None` for a run that only reads counters, and has no findings.
     pub judging: Option<Judging>,
@@ -87,7 +87,7 @@ pub struct SiteFiles {
 
 /// Which ports are read.
 #[derive(Clone, Debug)]
-pub enum Extent {
+pub enum Breadth {
     /// Every port, whatever `nodes` says: the dashboard narrows its own view, and can widen it again.
     Everything,
     /// The ports that serve `nodes`, or all if no node was named.
@@ -102,7 +102,7 @@ pub enum Extent {
 
 /// How long a run reads.
 #[derive(Clone, Copy, Debug)]
-pub enum Pace {
+pub enum Sweeping {
     /// So many sweeps. With none, the run ends after discovery.
     Sweeps(u32),
     /// So many sweeps, and more where the last one saw something that cannot be judged yet.

@@ -10,7 +10,7 @@ use std::{
 };
 
 use super::{
-    CollectError, Collector, Pace, Replies, Request, RunPlan, Setup, Source,
+    CollectError, Collector, Replies, Request, RunPlan, Setup, Source, Sweeping,
     publisher::{Publisher, Update},
     start::host_inputs,
 };
@@ -41,10 +41,10 @@ impl Running {
     }
 }
 
-/// Polls until it is stopped, fails, or the time of `pace` is over. The source's snapshots then close.
-pub fn spawn(mut collector: Collector, pace: Pace) -> (Running, Source) {
-    let end = match pace {
-        Pace::Continuous(Some(time)) => Moment::START + time,
+/// Polls until it is stopped, fails, or the time of `sweeping` is over. The source's snapshots then close.
+pub fn spawn(mut collector: Collector, sweeping: Sweeping) -> (Running, Source) {
+    let end = match sweeping {
+        Sweeping::Continuous(Some(time)) => Moment::START + time,
         _ => Moment::NEVER,
     };
     let (requests, inbox) = mpsc::channel();

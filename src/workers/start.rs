@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{
-    CollectError, Collector, Extent, Fabric, Input, Judging, RunPlan, Setup,
+    Breadth, CollectError, Collector, Fabric, Input, Judging, RunPlan, Setup,
     connect::{Connection, connect},
     diagnosis::Diagnosis,
     inputs::{
@@ -82,7 +82,8 @@ pub(super) fn setup(plan: &RunPlan, engine: engine::Settings) -> Result<Setup, F
         let sources = beside_baseline(judging.earlier_looks.clone(), baseline.as_deref());
         if sources != Sources::default() {
             let compares_cabling = baseline.is_some() || !plan.cabling.is_empty();
-            memory = Some(Memory::open(Sources { compares_cabling, ..sources }, &plan.clock, plan.warnings.clone())?);
+            let sources = Sources { compares_cabling, boot: plan.machine.boot(), ..sources };
+            memory = Some(Memory::open(sources, &plan.clock, plan.warnings.clone())?);
         }
     }
     Ok(Setup {
@@ -92,7 +93,7 @@ pub(super) fn setup(plan: &RunPlan, engine: engine::Settings) -> Result<Setup, F
         notices: plan.notices,
         host_rule: plan.host_rule.clone(),
         nodes: plan.nodes.clone(),
-        confine: !matches!(plan.extent, Extent::Everything),
+        confine: !matches!(plan.breadth, Breadth::Everything),
         baseline,
         diagnosis,
         memory,

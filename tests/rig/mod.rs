@@ -54,7 +54,7 @@ impl Rig {
 
     pub fn of(control: Control, clock: Clock) -> Self {
         let root = TempDir::new().unwrap();
-        let machine = Machine { name: "login01".into(), booted: None, root: root.path().into() };
+        let machine = Machine { name: "login01".into(), booted: None, boot_id: None, root: root.path().into() };
         let world = control.clone();
         let fabric = Fabric::Given(vec![Arc::new(move || Box::new(Simulator::of(world.clone())))]);
         Self { control, clock, machine, user: "ops".into(), fabric, root }

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    fabric::{FindingId, Look, PortId, RunLog, Watched, physical::FirstLight},
+    fabric::{Boot, FindingId, Look, PortId, RunLog, Watched, physical::FirstLight},
     wire::{Guid, PortNumber},
 };
 
@@ -12,6 +12,7 @@ use crate::{
 #[derive(Serialize, Deserialize)]
 pub struct StoredRuns {
     watched: Vec<(i64, i64)>,
+    boot: Option<(String, Timestamp)>,
     clock_set_back_ms: Option<i64>,
     taken_in: Vec<Timestamp>,
     reported: Option<Vec<(String, Timestamp)>>,
@@ -29,7 +30,7 @@ struct StoredLight {
 
 impl StoredRuns {
     pub fn of(look: &Look) -> Self {
-        let RunLog { watched, clock_set_back, taken_in, reported } = &look.runs;
+        let RunLog { watched, boot, clock_set_back, taken_in, reported } = &look.runs;
         let light = |(id, light): (&PortId, &FirstLight)| StoredLight {
             guid: id.guid.0,
             port: id.port.0,
@@ -40,6 +41,7 @@ impl StoredRuns {
         Self {
             watched: watched.0.iter().map(|span| (span.start.as_millisecond(), span.end.as_millisecond())).collect(),
             clock_set_back_ms: clock_set_back.and_then(|step| step.as_millis().try_into().ok()),
+            boot: boot.as_ref().map(|boot| (boot.id.to_string(), boot.time)),
             taken_in: taken_in.clone(),
             reported: reported.as_ref().map(|all| all.iter().map(|(id, start)| (id.0.to_string(), *start)).collect()),
             first_lights: look.first_lights.iter().map(light).collect(),
@@ -51,6 +53,7 @@ impl StoredRuns {
         look.runs = RunLog {
             watched: Watched(self.watched.into_iter().map(|(start, end)| time(start)..time(end)).collect()),
             clock_set_back: self.clock_set_back_ms.map(|step| SignedDuration::from_millis(step.max(0))),
+            boot: self.boot.map(|(id, time)| Boot { id: id.into(), time }),
             taken_in: self.taken_in,
             reported: self.reported.map(|all| all.into_iter().map(|(id, at)| (FindingId(id.into()), at)).collect()),
         };

@@ -81,7 +81,7 @@ mod tests {
     #[test]
     fn readings_reach_the_snapshot_with_their_rises() {
         let root = tempfile::tempdir().unwrap();
-        let machine = Machine { name: "gpu01".into(), booted: None, root: root.path().into() };
+        let machine = Machine { name: "gpu01".into(), booted: None, boot_id: None, root: root.path().into() };
         let counters = machine.file(SYSFS_FOLDER).join("rxe0/ports/1/hw_counters");
         fs::create_dir_all(&counters).unwrap();
         let clock = Clock::starting_at(Default::default());

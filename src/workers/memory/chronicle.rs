@@ -83,7 +83,9 @@ impl Chronicle {
                 false
             }
         });
-        let Some(Knowledge { look, saved }) = Knowledge::gather(&files, now, None, &mut self.faults) else { return };
+        let Some(Knowledge { look, saved }) = Knowledge::gather(&files, now, None, None, &mut self.faults) else {
+            return;
+        };
         watched.merge(look.runs.watched);
         self.open.extend(saved.findings());
         let mut spells = Spells::default();

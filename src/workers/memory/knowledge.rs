@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::{
     fabric::{
-        Look,
+        Boot, Look,
         hosts::{HostRule, Hosts},
     },
     formats::FileError,
@@ -42,6 +42,7 @@ impl Knowledge {
     pub fn gather(
         files: &[LookFile],
         now: Timestamp,
+        boot: Option<&Boot>,
         judge: Option<Judge>,
         faults: &mut Vec<FileError>,
     ) -> Option<Self> {
@@ -58,18 +59,35 @@ impl Knowledge {
                 Err(fault) => faults.push(fault),
             }
         }
+        if let Some(boot) = boot {
+            follow_step_of_own_clock(&mut sources, boot);
+        }
         let others = sources.iter().filter(|(file, _)| file.kind != FileKind::Memory);
         taken_in.extend(others.clone().map(|(file, _)| file.taken));
-        let newest_in_time = others.map(|(_, known)| known.look.taken).filter(|&taken| !is_ahead(taken, now)).max();
+        let in_time = others.filter(|(_, known)| !is_ahead(known.look.taken, now));
+        let newest_in_time = in_time.map(|(file, known)| (known.look.taken, *file)).max_by_key(|&(taken, _)| taken);
         for (_, known) in &mut sources {
             known.follow_clock_forward(now);
             // Of two looks, the one whose date agrees with our clock is believed.
-            if let Some(taken) = newest_in_time.filter(|_| is_ahead(known.look.taken, now)) {
-                known.follow_clock_back(taken.checked_sub(SignedDuration::from_millis(1)).unwrap_or(taken), now);
+            if let Some((taken, file)) = newest_in_time
+                && is_ahead(known.look.taken, now)
+                && let Err(fault) = known.place_before(file, taken, now)
+            {
+                faults.push(fault);
             }
         }
         sources.sort_by_key(|(_, known)| known.look.taken);
 
+        if let Some(judge) = judge
+            && let [recordings @ .., (newest, memory)] = &mut sources[..]
+            && newest.kind == FileKind::Memory
+        {
+            for (file, _) in recordings {
+                if let Err(fault) = memory.bridge_old_readings_to(file, judge) {
+                    faults.push(fault);
+                }
+            }
+        }
         let mut sources = sources.into_iter();
         let (_, mut merged) = sources.next()?;
         for (file, newer) in sources {
@@ -117,6 +135,39 @@ impl Knowledge {
         Ok(Some(Self { look, saved }))
     }
 
+    /// A look at a part of the fabric can be dated after a recording, although it last read the rest before that began.
+    /// The recording's readings of those ports are then kept, so what rose up to its first is judged here.
+    fn bridge_old_readings_to(&mut self, file: &LookFile, judge: Judge) -> Result<(), FileError> {
+        let Some(&oldest) = self.look.read_at.iter().min() else { return Ok(()) };
+        let Some(mut first) = file.first_moment_after(oldest)? else { return Ok(()) };
+        let mut old = Look { taken: oldest, ..self.look.clone() };
+        let Some(readings) = &mut old.counters else { return Ok(()) };
+        for ((port, _), &read_at) in old.topology.slots().zip(&old.read_at) {
+            if read_at >= first.taken.wall {
+                readings[port] = Default::default();
+            }
+        }
+        first.hosts = Arc::new(Hosts::new(&first.topology, judge.host_rule));
+        let mut found = judge.diagnosis.judge_after(&mut first, Saved::default(), Arc::new(old));
+        found.retain_open(|finding| finding.kind.is(Trait::Counted));
+        self.saved = std::mem::take(&mut self.saved).merge(found);
+        Ok(())
+    }
+
+    /// Dates a look that is ahead of `now` before `file`, which ends at `end`.
+    fn place_before(&mut self, file: &LookFile, end: Timestamp, now: Timestamp) -> Result<(), FileError> {
+        let just_before = |time: Timestamp| time.checked_sub(SignedDuration::from_millis(1)).unwrap_or(time);
+        self.follow_clock_back(just_before(end), now);
+        // A run takes in every recording that it finds, so one that took in none came before this one began.
+        if self.look.runs.taken_in.is_empty()
+            && let Some(first) = file.first_moment_after(Timestamp::MIN)?
+        {
+            self.shift(just_before(first.taken.wall).duration_since(self.look.taken));
+            self.look.runs.clock_set_back = None;
+        }
+        Ok(())
+    }
+
     /// Dates a look that is ahead of `now` at `taken` instead. All that it knows keeps its age.
     fn follow_clock_back(&mut self, taken: Timestamp, now: Timestamp) {
         let ahead = self.look.taken.duration_since(now);
@@ -138,6 +189,29 @@ impl Knowledge {
     fn shift(&mut self, step: SignedDuration) {
         self.look.shift(step);
         self.saved.shift(step);
+    }
+}
+
+/// The memory knows when this host booted, and so how far its clock has been set since. Those hours have not passed.
+fn follow_step_of_own_clock(sources: &mut [(&LookFile, Knowledge)], boot: &Boot) {
+    let step_since = |(_, known): &(&LookFile, Knowledge)| {
+        let then = known.look.runs.boot.as_ref().filter(|then| then.id == boot.id)?;
+        Some((boot.time.duration_since(then.time), known.look.taken))
+    };
+    let Some((step, remembered)) = sources.iter().find_map(step_since) else { return };
+    if step.abs() <= CLOCK_TOLERANCE {
+        return;
+    }
+    for (file, known) in sources {
+        // A recording that is dated after the step may have followed it already.
+        let is_from_before = step.is_positive() && known.look.taken.duration_since(remembered) < step;
+        if file.kind == FileKind::Memory || is_from_before {
+            known.look.runs.clock_set_back = None;
+            known.shift(step);
+            if step.is_negative() {
+                known.look.was_ahead_by = Some(step.unsigned_abs());
+            }
+        }
     }
 }
 

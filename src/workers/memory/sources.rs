@@ -10,7 +10,7 @@ use std::{
 use nix::unistd::{AccessFlags, access};
 
 use crate::{
-    fabric::{Observation, Origin, SubnetId, Topology},
+    fabric::{Boot, Observation, Origin, SubnetId, Topology},
     formats::FileError,
     store::{
         LookFile, kept, memory,
@@ -34,6 +34,8 @@ pub struct Sources {
     pub of_own_host: bool,
     /// The run has a cabling plan or a baseline, and so can judge the findings that came from one.
     pub compares_cabling: bool,
+    /// Of this host, by its clock as that stood when the run began.
+    pub boot: Option<Boot>,
 }
 
 impl Sources {

@@ -1,4 +1,4 @@
-//! From the settings and a command's job to the plan of its run. Whatever differs between commands stands here.
+//! From the settings and a command's purpose to the plan of its run. Whatever differs between commands stands here.
 
 use std::{path::PathBuf, time::Duration};
 
@@ -10,7 +10,7 @@ use crate::{
     formats::ibdiag_conf::IbdiagConf,
     report::hook,
     transport::PortChoice,
-    workers::{Extent, Judging, Pace, PagerPlan, RunPlan, SiteFiles, Warnings, memory::Sources},
+    workers::{Breadth, Judging, PagerPlan, RunPlan, SiteFiles, Sweeping, Warnings, memory::Sources},
 };
 
 const SERVE_INTERVAL: Duration = Duration::from_secs(30);
@@ -20,7 +20,7 @@ pub const VERIFY_INTERVAL: Duration = Duration::from_secs(1);
 pub const DOCTOR_INTERVAL: Duration = Duration::from_millis(200);
 
 /// What a command wants of the fabric.
-pub enum Job {
+pub enum Purpose {
     Dashboard,
     Watch,
     Serve,
@@ -64,25 +64,25 @@ pub struct ErrorsPass {
 }
 
 impl Settings {
-    pub fn plan(&self, job: Job) -> RunPlan {
+    pub fn plan(&self, purpose: Purpose) -> RunPlan {
         let mut plan = self.common_plan();
-        match job {
-            Job::Dashboard => {
-                plan.extent = Extent::Everything;
+        match purpose {
+            Purpose::Dashboard => {
+                plan.breadth = Breadth::Everything;
                 plan.follows_adapters = true;
                 plan.judging = Some(self.judging(self.earlier_looks()));
             }
-            Job::Watch => plan.judging = Some(self.judging(self.earlier_looks())),
-            Job::Serve => {
+            Purpose::Watch => plan.judging = Some(self.judging(self.earlier_looks())),
+            Purpose::Serve => {
                 plan.read_only = true;
                 plan.engine.interval = self.interval.unwrap_or(SERVE_INTERVAL);
                 // A counter that skipped every second sweep would make its rate jump.
                 plan.engine.run = Run::Audit;
                 plan.judging = Some(self.judging(self.earlier_looks()));
             }
-            Job::Check { sweeps, through } => {
-                plan.extent = Extent::ScopeAndBetween;
-                plan.pace = Pace::UntilSettled(sweeps);
+            Purpose::Check { sweeps, through } => {
+                plan.breadth = Breadth::ScopeAndBetween;
+                plan.sweeping = Sweeping::UntilSettled(sweeps);
                 // There may be only two sweeps, so each reads the errors of every port.
                 plan.engine.run = Run::Audit;
                 let mut looks = self.earlier_looks();
@@ -94,45 +94,45 @@ impl Settings {
                 }
                 plan.judging = Some(Judging { tells_unreported: self.nodes.is_none(), ..self.judging(looks) });
             }
-            Job::CheckOwnHost { expected_ports, expected_rate } => {
-                plan.extent = Extent::OwnHost { expected_ports, expected_rate };
-                plan.pace = Pace::Sweeps(1);
+            Purpose::CheckOwnHost { expected_ports, expected_rate } => {
+                plan.breadth = Breadth::OwnHost { expected_ports, expected_rate };
+                plan.sweeping = Sweeping::Sweeps(1);
                 plan.judging = Some(self.judging(self.earlier_looks_of_own_host()));
             }
-            Job::Path { from, to, sweeps } => {
-                plan.extent = Extent::Path { from, to };
-                plan.pace = Pace::UntilSettled(sweeps);
+            Purpose::Path { from, to, sweeps } => {
+                plan.breadth = Breadth::Path { from, to };
+                plan.sweeping = Sweeping::UntilSettled(sweeps);
                 plan.engine.run = Run::Audit;
                 let mut judging = self.judging_without_remembering();
                 // Only the worst few congested links are findings, and others must not crowd out the path's own.
                 judging.thresholds.congestion_listed = judging.thresholds.congestion_listed.saturating_mul(10);
                 plan.judging = Some(judging);
             }
-            Job::Snapshot { sweeps } => {
-                plan.extent = Extent::ScopeAndBetween;
-                plan.pace = Pace::Sweeps(sweeps);
+            Purpose::Snapshot { sweeps } => {
+                plan.breadth = Breadth::ScopeAndBetween;
+                plan.sweeping = Sweeping::Sweeps(sweeps);
                 plan.judging = Some(self.judging(Sources::default()));
             }
-            Job::Cables => {
-                plan.pace = Pace::UntilSettled(1);
+            Purpose::Cables => {
+                plan.sweeping = Sweeping::UntilSettled(1);
                 plan.engine.registers = Registers::Everything;
                 plan.judging = Some(self.judging(self.earlier_looks()));
             }
-            Job::VerifyLink { planned } | Job::VerifyScope { planned } => {
+            Purpose::VerifyLink { planned } | Purpose::VerifyScope { planned } => {
                 plan.engine.interval = self.interval.unwrap_or(VERIFY_INTERVAL).min(planned);
-                if matches!(job, Job::VerifyScope { .. }) {
+                if matches!(purpose, Purpose::VerifyScope { .. }) {
                     plan.engine.run = Run::Audit;
                 }
                 plan.judging = Some(self.judging_without_remembering());
             }
-            Job::Doctor(diagnostics) => {
+            Purpose::Doctor(diagnostics) => {
                 plan.read_only = true;
                 plan.engine.interval = DOCTOR_INTERVAL;
                 plan.engine.run = Run::Audit;
                 plan.diagnostics = diagnostics;
                 plan.judging = Some(self.judging(Sources::default()));
             }
-            Job::Errors(ErrorsPass { run, path_records, switches_only, defaults }) => {
+            Purpose::Errors(ErrorsPass { run, path_records, switches_only, defaults }) => {
                 plan.engine = engine::Settings { run, path_records, switches_only, ..plan.engine };
                 plan.engine.timeout = self.timeout.or(defaults.timeout).unwrap_or(plan.engine.timeout);
                 plan.port.adapter = plan.port.adapter.or(defaults.adapter);
@@ -140,8 +140,8 @@ impl Settings {
                 plan.site.m_key = self.m_key.or(defaults.m_key);
                 plan.site.sa_key = defaults.sa_key;
             }
-            Job::Discover => {
-                plan.pace = Pace::Sweeps(0);
+            Purpose::Discover => {
+                plan.sweeping = Sweeping::Sweeps(0);
                 // The earlier look has the nodes that are lost and the links that are down.
                 plan.judging = Some(Judging { mutes: None, ..self.judging_without_remembering() });
             }
@@ -149,7 +149,7 @@ impl Settings {
         plan
     }
 
-    /// What the flags and the config say, whatever the job.
+    /// What the flags and the config say, whatever the purpose.
     fn common_plan(&self) -> RunPlan {
         let environment = &self.environment;
         let console = environment.console.clone();
@@ -175,10 +175,10 @@ impl Settings {
             site,
             read_only: self.read_only,
             notices: self.notices && self.usage.takes("no_notices"),
-            extent: Extent::Scope,
+            breadth: Breadth::Scope,
             nodes: self.nodes.clone(),
             host_rule: self.host_rule.clone(),
-            pace: Pace::Continuous(environment.stop_after),
+            sweeping: Sweeping::Continuous(environment.stop_after),
             judging: None,
             cabling: if self.named_plans.is_empty() { &self.usual_plans } else { &self.named_plans }.clone(),
             sm_log: self.sm_log.clone(),
