@@ -6,12 +6,13 @@ use jiff::Timestamp;
 
 use super::{Console, Failure, Outcome, Settings, Status, options};
 use crate::{
-    fabric::{FindingId, Severity},
-    health::{FindingKind, Mute},
+    fabric::{FindingId, PortId, Severity},
+    health::{FaultSite, FindingKind, Mute},
     store::{
         self,
         mutes::{Change, MuteFiles},
     },
+    wire::PortNumber,
     workers::memory::Chronicle,
 };
 
@@ -119,7 +120,23 @@ fn split_ids(words: &[String]) -> Result<Vec<FindingId>, Failure> {
     if ids.is_empty() {
         return Err(Failure::refused("give the id of a finding: what `fabrictop check` prints after \"Id:\""));
     }
-    Ok(ids.iter().map(|id| FindingId::as_pasted(id)).collect())
+    Ok(ids.iter().map(|id| with_ends_in_order(FindingId::as_pasted(id))).collect())
+}
+
+/// A link's id has the lesser end first, but someone who writes one may begin with either.
+fn with_ends_in_order(id: FindingId) -> FindingId {
+    let port = |end: &str| {
+        let (guid, number) = end.split_once('/')?;
+        Some(PortId { guid: guid.parse().ok()?, port: PortNumber(number.parse().ok()?) })
+    };
+    if let Some((kind, place)) = id.0.split_once(':')
+        && let Ok(kind) = kind.parse()
+        && let Some((a, b)) = place.split_once('-')
+        && let Some((a, b)) = port(a).zip(port(b))
+    {
+        return FaultSite::Link(a.min(b), Some(a.max(b))).id(kind);
+    }
+    id
 }
 
 fn check_id(id: &FindingId) -> Result<(), Failure> {

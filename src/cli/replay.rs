@@ -1,13 +1,21 @@
 //! The `replay` command, and the moment of a file for the other commands that take one.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
-use super::{Console, Failure, Outcome, Settings, Status, dashboard};
+use jiff::tz::TimeZone;
+
+use super::{Console, Failure, Outcome, Settings, Status, dashboard, usage::Usage};
 use crate::{
     health::Snapshot,
     store::document,
     workers::replay::{self, Options, When},
 };
+
+/// A recorded moment stands for the time after it for this long, or for two sweeps.
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -66,6 +74,15 @@ fn narrowed_moment(
 ) -> Result<Snapshot, Failure> {
     let (snapshot, remark) = replay::moment(file, options)?;
     if let Some(remark) = remark {
+        // A verdict on some other moment would pass for one on the time that was asked for.
+        let gives_verdict = matches!(settings.usage, Usage::CheckFile | Usage::CablesFile);
+        let now = settings.environment.clock.now().wall.to_zoned_datetime(TimeZone::system());
+        let shown = snapshot.taken.wall;
+        let asked = options.at.map_or(shown, |at| at.resolve(shown, shown, &now));
+        let period = snapshot.sweep.map(|sweep| sweep.period).unwrap_or_default();
+        if gives_verdict && asked.duration_since(shown).unsigned_abs() > LONGEST_PAUSE.max(period.saturating_mul(2)) {
+            return Err(Failure::unreadable(format_args!("{}, so that time was not seen", remark.text)));
+        }
         console.warn(&remark.text);
     }
     narrow(snapshot, settings, console)

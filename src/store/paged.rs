@@ -1,4 +1,4 @@
-//! The open findings that the command of `--on-finding` has been told of, so that a restart does not tell it again.
+//! What the command of `--on-finding` has been told and is still owed, so that a restart neither repeats nor loses a page.
 
 use std::{io, path::Path};
 
@@ -16,17 +16,28 @@ struct Head {
 }
 
 /// The findings are written as the memory writes them.
-#[derive(Serialize, Deserialize)]
-struct File<F> {
-    format: u32,
-    findings: Vec<F>,
+#[derive(Default, Serialize, Deserialize)]
+pub struct Paged {
+    /// The open findings that the command has been told of.
+    #[serde(rename = "findings")]
+    pub told: Vec<Finding>,
+    /// The critical findings, open or not, that have yet to be delivered.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub owed: Vec<Finding>,
 }
 
-pub fn read(path: &Path) -> Result<Vec<Finding>, FileError> {
+#[derive(Serialize)]
+struct File<'a> {
+    format: u32,
+    #[serde(flatten)]
+    paged: &'a Paged,
+}
+
+pub fn read(path: &Path) -> Result<Paged, FileError> {
     let text = read_text(path, SIZE_LIMIT)?;
     let damaged = |_| FileError::content(path, "it is damaged");
     match serde_json::from_str::<Head>(&text).map_err(damaged)?.format {
-        FORMAT => Ok(serde_json::from_str::<File<Finding>>(&text).map_err(damaged)?.findings),
+        FORMAT => serde_json::from_str(&text).map_err(damaged),
         other => Err(FileError::content(
             path,
             format_args!("it is in format {other}, and this fabrictop reads format {FORMAT}"),
@@ -34,7 +45,7 @@ pub fn read(path: &Path) -> Result<Vec<Finding>, FileError> {
     }
 }
 
-pub fn write<'a>(path: &Path, findings: impl Iterator<Item = &'a Finding>) -> Result<(), FileError> {
-    let bytes = serde_json::to_vec(&File { format: FORMAT, findings: findings.collect() }).map_err(io::Error::from);
+pub fn write(path: &Path, paged: &Paged) -> Result<(), FileError> {
+    let bytes = serde_json::to_vec(&File { format: FORMAT, paged }).map_err(io::Error::from);
     bytes.and_then(|bytes| replace(path, &bytes)).map_err(|cause| FileError::unreadable(path, cause))
 }

@@ -70,7 +70,7 @@ fn the_diagnosis_in_a_memory_and_a_recording_of_0_2_is_read_whole() {
 #[test]
 fn what_0_2_paged_is_read_whole() {
     let (_folder, path) = scratch();
-    paged::write(&path, paged::read(&sample("paged-1-v0.2.json")).unwrap().iter()).unwrap();
+    paged::write(&path, &paged::read(&sample("paged-1-v0.2.json")).unwrap()).unwrap();
     let again: Value = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
     assert_within(&json_in("paged-1-v0.2.json")["findings"], &again["findings"], "");
 }

@@ -32,3 +32,23 @@ fn a_setting_that_a_command_does_not_need_is_no_error() {
     rig.configure("no setting at all");
     rig.run("decode trap 128").gives(0);
 }
+
+#[test]
+fn a_time_that_was_not_recorded_gets_no_verdict() {
+    let rig = Rig::new();
+    rig.run_for("10s", "watch --record @fabric.rec").gives(0);
+    rig.run("check @fabric.rec --at 2026-12-25T10:00:20Z").gives(0);
+    let late = rig.run("check @fabric.rec --at 2026-12-28T10:00:00Z --brief").gives(3);
+    assert!(late.stdout.starts_with("not checked: The recording ends at"), "{late}");
+}
+
+#[test]
+fn a_mute_holds_whichever_end_of_the_link_its_id_begins_with() {
+    let rig = Rig::new();
+    rig.inject("{ fault = 'train', port = 'leaf2/3', width = '1x' }");
+    let document = rig.run("check --json").gives(1).json();
+    let link = document["findings"][0]["id"].as_str().unwrap().strip_prefix("degraded:").unwrap();
+    let (near, far) = link.split_once('-').unwrap();
+    rig.run(&format!("mute degraded:{far}-{near}")).gives(0).never_says("matches no");
+    rig.run("check").gives(0);
+}

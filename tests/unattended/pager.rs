@@ -150,6 +150,21 @@ fn what_a_failing_command_missed_is_told_at_the_next_start() {
     assert!(told(&rig)[0].starts_with("degraded opened"));
 }
 
+#[test]
+fn a_critical_fault_that_could_not_be_delivered_is_told_after_a_restart_although_it_is_over() {
+    let rig = Rig::new();
+    rig.write("broken", "");
+    rig.play("{ at = 10, fault = 'reboot', node = 'leaf3', seconds = 4 }");
+    rig.run_for("40s", &format!("watch {}", pager(&rig))).gives(0).says("Not delivered");
+    fs::remove_file(rig.file("broken")).unwrap();
+    for _ in 0..2 {
+        rig.run_for("10s", &format!("watch {}", pager(&rig))).gives(0);
+    }
+    let pages = pages(&rig);
+    let states: Vec<_> = pages.iter().map(|page| (page["severity"].as_str().unwrap(), page["open"] == true)).collect();
+    assert_eq!(states, [("critical", true), ("info", false)], "{pages:#?}");
+}
+
 /// The sample holds a critical bad-link at host0002 and a warning at host0003.
 #[test]
 fn a_file_of_format_1_keeps_a_restart_from_paging_again_and_its_ended_finding_is_closed() {
@@ -162,7 +177,7 @@ fn a_file_of_format_1_keeps_a_restart_from_paging_again_and_its_ended_finding_is
     add_errors(&rig, 2, 500);
     run(&mut dashboard, 40);
     assert_eq!(told(&rig), ["bad-link closed: host0003"]);
-    assert_eq!(paged::read(&file).unwrap().len(), 1);
+    assert_eq!(paged::read(&file).unwrap().told.len(), 1);
 }
 
 #[test]

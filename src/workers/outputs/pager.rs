@@ -17,7 +17,7 @@ use crate::{
     fabric::{Event, FindingId, Moment, Origin, Severity, scope::ScopeCache},
     formats::if_there,
     health::{Change, Finding, FindingChange, Incident, Snapshot},
-    store::paged,
+    store::paged::{self, Paged},
     workers::{Output, PagerPlan, RunPlan, diagnosis::Diagnosis},
 };
 
@@ -30,6 +30,8 @@ pub struct Pager {
     has_judged: bool,
     /// The incidents of the snapshot before. `None` until one has been judged.
     incidents: Option<Arc<Vec<Incident>>>,
+    /// The critical findings that an earlier run could not deliver.
+    owed: Vec<Finding>,
     delivery: Worker<Delivery>,
 }
 
@@ -45,12 +47,12 @@ struct Open {
 impl Pager {
     pub fn start(run: &RunPlan, plan: &PagerPlan, origin: Origin) -> Self {
         let file = file_of_told(run, plan, &origin);
-        let stored = file.as_deref().map_or(Ok(Vec::new()), |file| if_there(paged::read(file)));
+        let stored = file.as_deref().map_or(Ok(Paged::default()), |file| if_there(paged::read(file)));
         let stored = stored.unwrap_or_else(|fault| {
             run.warnings.warn(format!("--on-finding runs again for what is still open: {fault}"));
-            Vec::new()
+            Paged::default()
         });
-        let told: BTreeMap<_, _> = stored.into_iter().map(|finding| (finding.id.clone(), finding)).collect();
+        let told: BTreeMap<_, _> = stored.told.into_iter().map(|finding| (finding.id.clone(), finding)).collect();
         let unseen = |finding: &Finding| Open { finding: finding.clone(), told_as: finding.severity, is_seen: false };
         let open = told.iter().map(|(id, finding)| (id.clone(), unseen(finding))).collect();
         let delivery = Delivery {
@@ -69,6 +71,7 @@ impl Pager {
             quiet: run.judging.as_ref().map(|judging| judging.thresholds.quiet).unwrap_or_default(),
             has_judged: false,
             incidents: None,
+            owed: stored.owed,
             delivery: Worker::with_chore(delivery, &run.clock, Delivery::deliver),
         }
     }
@@ -93,11 +96,23 @@ impl Pager {
             (None, Some(earlier)) => earlier.taken,
             _ => Timestamp::MIN,
         };
-        let mut faults = Vec::new();
+        // Those that are still open are told as any other.
+        let mut faults = std::mem::take(&mut self.owed);
+        faults.retain(|owed| {
+            let is_stale = snapshot.taken.wall.duration_since(owed.last_seen).unsigned_abs() >= queue::STALE;
+            !is_stale && snapshot.findings.iter().all(|open| open.id != owed.id)
+        });
+        for owed in &faults {
+            self.open.remove(&owed.id);
+        }
+        let owed: FxHashSet<_> = faults.iter().map(|owed| owed.id.clone()).collect();
         for incident in snapshot.incidents.iter().rev().filter(|incident| incident.fails_a_check()) {
             if let Some(count @ 1..) = known.get_mut(&spell(incident)) {
                 *count -= 1;
-            } else if incident.closed > Some(old_until) && !self.open.contains_key(&incident.finding.id) {
+            } else if incident.closed > Some(old_until)
+                && !self.open.contains_key(&incident.finding.id)
+                && !owed.contains(&incident.finding.id)
+            {
                 faults.push(incident.finding.clone());
             }
         }

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     fabric::{FindingId, Origin, Severity},
     health::{Change, Finding, FindingChange},
-    store::paged,
+    store::paged::{self, Paged},
     transport::Clock,
     units,
     workers::{Render, Warnings},
@@ -33,8 +33,12 @@ pub struct Delivery {
 
 impl Delivery {
     pub fn accept(&mut self, changes: Vec<FindingChange>) {
+        let has_critical = changes.iter().any(|change| change.event.severity == Severity::Critical);
         for change in changes {
             self.queue.push(self.clock.moment(), change);
+        }
+        if has_critical {
+            self.save();
         }
     }
 
@@ -80,7 +84,8 @@ impl Delivery {
 
     fn save(&self) {
         let Some(file) = &self.file else { return };
-        if let Err(fault) = paged::write(file, self.told.values()) {
+        let paged = Paged { told: self.told.values().cloned().collect(), owed: self.queue.critical_findings() };
+        if let Err(fault) = paged::write(file, &paged) {
             self.warnings.warn(format!("A restart will run --on-finding again for what is open: {fault}"));
         }
     }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::{
     fabric::{FindingId, Moment, Severity},
-    health::{Change, FindingChange},
+    health::{Change, Finding, FindingChange},
 };
 
 /// So many runs may follow each other at once. After those there is one in each `SPACING`.
@@ -20,7 +20,7 @@ const MOST_CRITICAL_RUNS: usize = 3;
 const FIRST_RETRY: Duration = Duration::from_secs(15);
 const LONGEST_RETRY: Duration = Duration::from_mins(15);
 /// News of a finding that has closed is of no use to a pager after this long.
-const STALE: Duration = Duration::from_hours(24);
+pub const STALE: Duration = Duration::from_hours(24);
 
 #[derive(Default)]
 pub struct Queue {
@@ -101,6 +101,11 @@ impl Queue {
         }
         let is_stale = |last: &Waiting| last.change.change == Change::Closed && now.since(last.came) >= STALE;
         self.waiting.retain(|_, changes| !changes.last().is_some_and(is_stale));
+    }
+
+    pub fn critical_findings(&self) -> Vec<Finding> {
+        let critical = self.waiting.values().filter_map(|changes| changes.iter().find(|waiting| waiting.is_critical()));
+        critical.map(|waiting| waiting.change.finding.clone()).collect()
     }
 
     fn credit(&self, now: Moment) -> Duration {
