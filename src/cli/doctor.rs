@@ -9,7 +9,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use bundle::Bundle;
 
-use super::{Console, Failure, Outcome, Purpose, Settings, Status, purpose::DOCTOR_INTERVAL};
+use super::{Console, Failure, Outcome, Purpose, Settings, Status, purpose::BRISK_INTERVAL};
 use crate::{
     diagnostics::answers::Answers,
     fabric::Subscription,
@@ -82,7 +82,7 @@ fn examine(
     models::read_one_port_of_each(collector)?;
     for _ in 0..SUBSCRIPTION_WAITS {
         if collector.snapshot().managers.subscription == Subscription::Waiting {
-            collector.run_for(DOCTOR_INTERVAL)?;
+            collector.run_for(BRISK_INTERVAL)?;
         }
     }
     report.lines.push(fabric::subscription(&collector.snapshot(), settings));

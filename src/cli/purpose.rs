@@ -16,8 +16,8 @@ use crate::{
 const SERVE_INTERVAL: Duration = Duration::from_secs(30);
 /// The few ports that `verify` watches can be read often, and a failure then shows at once.
 pub const VERIFY_INTERVAL: Duration = Duration::from_secs(1);
-/// `doctor` makes few sweeps, and `--max-rate` still spaces them.
-pub const DOCTOR_INTERVAL: Duration = Duration::from_millis(200);
+/// `doctor` and `reset` make few sweeps, and `--max-rate` still spaces them.
+pub const BRISK_INTERVAL: Duration = Duration::from_millis(200);
 
 /// What a command wants of the fabric.
 pub enum Purpose {
@@ -48,6 +48,7 @@ pub enum Purpose {
     VerifyScope {
         planned: Duration,
     },
+    Reset,
     Doctor(Diagnostics),
     Errors(ErrorsPass),
     /// The topology, and whichever counters the command then asks for.
@@ -103,7 +104,7 @@ impl Settings {
                 plan.breadth = Breadth::Path { from, to };
                 plan.sweeping = Sweeping::UntilSettled(sweeps);
                 plan.engine.run = Run::Audit;
-                let mut judging = self.judging_without_remembering();
+                let mut judging = self.judging_of_few_links();
                 // Only the worst few congested links are findings, and others must not crowd out the path's own.
                 judging.thresholds.congestion_listed = judging.thresholds.congestion_listed.saturating_mul(10);
                 plan.judging = Some(judging);
@@ -123,11 +124,15 @@ impl Settings {
                 if matches!(purpose, Purpose::VerifyScope { .. }) {
                     plan.engine.run = Run::Audit;
                 }
-                plan.judging = Some(self.judging_without_remembering());
+                plan.judging = Some(self.judging_of_few_links());
+            }
+            Purpose::Reset => {
+                plan.engine.interval = BRISK_INTERVAL;
+                plan.judging = Some(self.judging_of_few_links());
             }
             Purpose::Doctor(diagnostics) => {
                 plan.read_only = true;
-                plan.engine.interval = DOCTOR_INTERVAL;
+                plan.engine.interval = BRISK_INTERVAL;
                 plan.engine.run = Run::Audit;
                 plan.diagnostics = diagnostics;
                 plan.judging = Some(self.judging(Sources::default()));
@@ -143,7 +148,7 @@ impl Settings {
             Purpose::Discover => {
                 plan.sweeping = Sweeping::Sweeps(0);
                 // The earlier look has the nodes that are lost and the links that are down.
-                plan.judging = Some(Judging { mutes: None, ..self.judging_without_remembering() });
+                plan.judging = Some(Judging { mutes: None, remembers: false, ..self.judging(self.earlier_looks()) });
             }
         }
         plan
@@ -206,8 +211,8 @@ impl Settings {
     }
 
     /// For a look at a few links, which says nothing of all the others.
-    fn judging_without_remembering(&self) -> Judging {
-        Judging { remembers: false, ..self.judging(self.earlier_looks()) }
+    fn judging_of_few_links(&self) -> Judging {
+        self.judging(Sources { of_few_links: true, ..self.earlier_looks() })
     }
 
     /// A folder for what outlasts this run. A simulated fabric leaves nothing behind.

@@ -9,9 +9,7 @@ pub fn run(port: PortArgs, settings: &Settings, console: &Console) -> Outcome {
     let found = collector.snapshot();
     let id = found.topology.id(port.find(&found)?);
     // The counters as they stand now tell later errors from earlier ones.
-    collector.select(move |topology| {
-        topology.port_index(id).into_iter().flat_map(|near| topology.link_ends(near)).collect()
-    });
+    collector.select_link(id);
     collector.sweep()?;
     let snapshot = collector.snapshot();
     drop(collector);

@@ -3,7 +3,10 @@
 use std::io;
 
 use super::{Console, Failure, Outcome, Purpose, Settings, Status, inspection, port::PortArgs};
-use crate::{engine::ResetFault, workers::ResetOrder};
+use crate::{
+    engine::ResetFault,
+    workers::{self, ResetOrder},
+};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -24,7 +27,7 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     if !args.yes && !console.is_terminal(io::stdin()) {
         return Err(Failure::refused("not reset: there is no terminal to ask on; add --yes"));
     }
-    let mut collector = inspection::discover(&settings.plan(Purpose::Discover), console)?;
+    let mut collector = inspection::discover(&settings.plan(Purpose::Reset), console)?;
     let snapshot = collector.snapshot();
     let topology = &snapshot.topology;
     let port = args.port.find(&snapshot)?;
@@ -42,7 +45,14 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     {
         return Err(Failure::refused("not reset"));
     }
-    for outcome in collector.reset(ResetOrder { ports: vec![id], traffic: args.all })? {
+    // What the link has counted is judged and remembered, or the reset would hide it from the next look.
+    collector.select_link(id);
+    collector.sweep()?;
+    workers::settle(&mut collector)?;
+    let outcomes = collector.reset(ResetOrder { ports: vec![id], traffic: args.all })?;
+    collector.sweep()?;
+    collector.remember();
+    for outcome in outcomes {
         match outcome.result {
             Ok(_) => console.print(|out| writeln!(out, "{outcome}"))?,
             Err(ResetFault::NotLogged(_) | ResetFault::WrongNode) => return Err(Failure::refused(outcome)),

@@ -18,7 +18,7 @@ use crate::{
     },
     report::verify,
     wire::PortNumber,
-    workers::Request,
+    workers::{self, Request},
 };
 
 const BAR_STEPS: u64 = 1000;
@@ -56,10 +56,7 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     if id.port == PortNumber::MANAGEMENT {
         return Err(Failure::refused("port 0 is the switch itself, and has no cable"));
     }
-    collector.select(move |topology| {
-        let near = topology.port_index(id);
-        [near, near.and_then(|near| topology[near].last_peer())].into_iter().flatten().collect()
-    });
+    collector.select_link(id);
 
     let interrupt = Interrupt::listen(console)?;
     let mut progress = VerifyBar::new(console);
@@ -72,6 +69,8 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     collector.request(Request::Verify(None));
     collector.run_for(Duration::ZERO)?;
     let snapshot = collector.snapshot();
+    workers::settle(&mut collector)?;
+    collector.remember();
     let last_reply = collector.last_reply();
     drop(progress);
 

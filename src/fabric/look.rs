@@ -4,7 +4,9 @@ use std::{fmt, path::PathBuf, time::Duration};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Counts, Observation, PortId, Reading, Readings, RunLog, Text, Topology, Watched, physical::FirstLights};
+use super::{
+    Counts, Observation, Omissions, PortId, Reading, Readings, RunLog, Text, Topology, Watched, physical::FirstLights,
+};
 use crate::{units, wire::Counter};
 
 /// What a run carries on from, or what `--baseline` compares it with.
@@ -23,8 +25,11 @@ pub struct Look {
     pub recording: Option<PathBuf>,
     pub first_lights: FirstLights,
     pub runs: RunLog,
-    /// By how much it was dated later than the run that follows it, before it was dated anew.
-    pub was_ahead_by: Option<Duration>,
+    /// By how much it was ahead of the clock of the run that follows it, before it was dated anew. Below 0 if that
+    /// clock has been set forward.
+    pub was_ahead_by: Option<SignedDuration>,
+    /// What was passed over in the dump that it was read from.
+    pub omissions: Omissions,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -57,6 +62,7 @@ impl Look {
             counters: Some(observed.readings.clone()),
             first_lights: observed.physical.first_lights(&observed.topology, &observed.readings),
             read_at: read_at.collect(),
+            omissions: observed.omissions.clone(),
             ..Self::default()
         }
     }
@@ -67,11 +73,13 @@ impl Look {
 
     /// `Continues from the last run, 5h 52m ago`.
     pub fn describe(&self, now: Timestamp) -> String {
-        match self.was_ahead_by.map(units::duration) {
-            Some(ahead) => {
-                format!("Continues from {}, though that is dated {ahead} later: a clock was or is wrong", self.source)
-            }
-            None => format!("Continues from {}, {} ago", self.source, units::duration(self.age(now))),
+        let (source, age) = (&self.source, units::duration(self.age(now)));
+        let Some(ahead) = self.was_ahead_by else { return format!("Continues from {source}, {age} ago") };
+        let step = units::duration(ahead.unsigned_abs());
+        if ahead.is_negative() {
+            format!("Continues from {source}, {age} ago, though that is dated {step} earlier: a clock was or is wrong")
+        } else {
+            format!("Continues from {source}, though that is dated {step} later: a clock was or is wrong")
         }
     }
 

@@ -155,6 +155,14 @@ impl Collector {
         self.engine.select(Box::new(ports));
     }
 
+    /// Polls only this port, and the one that its cable leads or last led to.
+    pub fn select_link(&mut self, port: PortId) {
+        self.select(move |topology| {
+            let near = topology.port_index(port);
+            [near, near.and_then(|near| topology[near].last_peer())].into_iter().flatten().collect()
+        });
+    }
+
     /// Polls the links between the hosts of `Setup::nodes` too. Call it after discovery.
     pub fn select_between_hosts(&mut self) {
         let snapshot = self.snapshot();

@@ -72,7 +72,7 @@ pub fn inspect(plan: &RunPlan, progress: impl FnMut(physical::Extent)) -> Result
 }
 
 /// Reads on where what the last sweep saw cannot be judged yet.
-fn settle(collector: &mut Collector) -> Result<(), CollectError> {
+pub fn settle(collector: &mut Collector) -> Result<(), CollectError> {
     let snapshot = collector.snapshot();
     let last_rises = snapshot.history.sweeps().next_back().map_or(&[][..], |sweep| &sweep.rises);
     if last_rises.iter().any(|rise| rise.counter == Counter::LinkDownedCounter) {

@@ -128,7 +128,7 @@ impl Memory {
         }
         self.latest = Some((snapshot.clone(), diagnosis.save()));
         self.has_unsaved = true;
-        if snapshot.scope.is_none() {
+        if snapshot.scope.is_none() && !self.sources.of_few_links {
             self.runs.watched.add(snapshot.taken.wall, snapshot.sweep_period());
         }
         let findings: Vec<_> = snapshot.findings.iter().map(|finding| (finding.id.clone(), finding.severity)).collect();

@@ -25,7 +25,7 @@ pub use attachments::{EngineInput, Input, Output};
 pub use collector::Collector;
 pub use connect::subnet_ports;
 pub use error::CollectError;
-pub use inspection::{Inspection, inspect};
+pub use inspection::{Inspection, inspect, settle};
 pub use plan::{Breadth, Fabric, Judging, OpenPort, PagerPlan, RecordingPlan, Render, RunPlan, SiteFiles, Sweeping};
 pub use running::{Running, spawn, spawn_host_only};
 pub use setup::Setup;

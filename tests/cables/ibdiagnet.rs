@@ -112,6 +112,8 @@ fn what_is_passed_over_is_said_and_a_value_that_could_be_a_fault_keeps_a_dump_fr
     let unread = "ibdiagnet2.cables: line 2: passed over 1 value that cannot be read, of rx2power";
     rig.run("check @dump").gives(3).says(unread).says("1 module in ports that the db_csv lacks");
     rig.run("replay --json @dump").gives(0).says(unread);
+    rig.write("later.db_csv", DATABASE.replace(",65535,3,70000,", ",0,0,0,"));
+    rig.run("check @later.db_csv --baseline @dump").gives(0).says(unread);
 }
 
 #[test]

@@ -21,6 +21,8 @@ fn a_silent_device_is_a_gap_for_the_hosts_that_it_may_serve() {
         ("gpu03 mlx5_0", "login01", Some("leaf1/3")),
         ("gpu03 mlx5_2", "login01", None),
         ("spine2", "cpu01", Some("leaf2/14")),
+        // Every host lacks its adapter on that leaf, so none stands out.
+        ("leaf4", "gpu03", Some("spine1/")),
     ] {
         let fault = steps(&format!(r#"{{ fault = "silence", node = "{silent}" }}"#));
         let snapshot = Watching::small(fault, &confined_to(nodes)).run(5);

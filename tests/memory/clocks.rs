@@ -61,3 +61,20 @@ fn a_wrong_date_on_the_memory_neither_hides_the_recording_nor_invents_a_rise() {
         assert!(faults.len() == 1 && faults[0].contains("cpu01"), "{faults:?}");
     }
 }
+
+#[test]
+fn a_clock_that_was_set_forward_closes_nothing_and_is_said() {
+    for check in ["check", "check --local"] {
+        let mut rig = crate::rig::Rig::new();
+        rig.machine.boot_id = Some("one".into());
+        rig.machine.booted = Some(rig.clock.now().wall - SignedDuration::from_hours(1));
+        rig.run(check).gives(0);
+        rig.unwatched(r#"{ fault = "add", port = "leaf1/9", counter = "LinkDownedCounter", amount = 8 }"#, "1m");
+        rig.run(check).gives(1).says("flapping");
+        for step in [DAYS, -DAYS] {
+            rig.clock.step_wall(step);
+            rig.machine.booted = rig.machine.booted.map(|booted| booted + step);
+            rig.run(check).gives(1).says("flapping").says(WRONG).never_says("restarted)");
+        }
+    }
+}

@@ -83,3 +83,27 @@ fn a_check_and_a_restarted_recorder_agree_with_the_recorder() {
     assert_eq!(query(&rig.file("service/fabric.rec"), spells), ["open"]);
     assert!(matches!(&rig.incidents_of_kind("flapping", "")[..], [only] if only["closed"].is_null()));
 }
+
+#[test]
+fn what_a_look_at_a_few_links_has_read_outlasts_a_reset() {
+    let looks = ["path gpu03 gpu04", "verify leaf2/3 --for 3s", "verify --nodes gpu03 --for 3s", "reset leaf2/3 --yes"];
+    for look in looks {
+        let mut rig = checked();
+        rig.unwatched(BURST, "1m");
+        rig.run(look);
+        let user = std::mem::replace(&mut rig.user, "another".into());
+        rig.run("reset leaf2/3 --yes").gives(0);
+        rig.user = user;
+        rig.wait("1m");
+        rig.run("check").gives(1).says("60,000 symbol errors");
+    }
+}
+
+#[test]
+fn a_look_at_a_few_links_uses_up_none_of_the_time_for_which_a_loss_is_kept() {
+    let rig = checked();
+    rig.unwatched(KILL_HOST, "1m");
+    rig.run("path gpu01 gpu02").gives(0);
+    rig.wait("25h");
+    rig.run("check").gives(1).says("cpu01");
+}

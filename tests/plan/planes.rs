@@ -92,6 +92,10 @@ fn a_dark_plane_is_named_once_and_leaves_the_wiring_right() {
         assert_eq!(findings(&rig, "--plan @plan.csv"), [expected]);
         rig.run("check --plan @plan.csv").gives(1).says("4 planned, 4 right");
         rig.run("links").says("3xXDR").says("4 links.");
+        let (port, plane) = dark;
+        for link in [format!("leaf1:U4/{port}"), "--nodes gpu[01-03]".into()] {
+            rig.run(&format!("verify {link} --for 3s")).gives(1).says(&format!("of which plane {plane} of 4 is down"));
+        }
     }
 }
 

@@ -13,7 +13,7 @@ use crate::{
         verdict::{Part, Policy},
     },
     report::{self, links, verify},
-    workers::{Collector, Output},
+    workers::{self, Collector, Output},
 };
 
 /// Judges on the publisher's thread, so that polling does not wait for it.
@@ -56,10 +56,14 @@ pub fn run(mut collector: Collector, planned: Duration, thresholds: Thresholds, 
         collector.read_registers(|_| {})?;
     }
     let snapshot = collector.snapshot();
+    let (rows, longest) = {
+        let acceptance = judged.borrow();
+        (acceptance.rows(&snapshot), acceptance.longest().cloned())
+    };
+    workers::settle(&mut collector)?;
+    collector.remember();
     drop((collector, progress));
 
-    let acceptance = judged.borrow();
-    let rows = acceptance.rows(&snapshot);
     if rows.is_empty() {
         return Err(Failure::unreadable("those nodes have no link to watch"));
     }
@@ -67,7 +71,7 @@ pub fn run(mut collector: Collector, planned: Duration, thresholds: Thresholds, 
     let results: Vec<_> = rows.iter().map(|row| row.result).collect();
     let mut verdict = Verdict::new(&snapshot, Part::Watched(&results), Policy::PRESENT);
     verdict.note_unread_modules(&snapshot);
-    console.print(|out| verify::write_table(out, &snapshot, acceptance.longest(), &rows, &verdict))?;
+    console.print(|out| verify::write_table(out, &snapshot, longest.as_ref(), &rows, &verdict))?;
     console.warn_each(report::verdict::gaps(&snapshot, &verdict));
     Ok(Status::of(&verdict))
 }

@@ -37,10 +37,15 @@ fn switches_to_search(topology: &Topology, hosts: &Hosts, named: &[NodeIndex]) -
 
     let mut switches = Switches::default();
     let mut leaves_of_incomplete_hosts = Switches::default();
+    let most_on_a_leaf = topology.nodes().map(|(_, node)| usize::from(node.port_count)).max().unwrap_or(0);
+    let mut may_lack_a_leaf = false;
     for alike in roles.values() {
         let counts = alike.iter().map(|&(_, count)| count);
         let usual = norm(counts.clone().map(|count| (count, 1))).map(|(usual, ..)| usual).or(counts.max());
+        // If one leaf could serve all the hosts that set the norm, they may all lack their adapter on it.
+        let is_norm_doubtful = alike.iter().filter(|&&(_, count)| Some(count) == usual).count() <= most_on_a_leaf;
         for &(host, count) in alike.iter().filter(|(host, _)| is_named(host)) {
+            may_lack_a_leaf |= is_norm_doubtful || Some(count) < usual;
             if alike.len() == 1 {
                 // No other host shows how many adapters this one should have.
                 switches.extend(leaves_of(host));
@@ -49,11 +54,11 @@ fn switches_to_search(topology: &Topology, hosts: &Hosts, named: &[NodeIndex]) -
             }
         }
     }
-    if !leaves_of_incomplete_hosts.is_empty() {
-        // The missing adapter is likely on a leaf that the neighbouring hosts use.
-        let neighbouring_adapters = leaves_of_incomplete_hosts.iter().flat_map(|&leaf| neighbours(leaf));
-        switches.extend(neighbouring_adapters.filter_map(|node| hosts.host_of(node)).flat_map(leaves_of));
-        // Or its whole leaf is silent, which shows on the spines.
+    // A missing adapter is likely on a leaf that the neighbouring hosts use.
+    let neighbouring_adapters = leaves_of_incomplete_hosts.iter().flat_map(|&leaf| neighbours(leaf));
+    switches.extend(neighbouring_adapters.filter_map(|node| hosts.host_of(node)).flat_map(leaves_of));
+    if may_lack_a_leaf {
+        // A whole leaf that is silent shows on the spines.
         switches.extend(topology.nodes().map(|(node, _)| node).filter(|&node| hosts.tier(node) > Some(1)));
     }
     switches

@@ -170,6 +170,7 @@ fn note_baseline(seen: &mut Sighting, snapshot: &Snapshot, read: &[PortIndex]) {
     let Some(baseline) = &snapshot.baseline else { return };
     let changes = Changes::between(&baseline.topology, &snapshot.topology, |port| snapshot.in_scope(port));
     seen.notes.push(Note::SinceBaseline(changes));
+    seen.notes.extend(baseline.omissions.iter().cloned().map(Note::PassedOver));
     if let Some(why) = &baseline.counters_left_out {
         seen.notes.push(Note::BaselineCountersLeftOut(why.clone()));
     } else if baseline.counters.is_some() {

@@ -7,7 +7,7 @@ use super::{
     link::WatchedLink,
 };
 use crate::{
-    fabric::{Direction, Origin, ReadStatus, Text},
+    fabric::{Direction, Origin, Planes, ReadStatus, Text},
     health::{
         Snapshot, Thresholds,
         plan::CableState,
@@ -30,6 +30,10 @@ impl WatchedLink {
         self.ends.iter().filter_map(state).collect()
     }
 
+    fn planes(&self, snapshot: &Snapshot) -> Option<Planes> {
+        snapshot.topology.planes(snapshot.topology.port_index(self.ends[0].id)?)
+    }
+
     /// Behind a lost switch, where it may well be up.
     fn is_out_of_sight(&self, snapshot: &Snapshot) -> bool {
         let topology = &snapshot.topology;
@@ -50,6 +54,11 @@ impl WatchedLink {
                 "The link is down",
                 "Check that the cable is seated at both ends, and that the far end has power.",
             ));
+        }
+        if failures.is_empty()
+            && let Some(planes) = self.planes(snapshot).filter(Planes::is_partly_down)
+        {
+            failures.push(reason(format!("It is one cable, of which {planes}"), REPLACE));
         }
         if self.planned_states(snapshot).iter().any(|state| !matches!(state, CableState::Right | CableState::Unchecked))
         {

@@ -33,7 +33,11 @@ impl Keeper {
     /// Merges `look`, which was made of `snapshot`, into the file of its subnet.
     pub fn save(&mut self, snapshot: &Snapshot, mut look: Look, saved: Saved) -> Result<(), FileError> {
         leave_out_unplanned_losses(&mut look.topology, snapshot);
-        leave_losses_outside_scope_untold(&mut look.topology, snapshot);
+        if self.sources.of_few_links {
+            leave_losses_untold(&mut look.topology, snapshot, |_| true);
+        } else if let Some(scope) = &snapshot.scope {
+            leave_losses_untold(&mut look.topology, snapshot, |end| !scope.contains_end(end));
+        }
         let subnet = self.sources.subnet_id(&look.topology, &snapshot.origin);
         let _lock = memory::lock(&self.folder);
         let heads = memory::list(&self.folder).into_iter().filter_map(|(path, head)| Some((path, head.ok()?)));
@@ -72,8 +76,7 @@ fn leave_out_unplanned_losses(topology: &mut Topology, snapshot: &Snapshot) {
 }
 
 /// A run tells of no loss outside its scope, and so must not start the time for which that loss is kept.
-fn leave_losses_outside_scope_untold(topology: &mut Topology, snapshot: &Snapshot) {
-    let Some(scope) = &snapshot.scope else { return };
+fn leave_losses_untold(topology: &mut Topology, snapshot: &Snapshot, is_outside: impl Fn(End) -> bool) {
     let was_told = |end: End| {
         let earlier = &snapshot.earlier.as_ref()?.topology;
         let node = &earlier[earlier.node_index(end.guid)?];
@@ -84,7 +87,7 @@ fn leave_losses_outside_scope_untold(topology: &mut Topology, snapshot: &Snapsho
         Some(date.wall <= snapshot.taken.wall)
     };
     topology.redate_losses(|end, date| {
-        if !scope.contains_end(end) && was_told(end) != Some(true) {
+        if is_outside(end) && was_told(end) != Some(true) {
             date.wall = UNTOLD;
         }
     });

@@ -173,7 +173,7 @@ impl Knowledge {
         let ahead = self.look.taken.duration_since(now);
         let runs = &mut self.look.runs;
         runs.clock_set_back = Some(runs.clock_set_back.unwrap_or_default().saturating_add(ahead));
-        self.look.was_ahead_by = Some(ahead.unsigned_abs());
+        self.look.was_ahead_by = Some(ahead);
         self.shift(taken.duration_since(self.look.taken));
     }
 
@@ -208,9 +208,7 @@ fn follow_step_of_own_clock(sources: &mut [(&LookFile, Knowledge)], boot: &Boot)
         if file.kind == FileKind::Memory || is_from_before {
             known.look.runs.clock_set_back = None;
             known.shift(step);
-            if step.is_negative() {
-                known.look.was_ahead_by = Some(step.unsigned_abs());
-            }
+            known.look.was_ahead_by = Some(-step);
         }
     }
 }

@@ -32,6 +32,8 @@ pub struct Sources {
     pub folder: Option<PathBuf>,
     /// The looks are at this host's own links, and are known by its adapters: its switches may change or be silent.
     pub of_own_host: bool,
+    /// The run reads a few links, and tells of nothing else.
+    pub of_few_links: bool,
     /// The run has a cabling plan or a baseline, and so can judge the findings that came from one.
     pub compares_cabling: bool,
     /// Of this host, by its clock as that stood when the run began.
