@@ -51,6 +51,8 @@ fn must_tell(story: &Story, (since, fault): (Minute, Fault), (at, look): (Minute
         // Tenants differ by design, so partitions are compared only among hosts that are named together.
         command if fault == Fault::LacksPartition => command == Command::CheckHosts,
         Command::Check | Command::CheckBrief | Command::CheckJson => true,
+        // The standby is on a host that these do not ask about.
+        Command::CheckNear | Command::Path if fault == Fault::StandbyGoes => false,
         Command::CheckNear | Command::CheckHosts => fault != Fault::SwitchRestarts,
         Command::Path => story.victim != Link::Uplink && fault != Fault::SwitchRestarts,
         Command::CheckLocal => story.victim == Link::Own,
@@ -152,7 +154,11 @@ fn more_evidence_never_helps(story: &Story, with_more: &Performance) -> Result<(
 /// At the end, the last user asks in every form.
 fn every_form_agrees(story: &Story, performance: &mut Performance) -> Result<(), String> {
     let Some(&(_, last, _)) = performance.answers.last() else { return Ok(()) };
-    if last.command != Command::Check || story.has(Fault::LacksPartition) || story.acts.iter().any(|act| act.is_added) {
+    if last.command != Command::Check
+        || story.has(Fault::LacksPartition)
+        || story.has(Fault::StandbyGoes)
+        || story.acts.iter().any(|act| act.is_added)
+    {
         return Ok(());
     }
     let rig = &mut performance.rig;
@@ -170,11 +176,17 @@ fn every_form_agrees(story: &Story, performance: &mut Performance) -> Result<(),
     }
     let incidents = rig.run("incidents --json");
     let is_path_judged = story.victim != Link::Uplink;
+    // If its cables were moved unseen before it died, nobody knows which paths a spine was on.
+    let is_on_known_path =
+        is_path_judged || story.acts.iter().all(|act| act.deed != Deed::Harmless(Harmless::CablesSwapped));
     let agreements = [
         (&brief, brief.status == before.status && brief.stdout.starts_with("ok") == (before.status == 0)),
         (&after, after.status == before.status),
         (&near, near.status == before.status && fault_ids(&near) == findings),
-        (&path, (path.status == before.status || !is_path_judged) && fault_ids(&path) == findings),
+        (
+            &path,
+            (path.status == before.status || !is_path_judged) && (fault_ids(&path) == findings || !is_on_known_path),
+        ),
         (&incidents, findings.iter().all(|id| incidents.stdout.contains(id))),
     ];
     match agreements.into_iter().find(|(_, agrees)| !agrees) {

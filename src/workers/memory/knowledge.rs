@@ -59,9 +59,9 @@ impl Knowledge {
                 Err(fault) => faults.push(fault),
             }
         }
-        if let Some(boot) = boot {
-            follow_step_of_own_clock(&mut sources, boot);
-        }
+        // Files that all date from before a step of our clock are merged by the old time, and dated anew afterwards.
+        let step = boot.map(|boot| follow_step_of_own_clock(&mut sources, boot)).unwrap_or_default();
+        let now = now.checked_sub(step).unwrap_or(now);
         let others = sources.iter().filter(|(file, _)| file.kind != FileKind::Memory);
         taken_in.extend(others.clone().map(|(file, _)| file.taken));
         let in_time = others.filter(|(_, known)| !is_ahead(known.look.taken, now));
@@ -108,6 +108,7 @@ impl Knowledge {
         if is_ahead(merged.look.taken, now) {
             merged.follow_clock_back(now, now);
         }
+        merged.shift(step);
         merged.look.runs.taken_in = taken_in;
         Some(merged)
     }
@@ -193,24 +194,24 @@ impl Knowledge {
 }
 
 /// The memory knows when this host booted, and so how far its clock has been set since. Those hours have not passed.
-fn follow_step_of_own_clock(sources: &mut [(&LookFile, Knowledge)], boot: &Boot) {
-    let step_since = |(_, known): &(&LookFile, Knowledge)| {
-        let then = known.look.runs.boot.as_ref().filter(|then| then.id == boot.id)?;
-        Some((boot.time.duration_since(then.time), known.look.taken))
+/// Gives that step if every file dates from before it. Otherwise it dates the memory anew, and gives zero.
+fn follow_step_of_own_clock(sources: &mut [(&LookFile, Knowledge)], boot: &Boot) -> SignedDuration {
+    let Some(((_, memory), others)) = sources.split_first_mut() else { return SignedDuration::ZERO };
+    let step = match &memory.look.runs.boot {
+        Some(then) if then.id == boot.id => boot.time.duration_since(then.time),
+        _ => SignedDuration::ZERO,
     };
-    let Some((step, remembered)) = sources.iter().find_map(step_since) else { return };
     if step.abs() <= CLOCK_TOLERANCE {
-        return;
+        return SignedDuration::ZERO;
     }
-    for (file, known) in sources {
-        // A recording that is dated after the step may have followed it already.
-        let is_from_before = step.is_positive() && known.look.taken.duration_since(remembered) < step;
-        if file.kind == FileKind::Memory || is_from_before {
-            known.look.runs.clock_set_back = None;
-            known.shift(step);
-            known.look.was_ahead_by = Some(-step);
-        }
+    memory.look.runs.clock_set_back = None;
+    if step.is_negative() {
+        memory.look.was_ahead_by = Some(step.unsigned_abs());
+    } else if others.iter().all(|(_, other)| other.look.taken.duration_since(memory.look.taken) < step) {
+        return step;
     }
+    memory.shift(step);
+    SignedDuration::ZERO
 }
 
 fn is_ahead(taken: Timestamp, now: Timestamp) -> bool {
