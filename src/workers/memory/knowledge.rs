@@ -206,7 +206,7 @@ fn follow_step_of_own_clock(sources: &mut [(&LookFile, Knowledge)], boot: &Boot)
     }
     memory.look.runs.clock_set_back = None;
     if step.is_negative() {
-        memory.look.was_ahead_by = Some(step.unsigned_abs());
+        memory.look.was_ahead_by = Some(step.abs());
     } else if others.iter().all(|(_, other)| other.look.taken.duration_since(memory.look.taken) < step) {
         return step;
     }
