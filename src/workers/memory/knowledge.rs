@@ -205,9 +205,9 @@ fn follow_step_of_own_clock(sources: &mut [(&LookFile, Knowledge)], boot: &Boot)
         return SignedDuration::ZERO;
     }
     memory.look.runs.clock_set_back = None;
-    if step.is_negative() {
-        memory.look.was_ahead_by = Some(step.abs());
-    } else if others.iter().all(|(_, other)| other.look.taken.duration_since(memory.look.taken) < step) {
+    memory.look.was_ahead_by = Some(-step);
+    let is_from_before = |other: &Knowledge| other.look.taken.duration_since(memory.look.taken) < step;
+    if step.is_positive() && others.iter().all(|(_, other)| is_from_before(other)) {
         return step;
     }
     memory.shift(step);
