@@ -21,7 +21,7 @@ use self::{
 use super::{FindingKind, Repair, Snapshot, Thresholds, time};
 use crate::{
     fabric::{PortId, PortIndex, Severity, Subject, Topology},
-    wire::{Counter, Speed, trap::TrapNumber, vendor::ErrorCounts},
+    wire::{Counter, Guid, Speed, trap::TrapNumber, vendor::ErrorCounts},
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -38,6 +38,12 @@ pub struct PortEvidence {
     /// An SM cannot be seen while its link is down, which is just when that link must not be disabled.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub has_run_sm: bool,
+    /// A run with a plan has seen this link between switches up, where the plan does not have it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub was_unplanned: bool,
+    /// A switch on this link that a run saw to have restarted, and the time of that run, which did not read this port.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub missed_restart: Option<(Guid, Timestamp)>,
     /// Set while a port with wide error counters is read by its narrow ones alone: how far the wide ones were ahead.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wide_lead: Option<BTreeMap<Counter, u64>>,
@@ -94,6 +100,7 @@ impl PortEvidence {
             self.series.clear();
             self.old_totals.clear();
             self.bit_counts = None;
+            self.was_unplanned = false;
             if let Some(outage) = &mut self.outage {
                 outage.cause = Some(Cause::NewCable);
             }
@@ -107,6 +114,8 @@ impl PortEvidence {
             && self.wide_lead.is_none()
             && self.bit_counts.is_none()
             && !self.has_run_sm
+            && !self.was_unplanned
+            && self.missed_restart.is_none()
     }
 }
 
@@ -141,6 +150,19 @@ impl Evidence {
 
     pub fn outage(&self, port: PortId) -> Option<&Outage> {
         self.ports.get(&port)?.outage.as_deref()
+    }
+
+    /// Whether the cable that was on this port was pulled because the plan does not have it. A plan that was written
+    /// from the fabric lacks its dead links, so one between switches must have been seen up against the plan.
+    pub fn is_pulled_by_plan(&self, snapshot: &Snapshot, port: PortIndex) -> bool {
+        let topology = &snapshot.topology;
+        if !snapshot.plan.as_ref().is_some_and(|plan| plan.disowns(topology, port)) {
+            return false;
+        }
+        topology.link_ends(port).any(|end| {
+            !topology.node_of(end).is_switch()
+                || self.ports.get(&topology.id(end)).is_some_and(|kept| kept.was_unplanned)
+        })
     }
 
     pub fn mark_outages_told(&mut self) {
@@ -205,6 +227,9 @@ impl Evidence {
             }
             if let Some(outage) = &mut kept.outage {
                 outage.shift(step);
+            }
+            if let Some((_, seen)) = &mut kept.missed_restart {
+                time::shift(seen, step);
             }
         }
         for violations in self.violations.values_mut() {

@@ -53,13 +53,17 @@ pub struct Finding {
 }
 
 impl Finding {
-    /// Whether what this finding missed has been forgotten, rather than found again or replaced.
+    /// Whether what this finding is about has been forgotten, rather than found again or replaced.
     pub fn is_forgotten_in(&self, observed: &Observation) -> bool {
         if self.kind.is(kind::Trait::Standby) {
             return observed.managers.standbys.is_empty();
         }
-        self.kind.is(kind::Trait::Outage)
-            && !self.ends.is_empty()
-            && self.ends.iter().all(|&end| observed.topology.has_forgotten(end))
+        // A port that never had a known far end has lost none, and a plan's ports need never have been there.
+        let is_of_lone_port =
+            matches!(self.ends[..], [End { port: Some(_), .. }]) && !self.kind.is(kind::Trait::Outage);
+        if self.ends.is_empty() || is_of_lone_port || self.kind.is(kind::Trait::Compared) {
+            return false;
+        }
+        self.ends.iter().all(|&end| observed.topology.has_forgotten(end))
     }
 }

@@ -224,6 +224,11 @@ impl Health {
         self.incidents.1.clone()
     }
 
+    /// The repairs that new modules have made in this run.
+    pub fn replacements(&self) -> &[Repair] {
+        &self.replacements
+    }
+
     fn note_replacements(&mut self, snapshot: &Snapshot, events: &[Event]) {
         let new: Vec<_> = events.iter().flat_map(|event| repairs::by_new_module(snapshot, event)).collect();
         if !new.is_empty() {
@@ -261,6 +266,7 @@ impl Health {
         self.evidence.expire(self.now, &self.thresholds);
         if restructured && snapshot.phase != Phase::LocalPortDown {
             self.evidence.follow_cables(snapshot, self.own_host.is_some());
+            landmarks::note_unplanned(&mut self.evidence, snapshot);
         }
         if std::mem::take(&mut self.repairs_changed) {
             for repair in self.repairs.all() {

@@ -10,13 +10,13 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Finding, Incident, Thresholds,
+    Finding, Incident, Snapshot, Thresholds,
     evidence::{Evidence, PortEvidence, Violations, standby::LastStandby},
     finding::{kind::Trait, site::FaultSite},
     time,
     tracker::{OpenFinding, Tracker},
 };
-use crate::fabric::{FindingId, PortId};
+use crate::fabric::{FindingId, PortId, PortIndex};
 
 /// It holds only ports with something to tell, and no time that is tied to one process.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -78,6 +78,14 @@ impl Saved {
     /// The findings that were open, and then the incidents that had ended, the latest first.
     pub fn incidents(&self) -> Vec<Incident> {
         self.open.iter().map(OpenFinding::incident).chain(self.incidents.iter().cloned()).collect()
+    }
+
+    /// The ports of `snapshot`, of which this was saved, whose cables were pulled because the plan does not have them.
+    pub fn pulled_by_plan(&self, snapshot: &Snapshot) -> Vec<PortIndex> {
+        let marked = self.ports.iter().filter(|(_, kept)| kept.was_unplanned);
+        let evidence = Evidence { ports: marked.cloned().collect(), ..Evidence::default() };
+        let unlinked = snapshot.topology.ports().filter(|(_, port)| port.peer.is_none()).map(|(index, _)| index);
+        unlinked.filter(|&port| evidence.is_pulled_by_plan(snapshot, port)).collect()
     }
 
     /// As a later run would read it: the marks that say what this run entered are not stored.

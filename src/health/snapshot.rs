@@ -8,8 +8,8 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{Finding, Incident, plan::PlanMatch, verification::Verification};
-use crate::fabric::{FindingId, Look, Observation, Phase, Severity, Text, scope::Scope};
+use super::{Finding, Incident, Trait, plan::PlanMatch, verification::Verification};
+use crate::fabric::{FindingId, Look, Observation, Phase, PortIndex, Severity, Text, scope::Scope};
 
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
@@ -66,6 +66,16 @@ impl Snapshot {
     pub fn set_plan(&mut self, plan: Arc<PlanMatch>) {
         self.topology.placement = plan.placement.clone();
         self.plan = Some(plan);
+    }
+
+    /// Whether a finding that has closed did so with no recovery: its subject is forgotten, or the plan does without it.
+    pub fn is_still_gone(&self, finding: &Finding) -> bool {
+        let topology = &self.topology;
+        let mut ports = finding.ends.iter().filter_map(|end| topology.port_index(end.port_id()?));
+        let is_given_up = |port: PortIndex| {
+            !topology[port].is_up() && self.plan.as_ref().is_some_and(|it| it.disowns(topology, port))
+        };
+        finding.is_forgotten_in(self) || finding.kind.is(Trait::Outage) && ports.any(is_given_up)
     }
 
     /// Whether `findings` are still those of the earlier look, since nothing has been judged in this run.

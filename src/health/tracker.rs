@@ -153,8 +153,10 @@ impl Tracker {
     }
 
     pub fn shift(&mut self, step: SignedDuration) {
-        for until in self.open.iter_mut().filter_map(|open| open.held_until.as_mut()) {
-            time::shift(until, step);
+        for open in &mut self.open {
+            for date in [&mut open.held_until, &mut open.found_at].into_iter().flatten() {
+                time::shift(date, step);
+            }
         }
     }
 }

@@ -159,6 +159,7 @@ Note::UnjudgedRises(ports) => format!("Errors that are no finding rose on {}.", 
         Note::Moved(cables) => moved(snapshot, cables),
         Note::PkeysUnread(ports) => format!("The P_Keys of {} could not be read, and were not compared.", some(ports)),
         Note::AbsurdValues(ports) => format!("An absurd 64-bit value was left out on {}.", some(ports)),
+        Note::ErrorsStuck(ports) => format!("An error counter is stuck on {}, so new errors are not seen.", some(ports)),
         Note::WaitStuck(ports) => {
             format!("PortXmitWait is stuck at its maximum on {}, so congestion there is not seen.", some(ports))
         }

@@ -118,10 +118,10 @@ impl Marks {
         in_force.filter(|(id, _)| !is_matched(id)).map(|(id, _)| id.clone()).collect()
     }
 
-    /// Lifts the mutes of a repaired link that were made before `time`, since a relapse must be heard.
-    fn lift_mutes(&mut self, repair: &Repair, time: Timestamp) {
+    /// Lifts the mutes of a repaired link that were made before `time`, since a relapse must be heard. Gives their ids.
+    pub fn lift_mutes(&mut self, repair: &Repair, time: Timestamp) -> Vec<FindingId> {
         if self.mutes.is_empty() {
-            return;
+            return Vec::new();
         }
         let mut sites: Vec<_> = repair.ends.iter().map(|end| FaultSite::between(end.port, None).to_string()).collect();
         if let [near, far] = &repair.ends[..] {
@@ -129,7 +129,7 @@ impl Marks {
         }
         let is_of_link =
             |id: &FindingId| id.0.split_once(':').is_some_and(|(_, site)| sites.iter().any(|it| it == site));
-        self.mutes.retain(|id, mute| mute.since >= time || !is_of_link(id));
+        self.mutes.extract_if(.., |id, mute| mute.since < time && is_of_link(id)).map(|(id, _)| id).collect()
     }
 
     /// Makes a change, and drops the mutes that have run out.

@@ -137,6 +137,7 @@ impl Diagnosis {
             self.marks = marks;
             self.on_marks_changed();
         }
+        self.lift_mutes_of_replaced(snapshot);
         if let Some(baseline) = snapshot.baseline.clone()
             && baseline.counters.is_some()
         {
@@ -178,6 +179,18 @@ impl Diagnosis {
     /// Whether `update` may have news that no sweep or event brought.
     pub fn has_news(&self) -> bool {
         self.changed || self.has_news_due || self.mutes_file.as_ref().is_some_and(MutesFile::has_news)
+    }
+
+    /// A new module is a repair, which lifts the mutes of its link as any other does.
+    fn lift_mutes_of_replaced(&mut self, snapshot: &Snapshot) {
+        for repair in self.health.replacements() {
+            for id in self.marks.lift_mutes(repair, repair.time) {
+                self.changed = true;
+                if let Some(file) = &mut self.mutes_file {
+                    file.unmute(id, snapshot.taken.wall);
+                }
+            }
+        }
     }
 
     fn on_marks_changed(&mut self) {

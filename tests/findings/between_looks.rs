@@ -138,6 +138,26 @@ fn a_switch_that_restarted_is_a_critical_incident_and_drains_no_host() {
 }
 
 #[test]
+fn a_restart_that_a_narrow_look_saw_first_excuses_the_other_cables_once() {
+    for scope in ["cpu02", "spine1"] {
+        let rig = after_a_look("check");
+        rig.reboot("leaf3");
+        for port in ["cpu02/1", "gpu03 mlx5_2/1", "gpu04 mlx5_2/1", "spine1/5", "spine2/5"] {
+            rig.symbol_errors(port, 5000);
+        }
+        rig.wait("10m");
+        rig.run(&format!("check --nodes {scope}")).never_says("bad-link");
+        rig.wait("1m");
+        let ran = rig.run("check").gives(1).never_says("bad-link").never_says("link-down");
+        assert_eq!(ran.stdout.matches("leaf3 restarted").count(), 1, "{ran}");
+        rig.run("check").gives(0);
+        rig.symbol_errors("gpu03 mlx5_2/1", 5000);
+        rig.drop_link("leaf3/3", 1);
+        rig.run("check").gives(1).says("bad-link");
+    }
+}
+
+#[test]
 fn a_switch_that_restarted_is_found_although_every_counter_was_reset_before() {
     let rig = after_a_look("check");
     rig.inject("{ fault = 'clear', port = '*', traffic = true }");
@@ -158,6 +178,16 @@ fn a_reset_of_a_whole_switch_is_no_restart_and_excuses_nothing() {
     rig.drop_link("leaf2/13", 1);
     rig.wait("5m");
     rig.run("check").gives(1).says("CRITICAL bad-link").never_says("restarted");
+}
+
+#[test]
+fn our_own_reset_of_an_adapter_is_no_restart() {
+    let rig = after_a_look("check");
+    rig.symbol_errors("leaf3/9", 5000);
+    rig.drop_link("leaf3/9", 5);
+    rig.wait("10m");
+    rig.run("reset cpu02 1 --all --yes").gives(0);
+    rig.run("check").gives(1).says("flapping").never_says("cpu02 restarted");
 }
 
 #[test]

@@ -143,3 +143,112 @@ fn a_bad_link_that_begins_to_flap_is_one_story() {
     let told = incidents.to_string();
     assert!(told.contains("warning bad-link: leaf2/13") && !told.contains("\"bad-link\""), "{told}");
 }
+
+#[test]
+fn a_bad_link_whose_host_is_forgotten_is_told_as_still_gone() {
+    let rig = with_bad_link("check", "leaf2/9");
+    rig.inject("{ fault = 'pull', port = 'leaf2/9' }");
+    rig.wait("2days");
+    rig.run("check").gives(1).says("it is down");
+    rig.wait("2days");
+    rig.run("check").gives(0).says("bad-link").says("still gone");
+    rig.run("incidents --from '1h ago'").says("bad-link").says("still gone");
+}
+
+#[test]
+fn a_bad_link_ends_no_earlier_than_its_repair_or_the_last_look_that_told_of_it() {
+    for is_repaired in [true, false] {
+        let rig = with_bad_link("check", "leaf2/3");
+        rig.load("leaf2/3", 0.0);
+        rig.wait("3days");
+        rig.run("check").gives(1);
+        if is_repaired {
+            rig.wait("2h");
+            rig.run("repaired leaf2 3").gives(0);
+        } else {
+            rig.inject("{ fault = 'registers', node = '*', how = 'modern' }");
+        }
+        rig.wait("2m");
+        rig.run("check").gives(0).says("900 symbol errors");
+        rig.run("incidents --from '1h ago'").says("900 symbol errors");
+    }
+}
+
+#[test]
+fn a_flapping_link_does_not_heal_while_it_is_down() {
+    let rig = after_a_look("check");
+    rig.drop_link("leaf2/13", 8);
+    rig.inject("{ fault = 'pull', port = 'leaf2/13', seconds = 7500 }");
+    for gap in ["1m", "2h", "5m", "10m"] {
+        rig.wait(gap);
+        rig.run("check").gives(1).says("CRITICAL flapping");
+    }
+    rig.wait("10m");
+    rig.run("check").gives(0);
+}
+
+#[test]
+fn a_plan_that_lacks_a_dead_link_tells_no_recovery_and_hides_no_uplink() {
+    for (port, status, phrase) in [("leaf2/13", 1, "WARNING link-down"), ("leaf2/3", 0, "still gone")] {
+        let rig = after_a_look("check");
+        rig.inject(&format!("{{ fault = 'pull', port = '{port}' }}"));
+        rig.run("check").gives(1);
+        rig.write("plan.csv", rig.run("links --csv").stdout);
+        for line in ["check --plan @plan.csv", "check"] {
+            rig.run(line).gives(status).says(phrase);
+        }
+    }
+}
+
+#[test]
+fn an_uplink_that_was_told_as_unplanned_may_be_pulled() {
+    let rig = after_a_look("check");
+    let links = rig.run("links --csv").stdout;
+    rig.inject("{ fault = 'pull', port = 'leaf2/13', seconds = 60 }");
+    rig.write("plan.csv", rig.run("links --csv").stdout);
+    rig.wait("2m");
+    assert_eq!(rig.run("links --csv").stdout.lines().count(), links.lines().count());
+    rig.run("check --plan @plan.csv").says("unplanned");
+    rig.run("check").gives(0);
+    rig.inject("{ fault = 'pull', port = 'leaf2/13' }");
+    for line in ["check --plan @plan.csv", "check"] {
+        rig.run(line).gives(0);
+    }
+}
+
+#[test]
+fn a_weak_link_with_a_stuck_counter_is_one_finding() {
+    let rig = Rig::new();
+    rig.inject(
+        "{ fault = 'agent', node = 'gpu03', agent = 'mlx5' }, { fault = 'registers', node = '*', how = 'modern' }",
+    );
+    rig.inject("{ fault = 'dim', port = 'leaf2/3', lane = 2, db = 12 }");
+    rig.symbol_errors("gpu03 mlx5_1/1", 70_000);
+    for line in ["check --optics", "check"] {
+        rig.run(line).gives(1).says("WARNING weak-link").says("SymbolErrorCounter stuck").says("Findings: 1 warning.");
+    }
+}
+
+#[test]
+fn a_gap_in_which_the_counter_rose_heals_nothing() {
+    for (counter, first, then) in [("LinkDownedCounter", 8, 4), ("SymbolErrorCounter", 900, 15)] {
+        let rig = after_a_look("check");
+        rig.count("leaf2/13", counter, first);
+        rig.run("check").gives(1);
+        rig.wait("140m");
+        rig.count("leaf2/13", counter, then);
+        rig.run("check").gives(1).says("CRITICAL");
+        rig.wait("20m");
+        rig.run("check").gives(0);
+    }
+}
+
+#[test]
+fn the_brief_answer_about_our_own_link_admits_a_stuck_counter() {
+    let rig = Rig::new();
+    rig.inject("{ fault = 'agent', node = 'leaf1', agent = 'mlx5' }");
+    rig.symbol_errors(OWN_LINK, 70_000);
+    for _ in 0..2 {
+        rig.run("check --local --brief").gives(0).says("An error counter is stuck on 1 port (leaf1/9)");
+    }
+}

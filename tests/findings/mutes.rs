@@ -139,3 +139,20 @@ fn each_of_several_ids_is_muted_and_a_wildcard_is_refused() {
     rig.run(&format!("mute --remove {}", ids.join(" "))).gives(0);
     rig.run("check").gives(1).says("2 critical");
 }
+
+#[test]
+fn a_new_module_lifts_the_mute_of_its_link() {
+    let rig = Rig::new();
+    rig.inject("{ fault = 'registers', node = '*', how = 'modern' }");
+    rig.run("check").gives(0);
+    rig.symbol_errors("leaf1/3", 900);
+    rig.run(&format!("mute {}", ids(&rig)[0])).gives(0);
+    rig.play(
+        "{ at = 10, fault = 'pull', port = 'leaf1/3', seconds = 20 },
+         { at = 15, fault = 'module', port = 'leaf1/3', serial = 'NEW1' }",
+    );
+    rig.run_for("60s", "watch").says("by NEW1");
+    rig.wait("5m");
+    rig.symbol_errors("leaf1/3", 900);
+    rig.run("check").gives(1).says("bad-link");
+}

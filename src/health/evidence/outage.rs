@@ -73,6 +73,9 @@ pub struct Outage {
     pub judged: bool,
     /// Whether the outage has changed since it was last told as an incident.
     pub has_news: bool,
+    /// The outage is part of a restart that an earlier run has told as an incident.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_of_told_restart: bool,
     /// The time between two looks in which a part of the outage lies.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gap: Option<Span>,
@@ -93,6 +96,7 @@ impl Outage {
             held: Vec::new(),
             judged: false,
             has_news: true,
+            is_of_told_restart: false,
             gap,
             restored: false,
         }

@@ -107,7 +107,7 @@ kinds! {
     LinkDown     Warning  is [Outage, Hardware, Dropped, Unplugged]
         explains [Discards, Saturated, Congested, Unanswered, Missing];
     SwitchHealth Warning  is [ReadFromChassis, Hardware] explains [];
-    WeakLink     Warning  is [ReadFromPort, Hardware, BadSignal] explains [OldErrors];
+    WeakLink     Warning  is [ReadFromPort, Hardware, BadSignal] explains [Saturated, OldErrors];
     Degraded     Warning  is [Hardware] explains [Congested];
     Pcie         Warning  is [ReadFromSlot] explains [];
     NotActive    Warning  is [] explains [Discards, Unanswered];

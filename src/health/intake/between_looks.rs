@@ -1,10 +1,10 @@
 //! What a port counted between an earlier look and its first reading in this run.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Batch, Intake, lesser_end, old_totals, restarts::Restarts};
 use crate::{
-    fabric::{Counts, Look, Moment, PortIndex},
+    fabric::{Counts, Look, Moment, NodeIndex, PortId, PortIndex},
     health::{
         evidence::{
             Increase, Signal,
@@ -21,8 +21,12 @@ impl Intake<'_> {
         let snapshot = self.snapshot;
         let mut batches = Vec::new();
         let mut unknown = Vec::new();
+        let mut missed_restarts = FxHashMap::default();
         for port in ports {
             let id = snapshot.topology.id(port);
+            if let Some(switch) = self.take_missed_restart(id) {
+                missed_restarts.insert(port, switch);
+            }
             // A host has few ports, and a clean one may be clean only in its narrow counters.
             if !snapshot.readings[port].totals.has_rare() && self.evidence.outage(id).is_none() && !self.is_of_own_host
             {
@@ -46,11 +50,16 @@ impl Intake<'_> {
             let has_errors_of_drop = CounterSet::ERRORS_AND_DETAILS
                 .iter()
                 .any(|counter| batch.rises.get(counter) > 0 && Signal::Counter(counter).comes_with_drops());
-            if (is_open || has_errors_of_drop)
-                && let Some(cause) = self.cause_in_gap(earlier, &mut restarts, batch.port)
-            {
-                self.explain_gap(batch.port, batch.span, cause);
+            if !is_open && !has_errors_of_drop {
+                continue;
             }
+            let told = missed_restarts.get(&batch.port).map(|&switch| Cause::SwitchRestarted(switch));
+            if let Some(cause) = self.cause_in_gap(earlier, &mut restarts, batch.port).or(told) {
+                self.explain_gap(batch.port, batch.span, cause, Some(cause) == told);
+            }
+        }
+        for switch in restarts.switches() {
+            self.leave_restart_for_unread(switch);
         }
         for (port, errors) in self.errors_in(&batches) {
             self.enter_errors(port, errors);
@@ -90,6 +99,7 @@ impl Intake<'_> {
                 continue;
             }
             let Some(node) = topology.node_index(guid) else { continue };
+            let mut has_restarted = false;
             for (port, found) in topology.ports_of(node) {
                 let is_read = !snapshot.readings[port].known.is_empty() && earlier.has_counters_of(topology.id(port));
                 let cause = self.evidence.outage(topology.id(port)).filter(|it| !it.is_past()).and_then(|it| it.cause);
@@ -97,10 +107,30 @@ impl Intake<'_> {
                 // A wrong clock makes an old start look new, so an uptime is believed only if the counters allow it.
                 if found.peer.is_some() && is_read && !is_explained && !restarts.has_counted_on(port) {
                     let gap = Span { from: earlier.taken, to: run_began, watched: false };
-                    self.explain_gap(port, gap, Cause::restart_of(snapshot, port));
+                    self.explain_gap(port, gap, Cause::restart_of(snapshot, port), false);
+                    has_restarted = true;
                 }
             }
+            if has_restarted && topology[node].is_switch() {
+                self.leave_restart_for_unread(node);
+            }
         }
+    }
+
+    /// The ports that show a switch's restart do so only once. A later run needs it for the links that this one leaves out.
+    fn leave_restart_for_unread(&mut self, switch: NodeIndex) {
+        let topology = &self.snapshot.topology;
+        for (port, _) in topology.ports_of(switch).filter(|(_, port)| port.peer.is_some()) {
+            for end in topology.link_ends(port).filter(|&end| self.snapshot.readings[end].known.is_empty()) {
+                self.evidence.of_port(topology, end).missed_restart = Some((topology[switch].guid, self.now));
+            }
+        }
+    }
+
+    /// The switch on a port's link that an earlier run saw to have restarted, if nobody has read the port since.
+    fn take_missed_restart(&mut self, port: PortId) -> Option<Guid> {
+        let (switch, seen) = self.evidence.ports.get_mut(&port)?.missed_restart.take()?;
+        if self.earlier?.read_at(port)? < seen { Some(switch) } else { None }
     }
 
     fn since_earlier_look(&mut self, port: PortIndex, watched: &[Batch]) -> Option<Batch> {
@@ -192,7 +222,7 @@ impl Intake<'_> {
     }
 
     /// Gives the link an outage in the gap, with this cause. Drops that were already counted are judged again.
-    fn explain_gap(&mut self, port: PortIndex, gap: Span, cause: Cause) {
+    fn explain_gap(&mut self, port: PortIndex, gap: Span, cause: Cause, is_of_told_restart: bool) {
         let topology = &self.snapshot.topology;
         for end in topology.link_ends(port) {
             let kept = self.evidence.of_port(topology, end);
@@ -201,6 +231,7 @@ impl Intake<'_> {
             let outage = kept.outage.get_or_insert_with(|| Box::new(Outage::over(gap, back)));
             outage.extend_gap(gap);
             outage.cause = Some(cause);
+            outage.is_of_told_restart = is_of_told_restart;
             outage.has_news = true;
             for (signal, series) in kept.series.iter_mut().filter(|(signal, _)| signal.is_drop()) {
                 for rise in series.take_unwatched() {

@@ -34,7 +34,8 @@ impl Healing<'_> {
             let may_hold_errors = kept.outage.as_ref().is_some_and(|outage| !outage.judged);
             for (signal, series) in kept.series.iter_mut().filter(|(_, series)| series.severity().is_some()) {
                 series.expire(self.now, self.thresholds.rises_kept_for(signal.counter()));
-                if needs_traffic(*signal) && !topology[port].is_up() {
+                if (needs_traffic(*signal) || signal.is_drop()) && !topology[port].is_up() {
+                    // A link that is down can neither count errors nor drop.
                     series.checkpoint = None;
                 } else if !needs_traffic(*signal) || !may_hold_errors {
                     self.follow(series, *signal, port);
@@ -67,7 +68,7 @@ impl Healing<'_> {
         if series.checkpoint.is_some_and(|previous| at > previous.at) || series.checkpoint.is_none() {
             let latest = Checkpoint { at, total: total_of(signal.counter()), received: total_of(Counter::PortRcvData) };
             if let Some(previous) = series.checkpoint.replace(latest) {
-                let calm = self.calm_between(previous, latest, signal, series);
+                let calm = self.calm_between(previous, latest);
                 series.add_calm(previous.at, calm);
             }
         }
@@ -80,13 +81,11 @@ impl Healing<'_> {
     }
 
     /// How much of the time between two readings shows that the link was calm.
-    fn calm_between(&self, previous: Checkpoint, latest: Checkpoint, signal: Signal, series: &Series) -> Calm {
+    fn calm_between(&self, previous: Checkpoint, latest: Checkpoint) -> Calm {
         let fell = |then: Option<u64>, now: Option<u64>| then.zip(now).is_some_and(|(then, now)| now < then);
         let was_reset = fell(previous.total, latest.total) || fell(previous.received, latest.received);
-        // Errors that a restart has excused are not counted against the link, but they are no sign of its health.
-        let was_excused =
-            needs_traffic(signal) && fell(latest.total, previous.total) && series.span().to <= previous.at;
-        if was_reset || was_excused {
+        // A rise within the limits, or one that a restart has excused, may have come at any time between the readings.
+        if was_reset || fell(latest.total, previous.total) {
             return Calm::default();
         }
         let read = between(previous.at, latest.at);

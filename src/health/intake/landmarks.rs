@@ -27,6 +27,21 @@ pub fn note_managers(evidence: &mut Evidence, snapshot: &Snapshot) {
     }
 }
 
+/// Marks the links between switches that are up although the plan does not have them.
+pub fn note_unplanned(evidence: &mut Evidence, snapshot: &Snapshot) {
+    let (topology, Some(plan)) = (&snapshot.topology, &snapshot.plan) else { return };
+    for (near, port) in topology.ports() {
+        if port.peer.is_none() || topology.link_ends(near).any(|end| !topology.node_of(end).is_switch()) {
+            continue;
+        }
+        if plan.disowns(topology, near) {
+            evidence.of_port(topology, near).was_unplanned = true;
+        } else if let Some(kept) = evidence.ports.get_mut(&topology.id(near)) {
+            kept.was_unplanned = false;
+        }
+    }
+}
+
 /// Keeps the firmware's counts, since a slow rise of them shows only from one short run to the next.
 pub fn note_bit_counts(evidence: &mut Evidence, snapshot: &Snapshot, thresholds: &Thresholds) {
     let topology = &snapshot.topology;

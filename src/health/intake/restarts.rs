@@ -44,6 +44,11 @@ impl<'a> Restarts<'a> {
         has_restarted
     }
 
+    /// The switches that `include` has found to have restarted.
+    pub fn switches(&self) -> impl Iterator<Item = NodeIndex> {
+        self.switches.iter().filter(|&(_, &has_restarted)| has_restarted).map(|(&switch, _)| switch)
+    }
+
     /// Whether a port's data counter has gone on from its old total. One that began again soon passes that total on a
     /// busy link, but then shows no more than the far end has received from it meanwhile.
     pub fn has_counted_on(&self, port: PortIndex) -> bool {

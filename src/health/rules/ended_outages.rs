@@ -42,6 +42,9 @@ pub fn all(facts: &Facts) -> Vec<EndedOutage> {
     let mut links = BTreeMap::new();
     for (&id, kept) in &facts.evidence.ports {
         let Some(outage) = kept.outage.as_ref().filter(|outage| outage.has_news && outage.judged) else { continue };
+        if outage.is_of_told_restart {
+            continue;
+        }
         let (Some(back), Some(port)) = (outage.back, topology.port_index(id)) else { continue };
         let outages = topology.link_ends(port).filter_map(|end| facts.outage(end));
         let drops = outages.map(Outage::drops).max().unwrap_or(0);

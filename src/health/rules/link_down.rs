@@ -41,7 +41,7 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
     let mut candidates: Vec<_> = absences.into_iter().filter(is_node_lost).map(|it| node_lost(facts, it)).collect();
     for (near, _) in topology.ports().filter(|(_, port)| port.peer.is_none() && !port.is_up()) {
         let Some(far) = topology.far_end(near).filter(|&far| !topology[far].is_up()) else { continue };
-        if facts.snapshot.plan.as_ref().is_some_and(|plan| plan.disowns(topology, near)) {
+        if facts.evidence.is_pulled_by_plan(facts.snapshot, near) {
             continue;
         }
         // Once for each link, from the end that is still on the fabric.

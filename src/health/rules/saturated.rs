@@ -42,15 +42,30 @@ fn weight(facts: &Facts, port: PortIndex) -> f64 {
     weight
 }
 
-fn describe(facts: &Facts, port: PortIndex) -> Wording {
+/// What a link's stuck counters add to a finding that takes the place of this one.
+pub fn as_evidence(facts: &Facts, port: PortIndex) -> Vec<String> {
+    if facts.topology().link_ends(port).all(|end| blind(facts, end).is_empty()) {
+        return Vec::new();
+    }
+    let mut lines: Vec<_> = old_errors::totals(facts, port).iter().map(|it| old_errors::evidence(facts, it)).collect();
+    let (stuck, resets) = stuck_and_resets(facts, port);
+    lines.push(format!("{stuck}. New errors cannot be seen until it is reset: {resets}"));
+    lines
+}
+
+/// Which counters of a link are stuck, and the commands that reset them.
+fn stuck_and_resets(facts: &Facts, port: PortIndex) -> (String, String) {
     let ends = facts.topology().link_ends(port).filter(|&end| !blind(facts, end).is_empty());
     let counters = ends.clone().fold(CounterSet::EMPTY, |all, end| all | blind(facts, end));
     let names: Vec<_> = counters.iter().map(|counter| counter.name()).collect();
     let flags = facts.snapshot.origin.adapter_flags();
     let resets =
         ends.map(|end| facts.topology().id(end)).map(|id| format!("fabrictop reset {} {}{flags}", id.guid, id.port));
-    let resets = resets.collect::<Vec<_>>().join("; ");
-    let stuck = format!("{} stuck", names.join(", "));
+    (format!("{} stuck", names.join(", ")), resets.collect::<Vec<_>>().join("; "))
+}
+
+fn describe(facts: &Facts, port: PortIndex) -> Wording {
+    let (stuck, resets) = stuck_and_resets(facts, port);
     let totals = old_errors::totals(facts, port);
     let wording = match totals.first() {
         None => Wording::at(facts.link(port), stuck, format!("New errors cannot be seen until it is reset: {resets}")),

@@ -1,6 +1,6 @@
 //! Light, temperature or a bit error rate says that a link will fail.
 
-use super::{candidate::Candidate, facts::Facts, weakness};
+use super::{candidate::Candidate, facts::Facts, saturated, weakness};
 use crate::{
     fabric::{PortId, PortIndex},
     health::{FindingKind, wording::Wording},
@@ -15,7 +15,9 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
         let first = weakness::of_link(facts, port).into_iter().next().filter(|first| first.port == port)?;
         let weight = first.excess;
         // The evidence and the advice are added as for any finding on a link.
-        let describe = move |facts: &Facts| Wording::at(facts.link(port), &first.text, "");
+        let describe = move |facts: &Facts| {
+            Wording::at(facts.link(port), &first.text, "").because(saturated::as_evidence(facts, port))
+        };
         Some(Candidate { weight, ..Candidate::link(FindingKind::WeakLink, topology, port, describe) })
     };
     weak.filter_map(candidate).collect()

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Saved;
 use crate::{
     fabric::{FindingId, PortId},
-    health::{FaultSite, Finding, Incident, evidence::PortEvidence, tracker::OpenFinding},
+    health::{FaultSite, Finding, Incident, Trait, evidence::PortEvidence, tracker::OpenFinding},
 };
 
 impl Saved {
@@ -69,6 +69,8 @@ impl Saved {
     /// Drops the open findings that `keep` does not want, with their evidence.
     pub fn retain_open(&mut self, keep: impl Fn(&Finding) -> bool) {
         let dropped = self.open.extract_if(.., |open| !keep(&open.finding));
+        // A comparison with a plan or a baseline rests on no evidence, so what its ports have counted stays.
+        let dropped = dropped.filter(|open| !open.finding.kind.is(Trait::Compared));
         let mut ports: FxHashSet<_> = dropped.flat_map(|open| ports_of(&open)).collect();
         for port in self.open.iter().flat_map(ports_of) {
             ports.remove(&port);
@@ -130,6 +132,8 @@ fn ports_of(open: &OpenFinding) -> Vec<PortId> {
 
 /// Adds the rises that another observer counted at times of which `kept` knows nothing.
 fn with_rises_of(mut kept: PortEvidence, other: PortEvidence) -> PortEvidence {
+    kept.was_unplanned |= other.was_unplanned && kept.far == other.far;
+    kept.missed_restart = kept.missed_restart.or(other.missed_restart);
     for (signal, series) in other.series {
         match kept.series.iter_mut().find(|(known, _)| *known == signal) {
             Some((_, known)) => known.add_missing(&series),

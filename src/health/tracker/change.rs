@@ -69,7 +69,7 @@ impl Change {
             Self::Replaced => {
                 (EventKind::Finding { id, finding: name, open: false }, "gave way to a worse finding".into())
             }
-            Self::Closed if finding.is_forgotten_in(snapshot) => {
+            Self::Closed if snapshot.is_still_gone(finding) => {
                 (EventKind::Finding { id, finding: name, open: false }, "is still gone, and no longer watched".into())
             }
             Self::Closed => (EventKind::Finding { id, finding: name, open: false }, "closed".into()),

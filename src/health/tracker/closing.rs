@@ -1,5 +1,7 @@
 //! When a finding closes that no rule finds any more, and the incident that it leaves.
 
+use jiff::Timestamp;
+
 use super::{open::OpenFinding, shortlist::Explanations};
 use crate::{
     fabric::{Phase, ReadStatus},
@@ -79,7 +81,7 @@ fn is_out_of_sight(facts: &Facts, finding: &Finding) -> bool {
 /// Whether a finding rests on the firmware alone, and this run has yet to read the device that it is about.
 fn awaits_firmware(facts: &Facts, finding: &Finding) -> bool {
     let Some(end) = finding.ends.first() else { return false };
-    if facts.topology().node_index(end.guid).is_none() {
+    if facts.topology().node_index(end.guid).is_none() || finding.is_forgotten_in(facts.snapshot) {
         return false;
     }
     let physical = &facts.snapshot.physical;
@@ -99,25 +101,40 @@ pub fn incident(facts: &Facts, ended: &OpenFinding) -> Incident {
     let mut closed = facts.now;
     let mut excuse = None;
     if ended.ages_out {
-        let quiet_until = time::after(finding.last_seen, facts.thresholds.quiet);
-        if facts.now < quiet_until {
+        if facts.now < time::after(finding.last_seen, facts.thresholds.quiet) {
             let mut outages = finding.ends.iter().filter_map(|end| facts.evidence.outage(end.port_id()?));
             excuse = outages.find_map(|outage| outage.cause).map(|cause| cause.describe(facts.snapshot));
         }
-        let series = finding.ends.iter().filter_map(|end| end.port_id()).flat_map(|port| facts.evidence.series(port));
-        let of_kind = series.filter(|(signal, _)| signal.kind() == Some(finding.kind));
-        let healed_at = of_kind.filter_map(|(_, series)| series.healed_at).max();
-        closed = closed.min(healed_at.map_or(quiet_until, |healed_at| healed_at.max(quiet_until)));
+        if let Some(healed_at) = healed_at(facts, ended) {
+            closed = closed.min(healed_at);
+        }
     }
     if let Some(repair) = facts.repairs.ending(finding) {
         excuse = Some(format!("repaired by {}", repair.user));
         closed = closed.min(repair.time.max(finding.last_seen));
     }
+    if let Some(found_at) = ended.found_at {
+        closed = closed.max(found_at).min(facts.now);
+    }
     let mut incident = Incident { excuse: excuse.map(Into::into), ..ended.incident_until(closed) };
-    incident.is_still_gone = !facts.is_of_own_host && finding.is_forgotten_in(facts.snapshot);
+    incident.is_still_gone = !facts.is_of_own_host && facts.snapshot.is_still_gone(finding);
     if ended.restored && !ended.ages_out && !incident.is_still_gone {
         let gap = Span { from: finding.last_seen, to: facts.now, watched: false };
         incident.finding.evidence.push(format!("It ended {}", wording::when(gap)).into());
     }
     incident
+}
+
+/// When the quiet time of a finding that rests on counters or traps ran out. `None` if something else has ended it.
+fn healed_at(facts: &Facts, ended: &OpenFinding) -> Option<Timestamp> {
+    let finding = &ended.finding;
+    let quiet_until = time::after(finding.last_seen, facts.thresholds.quiet);
+    let series = finding.ends.iter().filter_map(|end| end.port_id()).flat_map(|port| facts.evidence.series(port));
+    let of_kind = series.filter(|(signal, _)| signal.kind() == Some(finding.kind));
+    match of_kind.filter_map(|(_, series)| series.healed_at).max() {
+        Some(healed_at) if healed_at >= finding.last_seen => Some(healed_at.max(quiet_until)),
+        // Traps leave no series, and neither does a file that holds no evidence.
+        _ if finding.kind.is(Trait::Refused) || ended.held_until.is_some() => Some(quiet_until),
+        _ => None,
+    }
 }

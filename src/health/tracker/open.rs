@@ -28,6 +28,9 @@ pub struct OpenFinding {
     worst: Severity,
     /// The finding stays open until then, even if no rule finds it.
     pub held_until: Option<Timestamp>,
+    /// When a rule last found it. It was told as open then, and so cannot have ended before.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub found_at: Option<Timestamp>,
     /// The finding rests on counters or traps, and so lasts for the quiet time after `last_seen`.
     pub ages_out: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -52,6 +55,7 @@ impl OpenFinding {
             site,
             weight: 0.0,
             held_until: None,
+            found_at: None,
             covers: Vec::new(),
             provisional_lines: 0,
             earlier_stages: Vec::new(),
@@ -67,6 +71,7 @@ impl OpenFinding {
         Self {
             weight: candidate.weight,
             held_until,
+            found_at: Some(facts.now),
             covers: candidate.covers,
             provisional_lines,
             ..Self::new(finding, candidate.site)

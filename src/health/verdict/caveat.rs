@@ -113,6 +113,8 @@ pub enum Note {
     /// These ports of the scope's hosts did not give their P_Keys, and so were not compared.
     PkeysUnread(Vec<PortIndex>),
     AbsurdValues(Vec<PortIndex>),
+    /// These ports of our own links have an error counter that stands at its maximum.
+    ErrorsStuck(Vec<PortIndex>),
     WaitStuck(Vec<PortIndex>),
     /// The modules in these ports were asked for in vain.
     ModulesUnread(Vec<PortIndex>),

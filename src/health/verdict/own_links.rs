@@ -26,6 +26,9 @@ pub fn look<'a>(snapshot: &'a Snapshot, host: &OwnHost) -> Sighting<'a> {
         ..Sighting::default()
     };
     note_readings(&mut seen, snapshot, &read);
+    // A stuck counter drains no host, so its finding is only info, which the shortest answer does not name.
+    let stuck = read.iter().copied().filter(|&port| !snapshot.readings[port].blind().is_empty());
+    seen.add_note(Note::ErrorsStuck, stuck.collect());
 
     let mut active_ports = 0;
     let (mut unread, mut unknown, mut inactive) = (Vec::new(), Vec::new(), Vec::new());

@@ -7,6 +7,7 @@ use tokio::sync::watch;
 
 use crate::{
     background::Worker,
+    fabric::FindingId,
     formats::FileError,
     store::mutes::{Change, Marks, MuteFiles},
     transport::Clock,
@@ -47,6 +48,15 @@ impl MutesFile {
 
     pub fn take_marks(&mut self) -> Marks {
         self.marks.borrow_and_update().clone()
+    }
+
+    /// Lifts a mute with no user to reply to.
+    pub fn unmute(&mut self, id: FindingId, now: Timestamp) {
+        self.follower.run(move |follower| {
+            if let Err(error) = follower.files.change(&Change::Unmute(id), now) {
+                follower.warnings.warn(format!("The mute of a repaired link is lifted in this run only: {error}"));
+            }
+        });
     }
 
     /// The reply comes once the change is saved.

@@ -32,7 +32,7 @@ impl Keeper {
 
     /// Merges `look`, which was made of `snapshot`, into the file of its subnet.
     pub fn save(&mut self, snapshot: &Snapshot, mut look: Look, saved: Saved) -> Result<(), FileError> {
-        leave_out_unplanned_losses(&mut look.topology, snapshot);
+        leave_out_unplanned_losses(&mut look.topology, snapshot, &saved);
         if self.sources.of_few_links {
             leave_losses_untold(&mut look.topology, snapshot, |_| true);
         } else if let Some(scope) = &snapshot.scope {
@@ -66,12 +66,9 @@ impl Keeper {
 }
 
 /// A cable that was pulled because the plan does not have it is no loss, also to a later run without the plan.
-fn leave_out_unplanned_losses(topology: &mut Topology, snapshot: &Snapshot) {
-    let Some(plan) = &snapshot.plan else { return };
-    for (port, _) in snapshot.topology.ports().filter(|(_, port)| port.peer.is_none()) {
-        if plan.disowns(&snapshot.topology, port) {
-            topology[port].former_peer = None;
-        }
+fn leave_out_unplanned_losses(topology: &mut Topology, snapshot: &Snapshot, saved: &Saved) {
+    for port in saved.pulled_by_plan(snapshot) {
+        topology[port].former_peer = None;
     }
 }
 
