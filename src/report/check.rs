@@ -20,6 +20,8 @@ use crate::{
 const MOST_INCIDENTS: usize = 20;
 /// Of those that had ended before it, which get a line each.
 const MOST_EARLIER_INCIDENTS: usize = 5;
+/// Of the rows of a plan that could not be checked.
+const MOST_ROWS_LEFT_OUT: usize = 100;
 
 /// `watched` runs from the first reading to the last. A moment from a file has none.
 pub fn write(out: &mut dyn Write, snapshot: &Snapshot, verdict: &Verdict, watched: Option<Duration>) -> io::Result<()> {
@@ -45,8 +47,13 @@ pub fn write(out: &mut dyn Write, snapshot: &Snapshot, verdict: &Verdict, watche
     for it in verdict.notes.iter().filter(|&it| *it != Note::ReadOnce) {
         writeln!(out, "{}", note(snapshot, it))?;
     }
-    for row in snapshot.plan.iter().flat_map(|plan| &plan.left_out) {
+    let left_out = snapshot.plan.as_ref().map_or(&[][..], |plan| &plan.left_out);
+    for row in left_out.iter().take(MOST_ROWS_LEFT_OUT) {
         writeln!(out, "Left out: {row}")?;
+    }
+    if left_out.len() > MOST_ROWS_LEFT_OUT {
+        let more = units::plural(left_out.len() - MOST_ROWS_LEFT_OUT, "more row");
+        writeln!(out, "Left out: {more}; `fabrictop snapshot` with this plan lists them.")?;
     }
     write_ending(out, snapshot, verdict)?;
     let Some(plan) = &snapshot.plan else { return Ok(()) };

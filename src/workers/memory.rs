@@ -227,8 +227,14 @@ impl Memory {
         let step = snapshot.taken.wall_at(Moment::START).duration_since(self.began);
         let stepped = |boot: Boot| Some(Boot { time: boot.time.checked_add(step).ok()?, ..boot });
         runs.boot = self.sources.boot.clone().and_then(stepped);
-        self.saving =
-            Some(keeper.run(move |keeper| keeper.save(&snapshot, Look { runs, ..Look::of(&snapshot) }, saved)));
+        let is_of_few_links = self.sources.of_few_links;
+        self.saving = Some(keeper.run(move |keeper| {
+            let mut look = Look { runs, ..Look::of(&snapshot) };
+            if is_of_few_links {
+                leave_out_first_readings(&mut look, snapshot.earlier.as_deref());
+            }
+            keeper.save(&snapshot, look, saved)
+        }));
     }
 
     fn warn_of_reading(&mut self, faults: &[FileError]) {
@@ -247,5 +253,15 @@ impl Memory {
 impl Drop for Memory {
     fn drop(&mut self) {
         self.begin_saving();
+    }
+}
+
+/// A look at a few links does not name their old totals, and so leaves the first look at them to a run that does.
+fn leave_out_first_readings(look: &mut Look, earlier: Option<&Look>) {
+    let Some(readings) = &mut look.counters else { return };
+    for (port, _) in look.topology.slots() {
+        if !earlier.is_some_and(|earlier| earlier.has_counters_of(look.topology.id(port))) {
+            readings[port] = Default::default();
+        }
     }
 }

@@ -7,6 +7,7 @@ mod commands;
 mod faults;
 mod lab;
 mod mutes;
+mod partial_looks;
 mod random;
 mod resuming;
 mod same_answer;

@@ -96,3 +96,17 @@ fn a_recording_of_format_1_can_be_appended_to() {
     assert_eq!(replayed_at(&path, after(7205)).sweep_count, 3);
     assert_within(&json_in("snapshot-1.json"), &json_of(&replayed_at(&path, after(3600))), "");
 }
+
+#[test]
+fn a_memory_with_a_log_of_runs_is_read_whole() {
+    let (look, saved) = LookFile::open(&sample("memory-1-runs.memory")).unwrap().read().unwrap();
+    let runs = &look.runs;
+    let boot = runs.boot.as_ref().unwrap();
+    assert_eq!((boot.id.as_str(), boot.time), ("one", "2026-12-25T09:00:00Z".parse().unwrap()));
+    let starts: Vec<_> = runs.watched.0.iter().map(|span| span.start.strftime("%R").to_string()).collect();
+    assert_eq!(starts, ["10:00", "10:00", "11:00"]);
+    assert_eq!(runs.taken_in.len(), 1);
+    let [(reported, _)] = runs.reported.as_deref().unwrap() else { panic!("{runs:?}") };
+    assert_eq!(*reported, saved.findings()[0].id);
+    assert!(!look.first_lights.is_empty() && look.first_lights.values().all(|light| !light.lanes.is_empty()));
+}

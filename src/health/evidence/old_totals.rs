@@ -25,6 +25,18 @@ pub struct OldTotal {
     /// How many other like links stand out too.
     #[serde(default)]
     pub others_above: usize,
+    #[serde(default)]
+    pub others_read: OthersRead,
+}
+
+/// How many of the other like links a total could be compared with.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum OthersRead {
+    #[default]
+    All,
+    Part,
+    None,
 }
 
 impl OldTotal {

@@ -8,7 +8,7 @@ use crate::{
         Snapshot,
         evidence::{
             Evidence,
-            old_totals::{FLOORS, OldTotal, is_uplink},
+            old_totals::{FLOORS, OldTotal, OthersRead, is_uplink},
         },
     },
     wire::{Counter, counter::OCTETS_PER_WORD},
@@ -42,7 +42,7 @@ pub fn enter(evidence: &mut Evidence, snapshot: &Snapshot, ports: &[PortIndex]) 
                 continue;
             }
             let cabled = topology.ports().filter(|(_, port)| port.peer.is_some()).map(|(index, _)| index);
-            let like = cabled.filter(is_like).filter(|&port| snapshot.readings[port].known.contains(counter));
+            let like = cabled.clone().filter(is_like).filter(|&port| snapshot.readings[port].known.contains(counter));
             let mut totals: Vec<_> = like.clone().map(old).collect();
             totals.sort_unstable();
             // Rounded down, so that on the smallest fabrics the two ends of one bad link do not set the standard.
@@ -50,12 +50,20 @@ pub fn enter(evidence: &mut Evidence, snapshot: &Snapshot, ports: &[PortIndex]) 
             let bar = floor.max(quartile.saturating_mul(FACTOR));
             let others_at_most = totals.iter().copied().rfind(|&total| total <= bar).unwrap_or(0);
             let link = |port: PortIndex| topology.link_ends(port).min();
-            let above: FxHashSet<_> = like.filter(|&port| old(port) > bar).map(link).collect();
+            let above: FxHashSet<_> = like.clone().filter(|&port| old(port) > bar).map(link).collect();
+            let is_all_read = cabled.filter(is_like).count() == totals.len();
             for port in high.into_iter().filter(|&port| old(port) > bar) {
                 let kept = &mut evidence.of_port(topology, port).old_totals;
                 kept.retain(|other| other.counter != counter);
                 let others_above = above.len() - usize::from(above.contains(&link(port)));
-                kept.push(OldTotal { counter, total: old(port), others_at_most, others_above });
+                let others_read = if like.clone().all(|other| link(other) == link(port)) {
+                    OthersRead::None
+                } else if is_all_read {
+                    OthersRead::All
+                } else {
+                    OthersRead::Part
+                };
+                kept.push(OldTotal { counter, total: old(port), others_at_most, others_above, others_read });
             }
         }
     }

@@ -7,7 +7,7 @@ use crate::{
     fabric::{PortId, PortIndex},
     health::{
         FindingKind,
-        evidence::old_totals::{OldTotal, is_uplink},
+        evidence::old_totals::{OldTotal, OthersRead, is_uplink},
         finding::site::FaultSite,
         wording::{Wording, noun},
     },
@@ -84,10 +84,16 @@ pub fn totals(facts: &Facts, port: PortIndex) -> Vec<(PortIndex, OldTotal)> {
 
 /// A total in words: `200 drops, where other uplinks have at most 2`.
 pub fn comparison(facts: &Facts, (port, old): &(PortIndex, OldTotal)) -> String {
+    let total = units::plural(old.total as usize, noun(old.counter));
+    let read = match old.others_read {
+        OthersRead::None => return total,
+        OthersRead::All if !facts.is_of_own_host => "",
+        OthersRead::All | OthersRead::Part => " that were read",
+    };
     let like = if is_uplink(facts.topology(), *port) { "other uplinks" } else { "other host links" };
     let but = if old.others_above == 0 { String::new() } else { format!("all but {} of the ", old.others_above) };
     let others = if old.others_at_most == 0 { "none".into() } else { format!("at most {}", old.others_at_most) };
-    format!("{}, where {but}{like} have {others}", units::plural(old.total as usize, noun(old.counter)))
+    format!("{total}, where {but}{like}{read} have {others}")
 }
 
 pub fn evidence(facts: &Facts, (port, old): &(PortIndex, OldTotal)) -> String {

@@ -55,14 +55,13 @@ pub fn look(snapshot: &Snapshot) -> Sighting<'_> {
         }
     }
 
+    let without_past = unjudged::ports_without_past(snapshot, &ports.read);
     if seen.is_first_look {
         seen.notes.push(Note::ReadOnce);
-    } else if has_no_past && !ports.read.is_empty() {
+    } else if 2 * without_past.len() > ports.read.len() {
         seen.notes.push(Note::NoPast);
     }
-    if has_no_past {
-        unjudged::note_old_totals(&mut seen, snapshot, &ports.read);
-    }
+    unjudged::note_old_totals(&mut seen, snapshot, &without_past);
     add_omissions(&mut seen, snapshot);
     note_baseline(&mut seen, snapshot, &ports.read);
     note_readings(&mut seen, snapshot, &ports.read);

@@ -26,8 +26,25 @@ pub fn has_no_past(snapshot: &Snapshot) -> bool {
     if snapshot.earlier.is_some() || snapshot.baseline.as_ref().is_some_and(|baseline| baseline.counters.is_some()) {
         return false;
     }
-    let has_just_begun = snapshot.viewpoint == Viewpoint::Live && snapshot.taken.moment < Moment::START + FIRST_LOOK;
-    snapshot.sweep_count == 1 || has_just_begun || snapshot.was_first_look
+    has_just_begun(snapshot)
+}
+
+fn has_just_begun(snapshot: &Snapshot) -> bool {
+    let is_young = snapshot.viewpoint == Viewpoint::Live && snapshot.taken.moment < Moment::START + FIRST_LOOK;
+    snapshot.sweep_count == 1 || is_young || snapshot.was_first_look
+}
+
+/// Those of the `read` ports at which this is the first look. An earlier one may have covered only a part of the fabric.
+pub fn ports_without_past(snapshot: &Snapshot, read: &[PortIndex]) -> Vec<PortIndex> {
+    let mut ports = Vec::new();
+    if has_no_past(snapshot) {
+        ports.extend(read);
+    } else if let Some(earlier) = &snapshot.earlier
+        && has_just_begun(snapshot)
+    {
+        ports.extend(read.iter().filter(|&&port| !earlier.has_counters_of(snapshot.topology.id(port))));
+    }
+    ports
 }
 
 /// Notes the ports that hold physical errors or drops from before a first look. With any, it is no all-clear.

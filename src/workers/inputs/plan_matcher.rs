@@ -9,7 +9,7 @@ use crate::{
     workers::Input,
 };
 
-/// `check` lists them all.
+/// `check` lists more.
 const MOST_ROWS_TOLD: usize = 20;
 
 pub struct PlanMatcher {
@@ -48,7 +48,7 @@ pub fn left_out_warnings(plan: &PlanMatch) -> Vec<String> {
     let untold = plan.left_out.len() - warnings.len();
     if untold > 0 {
         warnings
-            .push(format!("Left out of the plan: {}; fabrictop check lists them", units::plural(untold, "more row")));
+            .push(format!("Left out of the plan: {}; fabrictop check says more", units::plural(untold, "more row")));
     }
     warnings.extend(plan.omissions().iter().map(ToString::to_string));
     warnings

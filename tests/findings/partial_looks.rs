@@ -1,0 +1,32 @@
+//! A look that leaves ports out claims nothing of them, and takes nothing from the look that reads them.
+
+use super::faults::OWN_LINK;
+use crate::rig::Rig;
+
+#[test]
+fn a_look_at_a_part_does_not_use_up_the_first_look_at_the_rest() {
+    for part in ["check --nodes cpu02", "path gpu03 gpu04"] {
+        let rig = Rig::new();
+        rig.symbol_errors("leaf2/3", 900);
+        rig.run(part).gives(0);
+        rig.run("check").gives(0).says("first look").says("unknown age stand on leaf2/3");
+        rig.run("check").gives(0).never_says("first look").never_says("unknown age");
+    }
+}
+
+#[test]
+fn an_old_total_is_compared_only_with_links_that_were_read() {
+    let rig = Rig::new();
+    rig.symbol_errors(OWN_LINK, 5000);
+    rig.symbol_errors("leaf4/3", 60_000);
+    rig.run("check --local").says("5,000 symbol errors; ");
+    rig.run("check --nodes login01,cpu01").says("5,000 symbol errors, where other host links that were read have none");
+}
+
+#[test]
+fn of_very_many_rows_that_a_plan_leaves_out_only_the_first_are_listed() {
+    let rig = Rig::new();
+    rig.write("plan.csv", "a_node,a_port,b_node,b_port\n".to_owned() + &"a,1,b,1\na,1,c,1\n".repeat(1000));
+    let ran = rig.run("check --plan @plan.csv").says(" more rows; `fabrictop snapshot`");
+    assert!(ran.to_string().lines().count() < 200, "{ran}");
+}
