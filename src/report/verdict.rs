@@ -283,7 +283,8 @@ fn worst_ports(snapshot: &Snapshot, ports: &WorstPorts, sign: &str) -> String {
         named.push(format!("{} ({})", snapshot.topology.port_title(port.port), counts.join(", ")));
     }
     let named = named.join(", ");
-    if ports.count > ports.worst.len() { format!("{}, most on {named}", plural(ports.count, "port")) } else { named }
+    let noun = if ports.is_beside_findings { "other port" } else { "port" };
+    if ports.count > ports.worst.len() { format!("{}, most on {named}", plural(ports.count, noun)) } else { named }
 }
 
 /// `leaf3/7`, or `such as leaf3/7` if there are more.

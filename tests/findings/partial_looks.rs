@@ -1,6 +1,6 @@
 //! A look that leaves ports out claims nothing of them, and takes nothing from the look that reads them.
 
-use super::faults::OWN_LINK;
+use super::faults::{OWN_LINK, after_a_look};
 use crate::rig::Rig;
 
 #[test]
@@ -29,4 +29,25 @@ fn of_very_many_rows_that_a_plan_leaves_out_only_the_first_are_listed() {
     rig.write("plan.csv", "a_node,a_port,b_node,b_port\n".to_owned() + &"a,1,b,1\na,1,c,1\n".repeat(1000));
     let ran = rig.run("check --plan @plan.csv").says(" more rows; `fabrictop snapshot`");
     assert!(ran.to_string().lines().count() < 200, "{ran}");
+}
+
+#[test]
+fn the_worst_old_totals_are_the_worst_of_those_that_no_finding_names() {
+    let rig = Rig::new();
+    rig.count("leaf2/3", "PortRcvErrors", 35_000);
+    for port in 1..=5 {
+        rig.count(&format!("leaf3/{port}"), "PortRcvErrors", port);
+    }
+    rig.run("check").says("old-errors").says("stand on 5 other ports, most on leaf3/5");
+}
+
+#[test]
+fn a_reboot_explains_the_drops_that_a_look_without_the_adapter_has_found() {
+    let rig = after_a_look("check");
+    rig.reboot("cpu01");
+    rig.count("leaf2/9", "LinkDownedCounter", 2);
+    rig.symbol_errors("leaf2/9", 400);
+    rig.run("check --switches-only").never_says("flapping");
+    rig.wait("1m");
+    rig.run("check").gives(0).says("cpu01 restarted");
 }

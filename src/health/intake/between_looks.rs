@@ -207,7 +207,10 @@ impl Intake<'_> {
         for end in ends {
             let has_booted = !topology.node_of(end).is_switch()
                 && self.booted > Some(earlier.read_at(topology.id(end)).unwrap_or(earlier.taken));
-            if has_booted || restarts.include(end) {
+            // An earlier run that could not read the adapter has taken its drops from the switch, and left them to us.
+            let has_unjudged_drop =
+                self.evidence.outage(topology.id(end)).is_some_and(|outage| outage.restored && !outage.judged);
+            if has_booted || restarts.include(end) || has_unjudged_drop && restarts.has_adapter_begun_again(end) {
                 return Some(Cause::restart_of(self.snapshot, end));
             }
         }

@@ -34,7 +34,7 @@ impl<'a> Restarts<'a> {
         let topology = &self.snapshot.topology;
         let node = topology[port].node;
         if !topology[node].is_switch() {
-            return self.has_begun_again(port) == Some(true) && self.may_have_dropped(port);
+            return self.has_adapter_begun_again(port) && self.may_have_dropped(port);
         }
         if let Some(&has_restarted) = self.switches.get(&node) {
             return has_restarted;
@@ -47,6 +47,11 @@ impl<'a> Restarts<'a> {
     /// The switches that `include` has found to have restarted.
     pub fn switches(&self) -> impl Iterator<Item = NodeIndex> {
         self.switches.iter().filter(|&(_, &has_restarted)| has_restarted).map(|(&switch, _)| switch)
+    }
+
+    /// Whether the port is an adapter's, and all its counters have begun again. With a drop, that is a restart.
+    pub fn has_adapter_begun_again(&self, port: PortIndex) -> bool {
+        !self.snapshot.topology.node_of(port).is_switch() && self.has_begun_again(port) == Some(true)
     }
 
     /// Whether a port's data counter has gone on from its old total. One that began again soon passes that total on a

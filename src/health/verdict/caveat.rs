@@ -136,6 +136,8 @@ pub enum Note {
 pub struct WorstPorts {
     pub count: usize,
     pub worst: Vec<PortCounts>,
+    /// Findings name further ports, which are not counted here.
+    pub is_beside_findings: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

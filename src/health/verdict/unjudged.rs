@@ -64,7 +64,7 @@ pub fn note_old_totals(seen: &mut Sighting, snapshot: &Snapshot, read: &[PortInd
     });
     if let Some(worst) = worst {
         seen.is_first_look = true;
-        seen.notes.push(Note::OldTotals(worst));
+        seen.notes.push(Note::OldTotals(WorstPorts { is_beside_findings: !named.is_empty(), ..worst }));
     }
 }
 
@@ -112,7 +112,7 @@ fn worst_ports(read: &[PortIndex], counts_of: impl Fn(PortIndex) -> Counts) -> O
     let count = ports.len();
     ports.sort_by_cached_key(|port| std::cmp::Reverse(port.counts.first().map(weight)));
     ports.truncate(MOST_NAMED);
-    if count == 0 { None } else { Some(WorstPorts { count, worst: ports }) }
+    if count == 0 { None } else { Some(WorstPorts { count, worst: ports, is_beside_findings: false }) }
 }
 
 /// The counters of each port or node that a finding or an incident accounts for.
