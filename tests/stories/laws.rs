@@ -26,7 +26,9 @@ fn nothing_healthy_is_blamed(story: &Story, performance: &Performance) -> Result
     let bystander = performance.rig.control.port_id("gpu2 mlx5_0/1").unwrap().guid.to_string();
     for (at, look, ran) in &performance.answers {
         let is_lasting = look.command.minutes() > 0;
-        if (*at <= first_fault || is_lasting) && ran.status != 0 {
+        // A watcher may catch the seconds in which a restarting SM is away, and that is a true incident.
+        let tells_of_absent_sm = story.has_watched_sm_restart() && ran.stdout.contains("no-sm");
+        if (*at <= first_fault || is_lasting) && ran.status != 0 && !tells_of_absent_sm {
             return Err(format!("A healthy fabric is blamed, at minute {at}"));
         }
         if look.command == Command::Check && fault_ids(ran).iter().any(|id| id.contains(&bystander)) {
@@ -63,9 +65,15 @@ fn must_tell(story: &Story, (since, fault): (Minute, Fault), (at, look): (Minute
         return false;
     }
     // The runs since the fault whose knowledge this one starts from.
+    let may_have_seen_it = |earlier: Look| match earlier.command {
+        Command::Path => earlier.user == look.user && look.command != Command::CheckLocal,
+        // Every check asks the subnet managers, whatever its scope.
+        Command::CheckElsewhere => earlier.user == look.user && fault == Fault::StandbyGoes,
+        _ => informs(earlier, look),
+    };
     let witnesses = story
         .looks()
-        .filter(|&(then, earlier)| then < at && then + earlier.command.minutes() > since && informs(earlier, look));
+        .filter(|&(then, earlier)| then < at && then + earlier.command.minutes() > since && may_have_seen_it(earlier));
     let witnesses: Vec<_> = witnesses.collect();
     let is_erased = story.resets().any(|reset| reset > since && reset < at && !is_witnessed(story, since, reset, look))
         || story.passes_for_restart();
@@ -134,8 +142,11 @@ fn more_evidence_never_helps(story: &Story, with_more: &Performance) -> Result<(
         }
         Deed::Harmless(Harmless::Reset { .. }) => fault.lasts() || is_witnessed(story, since, added.at, *last_look),
         Deed::Harmless(_) => false,
+        // An incident that has ended counts once, and only since the user's last check.
         Deed::Look(look) if fault == Fault::SwitchRestarts => {
-            !(look.command.is_whole_check() && informs(look, *last_look))
+            let has_checked =
+                story.looks().any(|(at, it)| at < since && it.user == last_look.user && it.command.is_whole_check());
+            has_checked && !(look.command.is_whole_check() && informs(look, *last_look))
         }
         Deed::Look(_) if fault == Fault::StandbyGoes => false,
         Deed::Look(look) => fault.lasts() || look.hours_off == 0 && end < added.at + TOO_SOON_TO_HEAL,

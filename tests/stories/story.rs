@@ -215,6 +215,11 @@ impl Story {
         self.victim != Link::Uplink && has_drops && self.acts.iter().any(clears_all)
     }
 
+    pub fn has_watched_sm_restart(&self) -> bool {
+        let is_watched = |at| self.looks().any(|(from, look)| (from..from + look.command.minutes()).contains(&at));
+        self.acts.iter().any(|act| act.deed == Deed::Harmless(Harmless::SmRestarts) && is_watched(act.at))
+    }
+
     pub fn without(&self, is_left_out: impl Fn(&Act) -> bool) -> Self {
         Self { acts: self.acts.iter().filter(|act| !is_left_out(act)).cloned().collect(), ..self.clone() }
     }

@@ -74,6 +74,7 @@ impl<'a> Restarts<'a> {
                 begun_again += usize::from(has_begun_again);
             }
             match self.saw_drop_of(far, port) {
+                Some(true) if self.has_seen_every_drop(port) => deniers += 1,
                 Some(true) => witnesses += 1,
                 Some(false) if topology.node_of(far).is_switch() => return false,
                 Some(false) => deniers += 1,
@@ -82,7 +83,7 @@ impl<'a> Restarts<'a> {
         }
         // A host's own few links may all have dropped for their own reasons.
         let is_beyond_chance = witnesses >= ENOUGH_WITNESSES && !self.is_of_own_host;
-        witnesses > deniers && (2 * begun_again > compared || is_beyond_chance)
+        witnesses > deniers && (begun_again > 0 && 2 * begun_again >= compared || is_beyond_chance)
     }
 
     /// Whether a port saw its far end go down. One that was reset meanwhile knows only of drops that came later.
