@@ -136,6 +136,23 @@ impl Look {
         self.topology.redate_losses(|_, date| shift(&mut date.wall));
     }
 
+    /// Whether the data counters, which need no clock, put this look before `other`: some are lower, and none is higher.
+    pub fn has_counted_less_than(&self, other: &Observation) -> bool {
+        let sent = Counter::PortXmitData;
+        let mut is_any_lower = false;
+        for port in other.topology.counted_ports() {
+            let (Some(here), there) = (self.reading(other.topology.id(port)), &other.readings[port]) else { continue };
+            if !here.known.contains(sent) || !there.known.contains(sent) {
+                continue;
+            }
+            if here.totals.get(sent) > there.totals.get(sent) {
+                return false;
+            }
+            is_any_lower |= here.totals.get(sent) < there.totals.get(sent);
+        }
+        is_any_lower
+    }
+
     /// What a port has counted between this look and a later reading of it.
     pub fn rises(&self, port: PortId, later: &Reading) -> Option<Counts> {
         Some(later.rises_since(self.reading(port)?))

@@ -105,7 +105,8 @@ impl Intake<'_> {
                 let cause = self.evidence.outage(topology.id(port)).filter(|it| !it.is_past()).and_then(|it| it.cause);
                 let is_explained = matches!(cause, Some(Cause::HostRestarted(_) | Cause::SwitchRestarted(_)));
                 // A wrong clock makes an old start look new, so an uptime is believed only if the counters allow it.
-                if found.peer.is_some() && is_read && !is_explained && !restarts.has_counted_on(port) {
+                let is_believed = !restarts.has_counted_on(port) || restarts.has_forgotten_a_drop(port);
+                if found.peer.is_some() && is_read && !is_explained && is_believed {
                     let gap = Span { from: earlier.taken, to: run_began, watched: false };
                     self.explain_gap(port, gap, Cause::restart_of(snapshot, port), false);
                     has_restarted = true;

@@ -61,6 +61,12 @@ impl<'a> Restarts<'a> {
         then > 0 && now >= then && now >= self.received_from(port).saturating_add(then / 2)
     }
 
+    /// Whether a port has counted fewer drops than its far end, as one does that restarts.
+    pub fn has_forgotten_a_drop(&self, port: PortIndex) -> bool {
+        let at_far_end = self.snapshot.topology[port].peer.and_then(|far| self.drops(far));
+        self.drops(port).zip(at_far_end).is_some_and(|(own, at_far_end)| own < at_far_end)
+    }
+
     fn has_switch_restarted(&self, switch: NodeIndex) -> bool {
         let topology = &self.snapshot.topology;
         let (mut compared, mut begun_again, mut witnesses, mut deniers) = (0, 0, 0, 0);

@@ -76,6 +76,15 @@ impl Knowledge {
                 faults.push(fault);
             }
         }
+        if let [(first, memory), recordings @ ..] = &mut sources[..]
+            && first.kind == FileKind::Memory
+        {
+            for (file, _) in recordings.iter().filter(|(file, _)| file.kind == FileKind::Recording) {
+                if let Err(fault) = memory.place_by_counters(file) {
+                    faults.push(fault);
+                }
+            }
+        }
         sources.sort_by_key(|(_, known)| known.look.taken);
 
         if let Some(judge) = judge
@@ -157,7 +166,6 @@ impl Knowledge {
 
     /// Dates a look that is ahead of `now` before `file`, which ends at `end`.
     fn place_before(&mut self, file: &LookFile, end: Timestamp, now: Timestamp) -> Result<(), FileError> {
-        let just_before = |time: Timestamp| time.checked_sub(SignedDuration::from_millis(1)).unwrap_or(time);
         self.follow_clock_back(just_before(end), now);
         // A run takes in every recording that it finds, so one that took in none came before this one began.
         if self.look.runs.taken_in.is_empty()
@@ -165,6 +173,18 @@ impl Knowledge {
         {
             self.shift(just_before(first.taken.wall).duration_since(self.look.taken));
             self.look.runs.clock_set_back = None;
+        }
+        Ok(())
+    }
+
+    /// Dates a look before a recording that it never met, if the counters say so and the clocks do not.
+    fn place_by_counters(&mut self, recording: &LookFile) -> Result<(), FileError> {
+        if self.look.runs.taken_in.is_empty()
+            && let Some(first) = recording.first_moment_after(Timestamp::MIN)?
+            && first.taken.wall <= self.look.taken
+            && self.look.has_counted_less_than(&first)
+        {
+            self.shift(just_before(first.taken.wall).duration_since(self.look.taken));
         }
         Ok(())
     }
@@ -212,6 +232,10 @@ fn follow_step_of_own_clock(sources: &mut [(&LookFile, Knowledge)], boot: &Boot)
     }
     memory.shift(step);
     SignedDuration::ZERO
+}
+
+fn just_before(time: Timestamp) -> Timestamp {
+    time.checked_sub(SignedDuration::from_millis(1)).unwrap_or(time)
 }
 
 fn is_ahead(taken: Timestamp, now: Timestamp) -> bool {
