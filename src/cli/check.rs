@@ -84,10 +84,12 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     let mut check = |through: Option<PortChoice>| {
         let checked = if args.own_host.local {
             check_own_host(&args, settings, console)
-        } else if let Some(snapshot) = args.stored.moment(settings, console)? {
-            check_moment(&args, snapshot, console)
         } else {
-            check_subnet(&args, settings, through, console, checks.checked.is_empty())
+            match args.stored.moment(settings, console) {
+                Ok(Some(snapshot)) => check_moment(&args, snapshot, console),
+                Ok(None) => check_subnet(&args, settings, through, console, checks.checked.is_empty()),
+                Err(failure) => Err(failure),
+            }
         };
         match checked {
             Ok((snapshot, verdict)) => {

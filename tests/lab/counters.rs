@@ -107,8 +107,7 @@ fn reset_clears_one_port_and_logs_what_was_lost() {
 
     run(lab.fabrictop().args(["reset", "leaf1", "2", "--yes"])).success();
     assert!(is_clear(&lab, "leaf1", 2) && has_its_traffic(&lab, "leaf1", 2));
-    let state = fs::read_dir(lab.folder().join(".local/state/fabrictop")).unwrap();
-    let log: String = state.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+    let log = fs::read_to_string(lab.folder().join(".local/state/fabrictop/resets.jsonl")).unwrap();
     assert!(["SymbolErrorCounter", "1001", "leaf1"].iter().all(|part| log.contains(part)), "{log}");
 
     run(lab.fabrictop().args(["reset", &lab.wiring.lid("leaf1").to_string(), "2", "--all", "--yes"])).success();
