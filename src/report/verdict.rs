@@ -57,7 +57,9 @@ pub fn gap(snapshot: &Snapshot, gap: &Gap) -> GapWords {
         Gap::Unpolled(ports) => {
             (of_ports(ports, "went unpolled"), Some("leave out --switches-only, or check again if a link just came up"))
         }
-        Gap::FileWithoutCounters => ("this file holds no counters".into(), Some("run ibdiagnet without --skip pm")),
+        Gap::FileWithoutCounters => {
+            ("this file holds no counters".into(), Some("give the folder of an ibdiagnet that ran without --skip pm"))
+        }
         Gap::Unexplored(ports) => {
             let has_twins = snapshot.conflicts.iter().any(|conflict| matches!(conflict, Conflict::Guid { .. }));
             let remedy =
