@@ -136,21 +136,20 @@ impl Look {
         self.topology.redate_losses(|_, date| shift(&mut date.wall));
     }
 
-    /// Whether the data counters, which need no clock, put this look before `other`: some are lower, and none is higher.
+    /// Whether the data counters, which need no clock, put this look before `other`. Most of them decide, since some
+    /// devices may have restarted in between.
     pub fn has_counted_less_than(&self, other: &Observation) -> bool {
         let sent = Counter::PortXmitData;
-        let mut is_any_lower = false;
+        let (mut lower, mut higher) = (0, 0);
         for port in other.topology.counted_ports() {
             let (Some(here), there) = (self.reading(other.topology.id(port)), &other.readings[port]) else { continue };
             if !here.known.contains(sent) || !there.known.contains(sent) {
                 continue;
             }
-            if here.totals.get(sent) > there.totals.get(sent) {
-                return false;
-            }
-            is_any_lower |= here.totals.get(sent) < there.totals.get(sent);
+            lower += usize::from(here.totals.get(sent) < there.totals.get(sent));
+            higher += usize::from(here.totals.get(sent) > there.totals.get(sent));
         }
-        is_any_lower
+        lower > higher
     }
 
     /// What a port has counted between this look and a later reading of it.
