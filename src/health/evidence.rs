@@ -235,5 +235,10 @@ impl Evidence {
         for violations in self.violations.values_mut() {
             time::shift(&mut violations.latest, step);
         }
+        if let Some(last) = &mut self.standby {
+            for date in std::iter::once(&mut last.seen).chain(&mut last.missed) {
+                time::shift(date, step);
+            }
+        }
     }
 }
