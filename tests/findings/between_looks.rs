@@ -205,6 +205,22 @@ fn an_uptime_shows_a_restart_that_no_neighbour_has_counted() {
 }
 
 #[test]
+fn a_host_that_restarts_soon_after_all_counters_were_reset_blames_no_cable() {
+    // The counters show the first restart. Only the uptime shows the second.
+    for (pause, has_uptime) in [("2m", false), ("0s", true)] {
+        let rig = if has_uptime { Rig::new() } else { after_a_look("check") };
+        rig.wait("1h");
+        rig.run("check").gives(0);
+        rig.inject("{ fault = 'clear', port = '*', traffic = true }");
+        rig.wait(pause);
+        rig.reboot("cpu02");
+        rig.symbol_errors("leaf3/9", 700);
+        rig.wait("8h");
+        rig.run("check").gives(0).says("cpu02 restarted");
+    }
+}
+
+#[test]
 fn another_device_or_another_port_blames_no_cable() {
     let rig = after_a_look("check --local");
     rig.inject("{ fault = 'move', port = 'leaf1/9', to = 'leaf4/9' }");

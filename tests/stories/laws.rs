@@ -142,19 +142,21 @@ fn more_evidence_never_helps(story: &Story, with_more: &Performance) -> Result<(
         }
         Deed::Harmless(Harmless::Reset { .. }) => fault.lasts() || is_witnessed(story, since, added.at, *last_look),
         Deed::Harmless(_) => false,
-        // An incident that has ended counts once, and only since the user's last check.
-        Deed::Look(look) if fault == Fault::SwitchRestarts => {
-            let has_checked =
-                story.looks().any(|(at, it)| at < since && it.user == last_look.user && it.command.is_whole_check());
-            has_checked && !(look.command.is_whole_check() && informs(look, *last_look))
+        // A user who has never checked is owed no incident that has ended.
+        Deed::Look(_) if fault == Fault::SwitchRestarts => {
+            story.looks().any(|(at, it)| at < since && it.user == last_look.user && it.command.is_whole_check())
         }
         Deed::Look(_) if fault == Fault::StandbyGoes => false,
         Deed::Look(look) => fault.lasts() || look.hours_off == 0 && end < added.at + TOO_SOON_TO_HEAL,
     };
+    // An incident that has ended counts once, and only since the user's last check.
+    let uses_up_incidents =
+        matches!(added.deed, Deed::Look(look) if look.command.is_whole_check() && informs(look, *last_look));
     if is_no_cure && !story.passes_for_restart() && added.at < end && ending.status == 0 {
         let with_less = play(&plain);
         if let Some((_, _, ending)) = with_less.answers.last()
             && ending.status == 1
+            && !(uses_up_incidents && fault_ids(ending).is_empty())
         {
             return Err(format!("More evidence has helped. Without the added act:\n{ending}"));
         }

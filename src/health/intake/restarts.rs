@@ -2,12 +2,14 @@
 //!
 //! Counters that fell are no proof by themselves, since other tools reset them.
 
+use std::time::Duration;
+
 use rustc_hash::FxHashMap;
 
 use crate::{
     fabric::{Look, NodeIndex, PortIndex, Reading},
     health::{Snapshot, evidence::Signal},
-    wire::{Counter, CounterSet},
+    wire::{Counter, CounterSet, counter::OCTETS_PER_WORD},
 };
 
 /// If this many neighbours of a switch have counted a drop and hardly any has not, the switch was away.
@@ -16,6 +18,8 @@ const ENOUGH_WITNESSES: usize = 3;
 const STRAY_ERRORS: u64 = 100;
 /// The two widths of a data counter are read a moment apart, in which a few management packets may pass.
 const WORDS_BETWEEN_READS: u64 = 300;
+/// The two ends of a link are read, and bring their counters up to date, within this time of each other.
+const READ_APART: Duration = Duration::from_secs(5);
 
 pub struct Restarts<'a> {
     snapshot: &'a Snapshot,
@@ -58,7 +62,20 @@ impl<'a> Restarts<'a> {
     /// busy link, but then shows no more than the far end has received from it meanwhile.
     pub fn has_counted_on(&self, port: PortIndex) -> bool {
         let Some((then, now)) = self.totals(port, Counter::PortXmitData) else { return false };
-        then > 0 && now >= then && now >= self.received_from(port).saturating_add(then / 2)
+        let Some(sent) = now.checked_sub(then).filter(|_| then > 0) else { return false };
+        let missing = self.received_from(port).saturating_sub(sent);
+        // If both ends were reset before the restart, only what was sent between the two is missing.
+        let is_short = missing > self.words_between_readings(port) && self.has_forgotten_a_drop(port);
+        missing <= then / 2 && !is_short
+    }
+
+    /// The most that a link can carry between the readings of its two ends.
+    fn words_between_readings(&self, port: PortIndex) -> u64 {
+        let (found, readings) = (&self.snapshot.topology[port], &self.snapshot.readings);
+        let Some((capacity, far)) = found.link.capacity().zip(found.peer) else { return u64::MAX };
+        let (near, far) = (readings[port].at, readings[far].at);
+        let apart = READ_APART + near.since(far).max(far.since(near));
+        (capacity.0 * apart.as_secs_f64() / OCTETS_PER_WORD as f64) as u64
     }
 
     /// Whether a port has counted fewer drops than its far end, as one does that restarts.

@@ -73,12 +73,16 @@ impl IncidentLog {
         self.revision += 1;
     }
 
-    /// Drops the incidents that are too old. Of too many, the excused and the mild go first, and of those the oldest.
+    /// Drops the incidents that are too old, but for those that a `check` may still owe its user, whatever the clock
+    /// says. Of too many, those go first, then the excused and the mild, and of each kind the oldest.
     pub fn expire(&mut self, now: Timestamp, kept_for: Duration) {
         let count = self.entries.len();
-        self.entries.retain(|entry| entry.incident.closed.is_some_and(|closed| between(closed, now) < kept_for));
+        let is_recent = |incident: &Incident| incident.closed.is_some_and(|closed| between(closed, now) < kept_for);
+        self.entries.retain(|entry| is_recent(&entry.incident) || entry.incident.fails_a_check());
         if self.entries.len() > MOST_INCIDENTS {
-            let worth = |incident: &Incident| (incident.excuse.is_none(), incident.finding.severity, incident.closed);
+            let worth = |incident: &Incident| {
+                (is_recent(incident), incident.excuse.is_none(), incident.finding.severity, incident.closed)
+            };
             self.entries.sort_by_key(|entry| Reverse(worth(&entry.incident)));
             self.entries.truncate(MOST_INCIDENTS);
             self.entries.sort_by_key(|entry| entry.incident.closed);
@@ -178,6 +182,11 @@ mod tests {
         log.expire(at(1500), Duration::from_secs(2000));
         assert_eq!(closing_times(&log), (502..=1500).rev().chain([0]).map(at).collect::<Vec<_>>());
         log.expire(at(1500), Duration::from_secs(2));
-        assert_eq!(closing_times(&log), [at(1500), at(1499)]);
+        assert_eq!(closing_times(&log), [at(1500), at(1499), at(0)]);
+        for second in 1501..=2500 {
+            log.add(incident(Severity::Warning, second), Vec::new());
+        }
+        log.expire(at(2500), Duration::from_secs(2000));
+        assert_eq!(closing_times(&log).last(), Some(&at(1501)));
     }
 }

@@ -62,30 +62,8 @@ impl Knowledge {
         // Files that all date from before a step of our clock are merged by the old time, and dated anew afterwards.
         let step = boot.map(|boot| follow_step_of_own_clock(&mut sources, boot)).unwrap_or_default();
         let now = now.checked_sub(step).unwrap_or(now);
-        let others = sources.iter().filter(|(file, _)| file.kind != FileKind::Memory);
-        taken_in.extend(others.clone().map(|(file, _)| file.taken));
-        let in_time = others.filter(|(_, known)| !is_ahead(known.look.taken, now));
-        let newest_in_time = in_time.map(|(file, known)| (known.look.taken, *file)).max_by_key(|&(taken, _)| taken);
-        for (_, known) in &mut sources {
-            known.follow_clock_forward(now);
-            // Of two looks, the one whose date agrees with our clock is believed.
-            if let Some((taken, file)) = newest_in_time
-                && is_ahead(known.look.taken, now)
-                && let Err(fault) = known.place_before(file, taken, now)
-            {
-                faults.push(fault);
-            }
-        }
-        if let [(first, memory), recordings @ ..] = &mut sources[..]
-            && first.kind == FileKind::Memory
-        {
-            for (file, _) in recordings.iter().filter(|(file, _)| file.kind == FileKind::Recording) {
-                if let Err(fault) = memory.place_by_counters(file) {
-                    faults.push(fault);
-                }
-            }
-        }
-        sources.sort_by_key(|(_, known)| known.look.taken);
+        taken_in.extend(sources.iter().filter(|(file, _)| file.kind != FileKind::Memory).map(|(file, _)| file.taken));
+        put_in_order(&mut sources, now, faults);
 
         if let Some(judge) = judge
             && let [recordings @ .., (newest, memory)] = &mut sources[..]
@@ -131,11 +109,11 @@ impl Knowledge {
     /// A recorder that began after this look took what it found for granted. This judges its first reading as a run
     /// that had carried on from this look would have. `None` if there is no such gap.
     fn bridged_to(&self, file: &LookFile, now: Timestamp, judge: Judge) -> Result<Option<Self>, FileError> {
-        // The true place of a look with a wrong date is not known, and its totals may be the later ones.
-        if self.look.runs.clock_set_back.is_some() {
+        let Some(mut first) = file.first_moment_after(self.look.taken)? else { return Ok(None) };
+        // A look with a wrong date may have the later totals.
+        if self.look.runs.clock_set_back.is_some() && !self.look.has_counted_less_than(&first) {
             return Ok(None);
         }
-        let Some(mut first) = file.first_moment_after(self.look.taken)? else { return Ok(None) };
         // What has gone is dated by this run, which is the first to tell of it.
         first.topology.add_lost(&self.look.topology, now);
         first.hosts = Arc::new(Hosts::new(&first.topology, judge.host_rule));
@@ -164,27 +142,16 @@ impl Knowledge {
         Ok(())
     }
 
-    /// Dates a look that is ahead of `now` before `file`, which ends at `end`.
-    fn place_before(&mut self, file: &LookFile, end: Timestamp, now: Timestamp) -> Result<(), FileError> {
-        self.follow_clock_back(just_before(end), now);
-        // A run takes in every recording that it finds, so one that took in none came before this one began.
-        if self.look.runs.taken_in.is_empty()
-            && let Some(first) = file.first_moment_after(Timestamp::MIN)?
-        {
+    /// A run takes in every recording that it finds, so one that took in none may have come before `file` began.
+    /// If its date is doubted, or its counters are the lower, it is dated so.
+    fn place_before_start_of(&mut self, file: &LookFile, is_doubted: bool) -> Result<(), FileError> {
+        if !self.look.runs.taken_in.is_empty() {
+            return Ok(());
+        }
+        let Some(first) = file.first_moment_after(Timestamp::MIN)? else { return Ok(()) };
+        if is_doubted || first.taken.wall <= self.look.taken && self.look.has_counted_less_than(&first) {
             self.shift(just_before(first.taken.wall).duration_since(self.look.taken));
             self.look.runs.clock_set_back = None;
-        }
-        Ok(())
-    }
-
-    /// Dates a look before a recording that it never met, if the counters say so and the clocks do not.
-    fn place_by_counters(&mut self, recording: &LookFile) -> Result<(), FileError> {
-        if self.look.runs.taken_in.is_empty()
-            && let Some(first) = recording.first_moment_after(Timestamp::MIN)?
-            && first.taken.wall <= self.look.taken
-            && self.look.has_counted_less_than(&first)
-        {
-            self.shift(just_before(first.taken.wall).duration_since(self.look.taken));
         }
         Ok(())
     }
@@ -211,6 +178,28 @@ impl Knowledge {
         self.look.shift(step);
         self.saved.shift(step);
     }
+}
+
+/// Sorts the looks, oldest first, and dates those anew whose clock was wrong.
+fn put_in_order(sources: &mut [(&LookFile, Knowledge)], now: Timestamp, faults: &mut Vec<FileError>) {
+    let files: Vec<_> = sources.iter().map(|(file, known)| (*file, known.look.taken)).collect();
+    let in_time = files.iter().filter(|(file, taken)| file.kind != FileKind::Memory && !is_ahead(*taken, now));
+    let newest_in_time = in_time.max_by_key(|(_, taken)| taken);
+    for (own_file, known) in sources.iter_mut() {
+        known.follow_clock_forward(now);
+        // Of two looks, the one whose date agrees with our clock is believed.
+        if let Some(&(file, end)) = newest_in_time
+            && is_ahead(known.look.taken, now)
+        {
+            known.follow_clock_back(just_before(end), now);
+            faults.extend(known.place_before_start_of(file, true).err());
+        } else if own_file.kind == FileKind::Memory {
+            for (file, _) in files.iter().filter(|(file, _)| file.kind == FileKind::Recording) {
+                faults.extend(known.place_before_start_of(file, false).err());
+            }
+        }
+    }
+    sources.sort_by_key(|(_, known)| known.look.taken);
 }
 
 /// The memory knows when this host booted, and so how far its clock has been set since. Those hours have not passed.
