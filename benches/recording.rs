@@ -23,6 +23,7 @@ use fabrictop::{
     store::recording::{DEFAULT_LIMIT, Rebuilder, Recording, Writer},
     transport::Clock,
     units,
+    units::parse_duration,
     wire::{Counter, CounterSet, counter::OCTETS_PER_WORD},
     workers::diagnosis::Diagnosis,
 };
@@ -35,7 +36,8 @@ const SEEKS: u32 = 200;
 fn main() -> Result<()> {
     let arguments: Vec<_> = env::args().skip(1).filter(|argument| argument != "--bench").collect();
     let topology = topology::read(Path::new(arguments.first().context("give an ibnetdiscover file")?))?;
-    let duration = |place: usize, default| humantime::parse_duration(arguments.get(place).map_or(default, |a| a));
+    let duration =
+        |place: usize, default| parse_duration(arguments.get(place).map_or(default, |a| a)).map_err(anyhow::Error::msg);
     let (interval, length) = (duration(1, "5s")?, duration(2, "24h")?);
     println!("{} nodes, {} links, a sweep every {interval:?}", topology.node_count(), topology.links().count());
 

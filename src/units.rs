@@ -3,11 +3,13 @@
 use std::{sync::LazyLock, time::Duration};
 
 use humansize::{BaseUnit, DECIMAL, FormatSizeOptions, format_size};
-use jiff::{Timestamp, tz::TimeZone};
+use jiff::{Span, Timestamp, civil::Date, tz::TimeZone};
 use regex::{Captures, Regex};
 use thousands::Separable;
 
 use crate::wire::link::BytesPerSecond;
+
+const LONGEST: Duration = Duration::from_hours(24 * 366 * 10);
 
 /// Three significant digits.
 fn scaled(amount: f64, unit: BaseUnit) -> String {
@@ -45,10 +47,25 @@ pub fn duration(span: Duration) -> String {
         0 => format!("{}ms", span.as_millis()),
         1..10 => format!("{:.1}s", span.as_secs_f64()).replace(".0s", "s"),
         seconds => {
-            let whole = humantime::format_duration(Duration::from_secs(seconds)).to_string();
-            whole.replace("days", "d").replace("day", "d").split(' ').take(2).collect::<Vec<_>>().join(" ")
+            let parts =
+                [(seconds / 86_400, 'd'), (seconds / 3600 % 24, 'h'), (seconds / 60 % 60, 'm'), (seconds % 60, 's')];
+            let parts = parts.iter().filter(|(amount, _)| *amount > 0).take(2);
+            parts.map(|(amount, unit)| format!("{amount}{unit}")).collect::<Vec<_>>().join(" ")
         }
     }
+}
+
+/// `2s`, `500ms`, `1h 30m`, `7d`; a bare number is seconds.
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    let text = text.trim().to_lowercase();
+    let parsed = match text.parse::<f64>() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        // A month or a year has a length only from a given day on.
+        Err(_) => text.parse().and_then(|span: Span| span.to_duration(Date::ZERO)?.try_into()).ok(),
+    };
+    parsed
+        .filter(|&span| span <= LONGEST)
+        .ok_or_else(|| "give a time such as 500ms, 2s, 10m or 1h, of ten years at most".into())
 }
 
 /// `1 port`, `1,204 ports`.
@@ -86,6 +103,16 @@ pub fn rewrite_times(text: &str, write: impl Fn(Timestamp) -> String) -> String 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn durations_take_units_or_bare_seconds() {
+        let texts = ["0", "2", "0.5", "500ms", "1M", " 1h 30m", "1.5h", "2 days", "1w"];
+        let parsed = texts.map(|text| parse_duration(text).unwrap().as_millis());
+        assert_eq!(parsed, [0, 2000, 500, 500, 60_000, 5_400_000, 5_400_000, 172_800_000, 604_800_000]);
+        assert!(
+            ["-1", "-1h", "nan", "inf", "1e30", "11y", "soon", ""].iter().all(|text| parse_duration(text).is_err())
+        );
+    }
 
     #[test]
     fn amounts_keep_three_digits_and_their_unit() {

@@ -14,6 +14,7 @@ use crate::{
     fabric::hosts::HostRule,
     formats::{FileError, LineError, read_text},
     health::Thresholds,
+    units,
     wire::CounterSet,
 };
 
@@ -131,7 +132,7 @@ fn like_flag<'de, D: Deserializer<'de>, T>(
 }
 
 fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
-    like_flag(deserializer, options::duration)
+    like_flag(deserializer, units::parse_duration)
 }
 
 fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use jiff::Timestamp;
 
-use super::{Console, Failure, Outcome, Settings, Status, options};
+use super::{Console, Failure, Outcome, Settings, Status};
 use crate::{
     fabric::{FindingId, PortId, Severity},
     health::{FaultSite, FindingKind, Mute},
@@ -12,6 +12,7 @@ use crate::{
         self,
         mutes::{Change, MuteFiles},
     },
+    units,
     wire::PortNumber,
     workers::memory::Chronicle,
 };
@@ -45,7 +46,7 @@ enum Lasting {
 fn lasting(text: &str) -> Result<Lasting, String> {
     match text.trim().to_lowercase().as_str() {
         "good" | "ever" | "forever" => Ok(Lasting::ForGood),
-        _ => match options::duration(text)? {
+        _ => match units::parse_duration(text)? {
             Duration::ZERO => Err("give a time longer than 0; --remove lifts a mute".into()),
             span => Ok(Lasting::For(span)),
         },

@@ -5,16 +5,16 @@ use std::{path::PathBuf, str::FromStr, time::Duration};
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
 use strum::VariantNames;
 
-use crate::fabric::{Severity, hostlist::Hostlist};
+use crate::{
+    fabric::{Severity, hostlist::Hostlist},
+    units::parse_duration,
+};
 
 const ADAPTER: &str = "Adapter";
 const POLLING: &str = "Polling";
 const FILES: &str = "Files";
 const DIAGNOSIS: &str = "When it misbehaves";
 const SIMULATION: &str = "Without hardware";
-
-/// Longer than anyone means, and short enough that no arithmetic on it can overflow.
-const LONGEST: Duration = Duration::from_hours(24 * 366 * 10);
 
 #[derive(Clone, Default, clap::Args)]
 pub struct Options {
@@ -46,7 +46,7 @@ pub struct Options {
     pub m_key: Option<String>,
 
     /// Between readings of the counters: 500ms, 2s, 1m; 0 is back to back [default: 2s]
-    #[arg(long, global = true, value_name = "DURATION", value_parser = duration, help_heading = POLLING)]
+    #[arg(long, global = true, value_name = "DURATION", value_parser = parse_duration, help_heading = POLLING)]
     pub interval: Option<Duration>,
     /// The most queries a second, on average [default: 10000]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), help_heading = POLLING)]
@@ -73,7 +73,7 @@ pub struct Options {
     #[arg(long, global = true, help_heading = POLLING)]
     pub no_notices: bool,
     /// How long a lost host is remembered [default: 24h]
-    #[arg(long, global = true, value_name = "DURATION", value_parser = duration, help_heading = POLLING)]
+    #[arg(long, global = true, value_name = "DURATION", value_parser = parse_duration, help_heading = POLLING)]
     pub keep_lost: Option<Duration>,
 
     /// Compare with a snapshot document, a recording, an ibnetdiscover file or ibdiagnet's files
@@ -147,17 +147,6 @@ impl FromStr for Window {
     }
 }
 
-/// `2s`, `500ms`, `1h 30m`; a bare number is seconds.
-pub fn duration(text: &str) -> Result<Duration, String> {
-    let parsed = match text.trim().parse::<f64>() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => humantime::parse_duration(&text.trim().to_lowercase()).ok(),
-    };
-    parsed
-        .filter(|&span| span <= LONGEST)
-        .ok_or_else(|| "give a time such as 500ms, 2s, 10m or 1h, of ten years at most".into())
-}
-
 /// `500MB`, `2GiB`; a bare number is bytes.
 pub fn size(text: &str) -> Result<u64, String> {
     parse_size::parse_size(text.trim()).map_err(|_| "give a size such as 500MB or 2GiB".into())
@@ -165,16 +154,4 @@ pub fn size(text: &str) -> Result<u64, String> {
 
 pub fn severity() -> impl TypedValueParser<Value = Severity> {
     PossibleValuesParser::new(Severity::VARIANTS).try_map(|name| name.parse::<Severity>())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn durations_take_units_or_bare_seconds() {
-        let parsed = ["0", "2", "0.5", "500ms", "1M", " 1h 30m"].map(|text| duration(text).unwrap().as_millis());
-        assert_eq!(parsed, [0, 2000, 500, 500, 60_000, 5_400_000]);
-        assert!(["-1", "nan", "inf", "1e30", "soon", ""].iter().all(|text| duration(text).is_err()));
-    }
 }

@@ -7,8 +7,8 @@ use std::{io, time::Duration};
 use indicatif::ProgressBar;
 
 use super::{
-    Console, Failure, Outcome, Purpose, Settings, Status, inspection, options, port::PortArgs,
-    purpose::VERIFY_INTERVAL, signals::Interrupt,
+    Console, Failure, Outcome, Purpose, Settings, Status, inspection, port::PortArgs, purpose::VERIFY_INTERVAL,
+    signals::Interrupt,
 };
 use crate::{
     health::{
@@ -17,6 +17,7 @@ use crate::{
         verification::{LinkResult, Verification},
     },
     report::verify,
+    units,
     wire::PortNumber,
     workers::{self, Request},
 };
@@ -31,7 +32,7 @@ pub struct Args {
     #[command(flatten)]
     port: PortArgs,
     /// How long to watch [default: 10m]
-    #[arg(long = "for", value_name = "DURATION", value_parser = options::duration)]
+    #[arg(long = "for", value_name = "DURATION", value_parser = units::parse_duration)]
     duration: Option<Duration>,
 }
 

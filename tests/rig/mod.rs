@@ -21,6 +21,7 @@ use fabrictop::{
     host::Machine,
     sim::{Control, Simulator},
     transport::Clock,
+    units::parse_duration,
     workers::{self, Collector, Fabric},
 };
 pub use ran::Ran;
@@ -75,7 +76,7 @@ impl Rig {
 
     /// Lets a time such as `10m` pass in which nobody looks.
     pub fn wait(&self, time: &str) {
-        self.clock.sleep(humantime::parse_duration(time).unwrap());
+        self.clock.sleep(parse_duration(time).unwrap());
     }
 
     /// Runs a command line, such as `check --nodes 'gpu[01-02]'`. A word `@NAME` stands for [`Self::file`].
@@ -85,7 +86,7 @@ impl Rig {
 
     /// Runs `watch` or `serve` for a time.
     pub fn run_for(&self, time: &str, line: &str) -> Ran {
-        self.run_until(line, Some(humantime::parse_duration(time).unwrap()))
+        self.run_until(line, Some(parse_duration(time).unwrap()))
     }
 
     /// Starts what the dashboard would start with these flags, or `watch` if they name it, for a test that looks at it while it runs.

@@ -6,6 +6,7 @@ use proptest::{prelude::*, sample::select, test_runner::RngSeed};
 use super::*;
 use crate::{
     cli::{Cli, Command, decode, errors, options},
+    units,
     wire::Guid,
 };
 
@@ -37,7 +38,7 @@ proptest! {
 
     #[test]
     fn no_duration_passes_ten_years(text in "([0-9]{1,20}|[-.e]|inf|ns|h|years| ){1,5}") {
-        prop_assert!(options::duration(&text).ok().is_none_or(|span| span.as_secs() <= 10 * 366 * 86_400));
+        prop_assert!(units::parse_duration(&text).ok().is_none_or(|span| span.as_secs() <= 10 * 366 * 86_400));
     }
 
     #[test]

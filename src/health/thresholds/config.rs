@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::{Limits, Thresholds};
 use crate::{
     health::FindingKind,
+    units,
     wire::{Counter, link::BytesPerSecond},
 };
 
@@ -98,7 +99,7 @@ fn number(value: &toml::Value) -> Result<f64, String> {
 
 fn duration(value: &toml::Value) -> Result<Duration, String> {
     let parsed = match value.as_str() {
-        Some(text) => humantime::parse_duration(text.trim()).ok(),
+        Some(text) => units::parse_duration(text).ok(),
         None => number(value).ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
     };
     parsed.ok_or_else(|| r#"give a time such as "30s" or "15m""#.into())

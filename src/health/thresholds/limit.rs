@@ -41,10 +41,13 @@ impl FromStr for Limit {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let parse = || {
             let (count, window) = text.split_once('/')?;
-            let window = window.trim().to_lowercase();
+            let window = window.trim();
+            // A bare number would be seconds, where most mean hours.
+            if !window.ends_with(char::is_alphabetic) {
+                return None;
+            }
             let one = if window.starts_with(char::is_alphabetic) { "1" } else { "" };
-            let window =
-                humantime::parse_duration(&format!("{one}{window}")).ok().filter(|window| !window.is_zero())?;
+            let window = units::parse_duration(&format!("{one}{window}")).ok().filter(|window| !window.is_zero())?;
             Some(Self { count: count.trim().parse().ok()?, window })
         };
         parse().ok_or(r#"a limit is a count and a window, such as "120/1h", or "off""#)

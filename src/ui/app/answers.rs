@@ -14,6 +14,7 @@ use crate::{
         keys::{Action, Need},
         theme::Tone,
     },
+    units,
     workers::Request,
 };
 
@@ -127,11 +128,7 @@ impl App {
                 self.request(Request::Repaired(port));
             }
             &Purpose::Verify(port) => {
-                let given = answer
-                    .parse()
-                    .ok()
-                    .map(Duration::from_secs)
-                    .or(humantime::parse_duration(&answer.to_lowercase()).ok());
+                let given = units::parse_duration(answer).ok();
                 let span = if answer.is_empty() { Some(Verification::DEFAULT_DURATION) } else { given };
                 let span = span.filter(|span| !span.is_zero()).ok_or("Give a time such as 90s, 30m or 2h.")?;
                 // The verdict stands near the top of the port's page.

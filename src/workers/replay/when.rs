@@ -4,6 +4,8 @@ use std::{str::FromStr, time::Duration};
 
 use jiff::{Timestamp, ZonedDateTime, civil, tz::TimeZone};
 
+use crate::units;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum When {
     Exactly(Timestamp),
@@ -39,7 +41,7 @@ impl FromStr for When {
         }
         let text = words.join(" ");
         if let Some(span) = text.strip_suffix("ago") {
-            return humantime::parse_duration(span).map(Self::Ago).map_err(|_| NotATime);
+            return units::parse_duration(span).map(Self::Ago).map_err(|_| NotATime);
         }
         if text == "now" {
             return Ok(Self::Ago(Duration::ZERO));
