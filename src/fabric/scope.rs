@@ -229,6 +229,9 @@ fn resolve(hostlist: &Hostlist, topology: &Topology, rule: &HostRule) -> (Vec<No
         if nodes.is_empty() && name.starts_with("0x") {
             nodes.extend(name.parse().ok().and_then(|guid| topology.node_index(guid)));
         }
+        if let Some(port) = topology.port_with_gid(name) {
+            nodes.push(topology[port].node);
+        }
         if nodes.is_empty() {
             unmatched.push(name.clone());
         }

@@ -2,6 +2,7 @@
 
 mod bytes;
 pub mod captured;
+pub mod completion;
 pub mod counter;
 mod datagram;
 mod ids;

@@ -1,13 +1,13 @@
 //! The flags of ibqueryerrors.
 
-use std::path::PathBuf;
+use std::{net::Ipv6Addr, path::PathBuf};
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
 use crate::{
     engine::Destination,
     formats::integer,
-    wire::{Counter, Guid, PortNumber},
+    wire::{Counter, Gid, Guid, PortNumber},
 };
 
 #[derive(Debug, clap::Args)]
@@ -122,6 +122,9 @@ fn route(text: &str) -> Result<Route, &'static str> {
 }
 
 fn guid(text: &str) -> Result<Guid, &'static str> {
+    if let Ok(address) = text.parse::<Ipv6Addr>() {
+        return Ok(Gid::from(address).guid);
+    }
     integer(text).map(Guid).ok_or("give a GUID with its 0x, such as 0x0002c90300100000")
 }
 

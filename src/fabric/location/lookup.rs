@@ -1,6 +1,6 @@
-//! Finds the nodes that a user means by a name, a GUID or a LID.
+//! Finds the nodes that a user means by a name, a GUID, a GID or a LID.
 
-use std::sync::Arc;
+use std::{net::Ipv6Addr, sync::Arc};
 
 use rustc_hash::FxHashSet;
 
@@ -11,7 +11,7 @@ use crate::{
         hosts::{HostRule, is_host_adapter, short_name, without_domain},
         topology::NodesByName,
     },
-    wire::{Guid, Lid, PortNumber},
+    wire::{Gid, Guid, Lid, PortNumber},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -34,7 +34,9 @@ impl NameIndex {
         for (index, node) in topology.nodes() {
             // The chips of a director have names that only we give: `core1:L07`.
             let own = node.is_switch().then(|| node_name(topology, index));
-            for name in names_of(node, rule).into_iter().chain(own.as_deref()).filter(|name| !name.is_empty()) {
+            let joined = host_and_adapter(node, rule);
+            let names = names_of(node, rule).into_iter().chain(own.as_deref()).chain(joined.as_deref());
+            for name in names.filter(|name| !name.is_empty()) {
                 let nodes = by_name.entry(name.to_ascii_lowercase()).or_default();
                 if nodes.last() != Some(&index) {
                     nodes.push(index);
@@ -47,7 +49,11 @@ impl NameIndex {
     /// In any letter case, and with or without a domain. A host's name gives all of its adapters.
     pub fn nodes(&self, name: &str) -> &[NodeIndex] {
         let name = name.trim().to_ascii_lowercase();
-        let nodes = self.0.get(&name).or_else(|| self.0.get(&without_domain(&name)));
+        let short = || match name.split_once(':') {
+            Some((host, adapter)) => format!("{}:{adapter}", without_domain(host)),
+            None => without_domain(&name),
+        };
+        let nodes = self.0.get(&name).or_else(|| self.0.get(&short()));
         nodes.map_or(&[], Vec::as_slice)
     }
 }
@@ -67,7 +73,25 @@ fn names_of<'a>(node: &'a Node, rule: &HostRule) -> Vec<&'a str> {
     names
 }
 
+/// `gpu0012:mlx5_1`, with no domain.
+fn host_and_adapter(node: &Node, rule: &HostRule) -> Option<String> {
+    match rule.apply(node) {
+        Some((host, adapter)) if is_host_adapter(node) && !adapter.is_empty() => {
+            Some(format!("{}:{adapter}", without_domain(host)))
+        }
+        _ => None,
+    }
+}
+
 impl Topology {
+    /// The port whose GID is written here, under any subnet prefix.
+    pub fn port_with_gid(&self, given: &str) -> Option<PortIndex> {
+        match Gid::from(given.trim().parse::<Ipv6Addr>().ok()?).guid {
+            Guid(0) => None,
+            guid => self.port_with_guid(guid),
+        }
+    }
+
     /// The nodes that `given` means. A whole name as it is written, a GUID or a LID wins over a host's name or
     /// another letter case.
     pub fn find_nodes(&self, given: &str) -> Vec<NodeIndex> {
@@ -116,12 +140,15 @@ impl Topology {
         }
     }
 
-    /// Reads `given` as a node GUID, a port GUID and a LID. A GUID without `0x` needs 12 digits, to tell it from a LID.
+    /// Reads `given` as a GID, a node or port GUID, and a LID. A GUID without `0x` needs 12 digits, to tell it from a LID.
     fn nodes_at_address(&self, given: &str) -> Vec<NodeIndex> {
         let is_hex = given.starts_with("0x") || given.starts_with("0X");
         let guid = if is_hex || given.len() >= 12 { given.parse::<Guid>().ok() } else { None };
         let lid = if is_hex { guid.and_then(|guid| guid.0.try_into().ok()) } else { given.parse().ok() };
 
+        if let Some(port) = self.port_with_gid(given) {
+            return vec![self[port].node];
+        }
         let mut nodes = Vec::new();
         if let Some(guid) = guid {
             nodes.extend(self.node_index(guid));

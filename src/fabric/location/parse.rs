@@ -1,5 +1,7 @@
 //! Finding the port that a user typed or pasted.
 
+use std::net::Ipv6Addr;
+
 use super::{LINK_MARK, node_name, numbered};
 use crate::{
     fabric::{LookupError, NodeIndex, PortIndex, Text, Topology, label},
@@ -18,10 +20,15 @@ pub enum PortLookupError {
     WhichPort { node: Text },
 }
 
-/// Takes `NODE/PORT`, `NODE PORT`, or the name of an adapter with one port on this fabric. NODE is a name, a GUID or
+/// Takes `NODE/PORT`, `NODE PORT`, a GID, or the name of an adapter with one port on this fabric. NODE is a name, a GUID or
 /// a LID, and PORT a number or a panel label. Of a whole link it takes the first end.
 pub fn find_port(topology: &Topology, given: &str) -> Result<PortIndex, PortLookupError> {
     let given = first_end(given);
+    if let Some(port) = topology.port_with_gid(given)
+        && !topology.node_of(port).is_switch()
+    {
+        return Ok(port);
+    }
     let mut failure = None;
     for (node, port) in splits(given) {
         let found = find_node(topology, node).map_err(PortLookupError::from);
@@ -47,7 +54,9 @@ fn first_end(given: &str) -> &str {
 /// Each way to read the text as a node and a port, the longest name first: a name may itself end in `/2` or ` 2`.
 fn splits(given: &str) -> impl Iterator<Item = (&str, &str)> {
     let is_port = |port: &str| port.split('/').all(is_number);
-    let cuts = given.rmatch_indices(['/', ' ']).map(|(at, mark)| (given[..at].trim(), mark, given[at + 1..].trim()));
+    // NCCL writes a port as `mlx5_1:1`, but a GID may end in the same way.
+    let marks = if given.parse::<Ipv6Addr>().is_ok() { &['/', ' '][..] } else { &['/', ' ', ':'] };
+    let cuts = given.rmatch_indices(marks).map(|(at, mark)| (given[..at].trim(), mark, given[at + 1..].trim()));
     cuts.take_while(move |(_, _, port)| is_port(port)).filter_map(|(node, mark, port)| {
         // `1/5/2` is a label that lacks its switch, and must not be taken for cage 5 of LID 1.
         let bare_label = is_number(node) && mark == "/" && port.contains('/');

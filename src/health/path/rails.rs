@@ -99,7 +99,8 @@ impl Side {
             _ if nodes.len() > 1 => Err(topology.find_node(given).err().unwrap_or(LookupError::NoNode(given.into()))),
             host => {
                 let by_lid = given.parse().ok().and_then(|lid| topology.port_with_lid(Lid(lid)));
-                let side = Self::of_node(snapshot, first, by_lid.filter(|&port| topology[port].node == first));
+                let addressed = by_lid.or_else(|| topology.port_with_gid(given));
+                let side = Self::of_node(snapshot, first, addressed.filter(|&port| topology[port].node == first));
                 Ok(Self { is_host: host.is_some_and(|host| host.name.eq_ignore_ascii_case(given)), ..side })
             }
         }

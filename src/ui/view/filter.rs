@@ -131,13 +131,13 @@ impl Filter {
 
 /// A port as commands take it. A host's name or a LID alone is no port here: it finds both ends of its links.
 fn typed_port(typed: &str, topology: &Topology) -> Option<PortIndex> {
-    if !typed.contains(['/', ' ']) {
+    if !typed.contains(['/', ' ', ':']) {
         return None;
     }
     let port = location::find_port(topology, typed).ok()?;
     let is_host_and_adapter = typed.contains(' ') && Location::of(topology, port).node.eq_ignore_ascii_case(typed);
     let is_node_alone = topology.find_node(typed).is_ok();
-    (is_host_and_adapter || !is_node_alone).then_some(port)
+    if is_host_and_adapter || typed.contains(':') || !is_node_alone { Some(port) } else { None }
 }
 
 /// `NAME/PORT` with a part of a name: `leaf/33` is that port of every leaf.
