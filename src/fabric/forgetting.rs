@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{End, NodeIndex, Now, PortIndex, Topology};
+use super::{End, NodeIndex, Now, PortIndex, Topology, hosts::HostRule};
 
 /// The losses that are to be forgotten.
 #[derive(Default)]
@@ -34,9 +34,17 @@ impl Topology {
         let awaited: FxHashSet<_> = self.nodes().map(|(index, _)| index).filter(|&it| is_awaited_switch(it)).collect();
         let leads_to_awaited = |port| self.far_end(port).is_some_and(|far| awaited.contains(&self[far].node));
 
+        // A host that lost one adapter early is missed for the whole time from the loss of its last.
+        let rule = HostRule::default();
+        let host_of = |node| rule.apply(node).map(|(host, _)| host);
+        let recent = self.nodes().filter(|(_, node)| !node.is_switch() && node.lost.is_some_and(|lost| !is_due(lost)));
+        let missed_hosts: FxHashSet<_> = recent.filter_map(|(_, node)| host_of(node)).collect();
+        let is_awaited_adapter =
+            |node| host_of(node).is_some_and(|host| missed_hosts.contains(host)) || node.slots().any(leads_to_awaited);
+
         let mut overdue = Overdue::default();
         for (index, node) in self.nodes().filter(|(index, _)| !awaited.contains(index)) {
-            if node.lost.is_some_and(&is_due) && (node.is_switch() || !node.slots().any(leads_to_awaited)) {
+            if node.lost.is_some_and(&is_due) && (node.is_switch() || !is_awaited_adapter(node)) {
                 overdue.nodes.insert(index);
             }
         }

@@ -1,10 +1,10 @@
 //! What the memory knows of a user's own runs, beside what they saw.
 
-use std::{ops::Range, time::Duration};
+use std::{collections::BTreeMap, ops::Range, time::Duration};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{FindingId, Observation, Text};
+use super::{Counts, FindingId, Observation, PortId, Text};
 
 /// A run every five minutes for the thirty days that incidents are kept.
 const MOST_SPANS: usize = 9000;
@@ -23,6 +23,8 @@ pub struct RunLog {
     /// The critical findings and incidents that the last `check` of the whole fabric told of, each by its id and its
     /// start. `None` in a look that is no user's memory.
     pub reported: Option<Vec<(FindingId, Timestamp)>>,
+    /// The errors that rose within the limits, and that no `check` of this user has named yet.
+    pub unnamed: BTreeMap<PortId, Counts>,
 }
 
 /// One start of a host's kernel. While the id stays the same, a change of `time` is a step of the host's clock.

@@ -47,6 +47,9 @@ pub struct PortEvidence {
     /// Set while a port with wide error counters is read by its narrow ones alone: how far the wide ones were ahead.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wide_lead: Option<BTreeMap<Counter, u64>>,
+    /// The ends of the link, this one's first, as they were before a plug of its faulty cable was moved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub moved_from: Option<[PortId; 2]>,
     /// The far end that all this was counted against.
     pub far: Option<PortId>,
 }
@@ -79,12 +82,13 @@ impl PortEvidence {
         self.series.iter().any(|(signal, series)| signal.kind() == Some(kind) && series.severity().is_some())
     }
 
-    /// What a port counted says nothing of a link that it has since become part of.
-    fn follow_cable(&mut self, topology: &Topology, port: PortIndex, is_complete: bool) {
+    /// What a port counted says nothing of a link that it has since become part of. A fault that is open goes with
+    /// the cable, since moving a plug is no repair.
+    fn follow_cable(&mut self, topology: &Topology, port: PortIndex, is_complete: bool) -> Option<MovedFault> {
         let far = topology.far_end(port).map(|far| topology.id(far));
         let Some(earlier) = self.far else {
             self.far = far;
-            return;
+            return None;
         };
         let leads_elsewhere = |end| topology.far_end(end).is_some_and(|other| other != port);
         let has_moved = match far {
@@ -95,16 +99,24 @@ impl PortEvidence {
                 None => is_complete && !topology[port].is_up(),
             },
         };
-        if has_moved {
-            self.far = far;
-            self.series.clear();
-            self.old_totals.clear();
-            self.bit_counts = None;
-            self.was_unplanned = false;
-            if let Some(outage) = &mut self.outage {
-                outage.cause = Some(Cause::NewCable);
+        if !has_moved {
+            return None;
+        }
+        let mut series = std::mem::take(&mut self.series);
+        self.far = far;
+        self.old_totals.clear();
+        self.bit_counts = None;
+        self.was_unplanned = false;
+        if let Some(outage) = &mut self.outage {
+            outage.cause = Some(Cause::NewCable);
+            for (_, series) in series.iter_mut().filter(|_| outage.down.watched) {
+                series.take_lone_burst(outage.since_signal_loss());
             }
         }
+        series.retain(|(signal, series)| series.severity().is_some() && !signal.is_drop());
+        let counted_at = self.moved_from.take().map_or(topology.id(port), |[near, _]| near);
+        let to = end_of_moved_cable(topology, port, earlier).filter(|_| !series.is_empty())?;
+        Some(MovedFault { to, from: [counted_at, earlier], series })
     }
 
     fn is_empty(&self) -> bool {
@@ -116,6 +128,22 @@ impl PortEvidence {
             && !self.has_run_sm
             && !self.was_unplanned
             && self.missed_restart.is_none()
+    }
+}
+
+struct MovedFault {
+    to: PortIndex,
+    from: [PortId; 2],
+    series: Vec<(Signal, Series)>,
+}
+
+/// Where the cable that led from `port` to `former_far` now ends on the same device, if both devices are still there.
+fn end_of_moved_cable(topology: &Topology, port: PortIndex, former_far: PortId) -> Option<PortIndex> {
+    topology.node_index(former_far.guid).filter(|&node| topology[node].lost.is_none())?;
+    let other_port = topology.port_index(former_far).and_then(|far| topology[far].peer);
+    match other_port {
+        Some(other) if topology[other].node == topology[port].node => Some(other),
+        _ => topology[port].peer.map(|_| port),
     }
 }
 
@@ -176,9 +204,10 @@ impl Evidence {
         let (topology, is_scoped) = (&snapshot.topology, snapshot.scope.is_some());
         let is_complete = !is_scoped && !is_of_own_host;
         let has_unseen = topology.ports().any(|(_, port)| port.is_unseen());
+        let mut moved = Vec::new();
         self.ports.retain(|&id, kept| {
             if let Some(port) = topology.port_index(id) {
-                kept.follow_cable(topology, port, is_complete);
+                moved.extend(kept.follow_cable(topology, port, is_complete));
                 return true;
             }
             match kept.far.and_then(|far| topology.port_index(far)) {
@@ -186,6 +215,14 @@ impl Evidence {
                 None => has_unseen || is_scoped,
             }
         });
+        for MovedFault { to, from, mut series } in moved {
+            for (_, series) in &mut series {
+                series.checkpoint = None;
+            }
+            let kept = self.of_port(topology, to);
+            kept.series = series;
+            kept.moved_from = Some(from);
+        }
     }
 
     /// Sets aside what a link counted before its repair.
@@ -216,6 +253,9 @@ impl Evidence {
                 !series.entries().is_empty()
             });
             kept.outage.take_if(|outage| outage.is_stale(now, thresholds));
+            if kept.series.is_empty() {
+                kept.moved_from = None;
+            }
             !kept.is_empty()
         });
     }

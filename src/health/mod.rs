@@ -316,7 +316,9 @@ impl Health {
         }
         let mut outages = rules::ended_outages::all(&facts);
         outages.retain(|outage| !explanations.explain(FindingKind::LinkDown, &outage.candidate.site));
-        self.tracker.incidents.add_outages(&facts, outages);
+        for incident in self.tracker.incidents.add_outages(&facts, outages) {
+            events.push(tracker::missed_event(&incident, snapshot));
+        }
         self.evidence.mark_outages_told();
         self.refresh_incidents();
     }

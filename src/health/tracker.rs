@@ -6,13 +6,13 @@ mod incidents;
 mod open;
 mod shortlist;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use jiff::SignedDuration;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::{
-    change::{Change, FindingChange, changes},
+    change::{Change, FindingChange, changes, missed_event},
     open::OpenFinding,
     shortlist::Explanations,
 };
@@ -75,6 +75,11 @@ impl Tracker {
         }
         let (staying, closed): (Vec<_>, Vec<_>) =
             unfound.into_values().partition(|open| closing::stays_open(facts, explanations, open));
+        // What a closing finding stood for has lasted all along, and must not seem to end with it.
+        let outlasting: FxHashSet<_> = closed.iter().flat_map(|open| &open.finding.replaces).collect();
+        for candidate in new.iter_mut().filter(|candidate| outlasting.contains(&candidate.id())) {
+            candidate.delay = Duration::ZERO;
+        }
         let brief = self.open_or_delay(facts, new, &staying);
         for open in staying {
             self.keep(facts, open.clone());
@@ -97,7 +102,8 @@ impl Tracker {
         let mut ended = Vec::new();
         for milder in closed {
             let causes = explanations.causes_of(milder.finding.kind, &milder.site);
-            let causes: Vec<_> = causes.map(|(kind, site)| site.id(*kind)).collect();
+            let mut causes: Vec<_> = causes.map(|(kind, site)| site.id(*kind)).collect();
+            causes.extend(explanations.successors_of(milder.finding.kind, &milder.site));
             if let Some(&place) = causes.iter().find_map(|id| places.get(id)) {
                 self.open[place].replace(milder);
             } else if causes.iter().any(|id| self.delayed.contains_key(id)) {

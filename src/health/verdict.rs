@@ -16,6 +16,7 @@ use std::time::Duration;
 pub use caveat::{Gap, Note, WorstPorts};
 use jiff::Timestamp;
 pub use sighting::PortsRead;
+pub use unjudged::UnjudgedRises;
 
 use self::sighting::Sighting;
 use super::{
@@ -119,6 +120,8 @@ pub struct Verdict {
     /// How many incidents the part has had, and how many of them have no excuse.
     pub incidents: usize,
     pub unexcused: usize,
+    /// How many of them ended only since what was lost has been forgotten, and is not back.
+    pub still_gone: usize,
     pub read: PortsRead,
     pub gaps: Vec<Gap>,
     pub notes: Vec<Note>,
@@ -144,6 +147,8 @@ impl Verdict {
         let faults = faults(&seen, policy);
         let open = count(seen.findings);
         let unexcused = seen.incidents.iter().filter(|incident| incident.excuse.is_none()).count();
+        let forgotten = seen.incidents.iter().filter(|incident| incident.is_still_gone);
+        let still_gone = forgotten.filter(|incident| snapshot.is_still_gone(&incident.finding)).count();
         let hides_congestion = seen.notes.iter().any(|note| matches!(note, Note::WaitStuck(_)));
         let standing = if seen.has_failed || !faults.is_empty() {
             Standing::Faulty
@@ -163,7 +168,7 @@ impl Verdict {
             Standing::Clear
         };
         let Sighting { read, gaps, notes, incidents, .. } = seen;
-        Self { standing, policy, faults, open, incidents: incidents.len(), unexcused, read, gaps, notes }
+        Self { standing, policy, faults, open, incidents: incidents.len(), unexcused, still_gone, read, gaps, notes }
     }
 
     /// For a run that asked for the module of every link in scope. A device need not answer that, so it is no gap.

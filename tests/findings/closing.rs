@@ -252,3 +252,35 @@ fn the_brief_answer_about_our_own_link_admits_a_stuck_counter() {
         rig.run("check --local --brief").gives(0).says("An error counter is stuck on 1 port (leaf1/9)");
     }
 }
+
+#[test]
+fn a_bad_link_goes_with_its_cable_when_a_plug_is_moved() {
+    for (command, erring) in BOTH.into_iter().flat_map(|command| [(command, OWN_LINK), (command, "login01/1")]) {
+        let rig = with_bad_link(command, erring);
+        rig.load("*", 0.0);
+        for (from, to) in [(9, 10), (10, 9)] {
+            rig.inject(&format!("{{ fault = 'move', port = 'leaf1/{from}', to = 'leaf1/{to}' }}"));
+            rig.wait("5m");
+            rig.run(command).gives(1).says("CRITICAL bad-link").says("moving a plug").never_says("ended bad-link");
+        }
+        rig.run("repaired leaf1 9").gives(0);
+        rig.run(command).gives(0);
+    }
+}
+
+#[test]
+fn a_gap_with_a_drop_or_other_errors_at_either_end_heals_nothing() {
+    for has_dropped in [true, false] {
+        let rig = with_bad_link("check", "leaf2/3");
+        rig.load("leaf2/3", 0.5);
+        if has_dropped {
+            rig.drop_link("leaf2/3", 1)
+        } else {
+            rig.count("gpu03 mlx5_1/1", "PortRcvErrors", 3)
+        }
+        rig.wait("30m");
+        rig.run("check").gives(1).says("CRITICAL bad-link");
+        rig.wait("30m");
+        rig.run("check").gives(0);
+    }
+}

@@ -108,3 +108,58 @@ fn a_restart_of_watch_resolves_nothing() {
     rig.wait("2d");
     rig.run_for("5s", "watch").gives(0).says("node-lost opened").never_says("closed");
 }
+
+#[test]
+fn a_link_that_was_dead_before_its_switch_neither_dates_that_loss_nor_ends_with_it() {
+    let rig = checked();
+    rig.unwatched(r#"{ fault = "pull", port = "leaf3/13" }"#, "10m");
+    rig.run("check").gives(1);
+    rig.wait("10d");
+    rig.run("check").gives(1);
+    rig.unwatched(KILL_LEAF, "10m");
+    rig.run("check").says("Lost between 2027-01-04").says("WARNING link-down");
+    assert_eq!(rig.incidents_of_kind("node-lost", "--from '5d ago' --to '4d ago'").len(), 0);
+    assert_eq!(rig.incidents_of_kind("link-down", "--from '5d ago' --to '4d ago'").len(), 1);
+}
+
+#[test]
+fn the_pager_hears_of_no_recovery_of_a_link_that_does_not_return_with_its_switch() {
+    let rig = checked();
+    rig.play(
+        "{ at = 10, fault = 'pull', port = 'leaf3/13' }, { at = 16, fault = 'kill', node = 'leaf3' },
+         { at = 30, fault = 'revive', node = 'leaf3' }, { at = 30, fault = 'pull', port = 'leaf3/13' }",
+    );
+    rig.run_for("1m", &format!("watch --on-finding 'cat >> {}'", rig.file("pages").display()));
+    let pages = std::fs::read_to_string(rig.file("pages")).unwrap();
+    assert!(pages.contains("node-lost closed") && !pages.contains("link-down closed"), "{pages}");
+}
+
+#[test]
+fn a_host_with_a_dead_adapter_is_missed_for_a_day_from_its_own_loss() {
+    let rig = checked();
+    rig.unwatched(r#"{ fault = "pull", port = "leaf1/5" }"#, "1m");
+    rig.run("check").gives(1);
+    rig.wait("23h");
+    rig.unwatched(r#"{ fault = "kill", node = "gpu05" }"#, "1m");
+    for _ in 0..2 {
+        rig.run("check").gives(1).says("WARNING node-lost: gpu05: host lost, with 4 adapters").never_says("uneven");
+        rig.wait("20h");
+    }
+    rig.run("check --brief").gives(0).says("still gone");
+    rig.unwatched(r#"{ fault = "revive", node = "gpu05" }, { fault = "plug", port = "leaf1/5" }"#, "1m");
+    rig.run("check").gives(0).says("has come back since");
+    rig.run("check --brief").never_says("still gone");
+}
+
+#[test]
+fn a_look_at_other_links_does_not_cut_short_a_longer_keep_lost() {
+    let rig = checked();
+    rig.unwatched(KILL_HOST, "1m");
+    rig.run("check --keep-lost 7d").gives(1);
+    rig.wait("2d");
+    for narrow in ["path gpu01 gpu02", "check --nodes cpu02"] {
+        rig.run(narrow).gives(0);
+        rig.run("check --keep-lost 7d").gives(1).says("WARNING link-down");
+    }
+    rig.run("check").gives(0).says("still gone");
+}

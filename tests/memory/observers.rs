@@ -107,3 +107,26 @@ fn a_look_at_a_few_links_uses_up_none_of_the_time_for_which_a_loss_is_kept() {
     rig.wait("25h");
     rig.run("check").gives(1).says("cpu01");
 }
+
+#[test]
+fn a_rise_within_the_limits_is_named_by_the_next_check_whoever_read_it_first() {
+    let readers = ["verify leaf2 3 --for 2s", "cables", "path gpu03 gpu04", "reset leaf2 3 --yes", "watch", "service"];
+    for reader in readers {
+        let mut rig = checked();
+        rig.unwatched(r#"{ fault = "add", port = "leaf2/3", counter = "PortRcvErrors", amount = 90 }"#, "1d");
+        match reader {
+            "service" => rig.record_for("1m"),
+            _ => _ = rig.run_for("1m", reader),
+        }
+        rig.run("check --nodes cpu02").gives(0);
+        rig.run("check").gives(0).says("(PortRcvErrors +90)");
+        rig.run("check").gives(0).never_says("PortRcvErrors");
+    }
+}
+
+#[test]
+fn watch_prints_the_restart_of_a_switch_that_came_before_it() {
+    let rig = checked();
+    rig.unwatched(r#"{ fault = "reboot", node = "leaf3", seconds = 20 }"#, "1h");
+    rig.run_for("10s", "watch --min-severity critical").says("node-lost came and went: leaf3: was off the fabric");
+}

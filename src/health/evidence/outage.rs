@@ -21,6 +21,8 @@ use crate::{
 
 /// A host's restart can drop its link as it shuts down, as its firmware starts, and as its driver loads.
 const DROPS_OF_A_BOOT: u64 = 3;
+/// A link loses its signal, and counts errors for it, up to this long before it is known to be down.
+const SIGNAL_LOSS: Duration = Duration::from_secs(1);
 const DAY: Duration = Duration::from_hours(24);
 
 /// A benign cause of a drop, which we saw.
@@ -119,6 +121,11 @@ impl Outage {
     /// Whether an earlier run saw the outage end, and judged it. What has happened since is no part of it.
     pub fn is_past(&self) -> bool {
         self.restored && self.judged && self.back.is_some()
+    }
+
+    /// The time in which the link may have counted errors because it was going down.
+    pub fn since_signal_loss(&self) -> Span {
+        Span { from: self.down.from.checked_sub(SIGNAL_LOSS).unwrap_or(self.down.from), ..self.down }
     }
 
     pub fn extend_gap(&mut self, span: Span) {

@@ -5,9 +5,10 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use rustc_hash::FxHashMap;
 
 use crate::{
-    fabric::{PortIndex, Value},
+    fabric::{PortId, PortIndex, Value},
     health::{
         FindingKind, Snapshot, Thresholds,
         evidence::{
@@ -19,6 +20,9 @@ use crate::{
     wire::{Counter, counter::OCTETS_PER_WORD},
 };
 
+/// The other end of a link may be read this much later in the same look.
+const READ_APART: Duration = Duration::from_secs(30);
+
 pub struct Healing<'a> {
     pub snapshot: &'a Snapshot,
     pub thresholds: &'a Thresholds,
@@ -29,6 +33,7 @@ pub struct Healing<'a> {
 impl Healing<'_> {
     pub fn run(&self, evidence: &mut Evidence) {
         let topology = &self.snapshot.topology;
+        let troubled = self.latest_trouble(evidence);
         for (&id, kept) in &mut evidence.ports {
             let Some(port) = topology.port_index(id) else { continue };
             let may_hold_errors = kept.outage.as_ref().is_some_and(|outage| !outage.judged);
@@ -38,7 +43,7 @@ impl Healing<'_> {
                     // A link that is down can neither count errors nor drop.
                     series.checkpoint = None;
                 } else if !needs_traffic(*signal) || !may_hold_errors {
-                    self.follow(series, *signal, port);
+                    self.follow(series, *signal, port, troubled.get(&id).copied());
                 }
             }
         }
@@ -49,7 +54,20 @@ impl Healing<'_> {
         });
     }
 
-    fn follow(&self, series: &mut Series, signal: Signal, port: PortIndex) {
+    /// For each end of a bad link, when either end last counted a physical error or a drop that has no excuse.
+    fn latest_trouble(&self, evidence: &Evidence) -> FxHashMap<PortId, Timestamp> {
+        let mut troubled = FxHashMap::default();
+        for (&id, kept) in evidence.ports.iter().filter(|(_, kept)| kept.has_breach(FindingKind::BadLink)) {
+            let all = [id].into_iter().chain(kept.far).flat_map(|end| evidence.series(end));
+            let physical = all.filter(|(signal, _)| needs_traffic(*signal) || signal.is_drop());
+            if let Some(latest) = physical.map(|(_, series)| series.span().to).max() {
+                troubled.insert(id, latest);
+            }
+        }
+        troubled
+    }
+
+    fn follow(&self, series: &mut Series, signal: Signal, port: PortIndex, troubled: Option<Timestamp>) {
         // Either end of a link counts its drops.
         let read = match self.end_that_was_read(port) {
             Some(end) if end == port || signal.is_drop() => end,
@@ -67,7 +85,9 @@ impl Healing<'_> {
         let at = self.dating.date(reading.at).max(series.span().to);
         if series.checkpoint.is_some_and(|previous| at > previous.at) || series.checkpoint.is_none() {
             let latest = Checkpoint { at, total: total_of(signal.counter()), received: total_of(Counter::PortRcvData) };
-            if let Some(previous) = series.checkpoint.replace(latest) {
+            if let Some(previous) = series.checkpoint.replace(latest)
+                && !(needs_traffic(signal) && troubled > Some(after(previous.at, READ_APART)))
+            {
                 let calm = self.calm_between(previous, latest);
                 series.add_calm(previous.at, calm);
             }

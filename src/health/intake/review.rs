@@ -17,9 +17,6 @@ use crate::{
     wire::{Counter, PhysicalState, vendor::Side},
 };
 
-/// A link loses its signal, and counts errors for it, up to this long before it is known to be down.
-const SIGNAL_LOSS: Duration = Duration::from_secs(1);
-
 /// Brings each outage up to date, and counts against its link whatever has found no excuse.
 pub struct Review<'a> {
     pub snapshot: &'a Snapshot,
@@ -197,8 +194,7 @@ fn excuse_signal_loss(kept: &mut PortEvidence) {
     if !matches!(outage.cause, Some(Cause::HostRestarted(_) | Cause::SwitchRestarted(_) | Cause::Disabled)) {
         return;
     }
-    let just_before =
-        Span { from: outage.down.from.checked_sub(SIGNAL_LOSS).unwrap_or(outage.down.from), ..outage.down };
+    let just_before = outage.since_signal_loss();
     for (signal, series) in kept.series.iter_mut().filter(|(signal, _)| signal.comes_with_drops()) {
         if let Some(burst) = series.take_lone_burst(just_before) {
             outage.hold(Increase { signal: *signal, span: burst.span, count: burst.count });

@@ -57,6 +57,9 @@ impl Breach {
         {
             candidate.covers.push(std::mem::replace(&mut candidate.site, FaultSite::between(near, Some(far))));
         }
+        if let Some([then, far_then]) = facts.evidence.ports.get(&near).and_then(|kept| kept.moved_from) {
+            candidate.covers.push(FaultSite::between(then, Some(far_then)));
+        }
         Candidate { severity: self.severity, weight: self.count as f64, last_evidence: Some(self.latest), ..candidate }
     }
 }

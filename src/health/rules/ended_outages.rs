@@ -25,6 +25,7 @@ pub struct EndedOutage {
     /// Its `began` and `last_evidence` give the time.
     pub candidate: Candidate,
     pub excuse: Option<Text>,
+    pub was_watched: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -90,7 +91,7 @@ fn of_link(facts: &Facts, link: Ended) -> EndedOutage {
         last_evidence: Some(link.back),
         ..Candidate::link(FindingKind::LinkDown, facts.topology(), link.port, describe)
     };
-    EndedOutage { candidate, excuse: excuse.map(Into::into) }
+    EndedOutage { candidate, excuse: excuse.map(Into::into), was_watched: link.down.watched }
 }
 
 fn of_device(facts: &Facts, site: FaultSite, node: NodeIndex, links: Vec<Ended>) -> EndedOutage {
@@ -119,6 +120,7 @@ fn of_device(facts: &Facts, site: FaultSite, node: NodeIndex, links: Vec<Ended>)
     EndedOutage {
         candidate: Candidate { severity, began: Some(down.from), last_evidence: back, covers, ..candidate },
         excuse,
+        was_watched: down.watched,
     }
 }
 

@@ -171,6 +171,12 @@ impl Facts<'_> {
     pub fn link_state(&self, port: PortIndex) -> Vec<String> {
         let topology = self.topology();
         let mut lines = self.errors_with_drop(port);
+        if let Some(ends) = self.evidence.ports.get(&topology.id(port)).and_then(|kept| kept.moved_from) {
+            let [near, far] =
+                ends.map(|end| topology.port_index(end).map_or("another port".into(), |it| self.port(it)));
+            lines
+                .push(format!("The errors began while this cable joined {near} and {far}; moving a plug is no repair"));
+        }
         if topology[port].is_listed_down() {
             lines.push("The link was last seen down".into());
         } else if let Some(rate) = topology.rate_name(port) {

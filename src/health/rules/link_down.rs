@@ -12,7 +12,7 @@ use crate::{
     health::{
         FindingKind,
         finding::site::FaultSite,
-        time::Span,
+        time::{Span, between},
         wording::{Wording, when},
     },
     wire::{PhysicalState, PortState},
@@ -52,16 +52,15 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
     candidates.into_iter().map(|candidate| Candidate { delay: facts.grouping_time(), ..candidate }).collect()
 }
 
-/// When the first of these links went down.
-fn went_down(facts: &Facts, ports: impl IntoIterator<Item = PortIndex>) -> Option<Span> {
-    let outages = ports.into_iter().filter_map(|port| facts.outage(port)).filter(|outage| outage.back.is_none());
-    outages.map(|outage| outage.down).min_by_key(|down| down.to)
+/// When the link on this port went down, if it is still down.
+fn went_down(facts: &Facts, port: PortIndex) -> Option<Span> {
+    facts.outage(port).filter(|outage| outage.back.is_none()).map(|outage| outage.down)
 }
 
 fn link(facts: &Facts, near: PortIndex, far: PortIndex) -> Candidate {
     let topology = facts.topology();
     let disabled = [near, far].into_iter().find(|&end| topology[end].physical == PhysicalState::Disabled);
-    let down = went_down(facts, [near]);
+    let down = went_down(facts, near);
     let describe = move |facts: &Facts| {
         let (port, far_node) = (&facts.topology()[near], facts.topology().node_of(far));
         let (summary, advice) = match disabled {
@@ -96,8 +95,15 @@ fn node_lost(facts: &Facts, absence: Absence) -> Candidate {
     let (site, ends) = (absence.site.clone(), absence.ends(topology));
     let is_switch = absence.is_switch(topology);
     let weight = absence.nodes.len() as f64;
-    let covers = absence.covers(topology, &facts.snapshot.hosts);
-    let down = went_down(facts, absence.ports(topology));
+    let drops: Vec<_> =
+        absence.ports(topology).into_iter().filter_map(|it| Some((it, went_down(facts, it)?))).collect();
+    // A node is lost with its last link. One that was dead well before is a fault of its own.
+    let down = drops.iter().map(|&(_, down)| down).max_by_key(|down| down.to);
+    let together = facts.thresholds.settle.max(2 * facts.snapshot.sweep_period());
+    let earlier = drops.iter().filter(|(_, own)| down.is_some_and(|last| between(own.to, last.to) > together));
+    let dead_before: FxHashSet<_> = earlier.map(|&(port, _)| FaultSite::link(topology, port)).collect();
+    let mut covers = absence.covers(topology, &facts.snapshot.hosts);
+    covers.retain(|site| !dead_before.contains(site));
     let describe = move |facts: &Facts| {
         let topology = facts.topology();
         let advice = if is_switch {

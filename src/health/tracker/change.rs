@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::{
     fabric::{End, Event, EventKind, Severity, Subject, Text, label},
-    health::{Finding, Snapshot},
+    health::{Finding, Incident, Snapshot},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,6 +78,14 @@ impl Change {
         let text = format!("{} {verb}{muted}: {}", finding.kind, finding.text);
         Event::new(snapshot.taken.wall, severity, kind, subject, text)
     }
+}
+
+/// The event that tells of an incident which began and ended while nobody looked.
+pub fn missed_event(incident: &Incident, snapshot: &Snapshot) -> Event {
+    let finding = &incident.finding;
+    let severity = if incident.excuse.is_some() { Severity::Info } else { finding.severity };
+    let text = format!("{} came and went: {}", finding.kind, incident.line());
+    Event { severity, text: text.into(), ..Change::Closed.event(finding, false, snapshot) }
 }
 
 /// A change with all that a person needs to act on it, since it is read away from any snapshot.

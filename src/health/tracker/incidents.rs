@@ -42,11 +42,13 @@ impl IncidentLog {
         self.revision += 1;
     }
 
-    /// Tells each outage as part of the incident that it belongs to, or else as one of its own.
-    pub fn add_outages(&mut self, facts: &Facts, outages: Vec<EndedOutage>) {
+    /// Tells each outage as part of the incident that it belongs to, or else as one of its own. Gives the new
+    /// incidents that nobody watched.
+    pub fn add_outages(&mut self, facts: &Facts, outages: Vec<EndedOutage>) -> Vec<Incident> {
         if outages.is_empty() {
-            return;
+            return Vec::new();
         }
+        let mut unwatched = Vec::new();
         let mut latest_at = FxHashMap::default();
         for (index, entry) in
             self.entries.iter().enumerate().filter(|(_, entry)| entry.incident.finding.kind.is(Trait::Outage))
@@ -54,7 +56,7 @@ impl IncidentLog {
             latest_at.extend(entry.sites.iter().map(|site| (site.clone(), index)));
         }
         let room = self.entries.len() + MOST_INCIDENTS;
-        for EndedOutage { candidate, excuse } in outages {
+        for EndedOutage { candidate, excuse, was_watched } in outages {
             let sites: Vec<_> = std::iter::once(&candidate.site).chain(&candidate.covers).cloned().collect();
             let began = candidate.began.unwrap_or(facts.now);
             let mut known = sites.iter().filter_map(|site| latest_at.get(site).copied());
@@ -65,12 +67,16 @@ impl IncidentLog {
                     let mut finding = candidate.to_finding(facts, candidate.wording(facts));
                     finding.evidence.clear();
                     self.add(Incident::new(finding.clone(), Some(finding.last_seen)), sites);
+                    if !was_watched {
+                        unwatched.push(self.entries.len() - 1);
+                    }
                     self.entries.len() - 1
                 }
             };
             self.entries[index].take_in(facts, &candidate, excuse);
         }
         self.revision += 1;
+        unwatched.into_iter().map(|index| self.entries[index].incident.clone()).collect()
     }
 
     /// Drops the incidents that are too old, but for those that a `check` may still owe its user, whatever the clock

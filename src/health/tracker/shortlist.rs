@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
-    fabric::Severity,
+    fabric::{FindingId, Severity},
     health::{
         FindingKind,
         finding::{kind::Trait, site::FaultSite},
@@ -38,6 +38,13 @@ impl Explanations {
     pub fn causes_of(&self, kind: FindingKind, site: &FaultSite) -> impl Iterator<Item = &(FindingKind, FaultSite)> {
         let causes = self.by_site.get(site).into_iter().flatten().map(|&index| &self.causes[index]);
         causes.filter(move |(cause, _)| cause.symptoms().contains(&kind))
+    }
+
+    /// The ids under which a finding goes on, since its cable has been moved.
+    pub fn successors_of(&self, kind: FindingKind, site: &FaultSite) -> impl Iterator<Item = FindingId> {
+        let covering = self.by_site.get(site).into_iter().flatten().map(|&index| &self.causes[index]);
+        let is_successor = move |(other, now): &&(FindingKind, FaultSite)| *other == kind && now != site;
+        covering.filter(is_successor).filter(move |_| kind.is(Trait::Counted)).map(move |(_, now)| now.id(kind))
     }
 
     pub fn explain(&self, kind: FindingKind, site: &FaultSite) -> bool {

@@ -9,9 +9,9 @@ use super::{
     sighting::Sighting,
 };
 use crate::{
-    fabric::{Counts, End, Moment, PortIndex},
+    fabric::{Counts, End, Look, Moment, PortIndex, Reading, Topology},
     health::{
-        Finding, Snapshot, Trait, Viewpoint,
+        Finding, Incident, Snapshot, Trait, Viewpoint,
         evidence::{Signal, old_totals::floor},
     },
     wire::{Counter, CounterSet},
@@ -68,28 +68,57 @@ pub fn note_old_totals(seen: &mut Sighting, snapshot: &Snapshot, read: &[PortInd
     }
 }
 
-/// Notes the errors that rose in this run, or since the earlier look or the baseline.
+/// Notes the errors that rose in this run, or since the earlier look or the baseline, or that no check has named yet.
 pub fn note_rises(seen: &mut Sighting, snapshot: &Snapshot, read: &[PortIndex]) {
-    let told = Told::of(snapshot);
+    let incidents = snapshot.incidents.iter();
+    let rises = UnjudgedRises::new(snapshot.earlier.as_deref(), snapshot.findings.iter(), incidents);
     let worst = worst_ports(read, |port| {
         let reading = &snapshot.readings[port];
+        rises.at(&snapshot.topology, port, reading, &reading.risen)
+    });
+    if let Some(worst) = worst {
+        seen.notes.push(Note::UnjudgedRises(worst));
+    }
+}
+
+/// What rose since an earlier look and is told by no finding or incident, with what that look had left unnamed.
+pub struct UnjudgedRises<'a> {
+    earlier: Option<&'a Look>,
+    told: Told,
+}
+
+impl<'a> UnjudgedRises<'a> {
+    pub fn new<'b>(
+        earlier: Option<&'a Look>,
+        findings: impl Iterator<Item = &'b Finding>,
+        incidents: impl Iterator<Item = &'b Incident>,
+    ) -> Self {
+        let mut told = Told(FxHashMap::default());
+        let since = incidents.filter(|it| earlier.is_none_or(|earlier| it.finding.last_seen > earlier.taken));
+        for finding in findings.chain(since.map(|incident| &incident.finding)) {
+            told.add(finding);
+        }
+        Self { earlier, told }
+    }
+
+    /// `watched` is what the port was seen to count, which a reset may since have wiped from its `reading`.
+    pub fn at(&self, topology: &Topology, port: PortIndex, reading: &Reading, watched: &Counts) -> Counts {
+        let id = topology.id(port);
         let mut rises = Counts::default();
-        if !reading.totals.has_rare() && !reading.risen.has_rare() {
+        let unnamed = self.earlier.and_then(|earlier| earlier.runs.unnamed.get(&id));
+        if !reading.totals.has_rare() && !watched.has_rare() && unnamed.is_none() {
             return rises;
         }
-        let earlier = snapshot.earlier.as_ref().and_then(|earlier| earlier.reading(snapshot.topology.id(port)));
-        let since_earlier = match earlier {
+        let since_earlier = match self.earlier.and_then(|earlier| earlier.reading(id)) {
             // Narrow counters cannot be compared with wide ones.
             Some(earlier) if earlier.agent.wide_errors == reading.agent.wide_errors => reading.rises_since(earlier),
             _ => Counts::default(),
         };
-        for counter in (CounterSet::ERRORS - CounterSet::ROUTINE - told.on_link(snapshot, port)).iter() {
-            rises.set(counter, reading.risen.get(counter).max(since_earlier.get(counter)));
+        for counter in (CounterSet::ERRORS - CounterSet::ROUTINE - self.told.on_link(topology, port)).iter() {
+            rises.set(counter, watched.get(counter).max(since_earlier.get(counter)));
+            rises.add(counter, unnamed.map_or(0, |unnamed| unnamed.get(counter)));
         }
         rises
-    });
-    if let Some(worst) = worst {
-        seen.notes.push(Note::UnjudgedRises(worst));
     }
 }
 
@@ -119,19 +148,6 @@ fn worst_ports(read: &[PortIndex], counts_of: impl Fn(PortIndex) -> Counts) -> O
 struct Told(FxHashMap<End, CounterSet>);
 
 impl Told {
-    fn of(snapshot: &Snapshot) -> Self {
-        let mut told = Self(FxHashMap::default());
-        for finding in snapshot.findings.iter() {
-            told.add(finding);
-        }
-        for incident in snapshot.incidents.iter() {
-            if snapshot.earlier.as_ref().is_none_or(|earlier| incident.finding.last_seen > earlier.taken) {
-                told.add(&incident.finding);
-            }
-        }
-        told
-    }
-
     fn add(&mut self, finding: &Finding) {
         let went_down = finding.kind.is(Trait::Outage) || finding.kind.is(Trait::Dropped);
         let is_told = |signal: Signal| {
@@ -149,9 +165,9 @@ impl Told {
         }
     }
 
-    fn on_link(&self, snapshot: &Snapshot, port: PortIndex) -> CounterSet {
+    fn on_link(&self, topology: &Topology, port: PortIndex) -> CounterSet {
         let mut counters = CounterSet::EMPTY;
-        for id in snapshot.topology.link_ends(port).map(|end| snapshot.topology.id(end)) {
+        for id in topology.link_ends(port).map(|end| topology.id(end)) {
             for end in [id.into(), End { guid: id.guid, port: None }] {
                 counters |= self.0.get(&end).copied().unwrap_or_default();
             }

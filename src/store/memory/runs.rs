@@ -1,11 +1,13 @@
 //! The third part of a memory file, which 0.2.0 neither writes nor reads. These types are the file format.
 
+use std::collections::BTreeMap;
+
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     fabric::{Boot, FindingId, Look, PortId, RunLog, Watched, physical::FirstLight},
-    wire::{Guid, PortNumber},
+    wire::{CounterSet, Guid, PortNumber},
 };
 
 /// Times are Unix milliseconds, but for those that must come back exactly.
@@ -17,6 +19,8 @@ pub struct StoredRuns {
     taken_in: Vec<Timestamp>,
     reported: Option<Vec<(String, Timestamp)>>,
     first_lights: Vec<StoredLight>,
+    /// A GUID, a port, the name of a counter, and its rise.
+    unnamed: Vec<(u64, u8, String, u64)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -30,7 +34,13 @@ struct StoredLight {
 
 impl StoredRuns {
     pub fn of(look: &Look) -> Self {
-        let RunLog { watched, boot, clock_set_back, taken_in, reported } = &look.runs;
+        let RunLog { watched, boot, clock_set_back, taken_in, reported, unnamed } = &look.runs;
+        let mut rises = Vec::new();
+        for (id, counts) in unnamed {
+            for counter in CounterSet::ERRORS.iter().filter(|&counter| counts.get(counter) > 0) {
+                rises.push((id.guid.0, id.port.0, counter.to_string(), counts.get(counter)));
+            }
+        }
         let light = |(id, light): (&PortId, &FirstLight)| StoredLight {
             guid: id.guid.0,
             port: id.port.0,
@@ -45,6 +55,7 @@ impl StoredRuns {
             taken_in: taken_in.clone(),
             reported: reported.as_ref().map(|all| all.iter().map(|(id, start)| (id.0.to_string(), *start)).collect()),
             first_lights: look.first_lights.iter().map(light).collect(),
+            unnamed: rises,
         }
     }
 
@@ -56,7 +67,14 @@ impl StoredRuns {
             boot: self.boot.map(|(id, time)| Boot { id: id.into(), time }),
             taken_in: self.taken_in,
             reported: self.reported.map(|all| all.into_iter().map(|(id, at)| (FindingId(id.into()), at)).collect()),
+            unnamed: BTreeMap::new(),
         };
+        for (guid, port, counter, count) in self.unnamed {
+            if let Ok(counter) = counter.parse() {
+                let id = PortId { guid: Guid(guid), port: PortNumber(port) };
+                look.runs.unnamed.entry(id).or_default().set(counter, count);
+            }
+        }
         for StoredLight { guid, port, serial, drops, lanes } in self.first_lights {
             let id = PortId { guid: Guid(guid), port: PortNumber(port) };
             look.first_lights.insert(id, FirstLight { serial: serial.into(), drops, lanes });

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 
 use super::{knowledge::Knowledge, sources::Sources};
 use crate::{
-    fabric::{End, Look, Topology},
+    fabric::{End, Look, ReadStatus, Topology},
     formats::FileError,
     health::{Saved, Snapshot},
     store::{LookFile, memory},
@@ -33,6 +33,12 @@ impl Keeper {
     /// Merges `look`, which was made of `snapshot`, into the file of its subnet.
     pub fn save(&mut self, snapshot: &Snapshot, mut look: Look, saved: Saved) -> Result<(), FileError> {
         leave_out_unplanned_losses(&mut look.topology, snapshot, &saved);
+        if let Some(earlier) = &snapshot.earlier
+            && (self.sources.of_few_links || snapshot.scope.is_some())
+        {
+            // A narrow run forgets nothing, since the runs that tell of a loss may keep it for longer.
+            look.topology.add_known_losses(&earlier.topology);
+        }
         if self.sources.of_few_links {
             leave_losses_untold(&mut look.topology, snapshot, |_| true);
         } else if let Some(scope) = &snapshot.scope {
@@ -48,8 +54,17 @@ impl Keeper {
             self.left_by_others = Knowledge::read(file).ok();
         }
         let mut known = Knowledge { look, saved };
-        if let Some(others) = &self.left_by_others {
-            known = known.merge(others.clone());
+        match &self.left_by_others {
+            Some(others) => {
+                known = known.merge(others.clone());
+                known.keep_unnamed_rises(Some(&others.look), false);
+            }
+            None => known.keep_unnamed_rises(snapshot.earlier.as_deref(), true),
+        }
+        if self.sources.names_rises {
+            let topology = &snapshot.topology;
+            let was_named = |port| snapshot.in_scope(port) && snapshot.readings[port].status == ReadStatus::Ok;
+            known.look.runs.unnamed.retain(|&id, _| !topology.port_index(id).is_some_and(was_named));
         }
         if let Some(earlier) = &snapshot.earlier {
             known.look.fill_from(earlier);

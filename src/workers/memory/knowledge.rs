@@ -6,11 +6,11 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::{
     fabric::{
-        Boot, Look,
+        Boot, Counts, Look,
         hosts::{HostRule, Hosts},
     },
     formats::FileError,
-    health::{Saved, Trait},
+    health::{Saved, Trait, verdict::UnjudgedRises},
     store::{FileKind, LookFile},
     workers::diagnosis::Diagnosis,
 };
@@ -75,6 +75,8 @@ impl Knowledge {
                 }
             }
         }
+        let own = sources.iter().position(|(file, _)| file.kind == FileKind::Memory);
+        let overtaken = own.filter(|&at| at + 1 < sources.len()).map(|at| sources[at].1.look.clone());
         let mut sources = sources.into_iter();
         let (_, mut merged) = sources.next()?;
         for (file, newer) in sources {
@@ -92,6 +94,9 @@ impl Knowledge {
             }
             merged = newer.merge(merged);
         }
+        if overtaken.is_some() {
+            merged.keep_unnamed_rises(overtaken.as_ref(), false);
+        }
         if is_ahead(merged.look.taken, now) {
             merged.follow_clock_back(now, now);
         }
@@ -104,6 +109,23 @@ impl Knowledge {
         self.look.topology.add_known_losses(&older.look.topology);
         self.look.fill_from(&older.look);
         Self { look: self.look, saved: self.saved.merge(older.saved) }
+    }
+
+    /// Notes what rose since `earlier` without becoming a finding, so that the next `check` names it. `is_own` says
+    /// that the readings are this run's, whose increases count from that look on.
+    pub fn keep_unnamed_rises(&mut self, earlier: Option<&Look>, is_own: bool) {
+        let (findings, incidents) = (self.saved.findings(), self.saved.incidents());
+        let rises = UnjudgedRises::new(earlier, findings.iter(), incidents.iter());
+        let Look { topology, counters: Some(readings), runs, .. } = &mut self.look else { return };
+        runs.unnamed.clear();
+        let nothing = Counts::default();
+        for (port, _) in topology.slots() {
+            let reading = &readings[port];
+            let counts = rises.at(topology, port, reading, if is_own { &reading.risen } else { &nothing });
+            if counts.has_rare() {
+                runs.unnamed.insert(topology.id(port), counts);
+            }
+        }
     }
 
     /// A recorder that began after this look took what it found for granted. This judges its first reading as a run

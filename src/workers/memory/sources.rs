@@ -34,6 +34,8 @@ pub struct Sources {
     pub of_own_host: bool,
     /// The run reads a few links, and tells of nothing else.
     pub of_few_links: bool,
+    /// The run's report names the errors that rose within the limits. Any other leaves them to the next that does.
+    pub names_rises: bool,
     /// The run has a cabling plan or a baseline, and so can judge the findings that came from one.
     pub compares_cabling: bool,
     /// Of this host, by its clock as that stood when the run began.
