@@ -11,7 +11,7 @@ use crate::{
     fabric::{Severity, plan::PlannedRate},
     health::{
         Snapshot, Verdict,
-        verdict::{Part, Policy},
+        verdict::{Note, Part, Policy},
     },
     report::{
         self,
@@ -25,9 +25,10 @@ use crate::{
 pub struct Args {
     #[command(flatten)]
     stored: FileArgs,
-    /// How many times to read the counters; a rise needs two, or a --baseline
-    #[arg(long, value_name = "N", default_value_t = 2, conflicts_with = "file", value_parser = clap::value_parser!(u32).range(1..))]
-    sweeps: u32,
+    /// How many times to read the counters; a rise needs two, or an earlier look [default: 2, but on a large
+    /// fabric the second time only where it can show something]
+    #[arg(long, value_name = "N", conflicts_with = "file", value_parser = clap::value_parser!(u32).range(1..))]
+    sweeps: Option<u32>,
     /// Check each subnet that this host is on, whatever -C and -P say; the worst status wins
     #[arg(long, conflicts_with = "file")]
     all_subnets: bool,
@@ -155,8 +156,11 @@ fn check_subnet(
     is_first: bool,
 ) -> Result<(Arc<Snapshot>, Verdict), Failure> {
     let plan = settings.plan(Purpose::Check { sweeps: args.sweeps, through });
-    let Inspection { snapshot, sweeps, .. } = inspect(&plan, console)?;
+    let Inspection { snapshot, sweeps, read_again, .. } = inspect(&plan, console)?;
     let mut verdict = Verdict::new(&snapshot, Part::Fabric, Policy::of_run(args.fail_on, &snapshot, &sweeps));
+    if let Some(ports) = read_again {
+        verdict.notes.push(Note::ReadAgain(ports));
+    }
     if plan.engine.registers == Registers::Everything {
         verdict.note_unread_modules(&snapshot);
     }

@@ -40,6 +40,9 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     let examined = match workers::start(&plan).map_err(Failure::from) {
         Ok(mut collector) => {
             host::describe(&plan, Ok(&collector.snapshot().origin), &mut report);
+            if bundle.is_none() {
+                collector.select(models::sample);
+            }
             examine(&mut collector, settings, &answers, &mut report, &mut snapshot)
         }
         Err(failure) if failure.status == Status::Unreadable => {

@@ -47,6 +47,7 @@ pub fn run(mut args: Args, settings: &Settings, console: &Console) -> Outcome {
     let options = report_options(&args, settings, console)?;
     let pass = ErrorsPass {
         run: kind_of_pass(&args, &options, &clearing, settings.nodes.is_some()),
+        reads_early: !must_choose(&args, &clearing, settings.nodes.is_some()),
         path_records: !args.skip_sl,
         switches_only: args.switch && !args.ca && !args.router,
         defaults: ibdiag_defaults(&args, settings, console)?,
@@ -134,15 +135,17 @@ fn ibdiag_defaults(args: &Args, settings: &Settings, console: &Console) -> Resul
 /// Has the engine ask no more than the report and the clearing need.
 fn kind_of_pass(args: &Args, options: &Options, clearing: &Clearing, has_hostlist: bool) -> Run {
     let wanted = options.counters() | clearing.counters;
-    // Any other choice of nodes needs the whole topology first, and clearing may need a yes.
-    let must_choose = args.names_one_node() || args.ca || args.router || has_hostlist || clearing.is_wanted();
     let prints_every_name = options.link_info || options.counters_only;
     match args.destination() {
-        Some(destination) if !has_hostlist => Run::SelectedPass(Reach::WayTo(destination), wanted),
-        _ if must_choose => Run::SelectedPass(Reach::Whole, wanted),
-        _ if prints_every_name => Run::Pass(Reach::Whole, wanted),
+        Some(destination) if !has_hostlist => Run::Pass(Reach::WayTo(destination), wanted),
+        _ if prints_every_name || must_choose(args, clearing, has_hostlist) => Run::Pass(Reach::Whole, wanted),
         _ => Run::Pass(Reach::Outline, wanted),
     }
+}
+
+/// Whether no counter can be read before discovery has ended: nodes are chosen by it, and clearing may need a yes.
+fn must_choose(args: &Args, clearing: &Clearing, has_hostlist: bool) -> bool {
+    args.names_one_node() || args.ca || args.router || has_hostlist || clearing.is_wanted()
 }
 
 /// The search for one node ends before it could find our other ports, so it cannot tell where they lead.

@@ -16,7 +16,7 @@ use crate::{
 const SERVE_INTERVAL: Duration = Duration::from_secs(30);
 /// The few ports that `verify` watches can be read often, and a failure then shows at once.
 pub const VERIFY_INTERVAL: Duration = Duration::from_secs(1);
-/// `doctor` and `reset` make few sweeps, and `--max-rate` still spaces them.
+/// For `doctor` and `reset`, which make few sweeps of few ports.
 pub const BRISK_INTERVAL: Duration = Duration::from_millis(200);
 
 /// What a command wants of the fabric.
@@ -26,7 +26,7 @@ pub enum Purpose {
     Serve,
     /// `through` is set for one of several subnets.
     Check {
-        sweeps: u32,
+        sweeps: Option<u32>,
         through: Option<PortChoice>,
     },
     CheckOwnHost {
@@ -58,6 +58,7 @@ pub enum Purpose {
 /// What the flags of ibqueryerrors ask of the engine.
 pub struct ErrorsPass {
     pub run: Run,
+    pub reads_early: bool,
     pub path_records: bool,
     pub switches_only: bool,
     /// From `ibdiag.conf`, for what our own flags and config leave unset.
@@ -83,7 +84,11 @@ impl Settings {
             }
             Purpose::Check { sweeps, through } => {
                 plan.breadth = Breadth::ScopeAndBetween;
-                plan.sweeping = Sweeping::UntilSettled(sweeps);
+                plan.sweeping = match sweeps {
+                    None if self.interval.is_none() && self.nodes.is_none() => Sweeping::AsNeeded,
+                    _ => Sweeping::UntilSettled(sweeps.unwrap_or(2)),
+                };
+                plan.engine.reads_early = self.nodes.is_none();
                 // There may be only two sweeps, so each reads the errors of every port.
                 plan.engine.run = Run::Audit;
                 let mut looks = self.earlier_looks();
@@ -137,8 +142,8 @@ impl Settings {
                 plan.diagnostics = diagnostics;
                 plan.judging = Some(self.judging(Sources::default()));
             }
-            Purpose::Errors(ErrorsPass { run, path_records, switches_only, defaults }) => {
-                plan.engine = engine::Settings { run, path_records, switches_only, ..plan.engine };
+            Purpose::Errors(ErrorsPass { run, reads_early, path_records, switches_only, defaults }) => {
+                plan.engine = engine::Settings { run, reads_early, path_records, switches_only, ..plan.engine };
                 plan.engine.timeout = self.timeout.or(defaults.timeout).unwrap_or(plan.engine.timeout);
                 plan.port.adapter = plan.port.adapter.or(defaults.adapter);
                 plan.port.port = plan.port.port.or(defaults.port);

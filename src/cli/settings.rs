@@ -77,8 +77,10 @@ impl Settings {
         let defaults = engine::Settings::default();
         let outstanding_smps = flags.outstanding_smps.or(config.outstanding_smps);
         let outstanding_queries = flags.max_outstanding.or(config.max_outstanding);
+        let max_rate = flags.max_rate.or(config.max_rate.map(Into::into));
         let engine = engine::Settings {
-            max_rate: flags.max_rate.or(config.max_rate.map(Into::into)).unwrap_or(defaults.max_rate),
+            max_rate: max_rate.unwrap_or(defaults.max_rate),
+            is_rate_strict: max_rate.is_some(),
             outstanding_smps: outstanding_smps.map_or(defaults.outstanding_smps, |most| most.0),
             outstanding_queries: outstanding_queries.map_or(defaults.outstanding_queries, |most| most.0),
             switches_only: flags.switches_only || config.switches_only,

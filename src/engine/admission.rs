@@ -12,6 +12,8 @@ use crate::{
 
 /// A node's agent is firmware on a slow processor.
 const QUERIES_PER_NODE: u8 = 4;
+/// As NVIDIA's subnet manager allows itself.
+pub const SMPS_PER_NODE: u8 = 2;
 const SA_QUERIES: usize = 4;
 /// While sweeps go on, registers get this share of the queries that may be out, and this share of `max_rate`.
 const REGISTER_WINDOW_DIVISOR: usize = 6;
@@ -105,7 +107,7 @@ pub enum BackOff {
 impl Admission {
     pub fn new(settings: &Settings) -> Self {
         Self {
-            smps: Window::new(settings.outstanding_smps, u8::MAX),
+            smps: Window::new(settings.outstanding_smps, SMPS_PER_NODE),
             queries: Window::new(settings.outstanding_queries, QUERIES_PER_NODE),
             sa_queries_out: 0,
             queries_by_lid: FxHashMap::default(),
@@ -309,7 +311,7 @@ impl Window {
             self.allowances.insert(Some(node), 1);
         } else if let Some(allowance) = self.allowances.get_mut(&Some(node)) {
             *allowance += 1;
-            if *allowance >= QUERIES_PER_NODE {
+            if *allowance >= self.usual_allowance {
                 self.allowances.remove(&Some(node));
             }
         }

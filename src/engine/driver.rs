@@ -17,8 +17,8 @@ use super::{
 };
 use crate::{
     fabric::{
-        Discovery, End, Event, EventKind, Managers, Moment, Now, Observation, Phase, PortId, Rise, Severity, Subject,
-        Topology, physical::Extent, physical::FirstLights,
+        Discovery, End, Event, EventKind, Managers, Moment, Now, Observation, Phase, PortId, PortIndex, Rise, Severity,
+        Subject, Topology, physical::Extent, physical::FirstLights,
     },
     units,
     wire::{
@@ -176,6 +176,11 @@ impl Engine {
 
     pub fn limit_sweeps(&mut self, limit: SweepLimit) {
         self.sweep_limit = limit;
+    }
+
+    /// Has the next sweep read only these ports, and leave the readings of the others as they are.
+    pub fn narrow_next_sweep(&mut self, ports: &[PortIndex]) {
+        self.machines.poller.narrow_next_sweep(ports.iter().copied().collect());
     }
 
     pub fn select(&mut self, selection: Selection) {

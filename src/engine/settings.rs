@@ -17,6 +17,10 @@ pub struct Settings {
     pub interval: Duration,
     /// The most counter queries a second, on average.
     pub max_rate: u32,
+    /// Whether `max_rate` also holds back the second sweep of a caller that waits for it.
+    pub is_rate_strict: bool,
+    /// Whether the first sweep starts on each node as discovery finds it. No port may then be left out by selection.
+    pub reads_early: bool,
     /// For each try of a query.
     pub timeout: Duration,
     pub outstanding_smps: usize,
@@ -40,10 +44,12 @@ impl Default for Settings {
             run: Run::Watch,
             interval: Duration::from_secs(2),
             max_rate: 10_000,
+            is_rate_strict: true,
+            reads_early: false,
             // OpenSM allows the same agents 200 ms.
             timeout: Duration::from_millis(300),
-            // SMPs have no flow control, and a switch that drops ours drops the SM's too.
-            outstanding_smps: 4,
+            // SMPs have no flow control, and a switch that drops ours drops the SM's too. ibdiagnet keeps as many.
+            outstanding_smps: 8,
             outstanding_queries: 96,
             follow_redirects: true,
             path_records: true,
@@ -74,10 +80,8 @@ pub enum Run {
     Watch,
     /// Sweep after sweep, each reading every port's errors.
     Audit,
-    /// One sweep of every node, which starts on each as discovery finds it.
+    /// One sweep, of these counters alone.
     Pass(Reach, CounterSet),
-    /// One sweep of the ports that are selected once discovery has ended.
-    SelectedPass(Reach, CounterSet),
 }
 
 /// How much of the fabric the survey discovers.
@@ -132,8 +136,6 @@ pub struct ReadPolicy {
 pub enum Pattern {
     SkipQuietPorts,
     EveryPort,
-    /// Until the first sweep ends, a reading may then belong to another holder of its LID.
-    EveryPortAsFound,
 }
 
 impl Run {
@@ -141,8 +143,8 @@ impl Run {
         let (reach, counters, pattern) = match self.clone() {
             Self::Watch => (Reach::Whole, CounterSet::ALL, Pattern::SkipQuietPorts),
             Self::Audit => (Reach::Whole, CounterSet::ALL, Pattern::EveryPort),
-            Self::Pass(reach, counters) => (reach, counters, Pattern::EveryPortAsFound),
-            Self::SelectedPass(reach, counters) => (reach, counters, Pattern::EveryPort),
+
+            Self::Pass(reach, counters) => (reach, counters, Pattern::EveryPort),
         };
         (reach, ReadPolicy { counters, pattern })
     }

@@ -87,9 +87,11 @@ fn admission_holds_back_a_reader_that_asks_too_much() {
     let by_one_lid: usize = (0..50).map(|node| ask(1, node, counters())).sum();
     let to_one_node: usize = (2..50).map(|lid| ask(lid, 99, counters())).sum();
     let to_all: usize = (100..400).map(|lid| ask(lid, lid.into(), counters())).sum();
-    let smps: usize = (0..50).map(|_| ask(1, 1, Mad::lid_routed_get(smp::NODE_INFO, 0, Default::default()))).sum();
+    let smp = || Mad::lid_routed_get(smp::NODE_INFO, 0, Default::default());
+    let smps_to_one: usize = (0..50).map(|_| ask(1, 1, smp())).sum();
+    let smps_to_others: usize = (2..50).map(|node| ask(1, node, smp())).sum();
     assert!(by_one_lid <= 4 && to_one_node <= 4, "{by_one_lid} {to_one_node}");
-    assert_eq!((by_one_lid + to_one_node + to_all, smps), (96, 4));
+    assert_eq!((by_one_lid + to_one_node + to_all, smps_to_one, smps_to_others), (96, 2, 6));
 }
 
 #[test]

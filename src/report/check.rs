@@ -174,6 +174,7 @@ fn extent(snapshot: &Snapshot, verdict: &Verdict, watched: Option<Duration>) -> 
             format!("read once, at {taken}, so no rise could be seen")
         }
         (None, _) => format!("as they were at {taken}"),
+        (Some(_), 1) if snapshot.earlier.is_some() => "read them once".into(),
         (Some(_), 1) => "read them once, so no rise could be seen".into(),
         (Some(watched), sweeps) => format!("watched for {} in {sweeps} sweeps", units::duration(watched)),
     };

@@ -145,6 +145,8 @@ Note::OwnCountersUnread(ports) => format!("The counters of {} could not be read.
 Note::OwnRateUnread(ports) => format!("The rate of {} could not be read.", list(ports)),
 Note::NoOwnPort(cause) => format!("No port: {cause}."),
 Note::MayHoldBridges => "Only root can tell a GPU board's bridges from adapters; any here were taken for adapters.".into(),
+Note::ReadAgain(0) => "No port needed a second reading: none has new errors, or waits that could matter.".into(),
+Note::ReadAgain(ports) => format!("The second sweep read {}: the others have no new errors, and no waits that could matter.", plural(*ports, "port")),
 Note::NoLoad => "The counters have been read once, so no load or rise could be seen.".into(),
         Note::BaselineCountersLeftOut(why) => {
             format!("The baseline's counters were left out, since {why}: earlier errors are not seen.")

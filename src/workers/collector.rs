@@ -254,6 +254,12 @@ impl Collector {
         Ok(self.snapshot().sweep.unwrap_or_default())
     }
 
+    /// As [`Self::sweep`], of these ports alone. The others keep their readings.
+    pub fn sweep_only(&mut self, ports: &[PortIndex]) -> Result<SweepSummary, CollectError> {
+        self.engine.narrow_next_sweep(ports);
+        self.sweep()
+    }
+
     /// Has the firmware asked about these ports once more, as soon as their counters have been read.
     pub fn read_registers_of(&mut self, ports: &[PortId]) {
         self.engine.read_registers_of(ports);

@@ -6,16 +6,23 @@ use super::{Breadth, CollectError, Collector, RunPlan, Sweeping, own_host, start
 use crate::{
     fabric::{LookupError, Moment, Phase, SweepSummary, physical},
     health::{
-        GROUPING_TIME, OwnHost, Snapshot,
+        GROUPING_TIME, OwnHost, Snapshot, Thresholds,
         path::{Rails, RailsError},
     },
     wire::Counter,
 };
 
+/// On a smaller fabric, a whole second sweep costs too little to do without.
+const LARGE_FABRIC_PORTS: usize = 4096;
+/// If more than one port in so many needs a second reading, all get one.
+const FEW_PORTS_DIVISOR: usize = 8;
+
 pub struct Inspection {
     pub snapshot: Arc<Snapshot>,
     /// The sweeps that were asked for, without those that settling took.
     pub sweeps: Vec<SweepSummary>,
+    /// How many ports the second sweep read, if that was not all of them.
+    pub read_again: Option<usize>,
     /// The pairs of ports, if the plan's breadth is a path.
     pub rails: Option<Rails>,
     /// Set if the plan's breadth is this host.
@@ -29,6 +36,7 @@ pub fn inspect(plan: &RunPlan, progress: impl FnMut(physical::Extent)) -> Result
         return Ok(Inspection {
             sweeps: snapshot.sweep.into_iter().collect(),
             snapshot,
+            read_again: None,
             rails: None,
             own_host: Some(host),
         });
@@ -51,7 +59,12 @@ pub fn inspect(plan: &RunPlan, progress: impl FnMut(physical::Extent)) -> Result
             sweeps.push(collector.sweep()?);
         }
     }
-    if let Sweeping::UntilSettled(_) = plan.sweeping {
+    let mut read_again = None;
+    if let (Sweeping::AsNeeded, Some(judging)) = (plan.sweeping, &plan.judging) {
+        sweeps.push(collector.sweep()?);
+        read_again = sweep_again(&mut collector, &judging.thresholds, &mut sweeps)?;
+    }
+    if let Sweeping::UntilSettled(_) | Sweeping::AsNeeded = plan.sweeping {
         settle(&mut collector)?;
     }
     if !sweeps.is_empty() {
@@ -68,7 +81,28 @@ pub fn inspect(plan: &RunPlan, progress: impl FnMut(physical::Extent)) -> Result
     }
     let snapshot = collector.snapshot();
     collector.remember();
-    Ok(Inspection { snapshot, sweeps, rails, own_host: None })
+    Ok(Inspection { snapshot, sweeps, read_again, rails, own_host: None })
+}
+
+/// Makes the second sweep. Gives the number of ports that it read, if that was not all of them.
+fn sweep_again(
+    collector: &mut Collector,
+    thresholds: &Thresholds,
+    sweeps: &mut Vec<SweepSummary>,
+) -> Result<Option<usize>, CollectError> {
+    let first = collector.snapshot();
+    let (ports, all) = (first.ports_to_read_again(thresholds), first.topology.ports().count());
+    if all >= LARGE_FABRIC_PORTS && ports.len() <= all / FEW_PORTS_DIVISOR {
+        if !ports.is_empty() {
+            sweeps.push(collector.sweep_only(&ports)?);
+        }
+        // Congestion is judged against all the other ports.
+        if !collector.snapshot().may_be_congested(thresholds) {
+            return Ok(Some(ports.len()));
+        }
+    }
+    sweeps.push(collector.sweep()?);
+    Ok(None)
 }
 
 /// Reads on where what the last sweep saw cannot be judged yet.

@@ -115,7 +115,7 @@ fn read_link(
     clock: Clock,
 ) -> Result<Arc<Snapshot>, CollectError> {
     let engine = engine::Settings {
-        run: Run::SelectedPass(Reach::OwnLink, CounterSet::ALL),
+        run: Run::Pass(Reach::OwnLink, CounterSet::ALL),
         // A limited member cannot answer itself, and sysfs has its counters.
         switches_only: transport.local_port().is_limited_member(),
         path_records: false,

@@ -107,6 +107,8 @@ pub enum Sweeping {
     Sweeps(u32),
     /// So many sweeps, and more where the last one saw something that cannot be judged yet.
     UntilSettled(u32),
+    /// As two sweeps until settled, but on a large fabric the second reads only the ports where it can show something.
+    AsNeeded,
     /// Sweep after sweep, until it is stopped or the time is over.
     Continuous(Option<Duration>),
 }

@@ -14,7 +14,7 @@ use fabrictop::{
 };
 
 const HUNG_AFTER: Duration = Duration::from_mins(10);
-const MOST_SMPS: usize = 4;
+const MOST_SMPS: usize = 8;
 const MOST_QUERIES: usize = 128;
 const MOST_QUERIES_PER_NODE: usize = 4;
 

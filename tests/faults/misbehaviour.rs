@@ -99,7 +99,8 @@ fn a_node_that_claims_255_ports_gains_no_links_and_no_counters() {
 
 #[test]
 fn a_node_with_the_guid_of_another_is_a_conflict_and_takes_nothing_from_it() {
-    for (node, of) in [("host09", "host02"), ("leaf3", "leaf2")] {
+    // Whichever discovery finds first keeps the GUID.
+    for (node, of) in [("host09", "host02"), ("leaf2", "leaf3")] {
         let mut rig = Plan::new(&racks()).with(Fault::Impersonate { node: node.into(), of: of.into() }).start();
         rig.run(20);
         let (snapshot, guid) = (rig.collector.snapshot(), rig.id(&format!("{of}/1")).guid);
@@ -161,6 +162,9 @@ fn a_rack_that_reboots_at_any_point_of_discovery_is_found_whole() {
         rig.within(10, Rig::anything_amiss);
         // An uplink can go down before we have learnt where it leads.
         let racks_own = ["leaf2", "host05", "host06", "host07", "host08", "spine1/2 ", "spine2/2 "];
+        // And a node before we have learnt its name.
+        let guids = racks_own[..5].iter().map(|node| rig.id(&format!("{node}/1")).guid.to_string());
+        let racks_own: Vec<_> = racks_own.map(String::from).into_iter().chain(guids).collect();
         let others: Vec<_> =
             rig.losses().into_iter().filter(|text| !racks_own.iter().any(|name| text.contains(name))).collect();
         assert_eq!(others, NONE, "at {millisecond} ms");

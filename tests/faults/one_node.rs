@@ -21,7 +21,7 @@ use super::{
 
 fn approach(mut plan: Plan, destination: Destination) -> Rig {
     plan.setup.notices = false;
-    plan.setup.engine.run = Run::SelectedPass(Reach::WayTo(destination), CounterSet::ALL);
+    plan.setup.engine.run = Run::Pass(Reach::WayTo(destination), CounterSet::ALL);
     let mut rig = plan.open();
     rig.discover();
     rig
@@ -115,7 +115,7 @@ fn a_route_is_not_followed_through_an_adapter() {
 fn the_sa_is_asked_for_the_one_path_and_its_sl_is_used() {
     let mut plan = Plan::new(&racks()).with(Fault::ServiceLevel { node: "leaf1".into(), sl: 3 });
     plan.setup.notices = false;
-    plan.setup.engine.run = Run::SelectedPass(Reach::WayTo(route(&[1])), CounterSet::ALL);
+    plan.setup.engine.run = Run::Pass(Reach::WayTo(route(&[1])), CounterSet::ALL);
     let (mut rig, (note, asked)) = (plan.open(), mpsc::channel());
     rig.control.tap(move |sent| note.send(sent.datagram.mad.clone()).unwrap_or_default());
     rig.discover();

@@ -19,6 +19,7 @@ fn hurried(topology: &Topology) -> Plan {
     let mut plan = Plan::new(topology);
     plan.setup.notices = false;
     plan.setup.engine.run = Run::Pass(Reach::Outline, CounterSet::ALL);
+    plan.setup.engine.reads_early = true;
     plan
 }
 

@@ -8,8 +8,12 @@ use super::rig::{Rig, after, copy_with_log, replayed_at, scratch};
 
 /// Five sweeps, of which readers have kept the last two from reaching the file whole.
 fn held_back_by_readers(path: &Path) -> Rig {
+    held_back_after(path, 3)
+}
+
+fn held_back_after(path: &Path, sweeps: u64) -> Rig {
     let mut rig = Rig::small(path);
-    rig.run(5);
+    rig.run(2 * sweeps - 1);
     for _ in 0..2 {
         let _reader = Recording::open(path).unwrap();
         rig.run(2);
@@ -29,13 +33,18 @@ fn between_sweeps_the_one_file_holds_them_all_and_reading_it_leaves_nothing_behi
 
 #[test]
 fn a_copy_that_needs_its_log_says_so_and_is_whole_with_it() {
-    let ((_folder, path), (_elsewhere, copy)) = (scratch(), scratch());
-    let _rig = held_back_by_readers(&path);
-    fs::copy(&path, &copy).unwrap();
-    let refusal = replay::moment(&copy, &replay::Options::default()).unwrap_err().to_string();
-    assert!(refusal.contains("copied without the -wal file"), "{refusal}");
-    copy_with_log(&path, &copy);
-    assert_eq!(replayed_at(&copy, after(9)).sweep_count, 5);
+    // Whether it does depends on how the last sweeps fall on the file's pages.
+    for sweeps in 3..30 {
+        let ((_folder, path), (_elsewhere, copy)) = (scratch(), scratch());
+        let _rig = held_back_after(&path, sweeps);
+        fs::copy(&path, &copy).unwrap();
+        let Err(refusal) = replay::moment(&copy, &replay::Options::default()) else { continue };
+        assert!(refusal.to_string().contains("copied without the -wal file"), "{refusal}");
+        copy_with_log(&path, &copy);
+        assert_eq!(replay::moment(&copy, &replay::Options::default()).unwrap().0.sweep_count, sweeps + 2);
+        return;
+    }
+    panic!("no copy needed its log");
 }
 
 #[test]

@@ -82,9 +82,15 @@ fn manager(snapshot: &Snapshot) -> Line {
 
 fn counters(snapshot: &Snapshot, unanswered: &[PortIndex], unrouted: &[PortIndex]) -> Line {
     let up = snapshot.ports().filter(|(_, port)| port.is_up()).map(|(index, _)| index);
-    let read: Vec<_> = up.filter(|&port| snapshot.readings[port].status == ReadStatus::Ok).collect();
+    let read: Vec<_> = up.clone().filter(|&port| snapshot.readings[port].status == ReadStatus::Ok).collect();
     let time = units::duration(snapshot.sweep.unwrap_or_default().duration);
     let mut text = format!("{} read in {time}", units::plural(read.len(), "linked port"));
+    let is_left_out = |port| {
+        snapshot.readings[port].status == ReadStatus::Skipped && !snapshot.topology.node_of(port).is_aggregation_node()
+    };
+    if up.clone().any(is_left_out) {
+        text += ", a sample of each model";
+    }
     if let Some(ports) = some_ports(snapshot, unanswered) {
         text += &format!("; no answer for {ports}. Raise -t, and run with --log to see why");
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::{
     diagnostics::answers::{Answers, Attempts},
-    fabric::{Node, PortId, ReadStatus},
+    fabric::{Node, PortId, PortIndex, ReadStatus, Topology},
     health::Snapshot,
     report::doctor::{AttributeRow, ModelTable},
     units,
@@ -14,6 +14,8 @@ use crate::{
 
 /// Each costs a sweep of its own, and a faulty fabric can claim any number.
 const MOST_MODELS: usize = 16;
+/// Enough to show how a model answers. `check` is for finding the one node that does not.
+const MOST_NODES_OF_A_MODEL: usize = 128;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Model {
@@ -26,6 +28,21 @@ impl Model {
     fn of(node: &Node) -> Self {
         Self { kind: node.kind, vendor_id: node.vendor_id, device_id: node.device_id }
     }
+}
+
+/// The ports of some nodes of each model, from all over the fabric.
+pub fn sample(topology: &Topology) -> Vec<PortIndex> {
+    let mut by_model = BTreeMap::<Model, Vec<&Node>>::new();
+    for (_, node) in topology.nodes() {
+        by_model.entry(Model::of(node)).or_default().push(node);
+    }
+    let mut ports = Vec::new();
+    for nodes in by_model.values() {
+        for node in nodes.iter().step_by(nodes.len().div_ceil(MOST_NODES_OF_A_MODEL)) {
+            ports.extend(node.slots().filter(|&port| topology.has_counters(port)));
+        }
+    }
+    ports
 }
 
 /// A sweep asks for details, FEC counters and modules only on demand, so this opens a port as the dashboard would.

@@ -77,7 +77,7 @@ fn discovery_is_narrowed_to_a_named_node_unless_a_hostlist_must_be_matched() {
     let is_narrowed = |flags: &str, nodes: Option<&str>| {
         let args = Line::parse_from(flags.split(' ')).args;
         let run = kind_of_pass(&args, &Options::default(), &Clearing::new(&args), nodes.is_some());
-        matches!(run, Run::SelectedPass(Reach::WayTo(_), _))
+        matches!(run, Run::Pass(Reach::WayTo(_), _))
     };
     assert!(is_narrowed("errors -G 0x1", None) && is_narrowed("errors -D 0,1", None));
     assert!(!is_narrowed("errors", None) && !is_narrowed("errors -D 0,1", Some("gpu01")));

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     engine::{
         query::{Answer, Failure, Query},
-        settings::{Pattern, ReadPolicy},
+        settings::ReadPolicy,
     },
     fabric::{Moment, PortIndex},
     wire::{CounterSet, Lid, pma::Block},
@@ -158,15 +158,8 @@ impl Read {
         // With no earlier value to compare with, the checks above cannot notice a wrong node.
         let read_for_first_time = (update.reading.known - known.reading.known) & CounterSet::ERRORS;
         let holds_errors = read_for_first_time.iter().any(|counter| update.reading.totals.get(counter) != 0);
-        holds_errors || !read_for_first_time.is_empty() && !self.is_lid_fresh(known, agent)
-    }
-
-    fn is_lid_fresh(&self, known: Known<'_>, agent: &Agent) -> bool {
-        let is_fresh = |at| known.now.since(at) <= FRESH_LID;
-        // No later reading is compared with that of a single pass, so for one, discovery's word will do.
-        let was_just_discovered = self.rules.policy.pattern == Pattern::EveryPortAsFound
-            && known.subnet.lid_holder(known.index).is_some_and(|holder| is_fresh(holder.read_at));
-        was_just_discovered || matches!(agent.trust, Trust::Confirmed(at) if is_fresh(at))
+        let is_lid_fresh = matches!(agent.trust, Trust::Confirmed(at) if known.now.since(at) <= FRESH_LID);
+        holds_errors || !read_for_first_time.is_empty() && !is_lid_fresh
     }
 
     fn update(&self, fec: FecRead, known: Known<'_>, agent: &Agent) -> Update {

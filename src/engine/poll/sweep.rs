@@ -18,7 +18,7 @@ use crate::{
     engine::{
         admission::Admission,
         query::Completion,
-        settings::{Pattern, ReadPolicy, Settings},
+        settings::{ReadPolicy, Settings},
         subnet::Subnet,
     },
     fabric::{
@@ -57,6 +57,9 @@ pub struct Poller {
     history: History,
     sent_by_last_end: u64,
     next_focus: Option<Moment>,
+    is_rate_strict: bool,
+    /// The next sweep reads only these ports. The others keep their readings.
+    narrowed_to: Option<FxHashSet<PortIndex>>,
 }
 
 enum State {
@@ -77,10 +80,8 @@ struct Sweep {
 impl Poller {
     pub fn new(policy: ReadPolicy, settings: &Settings) -> Self {
         let rules = Rules { policy, interval: settings.interval, timeout: settings.timeout };
-        let state = match policy.pattern {
-            Pattern::EveryPortAsFound => State::ReadingEarly(Vec::new()),
-            Pattern::EveryPort | Pattern::SkipQuietPorts => State::WaitingUntil(Moment::START),
-        };
+        let state =
+            if settings.reads_early { State::ReadingEarly(Vec::new()) } else { State::WaitingUntil(Moment::START) };
         Self {
             reader: Reader::new(rules, Ports::default()),
             selected: Selected::new(settings.switches_only),
@@ -91,6 +92,8 @@ impl Poller {
             history: History::default(),
             sent_by_last_end: 0,
             next_focus: None,
+            is_rate_strict: settings.is_rate_strict,
+            narrowed_to: None,
         }
     }
 
@@ -131,6 +134,17 @@ impl Poller {
 
     pub fn select_switches(&mut self, switches: BTreeSet<Guid>) {
         self.selected.set_switches(switches);
+    }
+
+    /// Has the next sweep read only `ports`. It is due an interval after the last of them was read.
+    pub fn narrow_next_sweep(&mut self, ports: FxHashSet<PortIndex>) {
+        if let Some(last_read) = ports.iter().map(|&port| self.readings()[port].at).max()
+            && let State::WaitingUntil(start) = &mut self.state
+            && !self.is_rate_strict
+        {
+            *start = last_read + self.rules.interval;
+        }
+        self.narrowed_to = Some(ports);
     }
 
     pub fn set_focus(&mut self, ports: Vec<PortId>) {
@@ -257,7 +271,11 @@ impl Poller {
         if has_read_early {
             self.reader.queue.cancel(Task::Early);
         }
+        let narrowed_to = self.narrowed_to.take();
         for &port in self.selected.ports() {
+            if narrowed_to.as_ref().is_some_and(|ports| !ports.contains(&port)) {
+                continue;
+            }
             let job = Job::new(topology, port, Task::Sweep(sweep_number));
             if has_read_early && keep_early_reading(&mut self.reader.ports, subnet, job, &sharing_a_lid) {
                 continue;
@@ -284,6 +302,9 @@ impl Poller {
         let duration = now.moment.since(began);
         let period = if sent == sent_before && self.rules.interval.is_zero() {
             IDLE_PAUSE
+        } else if self.count == 0 && slow_agents == SlowAgents::Await && !self.is_rate_strict {
+            // The limits on load are for continuous polling, and two readings are the least that show a rise.
+            self.rules.interval.max(duration)
         } else {
             admission.sweep_period(duration.min(overdue_from.since(began)), sent - self.sent_by_last_end)
         };

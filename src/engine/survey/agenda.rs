@@ -10,6 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{
     patrol::Patrol,
     question::{Priority, Question},
+    turns::Turns,
 };
 use crate::{
     engine::subnet::Subnet,
@@ -29,6 +30,8 @@ const CLEAN_UP_PERIOD: Duration = Duration::from_secs(10);
 pub struct Agenda {
     /// By priority.
     queues: [Queue; 3],
+    /// The questions of the first discovery pass through here.
+    turns: Turns,
     /// The looks that are queued or timed, so that none is there twice.
     pending: FxHashSet<Question>,
     timed: BTreeSet<(Moment, Question)>,
@@ -115,7 +118,7 @@ impl Agenda {
 
     /// Whether nothing but the patrol is under way.
     pub fn is_calm(&self) -> bool {
-        !self.is_working(Priority::Urgent) && !self.is_working(Priority::Soon)
+        !self.is_working(Priority::Urgent) && !self.is_working(Priority::Soon) && self.turns.is_idle()
     }
 
     pub fn is_working(&self, priority: Priority) -> bool {
@@ -128,7 +131,10 @@ impl Agenda {
 
     /// The first discovery has every SMP to itself.
     pub fn next_in_discovery(&mut self) -> Option<Question> {
-        self.pop(Priority::Urgent).or_else(|| self.pop(Priority::Soon))
+        while let Some(question) = self.pop(Priority::Urgent).or_else(|| self.pop(Priority::Soon)) {
+            self.turns.push(question);
+        }
+        self.turns.pop()
     }
 
     /// `window` is how many SMPs may be outstanding in all.
@@ -142,7 +148,8 @@ impl Agenda {
         if self.queue(Priority::Urgent).has_work() {
             return self.pop(Priority::Urgent);
         }
-        if soon + patrol >= (window / 2).max(1) {
+        // These often wait for a dead node, and then behind each other.
+        if soon + patrol >= (window / 4).max(1) {
             return None;
         }
         if patrol == 0 && now < self.patrol.next_smp() {
@@ -157,6 +164,7 @@ impl Agenda {
 
     pub fn on_sent(&mut self, now: Moment, question: Question) {
         self.queue_mut(question.priority).in_flight += 1;
+        self.turns.on_sent(question);
         self.patrol_resumes = None;
         if question.priority == Priority::Patrol {
             self.patrol.on_sent(now);
@@ -165,6 +173,7 @@ impl Agenda {
 
     pub fn on_answered(&mut self, question: Question) {
         self.queue_mut(question.priority).in_flight -= 1;
+        self.turns.on_answered(question);
     }
 
     fn pop(&mut self, priority: Priority) -> Option<Question> {

@@ -23,6 +23,9 @@ use crate::{
 /// When our own link returns, its switch may have rebooted and be training its other links still.
 const AFTER_OUR_RETURN: Duration = Duration::from_secs(45);
 
+/// How many ports further each switch starts its discovery than the node that was found before it.
+const STAGGER: usize = 11;
+
 impl Survey {
     pub fn on_answer(&mut self, now: Now, question: Question, completion: Completion<'_>) {
         self.now = now;
@@ -183,7 +186,13 @@ impl Survey {
         if question.step != Step::WholeSwitch {
             return;
         }
-        for port in self.subnet.topology.node_of(index).slots().skip(1) {
+        let mut ports: Vec<_> = self.subnet.topology.node_of(index).slots().skip(1).collect();
+        if !self.has_discovered() && !ports.is_empty() {
+            // Like switches are cabled alike. In step, they would all ask the same neighbour at once.
+            let start = self.subnet.topology[index].node.get() * STAGGER % ports.len();
+            ports.rotate_left(start);
+        }
+        for port in ports {
             if question.priority != Priority::Patrol || !self.is_patrolled_from_far_end(port) {
                 self.follow_up(question, Step::PortInfo, port);
             }

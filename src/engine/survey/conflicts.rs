@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::{
     engine::subnet::Subnet,
     fabric::{Conflict, Moment, PortId, PortIndex},
-    wire::Lid,
+    wire::{Guid, Lid},
 };
 
 /// One round of seeing both could be a flapping or moving cable.
@@ -44,6 +44,10 @@ impl Conflicts {
             .map(|(&behind, claim)| Conflict::Guid { guid: claim.rival.guid, behind })
             .chain(lids.map(|(&(lid, holders), _)| Conflict::Lid { lid, holders }))
             .collect()
+    }
+
+    pub fn is_disputed(&self, guid: Guid) -> bool {
+        self.claims.values().any(|claim| claim.rival.guid == guid)
     }
 
     pub fn claim(&mut self, behind: PortId, rival: PortId) {

@@ -166,6 +166,11 @@ impl Survey {
 
     /// Either a cable moved or two nodes share a GUID; a new look at the other place tells which.
     fn suspect_duplicate(&mut self, near: PortIndex, rival: PortIndex) {
+        let node = self.subnet.topology.node_of(rival);
+        if node.is_switch() && !self.has_discovered() && !self.conflicts.is_disputed(node.guid) {
+            // The links that were found from their far ends may be its twin's.
+            self.look(self.subnet.topology.addressed_port(rival), Depth::Cabling, Priority::Urgent);
+        }
         let topology = &self.subnet.topology;
         self.conflicts.claim(topology.id(near), topology.id(rival));
         let facing_rival = topology[rival].peer.filter(|&port| self.subnet.can_exit_by(port));
@@ -252,6 +257,21 @@ impl Survey {
             if self.subnet.capabilities(far).is_some() {
                 self.follow_up(Question { depth: Depth::States, ..cause }, Step::PortInfo, far);
             }
+        } else {
+            self.shorten_route(near, far);
+            self.shorten_route(far, near);
+        }
+    }
+
+    /// Discovery may first come to a switch by a detour, and every switch on that has to forward our SMPs.
+    fn shorten_route(&mut self, exit: PortIndex, entry: PortIndex) {
+        let subnet = &mut self.subnet;
+        if let (Some(to_exit), Some(to_entry)) = (subnet.route_to(exit), subnet.route_to(entry))
+            && to_exit.hops().len() + 1 < to_entry.hops().len()
+            && subnet.can_exit_by(exit)
+            && !subnet.routes.is_silent(subnet.topology.node_of(exit).guid)
+        {
+            subnet.routes.extend(subnet.topology[entry].node, exit);
         }
     }
 

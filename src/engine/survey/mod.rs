@@ -15,6 +15,7 @@ mod question;
 mod reach;
 mod schedule;
 mod state;
+mod turns;
 
 pub use question::{Depth, Question};
 pub use state::{Output, Survey};

@@ -19,8 +19,9 @@ use crate::{
     wire::{Guid, Lid},
 };
 
-/// The longest that a busy survey may put off naming the nodes that a change has cut off.
-const SETTLE_WITHIN: Duration = Duration::from_secs(2);
+/// The longest that a busy survey may put off naming the nodes that a change has cut off. It outlasts an
+/// unanswered SMP, and ends before each of their links becomes a finding of its own.
+const SETTLE_WITHIN: Duration = Duration::from_millis(1100);
 /// How often the first discovery asks again what a lossy fabric left unanswered.
 const MOST_ROUNDS: u8 = 8;
 
@@ -213,8 +214,9 @@ impl Survey {
 
     fn next_question(&mut self) -> Option<Question> {
         while !self.has_discovered() {
-            if !self.agenda.is_calm() {
-                return self.agenda.next_in_discovery();
+            let question = self.agenda.next_in_discovery();
+            if question.is_some() || !self.agenda.is_calm() {
+                return question;
             }
             let Stage::Discovering(round) = self.stage else {
                 self.end_discovery();
@@ -256,6 +258,7 @@ impl Survey {
 
     fn end_discovery(&mut self) {
         self.stage = Stage::Following;
+        self.subnet.routes.invalidate();
         self.conflicts.accept_lids_as_read(self.now.moment, &self.subnet);
         if self.unreached_planes > 0 {
             let planes = units::plural(self.unreached_planes, "more plane");

@@ -7,18 +7,19 @@ use self::chain::{Chain, Waiter, chains, utilisation};
 use super::{candidate::Candidate, facts::Facts};
 use crate::{
     fabric::{ReadStatus, waiting::Wait},
-    health::{FindingKind, finding::site::FaultSite},
+    health::{
+        FindingKind,
+        finding::site::FaultSite,
+        waits::{HYSTERESIS, is_above_floor},
+    },
     wire::Counter,
 };
 
-/// The share of the time below which no port is congested, unless a floor is set in ticks.
-const FLOOR: f64 = 0.001;
 /// Waits are averaged over this many sweeps, so that a moment's burst is not listed.
 const SWEEPS: usize = 5;
 /// Fewer busy ports than this say nothing about what is typical.
 const FEWEST_BUSY: usize = 16;
-/// The waits of an open finding count this many times over, so that it does not come and go at the edge.
-const HYSTERESIS: f64 = 2.0;
+
 pub fn candidates(facts: &Facts) -> Vec<Candidate> {
     let (snapshot, topology, thresholds) = (facts.snapshot, facts.topology(), facts.thresholds);
     // With most of the fabric silent, nothing is known of what is typical.
@@ -30,12 +31,8 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
     let mut waiters = busy_ports(facts);
     let typical = median(&mut waiters);
     let stands_out = |&Waiter { wait, .. }: &Waiter, times: f64| {
-        let is_above_floor = match thresholds.congestion_floor {
-            Some(ticks) => wait.ticks_per_second * times >= ticks,
-            None => wait.weight * times >= FLOOR,
-        };
         let bar = typical.map_or(0.0, |typical| typical.weight * thresholds.congestion_factor);
-        wait.ticks_per_second > 0.0 && is_above_floor && wait.weight * times >= bar
+        is_above_floor(wait, times, thresholds) && wait.weight * times >= bar
     };
     waiters.retain(|waiter| stands_out(waiter, HYSTERESIS));
     let counts = |chain: &Chain| {

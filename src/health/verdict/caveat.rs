@@ -80,6 +80,8 @@ impl Gap {
 pub enum Note {
     /// One sweep, with no earlier look and no baseline.
     ReadOnce,
+    /// Only so many ports needed a second reading.
+    ReadAgain(usize),
     /// The first check of this host's own links.
     NoEarlierRun,
     /// The far ends of these ports of ours were not read. Our own ports go by their names on this host.
