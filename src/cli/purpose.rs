@@ -91,7 +91,7 @@ impl Settings {
                 plan.engine.reads_early = self.nodes.is_none();
                 // There may be only two sweeps, so each reads the errors of every port.
                 plan.engine.run = Run::Audit;
-                let mut looks = self.earlier_looks();
+                let mut looks = Sources { names_rises: true, ..self.earlier_looks() };
                 if let Some(port) = through {
                     plan.port = port;
                     // A plan and a recording are of one subnet, so it is no error that the others do not fit them.
@@ -234,6 +234,6 @@ impl Settings {
         let host = Some(self.environment.machine.name.to_string());
         let parts = [host, self.port.adapter.clone(), self.port.port.map(|port| port.to_string())];
         let name = parts.into_iter().flatten().collect::<Vec<_>>().join("-").replace('/', "-");
-        Sources { folder: Some(folder.join(name)), of_own_host: true, ..Sources::default() }
+        Sources { folder: Some(folder.join(name)), of_own_host: true, names_rises: true, ..Sources::default() }
     }
 }

@@ -144,11 +144,11 @@ pub(super) fn write_incidents(
         earlier.truncate(MOST_EARLIER_INCIDENTS);
     }
     for incident in of_run {
-        write_incident(out, incident)?;
+        write_incident(out, snapshot, incident)?;
     }
     for (when, listed) in [("ended", &in_brief), ("earlier", &earlier)] {
         for incident in listed {
-            writeln!(out, "{when} {}, {}: {}", incident.finding.kind, incident.period(), incident.line())?;
+            writeln!(out, "{when} {}, {}: {}", incident.finding.kind, incident.period(), line(snapshot, incident))?;
         }
     }
     if left_out > 0 {
@@ -157,9 +157,16 @@ pub(super) fn write_incidents(
     if in_brief.is_empty() && earlier.is_empty() { Ok(()) } else { writeln!(out) }
 }
 
-fn write_incident(out: &mut dyn Write, incident: &Incident) -> io::Result<()> {
+fn line(snapshot: &Snapshot, incident: &Incident) -> String {
+    if incident.is_still_gone && !snapshot.is_still_gone(&incident.finding) {
+        return format!("{} (it was no longer watched, and has come back since)", incident.finding.text);
+    }
+    incident.line()
+}
+
+fn write_incident(out: &mut dyn Write, snapshot: &Snapshot, incident: &Incident) -> io::Result<()> {
     let finding = &incident.finding;
-    writeln!(out, "ended {} ({}): {}", finding.kind, finding.severity, incident.line())?;
+    writeln!(out, "ended {} ({}): {}", finding.kind, finding.severity, line(snapshot, incident))?;
     writeln!(out, "    {}", incident.period())?;
     write_evidence(out, finding)?;
     writeln!(out)

@@ -245,7 +245,10 @@ pub fn conclusion(snapshot: &Snapshot, verdict: &Verdict) -> String {
     } else {
         ""
     };
-    let incidents = plural(verdict.incidents, "incident");
+    let mut incidents = plural(verdict.incidents, "incident");
+    if verdict.still_gone > 0 {
+        incidents += &format!(" ({} still gone, and no longer watched)", verdict.still_gone);
+    }
     let but = but_congestion(verdict);
     match (counts.is_empty(), verdict.incidents) {
         (true, 0) => format!("No findings{extent}{but}."),
