@@ -9,6 +9,7 @@ mod engine;
 mod faults;
 mod findings;
 mod formats;
+mod history;
 mod input;
 mod kernel;
 mod lab;

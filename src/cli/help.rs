@@ -6,7 +6,7 @@ use super::usage::Usage;
 
 const JOBS: [(&str, &[&str]); 6] = [
     ("Find the fault", &["check", "path", "cables", "errors"]),
-    ("Repair it", &["verify", "repaired", "mute", "reset"]),
+    ("Repair it", &["ticket", "verify", "repaired", "mute", "reset"]),
     ("Look back", &["incidents", "replay"]),
     ("Keep watch", &["watch", "serve"]),
     ("Take stock", &["links", "snapshot"]),

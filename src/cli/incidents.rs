@@ -1,15 +1,20 @@
 //! The `incidents` command.
 
+mod by_link;
+
 use std::path::PathBuf;
 
 use jiff::{SignedDuration, Timestamp, ZonedDateTime, tz::TimeZone};
 
-use super::{Console, Failure, Outcome, Settings, Status};
+use super::{Console, Failure, Outcome, Settings, Status, usage::Usage};
 use crate::{
-    fabric::hostlist,
+    fabric::{
+        Text,
+        hostlist::{self, Hostlist},
+    },
     health::Incident,
     report::incidents::{self, Extent},
-    store::FileKind,
+    store::{FileKind, LookFile},
     units,
     workers::{
         memory::{Chronicle, Sources},
@@ -30,13 +35,28 @@ pub struct Args {
     /// One JSON document
     #[arg(long)]
     json: bool,
+    /// A row for each link instead, with its episodes and repairs of the last year; the worst first
+    #[arg(long)]
+    by_link: bool,
+    /// With --by-link: for a spreadsheet, with the part and serial numbers
+    #[arg(long, requires = "by_link", conflicts_with = "json")]
+    csv: bool,
+}
+
+impl Args {
+    pub fn usage(&self) -> Usage {
+        if self.by_link { Usage::IncidentsByLink } else { Usage::Incidents }
+    }
 }
 
 pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
-    let sources = match args.file {
+    let sources = match args.file.clone() {
         Some(file) => Sources { named: Some(file), must_use_named: true, ..Default::default() },
         None => settings.earlier_looks(),
     };
+    if args.by_link {
+        return by_link::run(&args, &sources, settings, console);
+    }
     let now = settings.environment.clock.now().wall;
     let chronicle = Chronicle::read(&sources, now)?;
     let Some(last_look) = chronicle.files.iter().map(|file| file.taken).max() else {
@@ -55,36 +75,48 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
         console.print(|out| incidents::write_json(out, &listed, &gaps))?;
         return Ok(Status::Done);
     }
-    let mut read: Vec<_> = chronicle
-        .files
-        .iter()
-        .map(|file| match file.kind {
-            FileKind::Memory => "the memory of this user's runs".to_owned(),
-            FileKind::Recording if file.is_partial => {
-                format!("the recording {}, of a part of the fabric", file.path.display())
-            }
-            FileKind::Recording => format!("the recording {}", file.path.display()),
-            _ => format!("the file {}", file.path.display()),
-        })
-        .collect();
+    let simulated = chronicle.files.iter().any(|file| file.subnet.simulated);
+    console.print(|out| {
+        incidents::write(
+            out,
+            &listed,
+            &Extent { from, to, sources: describe(&chronicle.files), last_look, gaps, simulated },
+        )
+    })?;
+    Ok(Status::Done)
+}
+
+fn describe(files: &[LookFile]) -> Vec<String> {
+    let describe = |file: &LookFile| match file.kind {
+        FileKind::Memory => "the memory of this user's runs".to_owned(),
+        FileKind::Recording if file.is_partial => {
+            format!("the recording {}, of a part of the fabric", file.path.display())
+        }
+        FileKind::Recording => format!("the recording {}", file.path.display()),
+        _ => format!("the file {}", file.path.display()),
+    };
+    let mut read: Vec<_> = files.iter().map(describe).collect();
     read.sort();
     read.dedup();
-    let simulated = chronicle.files.iter().any(|file| file.subnet.simulated);
-    console
-        .print(|out| incidents::write(out, &listed, &Extent { from, to, sources: read, last_look, gaps, simulated }))?;
-    Ok(Status::Done)
+    read
 }
 
 fn concerning(chronicle: &Chronicle, settings: &Settings, console: &Console) -> Result<Vec<Incident>, Failure> {
     let Some(nodes) = &settings.nodes else { return Ok(chronicle.incidents()) };
-    let Some((incidents, unmatched)) = chronicle.incidents_of(nodes, &settings.host_rule) else {
-        return Err(Failure::refused(format_args!("--nodes: no host or switch of the last look is named {nodes}")));
-    };
-    if !unmatched.is_empty() {
-        console
-            .warn(format_args!("not in the last look: {}", hostlist::fold(unmatched.iter().map(|name| name.as_str()))));
-    }
+    let (incidents, unmatched) =
+        chronicle.incidents_of(nodes, &settings.host_rule).ok_or_else(|| unknown_nodes(nodes))?;
+    warn_of_unmatched(&unmatched, console);
     Ok(incidents)
+}
+
+fn unknown_nodes(nodes: &Hostlist) -> Failure {
+    Failure::refused(format_args!("--nodes: no host or switch of the last look is named {nodes}"))
+}
+
+fn warn_of_unmatched(names: &[Text], console: &Console) {
+    if !names.is_empty() {
+        console.warn(format_args!("not in the last look: {}", hostlist::fold(names.iter().map(Text::as_str))));
+    }
 }
 
 /// The times in which an incident may have gone unseen. With no `from`, each recording counts from its start.

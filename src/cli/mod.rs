@@ -29,6 +29,7 @@ mod settings;
 mod signals;
 mod snapshot;
 mod status;
+mod ticket;
 mod usage;
 mod verify;
 mod watch;
@@ -76,7 +77,9 @@ enum Command {
     Verify(verify::Args),
     /// List what went wrong in a span of time, for a handover
     Incidents(incidents::Args),
-    /// Mute a finding, lift a mute, or list the mutes and repairs
+    /// Print a link's ticket: its ends, modules, findings and history
+    Ticket(port::PortArgs),
+    /// Mute a finding, or open a maintenance window for some hosts
     Mute(mute::Args),
     /// Mark a link as repaired, so that its old errors no longer count
     Repaired(port::PortArgs),
@@ -116,7 +119,9 @@ impl Cli {
             Command::Reset(_) => Usage::Reset,
             Command::Errors(_) => Usage::Errors,
             Command::Verify(_) => Usage::Verify,
-            Command::Incidents(_) => Usage::Incidents,
+            Command::Incidents(args) => args.usage(),
+            Command::Ticket(_) => Usage::Ticket,
+            Command::Mute(_) if self.options.nodes.is_some() => Usage::MuteNodes,
             Command::Mute(_) => Usage::Mute,
             Command::Repaired(_) => Usage::Repaired,
             Command::Links(args) => args.usage(),
@@ -210,6 +215,7 @@ fn run_command(command: Option<Command>, settings: &Settings, console: &Console)
         Command::Errors(args) => errors::run(args, settings, console),
         Command::Verify(args) => verify::run(args, settings, console),
         Command::Incidents(args) => incidents::run(args, settings, console),
+        Command::Ticket(port) => ticket::run(port, settings, console),
         Command::Mute(args) => mute::run(args, settings, console),
         Command::Repaired(port) => repaired::run(port, settings, console),
         Command::Links(args) => links::run(args, settings, console),

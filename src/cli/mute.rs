@@ -1,5 +1,7 @@
 //! The `mute` command.
 
+mod window;
+
 use std::{collections::BTreeMap, time::Duration};
 
 use jiff::Timestamp;
@@ -10,31 +12,34 @@ use crate::{
     health::{FaultSite, FindingKind, Mute},
     store::{
         self,
-        mutes::{Change, MuteFiles},
+        mutes::{Change, Marks, MuteFiles},
     },
     units,
     wire::PortNumber,
-    workers::memory::Chronicle,
+    workers::memory::LastLooks,
 };
 
 #[derive(Debug, clap::Args)]
-#[command(group = clap::ArgGroup::new("action").required(true))]
+#[command(group = clap::ArgGroup::new("action"))]
 pub struct Args {
-    /// The ids of findings, as `check` prints them
+    /// The ids of findings, as `check` prints them; or give --nodes, to open a maintenance window
     #[arg(group = "action", value_name = "ID")]
     id: Vec<String>,
     /// How long: 4h, 7d, or `good` [default: 24h]
-    #[arg(long = "for", value_name = "DURATION", value_parser = lasting, conflicts_with_all = ["list", "remove"])]
+    #[arg(long = "for", value_name = "DURATION", value_parser = lasting, conflicts_with_all = ["list", "remove", "accept"])]
     lasting: Option<Lasting>,
     /// For whoever finds it muted: a ticket's number, say
-    #[arg(long, value_name = "TEXT", default_value = "no reason given", conflicts_with_all = ["list", "remove"])]
+    #[arg(long, value_name = "TEXT", default_value = "no reason given", conflicts_with_all = ["list", "remove", "accept"])]
     reason: String,
-    /// List the mutes in force, and the repairs
+    /// List the mutes in force, the maintenance windows and the repairs
     #[arg(long, group = "action")]
     list: bool,
-    /// Lift these mutes
-    #[arg(long, group = "action", value_name = "ID", num_args = 1..)]
-    remove: Vec<String>,
+    /// Lift these mutes; with --nodes, end their window now
+    #[arg(long, group = "action", value_name = "ID", num_args = 0..)]
+    remove: Option<Vec<String>>,
+    /// With --nodes: take the links that have changed in their window as they are now
+    #[arg(long, group = "action")]
+    accept: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -56,11 +61,25 @@ fn lasting(text: &str) -> Result<Lasting, String> {
 pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     let files = settings.mute_files().ok_or_else(|| Failure::refused(store::NO_STATE_FOLDER))?;
     let now = settings.environment.clock.now().wall;
+    if settings.nodes.is_some()
+        && (args.list || !args.id.is_empty() || args.remove.as_ref().is_some_and(|ids| !ids.is_empty()))
+    {
+        return Err(Failure::refused("--nodes is for a maintenance window, and goes with neither an id nor --list"));
+    }
     if args.list {
         return list(&files, settings, now, console);
     }
     let mut changes = Vec::new();
-    if args.remove.is_empty() {
+    if let Some(nodes) = &settings.nodes {
+        changes.push(match args.lasting {
+            _ if args.remove.is_some() => window::need_window(Change::EndWindow(nodes.clone()), &files.read()?, now)?,
+            _ if args.accept => window::need_window(Change::Accept(nodes.clone()), &files.read()?, now)?,
+            Some(Lasting::For(span)) => window::open(nodes, args.reason.as_str().into(), span, settings, console)?,
+            _ => return Err(Failure::refused("a maintenance window needs an end: give --for, as in --for 2h")),
+        });
+    } else if args.accept {
+        return Err(Failure::refused("--accept needs the --nodes of a maintenance window"));
+    } else if args.remove.is_none() {
         let lasting = match args.lasting.unwrap_or(Lasting::For(Duration::from_hours(24))) {
             Lasting::For(span) => Some(span),
             Lasting::ForGood => None,
@@ -81,7 +100,7 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
         }
     } else {
         let marks = files.read()?;
-        for id in split_ids(&args.remove)? {
+        for id in split_ids(&args.remove.unwrap_or_default())? {
             if !marks.has_mute_for(&id) {
                 return Err(Failure::refused(format_args!("{} matches no mute; see `fabrictop mute --list`", id.0)));
             }
@@ -89,7 +108,7 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
         }
     }
     for change in &changes {
-        files.change(change, now)?;
+        files.change(change, settings.environment.clock.now().wall)?;
         console.print(|out| match change {
             Change::Mute(id, _) | Change::Unmute(id) if changes.len() > 1 => {
                 writeln!(out, "{}: {}, in {}.", id.0, change.outcome(), files.main.display())
@@ -158,17 +177,20 @@ fn check_id(id: &FindingId) -> Result<(), Failure> {
 /// The severity of each finding at the last look at its subnet, by its id in the form in which mutes have it. `None` if
 /// there was no look.
 fn open_findings(settings: &Settings) -> Option<BTreeMap<FindingId, Severity>> {
-    let chronicle = Chronicle::read(&settings.earlier_looks(), settings.environment.clock.now().wall).ok()?;
-    if chronicle.files.is_empty() {
+    let now = settings.environment.clock.now().wall;
+    let looks = LastLooks::read(&settings.earlier_looks(), &settings.host_rule, &Marks::default(), now).ok()?;
+    if looks.files.is_empty() {
         return None;
     }
-    Some(chronicle.open.iter().map(|finding| (FindingId::as_pasted(&finding.id.0), finding.severity)).collect())
+    let open = looks.snapshots.iter().flat_map(|snapshot| snapshot.findings.iter());
+    Some(open.map(|finding| (FindingId::as_pasted(&finding.id.0), finding.severity)).collect())
 }
 
 fn list(files: &MuteFiles, settings: &Settings, now: Timestamp, console: &Console) -> Outcome {
     let marks = files.read()?;
     let open = open_findings(settings);
     let in_force: Vec<_> = marks.mutes.iter().filter(|(_, mute)| mute.is_in_force(now)).collect();
+    let windows = &marks.windows;
     let time = |time: Timestamp| time.strftime("%F %R UTC").to_string();
     console.print(|out| {
         for (id, Mute { reason, user, until, up_to, .. }) in &in_force {
@@ -181,7 +203,17 @@ fn list(files: &MuteFiles, settings: &Settings, now: Timestamp, console: &Consol
                 writeln!(out, "    It matches no finding of the last look.")?;
             }
         }
-        if in_force.is_empty() {
+        for window in windows {
+            let Mute { reason, user, .. } = &window.mute;
+            let state = if window.end() > now { "until" } else { "ended at" };
+            writeln!(
+                out,
+                "{}\n    Maintenance window by {user}, {state} {}: {reason}",
+                window.nodes,
+                time(window.end())
+            )?;
+        }
+        if in_force.is_empty() && windows.iter().all(|window| window.end() <= now) {
             writeln!(out, "Nothing is muted.")?;
         }
         for record in &marks.repairs {

@@ -42,6 +42,7 @@ pub enum Purpose {
         sweeps: u32,
     },
     Cables,
+    Ticket,
     VerifyLink {
         planned: Duration,
     },
@@ -118,6 +119,10 @@ impl Settings {
                 plan.breadth = Breadth::ScopeAndBetween;
                 plan.sweeping = Sweeping::Sweeps(sweeps);
                 plan.judging = Some(self.judging(Sources::default()));
+            }
+            Purpose::Ticket => {
+                plan.engine.run = Run::Audit;
+                plan.judging = Some(self.judging(self.earlier_looks()));
             }
             Purpose::Cables => {
                 plan.sweeping = Sweeping::UntilSettled(1);

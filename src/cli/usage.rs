@@ -24,11 +24,16 @@ pub enum Usage {
     #[strum(serialize = "cables FILE")]
     CablesFile,
     Errors,
+    Ticket,
     Verify,
     Repaired,
     Mute,
+    #[strum(serialize = "mute --nodes")]
+    MuteNodes,
     Reset,
     Incidents,
+    #[strum(serialize = "incidents --by-link")]
+    IncidentsByLink,
     Replay,
     Watch,
     Serve,
@@ -63,7 +68,7 @@ impl Usage {
             Self::Check => &[ADAPTER, RUN, COUNTERS, SWEEPS, FINDINGS, MEMORY, PART],
             Self::CheckLocal => &[ADAPTER, RUN, COUNTERS, "mutes no_memory no_vendor"],
             Self::Snapshot => &[ADAPTER, RUN, COUNTERS, SWEEPS, FINDINGS, PART],
-            Self::Path => &[ADAPTER, RUN, COUNTERS, SWEEPS, FINDINGS, MEMORY],
+            Self::Path | Self::Ticket => &[ADAPTER, RUN, COUNTERS, SWEEPS, FINDINGS, MEMORY],
             Self::Verify => &[ADAPTER, RUN, COUNTERS, SWEEPS, FINDINGS, MEMORY, "nodes"],
             Self::Cables => &[ADAPTER, RUN, COUNTERS, MEMORY, "max_rate nodes optics baseline plan mutes"],
             Self::Errors => &[ADAPTER, RUN, COUNTERS, PART],
@@ -74,7 +79,9 @@ impl Usage {
             Self::Replay => &[STORED, "read_only"],
             Self::CheckFile | Self::CablesFile | Self::LinksFile => &[STORED],
             Self::Incidents => &["nodes resume config"],
-            Self::Mute => &["mutes resume config demo simulate"],
+            Self::IncidentsByLink => &["nodes resume mutes config"],
+            Self::Mute => &["nodes mutes resume config demo simulate"],
+            Self::MuteNodes => &[ADAPTER, RUN, MEMORY, "nodes mutes"],
             Self::Decode | Self::Acks | Self::Manual => &[],
         }
     }

@@ -34,6 +34,9 @@ pub struct Args {
     /// How long to watch [default: 10m]
     #[arg(long = "for", value_name = "DURATION", value_parser = units::parse_duration)]
     duration: Option<Duration>,
+    /// One JSON document
+    #[arg(long)]
+    json: bool,
 }
 
 pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
@@ -46,7 +49,7 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
             return Err(Failure::refused("verify needs a link, as in leaf12/10, or --nodes HOSTLIST for many"));
         }
         let collector = inspection::discover(&settings.plan(Purpose::VerifyScope { planned }), console)?;
-        return nodes::run(collector, planned, settings.thresholds.clone(), console);
+        return nodes::run(collector, planned, settings.thresholds.clone(), args.json, console);
     }
     if settings.nodes.is_some() {
         return Err(Failure::refused("give verify a link or --nodes, not both"));
@@ -77,7 +80,14 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
 
     let verification =
         snapshot.verification.as_ref().ok_or_else(|| Failure::unreadable("the link could not be watched"))?;
-    console.print(|out| verify::write(out, verification, &snapshot))?;
+    let status = Status::of(&Verdict::new(&snapshot, Part::Watched(&[verification.result]), Policy::PRESENT));
+    if args.json {
+        let rate = snapshot.topology.port_index(id).and_then(|port| snapshot.topology.rate_name(port));
+        let row = verification.row(verification.link.to_string(), rate);
+        console.print(|out| verify::write_json(out, &snapshot, &[row], verification.watched, status as u8))?;
+    } else {
+        console.print(|out| verify::write(out, verification, &snapshot))?;
+    }
     if verification.proves_repair() {
         console.warn(last_reply.map_or("the repair may not have been saved".into(), |reply| reply.text));
     }
@@ -86,7 +96,7 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
             console.warn(format_args!("{}. {}", reason.text, reason.remedy));
         }
     }
-    Ok(Status::of(&Verdict::new(&snapshot, Part::Watched(&[verification.result]), Policy::PRESENT)))
+    Ok(status)
 }
 
 struct VerifyBar {

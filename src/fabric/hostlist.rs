@@ -33,6 +33,12 @@ impl Hostlist {
     pub const MOST_NAMES: usize = 65_536;
     pub const LONGEST_NAME: usize = 255;
 
+    /// Whether it has every name of another, in any letter case.
+    pub fn includes(&self, other: &Self) -> bool {
+        let own: FxHashSet<_> = self.names.iter().map(|name| name.to_lowercase()).collect();
+        other.names.iter().all(|name| own.contains(&name.to_lowercase()))
+    }
+
     pub fn names(&self) -> &[Text] {
         &self.names
     }

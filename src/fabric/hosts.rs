@@ -42,6 +42,11 @@ impl HostRule {
         (is_host_name(host) && !is_factory_description(name)).then_some((host, adapter.trim()))
     }
 
+    /// The host in an adapter's name.
+    pub fn host_name<'a>(&self, adapter: &'a str) -> Option<&'a str> {
+        self.split(adapter).map(|(host, _)| host)
+    }
+
     /// The mapped name wins, unless only the description tells the host from the adapter.
     pub(super) fn apply<'a>(&self, node: &'a Node) -> Option<(&'a str, &'a str)> {
         let mapped = self.split(&node.name);

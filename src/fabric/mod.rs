@@ -10,6 +10,7 @@ mod forgetting;
 mod history;
 pub mod hostlist;
 pub mod hosts;
+pub mod islands;
 pub mod label;
 pub mod location;
 mod look;

@@ -63,17 +63,7 @@ impl Acceptance {
 
     /// A row for each link, and then for whatever should be there and could not be watched.
     pub fn rows(&self, snapshot: &Snapshot) -> Vec<ResultRow> {
-        let row = |link: &Watched| {
-            let latest = link.latest.as_ref()?;
-
-            Some(ResultRow {
-                result: latest.result,
-                link: link.link.in_full(),
-                rate: link.rate.clone(),
-                reasons: latest.reasons.clone(),
-                error_rate: latest.error_rate,
-            })
-        };
+        let row = |link: &Watched| Some(link.latest.as_ref()?.row(link.link.in_full(), link.rate.clone()));
         self.links.iter().filter_map(row).chain(unwatched(snapshot)).collect()
     }
 }
@@ -93,7 +83,7 @@ fn unwatched(snapshot: &Snapshot) -> Vec<ResultRow> {
     let topology = &snapshot.topology;
     let row = |result, link: String, text: &str, remedy: &str| {
         let reasons = vec![Reason { text: text.into(), remedy: remedy.into() }];
-        ResultRow { result, link, rate: None, reasons, error_rate: None }
+        ResultRow { result, ends: Vec::new(), link, rate: None, reasons, error_rate: None }
     };
     let mut rows = Vec::new();
     if let Some(plan) = &snapshot.plan {

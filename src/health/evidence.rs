@@ -1,5 +1,6 @@
 //! What each port has counted lately. It is plain data, kept by identity and wall time, so it can be saved.
 
+pub mod awaited;
 pub mod old_totals;
 pub mod outage;
 pub mod series;
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::signal::{Increase, Signal};
 use self::{
+    awaited::Awaited,
     old_totals::OldTotal,
     outage::{Cause, Outage},
     series::Series,
@@ -164,6 +166,7 @@ pub struct Evidence {
     /// Key violations by the sender's port, else by the port that refused; `None` where neither is on the fabric.
     pub violations: BTreeMap<Option<PortId>, Violations>,
     pub standby: Option<LastStandby>,
+    pub awaited: Vec<Awaited>,
 }
 
 impl Evidence {

@@ -1,5 +1,6 @@
 //! A finding: one fault, its evidence, and what to do.
 
+pub mod departure;
 pub mod kind;
 pub mod mute;
 pub mod site;
@@ -53,10 +54,18 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// Whether it is about several hosts that went together.
+    pub fn is_departure(&self) -> bool {
+        self.kind == FindingKind::NodeLost && self.ends.is_empty()
+    }
+
     /// Whether what this finding is about has been forgotten, rather than found again or replaced.
     pub fn is_forgotten_in(&self, observed: &Observation) -> bool {
         if self.kind.is(kind::Trait::Standby) {
             return observed.managers.standbys.is_empty();
+        }
+        if self.is_departure() {
+            return self.affected.iter().any(|&guid| observed.topology.node_index(guid).is_none());
         }
         // A port that never had a known far end has lost none, and a plan's ports need never have been there.
         let is_of_lone_port =

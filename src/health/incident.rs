@@ -21,6 +21,9 @@ pub struct Incident {
     /// What was lost never came back. It was forgotten, which ended the finding.
     #[serde(default)]
     pub is_still_gone: bool,
+    /// The excuse is a repair, so the fault was real.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_repaired: bool,
     /// The start of the time in which nobody looked, if it was first seen after such a time.
     #[serde(skip)]
     pub began_after: Option<Timestamp>,
@@ -31,7 +34,15 @@ pub struct Incident {
 
 impl Incident {
     pub fn new(finding: Finding, closed: Option<Timestamp>) -> Self {
-        Self { finding, closed, excuse: None, is_still_gone: false, began_after: None, is_unreported: false }
+        Self {
+            finding,
+            closed,
+            excuse: None,
+            is_still_gone: false,
+            is_repaired: false,
+            began_after: None,
+            is_unreported: false,
+        }
     }
 
     pub fn earliest_start(&self) -> Timestamp {
@@ -55,6 +66,11 @@ impl Incident {
     /// Whether this run saw any of the incident.
     pub fn is_of_run(&self, now: Now) -> bool {
         self.finding.last_seen >= now.wall_at(Moment::START)
+    }
+
+    /// Whether a benign cause was seen, such as a restart or planned maintenance.
+    pub fn is_harmless(&self) -> bool {
+        self.excuse.is_some() && !self.is_repaired
     }
 
     /// A single drop is within the limits, but a switch that went and returned is not.

@@ -20,6 +20,7 @@ use super::{
         Evidence, Increase, Signal,
         outage::{Cause, Outage},
     },
+    maintenance::WorkAreas,
     repairs::Repairs,
     time::{Dating, Span, between},
 };
@@ -53,6 +54,7 @@ pub struct Intake<'a> {
     pub snapshot: &'a Snapshot,
     pub thresholds: &'a Thresholds,
     pub repairs: &'a Repairs,
+    pub work_areas: &'a WorkAreas,
     /// The look to count from: the one that was resumed, else the baseline.
     pub earlier: Option<&'a Arc<Look>>,
     /// The snapshot holds only the links of the host that we run on.
@@ -189,8 +191,10 @@ impl Intake<'_> {
         if count > 0 { Some(Increase { signal: Signal::Counter(counter), span, count }) } else { None }
     }
 
-    fn enter_drop(&mut self, port: PortIndex, drop: Increase) {
+    fn enter_drop(&mut self, port: PortIndex, mut drop: Increase) {
         let topology = &self.snapshot.topology;
+        let planned = self.work_areas.drops_explained(topology.id(port).into(), drop.span);
+        drop.count = drop.count.saturating_sub(planned.unwrap_or(0));
         for end in topology.link_ends(port) {
             let outage = &mut self.evidence.of_port(topology, end).outage;
             outage.take_if(|outage| !outage.takes_drop(drop.signal, drop.span, self.thresholds));
@@ -201,7 +205,11 @@ impl Intake<'_> {
             } else if is_new && topology[end].is_up() {
                 outage.back = Some(drop.span.to);
             }
-            if end == port {
+            if planned.is_some() {
+                outage.cause.get_or_insert(Cause::Maintenance);
+                outage.has_news = true;
+            }
+            if end == port && drop.count > 0 {
                 outage.hold(drop);
             }
         }

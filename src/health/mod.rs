@@ -9,6 +9,9 @@ mod evidence;
 mod finding;
 mod incident;
 mod intake;
+mod link_history;
+pub mod logbook;
+pub mod maintenance;
 mod own_host;
 pub mod path;
 mod physical_watch;
@@ -26,6 +29,7 @@ pub mod verdict;
 pub mod verification;
 mod verify;
 mod waits;
+mod windows;
 mod wording;
 
 use std::{sync::Arc, time::Duration};
@@ -41,6 +45,7 @@ pub use incident::Incident;
 use jiff::Timestamp;
 pub use own_host::{OwnHost, OwnPort};
 pub use repair::{Repair, RepairedEnd};
+pub use rules::departure::{LONGEST_DELAY as LONGEST_DEPARTURE, PAUSE as DEPARTURE_PAUSE};
 pub use saved::{Saved, Spells};
 pub use snapshot::{Snapshot, Timeline, TimelineMark, Viewpoint};
 pub use thresholds::Thresholds;
@@ -50,12 +55,15 @@ pub use verdict::Verdict;
 pub use verify::LinkWatch;
 
 use self::{
-    evidence::{Evidence, standby::LastStandby},
+    evidence::{Evidence, awaited::Awaited, standby::LastStandby},
     intake::{Intake, Pending, landmarks},
+    logbook::Logbook,
+    maintenance::{Maintenance, WorkAreas},
     repairs::Repairs,
-    rules::{candidate::Candidate, facts::Facts},
+    rules::{candidate::Candidate, departure, facts::Facts},
     time::Dating,
     tracker::{Explanations, Tracker},
+    windows::Windows,
 };
 use crate::fabric::{
     Conflict, Event, FindingId, Look, Managers, Moment, Phase, Rise, Severity, partitions::Partitions,
@@ -78,6 +86,9 @@ pub struct Health {
     repairs: Repairs,
     /// The modules that were replaced in this run. `repairs` holds these too.
     replacements: Vec<Repair>,
+    windows: Windows,
+    /// Differs after each change of the repairs or the windows.
+    marks_revision: u64,
     tracker: Tracker,
     /// What to carry on from, until the next `observe`.
     saved: Option<Saved>,
@@ -110,12 +121,16 @@ struct Structure {
     has_baseline: bool,
     /// The ids that have a mute in force.
     muted: Vec<FindingId>,
+    marks_revision: u64,
+    /// How many maintenance windows have begun, and how many are open.
+    windows: [usize; 2],
     /// Of how many nodes the board's type is known.
     boards: usize,
 }
 
 impl Inputs {
-    fn of(snapshot: &Snapshot, mutes: &Mutes) -> Self {
+    fn of(snapshot: &Snapshot, mutes: &Mutes, health: &Health) -> Self {
+        let (windows, now) = (health.windows.all().iter(), snapshot.taken.wall);
         let muted = mutes.iter().filter(|(_, mute)| mute.is_in_force(snapshot.taken.wall)).map(|(id, _)| id);
         Self {
             structure: Structure {
@@ -123,6 +138,11 @@ impl Inputs {
                 conflicts: snapshot.conflicts.clone(),
                 has_baseline: snapshot.baseline.is_some(),
                 muted: muted.cloned().collect(),
+                marks_revision: health.marks_revision,
+                windows: [
+                    windows.clone().filter(|it| it.mute.since <= now).count(),
+                    windows.filter(|it| it.is_open(now)).count(),
+                ],
                 boards: snapshot.physical.devices.values().filter(|device| device.firmware.is_some()).count(),
             },
             sweep_count: snapshot.sweep_count,
@@ -132,6 +152,11 @@ impl Inputs {
             partitions: snapshot.partitions.clone(),
         }
     }
+}
+
+/// A finding's own mute, or else that of the maintenance window that it lies in.
+fn mute_or_window<'a>(finding: &Finding, mutes: &'a Mutes, areas: &'a WorkAreas, now: Timestamp) -> Option<&'a Mute> {
+    mute_of(&finding.id, finding.severity, mutes, now).or_else(|| areas.mute_of(finding, now))
 }
 
 impl Health {
@@ -171,6 +196,14 @@ impl Health {
         if repairs.all() != self.repairs.all() {
             self.repairs = repairs;
             self.repairs_changed = true;
+            self.marks_revision += 1;
+        }
+    }
+
+    /// Replaces the maintenance windows, open or ended. They show at the next `observe`.
+    pub fn set_windows(&mut self, windows: &[Maintenance]) {
+        if self.windows.set(windows) {
+            self.marks_revision += 1;
         }
     }
 
@@ -185,10 +218,11 @@ impl Health {
             saved.restore(&mut self.evidence, &mut self.tracker, self.now, &self.thresholds);
             self.refresh_incidents();
         }
+        self.windows.follow(snapshot, self.resumed.as_ref().or(snapshot.baseline.as_ref()).map(Arc::as_ref));
         self.note_replacements(snapshot, events);
         self.pending.add(&snapshot.topology, rises);
         let violated = self.intake(snapshot).enter_events(events);
-        let inputs = Inputs::of(snapshot, mutes);
+        let inputs = Inputs::of(snapshot, mutes, self);
         let has_swept = snapshot.phase == Phase::Polling && snapshot.sweep_count > 0;
         let is_due = snapshot.taken.moment >= self.tracker.next_due();
         let is_news = violated || is_due || self.repairs_changed || self.assessed.as_ref() != Some(&inputs);
@@ -214,7 +248,7 @@ impl Health {
             None => self.tracker.findings().cloned().collect(),
         };
         for finding in &mut findings {
-            finding.mute = mute_of(&finding.id, finding.severity, mutes, snapshot.taken.wall).cloned();
+            finding.mute = mute_or_window(finding, mutes, self.windows.areas(), snapshot.taken.wall).cloned();
         }
         findings
     }
@@ -222,6 +256,15 @@ impl Health {
     /// What has ended in the last day, the latest first. It is the same `Arc` until they change.
     pub fn incidents(&self) -> Arc<Vec<Incident>> {
         self.incidents.1.clone()
+    }
+
+    /// It is the same `Arc` until it changes.
+    pub fn logbook(&self) -> Arc<Logbook> {
+        self.tracker.logbook.clone()
+    }
+
+    pub fn work_areas(&self) -> Arc<WorkAreas> {
+        self.windows.areas().clone()
     }
 
     /// The repairs that new modules have made in this run.
@@ -254,6 +297,7 @@ impl Health {
             snapshot,
             thresholds: &self.thresholds,
             repairs: &self.repairs,
+            work_areas: self.windows.areas(),
             earlier: self.resumed.as_ref().or(snapshot.baseline.as_ref()),
             is_of_own_host: self.own_host.is_some(),
             booted: self.own_host.as_ref().and_then(|host| host.booted),
@@ -267,6 +311,10 @@ impl Health {
         if restructured && snapshot.phase != Phase::LocalPortDown {
             self.evidence.follow_cables(snapshot, self.own_host.is_some());
             landmarks::note_unplanned(&mut self.evidence, snapshot);
+            if self.own_host.is_none() {
+                let (awaited, now) = (&mut self.evidence.awaited, snapshot.taken.wall);
+                Awaited::follow(awaited, self.windows.all(), &snapshot.topology, &self.repairs, now);
+            }
         }
         if std::mem::take(&mut self.repairs_changed) {
             for repair in self.repairs.all() {
@@ -286,12 +334,17 @@ impl Health {
     }
 
     fn update_findings(&mut self, snapshot: &Snapshot, restructured: bool, events: &mut Vec<Event>, mutes: &Mutes) {
-        let facts = Facts {
+        self.tracker.log_equipment(snapshot, restructured, self.now);
+        let logbook = self.logbook();
+        let mut facts = Facts {
             snapshot,
             thresholds: &self.thresholds,
             evidence: &self.evidence,
             repairs: &self.repairs,
             mutes,
+            work_areas: self.windows.areas(),
+            logbook: &logbook,
+            departures: self.tracker.departures(),
             is_of_own_host: self.own_host.is_some(),
             open: self.tracker.findings().map(|finding| finding.id.clone()).collect(),
             now: self.now,
@@ -304,22 +357,30 @@ impl Health {
         } else if snapshot.phase == Phase::LocalPortDown {
             vec![rules::link_down::own_port(&facts)]
         } else {
-            rules::measured(&facts).into_iter().chain(self.structural.iter().cloned()).collect()
+            let mut candidates = rules::measured(&facts);
+            candidates.extend(self.structural.iter().cloned());
+            departure::group(&facts, &mut candidates);
+            candidates
         };
         let explanations = Explanations::among(&candidates);
         for (change, finding) in self.tracker.update(&facts, &explanations, candidates) {
             // The scope picks events by their node, and a finding about hosts names none.
             if !finding.ends.is_empty() || snapshot.scope.as_ref().is_none_or(|scope| scope.admits_finding(&finding)) {
-                let is_muted = mute_of(&finding.id, finding.severity, mutes, snapshot.taken.wall).is_some();
+                let is_muted = mute_or_window(&finding, mutes, facts.work_areas, snapshot.taken.wall).is_some();
                 events.push(change.event(&finding, is_muted, snapshot));
             }
         }
         let mut outages = rules::ended_outages::all(&facts);
-        outages.retain(|outage| !explanations.explain(FindingKind::LinkDown, &outage.candidate.site));
+        facts.departures = self.tracker.departures();
+        outages.retain(|outage| {
+            !explanations.explain(FindingKind::LinkDown, &outage.candidate.site)
+                && !departure::is_return(&facts, &outage.candidate)
+        });
         for incident in self.tracker.incidents.add_outages(&facts, outages) {
             events.push(tracker::missed_event(&incident, snapshot));
         }
         self.evidence.mark_outages_told();
+        self.tracker.log_episodes(snapshot, &self.repairs, self.marks_revision, self.now);
         self.refresh_incidents();
     }
 

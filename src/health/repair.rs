@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Snapshot;
+use super::{Snapshot, logbook::LoggedRepair};
 use crate::{
     fabric::{PortId, PortIndex, Reading, Text},
     wire::{Counter, CounterSet},
@@ -25,6 +25,12 @@ pub struct RepairedEnd {
     pub totals: Option<Vec<(Counter, u64)>>,
 }
 
+impl From<&Repair> for LoggedRepair {
+    fn from(repair: &Repair) -> Self {
+        Self { time: repair.time, user: repair.user.clone() }
+    }
+}
+
 impl Repair {
     /// A repair of the link on `port`, at the time of the snapshot.
     pub fn new(snapshot: &Snapshot, port: PortIndex, user: Text) -> Self {
@@ -39,6 +45,10 @@ impl Repair {
             }
         };
         Self { ends: snapshot.topology.link_ends(port).map(end).collect(), user, time: snapshot.taken.wall }
+    }
+
+    pub fn ports(&self) -> Vec<PortId> {
+        self.ends.iter().map(|end| end.port).collect()
     }
 
     /// How much a counter of one end has risen since, if that can be told from its latest reading.

@@ -1,6 +1,7 @@
 //! One file for each kind of finding, and what they share: the `facts` that they read, and the `candidate` that they give.
 
 mod absence;
+mod after_maintenance;
 mod bad_link;
 mod baseline;
 pub mod bit_errors;
@@ -9,6 +10,7 @@ mod breach;
 pub mod candidate;
 mod congested;
 mod degraded;
+pub mod departure;
 mod disabling;
 mod discards;
 mod duplicate;
@@ -59,6 +61,7 @@ pub fn structural(facts: &Facts) -> Vec<Candidate> {
     let candidates = rules.into_iter().flat_map(|rule| rule(facts)).collect();
     let mut candidates = planes::one_for_each_cable(facts.topology(), candidates);
     candidates.extend(planes::partly_down(facts));
+    candidates.extend(after_maintenance::candidates(facts, &candidates));
     candidates
 }
 

@@ -4,6 +4,8 @@
 
 mod merging;
 
+use std::sync::Arc;
+
 use jiff::{SignedDuration, Timestamp};
 pub use merging::Spells;
 use rustc_hash::FxHashSet;
@@ -11,8 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Finding, Incident, Snapshot, Thresholds,
-    evidence::{Evidence, PortEvidence, Violations, standby::LastStandby},
+    evidence::{Evidence, PortEvidence, Violations, awaited::Awaited, standby::LastStandby},
     finding::{kind::Trait, site::FaultSite},
+    logbook::Logbook,
     time,
     tracker::{OpenFinding, Tracker},
 };
@@ -28,8 +31,13 @@ pub struct Saved {
     violations: Vec<(Option<PortId>, Violations)>,
     #[serde(skip_serializing_if = "Option::is_none")]
     standby: Option<LastStandby>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    awaited: Vec<Awaited>,
     open: Vec<OpenFinding>,
     incidents: Vec<Incident>,
+    /// A recording keeps it apart, since it seldom changes.
+    #[serde(skip_serializing_if = "Logbook::is_empty")]
+    pub logbook: Arc<Logbook>,
     /// The open findings that come from a file which holds no evidence.
     #[serde(skip)]
     without_evidence: Vec<FindingId>,
@@ -42,6 +50,8 @@ impl Saved {
             ports: evidence.ports.clone().into_iter().collect(),
             violations: evidence.violations.clone().into_iter().collect(),
             standby: evidence.standby.clone(),
+            awaited: evidence.awaited.clone(),
+            logbook: tracker.logbook.clone(),
             open: tracker
                 .open
                 .iter()
@@ -114,6 +124,8 @@ impl Saved {
         evidence.ports.extend(self.ports);
         evidence.violations.extend(self.violations);
         evidence.standby = self.standby;
+        evidence.awaited = self.awaited;
+        tracker.logbook = self.logbook;
         tracker.open = self.open;
         let without_evidence: FxHashSet<_> = self.without_evidence.into_iter().collect();
         for open in &mut tracker.open {

@@ -8,7 +8,9 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{Finding, Incident, Trait, plan::PlanMatch, verification::Verification};
+use super::{
+    Finding, Incident, Trait, logbook::Logbook, maintenance::WorkAreas, plan::PlanMatch, verification::Verification,
+};
 use crate::fabric::{FindingId, Look, Observation, Phase, PortIndex, Severity, Text, scope::Scope};
 
 #[derive(Clone, Debug, Default)]
@@ -24,6 +26,9 @@ pub struct Snapshot {
     pub findings_between: Arc<Vec<Finding>>,
     /// What has ended in the last day, the latest first.
     pub incidents: Arc<Vec<Incident>>,
+    /// Of the whole fabric, whatever the scope.
+    pub logbook: Arc<Logbook>,
+    pub work_areas: Arc<WorkAreas>,
     /// The mutes in force that no finding has.
     pub unmatched_mutes: Arc<Vec<FindingId>>,
     /// The link being watched for a verdict, or the last one.

@@ -3,10 +3,12 @@
 mod change;
 mod closing;
 mod incidents;
+mod logging;
 mod open;
+mod relapse;
 mod shortlist;
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use jiff::SignedDuration;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -16,11 +18,12 @@ pub use self::{
     open::OpenFinding,
     shortlist::Explanations,
 };
-use self::{incidents::IncidentLog, shortlist::shortlist};
+use self::{incidents::IncidentLog, logging::Logged, shortlist::shortlist};
 use super::{
     Finding,
-    finding::kind::Trait,
-    rules::{candidate::Candidate, facts::Facts},
+    finding::{departure::DepartedHost, kind::Trait, site::FaultSite},
+    logbook::Logbook,
+    rules::{candidate::Candidate, departure, facts::Facts},
     time,
 };
 use crate::fabric::{FindingId, Moment};
@@ -37,6 +40,8 @@ pub struct Tracker {
     /// The open findings, worst first.
     pub open: Vec<OpenFinding>,
     pub incidents: IncidentLog,
+    pub logbook: Arc<Logbook>,
+    logged: Logged,
     delayed: FxHashMap<FindingId, Delayed>,
     /// What the first update finds was there before us, and needs no delay.
     has_updated: bool,
@@ -45,6 +50,13 @@ pub struct Tracker {
 impl Tracker {
     pub fn findings(&self) -> impl Iterator<Item = &Finding> + Clone {
         self.open.iter().map(|open| &open.finding)
+    }
+
+    /// The hosts that went together, by the site of a finding that is open or soon will be.
+    pub fn departures(&self) -> Vec<(FaultSite, Vec<DepartedHost>)> {
+        let delayed = self.delayed.values().filter_map(|delayed| delayed.if_brief.as_ref());
+        let departures = self.open.iter().chain(delayed).filter(|open| !open.departed.is_empty());
+        departures.map(|open| (open.site.clone(), open.departed.clone())).collect()
     }
 
     pub fn next_due(&self) -> Moment {
@@ -60,11 +72,17 @@ impl Tracker {
     ) -> Vec<(Change, Finding)> {
         let before = std::mem::take(&mut self.open);
         let mut unfound: BTreeMap<_, _> = before.iter().map(|open| (&open.finding.id, open)).collect();
-        let mut new = Vec::new();
+        let (mut new, mut relapsed) = (Vec::new(), Vec::new());
         for candidate in shortlist(facts, explanations, candidates) {
             match unfound.get(&candidate.id()) {
                 None => new.push(candidate),
                 Some(earlier) if is_recovering(facts, earlier, &candidate) => {}
+                Some(&earlier) if relapse::follows_repair(facts, earlier, &candidate) => {
+                    self.incidents.add(closing::incident(facts, earlier), Vec::new());
+                    relapsed.push(&earlier.finding);
+                    unfound.remove(&earlier.finding.id);
+                    self.open.push(OpenFinding::of(facts, candidate));
+                }
                 Some(&earlier) => {
                     let mut open = OpenFinding::of(facts, candidate);
                     open.carry_on_from(earlier);
@@ -75,12 +93,24 @@ impl Tracker {
         }
         let (staying, closed): (Vec<_>, Vec<_>) =
             unfound.into_values().partition(|open| closing::stays_open(facts, explanations, open));
+        let (waiting, closed): (Vec<_>, Vec<_>) =
+            closed.into_iter().partition(|open| closing::awaits_repair(facts, explanations, open));
         // What a closing finding stood for has lasted all along, and must not seem to end with it.
         let outlasting: FxHashSet<_> = closed.iter().flat_map(|open| &open.finding.replaces).collect();
         for candidate in new.iter_mut().filter(|candidate| outlasting.contains(&candidate.id())) {
             candidate.delay = Duration::ZERO;
         }
         let brief = self.open_or_delay(facts, new, &staying);
+        for open in &mut self.open {
+            let just_ended = relapsed.iter().copied().find(|ended| ended.id == open.finding.id);
+            relapse::tell(facts, &mut open.finding, just_ended);
+        }
+        for open in waiting {
+            let mut open = open.clone();
+            open.restored = false;
+            relapse::tell_of_waiting(&mut open);
+            self.open.push(open);
+        }
         for open in staying {
             self.keep(facts, open.clone());
         }
@@ -90,7 +120,8 @@ impl Tracker {
 
         let brief = brief.iter().filter(|brief| !explanations.explain(brief.finding.kind, &brief.site));
         for ended in ended.into_iter().chain(brief) {
-            let sites = std::iter::once(&ended.site).chain(&ended.covers).cloned().collect();
+            let mut sites: Vec<_> = std::iter::once(&ended.site).chain(&ended.covers).cloned().collect();
+            sites.extend(departure::sites(facts, &ended.departed));
             self.incidents.add(closing::incident(facts, ended), sites);
         }
         self.changes_since(&before)
@@ -131,7 +162,11 @@ impl Tracker {
                 continue;
             }
             let id = candidate.id();
-            let due = waited.remove(&id).map_or(now + candidate.delay, |delayed| delayed.due);
+            // Hosts that go together are waited for anew, as long as more of them go.
+            let due = match waited.remove(&id) {
+                Some(delayed) if candidate.departed.is_empty() => delayed.due,
+                _ => now + candidate.delay,
+            };
             if due <= now || !self.has_updated {
                 self.open.push(OpenFinding::of(facts, candidate));
             } else {

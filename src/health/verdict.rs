@@ -86,7 +86,7 @@ pub enum Standing {
     Noted,
     /// Nothing is wrong now, after incidents that have no excuse.
     Quiet,
-    /// A finding is open but muted.
+    /// A finding is open but muted, or a maintenance window is open.
     Muted,
     PartlyRead,
     NothingRead,
@@ -156,7 +156,7 @@ impl Verdict {
             Standing::NothingRead
         } else if !seen.gaps.is_empty() {
             Standing::PartlyRead
-        } else if open.muted > 0 {
+        } else if open.muted > 0 || seen.notes.iter().any(|note| matches!(note, Note::Maintenance(..))) {
             Standing::Muted
         } else if unexcused > 0 {
             Standing::Quiet

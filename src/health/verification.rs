@@ -68,6 +68,8 @@ pub struct Verification {
 #[derive(Clone, Debug, PartialEq)]
 pub struct ResultRow {
     pub result: LinkResult,
+    /// Empty for what could not be watched.
+    pub ends: Vec<PortId>,
     pub link: String,
     pub rate: Option<String>,
     pub reasons: Vec<Reason>,
@@ -80,6 +82,11 @@ impl Verification {
     /// A pass of the default time or longer sets earlier evidence against the link aside.
     pub fn proves_repair(&self) -> bool {
         self.finished && self.result == LinkResult::Pass && self.watched >= Self::DEFAULT_DURATION
+    }
+
+    pub fn row(&self, link: String, rate: Option<String>) -> ResultRow {
+        let ends = std::iter::once(self.port).chain(self.peer).collect();
+        ResultRow { result: self.result, ends, link, rate, reasons: self.reasons.clone(), error_rate: self.error_rate }
     }
 
     /// From 0 to 1.

@@ -14,7 +14,7 @@ use super::{
     verification::{LinkResult, Verification},
     wording::link_name,
 };
-use crate::fabric::{End, Event, PortIndex, Text};
+use crate::fabric::{End, Event, PortId, PortIndex, Text};
 
 /// How long past its time a watch waits for a last reading of both ends.
 const LAST_READING: Duration = Duration::from_secs(5);
@@ -68,6 +68,20 @@ impl LinkWatch {
 }
 
 impl Snapshot {
+    /// Whether a finding belongs on the page or the ticket of a place. A port has those of its link and of its node.
+    pub fn is_about(&self, finding: &Finding, at: End) -> bool {
+        let topology = &self.topology;
+        let far = at.port_id().and_then(|id| topology.far_end(topology.port_index(id)?)).map(|far| topology.id(far));
+        let is_here =
+            |end: &End| end.guid == at.guid && (end.port == at.port || end.port.is_none() || at.port.is_none());
+        // A host that has gone is asked about by the port of its switch too.
+        let is_far_host = |far: PortId| finding.is_departure() && finding.affected.contains(&far.guid);
+        finding.ends.iter().any(|end| is_here(end) || Some(*end) == far.map(End::from))
+            || finding.affected.contains(&at.guid)
+            || far.is_some_and(is_far_host)
+            || at.port_id().is_some_and(|port| finding.waiting.contains(&port))
+    }
+
     /// The open findings about the link on a port, or about the loss of a node at one of its ends.
     pub fn findings_on_link(&self, port: PortIndex) -> impl Iterator<Item = &Finding> {
         let is_about = |finding: &Finding, end: PortIndex| {

@@ -17,6 +17,8 @@ pub struct Wording {
     /// Evidence that holds only while the finding is open. It stands last, and the incident leaves it out.
     pub provisional: Vec<String>,
     pub advice: String,
+    /// How to take the link out meanwhile. It follows the advice, also where the firmware has better advice.
+    pub disabling: Option<String>,
     pub affected: Vec<Guid>,
     /// A hostlist, if the finding is about several whole hosts.
     pub hosts: Option<String>,

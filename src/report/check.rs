@@ -25,6 +25,7 @@ const MOST_ROWS_LEFT_OUT: usize = 100;
 
 /// `watched` runs from the first reading to the last. A moment from a file has none.
 pub fn write(out: &mut dyn Write, snapshot: &Snapshot, verdict: &Verdict, watched: Option<Duration>) -> io::Result<()> {
+    write_windows(out, snapshot, verdict)?;
     write_findings(out, snapshot)?;
     write_incidents(out, snapshot, &snapshot.incidents, snapshot.earlier.is_some())?;
     writeln!(out, "{}", snapshot.origin)?;
@@ -44,7 +45,7 @@ pub fn write(out: &mut dyn Write, snapshot: &Snapshot, verdict: &Verdict, watche
         }
     }
     // The line on the extent has said so if there was only one sweep.
-    for it in verdict.notes.iter().filter(|&it| *it != Note::ReadOnce) {
+    for it in verdict.notes.iter().filter(|it| !matches!(it, Note::ReadOnce | Note::Maintenance(..))) {
         writeln!(out, "{}", note(snapshot, it))?;
     }
     let left_out = snapshot.plan.as_ref().map_or(&[][..], |plan| &plan.left_out);
@@ -62,6 +63,7 @@ pub fn write(out: &mut dyn Write, snapshot: &Snapshot, verdict: &Verdict, watche
 
 /// For `check --local`.
 pub fn write_own_host(out: &mut dyn Write, host: &OwnHost, snapshot: &Snapshot, verdict: &Verdict) -> io::Result<()> {
+    write_windows(out, snapshot, verdict)?;
     write_findings(out, snapshot)?;
     write_incidents(out, snapshot, &snapshot.incidents, false)?;
     let topology = &snapshot.topology;
@@ -82,10 +84,18 @@ pub fn write_own_host(out: &mut dyn Write, host: &OwnHost, snapshot: &Snapshot, 
     if let Some(earlier) = &snapshot.earlier {
         writeln!(out, "{}.", earlier.describe(snapshot.taken.wall))?;
     }
-    for it in &verdict.notes {
+    for it in verdict.notes.iter().filter(|it| !matches!(it, Note::Maintenance(..))) {
         writeln!(out, "{}", note(snapshot, it))?;
     }
     write_ending(out, snapshot, verdict)
+}
+
+/// An open window stands first, since it changes how all that follows is to be read.
+fn write_windows(out: &mut dyn Write, snapshot: &Snapshot, verdict: &Verdict) -> io::Result<()> {
+    for window in verdict.notes.iter().filter(|it| matches!(it, Note::Maintenance(..))) {
+        writeln!(out, "{}\n", note(snapshot, window))?;
+    }
+    Ok(())
 }
 
 fn write_ending(out: &mut dyn Write, snapshot: &Snapshot, verdict: &Verdict) -> io::Result<()> {

@@ -21,6 +21,32 @@ pub struct Extent {
     pub simulated: bool,
 }
 
+impl Extent {
+    /// ` since TIME`, or nothing if no time was asked about.
+    pub fn span(&self) -> String {
+        match (self.from.map(units::utc), self.to.map(units::utc)) {
+            (Some(from), Some(to)) => format!(" from {from} to {to}"),
+            (Some(from), None) => format!(" since {from}"),
+            (None, Some(to)) => format!(" until {to}"),
+            (None, None) => String::new(),
+        }
+    }
+}
+
+pub fn write_sources(out: &mut dyn Write, extent: &Extent) -> io::Result<()> {
+    let simulated = if extent.simulated { ", of a SIMULATED fabric" } else { "" };
+    writeln!(
+        out,
+        "From {}{simulated}; the last look was at {}.",
+        extent.sources.join(" and "),
+        units::utc(extent.last_look)
+    )?;
+    for gap in &extent.gaps {
+        writeln!(out, "Not recorded: {gap}.")?;
+    }
+    Ok(())
+}
+
 #[derive(Serialize)]
 struct Document<'a> {
     format: u64,
@@ -49,22 +75,8 @@ pub fn write(out: &mut dyn Write, incidents: &[Incident], extent: &Extent) -> io
         }
         writeln!(out, "    Id: {}\n", finding.id.0)?;
     }
-    let simulated = if extent.simulated { ", of a SIMULATED fabric" } else { "" };
-    writeln!(
-        out,
-        "From {}{simulated}; the last look was at {}.",
-        extent.sources.join(" and "),
-        units::utc(extent.last_look)
-    )?;
-    for gap in &extent.gaps {
-        writeln!(out, "Not recorded: {gap}.")?;
-    }
-    let span = match (extent.from.map(units::utc), extent.to.map(units::utc)) {
-        (Some(from), Some(to)) => format!(" from {from} to {to}"),
-        (Some(from), None) => format!(" since {from}"),
-        (None, Some(to)) => format!(" until {to}"),
-        (None, None) => String::new(),
-    };
+    write_sources(out, extent)?;
+    let span = extent.span();
     let open = incidents.iter().filter(|incident| incident.closed.is_none()).count();
     match incidents.len() {
         0 if extent.gaps.is_empty() => writeln!(out, "No incident was seen{span}."),

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 
 use crate::{
-    fabric::Severity,
+    fabric::{PortId, Severity},
     health::{Finding, FindingKind, Incident},
     wire::Guid,
 };
@@ -18,7 +18,7 @@ pub fn write(out: &mut dyn Write, document: &impl Serialize) -> io::Result<()> {
 }
 
 /// RFC 3339 in UTC, to the millisecond.
-struct JsonTime(Timestamp);
+pub struct JsonTime(pub Timestamp);
 
 impl Serialize for JsonTime {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -47,9 +47,15 @@ pub struct JsonFinding<'a> {
 }
 
 #[derive(Serialize)]
-struct JsonPlace {
+pub struct JsonPlace {
     guid: Guid,
     port: Option<u8>,
+}
+
+impl From<PortId> for JsonPlace {
+    fn from(id: PortId) -> Self {
+        Self { guid: id.guid, port: Some(id.port.0) }
+    }
 }
 
 #[derive(Serialize)]
@@ -85,7 +91,7 @@ pub fn finding(finding: &Finding) -> JsonFinding<'_> {
         evidence: finding.evidence.iter().map(|line| line.as_str()).collect(),
         affected: &finding.affected,
         hosts: finding.hosts.as_deref(),
-        waiting: finding.waiting.iter().map(|id| JsonPlace { guid: id.guid, port: Some(id.port.0) }).collect(),
+        waiting: finding.waiting.iter().map(|&id| id.into()).collect(),
         mute: finding.mute.as_ref().map(|mute| JsonMute {
             reason: &mute.reason,
             user: &mute.user,

@@ -10,6 +10,7 @@ pub mod events;
 pub mod hook;
 pub mod incidents;
 mod json;
+pub mod link_history;
 pub mod links;
 pub mod metrics;
 pub mod path;

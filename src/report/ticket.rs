@@ -4,6 +4,7 @@ use std::fmt;
 
 use jiff::{Timestamp, tz::TimeZone};
 
+use super::link_history;
 use crate::{
     fabric::{End, Event, Link, Location, PortIndex, ReadStatus, Severity, label},
     health::{Finding, Snapshot},
@@ -96,6 +97,11 @@ impl Ticket<'_> {
         if self.findings.is_empty() {
             lines.push(TicketLine::labelled("Problem", "no finding is open here."));
             lines.extend(ends.iter().flat_map(|&end| error_totals(snapshot, end)).map(TicketLine::indented));
+        }
+        if let Some(record) = ends.first().and_then(|&end| snapshot.link_history(end)).filter(link_history::has_a_past)
+        {
+            lines.push(TicketLine::labelled("History", link_history::summary(&record)));
+            lines.extend(link_history::entries(&record).iter().map(TicketLine::indented));
         }
         if let Some(event) = self.event {
             lines.push(TicketLine::labelled("Event", format!("{}, {}", self.time(event.time), event.text)));

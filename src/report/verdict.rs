@@ -138,6 +138,10 @@ pub fn note(snapshot: &Snapshot, note: &Note) -> String {
     let some = |ports: &[PortIndex]| format!("{} ({})", plural(ports.len(), "port"), example(snapshot, ports));
 
     match note {
+        Note::Maintenance(hostlist, mute) => {
+            let until = mute.until.unwrap_or(mute.since).strftime("%F %R UTC");
+            format!("A maintenance window is open for {hostlist} until {until}, by {}: {}.", mute.user, mute.reason)
+        }
         Note::ReadOnce => "The counters were read once, with no earlier look, so no rise could be seen.".into(),
         Note::NoEarlierRun => "There is no earlier run to compare with, so no rise of errors could be seen.".into(),
         Note::OneEnded { ports, cause } => format!("Only our end of {} was judged: {cause}.", list(ports)),

@@ -1,8 +1,18 @@
-//! The verdicts on links as text.
+//! The verdicts on links, as text and as JSON.
 
-use std::io::{self, Write};
+use std::{
+    io::{self, Write},
+    time::Duration,
+};
 
-use super::{columns, verdict::notes};
+use serde::Serialize;
+
+use super::{
+    columns,
+    json::{self, JsonFinding, JsonPlace},
+    verdict::notes,
+};
+
 use crate::{
     fabric::Severity,
     health::{
@@ -11,6 +21,64 @@ use crate::{
     },
     units,
 };
+
+const FORMAT: u64 = 1;
+
+#[derive(Serialize)]
+struct Document<'a> {
+    format: u64,
+    status: u8,
+    watched_seconds: f64,
+    links: Vec<JsonLink<'a>>,
+    /// Those that are open beside the watch.
+    findings: Vec<JsonFinding<'a>>,
+    simulated: bool,
+}
+
+#[derive(Serialize)]
+struct JsonLink<'a> {
+    ends: Vec<JsonPlace>,
+    link: &'a str,
+    verdict: String,
+    rate: Option<&'a str>,
+    reasons: Vec<JsonReason<'a>>,
+    ber_sent_below: Option<f64>,
+    ber_received_below: Option<f64>,
+}
+
+#[derive(Serialize)]
+struct JsonReason<'a> {
+    text: &'a str,
+    remedy: &'a str,
+}
+
+pub fn write_json(
+    out: &mut dyn Write,
+    snapshot: &Snapshot,
+    rows: &[ResultRow],
+    watched: Duration,
+    status: u8,
+) -> io::Result<()> {
+    let mut links = Vec::new();
+    for row in rows {
+        links.push(JsonLink {
+            ends: row.ends.iter().map(|&end| end.into()).collect(),
+            link: &row.link,
+            verdict: row.result.to_string(),
+            rate: row.rate.as_deref(),
+            reasons: row.reasons.iter().map(|it| JsonReason { text: &it.text, remedy: &it.remedy }).collect(),
+            ber_sent_below: row.error_rate.and_then(|bound| bound.sent),
+            ber_received_below: row.error_rate.and_then(|bound| bound.received),
+        });
+    }
+    let findings =
+        match (&snapshot.scope, rows.first().and_then(|row| snapshot.topology.port_index(*row.ends.first()?))) {
+            (None, Some(port)) => snapshot.findings_on_link(port).map(json::finding).collect(),
+            _ => snapshot.findings.iter().map(json::finding).collect(),
+        };
+    let (watched_seconds, simulated) = (watched.as_secs_f64(), snapshot.origin.simulated);
+    json::write(out, &Document { format: FORMAT, status, watched_seconds, links, findings, simulated })
+}
 
 pub fn write(out: &mut dyn Write, verification: &Verification, snapshot: &Snapshot) -> io::Result<()> {
     for line in verification.lines() {

@@ -188,8 +188,8 @@ impl LookFile {
         observed.origin.simulated = self.subnet.simulated;
         let mut incidents = saved.incidents();
         incidents.retain(|incident| incident.closed.is_some());
-        let (findings, incidents) = (saved.findings().into(), incidents.into());
-        Ok(Snapshot { observed, viewpoint: Viewpoint::Past, findings, incidents, ..Snapshot::default() })
+        let (findings, incidents, logbook) = (saved.findings().into(), incidents.into(), saved.logbook);
+        Ok(Snapshot { observed, viewpoint: Viewpoint::Past, findings, incidents, logbook, ..Snapshot::default() })
     }
 }
 

@@ -1,4 +1,4 @@
-//! The file of muted findings and repaired links, which several people and instances may share.
+//! The file of muted findings, maintenance windows and repaired links, which several people and instances may share.
 
 mod layout;
 
@@ -16,9 +16,9 @@ use jiff::Timestamp;
 
 use super::kept;
 use crate::{
-    fabric::{FindingId, PortId, Severity, Text, Topology, location::Link},
+    fabric::{FindingId, Observation, PortId, Severity, Text, Topology, hostlist::Hostlist, location::Link},
     formats::{FileError, check_size},
-    health::{FaultSite, Finding, FindingKind, Mute, Mutes, Repair, Snapshot},
+    health::{FaultSite, Finding, FindingKind, Mute, Mutes, Repair, Snapshot, maintenance::Maintenance},
     units,
 };
 
@@ -28,6 +28,12 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(5);
 /// Beyond this many the oldest are dropped. They fill about a third of the size limit.
 const MOST_REPAIRS: usize = 2000;
 
+/// Windows that have ended are dropped, the oldest first, while all have more links than this. They fill a third of the size limit.
+const MOST_WINDOW_LINKS: usize = 20_000;
+
+/// A window that has ended less long ago is kept all the same, for the checks that have yet to compare with it.
+const FRESH_WINDOW: Duration = Duration::from_hours(24);
+
 /// What people have said of findings and links.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Marks {
@@ -35,6 +41,8 @@ pub struct Marks {
     pub mutes: Mutes,
     /// Oldest first.
     pub repairs: Vec<RepairRecord>,
+    /// Oldest first, those that have ended too.
+    pub windows: Vec<Maintenance>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -49,6 +57,11 @@ pub enum Change {
     Mute(FindingId, Mute),
     Unmute(FindingId),
     Repair(RepairRecord),
+    OpenWindow(Maintenance),
+    /// Ends the open windows that are for these nodes, or for some of them.
+    EndWindow(Hostlist),
+    /// Takes the cabling of these nodes as it has come back from their windows.
+    Accept(Hostlist),
 }
 
 impl Change {
@@ -63,6 +76,19 @@ impl Change {
     ) -> Self {
         let until = lasting.and_then(|lasting| now.checked_add(lasting).ok());
         Self::Mute(id, Mute { reason, user: super::user_name(), since: now, until, up_to })
+    }
+
+    /// A maintenance window by the user who runs this, on the fabric as it is `observed`.
+    pub fn window(
+        nodes: Hostlist,
+        reason: Text,
+        lasting: Duration,
+        now: Timestamp,
+        observed: &Observation,
+    ) -> Result<Self, String> {
+        let until = now.checked_add(lasting).map_err(|_| "that time is too long")?;
+        let mute = Mute { reason, user: super::user_name(), since: now, until: Some(until), up_to: None };
+        Maintenance::new(nodes, mute, observed).map(Self::OpenWindow)
     }
 
     /// By the user who runs this, at the time of the snapshot.
@@ -82,6 +108,12 @@ impl Change {
                 format!("Muted for {}", units::duration(until.duration_since(*since).unsigned_abs()))
             }
             Self::Unmute(_) => "No longer muted".into(),
+            Self::OpenWindow(window) => {
+                let lasting = units::duration(window.end().duration_since(window.mute.since).unsigned_abs());
+                format!("A maintenance window is open for {} for {lasting}", window.nodes)
+            }
+            Self::EndWindow(nodes) => format!("The maintenance window for {nodes} has ended"),
+            Self::Accept(nodes) => format!("The cabling of {nodes} is accepted as it is"),
             Self::Repair(record) => format!("{} is marked as repaired", record.link),
         }
     }
@@ -96,6 +128,17 @@ fn is_for(muted: &FindingId, id: &FindingId) -> bool {
 impl Marks {
     pub fn has_mute_for(&self, id: &FindingId) -> bool {
         self.mutes.keys().any(|muted| is_for(muted, id))
+    }
+
+    /// Whether a change would undo anything that these marks hold.
+    pub fn are_undone_by(&self, change: &Change, now: Timestamp) -> bool {
+        let mut windows = self.windows.iter();
+        match change {
+            Change::Unmute(id) => self.has_mute_for(id),
+            Change::EndWindow(nodes) => windows.any(|it| it.is_open(now) && nodes.includes(&it.nodes)),
+            Change::Accept(nodes) => windows.any(|it| it.end() <= now && nodes.includes(&it.nodes)),
+            Change::Mute(..) | Change::Repair(_) | Change::OpenWindow(_) => false,
+        }
     }
 
     /// The mutes as they apply to the subnet of `topology`.
@@ -143,7 +186,39 @@ impl Marks {
                 self.repairs.push(record.clone());
                 self.repairs.drain(..self.repairs.len().saturating_sub(MOST_REPAIRS));
             }
+            Change::OpenWindow(new) => match self
+                .windows
+                .iter_mut()
+                .find(|it| it.is_open(now) && it.nodes.includes(&new.nodes) && new.nodes.includes(&it.nodes))
+            {
+                // The work may have begun, so the links stay as they were first noted.
+                Some(open) => open.mute = Mute { since: open.mute.since, ..new.mute.clone() },
+                None => self.windows.push(new.clone()),
+            },
+            Change::EndWindow(nodes) => {
+                for window in self.windows.iter_mut().filter(|it| it.is_open(now) && nodes.includes(&it.nodes)) {
+                    window.mute.until = Some(now);
+                }
+            }
+            Change::Accept(nodes) => {
+                for window in self.windows.iter_mut().filter(|it| it.end() <= now && nodes.includes(&it.nodes)) {
+                    window.links.clear();
+                }
+            }
         }
+        self.drop_old_windows(now);
+    }
+
+    fn drop_old_windows(&mut self, now: Timestamp) {
+        let mut links: usize = self.windows.iter().map(|window| window.links.len()).sum();
+        self.windows.retain(|window| {
+            let Ok(age) = Duration::try_from(now.duration_since(window.end())) else { return true };
+            let is_kept = age < Maintenance::KEPT_FOR && (links <= MOST_WINDOW_LINKS || age < FRESH_WINDOW);
+            if !is_kept {
+                links -= window.links.len();
+            }
+            is_kept
+        });
     }
 }
 
@@ -168,6 +243,7 @@ impl MuteFiles {
             marks.lift_mutes(&record.repair, record.repair.time);
         }
         marks.mutes.extend(main.mutes);
+        marks.windows.extend(main.windows);
         marks.repairs.extend(main.repairs);
         marks.repairs.sort_by_key(|record| record.repair.time);
         Ok(marks)
@@ -175,8 +251,8 @@ impl MuteFiles {
 
     /// A file that cannot be understood is left as it is.
     pub fn change(&self, change: &Change, now: Timestamp) -> Result<(), FileError> {
-        if let (Change::Unmute(id), Some(own)) = (change, &self.own)
-            && self.read_own()?.has_mute_for(id)
+        if let Some(own) = &self.own
+            && self.read_own().is_ok_and(|marks| marks.are_undone_by(change, now))
         {
             change_file(own, change, now)?;
         }
@@ -320,7 +396,7 @@ until = "2026-12-26T10:00:00Z"
         let now = at("2026-12-25T11:00Z");
         files.change(&Change::mute(FindingId("no-sm:fabric".into()), None, "planned".into(), None, now), now).unwrap();
         assert_eq!((files.read().unwrap().mutes.len(), fs::read_to_string(&own).unwrap().as_str()), (2, VERSION_1));
-        assert!(fs::read_to_string(&files.main).unwrap().starts_with("format = 3"));
+        assert!(fs::read_to_string(&files.main).unwrap().starts_with("format = 4"));
         assert!(fs::read_dir(&shared).unwrap().all(|file| file.unwrap().metadata().unwrap().mode() & 0o060 == 0o060));
         for id in files.read().unwrap().mutes.into_keys() {
             files.change(&Change::Unmute(id), now).unwrap();
@@ -373,8 +449,8 @@ until = "2026-12-26T10:00:00Z"
 
     #[test]
     fn a_file_that_is_not_understood_is_named_and_left_alone() {
-        let newer = VERSION_1.replace("format = 1", "format = 4\nmore = 1");
-        for (text, fault) in [(newer, "format 4"), (VERSION_1.replace("until", "untill"), "line 8: unknown field")] {
+        let newer = VERSION_1.replace("format = 1", "format = 5\nmore = 1");
+        for (text, fault) in [(newer, "format 5"), (VERSION_1.replace("until", "untill"), "line 8: unknown field")] {
             let (_folder, path) = file(&text);
             let message = set(&path, "a", "2026-12-25T11:00Z").unwrap_err().to_string();
             assert!(message.contains(fault), "{message}");

@@ -6,6 +6,7 @@
 mod added;
 mod database;
 mod incidents;
+mod logbook;
 mod overview;
 pub(super) mod packing;
 mod parts;

@@ -9,7 +9,7 @@ use super::{
     widgets::{Canvas, Cursor, text},
 };
 use crate::{
-    fabric::{PortId, PortIndex},
+    fabric::{PortId, PortIndex, hostlist::Hostlist},
     health::{Finding, verification::Verification},
     units,
     wire::{Counter, CounterSet},
@@ -33,6 +33,11 @@ pub enum Purpose {
     Mute {
         finding: Box<Finding>,
         for_good: bool,
+    },
+    /// For the scope when the prompt opened.
+    Maintenance {
+        nodes: Hostlist,
+        is_open: bool,
     },
     Verify(PortId),
     /// With the port's name when the prompt opened.
@@ -111,6 +116,12 @@ impl Dialog {
             Purpose::Trace => "Path between, as gpu01 gpu02: ".to_owned(),
             Purpose::Mute { finding, for_good } => {
                 format!("Mute this {} {}. Reason: ", finding.kind, if *for_good { "for good" } else { "for a day" })
+            }
+            Purpose::Maintenance { is_open: false, .. } => {
+                "Maintenance for how long, and why? As 2h firmware: ".to_owned()
+            }
+            Purpose::Maintenance { is_open: true, .. } => {
+                "Enter ends the maintenance; or give more time, as 1h firmware: ".to_owned()
             }
             Purpose::Repair(_, name) => format!("Repaired {name}? Enter sets its evidence aside "),
             Purpose::Verify(_) => format!(

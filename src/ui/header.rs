@@ -18,7 +18,7 @@ use crate::{
     fabric::{Phase, ReadStatus, Subscription, hosts::short_name},
     health::{
         Viewpoint,
-        verdict::{Standing, Verdict},
+        verdict::{Note, Standing, Verdict},
     },
     units,
 };
@@ -101,6 +101,11 @@ fn verdict(view: &View, overdue: bool) -> Line<'static> {
     let theme = view.theme;
     let snapshot = &view.snapshot;
     let Verdict { standing, open, unexcused, .. } = *view.verdict;
+    let windows = view.verdict.notes.iter().filter_map(|note| match note {
+        Note::Maintenance(_, mute) => mute.until,
+        _ => None,
+    });
+    let maintenance_ends = windows.max();
     let (tone, words) = match snapshot.phase {
         Phase::HostOnly => (Tone::Accent, "THIS HOST".to_owned()),
         _ if open.critical > 0 => (Tone::Critical, format!("{} CRITICAL", open.critical.separate_with_commas())),
@@ -119,6 +124,9 @@ fn verdict(view: &View, overdue: bool) -> Line<'static> {
         line.push_span(theme.span(Tone::Warning, format!(" {} earlier", unexcused.separate_with_commas())));
     } else if is_calm && open.info > 0 {
         line.push_span(theme.span(Tone::Faint, format!(" {}", units::plural(open.info, "note"))));
+    }
+    if let Some(end) = maintenance_ends {
+        line.push_span(theme.span(Tone::Accent, format!(" maintenance until {}", view.minute(end))));
     }
     line
 }

@@ -34,7 +34,7 @@ pub trait Page: Send + Sync {
     /// What keys act on while this row is selected.
     fn target(&self, view: &View, row: usize) -> Option<KeyTarget> {
         match self.key(view, row)? {
-            RowKey::Port(id) | RowKey::Link(id) => Some(KeyTarget::at(id)),
+            RowKey::Port(id) | RowKey::Link(id) | RowKey::Offender(id) => Some(KeyTarget::at(id)),
             RowKey::Node(guid) => Some(KeyTarget::at(End { guid, port: None })),
             RowKey::Finding(_) | RowKey::Incident(..) | RowKey::Event(_) => None,
         }
@@ -68,6 +68,8 @@ pub enum RowKey {
     Port(PortId),
     /// By the end that the row names first.
     Link(PortId),
+    /// A link as a repeat offender, which may be listed as a busy link too.
+    Offender(PortId),
     Event(u64),
     Node(Guid),
 }

@@ -88,6 +88,9 @@ impl Stamp {
         for incident in snapshot.incidents.iter() {
             (&incident.finding.id, incident.closed).hash(&mut hasher);
         }
+        for area in snapshot.work_areas.open_at(snapshot.taken.wall) {
+            (&area.hostlist, area.end()).hash(&mut hasher);
+        }
         let resets = snapshot.feed.entries().filter(|entry| matches!(entry.event.kind, EventKind::Reset { .. }));
         Self {
             resets: resets.map(|entry| entry.event.count).sum(),
@@ -248,21 +251,13 @@ impl View {
 
     /// The open findings about a target: its own first, muted ones last. A port has those of its link and its node.
     pub fn findings_of(&self, target: &KeyTarget) -> Vec<&Finding> {
-        let topology = &self.snapshot.topology;
-        let far = self.port_of(target).and_then(|port| topology.far_end(port)).map(|far| End::from(topology.id(far)));
         let is_own = |finding: &Finding| target.finding.as_ref().is_some_and(|own| own.id == finding.id);
-        let is_about = |finding: &Finding, at: End| {
-            let is_here =
-                |end: &End| end.guid == at.guid && (end.port == at.port || end.port.is_none() || at.port.is_none());
-            finding.ends.iter().any(|end| is_here(end) || Some(*end) == far)
-                || finding.affected.contains(&at.guid)
-                || at.port_id().is_some_and(|port| finding.waiting.contains(&port))
-        };
         // A path, or the far end of a link, can lead out of the scope.
         let is_outside = self.port_of(target).is_some_and(|port| !self.snapshot.in_scope(port));
         let all = if is_outside { &self.unscoped } else { &self.snapshot }.all_findings();
-        let mut found: Vec<&Finding> =
-            all.filter(|finding| is_own(finding) || target.end.is_some_and(|at| is_about(finding, at))).collect();
+        let mut found: Vec<&Finding> = all
+            .filter(|finding| is_own(finding) || target.end.is_some_and(|at| self.snapshot.is_about(finding, at)))
+            .collect();
         found.sort_by_key(|finding| (!is_own(finding), finding.mute.is_some()));
         found
     }
@@ -278,6 +273,19 @@ impl View {
     pub fn time(&self, time: Timestamp) -> String {
         let [local, taken] = [time, self.snapshot.taken.wall].map(|time| self.zone.to_datetime(time));
         local.strftime(if local.date() == taken.date() { "%T" } else { "%b %d %T" }).to_string()
+    }
+
+    /// As [`Self::time`], without the seconds.
+    pub fn minute(&self, time: Timestamp) -> String {
+        let time = self.time(time);
+        time.rsplit_once(':').map_or(time.clone(), |(minute, _)| minute.to_owned())
+    }
+
+    /// Whether a window is open for the nodes of the scope, or for some of them.
+    pub fn is_scope_in_maintenance(&self) -> bool {
+        let Some(scope) = &self.query.scope else { return false };
+        let mut areas = self.snapshot.work_areas.open_at(self.snapshot.taken.wall);
+        areas.any(|area| area.hostlist.parse().is_ok_and(|nodes| scope.includes(&nodes)))
     }
 
     /// With its zone, for a moment that is not the present.

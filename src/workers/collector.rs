@@ -342,7 +342,11 @@ impl Collector {
                 self.verifying = watch.map(|(port, duration)| (port, self.clock.moment() + duration + margin));
                 self.publisher.run(|publisher| publisher.diagnose(request));
             }
-            Request::Mute { .. } | Request::Unmute(_) | Request::Repaired(_) => {
+            Request::Mute { .. }
+            | Request::Unmute(_)
+            | Request::OpenWindow { .. }
+            | Request::EndWindow(_)
+            | Request::Repaired(_) => {
                 self.publisher.run(|publisher| publisher.diagnose(request));
             }
         }

@@ -66,8 +66,9 @@ impl Diagnosis {
         // A later repair does not change what was wrong at that moment.
         self.marks.repairs.retain(|record| record.repair.time <= snapshot.taken.wall);
         self.on_marks_changed();
+        let logbook = snapshot.logbook.clone();
         self.update(snapshot, &[], &mut Vec::new());
-
+        snapshot.logbook = logbook;
         let stored: FxHashSet<_> = findings.iter().map(|finding| finding.id.clone()).collect();
         findings.extend(snapshot.findings.iter().filter(|finding| !stored.contains(&finding.id)).cloned());
         findings.sort_by_key(|finding| Reverse(finding.severity));
@@ -162,6 +163,8 @@ impl Diagnosis {
         snapshot.findings = self.findings.clone();
         snapshot.unmatched_mutes = self.unmatched_mutes.clone();
         snapshot.incidents = self.health.incidents();
+        snapshot.logbook = self.health.logbook();
+        snapshot.work_areas = self.health.work_areas();
         snapshot.verification = self.verification.clone();
         assessed
     }
@@ -195,6 +198,7 @@ impl Diagnosis {
 
     fn on_marks_changed(&mut self) {
         self.health.set_repairs(self.marks.repairs.iter().map(|record| record.repair.clone()).collect());
+        self.health.set_windows(&self.marks.windows);
         self.changed = true;
     }
 
@@ -246,6 +250,11 @@ pub fn requested_change(request: Request, snapshot: &Snapshot) -> Result<Change,
             let up_to = snapshot.findings.iter().find(|finding| finding.id == id).map(|finding| finding.severity);
             Ok(Change::mute(id, up_to, reason, lasting, snapshot.taken.wall))
         }
+        Request::OpenWindow { nodes, reason, lasting } => {
+            Change::window(nodes, reason, lasting, snapshot.taken.wall, snapshot)
+                .map_err(|fault| format!("No window was opened: {fault}"))
+        }
+        Request::EndWindow(nodes) => Ok(Change::EndWindow(nodes)),
         Request::Unmute(id) => Ok(Change::Unmute(id)),
         Request::Repaired(port) => Change::repair(snapshot, port),
         _ => Err("That is neither a mute nor a repair".into()),

@@ -6,7 +6,7 @@ use super::{Breadth, CollectError, Collector, RunPlan, Sweeping, own_host, start
 use crate::{
     fabric::{LookupError, Moment, Phase, SweepSummary, physical},
     health::{
-        GROUPING_TIME, OwnHost, Snapshot, Thresholds,
+        DEPARTURE_PAUSE, GROUPING_TIME, LONGEST_DEPARTURE, OwnHost, Snapshot, Thresholds,
         path::{Rails, RailsError},
     },
     wire::Counter,
@@ -116,6 +116,14 @@ pub fn settle(collector: &mut Collector) -> Result<(), CollectError> {
     if collector.snapshot().ports().any(|(_, port)| port.changed.is_some_and(|at| at.moment > Moment::START)) {
         // A link that has only just gone down is not yet a finding.
         collector.run_for(2 * GROUPING_TIME)?;
+        // Hosts that go together become one once no more of them go.
+        let end = collector.snapshot().taken.moment + LONGEST_DEPARTURE;
+        collector.run_until(end, |collector| {
+            let snapshot = collector.snapshot();
+            let mut losses = snapshot.topology.nodes().filter_map(|(_, node)| node.lost);
+            losses
+                .any(|lost| lost.moment > Moment::START && snapshot.taken.since(lost) < DEPARTURE_PAUSE + GROUPING_TIME)
+        })?;
     }
     collector.follow_congestion()
 }

@@ -3,12 +3,14 @@
 mod chronicle;
 mod keeper;
 mod knowledge;
+mod last_looks;
 mod sources;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 pub use chronicle::Chronicle;
 use jiff::Timestamp;
+pub use last_looks::LastLooks;
 pub use sources::Sources;
 
 use self::{

@@ -12,7 +12,7 @@ use tokio::sync::{
 };
 
 use crate::{
-    fabric::{FindingId, PortId, Text},
+    fabric::{FindingId, PortId, Text, hostlist::Hostlist},
     health::Snapshot,
 };
 
@@ -45,6 +45,13 @@ pub enum Request {
         lasting: Option<Duration>,
     },
     Unmute(FindingId),
+    /// Opens a maintenance window, or gives the one that is open for these nodes a new end.
+    OpenWindow {
+        nodes: Hostlist,
+        reason: Text,
+        lasting: Duration,
+    },
+    EndWindow(Hostlist),
     /// Sets aside the evidence so far against the link on this port.
     Repaired(PortId),
     /// Starts watching one link for a verdict, or with `None` ends the watch.

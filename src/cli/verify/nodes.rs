@@ -25,7 +25,13 @@ impl Output for Judge {
     }
 }
 
-pub fn run(mut collector: Collector, planned: Duration, thresholds: Thresholds, console: &Console) -> Outcome {
+pub fn run(
+    mut collector: Collector,
+    planned: Duration,
+    thresholds: Thresholds,
+    as_json: bool,
+    console: &Console,
+) -> Outcome {
     let first = collector.snapshot();
     let links = links::list(&first);
     let ends = links.iter().flat_map(|&port| first.topology.link_ends(port));
@@ -71,7 +77,12 @@ pub fn run(mut collector: Collector, planned: Duration, thresholds: Thresholds, 
     let results: Vec<_> = rows.iter().map(|row| row.result).collect();
     let mut verdict = Verdict::new(&snapshot, Part::Watched(&results), Policy::PRESENT);
     verdict.note_unread_modules(&snapshot);
-    console.print(|out| verify::write_table(out, &snapshot, longest.as_ref(), &rows, &verdict))?;
+    if as_json {
+        let watched = longest.map(|longest| longest.watched).unwrap_or_default();
+        console.print(|out| verify::write_json(out, &snapshot, &rows, watched, Status::of(&verdict) as u8))?;
+    } else {
+        console.print(|out| verify::write_table(out, &snapshot, longest.as_ref(), &rows, &verdict))?;
+    }
     console.warn_each(report::verdict::gaps(&snapshot, &verdict));
     Ok(Status::of(&verdict))
 }

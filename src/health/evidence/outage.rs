@@ -36,6 +36,8 @@ pub enum Cause {
     Repaired,
     /// The firmware kept a benign reason.
     Firmware,
+    /// The link went down in a maintenance window. The drops that this explains are never entered.
+    Maintenance,
 }
 
 impl Cause {
@@ -54,6 +56,7 @@ impl Cause {
             Self::Disabled => "the port was disabled".into(),
             Self::NewCable => "the link is new".into(),
             Self::Repaired => "the link was repaired".into(),
+            Self::Maintenance => "planned maintenance".into(),
             Self::Firmware => "the firmware gave a harmless reason".into(),
         }
     }
@@ -153,7 +156,7 @@ impl Outage {
             Some(Cause::NewCable) if is_unwatched => self.drops_of_restarts(),
             Some(Cause::SwitchRestarted(_)) if is_of_own_host => self.drops_of_restarts(),
             // A switch that keeps restarting is flapping, and so is a module that keeps coming loose.
-            Some(Cause::SwitchRestarted(_) | Cause::Firmware) | None => 0,
+            Some(Cause::SwitchRestarted(_) | Cause::Firmware | Cause::Maintenance) | None => 0,
             Some(Cause::Disabled | Cause::NewCable | Cause::Repaired) => 1,
         }
     }

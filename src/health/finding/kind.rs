@@ -143,6 +143,11 @@ impl FindingKind {
         self.traits().contains(&what)
     }
 
+    /// Whether a link with such a finding does more harm up than down.
+    pub fn calls_for_disabling(self, severity: Severity) -> bool {
+        self == Self::Flapping || self == Self::BadLink && severity == Severity::Critical
+    }
+
     pub fn compares_cabling(self) -> bool {
         self.is(Trait::Misplaced)
     }

@@ -191,7 +191,10 @@ fn excuse_gap(kept: &mut PortEvidence) {
 /// the drop has turned out to be a restart or a disabled port, those errors came with the drop after all.
 fn excuse_signal_loss(kept: &mut PortEvidence) {
     let Some(outage) = kept.outage.as_mut().filter(|outage| outage.has_news && outage.down.watched) else { return };
-    if !matches!(outage.cause, Some(Cause::HostRestarted(_) | Cause::SwitchRestarted(_) | Cause::Disabled)) {
+    if !matches!(
+        outage.cause,
+        Some(Cause::HostRestarted(_) | Cause::SwitchRestarted(_) | Cause::Disabled | Cause::Maintenance)
+    ) {
         return;
     }
     let just_before = outage.since_signal_loss();

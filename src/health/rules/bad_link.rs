@@ -1,6 +1,6 @@
 //! Physical errors rising on a link.
 
-use super::{breach::Breach, candidate::Candidate, facts::Facts};
+use super::{breach::Breach, candidate::Candidate, disabling::Disabling, facts::Facts};
 use crate::{
     fabric::{PortIndex, ReadStatus},
     health::{
@@ -14,11 +14,15 @@ use crate::{
 };
 
 pub fn candidates(facts: &Facts) -> Vec<Candidate> {
-    let breaches = Breach::all(facts, FindingKind::BadLink).into_iter();
-    breaches.map(|breach| breach.candidate(facts, FindingKind::BadLink, describe)).collect()
+    let disabling = Disabling::default();
+    let candidate = |breach: Breach| {
+        let disabling = disabling.clone();
+        breach.candidate(facts, FindingKind::BadLink, move |facts, breach| describe(facts, breach, &disabling))
+    };
+    Breach::all(facts, FindingKind::BadLink).into_iter().map(candidate).collect()
 }
 
-fn describe(facts: &Facts, breach: Breach) -> Wording {
+fn describe(facts: &Facts, breach: Breach, disabling: &Disabling) -> Wording {
     let (near, far) = (breach.port, facts.topology().far_end(breach.port));
     let is_breached = |port| {
         facts
@@ -36,6 +40,9 @@ fn describe(facts: &Facts, breach: Breach) -> Wording {
     };
     let mut wording = Wording::at(facts.link(near), summary, advice(facts, near));
     wording.text += &format!(", {direction}");
+    if FindingKind::BadLink.calls_for_disabling(breach.severity) && !facts.is_of_own_host {
+        wording.disabling = disabling.advice(facts, near);
+    }
     let estimate = bit_error_rate(facts, near);
     if let Some(rate) = estimate {
         wording.text += &format!("; bit error rate about {rate:.0e} (an estimate from the counters)");

@@ -48,7 +48,12 @@ impl Breach {
         links.into_values().collect()
     }
 
-    pub fn candidate(self, facts: &Facts, kind: FindingKind, describe: fn(&Facts, Self) -> Wording) -> Candidate {
+    pub fn candidate(
+        self,
+        facts: &Facts,
+        kind: FindingKind,
+        describe: impl Fn(&Facts, Self) -> Wording + Send + Sync + 'static,
+    ) -> Candidate {
         let (topology, near) = (facts.topology(), facts.topology().id(self.port));
         let mut candidate = Candidate::link(kind, topology, self.port, move |facts| describe(facts, self));
         // A far end that cannot be seen at the moment does not make it another link, with another id.

@@ -7,7 +7,11 @@ use jiff::Timestamp;
 use super::{facts::Facts, firmware_evidence::FirmwareEvidence};
 use crate::{
     fabric::{End, FindingId, PortId, PortIndex, Severity, Text, Topology},
-    health::{Finding, FindingKind, finding::site::FaultSite, wording::Wording},
+    health::{
+        Finding, FindingKind,
+        finding::{departure::DepartedHost, site::FaultSite},
+        wording::Wording,
+    },
     wire::Guid,
 };
 
@@ -42,6 +46,8 @@ pub struct Candidate {
     pub covers: Vec<FaultSite>,
     /// The ports that congestion holds up: see [`Finding::waiting`].
     pub waiting: Vec<PortId>,
+    /// Of hosts that were lost together: all of them, also those that are back.
+    pub departed: Vec<DepartedHost>,
     pub describe: Arc<dyn Fn(&Facts) -> Wording + Send + Sync>,
 }
 
@@ -65,6 +71,7 @@ impl Candidate {
             linger: Duration::ZERO,
             covers: Vec::new(),
             waiting: Vec::new(),
+            departed: Vec::new(),
             describe: Arc::new(describe),
         }
     }
@@ -113,7 +120,10 @@ impl Candidate {
             summary: wording.summary.into(),
             text: wording.text.into(),
             evidence: wording.evidence.into_iter().chain(wording.provisional).map(Text::from).collect(),
-            advice: wording.advice.into(),
+            advice: match wording.disabling {
+                Some(disabling) => format!("{} {disabling}", wording.advice).into(),
+                None => wording.advice.into(),
+            },
             mute: None,
         }
     }

@@ -6,10 +6,11 @@ use jiff::Timestamp;
 
 use super::{
     candidate::{Candidate, first_end},
+    departure,
     facts::Facts,
 };
 use crate::{
-    fabric::{End, NodeIndex, PortIndex, Severity, Text},
+    fabric::{End, NodeIndex, PortIndex, Severity, Text, hostlist},
     health::{
         FindingKind,
         evidence::outage::{Cause, Outage},
@@ -25,7 +26,9 @@ pub struct EndedOutage {
     /// Its `began` and `last_evidence` give the time.
     pub candidate: Candidate,
     pub excuse: Option<Text>,
-    pub was_watched: bool,
+    pub down: Span,
+    /// It went down in a maintenance window.
+    pub is_planned: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -55,6 +58,13 @@ pub fn all(facts: &Facts) -> Vec<EndedOutage> {
     let mut outages = Vec::new();
     let mut restarts = BTreeMap::<FaultSite, (NodeIndex, Vec<Ended>)>::new();
     for link in links.into_values() {
+        let in_window = topology.link_ends(link.port).map(|end| topology[end].node).find(|&node| {
+            link.cause == Some(Cause::Maintenance) && !topology[node].is_switch() && is_planned(facts, node, link.down)
+        });
+        if let Some(node) = in_window {
+            restarts.entry(FaultSite::device(facts.snapshot, node)).or_insert((node, Vec::new())).1.push(link);
+            continue;
+        }
         match link.cause {
             Some(Cause::HostRestarted(guid) | Cause::SwitchRestarted(guid)) => {
                 let Some(node) = topology.node_index(guid) else { continue };
@@ -69,11 +79,56 @@ pub fn all(facts: &Facts) -> Vec<EndedOutage> {
     outages
 }
 
+fn is_planned(facts: &Facts, node: NodeIndex, down: Span) -> bool {
+    facts.work_areas.drops_explained(End { guid: facts.topology()[node].guid, port: None }, down).is_some()
+}
+
+/// Makes one outage of those of many hosts.
+pub fn join_hosts(mut outages: Vec<EndedOutage>) -> Vec<EndedOutage> {
+    for is_planned in [false, true] {
+        let is_of_host =
+            |it: &EndedOutage| matches!(it.candidate.site, FaultSite::Host(_)) && it.is_planned == is_planned;
+        if outages.iter().filter(|it| is_of_host(it)).count() >= departure::LEAST_HOSTS {
+            let of_hosts: Vec<_> = outages.extract_if(.., |it| is_of_host(it)).collect();
+            outages.push(of_hosts_together(of_hosts));
+        }
+    }
+    outages
+}
+
+fn of_hosts_together(outages: Vec<EndedOutage>) -> EndedOutage {
+    let down = outages.iter().map(|it| it.down).fold(outages[0].down, Span::joined);
+    let is_planned = outages[0].is_planned;
+    let excuse = if is_planned { outages[0].excuse.clone() } else { Some(departure::RESTARTED.into()) };
+    let hosts: Vec<_> = outages.into_iter().map(|it| it.candidate).collect();
+    let mut names = Vec::new();
+    let mut covers = Vec::new();
+    for host in &hosts {
+        if let FaultSite::Host(name) = &host.site {
+            names.push(name.clone());
+        }
+        covers.extend(std::iter::once(&host.site).chain(&host.covers).cloned());
+    }
+    names.sort_by(|a, b| hostlist::natural_order(a, b));
+    let site = departure::site(&names[0]);
+    let last_evidence = hosts.iter().filter_map(|host| host.last_evidence).max();
+    let describe = move |facts: &Facts| {
+        let folded = hostlist::fold(names.iter().map(Text::as_str));
+        let summary = format!("{} were off the fabric{}", units::plural(names.len(), "host"), unwatched_time(down));
+        let affected = hosts.iter().flat_map(|host| (host.describe)(facts).affected).collect();
+        Wording { affected, hosts: Some(folded.clone()), ..Wording::at(folded, summary, departure::ADVICE) }
+    };
+    let candidate = Candidate::new(FindingKind::NodeLost, site, Vec::new(), describe);
+    let candidate = Candidate { began: Some(down.from), last_evidence, covers, ..candidate };
+    EndedOutage { candidate, excuse, down, is_planned }
+}
+
 fn of_link(facts: &Facts, link: Ended) -> EndedOutage {
     let excuse = link.cause.map(|cause| cause.describe(facts.snapshot));
     let describe = move |facts: &Facts| {
         let when = unwatched_time(link.down);
         let what = match link.drops {
+            0 if link.cause == Some(Cause::Maintenance) => format!("was down{when}"),
             0 => format!("came up{when}"),
             1 => format!("went down once{when} and came back"),
             drops => format!("went down {}{when} and came back", units::plural(drops as usize, "time")),
@@ -91,7 +146,12 @@ fn of_link(facts: &Facts, link: Ended) -> EndedOutage {
         last_evidence: Some(link.back),
         ..Candidate::link(FindingKind::LinkDown, facts.topology(), link.port, describe)
     };
-    EndedOutage { candidate, excuse: excuse.map(Into::into), was_watched: link.down.watched }
+    EndedOutage {
+        candidate,
+        excuse: excuse.map(Into::into),
+        down: link.down,
+        is_planned: link.cause == Some(Cause::Maintenance),
+    }
 }
 
 fn of_device(facts: &Facts, site: FaultSite, node: NodeIndex, links: Vec<Ended>) -> EndedOutage {
@@ -103,8 +163,15 @@ fn of_device(facts: &Facts, site: FaultSite, node: NodeIndex, links: Vec<Ended>)
     // Hosts restart every day. A switch's restart excuses the errors on its cables, but not its absence.
     let restarted = format!("{name} restarted");
     // It is no reason to drain the hosts on that switch, either.
-    let is_fault = topology[node].is_switch() && !facts.is_of_own_host;
-    let excuse = if is_fault { None } else { Some(restarted.as_str().into()) };
+    let is_planned = is_planned(facts, node, down);
+    let is_fault = topology[node].is_switch() && !facts.is_of_own_host && !is_planned;
+    let excuse = if is_planned {
+        Some(Cause::Maintenance.describe(facts.snapshot).into())
+    } else if is_fault {
+        None
+    } else {
+        Some(restarted.as_str().into())
+    };
     let severity = if is_fault { Severity::Critical } else { Severity::Warning };
     let describe = move |facts: &Facts| {
         let topology = facts.topology();
@@ -120,7 +187,8 @@ fn of_device(facts: &Facts, site: FaultSite, node: NodeIndex, links: Vec<Ended>)
     EndedOutage {
         candidate: Candidate { severity, began: Some(down.from), last_evidence: back, covers, ..candidate },
         excuse,
-        was_watched: down.watched,
+        down,
+        is_planned,
     }
 }
 

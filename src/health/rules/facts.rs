@@ -11,9 +11,12 @@ use crate::{
         FindingKind, Snapshot, Thresholds,
         evidence::{Evidence, Signal, outage::Outage, series::Series},
         finding::{
+            departure::DepartedHost,
             mute::{Mutes, mute_of},
             site::FaultSite,
         },
+        logbook::Logbook,
+        maintenance::WorkAreas,
         repairs::Repairs,
         time::{GROUPING_TIME, Span},
         wording::{self, link_name},
@@ -28,6 +31,10 @@ pub struct Facts<'a> {
     pub evidence: &'a Evidence,
     pub repairs: &'a Repairs,
     pub mutes: &'a Mutes,
+    pub work_areas: &'a WorkAreas,
+    pub logbook: &'a Logbook,
+    /// The hosts that went together and are not all back, by the site of their finding.
+    pub departures: Vec<(FaultSite, Vec<DepartedHost>)>,
     /// The snapshot holds only the links of the host that we run on.
     pub is_of_own_host: bool,
     /// The findings that were open before this assessment.

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use super::{
     facts::Facts,
     weakness::{self, Sign},
@@ -14,6 +16,7 @@ use crate::{
     health::{
         FindingKind,
         finding::kind::Trait,
+        logbook::RELAPSE,
         time::between,
         wording::{Wording, some_of},
     },
@@ -35,7 +38,7 @@ pub struct FirmwareEvidence {
 /// Advice that is more exact than a rule's own.
 enum Remedy {
     Instead(String),
-    /// The rule's advice follows, since it says how to take the link out of service.
+    /// The rule's advice follows, since a drop may have other causes.
     First(String),
 }
 
@@ -139,24 +142,60 @@ impl FirmwareEvidence {
     }
 
     fn add_replacements(&mut self, facts: &Facts, ports: &[PortIndex]) {
+        let topology = facts.topology();
         let mut new_modules = Vec::new();
+        let mut goes_on = false;
         for &port in ports {
-            let Some(former) = facts.snapshot.physical_port(port).and_then(|read| read.replaced_module()) else {
-                continue;
-            };
-            let (place, seen) = (facts.port(port), units::utc(former.last_seen));
-            self.lines.push(format!("The module in {place} is new: {} was in it until after {seen}", former.serial));
+            let Some(Swap { former, last_seen, new_since }) = swap(facts, port) else { continue };
+            let (place, seen) = (facts.port(port), units::utc(last_seen));
+            self.lines.push(format!("The module in {place} is new: {former} was in it until after {seen}"));
             new_modules.push(place);
+            // The errors may be those of the old module, unless they came after a repair or after the new one was read.
+            let mut rises = ports.iter().flat_map(|&end| facts.series(end)).flat_map(|(_, series)| series.entries());
+            goes_on |= facts.repairs.of(topology.id(port)).is_some_and(|repair| repair.time >= last_seen)
+                || rises.any(|rise| rise.span.from >= new_since);
         }
-        // Unless the swap counts as a repair, the errors may be those of the old module.
-        let is_repaired = ports.iter().any(|&port| facts.repairs.of(facts.topology().id(port)).is_some());
-        if !new_modules.is_empty() && is_repaired {
+        if !goes_on {
+            return;
+        }
+        let is_one_piece = |&port: &PortIndex| {
+            facts.snapshot.module(port).is_some_and(|it| matches!(it.kind, ModuleKind::Active | ModuleKind::Copper))
+        };
+        let advice = if ports.iter().any(is_one_piece) {
+            "It goes on with a new cable: suspect the ports. Move one end to a free port to tell which.".into()
+        } else {
             let or_other = if new_modules.len() < ports.len() { ", then the other module" } else { "" };
-            let places = new_modules.join(" and ");
-            let advice = format!("It goes on with a new module in {places}: suspect the fibre or the port{or_other}.");
-            self.remedy = Some(Remedy::Instead(advice));
-        }
+            format!(
+                "It goes on with a new module in {}: suspect the fibre or the port{or_other}.",
+                new_modules.join(" and ")
+            )
+        };
+        self.remedy = Some(Remedy::Instead(advice));
     }
+}
+
+/// A module that has taken the place of another.
+struct Swap {
+    /// The serial number of the module before, and when that was last read.
+    former: Text,
+    last_seen: Timestamp,
+    new_since: Timestamp,
+}
+
+/// In this run, or lately as the logbook has it.
+fn swap(facts: &Facts, port: PortIndex) -> Option<Swap> {
+    let topology = facts.topology();
+    if let Some(former) = facts.snapshot.physical_port(port).and_then(|read| read.replaced_module()) {
+        let new_since = facts.snapshot.module(port)?.read;
+        return Some(Swap { former: former.serial.clone(), last_seen: former.last_seen, new_since });
+    }
+    let ends: Vec<_> = topology.link_ends(port).map(|end| topology.id(end)).collect();
+    let end = facts.logbook.record(&ends)?.ends.iter().find(|end| end.port == ends[0])?;
+    let (former, new_since) = (end.former_module.as_ref()?, end.module.as_ref()?.first_read);
+    if between(new_since, facts.now) > RELAPSE {
+        return None;
+    }
+    Some(Swap { former: former.serial.clone(), last_seen: former.last_read, new_since })
 }
 
 fn start(facts: &Facts, end: End) -> Option<String> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::{breach::Breach, candidate::Candidate, disabling, facts::Facts};
+use super::{breach::Breach, candidate::Candidate, disabling::Disabling, facts::Facts};
 use crate::{
     fabric::{End, NodeIndex, PortIndex},
     health::{
@@ -26,10 +26,13 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
     // A few links of a switch say nothing about the switch.
     let devices = if facts.is_of_own_host { BTreeMap::new() } else { flapping_devices(facts, &breaches) };
     breaches.retain(|breach| !topology.link_ends(breach.port).any(|end| devices.contains_key(&device(facts, end))));
+    let disabling = Disabling::default();
     let links = breaches.into_iter().map(|breach| {
         let adapters =
             topology.link_ends(breach.port).map(|end| topology.node_of(end)).filter(|node| !node.is_switch());
-        let mut candidate = breach.candidate(facts, FindingKind::Flapping, describe);
+        let disabling = disabling.clone();
+        let mut candidate =
+            breach.candidate(facts, FindingKind::Flapping, move |facts, breach| describe(facts, breach, &disabling));
         candidate.covers.extend(adapters.map(|node| FaultSite::Node(node.guid)));
         Candidate { began: first_drop(facts, breach), ..candidate }
     });
@@ -100,7 +103,7 @@ fn drop_times(facts: &Facts, breach: Breach) -> impl Iterator<Item = String> {
     })
 }
 
-fn describe(facts: &Facts, breach: Breach) -> Wording {
+fn describe(facts: &Facts, breach: Breach, disabling: &Disabling) -> Wording {
     let topology = facts.topology();
     let mut summary = format!("went down {}", units::plural(breach.count as usize, "time"));
     if !breach.span.watched {
@@ -109,15 +112,12 @@ fn describe(facts: &Facts, breach: Breach) -> Wording {
     if topology[breach.port].is_listed_down() {
         summary += "; not back";
     }
-    let mut advice = if topology.link_ends(breach.port).all(|end| topology.node_of(end).is_switch()) {
-        "Reseat the cable; if it drops again, replace it.".to_owned()
+    let advice = if topology.link_ends(breach.port).all(|end| topology.node_of(end).is_switch()) {
+        "Reseat the cable; if it drops again, replace it."
     } else {
-        "Unless the host was restarted each time, reseat the cable; if it drops again, replace it.".to_owned()
+        "Unless the host was restarted each time, reseat the cable; if it drops again, replace it."
     };
-    if let Some(how) = disabling::advice(facts, breach.port) {
-        advice += &format!(" {how}");
-    }
-    Wording::at(facts.link(breach.port), summary, advice)
+    Wording { disabling: disabling.advice(facts, breach.port), ..Wording::at(facts.link(breach.port), summary, advice) }
         .because(drop_times(facts, breach))
         .because(facts.rises(breach.port, &[FindingKind::Flapping, FindingKind::BadLink]))
         .because(facts.link_state(breach.port))

@@ -205,6 +205,8 @@ pub fn undiscovered(facts: &Facts) -> Vec<Candidate> {
     let twins: FxHashSet<_> = twins.collect();
     let ports = topology.ports().filter(|(_, port)| port.is_unseen()).map(|(index, _)| index);
     let mut ports: Vec<_> = ports.filter(|&port| !twins.contains(&topology.id(port))).collect();
+    // A host that starts has its link up before it answers.
+    ports.retain(|&port| !facts.work_areas.contain(topology.id(port), facts.now));
     ports.sort_unstable_by_key(|&port| topology.id(port));
     let Some(&first) = ports.first() else { return Vec::new() };
     let site = match ports.len() {

@@ -1,6 +1,6 @@
 //! One diagnosis out of two, which different observers made of one fabric.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -8,7 +8,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Saved;
 use crate::{
     fabric::{FindingId, PortId},
-    health::{FaultSite, Finding, Incident, Trait, evidence::PortEvidence, tracker::OpenFinding},
+    health::{
+        FaultSite, Finding, Incident, Trait,
+        evidence::{PortEvidence, awaited::Awaited},
+        tracker::OpenFinding,
+    },
 };
 
 impl Saved {
@@ -56,6 +60,10 @@ impl Saved {
         let standbys = older.standby.into_iter().chain(self.standby);
         self.standby = standbys.max_by_key(|last| (last.seen, last.missed.is_some()));
 
+        Awaited::merge(&mut self.awaited, older.awaited);
+        if !older.logbook.is_empty() {
+            Arc::make_mut(&mut self.logbook).merge(&older.logbook);
+        }
         let mut spells = Spells::default();
         for open in &self.open {
             spells.add(open.incident());

@@ -2,13 +2,14 @@
 
 use jiff::Timestamp;
 
-use super::{open::OpenFinding, shortlist::Explanations};
+use super::{open::OpenFinding, relapse, shortlist::Explanations};
 use crate::{
     fabric::{Phase, ReadStatus},
     health::{
         Finding, FindingKind, Incident,
+        evidence::outage::Cause,
         finding::kind::Trait,
-        rules::facts::Facts,
+        rules::{departure, facts::Facts},
         time::{self, Span},
         wording,
     },
@@ -35,6 +36,28 @@ pub fn stays_open(facts: &Facts, explanations: &Explanations, open: &OpenFinding
     }
 
     open.restored && (is_out_of_sight(facts, finding) || awaits_firmware(facts, finding))
+}
+
+/// Whether a finding that would close stays open, since its link keeps going bad and has not been repaired.
+pub fn awaits_repair(facts: &Facts, explanations: &Explanations, open: &OpenFinding) -> bool {
+    let finding = &open.finding;
+    let is_same_link = |port| {
+        facts.topology().far_end(port).is_some_and(|far| finding.ends.contains(&facts.topology().id(far).into()))
+    };
+    relapse::awaits_repair(facts, finding)
+        && !explanations.explain(finding.kind, &open.site)
+        && facts.repairs.ending(finding).is_none()
+        && benign_cause(facts, open).is_none()
+        && finding.ends.iter().filter_map(|end| facts.topology().port_index(end.port_id()?)).any(is_same_link)
+}
+
+/// The cause for which a finding's evidence has been excused, before it could be seen to heal.
+fn benign_cause(facts: &Facts, ended: &OpenFinding) -> Option<Cause> {
+    if !ended.ages_out || facts.now >= time::after(ended.finding.last_seen, facts.thresholds.quiet) {
+        return None;
+    }
+    let mut outages = ended.finding.ends.iter().filter_map(|end| facts.evidence.outage(end.port_id()?));
+    outages.find_map(|outage| outage.cause)
 }
 
 pub fn is_outside_scope(facts: &Facts, finding: &Finding) -> bool {
@@ -99,15 +122,11 @@ fn awaits_firmware(facts: &Facts, finding: &Finding) -> bool {
 pub fn incident(facts: &Facts, ended: &OpenFinding) -> Incident {
     let finding = &ended.finding;
     let mut closed = facts.now;
-    let mut excuse = None;
-    if ended.ages_out {
-        if facts.now < time::after(finding.last_seen, facts.thresholds.quiet) {
-            let mut outages = finding.ends.iter().filter_map(|end| facts.evidence.outage(end.port_id()?));
-            excuse = outages.find_map(|outage| outage.cause).map(|cause| cause.describe(facts.snapshot));
-        }
-        if let Some(healed_at) = healed_at(facts, ended) {
-            closed = closed.min(healed_at);
-        }
+    let mut excuse = benign_cause(facts, ended).map(|cause| cause.describe(facts.snapshot));
+    if ended.ages_out
+        && let Some(healed_at) = healed_at(facts, ended)
+    {
+        closed = closed.min(healed_at);
     }
     if let Some(repair) = facts.repairs.ending(finding) {
         excuse = Some(format!("repaired by {}", repair.user));
@@ -118,6 +137,18 @@ pub fn incident(facts: &Facts, ended: &OpenFinding) -> Incident {
     }
     let mut incident = Incident { excuse: excuse.map(Into::into), ..ended.incident_until(closed) };
     incident.is_still_gone = !facts.is_of_own_host && facts.snapshot.is_still_gone(finding);
+    incident.is_repaired = facts.repairs.ending(finding).is_some();
+    if !ended.departed.is_empty() {
+        incident.excuse = departure::in_retrospect(facts, &ended.departed, &mut incident.finding).map(Into::into);
+    }
+    if let Some(mute) = facts.work_areas.mute_of(finding, finding.last_seen) {
+        incident.finding.mute = Some(mute.clone());
+        // Errors that came without a drop are the cable's, whenever they came.
+        if !finding.kind.is(Trait::BadSignal) && finding.first_seen >= mute.since {
+            incident.excuse = Some(Cause::Maintenance.describe(facts.snapshot).into());
+            incident.is_repaired = false;
+        }
+    }
     if ended.restored && !ended.ages_out && !incident.is_still_gone {
         let gap = Span { from: finding.last_seen, to: facts.now, watched: false };
         incident.finding.evidence.push(format!("It ended {}", wording::when(gap)).into());

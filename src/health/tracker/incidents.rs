@@ -8,9 +8,14 @@ use rustc_hash::FxHashMap;
 use crate::{
     fabric::Text,
     health::{
-        Incident,
+        FindingKind, Incident,
         finding::{kind::Trait, site::FaultSite},
-        rules::{candidate::Candidate, ended_outages::EndedOutage, facts::Facts},
+        rules::{
+            candidate::Candidate,
+            departure,
+            ended_outages::{self, EndedOutage},
+            facts::Facts,
+        },
         time::{after, between},
     },
 };
@@ -55,28 +60,32 @@ impl IncidentLog {
         {
             latest_at.extend(entry.sites.iter().map(|site| (site.clone(), index)));
         }
-        let room = self.entries.len() + MOST_INCIDENTS;
-        for EndedOutage { candidate, excuse, was_watched } in outages {
-            let sites: Vec<_> = std::iter::once(&candidate.site).chain(&candidate.covers).cloned().collect();
-            let began = candidate.began.unwrap_or(facts.now);
-            let mut known = sites.iter().filter_map(|site| latest_at.get(site).copied());
-            let index = match known.find(|&index| self.entries[index].spans(began)) {
-                Some(index) => index,
-                None if self.entries.len() >= room => continue,
-                None => {
-                    let mut finding = candidate.to_finding(facts, candidate.wording(facts));
-                    finding.evidence.clear();
-                    self.add(Incident::new(finding.clone(), Some(finding.last_seen)), sites);
-                    if !was_watched {
-                        unwatched.push(self.entries.len() - 1);
-                    }
-                    self.entries.len() - 1
-                }
-            };
-            self.entries[index].take_in(facts, &candidate, excuse);
+        let mut unknown = Vec::new();
+        for outage in outages {
+            let Candidate { site, covers, began, .. } = &outage.candidate;
+            let mut known = std::iter::once(site).chain(covers).filter_map(|site| latest_at.get(site).copied());
+            match known.find(|&index| self.entries[index].spans(began.unwrap_or(facts.now))) {
+                Some(index) => self.entries[index].take_in(facts, &outage.candidate, outage.excuse),
+                None => unknown.push(outage),
+            }
+        }
+        for EndedOutage { candidate, excuse, down, .. } in
+            ended_outages::join_hosts(unknown).into_iter().take(MOST_INCIDENTS)
+        {
+            let mut finding = candidate.to_finding(facts, candidate.wording(facts));
+            finding.evidence.clear();
+            let closed = Some(finding.last_seen);
+            let sites = std::iter::once(&candidate.site).chain(&candidate.covers).cloned().collect();
+            let incident = Incident { excuse, ..Incident::new(finding, closed) };
+            let mut entry = LoggedIncident { incident, sites, details: BTreeMap::new() };
+            entry.take_in(facts, &candidate, None);
+            if !down.watched {
+                unwatched.push(entry.incident.clone());
+            }
+            self.entries.push(entry);
         }
         self.revision += 1;
-        unwatched.into_iter().map(|index| self.entries[index].incident.clone()).collect()
+        unwatched
     }
 
     /// Drops the incidents that are too old, but for those that a `check` may still owe its user, whatever the clock
@@ -96,6 +105,10 @@ impl IncidentLog {
         if self.entries.len() != count {
             self.revision += 1;
         }
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Incident> {
+        self.entries.iter().map(|entry| &entry.incident)
     }
 
     pub fn revision(&self) -> u64 {
@@ -119,8 +132,12 @@ impl LoggedIncident {
     }
 
     fn take_in(&mut self, facts: &Facts, outage: &Candidate, excuse: Option<Text>) {
+        if self.incident.finding.is_departure() {
+            if excuse.is_some() && outage.kind == FindingKind::NodeLost {
+                self.incident.excuse.get_or_insert(departure::RESTARTED.into());
+            }
         // A host's restart does not excuse the loss of its switch.
-        if excuse.is_some() && self.incident.finding.severity <= outage.severity {
+        } else if excuse.is_some() && self.incident.finding.severity <= outage.severity {
             self.incident.excuse = excuse;
         }
         if self.details.len() < MOST_DETAILED_LINKS || self.details.contains_key(&outage.site) {

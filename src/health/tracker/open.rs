@@ -9,7 +9,7 @@ use crate::{
     fabric::{Severity, Text},
     health::{
         Finding, Incident,
-        finding::{kind::Trait, site::FaultSite},
+        finding::{departure::DepartedHost, kind::Trait, site::FaultSite},
         rules::{candidate::Candidate, facts::Facts},
         time,
     },
@@ -35,6 +35,9 @@ pub struct OpenFinding {
     pub ages_out: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub covers: Vec<FaultSite>,
+    /// Of hosts that were lost together: all of them, also those that are back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub departed: Vec<DepartedHost>,
     /// How many of the last lines of its evidence hold only while it is open.
     #[serde(default)]
     provisional_lines: usize,
@@ -57,6 +60,7 @@ impl OpenFinding {
             held_until: None,
             found_at: None,
             covers: Vec::new(),
+            departed: Vec::new(),
             provisional_lines: 0,
             earlier_stages: Vec::new(),
             restored: false,
@@ -73,6 +77,7 @@ impl OpenFinding {
             held_until,
             found_at: Some(facts.now),
             covers: candidate.covers,
+            departed: candidate.departed,
             provisional_lines,
             ..Self::new(finding, candidate.site)
         }
@@ -116,6 +121,12 @@ impl OpenFinding {
             self.finding.evidence.insert(place, line.clone());
             self.earlier_stages.push(line);
         }
+    }
+
+    /// For a finding that stays open although what its last lines say may no longer hold.
+    pub(super) fn drop_provisional_lines(&mut self) {
+        let evidence = &mut self.finding.evidence;
+        evidence.truncate(evidence.len().saturating_sub(std::mem::take(&mut self.provisional_lines)));
     }
 
     pub(super) fn is_held(&self, now: Timestamp) -> bool {

@@ -40,11 +40,14 @@ impl Explanations {
         causes.filter(move |(cause, _)| cause.symptoms().contains(&kind))
     }
 
-    /// The ids under which a finding goes on, since its cable has been moved.
+    /// The ids under which a finding goes on, since its cable has been moved, or other hosts have gone with its own.
     pub fn successors_of(&self, kind: FindingKind, site: &FaultSite) -> impl Iterator<Item = FindingId> {
         let covering = self.by_site.get(site).into_iter().flatten().map(|&index| &self.causes[index]);
         let is_successor = move |(other, now): &&(FindingKind, FaultSite)| *other == kind && now != site;
-        covering.filter(is_successor).filter(move |_| kind.is(Trait::Counted)).map(move |(_, now)| now.id(kind))
+        let goes_on = move |(_, now): &&(FindingKind, FaultSite)| {
+            kind.is(Trait::Counted) || kind == FindingKind::NodeLost && matches!(now, FaultSite::Named(_))
+        };
+        covering.filter(is_successor).filter(goes_on).map(move |(_, now)| now.id(kind))
     }
 
     pub fn explain(&self, kind: FindingKind, site: &FaultSite) -> bool {
@@ -68,7 +71,15 @@ pub fn shortlist(facts: &Facts, explanations: &Explanations, mut candidates: Vec
         let order = a.kind.cmp(&b.kind).then(b.severity.cmp(&a.severity));
         order.then(b.weight.total_cmp(&a.weight)).then_with(|| a.site.cmp(&b.site))
     });
+    // What is in maintenance must not use up the room of what is not, nor page by its number.
+    let is_planned =
+        |it: &mut Candidate| !it.ends.is_empty() && it.ends.iter().all(|&end| facts.work_areas.contain(end, facts.now));
+    let planned: Vec<_> = candidates.extract_if(.., is_planned).collect();
     let mut listed = Vec::new();
+    let mut seen = FxHashSet::default();
+    for alike in planned.chunk_by(|a, b| a.kind == b.kind) {
+        listed.extend(alike.iter().filter(|it| seen.insert(it.id())).take(MOST_OF_A_KIND).cloned());
+    }
     for alike in candidates.chunk_by(|a, b| a.kind == b.kind) {
         let (first, rest) = alike.split_at(alike.len().min(MOST_OF_A_KIND));
         let mut seen = FxHashSet::default();

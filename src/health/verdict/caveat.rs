@@ -2,6 +2,7 @@
 
 use crate::{
     fabric::{Changes, NodeIndex, Omission, PortIndex, Text, plan::Row, route::Route},
+    health::Mute,
     wire::Counter,
 };
 
@@ -78,6 +79,8 @@ impl Gap {
 /// Something that was seen and not judged, or that limits what could be judged. It changes no exit status.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Note {
+    /// A maintenance window is open for this hostlist.
+    Maintenance(Text, Mute),
     /// One sweep, with no earlier look and no baseline.
     ReadOnce,
     /// Only so many ports needed a second reading.

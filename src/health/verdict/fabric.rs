@@ -32,6 +32,7 @@ pub fn look(snapshot: &Snapshot) -> Sighting<'_> {
         read: PortsRead::of(&snapshot.topology, &ports.read),
         ..Sighting::default()
     };
+    note_maintenance(&mut seen, snapshot);
     if seen.is_cut_off {
         seen.gaps.push(Gap::OwnLinkDown);
     } else {
@@ -71,6 +72,14 @@ pub fn look(snapshot: &Snapshot) -> Sighting<'_> {
     seen
 }
 
+pub fn note_maintenance(seen: &mut Sighting, snapshot: &Snapshot) {
+    for area in snapshot.work_areas.open_at(snapshot.taken.wall) {
+        if snapshot.scope.as_ref().is_none_or(|scope| area.ports().any(|port| scope.contains_end(port.into()))) {
+            seen.notes.push(Note::Maintenance(area.hostlist.clone(), area.mute.clone()));
+        }
+    }
+}
+
 fn note_settings(seen: &mut Sighting, snapshot: &Snapshot) {
     let Observation { topology, partitions, .. } = &snapshot.observed;
     // A baseline and a plan make findings of these.
@@ -105,12 +114,20 @@ impl SortedPorts {
         let mut ports = Self::default();
         // A name that matches nothing may be behind any link that leads to something silent.
         let lacks_a_name = snapshot.scope.as_ref().is_some_and(|scope| !scope.unmatched().is_empty());
+        let has_window = snapshot.work_areas.open_at(snapshot.taken.wall).next().is_some();
         for (index, port) in topology.ports() {
             let node = &topology[port.node];
             if node.lost.is_some() {
                 continue;
             }
             let in_scope = snapshot.in_scope(index);
+            // What is in maintenance need not answer.
+            if has_window && snapshot.work_areas.contain(topology.id(index), snapshot.taken.wall) {
+                if in_scope && is_read(snapshot, index) {
+                    ports.read.push(index);
+                }
+                continue;
+            }
             if port.is_unseen() && (in_scope || lacks_a_name) {
                 ports.unexplored.push(index);
             } else if port.state == PortState::Unknown && in_scope {

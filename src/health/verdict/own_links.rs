@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{
     caveat::{Gap, Note},
-    fabric::{is_read, note_readings},
+    fabric::{is_read, note_maintenance, note_readings},
     sighting::{PortsRead, Sighting},
     unjudged,
 };
@@ -25,6 +25,7 @@ pub fn look<'a>(snapshot: &'a Snapshot, host: &OwnHost) -> Sighting<'a> {
         read: PortsRead::of(topology, &read),
         ..Sighting::default()
     };
+    note_maintenance(&mut seen, snapshot);
     note_readings(&mut seen, snapshot, &read);
     // A stuck counter drains no host, so its finding is only info, which the shortest answer does not name.
     let stuck = read.iter().copied().filter(|&port| !snapshot.readings[port].blind().is_empty());

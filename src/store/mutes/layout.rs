@@ -1,20 +1,24 @@
-//! The text of a mutes file. Format 2 added repairs, and format 3 the severity `up_to` which a mute holds.
+//! The text of a mutes file. Format 2 added repairs, format 3 the severity `up_to` which a mute holds, and format 4
+//! maintenance windows.
 
 use std::{collections::BTreeMap, io, path::Path};
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::{Marks, RepairRecord};
 use crate::{
-    fabric::{FindingId, PortId, Severity, Text},
+    fabric::{FindingId, PortId, Severity, Text, hostlist::Hostlist, plan::PlannedRate},
     formats::{FileError, LineError},
-    health::{Mute, Repair, RepairedEnd},
+    health::{
+        Mute, Repair, RepairedEnd,
+        maintenance::{Maintenance, PriorLink},
+    },
     store::kept::read_text,
     wire::{Counter, Guid, PortNumber},
 };
 
-const FORMAT: i64 = 3;
+const FORMAT: i64 = 4;
 pub const SIZE_LIMIT: u64 = 4 << 20;
 
 #[derive(Serialize, Deserialize)]
@@ -25,6 +29,58 @@ struct Stored {
     mute: Vec<StoredMute>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     repair: Vec<StoredRepair>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    window: Vec<StoredWindow>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StoredWindow {
+    #[serde(serialize_with = "as_written")]
+    nodes: Hostlist,
+    reason: Text,
+    user: Text,
+    since: Timestamp,
+    until: Timestamp,
+    #[serde(default)]
+    links: Vec<StoredLink>,
+}
+
+fn as_written<S: Serializer>(nodes: &Hostlist, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(nodes)
+}
+
+/// One line, since a window can have thousands: `GUID/PORT GUID/PORT RATE NAME`, with `?` for a rate that is not known.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+struct StoredLink(PriorLink);
+
+impl From<StoredLink> for String {
+    fn from(StoredLink(PriorLink { near, far, rate, name }): StoredLink) -> Self {
+        let rate = rate.map_or("?".into(), |(width, speed)| format!("{width}{speed}"));
+        format!("{}/{} {}/{} {rate} {name}", near.guid, near.port, far.guid, far.port)
+    }
+}
+
+impl TryFrom<String> for StoredLink {
+    type Error = &'static str;
+
+    fn try_from(line: String) -> Result<Self, Self::Error> {
+        let port = |word: &str| {
+            let (guid, number) = word.split_once('/')?;
+            Some(PortId { guid: guid.parse().ok()?, port: PortNumber(number.parse().ok()?) })
+        };
+        let mut words = line.splitn(4, ' ');
+        let mut link = || {
+            let (near, far) = (port(words.next()?)?, port(words.next()?)?);
+            let rate = match words.next()? {
+                "?" => None,
+                rate => PlannedRate::parse(rate).map(|it| Some((it.width?, it.speed)))?,
+            };
+            Some(Self(PriorLink { near, far, rate, name: words.next()?.into() }))
+        };
+        link().ok_or("a link is written as GUID/PORT GUID/PORT RATE NAME")
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -86,7 +142,13 @@ pub fn read(path: &Path) -> Result<Marks, FileError> {
         link: stored.link,
         repair: Repair { ends: stored.end.into_iter().map(end).collect(), user: stored.user, time: stored.time },
     };
+    let window = |StoredWindow { nodes, reason, user, since, until, links }| Maintenance {
+        nodes,
+        mute: Mute { reason, user, since, until: Some(until), up_to: None },
+        links: links.into_iter().map(|link| link.0).collect(),
+    };
     Ok(Marks {
+        windows: stored.window.into_iter().map(window).collect(),
         mutes: stored.mute.into_iter().map(mute).collect(),
         repairs: stored.repair.into_iter().map(repair).collect(),
     })
@@ -113,10 +175,19 @@ pub fn to_text(marks: Marks) -> io::Result<String> {
         time: repair.time,
         end: repair.ends.into_iter().map(end).collect(),
     };
+    let window = |window: Maintenance| StoredWindow {
+        until: window.end(),
+        nodes: window.nodes,
+        reason: window.mute.reason,
+        user: window.mute.user,
+        since: window.mute.since,
+        links: window.links.into_iter().map(StoredLink).collect(),
+    };
     let stored = Stored {
+        window: marks.windows.into_iter().map(window).collect(),
         format: FORMAT,
         mute: marks.mutes.into_iter().map(mute).collect(),
         repair: marks.repairs.into_iter().map(repair).collect(),
     };
-    toml::to_string(&stored).map_err(io::Error::other)
+    toml::to_string_pretty(&stored).map_err(io::Error::other)
 }

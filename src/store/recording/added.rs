@@ -11,7 +11,7 @@ struct Table {
     indexed: Option<&'static str>,
 }
 
-/// Each has a column `frame`, and its rows are dropped with their frames.
+/// One that has a column `frame` loses its rows with their frames.
 const TABLES: &[Table] = &[
     Table {
         name: "parts",
@@ -20,6 +20,8 @@ const TABLES: &[Table] = &[
     },
     // One row: the latest findings with their evidence, for the next run to carry on from.
     Table { name: "diagnosis", columns: "frame INTEGER PRIMARY KEY, data BLOB NOT NULL", indexed: None },
+    // One row, which is written when it changes and outlives every frame.
+    Table { name: "logbook", columns: "written_in INTEGER PRIMARY KEY, data BLOB NOT NULL", indexed: None },
     // What the clock said where that is less than `frames.time_ms`, which never falls.
     Table {
         name: "clock_behind",
@@ -50,5 +52,6 @@ pub fn stand_in(database: &Connection) -> Result<()> {
 }
 
 pub fn drop_before(database: &Connection, frame: i64) -> Result<()> {
-    TABLES.iter().try_for_each(|table| database.run(&format!("DELETE FROM {} WHERE frame < ?", table.name), [frame]))
+    let mut of_frames = TABLES.iter().filter(|table| table.columns.starts_with("frame "));
+    of_frames.try_for_each(|table| database.run(&format!("DELETE FROM {} WHERE frame < ?", table.name), [frame]))
 }

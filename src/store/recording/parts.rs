@@ -31,6 +31,11 @@ pub const PARTS: &[Part] = &[
         restore: |snapshot, json| serde_json::from_slice(json).map(|partitions| snapshot.partitions = partitions),
     },
     Part {
+        name: "work_areas",
+        of: |snapshot| snapshot.work_areas.clone(),
+        restore: |snapshot, json| serde_json::from_slice(json).map(|areas| snapshot.work_areas = areas),
+    },
+    Part {
         name: "placement",
         of: |snapshot| snapshot.topology.placement.clone(),
         restore: |snapshot, json| serde_json::from_slice(json).map(|placement| snapshot.topology.placement = placement),

@@ -6,6 +6,7 @@ use rusqlite::Connection;
 
 use super::{
     Frame, Recording, RecordingError, Result,
+    logbook::LogbookReader,
     overview::Overview,
     packing::{decompress, unpack},
     parts::{PARTS, PartReader},
@@ -37,6 +38,7 @@ pub struct Rebuilder {
     /// Kept while it stays the same, so that the screen's caches stay good.
     topology: Topology,
     hosts: Arc<Hosts>,
+    logbook: LogbookReader,
 }
 
 /// The part of a frame that is never thinned.
@@ -89,6 +91,7 @@ impl Rebuilder {
         self.past = Some(past);
 
         let traffic_step = traffic.restore(frame, &mut snapshot)?;
+        snapshot.logbook = self.logbook.read(database)?;
         snapshot.viewpoint = Viewpoint::Past;
         snapshot.timeline = Some(Arc::new(Timeline { traffic_step, ..recording.timeline()? }));
         Ok(match scope.and_then(|hostlist| hostlist.parse().ok()) {

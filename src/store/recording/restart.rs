@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use rusqlite::{Connection, params};
 
 use super::{
-    Frame, Rebuilder, Recording, RecordingError, Result, overview::Overview, packing::decompress, queries::Queries,
-    reader,
+    Frame, Rebuilder, Recording, RecordingError, Result, logbook::LogbookReader, overview::Overview,
+    packing::decompress, queries::Queries, reader,
 };
 use crate::{
     fabric::{ClearCause, Event, EventKind, Look, Severity, Subject, SubnetId},
@@ -54,11 +54,12 @@ impl Recording {
         let stored = self.last_diagnosis()?;
         let frame = stored.as_ref().map_or(self.last, |(frame, _)| *frame);
         let snapshot = Rebuilder::default().counters(self, frame)?;
-        let diagnosis = match stored {
+        let mut diagnosis = match stored {
             Some((_, diagnosis)) => diagnosis,
             // The first release kept no evidence.
             None => Saved::from_findings(&snapshot.findings),
         };
+        diagnosis.logbook = LogbookReader::default().read(&self.database)?;
         Ok((Look::of(&snapshot), diagnosis))
     }
 

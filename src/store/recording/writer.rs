@@ -7,6 +7,7 @@ use rusqlite::{Connection, params};
 use super::{
     Rebuilder, Recording, RecordingError, Result, SMALLEST_LIMIT,
     database::{self, FileId, WriterLock},
+    logbook::{self, LogbookReader},
     overview::Overview,
     packing::{compress, pack},
     parts::{PARTS, PartWriter},
@@ -20,7 +21,7 @@ use super::{
 };
 use crate::{
     fabric::{Event, EventKind, Look, Moment, Phase, SubnetId},
-    health::{Finding, Snapshot},
+    health::{Finding, Snapshot, logbook::Logbook},
 };
 
 /// These bound the work of a seek, which starts from a full frame and from a minute's traffic.
@@ -51,6 +52,9 @@ struct Run {
     previous: Option<Look>,
     sweep_count: u64,
     findings: Arc<Vec<Finding>>,
+    logbook: Arc<Logbook>,
+    /// What the file had logged before. A run that did not start from the file must not lose that.
+    earlier_logbook: Arc<Logbook>,
     /// The topology's numbering, and the first frame that had it.
     epoch: Option<(u64, i64)>,
 }
@@ -169,6 +173,7 @@ impl Writer {
                 if let Some(difference) = recording.subnet()?.difference_from(&SubnetId::of(snapshot)) {
                     return Err(RecordingError::OtherFabric(difference));
                 }
+                self.run.earlier_logbook = LogbookReader::default().read(&recording.database).unwrap_or_default();
                 match Rebuilder::default().counters(&recording, recording.last) {
                     // The next frame is a full one and needs nothing from before it.
                     Err(RecordingError::Damaged(_)) => None,
@@ -216,6 +221,20 @@ fn event_bytes(event: &Event) -> usize {
         _ => 0,
     };
     EVENT_OVERHEAD + 2 * event.text.len() + fields
+}
+
+impl Run {
+    /// `None` if it has not changed, or is too large for a frame under a small limit.
+    fn packed_logbook(&self, snapshot: &Snapshot, budget: Budget) -> Result<Option<Vec<u8>>> {
+        if Arc::ptr_eq(&self.logbook, &snapshot.logbook) || self.logbook == snapshot.logbook {
+            return Ok(None);
+        }
+        let mut logbook = Logbook::clone(&snapshot.logbook);
+        logbook.merge(&self.earlier_logbook);
+        logbook.expire(snapshot.taken.wall, snapshot.all_findings());
+        let packed = logbook::pack(&logbook)?;
+        Ok(if packed.len() as u64 <= budget.largest_frame() { Some(packed) } else { None })
+    }
 }
 
 impl Session {
@@ -286,6 +305,8 @@ impl Session {
         if !run.begun {
             run.findings = Arc::new(rows::carry_findings_over(database, frame, snapshot)?);
         }
+        let logbook = run.packed_logbook(snapshot, budget)?;
+        let blob_bytes = blob_bytes + logbook.as_ref().map_or(0, Vec::len);
         let bytes = blob_bytes + traffic_bytes + row_bytes + table_bytes + diagnosis.as_ref().map_or(0, Vec::len);
         self.retention.make_room(database, bytes as u64, is_full.then_some(frame))?;
         database.run(
@@ -318,6 +339,9 @@ impl Session {
         if let Some(diagnosis) = diagnosis {
             restart::store_diagnosis(database, frame, &diagnosis)?;
         }
+        if let Some(logbook) = logbook {
+            logbook::store(database, frame, &logbook)?;
+        }
         events.iter().try_for_each(|event| rows::insert_event(database, frame, event))?;
         rows::update_findings(database, frame, &run.findings, snapshot, is_full)?;
         if changes.touch_nodes() {
@@ -330,6 +354,7 @@ impl Session {
         run.sweep_count = snapshot.sweep_count;
         run.epoch = Some(epoch);
         run.findings = snapshot.findings.clone();
+        run.logbook = snapshot.logbook.clone();
         if is_sweep {
             // So that the file alone holds every sweep, unless a reader is in the way. The frame is safe in the log.
             let _ = self.database.run("PRAGMA wal_checkpoint(PASSIVE)", []);

@@ -82,6 +82,13 @@ impl App {
                 self.dialog = Some(Dialog::Prompt(Purpose::Filter, String::new()));
             }
             Action::Scope => self.dialog = Some(Dialog::Prompt(Purpose::Scope, String::new())),
+            Action::Maintenance => match self.scene.query.scope.clone() {
+                Some(nodes) => {
+                    let purpose = Purpose::Maintenance { nodes, is_open: self.scene.is_scope_in_maintenance() };
+                    self.dialog = Some(Dialog::Prompt(purpose, String::new()));
+                }
+                None => self.refuse("A maintenance window is for the scope: press n, and name its hosts and switches."),
+            },
             Action::Trace => self.dialog = Some(Dialog::Prompt(Purpose::Trace, String::new())),
             Action::Pause if self.paused => self.resume(),
             Action::Pause => self.paused = true,
@@ -162,6 +169,13 @@ impl App {
                 self.open(Content::Ticket(lines));
             }
             Action::Mute => match view.findings_of(&target).first().map(|&finding| Box::new(finding.clone())) {
+                Some(finding)
+                    if finding.mute.is_some()
+                        && finding.mute.as_ref()
+                            == view.snapshot.work_areas.mute_of(&finding, view.snapshot.taken.wall) =>
+                {
+                    self.refuse("A maintenance window mutes this. To end it, name its nodes with n, and press M.")
+                }
                 Some(finding) if finding.mute.is_some() => self.request(Request::Unmute(finding.id)),
                 Some(finding) => {
                     self.dialog = Some(Dialog::Prompt(Purpose::Mute { finding, for_good: false }, String::new()))

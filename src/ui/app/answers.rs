@@ -119,6 +119,18 @@ impl App {
                     lasting: (!for_good).then_some(DAY),
                 });
             }
+            Purpose::Maintenance { nodes, is_open: true } if answer.is_empty() => {
+                self.resume();
+                self.request(Request::EndWindow(nodes.clone()));
+            }
+            Purpose::Maintenance { nodes, .. } => {
+                let (time, reason) = answer.split_once(' ').unwrap_or((answer, "no reason given"));
+                let lasting =
+                    units::parse_duration(time).ok().filter(|span| !span.is_zero() && time.parse::<f64>().is_err());
+                let lasting = lasting.ok_or("Begin with a time such as 90m or 2h.")?;
+                self.resume();
+                self.request(Request::OpenWindow { nodes: nodes.clone(), reason: reason.trim().into(), lasting });
+            }
             // Someone who answers the question in words may be saying no.
             Purpose::Repair(..) if !["", "y", "yes"].contains(&answer.to_lowercase().as_str()) => {
                 return Err("Enter alone marks the repair, and Esc cancels.".to_owned());

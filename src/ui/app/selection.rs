@@ -55,7 +55,7 @@ impl Selection {
 pub fn describe_gone(view: &View, key: &RowKey) -> Option<String> {
     let what = match key {
         RowKey::Finding(_) => "The selected finding".to_owned(),
-        RowKey::Port(id) | RowKey::Link(id) => match view.snapshot.topology.port_index(*id) {
+        RowKey::Port(id) | RowKey::Link(id) | RowKey::Offender(id) => match view.snapshot.topology.port_index(*id) {
             Some(port) => view.location(port).to_string(),
             None => format!("{}/{}", id.guid, id.port),
         },

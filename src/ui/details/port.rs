@@ -74,7 +74,8 @@ impl Page for PortPage {
         let width = canvas.width();
         let everything = view.query.all_counters;
         canvas.line(title(view, port, width));
-        let lead = [self.verdict(view, width), story::occasion(view, &self.target, width)];
+        let lead =
+            [self.verdict(view, width), story::occasion(view, &self.target, width), story::history(view, port, width)];
         let graphs = link_graphs(view, port, width, (canvas.height() / 5).clamp(4, 10));
         let lines = if width >= WIDE {
             let left = (width * 3 / 5).max(counters::ROOMY);

@@ -8,6 +8,7 @@ use crate::{
         Finding, FindingKind, Incident,
         verification::{LinkResult, Verification},
     },
+    report::link_history,
     ui::{
         target::KeyTarget,
         theme::Tone,
@@ -200,6 +201,16 @@ pub fn event_row(view: &View, entry: &FeedEntry, width: usize) -> Vec<Line<'stat
     let lead = Span::styled(format!(" {} {severity} ", view.time(event.time)), severity.style);
     let repeats = if event.count > 1 { format!(" (x{})", event.count) } else { String::new() };
     text::paragraph(view.theme, Tone::Plain, lead, &(words::of_event(view, event) + &repeats), width)
+}
+
+/// The link's episodes and repairs; nothing if there is only the finding that is open.
+pub fn history(view: &View, port: PortIndex, width: usize) -> Vec<Line<'static>> {
+    let Some(record) = view.unscoped.link_history(port).filter(link_history::has_a_past) else { return Vec::new() };
+    let mut lines = vec![text::heading(view.theme, &format!("History: {}", link_history::summary(&record)), width)];
+    for entry in link_history::entries(&record) {
+        lines.extend(text::paragraph(view.theme, Tone::Plain, " ", &view.retimed(&entry), width));
+    }
+    lines
 }
 
 /// Newest first; nothing if there are none.

@@ -12,7 +12,7 @@ use thousands::Separable;
 use super::{events, fabric::map::Map, traffic};
 use crate::{
     fabric::{Direction, PortIndex},
-    health::{Finding, Incident},
+    health::{Finding, Incident, logbook::Episode},
     ui::{
         causes::Cause,
         cells::{self, Field},
@@ -65,6 +65,8 @@ struct Overview {
     /// Places in the snapshot's lists. The scope's own findings come first, and muted ones last.
     findings: Vec<usize>,
     incidents: Vec<usize>,
+    /// The links with several episodes this week and no repair since, each with those. They head the list Earlier.
+    offenders: Vec<(PortIndex, Vec<Episode>)>,
     rising: Vec<PortIndex>,
     busiest: Vec<PortIndex>,
     /// Newest first.
@@ -92,13 +94,13 @@ impl Overview {
         busiest.truncate(busiest.partition_point(|&port| view.share_of_capacity(port).is_some()));
         let mut causes = events::causes_in(view, &snapshot.feed);
         causes.reverse();
-        Self { findings, incidents, rising, busiest, causes, map: Map::new(view, false) }
+        Self { findings, incidents, offenders: offenders(view), rising, busiest, causes, map: Map::new(view, false) }
     }
 
     fn len(&self, list: List) -> usize {
         match list {
             List::Findings => self.findings.len(),
-            List::Earlier => self.incidents.len(),
+            List::Earlier => self.offenders.len() + self.incidents.len(),
             List::Rising => self.rising.len(),
             List::Busiest => self.busiest.len(),
             List::Events => self.causes.len(),
@@ -128,7 +130,7 @@ impl Overview {
     }
 
     fn incident<'a>(&self, view: &'a View, row: usize) -> &'a Incident {
-        &view.snapshot.incidents[self.incidents[row]]
+        &view.snapshot.incidents[self.incidents[row - self.offenders.len()]]
     }
 
     fn bands(&self, width: usize) -> Vec<Band> {
@@ -202,6 +204,9 @@ impl Overview {
         for row in rows {
             let is_selected = selected == Some(row);
             match list {
+                List::Earlier if row < self.offenders.len() => {
+                    draw_offender(view, &self.offenders[row], is_selected, canvas)
+                }
                 List::Findings | List::Earlier => draw_incident(view, self.incident(view, row), is_selected, canvas),
                 List::Rising => draw_port(view, self.rising[row], rising_columns(view), is_selected, canvas),
                 List::Busiest => draw_port(view, self.busiest[row], busiest_columns(view), is_selected, canvas),
@@ -266,6 +271,7 @@ impl Page for Overview {
         let (list, row) = self.locate(row)?;
         Some(match list {
             List::Findings => RowKey::Finding(self.finding(view, row).id.clone()),
+            List::Earlier if row < self.offenders.len() => RowKey::Offender(topology.id(self.offenders[row].0)),
             List::Earlier => {
                 let finding = &self.incident(view, row).finding;
                 RowKey::Incident(finding.id.clone(), finding.first_seen)
@@ -281,6 +287,7 @@ impl Page for Overview {
         let (list, row) = self.locate(row)?;
         Some(match list {
             List::Findings => KeyTarget::of_finding(self.finding(view, row)),
+            List::Earlier if row < self.offenders.len() => KeyTarget::at(topology.id(self.offenders[row].0)),
             List::Earlier => KeyTarget::of_incident(self.incident(view, row)),
             List::Rising => KeyTarget::at(topology.id(self.rising[row])),
             List::Busiest => KeyTarget::at(topology.id(self.busiest[row])),
@@ -334,27 +341,64 @@ fn draw_port(view: &View, port: PortIndex, columns: Vec<Column<Field>>, is_selec
     canvas.line(table.row(highlight, |field, width| cells::port_cell(view, port, field, Amount::Increase, width)));
 }
 
+/// Most episodes first.
+fn offenders(view: &View) -> Vec<(PortIndex, Vec<Episode>)> {
+    let (topology, now) = (&view.snapshot.topology, view.snapshot.taken.wall);
+    let mut offenders = Vec::new();
+    for record in view.snapshot.link_histories(&|record| record.repeats(now).is_some()) {
+        let port = record.ends.iter().find_map(|end| topology.port_index(end.port));
+        if let Some((port, episodes)) = port.zip(record.repeats(now))
+            && view.filter.admits_port(topology, port)
+        {
+            offenders.push((port, episodes.to_vec()));
+        }
+    }
+    offenders.sort_by_key(|(_, episodes)| std::cmp::Reverse((episodes.len(), episodes.last().map(|last| last.to))));
+    offenders
+}
+
+fn draw_offender(view: &View, (port, episodes): &(PortIndex, Vec<Episode>), is_selected: bool, canvas: &mut Canvas) {
+    let Some(last) = episodes.last() else { return };
+    let what = format!("last {} at {}", last.kind, view.minute(last.from));
+    let words = |width: usize| {
+        let room = width.saturating_sub(text::width(&what) + 3).max(width * 3 / 5);
+        format!(" {}: {what}", view.link_name(*port, view.snapshot.topology.far_end(*port), room))
+    };
+    draw_earlier(view, format!("{} times in 7 days", episodes.len()), Tone::Warning, &words, is_selected, canvas);
+}
+
 fn draw_incident(view: &View, incident: &Incident, is_selected: bool, canvas: &mut Canvas) {
+    let finding = &incident.finding;
+    let what = incident.excuse.as_ref().unwrap_or(&finding.summary);
+    let words = |width: usize| {
+        if what.starts_with(&story::subject(view, finding, width)) {
+            return format!(" {}", view.retimed(what));
+        }
+        let room = width.saturating_sub(text::width(what) + 3).max(width * 3 / 5);
+        format!(" {}: {}", story::subject(view, finding, room), view.retimed(what))
+    };
+    let tone = if incident.excuse.is_some() { Tone::Faint } else { story::tone(finding) };
+    draw_earlier(view, story::period(view, incident), tone, &words, is_selected, canvas);
+}
+
+/// A row of the list Earlier. `words` is given its room.
+fn draw_earlier(
+    view: &View,
+    when: String,
+    tone: Tone,
+    words: &dyn Fn(usize) -> String,
+    is_selected: bool,
+    canvas: &mut Canvas,
+) {
     #[derive(Clone, Copy)]
     enum Part {
-        Period,
+        When,
         Words,
     }
-    let finding = &incident.finding;
-    let period = story::period(view, incident);
-    let columns =
-        vec![Column::number(Part::Period, "", period.len()), Column::words(Part::Words, "", 10, canvas.width())];
+    let columns = vec![Column::number(Part::When, "", when.len()), Column::words(Part::Words, "", 10, canvas.width())];
     let table = Table::new(canvas, columns);
-    let tone = if incident.excuse.is_some() { Tone::Faint } else { story::tone(finding) };
     canvas.line(table.row(is_selected.then_some(tone), |part, width| match part {
-        Part::Period => view.theme.span(tone, period.clone()),
-        Part::Words => {
-            let what = incident.excuse.as_ref().unwrap_or(&finding.summary);
-            if what.starts_with(&story::subject(view, finding, width)) {
-                return Span::raw(format!(" {}", view.retimed(what)));
-            }
-            let room = width.saturating_sub(text::width(what) + 3).max(width * 3 / 5);
-            Span::raw(format!(" {}: {}", story::subject(view, finding, room), view.retimed(what)))
-        }
+        Part::When => view.theme.span(tone, when.clone()),
+        Part::Words => Span::raw(words(width)),
     }));
 }

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, sync::Arc};
 
 use jiff::Timestamp;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{knowledge::Knowledge, sources::Sources};
 use crate::{
@@ -13,7 +13,7 @@ use crate::{
         hosts::{HostRule, Hosts},
     },
     formats::FileError,
-    health::{Finding, Incident, Snapshot, Spells, Trait},
+    health::{Incident, Snapshot, Spells, Trait},
     store::{FileKind, LookFile},
 };
 
@@ -22,8 +22,6 @@ pub struct Chronicle {
     /// The files that were found, the newest first.
     pub files: Vec<LookFile>,
     pub faults: Vec<FileError>,
-    /// The findings that were open at the last look at their subnet.
-    pub open: Vec<Finding>,
     /// When each recording among the files watched its fabric.
     pub recorded: Vec<(PathBuf, Watched)>,
     /// Each subnet as it was last seen, with its incidents and its open findings.
@@ -32,13 +30,10 @@ pub struct Chronicle {
 
 impl Chronicle {
     pub fn read(sources: &Sources, now: Timestamp) -> Result<Self, FileError> {
-        let (mut files, faults) = sources.find()?;
+        let (subnets, faults) = sources.find_by_subnet()?;
         let mut chronicle = Self { faults, ..Self::default() };
-        while let Some(first) = files.first() {
-            let subnet = first.subnet.clone();
-            let mut of_subnet = vec![files.remove(0)];
-            of_subnet.extend(files.extract_if(.., |file| file.subnet.matches(&subnet)));
-            chronicle.add_subnet(of_subnet, now);
+        for files in subnets {
+            chronicle.add_subnet(files, now);
         }
         if sources.must_use_named && chronicle.files.is_empty() && !chronicle.faults.is_empty() {
             return Err(chronicle.faults.remove(0));
@@ -83,11 +78,11 @@ impl Chronicle {
                 false
             }
         });
-        let Some(Knowledge { look, saved }) = Knowledge::gather(&files, now, None, None, &mut self.faults) else {
+        let Some(Knowledge { mut look, saved }) = Knowledge::gather(&files, now, None, None, &mut self.faults) else {
             return;
         };
         watched.merge(look.runs.watched);
-        self.open.extend(saved.findings());
+        saved.logbook.recall_lost_adapters(&mut look.topology);
         let mut spells = Spells::default();
         for incident in saved.incidents().into_iter().chain(ended) {
             spells.add(Incident { began_after: watched.gap_before(incident.finding.first_seen), ..incident });
@@ -97,8 +92,11 @@ impl Chronicle {
     }
 }
 
-/// A recording ends a finding's row where a worse one takes its place, but the two are one story. Each drop stays.
+/// A recording ends a finding's row where a worse one takes its place, but the two are one story. Each drop stays,
+/// but for that of a host which went together with others.
 fn without_replaced(mut incidents: Vec<Incident>) -> Vec<Incident> {
+    let departures = incidents.iter().filter(|incident| incident.finding.is_departure());
+    let absorbed: FxHashSet<_> = departures.flat_map(|incident| incident.finding.replaces.clone()).collect();
     let mut worse_spells = FxHashMap::<_, Vec<_>>::default();
     for Incident { finding, closed, .. } in &incidents {
         for id in &finding.replaces {
@@ -106,7 +104,9 @@ fn without_replaced(mut incidents: Vec<Incident>) -> Vec<Incident> {
         }
     }
     incidents.retain(|Incident { finding, closed, .. }| match (closed, worse_spells.get(&finding.id)) {
-        (Some(closed), Some(spells)) if !finding.kind.is(Trait::Outage) => !spells.iter().any(|it| it.contains(closed)),
+        (Some(closed), Some(spells)) if !finding.kind.is(Trait::Outage) || absorbed.contains(&finding.id) => {
+            !spells.iter().any(|it| it.contains(closed))
+        }
         _ => true,
     });
     incidents

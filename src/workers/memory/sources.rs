@@ -49,6 +49,19 @@ impl Sources {
         if self.of_own_host { SubnetId { switches: Vec::new(), ..id } } else { id }
     }
 
+    /// As [`Self::find`], with the files of each subnet together.
+    pub fn find_by_subnet(&self) -> Result<(Vec<Vec<LookFile>>, Vec<FileError>), FileError> {
+        let (mut files, faults) = self.find()?;
+        let mut subnets = Vec::new();
+        while let Some(first) = files.first() {
+            let subnet = first.subnet.clone();
+            let mut of_subnet = vec![files.remove(0)];
+            of_subnet.extend(files.extract_if(.., |file| file.subnet.matches(&subnet)));
+            subnets.push(of_subnet);
+        }
+        Ok((subnets, faults))
+    }
+
     /// The files, the newest first, and what is wrong with those that are left out.
     pub fn find(&self) -> Result<(Vec<LookFile>, Vec<FileError>), FileError> {
         let (mut files, mut faults) = (Vec::new(), Vec::new());

@@ -147,7 +147,10 @@ impl Output for Recorder {
     }
 
     fn judged(&mut self, diagnosis: &Diagnosis) {
-        self.diagnosis = Some(diagnosis.save());
+        let mut saved = diagnosis.save();
+        // The writer takes the logbook from the snapshot, when it has changed.
+        saved.logbook = Arc::default();
+        self.diagnosis = Some(saved);
     }
 
     fn published(&mut self, snapshot: &Arc<Snapshot>, events: &[Event]) {

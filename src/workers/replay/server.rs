@@ -144,13 +144,20 @@ impl Server {
                 let shown = self.snapshots.borrow().clone();
                 return self.replies.send(document::save_and_tell(&self.options.save_folder, &shown));
             }
-            Request::Mute { .. } | Request::Unmute(_) | Request::Repaired(_) if is_following => {
+            Request::Mute { .. }
+            | Request::Unmute(_)
+            | Request::OpenWindow { .. }
+            | Request::EndWindow(_)
+            | Request::Repaired(_)
+                if is_following =>
+            {
                 return self.replies.send(self.mark(request));
             }
             Request::Repaired(_) => "Marking a repair",
             Request::Reset(_) => "Resetting counters",
             Request::Rediscover => "Rediscovery",
             Request::Mute { .. } | Request::Unmute(_) => "Changing a mute",
+            Request::OpenWindow { .. } | Request::EndWindow(_) => "Changing a maintenance window",
             Request::Verify(Some(_)) => "Verifying a link",
         };
         let when = if self.live.is_some() { "while the past is shown; L returns to now" } else { "in a replay" };

@@ -1,0 +1,53 @@
+//! Keeps the logbook up to date with the findings, the incidents and the repairs.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::Tracker;
+use crate::{fabric::Observation, health::repairs::Repairs};
+
+/// While these stay the same, the logbook's episodes and repairs do.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Logged {
+    incidents_revision: u64,
+    marks_revision: u64,
+    hour: i64,
+}
+
+impl Tracker {
+    /// Notes the modules and the names that a later run may not find any more.
+    pub fn log_equipment(&mut self, observed: &Observation, restructured: bool, now: Timestamp) {
+        if self.logbook.lacks_modules(observed) {
+            Arc::make_mut(&mut self.logbook).note_modules(observed);
+        }
+        if restructured && self.logbook.lacks_lost_adapters(&observed.topology) {
+            Arc::make_mut(&mut self.logbook).note_lost_adapters(&observed.topology, now);
+        }
+    }
+
+    /// The logbook stays the same `Arc` unless it changes, since it is then stored anew.
+    pub fn log_episodes(&mut self, observed: &Observation, repairs: &Repairs, marks_revision: u64, now: Timestamp) {
+        let mut suspects: Vec<_> = self.findings().map(|finding| finding.suspect_link()).collect();
+        suspects.retain(|ends| !ends.is_empty() && self.logbook.record(ends).is_none());
+        let logged =
+            Logged { incidents_revision: self.incidents.revision(), marks_revision, hour: now.as_second() / 3600 };
+        if std::mem::replace(&mut self.logged, logged) == logged && suspects.is_empty() {
+            return;
+        }
+        let mut logbook = (*self.logbook).clone();
+        for ends in suspects {
+            logbook.open_record(&ends, observed);
+        }
+        for incident in self.incidents.all() {
+            logbook.add_incident(incident, observed);
+        }
+        for repair in repairs.all() {
+            logbook.add_repair(&repair.ports(), repair.into());
+        }
+        logbook.expire(now, self.findings());
+        if logbook != *self.logbook {
+            self.logbook = Arc::new(logbook);
+        }
+    }
+}
