@@ -110,8 +110,8 @@ impl Topology {
     /// For a switch that is back. The hosts that do not return with it have not been missed on their own yet.
     pub fn renew_losses_behind(&mut self, switch: NodeIndex, now: Now) {
         for port in self[switch].slots() {
-            if let Some(far) = self.far_end(port).filter(|&far| self.node_of(far).lost.is_some()) {
-                let node = self[far].node;
+            let Some(node) = self.far_end(port).map(|far| self[far].node) else { continue };
+            if self[node].lost.is_some() && !self[node].is_switch() {
                 self[node].lost = Some(now);
             }
         }

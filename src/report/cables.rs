@@ -36,9 +36,8 @@ pub fn write_text(out: &mut dyn Write, snapshot: &Snapshot, ends: &[PortIndex], 
     let simulated = if snapshot.origin.simulated { " of a SIMULATED fabric" } else { "" };
     writeln!(out, "\nRead {} of {}{simulated}.", verdict.read.ports, units::plural(ends.len(), "port"))?;
     // A weak link that has got worse is a finding of another kind.
-    let is_of_hardware = |kind: FindingKind| {
-        kind.is(Trait::BadSignal) || matches!(kind, FindingKind::SwitchHealth | FindingKind::Firmware)
-    };
+    let is_of_hardware =
+        |kind: FindingKind| kind.is(Trait::Hardware) || kind.is(Trait::Outage) || kind == FindingKind::Firmware;
     for finding in snapshot.findings.iter().filter(|finding| is_of_hardware(finding.kind)) {
         writeln!(out, "{} {}: {}\n  {}", finding.severity, finding.kind, finding.text, finding.advice)?;
     }

@@ -221,6 +221,15 @@ fn a_host_that_restarts_soon_after_all_counters_were_reset_blames_no_cable() {
 }
 
 #[test]
+fn a_reset_of_the_whole_fabric_is_no_restart_of_a_host_whose_link_then_drops() {
+    let rig = after_a_look("check");
+    rig.inject("{ fault = 'clear', port = '*', traffic = true }");
+    rig.symbol_errors("leaf3/9", 40_000);
+    rig.drop_link("leaf3/9", 3);
+    rig.run("check").gives(1).says("flapping").never_says("restarted)");
+}
+
+#[test]
 fn another_device_or_another_port_blames_no_cable() {
     let rig = after_a_look("check --local");
     rig.inject("{ fault = 'move', port = 'leaf1/9', to = 'leaf4/9' }");

@@ -163,3 +163,31 @@ fn a_look_at_other_links_does_not_cut_short_a_longer_keep_lost() {
     }
     rig.run("check").gives(0).says("still gone");
 }
+
+#[test]
+fn switches_that_die_one_after_the_other_are_each_told_by_name() {
+    for [first, second] in [["spine1", "leaf3"], ["leaf3", "spine1"]] {
+        let rig = checked();
+        rig.play(&format!(
+            "{{ at = 5, fault = 'kill', node = '{first}' }}, {{ at = 20, fault = 'kill', node = '{second}' }}"
+        ));
+        rig.run_for("1m", &format!("watch --on-finding 'cat >> {}'", rig.file("pages").display()));
+        let pages = std::fs::read_to_string(rig.file("pages")).unwrap();
+        assert!([first, second].iter().all(|name| pages.contains(&format!("node-lost opened: {name}"))), "{pages}");
+        assert!(!pages.contains("closed"), "{pages}");
+    }
+}
+
+#[test]
+fn a_muted_dead_spine_hides_no_leaf_that_dies_later() {
+    let rig = checked();
+    rig.unwatched(r#"{ fault = "kill", node = "spine1" }"#, "1m");
+    rig.run(&format!("mute {} --for good", rig.worst_finding()["id"].as_str().unwrap())).gives(0);
+    rig.wait("1h");
+    rig.run("check").gives(0);
+    rig.unwatched(KILL_LEAF, "1m");
+    for _ in 0..2 {
+        rig.run("check").gives(1).says("CRITICAL node-lost: leaf3: switch lost, with 9 adapters");
+        rig.wait("2d");
+    }
+}

@@ -75,8 +75,7 @@ fn must_tell(story: &Story, (since, fault): (Minute, Fault), (at, look): (Minute
         .looks()
         .filter(|&(then, earlier)| then < at && then + earlier.command.minutes() > since && may_have_seen_it(earlier));
     let witnesses: Vec<_> = witnesses.collect();
-    let is_erased = story.resets().any(|reset| reset > since && reset < at && !is_witnessed(story, since, reset, look))
-        || story.passes_for_restart();
+    let is_erased = story.resets().any(|reset| reset > since && reset < at && !is_witnessed(story, since, reset, look));
     // Nothing tells a clock that is ahead from time that has passed, but the boot time in a user's own memory.
     let has_service = story.looks().any(|(_, look)| matches!(look.command, Command::Service(_)));
     let is_time_known = story.has_one_host && !has_service || story.looks().all(|(_, look)| look.hours_off == 0);
@@ -152,7 +151,7 @@ fn more_evidence_never_helps(story: &Story, with_more: &Performance) -> Result<(
     // An incident that has ended counts once, and only since the user's last check.
     let uses_up_incidents =
         matches!(added.deed, Deed::Look(look) if look.command.is_whole_check() && informs(look, *last_look));
-    if is_no_cure && !story.passes_for_restart() && added.at < end && ending.status == 0 {
+    if is_no_cure && added.at < end && ending.status == 0 {
         let with_less = play(&plain);
         if let Some((_, _, ending)) = with_less.answers.last()
             && ending.status == 1

@@ -208,13 +208,6 @@ impl Story {
         self.acts.iter().filter(|act| matches!(act.deed, Deed::Harmless(Harmless::Reset { .. }))).map(|act| act.at)
     }
 
-    /// A drop, with all counters of both widths begun again, is just what a host's restart leaves behind.
-    pub fn passes_for_restart(&self) -> bool {
-        let clears_all = |act: &Act| matches!(act.deed, Deed::Harmless(Harmless::Reset { traffic: true, .. }));
-        let has_drops = self.faults().any(|(_, fault)| matches!(fault, Fault::Drops(_)));
-        self.victim != Link::Uplink && has_drops && self.acts.iter().any(clears_all)
-    }
-
     pub fn has_watched_sm_restart(&self) -> bool {
         let is_watched = |at| self.looks().any(|(from, look)| (from..from + look.command.minutes()).contains(&at));
         self.acts.iter().any(|act| act.deed == Deed::Harmless(Harmless::SmRestarts) && is_watched(act.at))

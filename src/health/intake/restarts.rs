@@ -38,7 +38,9 @@ impl<'a> Restarts<'a> {
         let topology = &self.snapshot.topology;
         let node = topology[port].node;
         if !topology[node].is_switch() {
-            return self.has_adapter_begun_again(port) && self.may_have_dropped(port);
+            return self.has_adapter_begun_again(port)
+                && self.may_have_dropped(port)
+                && !self.was_reset_with_switch(port);
         }
         if let Some(&has_restarted) = self.switches.get(&node) {
             return has_restarted;
@@ -125,6 +127,20 @@ impl<'a> Restarts<'a> {
         self.drops(far) != Some(0)
             || !self.was_up(adapter)
             || self.has_begun_again(far) == Some(true) && self.drops(adapter) != Some(0)
+    }
+
+    /// Whether an adapter's counters began again since someone reset the whole fabric. Its switch's port then began
+    /// again too, and both have counted the same drops. After a power cut they may as well, but so have the other ports.
+    fn was_reset_with_switch(&self, adapter: PortIndex) -> bool {
+        let topology = &self.snapshot.topology;
+        let Some(far) = topology[adapter].peer.filter(|&far| topology.node_of(far).is_switch()) else { return false };
+        let had_counted = self.totals(far, Counter::PortXmitData).is_some_and(|(then, _)| then > 0);
+        if !self.was_up(adapter) || !had_counted || self.has_counted_on(far) || self.drops(adapter) != self.drops(far) {
+            return false;
+        }
+        let others = topology.ports_of(topology[far].node).filter(|&(port, found)| port != far && found.peer.is_some());
+        let (calm, dropped): (Vec<_>, Vec<_>) = others.partition(|&(port, _)| self.drops(port) == Some(0));
+        calm.len() > dropped.len()
     }
 
     /// Whether all of a port's counters have begun again from 0. `None` if there is nothing to compare.

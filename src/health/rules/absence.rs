@@ -11,6 +11,7 @@ use crate::{
     },
     health::{
         finding::site::FaultSite,
+        time::GROUPING_TIME,
         wording::{Wording, node_list, port_name, some_of},
     },
     units,
@@ -35,12 +36,14 @@ pub fn group(topology: &Topology, hosts: &Hosts, gone: impl Fn(NodeIndex) -> boo
         let mut nodes = vec![switch];
         let mut next = 0;
         while let Some(&node) = nodes.get(next) {
-            nodes.extend(neighbours(topology, node).filter(|&far| gone(far) && placed.insert(far)));
+            let goes_along = |far| gone(far) && (!topology[far].is_switch() || went_together(topology, switch, far));
+            nodes.extend(neighbours(topology, node).filter(|&far| goes_along(far) && placed.insert(far)));
             next += 1;
         }
-        // The switch that had the most links to what is left stands for the rest.
+        // The switch that had the most links to the outside stands for the rest.
+        let inside: FxHashSet<_> = nodes.iter().copied().collect();
         nodes.sort_by_cached_key(|&node| {
-            let border = neighbours(topology, node).filter(|&far| !gone(far)).count();
+            let border = neighbours(topology, node).filter(|far| !inside.contains(far)).count();
             (!topology[node].is_switch(), std::cmp::Reverse(border), topology[node].guid)
         });
         groups.push(Absence { site: FaultSite::Node(topology[nodes[0]].guid), nodes });
@@ -55,6 +58,14 @@ pub fn group(topology: &Topology, hosts: &Hosts, gone: impl Fn(NodeIndex) -> boo
     }
     groups.extend(others.into_iter().map(|(site, nodes)| Absence { site, nodes }));
     groups
+}
+
+/// A switch that outlived its neighbour was not behind it, and its loss is a fault of its own.
+fn went_together(topology: &Topology, a: NodeIndex, b: NodeIndex) -> bool {
+    match (topology[a].lost, topology[b].lost) {
+        (Some(a), Some(b)) => a.wall.duration_since(b.wall).unsigned_abs() <= 2 * GROUPING_TIME,
+        (a, b) => a.is_none() && b.is_none(),
+    }
 }
 
 fn neighbours(topology: &Topology, node: NodeIndex) -> impl Iterator<Item = NodeIndex> {

@@ -150,11 +150,12 @@ struct Told(FxHashMap<End, CounterSet>);
 impl Told {
     fn add(&mut self, finding: &Finding) {
         let went_down = finding.kind.is(Trait::Outage) || finding.kind.is(Trait::Dropped);
+        // A report leaves out the evidence of a finding that is muted.
+        let lists_all_counters =
+            finding.kind.is(Trait::Counted) && finding.kind.is(Trait::BadSignal) && finding.mute.is_none();
         let is_told = |signal: Signal| {
             let is_of_outage = went_down && (signal.is_drop() || signal.comes_with_drops());
-            is_of_outage
-                || signal.kind() == Some(finding.kind)
-                || finding.kind.is(Trait::Counted) && finding.kind.is(Trait::BadSignal)
+            is_of_outage || signal.kind() == Some(finding.kind) || lists_all_counters
         };
         let counters: CounterSet = CounterSet::ERRORS.iter().filter(|&it| is_told(Signal::Counter(it))).collect();
 

@@ -81,7 +81,10 @@ impl Checks {
         let (start, mut ending) = match (faults.split_first(), gaps.split_first()) {
             (Some((worst, others)), gap) => {
                 let aside = gap.map(|(gap, _)| format!("; not checked: {}", one_line(&gap.what, LONGEST_ASIDE)));
-                (format!("{}: {}", worst.kind, worst.text), and_more(others.len()) + &aside.unwrap_or_default())
+                let is_open =
+                    self.checked.iter().any(|(snapshot, _)| snapshot.findings.iter().any(|it| it.id == worst.id));
+                let ended = if is_open { "" } else { " (ended)" };
+                (format!("{}{ended}: {}", worst.kind, worst.text), and_more(others.len()) + &aside.unwrap_or_default())
             }
             (None, Some((first, others))) => (format!("not checked: {first}"), and_more(others.len())),
             (None, None) => {
