@@ -110,7 +110,8 @@ fn a_look_at_a_few_links_uses_up_none_of_the_time_for_which_a_loss_is_kept() {
 
 #[test]
 fn a_rise_within_the_limits_is_named_by_the_next_check_whoever_read_it_first() {
-    let readers = ["verify leaf2 3 --for 2s", "cables", "path gpu03 gpu04", "reset leaf2 3 --yes", "watch", "service"];
+    let readers =
+        ["verify leaf2 3 --for 2s", "cables", "path gpu03 gpu04", "reset 'gpu03 mlx5_1' 1 --yes", "watch", "service"];
     for reader in readers {
         let mut rig = checked();
         rig.unwatched(r#"{ fault = "add", port = "leaf2/3", counter = "PortRcvErrors", amount = 90 }"#, "1d");
