@@ -284,3 +284,28 @@ fn a_gap_with_a_drop_or_other_errors_at_either_end_heals_nothing() {
         rig.run("check").gives(0);
     }
 }
+
+#[test]
+fn a_muted_bad_link_hides_neither_its_discards_nor_its_death() {
+    let rig = with_bad_link("check", "leaf2/13");
+    rig.load("leaf2/13", 0.0);
+    let id = rig.run("check --json").json()["findings"][0]["id"].clone();
+    rig.run(&format!("mute {} --for 7d", id.as_str().unwrap())).gives(0);
+    rig.drop_link("leaf2/13", 1);
+    rig.run("check").gives(0).says("LinkDownedCounter +1");
+    rig.count("leaf2/13", "PortXmitDiscards", 60_000);
+    rig.wait("1m");
+    rig.run("check").gives(1).says("discards:");
+    rig.inject("{ fault = 'pull', port = 'leaf2/13' }");
+    rig.wait("1m");
+    rig.run("check").gives(1).says("WARNING link-down").says("; the link is down");
+}
+
+#[test]
+fn a_node_that_answers_again_is_not_silent_to_the_next_check() {
+    let rig = after_a_look("check");
+    rig.inject("{ fault = 'silence', node = 'cpu02', to = 'counters' }");
+    rig.run("check").says("unanswered");
+    rig.inject("{ fault = 'recover', node = 'cpu02' }");
+    rig.run("check").gives(0).never_says("WARNING unanswered");
+}

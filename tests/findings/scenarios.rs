@@ -203,7 +203,7 @@ fn the_demo_shows_its_dying_cable_first_and_only_its_story_after() {
     let later = [
         cable,
         "critical flapping leaf21/45 spine13/21",
-        "warning node-lost gpu0188 mlx5_5",
+        "warning node-lost gpu0188 mlx5_0",
         slow,
         "warning key-violation leaf17/5 gpu0069 mlx5_0/1",
         "warning unanswered gpu0077 mlx5_2",

@@ -26,7 +26,9 @@ pub struct Absence {
 
 /// An adapter whose host still has others, or that is alone, is a group of one.
 pub fn group(topology: &Topology, hosts: &Hosts, gone: impl Fn(NodeIndex) -> bool) -> Vec<Absence> {
-    let absent: Vec<_> = topology.nodes().map(|(index, _)| index).filter(|&node| gone(node)).collect();
+    let mut absent: Vec<_> = topology.nodes().map(|(index, _)| index).filter(|&node| gone(node)).collect();
+    // The order of discovery varies, and must not choose the node that stands for a group.
+    absent.sort_unstable_by_key(|&node| topology[node].guid);
     let mut groups = Vec::new();
     let mut placed = FxHashSet::default();
     for &switch in absent.iter().filter(|&&node| topology[node].is_switch()) {

@@ -43,6 +43,9 @@ fn describe(facts: &Facts, breach: Breach, disabling: &Disabling) -> Wording {
     if FindingKind::BadLink.calls_for_disabling(breach.severity) && !facts.is_of_own_host {
         wording.disabling = disabling.advice(facts, near);
     }
+    if facts.topology()[near].is_listed_down() {
+        wording.text += "; the link is down";
+    }
     let estimate = bit_error_rate(facts, near);
     if let Some(rate) = estimate {
         wording.text += &format!("; bit error rate about {rate:.0e} (an estimate from the counters)");

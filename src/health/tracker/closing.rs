@@ -31,7 +31,9 @@ pub fn stays_open(facts: &Facts, explanations: &Explanations, open: &OpenFinding
     {
         return is_own_port_still_out(facts, finding);
     }
-    if open.is_held(facts.now) || rests_on_unread_port(facts, finding) {
+    // A silence lingers so that it does not flicker in one run. To the next run, what answers is not silent.
+    let lingers = open.is_held(facts.now) && !(open.restored && finding.kind.is(Trait::Silence));
+    if lingers || rests_on_unread_port(facts, finding) {
         return true;
     }
 

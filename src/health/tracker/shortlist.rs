@@ -6,8 +6,9 @@ use crate::{
     fabric::{FindingId, Severity},
     health::{
         FindingKind,
-        finding::{kind::Trait, site::FaultSite},
+        finding::{kind::Trait, mute::mute_of, site::FaultSite},
         rules::{candidate::Candidate, facts::Facts},
+        time::between,
         wording::Wording,
     },
     units,
@@ -65,7 +66,9 @@ pub fn shortlist(facts: &Facts, explanations: &Explanations, mut candidates: Vec
         }
     }
     // The finding that explains a link's waits does not tell the ports behind it why they wait.
-    let is_symptom = |it: &Candidate| explanations.explain(it.kind, &it.site) && it.waiting.len() < 2;
+    let is_symptom = |it: &Candidate| {
+        explanations.explain(it.kind, &it.site) && it.waiting.len() < 2 && !came_after_mute(facts, explanations, it)
+    };
     candidates.retain(|it| !is_symptom(it) && !is_outside_scope(facts, it));
     candidates.sort_unstable_by(|a, b| {
         let order = a.kind.cmp(&b.kind).then(b.severity.cmp(&a.severity));
@@ -93,6 +96,19 @@ pub fn shortlist(facts: &Facts, explanations: &Explanations, mut candidates: Vec
         }
     }
     listed
+}
+
+/// Whoever muted a link's errors has not agreed to its going down, or to its losing packets, afterwards.
+fn came_after_mute(facts: &Facts, explanations: &Explanations, symptom: &Candidate) -> bool {
+    let is_loss =
+        symptom.kind.is(Trait::Outage) || symptom.kind.is(Trait::Counted) && !symptom.kind.is(Trait::BadSignal);
+    let Some(began) = symptom.began.or(symptom.last_evidence).filter(|_| is_loss) else { return false };
+    explanations.causes_of(symptom.kind, &symptom.site).all(|(kind, site)| {
+        let mute = mute_of(&site.id(*kind), Severity::Info, facts.mutes, facts.snapshot.taken.wall);
+        // A flapping link is expected to be down for a moment.
+        let has_lasted = !kind.is(Trait::Dropped) || between(began, facts.now) >= facts.thresholds.settle;
+        kind.is(Trait::Counted) && has_lasted && mute.is_some_and(|mute| mute.since < began)
+    })
 }
 
 /// Links outside the scope must not use up the room for findings.
