@@ -100,7 +100,7 @@ impl Saved {
 
     /// As a later run would read it: the marks that say what this run entered are not stored.
     pub fn as_stored(&self) -> Self {
-        serde_json::to_value(self).and_then(serde_json::from_value).unwrap_or_else(|_| self.clone())
+        serde_json::to_vec(self).and_then(|stored| serde_json::from_slice(&stored)).unwrap_or_else(|_| self.clone())
     }
 
     /// Moves the dates of the evidence as a clock has moved, so that it keeps its age.

@@ -5,6 +5,7 @@ use std::{
     time::Duration,
 };
 
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::{
@@ -22,6 +23,7 @@ use crate::{
     units,
 };
 
+const MANY_ROWS: usize = 3;
 const FORMAT: u64 = 1;
 
 #[derive(Serialize)]
@@ -121,17 +123,8 @@ pub fn write_table(
     if let Some(longest) = longest {
         writeln!(out, "Watched for {}, from {}", time_so_far(longest), units::utc(longest.started))?;
     }
-    let cells = |row: &ResultRow| {
-        let reasons: Vec<_> = row.reasons.iter().map(|reason| reason.text.as_str()).collect();
-        let (why, remedy) = match (row.reasons.first(), &row.error_rate) {
-            (Some(first), _) => (reasons.join(". "), format!(". {}", first.remedy)),
-            (None, Some(bound)) => (format!("BER {bound}"), String::new()),
-            (None, None) => Default::default(),
-        };
-        [row.result.to_string(), row.link.clone(), row.rate.clone().unwrap_or_default(), why + &remedy]
-    };
     writeln!(out)?;
-    columns::write(out, ["Verdict", "Link", "Rate", "Why"], &rows.iter().map(cells).collect::<Vec<_>>())?;
+    write_rows(out, rows)?;
     let mut counts = Vec::new();
     for result in [LinkResult::Pass, LinkResult::Fail, LinkResult::Inconclusive] {
         let count = rows.iter().filter(|row| row.result == result).count();
@@ -147,6 +140,44 @@ pub fn write_table(
         writeln!(out, "{note}")?;
     }
     writeln!(out, "In all: {}.", counts.join(", "))
+}
+
+/// A sentence that many rows share stands once above them, and they give its number.
+fn write_rows(out: &mut dyn Write, rows: &[ResultRow]) -> io::Result<()> {
+    let sentences: Vec<_> = rows.iter().map(why).collect();
+    let mut uses = FxHashMap::<&str, usize>::default();
+    for sentence in sentences.iter().flatten() {
+        *uses.entry(sentence).or_default() += 1;
+    }
+    let mut numbers = FxHashMap::<&str, usize>::default();
+    for sentence in sentences.iter().flatten().filter(|sentence| uses[sentence.as_str()] >= MANY_ROWS) {
+        if !numbers.contains_key(sentence.as_str()) {
+            numbers.insert(sentence, numbers.len() + 1);
+            writeln!(out, "[{}] {sentence}", numbers.len())?;
+        }
+    }
+    if !numbers.is_empty() {
+        writeln!(out)?;
+    }
+    let mut table = Vec::new();
+    for (row, sentences) in rows.iter().zip(&sentences) {
+        let shorten =
+            |sentence: &String| numbers.get(sentence.as_str()).map_or(sentence.clone(), |it| format!("[{it}]"));
+        let why = sentences.iter().map(shorten).collect::<Vec<_>>().join(" ");
+        table.push([row.result.to_string(), row.link.clone(), row.rate.clone().unwrap_or_default(), why]);
+    }
+    columns::write(out, ["Verdict", "Link", "Rate", "Why"], &table)
+}
+
+fn why(row: &ResultRow) -> Vec<String> {
+    match (row.reasons.first(), &row.error_rate) {
+        (Some(first), _) => {
+            let reasons = row.reasons.iter().map(|reason| format!("{}.", reason.text));
+            reasons.chain([first.remedy.to_string()]).collect()
+        }
+        (None, Some(bound)) => vec![format!("BER {bound}.")],
+        (None, None) => vec!["No limit was passed; too little was carried without an error to bound the BER.".into()],
+    }
 }
 
 /// A watch is judged by itself alone, so what is open beside it is only named.

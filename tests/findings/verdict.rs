@@ -155,3 +155,14 @@ fn a_check_of_all_subnets_says_that_it_leaves_the_usual_plan_out() {
     rig.configure("plan = 'plan.csv'");
     rig.run("check --all-subnets").gives(0).says("plan is left out");
 }
+
+#[test]
+fn a_rack_of_idle_links_gives_its_sentence_once_and_claims_no_error_rate() {
+    for (how, status, sentence) in [("refused", 3, "The link was idle"), ("modern", 0, "too little was carried")] {
+        let rig = Rig::new();
+        rig.inject(&format!("{{ fault = 'registers', node = '*', how = '{how}' }}"));
+        rig.inject("{ fault = 'load', port = '*', share = 1e-7 }");
+        let ran = rig.run("verify --nodes leaf4 --for 5s").gives(status).never_says("BER below");
+        assert!(ran.stdout.matches(sentence).count() == 1 && ran.stdout.matches("[1]").count() > 10, "{ran}");
+    }
+}

@@ -23,10 +23,13 @@ impl WatchedLink {
         rows
     }
 
-    /// `None` unless a direction carried data without an error.
+    /// `None` unless a direction carried traffic without an error.
     pub fn error_rate_bound(&self, thresholds: &Thresholds) -> Option<ErrorRateBound> {
-        let bound =
-            |direction, receiver: Option<&WatchedEnd>| ruled_out(self.carried(direction)?, receiver?, thresholds);
+        // The few management packets on an idle link rule out nothing worth saying.
+        let least = thresholds.verify_traffic.0 * self.span().as_secs_f64();
+        let bound = |direction, receiver: Option<&WatchedEnd>| {
+            ruled_out(self.carried(direction).filter(|&bytes| bytes >= least)?, receiver?, thresholds)
+        };
         match (bound(Direction::Transmit, self.ends.get(1)), bound(Direction::Receive, self.ends.first())) {
             (None, None) => None,
             (sent, received) => Some(ErrorRateBound { sent, received }),

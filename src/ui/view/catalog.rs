@@ -196,7 +196,8 @@ impl Family {
                 kept = format!("{}{ellipsis}", kept.trim_end_matches(SEPARATORS));
             }
         }
-        kept + adapter
+        // A host whose every word is a common one is still told by them.
+        if kept == ellipsis { name.to_owned() } else { kept + adapter }
     }
 }
 
@@ -210,5 +211,6 @@ mod tests {
         let family = Family::new(&titles.map(Text::from));
         assert_eq!(family.without_shared(titles[0], "…"), "b05…05-c05 HCA-5");
         assert_eq!(family.without_shared(titles[3], "…"), titles[3]);
+        assert_eq!(family.without_shared("p1-dgx HCA-2", "…"), "p1-dgx HCA-2");
     }
 }
