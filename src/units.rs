@@ -83,6 +83,13 @@ pub fn utc(time: Timestamp) -> String {
     time.strftime("%F %T UTC").to_string()
 }
 
+/// `2026-12-25 10:00:02 to 10:00:07 UTC`.
+pub fn period(start: Timestamp, end: Timestamp) -> String {
+    let day = |time: Timestamp| time.strftime("%F").to_string();
+    let end = if day(end) == day(start) { end.strftime("%T UTC").to_string() } else { utc(end) };
+    format!("{} to {end}", start.strftime("%F %T"))
+}
+
 /// `2026-12-25 10:00:02 CET`.
 pub fn date_and_time(time: Timestamp, zone: &TimeZone) -> String {
     time.to_zoned_datetime(zone.clone()).strftime("%F %T %Z").to_string()

@@ -11,6 +11,7 @@ mod findings;
 mod formats;
 mod history;
 mod input;
+mod jobs;
 mod kernel;
 mod lab;
 mod manual;

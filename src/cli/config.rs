@@ -52,6 +52,7 @@ pub struct Config {
     #[serde(deserialize_with = "size")]
     pub record_limit: Option<u64>,
     pub host_pattern: HostRule,
+    pub jobs_command: Option<String>,
     #[serde(deserialize_with = "counters")]
     pub suppress: CounterSet,
     pub thresholds: Thresholds,

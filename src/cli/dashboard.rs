@@ -5,7 +5,7 @@ use std::io;
 use super::{Console, Failure, Outcome, Purpose, Settings, Status, signals, usage::Usage};
 use crate::{
     ui,
-    workers::{self, Source},
+    workers::{self, Source, replay},
 };
 
 pub fn run(settings: &Settings, console: &Console) -> Outcome {
@@ -19,7 +19,8 @@ pub fn run(settings: &Settings, console: &Console) -> Outcome {
         plan.warnings.stop_echo();
         let (running, live) = workers::spawn(collector, plan.sweeping);
         let recording = plan.recording.as_ref().map(|recording| recording.path.as_path());
-        (running, workers::replay::with_history(live, recording, settings.replay_options()))
+        let options = replay::Options { jobs: Some(plan.jobs.clone()), ..settings.replay_options() };
+        (running, replay::with_history(live, recording, options))
     };
     plan.warnings.stop_echo();
     let shown = show(source, settings, console);
@@ -30,7 +31,12 @@ pub fn run(settings: &Settings, console: &Console) -> Outcome {
 /// Runs the screen on any source until the user quits or the source ends.
 pub fn show(source: Source, settings: &Settings, console: &Console) -> Outcome {
     need_terminal(console)?;
-    let options = ui::Options { nodes: settings.nodes.clone(), suppressed: settings.suppressed, ..Default::default() };
+    let options = ui::Options {
+        nodes: settings.nodes.clone(),
+        job: settings.job.clone(),
+        suppressed: settings.suppressed,
+        ..Default::default()
+    };
     let runtime = signals::runtime()?;
     let shown = runtime.block_on(ui::run(source, options));
     runtime.shutdown_background();

@@ -5,7 +5,7 @@ use clap::{Arg, Command};
 use super::usage::Usage;
 
 const JOBS: [(&str, &[&str]); 6] = [
-    ("Find the fault", &["check", "path", "cables", "errors"]),
+    ("Find the fault", &["check", "job", "path", "cables", "errors"]),
     ("Repair it", &["ticket", "verify", "repaired", "mute", "reset"]),
     ("Look back", &["incidents", "replay"]),
     ("Keep watch", &["watch", "serve"]),
@@ -18,6 +18,7 @@ Examples:
   fabrictop                               the dashboard; ? lists keys
   fabrictop --demo                        the same, with no hardware
   fabrictop check --nodes 'gpu[01-64]'    is it these hosts' links?
+  fabrictop job 4711                      did the fabric fail this job?
   fabrictop path gpu01 gpu40              what lies between these two?
   fabrictop verify leaf12/10 --for 30m    is the new cable good?
   fabrictop incidents --from 22:00        what happened last night?
@@ -25,7 +26,7 @@ Examples:
   fabrictop check --help                  what does this command take?
 
 Exit status:
-  0  done; for check, path and errors, all was read and nothing is wrong
+  0  done; for check, job, path and errors, all was read and nothing is wrong
   1  something is wrong on the fabric
   2  wrong usage, a bad file, or a refused reset
   3  the fabric, or a part of it, could not be read";

@@ -6,15 +6,15 @@ use std::path::PathBuf;
 
 use jiff::{SignedDuration, Timestamp, ZonedDateTime, tz::TimeZone};
 
-use super::{Console, Failure, Outcome, Settings, Status, usage::Usage};
+use super::{Console, Failure, Outcome, Settings, Status, job, usage::Usage};
 use crate::{
     fabric::{
         Text,
         hostlist::{self, Hostlist},
     },
-    health::Incident,
+    health::{Incident, job::JobTime},
     report::incidents::{self, Extent},
-    store::{FileKind, LookFile},
+    store::LookFile,
     units,
     workers::{
         memory::{Chronicle, Sources},
@@ -29,7 +29,7 @@ pub struct Args {
     /// Only what was open at or after 22:00, "yesterday 02:10", "8h ago" or an RFC 3339 time
     #[arg(long, value_name = "TIME")]
     from: Option<When>,
-    /// Only what was open at or before this time
+    /// Only what was open at or before this time. With --from and --nodes, it gives a verdict as `job` does
     #[arg(long, value_name = "TIME")]
     to: Option<When>,
     /// One JSON document
@@ -51,7 +51,7 @@ impl Args {
 
 pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     let sources = match args.file.clone() {
-        Some(file) => Sources { named: Some(file), must_use_named: true, ..Default::default() },
+        Some(file) => Sources::only(file),
         None => settings.earlier_looks(),
     };
     if args.by_link {
@@ -65,6 +65,10 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     console.warn_each(chronicle.faults.first());
     let now = now.to_zoned_datetime(TimeZone::system());
     let (from, to) = span(args.from, args.to, last_look, &now)?;
+    if let (Some(hosts), Some(from), Some(to)) = (&settings.nodes, from, to) {
+        let time = JobTime::new(from, if to < now.timestamp() { Some(to) } else { None }, now.timestamp());
+        return job::of_hosts(&chronicle, hosts, time, args.json, settings);
+    }
     let end = if from.or(to).is_some() { to.unwrap_or(Timestamp::MAX).min(now.timestamp()) } else { last_look };
     let gaps = gaps(&chronicle, from, end);
     let mut listed = concerning(&chronicle, settings, console)?;
@@ -80,25 +84,10 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
         incidents::write(
             out,
             &listed,
-            &Extent { from, to, sources: describe(&chronicle.files), last_look, gaps, simulated },
+            &Extent { from, to, sources: LookFile::describe_all(&chronicle.files), last_look, gaps, simulated },
         )
     })?;
     Ok(Status::Done)
-}
-
-fn describe(files: &[LookFile]) -> Vec<String> {
-    let describe = |file: &LookFile| match file.kind {
-        FileKind::Memory => "the memory of this user's runs".to_owned(),
-        FileKind::Recording if file.is_partial => {
-            format!("the recording {}, of a part of the fabric", file.path.display())
-        }
-        FileKind::Recording => format!("the recording {}", file.path.display()),
-        _ => format!("the file {}", file.path.display()),
-    };
-    let mut read: Vec<_> = files.iter().map(describe).collect();
-    read.sort();
-    read.dedup();
-    read
 }
 
 fn concerning(chronicle: &Chronicle, settings: &Settings, console: &Console) -> Result<Vec<Incident>, Failure> {
@@ -121,12 +110,13 @@ fn warn_of_unmatched(names: &[Text], console: &Console) {
 
 /// The times in which an incident may have gone unseen. With no `from`, each recording counts from its start.
 fn gaps(chronicle: &Chronicle, from: Option<Timestamp>, to: Timestamp) -> Vec<String> {
-    if chronicle.recorded.is_empty() {
+    let recordings = chronicle.recordings();
+    if recordings.is_empty() {
         return vec!["the time between this user's runs, of which only the counters tell".into()];
     }
     let mut sentences = Vec::new();
-    for (path, watched) in &chronicle.recorded {
-        let name = if chronicle.recorded.len() > 1 { format!(", in {}", path.display()) } else { String::new() };
+    for (file, watched) in &recordings {
+        let name = if recordings.len() > 1 { format!(", in {}", file.path.display()) } else { String::new() };
         for gap in watched.gaps(from, to) {
             sentences.push(format!("{} to {}{name}", units::utc(gap.start), units::utc(gap.end)));
         }

@@ -14,6 +14,7 @@ mod errors;
 mod help;
 mod incidents;
 mod inspection;
+mod job;
 mod links;
 mod manual;
 mod mute;
@@ -63,6 +64,8 @@ pub struct Cli {
 enum Command {
     /// Say what is wrong, where, and what to do
     Check(check::Args),
+    /// Say whether the fabric failed or slowed a job
+    Job(job::Args),
     /// Show the routes between two hosts, and their worst link
     Path(path::Args),
     /// Print events as they happen, one a line
@@ -93,7 +96,7 @@ enum Command {
     Replay(replay::Args),
     /// Count ACKs and NAKs in a capture or an hfi1 trace
     Acks(acks::Args),
-    /// Explain a trap number or an AETH syndrome
+    /// Explain a trap number, an AETH syndrome or a completion's status
     #[command(subcommand)]
     Decode(decode::Subject),
     /// Say what works on this host and fabric, and what does not
@@ -113,6 +116,7 @@ impl Cli {
         }
         Ok(match command {
             Command::Check(args) => args.usage(),
+            Command::Job(_) => Usage::Job,
             Command::Path(_) => Usage::Path,
             Command::Watch(_) => Usage::Watch,
             Command::Snapshot(_) => Usage::Snapshot,
@@ -211,6 +215,7 @@ fn run_command(command: Option<Command>, settings: &Settings, console: &Console)
         Command::Snapshot(args) => snapshot::run(args, settings, console),
         Command::Reset(args) => reset::run(args, settings, console),
         Command::Check(args) => check::run(args, settings, console),
+        Command::Job(args) => job::run(args, settings, console),
         Command::Path(args) => path::run(args, settings, console),
         Command::Errors(args) => errors::run(args, settings, console),
         Command::Verify(args) => verify::run(args, settings, console),

@@ -21,6 +21,9 @@ pub struct Options {
     /// Only these hosts and switches, and their links: gpu[0100-0163],leaf7
     #[arg(long, global = true, value_name = "HOSTLIST")]
     pub nodes: Option<Hostlist>,
+    /// As --nodes, with the hosts of this job
+    #[arg(long, global = true, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
+    pub job: Option<String>,
     /// Refuse every reset
     #[arg(long, global = true)]
     pub read_only: bool,

@@ -6,7 +6,7 @@ use super::Settings;
 use crate::{
     diagnostics::Diagnostics,
     engine::{self, Registers, Run},
-    fabric::plan::PlannedRate,
+    fabric::{hostlist::Hostlist, plan::PlannedRate},
     formats::ibdiag_conf::IbdiagConf,
     report::hook,
     transport::PortChoice,
@@ -29,6 +29,8 @@ pub enum Purpose {
         sweeps: Option<u32>,
         through: Option<PortChoice>,
     },
+    /// The hosts of a job that runs.
+    Job(Hostlist),
     CheckOwnHost {
         expected_ports: Option<usize>,
         expected_rate: Option<PlannedRate>,
@@ -101,6 +103,13 @@ impl Settings {
                 }
                 plan.judging = Some(Judging { tells_unreported: self.nodes.is_none(), ..self.judging(looks) });
             }
+            Purpose::Job(hosts) => {
+                plan.nodes = Some(hosts);
+                plan.breadth = Breadth::ScopeAndBetween;
+                plan.sweeping = Sweeping::UntilSettled(2);
+                plan.engine.run = Run::Audit;
+                plan.judging = Some(self.judging(self.earlier_looks()));
+            }
             Purpose::CheckOwnHost { expected_ports, expected_rate } => {
                 plan.breadth = Breadth::OwnHost { expected_ports, expected_rate };
                 plan.sweeping = Sweeping::Sweeps(1);
@@ -168,6 +177,7 @@ impl Settings {
     fn common_plan(&self) -> RunPlan {
         let environment = &self.environment;
         let console = environment.console.clone();
+        let warnings = Warnings::echoed_by(move |warning| console.warn(warning));
         let engine = engine::Settings {
             interval: self.interval.unwrap_or(self.engine.interval),
             timeout: self.timeout.unwrap_or(self.engine.timeout),
@@ -204,7 +214,8 @@ impl Settings {
             state_folder: environment.state_folder.clone(),
             reception_folder: self.kept("vendor"),
             diagnostics: self.diagnostics.clone(),
-            warnings: Warnings::echoed_by(move |warning| console.warn(warning)),
+            jobs: self.job_watch(warnings.clone()),
+            warnings,
         }
     }
 

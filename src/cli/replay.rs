@@ -11,7 +11,10 @@ use super::{Console, Failure, Outcome, Settings, Status, dashboard, usage::Usage
 use crate::{
     health::Snapshot,
     store::document,
-    workers::replay::{self, Options, When},
+    workers::{
+        Warnings,
+        replay::{self, Options, When},
+    },
 };
 
 /// A recorded moment stands for the time after it for this long, or for two sweeps.
@@ -57,7 +60,9 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
         console.print(|out| document::write(out, &snapshot, snapshot.sweep.as_slice()))?;
         return Ok(Status::Done);
     }
-    let source = replay::open(&args.file, options)?;
+    // The screen says what is wrong with the scheduler.
+    let jobs = Some(settings.job_watch(Warnings::default()));
+    let source = replay::open(&args.file, Options { jobs, ..options })?;
     narrow(Snapshot::clone(&source.snapshots.borrow()), settings, console)?;
     dashboard::show(source, settings, console)
 }

@@ -1,5 +1,6 @@
 //! The flags and the config file, merged: flags win.
 
+mod jobs;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -14,9 +15,10 @@ use super::{Environment, Failure, config::Config, options::Options, usage::Usage
 use crate::{
     diagnostics::{self, Capture, Diagnostics},
     engine::{self, Registers},
-    fabric::{hostlist::Hostlist, hosts::HostRule},
+    fabric::{Text, hostlist::Hostlist, hosts::HostRule},
     formats::{FileError, integer},
     health::Thresholds,
+    host::scheduler::Scheduler,
     store::recording,
     transport::PortChoice,
     wire::{CounterSet, Key, PortNumber},
@@ -37,6 +39,9 @@ pub struct Settings {
     pub engine: engine::Settings,
     pub read_only: bool,
     pub nodes: Option<Hostlist>,
+    /// The id of `--job`, whose hosts are `nodes`.
+    pub job: Option<Text>,
+    pub scheduler: Scheduler,
     pub host_rule: HostRule,
     pub suppressed: CounterSet,
     pub thresholds: Thresholds,
@@ -95,7 +100,9 @@ impl Settings {
         // A port number from the file is about the file's adapter.
         let port = if flags.adapter.is_some() { flags.port } else { flags.port.or(config.port) };
         let limit_bytes = flags.record_limit.or(config.record_limit).unwrap_or(recording::DEFAULT_LIMIT);
-        Ok(Self {
+        let mut settings = Self {
+            scheduler: jobs::scheduler(config.jobs_command, &fabric, &environment),
+            job: flags.job.as_deref().map(|id| id.trim().into()),
             environment,
             usage,
             fabric,
@@ -127,7 +134,11 @@ impl Settings {
                 capture: create(flags.capture, Capture::whole)?,
                 answers: None,
             },
-        })
+        };
+        if let Some(id) = &settings.job {
+            settings.nodes = Some(settings.hosts_of_job(id)?);
+        }
+        Ok(settings)
     }
 }
 
@@ -135,6 +146,7 @@ fn refuse_contradictions(flags: &Options) -> Result<(), Failure> {
     let is_simulated = flags.demo || flags.simulate.is_some();
     let contradictions = [
         (flags.demo && flags.simulate.is_some(), "give --demo or --simulate, not both"),
+        (flags.job.is_some() && flags.nodes.is_some(), "give --job or --nodes, not both"),
         (flags.no_memory && flags.resume.is_some(), "give --resume or --no-memory, not both"),
         (flags.optics && flags.no_vendor, "give --optics or --no-vendor, not both"),
         (flags.record_limit.is_some() && flags.record.is_none(), "--record-limit applies only with --record"),

@@ -7,7 +7,9 @@ use crate::{fabric::End, report::ticket::Ticket, wire::PortNumber, workers};
 
 /// It looks at the whole fabric, as the dashboard does, since what may be pulled depends on the other links.
 pub fn run(port: PortArgs, settings: &Settings, console: &Console) -> Outcome {
-    let mut collector = inspection::discover(&settings.plan(Purpose::Ticket), console)?;
+    let plan = settings.plan(Purpose::Ticket);
+    plan.jobs.want_always();
+    let mut collector = inspection::discover(&plan, console)?;
     let found = collector.snapshot();
     inspection::need_own_link(&found)?;
     let port = port.find(&found)?;

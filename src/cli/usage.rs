@@ -19,6 +19,7 @@ pub enum Usage {
     CheckLocal,
     #[strum(serialize = "check FILE")]
     CheckFile,
+    Job,
     Path,
     Cables,
     #[strum(serialize = "cables FILE")]
@@ -67,6 +68,7 @@ impl Usage {
             Self::HostOnly => &["trace demo config log read_only"],
             Self::Check => &[ADAPTER, RUN, COUNTERS, SWEEPS, FINDINGS, MEMORY, PART],
             Self::CheckLocal => &[ADAPTER, RUN, COUNTERS, "mutes no_memory no_vendor"],
+            Self::Job => &[ADAPTER, RUN, COUNTERS, SWEEPS, MEMORY, "no_vendor"],
             Self::Snapshot => &[ADAPTER, RUN, COUNTERS, SWEEPS, FINDINGS, PART],
             Self::Path | Self::Ticket => &[ADAPTER, RUN, COUNTERS, SWEEPS, FINDINGS, MEMORY],
             Self::Verify => &[ADAPTER, RUN, COUNTERS, SWEEPS, FINDINGS, MEMORY, "nodes"],
@@ -88,6 +90,8 @@ impl Usage {
 
     /// `flag` is an id in `Options`.
     pub fn takes(self, flag: &str) -> bool {
+        // `--job` is another way to give `--nodes`.
+        let flag = if flag == "job" { "nodes" } else { flag };
         self.flags().any(|taken| taken == flag)
     }
 

@@ -11,6 +11,7 @@ mod history;
 pub mod hostlist;
 pub mod hosts;
 pub mod islands;
+pub mod jobs;
 pub mod label;
 pub mod location;
 mod look;

@@ -6,6 +6,7 @@ use super::{
     Feed, History, Managers, Now, Omissions, PortId, PortIndex, Readings, Text, Topology,
     adapters::LocalAdapters,
     hosts::Hosts,
+    jobs::Jobs,
     model::Ticks,
     partitions::Partitions,
     physical::{Dated, Firmware, Module, Pcie, Physical, PhysicalPort},
@@ -38,6 +39,8 @@ pub struct Observation {
     /// Notices received in this run; `None` counts the vendor ones.
     pub trap_counts: BTreeMap<Option<TrapNumber>, u64>,
     pub adapters: Arc<LocalAdapters>,
+    /// The scheduler's, as they are now. No file holds them.
+    pub jobs: Arc<Jobs>,
     /// What was passed over in the dump that this was read from.
     pub omissions: Omissions,
 }

@@ -81,12 +81,9 @@ impl Incident {
 
     /// `2026-12-25 10:00:02 to 10:00:07 UTC`.
     pub fn period(&self) -> String {
-        let start = self.finding.first_seen.strftime("%F %T");
-        let day = |time: Timestamp| time.strftime("%F").to_string();
         match self.closed {
-            None => format!("since {start} UTC"),
-            Some(end) if day(end) == day(self.finding.first_seen) => format!("{start} to {}", end.strftime("%T UTC")),
-            Some(end) => format!("{start} to {}", units::utc(end)),
+            None => format!("since {}", units::utc(self.finding.first_seen)),
+            Some(end) => units::period(self.finding.first_seen, end),
         }
     }
 }

@@ -9,6 +9,7 @@ mod evidence;
 mod finding;
 mod incident;
 mod intake;
+pub mod job;
 mod link_history;
 pub mod logbook;
 pub mod maintenance;

@@ -5,6 +5,7 @@
 
 mod caveat;
 mod fabric;
+mod job;
 mod listings;
 mod own_links;
 mod routes;
@@ -21,6 +22,7 @@ pub use unjudged::UnjudgedRises;
 use self::sighting::Sighting;
 use super::{
     Finding, FindingKind, OwnHost, Snapshot,
+    job::Account,
     path::{Path, Rails},
     verification::LinkResult,
 };
@@ -35,6 +37,8 @@ pub enum Part<'a> {
     OwnLinks(&'a OwnHost),
     /// The routes between two hosts.
     Routes(&'a Rails, &'a Path),
+    /// Some hosts in some time, as a job had them. The snapshot is the account's own.
+    Job(&'a Account),
     /// The links that `verify` watched, by their results.
     Watched(&'a [LinkResult]),
     /// What is cabled to what, with no counter read.
@@ -134,6 +138,7 @@ impl Verdict {
             Part::Fabric => fabric::look(snapshot),
             Part::OwnLinks(host) => own_links::look(snapshot, host),
             Part::Routes(rails, path) => routes::look(snapshot, rails, path),
+            Part::Job(account) => job::look(account),
             Part::Watched(results) => listings::watched(results),
             Part::Wiring => listings::wiring(snapshot),
             Part::Modules(ports) => listings::modules(snapshot, ports),

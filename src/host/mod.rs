@@ -1,7 +1,9 @@
-//! This host, as its kernel describes it.
+//! This host, as its kernel describes it, and the programs that we run on it.
 
 pub mod adapters;
+pub mod command;
 pub mod pcie;
+pub mod scheduler;
 
 use std::{fs, path::PathBuf, time::Duration};
 

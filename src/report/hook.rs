@@ -37,6 +37,14 @@ struct Single<'a> {
     hosts: Option<&'a Text>,
     evidence: &'a [Text],
     advice: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    jobs: Option<Vec<Job<'a>>>,
+}
+
+#[derive(Serialize)]
+struct Job<'a> {
+    id: &'a Text,
+    user: &'a Text,
 }
 
 #[derive(Serialize)]
@@ -64,6 +72,8 @@ struct Mention<'a> {
     severity: Severity,
     open: bool,
     text: &'a Text,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    jobs: Option<Vec<Job<'a>>>,
 }
 
 /// One change in full, or several summed up.
@@ -99,13 +109,18 @@ fn single(news: &FindingChange) -> Single<'_> {
         hosts: finding.hosts.as_ref(),
         evidence: &finding.evidence,
         advice: &finding.advice,
+        jobs: jobs(news),
     }
+}
+
+fn jobs(news: &FindingChange) -> Option<Vec<Job<'_>>> {
+    Some(news.jobs.as_ref()?.iter().map(|run| Job { id: &run.id, user: &run.user }).collect())
 }
 
 fn summary(changes: &[FindingChange]) -> Summary<'_> {
     let mut counts = BTreeMap::<_, usize>::new();
     let mut findings = Vec::new();
-    for FindingChange { change, finding, .. } in changes {
+    for news @ FindingChange { change, finding, .. } in changes {
         let verb = match change {
             Change::Opened => "opened",
             Change::Regraded(_) => "changed severity",
@@ -119,6 +134,7 @@ fn summary(changes: &[FindingChange]) -> Summary<'_> {
             severity: finding.severity,
             open,
             text: &finding.text,
+            jobs: jobs(news),
         });
     }
     let counts: Vec<_> = counts.iter().map(|((kind, verb), count)| format!("{count} {kind} {verb}")).collect();

@@ -9,6 +9,7 @@ pub mod errors;
 pub mod events;
 pub mod hook;
 pub mod incidents;
+pub mod job;
 mod json;
 pub mod link_history;
 pub mod links;

@@ -103,6 +103,9 @@ impl Ticket<'_> {
             lines.push(TicketLine::labelled("History", link_history::summary(&record)));
             lines.extend(link_history::entries(&record).iter().map(TicketLine::indented));
         }
+        if let Some(jobs) = self.jobs(&ends) {
+            lines.push(TicketLine::labelled("Jobs", jobs));
+        }
         if let Some(event) = self.event {
             lines.push(TicketLine::labelled("Event", format!("{}, {}", self.time(event.time), event.text)));
         }
@@ -123,6 +126,20 @@ impl Ticket<'_> {
             line.words = units::rewrite_times(&line.words, |time| self.time(time));
         }
         lines
+    }
+
+    /// Those that the findings touch, and those that pulling the modules of `ends` would.
+    fn jobs(&self, ends: &[PortIndex]) -> Option<String> {
+        let topology = &self.snapshot.topology;
+        let mates =
+            ends.iter().flat_map(|&end| label::module_mates(topology, end)).filter(|&mate| topology[mate].is_up());
+        let mut places: Vec<_> = mates.map(|mate| End::from(topology.id(mate))).collect();
+        places.extend(self.end);
+        places.extend(self.findings.iter().flat_map(|finding| finding.places()));
+        if places.is_empty() {
+            return None;
+        }
+        super::job::on_hosts_at(self.snapshot, places)
     }
 
     fn time(&self, time: Timestamp) -> String {

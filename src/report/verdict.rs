@@ -8,7 +8,7 @@ use crate::{
         Snapshot,
         verdict::{Gap, Note, Verdict, WorstPorts},
     },
-    units::plural,
+    units::{self, plural},
 };
 
 const LONGEST_HOSTLIST: usize = 400;
@@ -126,6 +126,8 @@ pub fn gap(snapshot: &Snapshot, gap: &Gap) -> GapWords {
                 if ports.len() == *wanted { plural(*wanted, "port") } else { format!("port {}", numbers.join(", ")) };
             (format!("{} {} {cause}: {which} not checked", topology[*node].guid, topology.whereabouts(*node)), None)
         }
+        Gap::Unwatched(time) => (format!("nothing watched from {}", units::period(time.start, time.end)), None),
+        Gap::Hidden(kind) => (format!("a port of these hosts was {kind}, so its errors were not seen"), None),
         Gap::NoManager => {
             ("no subnet manager answers, so LIDs and routes may be missing or stale".into(), Some("check OpenSM"))
         }

@@ -1,9 +1,14 @@
 //! The built-in cluster: 192 hosts of eight adapters, cabled by rail, with the story of `demo.toml`.
 
+use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
 use super::{Builder, Copies, Fault, Simulator, Step};
-use crate::{fabric::Topology, transport::Clock, wire::Counter};
+use crate::{
+    fabric::{Topology, jobs::JobRun},
+    transport::Clock,
+    wire::Counter,
+};
 
 /// A unit is 32 hosts and a leaf for each of their rails.
 const UNITS: u8 = 6;
@@ -26,6 +31,26 @@ pub fn demo(clock: Clock) -> Simulator {
     let story: Story = toml::from_str(include_str!("demo.toml")).expect("the built-in story is tested to parse");
     simulator.control().play(background(&cluster).chain(story.steps));
     simulator
+}
+
+/// The first is hurt by the story's dying cable. The others are on hosts that the story leaves alone.
+pub fn demo_jobs(now: Timestamp) -> Vec<JobRun> {
+    let jobs = [
+        ("4711", "vision", "gpu[0033-0064]", 193),
+        ("4718", "climate", "gpu[0161-0184]", 47),
+        ("4723_1", "speech", "gpu[0129-0136]", 12),
+        ("4723_2", "speech", "gpu[0137-0144]", 12),
+    ];
+    let run = |(id, user, hosts, minutes): (&str, &str, &str, i64)| JobRun {
+        id: id.into(),
+        number: id.into(),
+        user: user.into(),
+        state: None,
+        start: now.checked_sub(SignedDuration::from_mins(minutes)).unwrap_or(now),
+        end: None,
+        hosts: hosts.parse().expect("the built-in hostlists are tested to parse"),
+    };
+    jobs.map(run).into()
 }
 
 fn cluster() -> Topology {

@@ -22,7 +22,7 @@ use std::{
 
 pub use builder::Builder;
 pub use control::Control;
-pub use demo::demo;
+pub use demo::{demo, demo_jobs};
 pub use fat_tree::fat_tree;
 pub use fault::{Agent, Copies, Fault, FaultError, Garble, Registers, Silence, Step};
 pub use world::Sent;

@@ -9,9 +9,12 @@ use super::{
     recording::{self, Rebuilder, Recording, RecordingError},
 };
 use crate::{
-    fabric::{Look, LookSource, Now, Observation, Origin, Phase, SubnetId, Watched},
+    fabric::{Look, LookSource, Now, Observation, Origin, Phase, SubnetId, Text, Watched},
     formats::{FileError, ibdiagnet, read_unpacked, topology},
-    health::{Incident, Saved, Snapshot, Viewpoint},
+    health::{
+        Incident, Saved, Snapshot, Viewpoint,
+        job::{Bounds, JobTime},
+    },
 };
 
 /// Room for a banner, so that a document under one is refused as a document.
@@ -171,6 +174,28 @@ impl LookFile {
             None if self.kind == FileKind::Memory => Ok(Default::default()),
             None => self.with_recording(|recording| Ok((recording.incidents()?, recording.watched()?))),
         }
+    }
+
+    /// Such as `the recording /var/lib/fabrictop/fabric.rec`, each once.
+    pub fn describe_all(files: &[Self]) -> Vec<String> {
+        let mut sources = Vec::new();
+        for file in files {
+            let path = Text::from(file.path.display().to_string());
+            sources.push(match file.kind {
+                FileKind::Memory => "the memory of this user's runs".to_owned(),
+                FileKind::Recording if file.is_partial => format!("the recording {path}, of a part of the fabric"),
+                FileKind::Recording => format!("the recording {path}"),
+                _ => format!("the file {path}"),
+            });
+        }
+        sources.sort();
+        sources.dedup();
+        sources
+    }
+
+    /// Of a recording, the readings around a job's time.
+    pub fn bounds(&self, time: JobTime) -> Result<Bounds, FileError> {
+        self.with_recording(|recording| recording.bounds(time))
     }
 
     fn with_recording<T>(&self, read: impl FnOnce(&Recording) -> Result<T, RecordingError>) -> Result<T, FileError> {

@@ -17,6 +17,7 @@ mod rebuilder;
 mod restart;
 mod retention;
 mod rows;
+mod span;
 pub(super) mod state;
 pub(super) mod traffic;
 mod writer;

@@ -2,14 +2,12 @@
 
 mod actions;
 mod answers;
+mod jobs;
 mod selection;
 
 use std::{sync::Arc, time::Duration};
 
-use ratatui::{Frame, buffer::Buffer, layout::Rect};
-use rustc_hash::FxHashMap;
-use selection::Selection;
-
+use self::{jobs::JobWishes, selection::Selection};
 use super::{
     Options,
     details::{self, TicketPage, path::PathPage},
@@ -33,6 +31,8 @@ use crate::{
     report::ticket::TicketLine,
     workers::{Reply, Request},
 };
+use ratatui::{Frame, buffer::Buffer, layout::Rect};
+use rustc_hash::FxHashMap;
 
 /// How long a message stays if no key is pressed. A failure stays until one is.
 const MESSAGE_TIME: Duration = Duration::from_secs(15);
@@ -68,6 +68,7 @@ pub struct App {
     focus: Option<PortId>,
     /// The pairs whose routes it was last told to trace.
     traced: Vec<[PortId; 2]>,
+    jobs: JobWishes,
     effects: Vec<Effect>,
 }
 
@@ -123,6 +124,7 @@ impl App {
             events_seen: 0,
             focus: None,
             traced: Vec::new(),
+            jobs: JobWishes::default(),
             effects: Vec::new(),
         }
     }
@@ -155,7 +157,13 @@ impl App {
             let pane = PANES.iter().position(|pane| pane.shows == Shows::ThisHost).unwrap_or(0);
             self.scene.edit(|query| query.pane_number = pane);
         }
+        self.take_in_jobs();
         self.settle();
+    }
+
+    /// What a snapshot has set off. Those of a key come from [`App::key`].
+    pub fn take_effects(&mut self) -> Vec<Effect> {
+        std::mem::take(&mut self.effects)
     }
 
     /// Replies that come with no key between them are shown together, so that none goes unseen.

@@ -112,7 +112,7 @@ impl Dialog {
         let Self::Prompt(purpose, typed) = self else { return };
         let question = match purpose {
             Purpose::Filter => "Filter: /".to_owned(),
-            Purpose::Scope => "Scope, as gpu[01-16],leaf7: ".to_owned(),
+            Purpose::Scope => "Scope, as gpu[01-16],leaf7 or job 4711: ".to_owned(),
             Purpose::Trace => "Path between, as gpu01 gpu02: ".to_owned(),
             Purpose::Mute { finding, for_good } => {
                 format!("Mute this {} {}. Reason: ", finding.kind, if *for_good { "for good" } else { "for a day" })

@@ -251,7 +251,8 @@ fn modes(view: &View) -> Vec<Span<'static>> {
     let mut modes = Vec::new();
     let mut note = |words: String| modes.push(theme.span(Tone::Accent, words));
     if let Some(scope) = &snapshot.scope {
-        note(format!("scope {}", text::fit(theme, &scope.hostlist().to_string(), 40)));
+        let job = view.query.job.as_ref().map(|id| format!("job {id}: ")).unwrap_or_default();
+        note(format!("scope {}", text::fit(theme, &format!("{job}{}", scope.hostlist()), 40)));
     }
     if !origin.other_subnets.is_empty() {
         note(format!("on other subnets: {}", text::fit(theme, &origin.other_subnet_ports(), 30)));

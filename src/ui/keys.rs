@@ -155,7 +155,7 @@ pub const SECTIONS: &[Section] = &[
         bind("Enter", Lists, Action::Open, "Open what is selected").hint("open"),
         bind("Esc", Screens, Action::Back, "Go back; in a pane, clear its filter").hint("back"),
         bind("/", Screens, Action::Filter, "Filter by name, hostlist, GUID or LID, or pick a port").hint("filter"),
-        bind("n", Panes, Action::Scope, "Scope every pane to a hostlist; an empty one ends it").needs(Need::Fabric),
+        bind("n", Panes, Action::Scope, "Scope every pane to a hostlist or a job; an empty answer ends it").needs(Need::Fabric),
         bind("P", Screens, Action::Trace, "Show the path between two hosts").needs(Need::Live),
         bind("o", Only(&[Port]), Action::OtherEnd, "Cross to the other end of the link").hint("other end"),
         bind("u", Only(&[Overview, Errors, Table, Events, Grid, Port]), Action::OpenNode, "Open the port's switch or host"),

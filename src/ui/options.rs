@@ -3,12 +3,17 @@
 use jiff::tz::TimeZone;
 
 use super::theme::Theme;
-use crate::{fabric::hostlist::Hostlist, wire::CounterSet};
+use crate::{
+    fabric::{Text, hostlist::Hostlist},
+    wire::CounterSet,
+};
 
 #[derive(Clone, Debug)]
 pub struct Options {
     /// The scope to start with.
     pub nodes: Option<Hostlist>,
+    /// The job whose hosts those are.
+    pub job: Option<Text>,
     /// Counters that the tables leave out.
     pub suppressed: CounterSet,
     pub theme: Theme,
@@ -18,6 +23,12 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { nodes: None, suppressed: CounterSet::EMPTY, theme: Theme::from_environment(), zone: TimeZone::system() }
+        Self {
+            nodes: None,
+            job: None,
+            suppressed: CounterSet::EMPTY,
+            theme: Theme::from_environment(),
+            zone: TimeZone::system(),
+        }
     }
 }

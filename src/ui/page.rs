@@ -9,7 +9,7 @@ use super::{
     widgets::{Canvas, Cursor, Motion},
 };
 use crate::{
-    fabric::{End, FindingId, PortId},
+    fabric::{End, FindingId, PortId, Text},
     wire::Guid,
 };
 
@@ -36,7 +36,7 @@ pub trait Page: Send + Sync {
         match self.key(view, row)? {
             RowKey::Port(id) | RowKey::Link(id) | RowKey::Offender(id) => Some(KeyTarget::at(id)),
             RowKey::Node(guid) => Some(KeyTarget::at(End { guid, port: None })),
-            RowKey::Finding(_) | RowKey::Incident(..) | RowKey::Event(_) => None,
+            RowKey::Finding(_) | RowKey::Incident(..) | RowKey::Event(_) | RowKey::Job(_) => None,
         }
     }
 
@@ -58,6 +58,11 @@ pub trait Page: Send + Sync {
     fn orders(&self) -> Vec<Order> {
         Vec::new()
     }
+
+    /// Whether it lists jobs, so that the scheduler must be asked for them.
+    fn shows_jobs(&self) -> bool {
+        false
+    }
 }
 
 /// A row's identity, so that a selection outlasts sorting and renumbering.
@@ -72,6 +77,7 @@ pub enum RowKey {
     Offender(PortId),
     Event(u64),
     Node(Guid),
+    Job(Text),
 }
 
 pub struct Order {

@@ -27,6 +27,7 @@ struct PageStamp {
     view: u64,
     query: u64,
     events: Option<u64>,
+    jobs: u64,
 }
 
 impl PageStamp {
@@ -35,7 +36,7 @@ impl PageStamp {
             Shows::FabricAndEvents => Some(view.snapshot.feed.pushed()),
             _ => None,
         };
-        Self { view: view.revision, query: view.query.revision, events }
+        Self { view: view.revision, query: view.query.revision, events, jobs: view.snapshot.jobs.revision }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::{
-    fabric::{End, FeedEntry},
+    fabric::{End, FeedEntry, jobs::JobRun},
     health::{Finding, Incident},
 };
 
@@ -13,6 +13,7 @@ pub struct KeyTarget {
     pub end: Option<End>,
     pub finding: Option<Finding>,
     pub incident: Option<Incident>,
+    pub job: Option<JobRun>,
     /// All of one cause, oldest first.
     pub events: Vec<Arc<FeedEntry>>,
 }

@@ -102,6 +102,7 @@ pub async fn run(source: Source, options: Options) -> io::Result<()> {
             Some(prepared) = preparing.join_next() => {
                 app.set_time(now());
                 app.accept(prepared?);
+                effects = app.take_effects();
             }
             changed = snapshots.changed(), if preparing.is_empty() => {
                 if changed.is_err() {

@@ -324,6 +324,8 @@ impl Collector {
     pub fn request(&mut self, request: Request) {
         match request {
             Request::Focus(port) => self.on_screen = port,
+            // The replay server answers these, since a recording has jobs too.
+            Request::WatchJobs(_) | Request::FindJob(_) => {}
             Request::ReadEveryModule => self.engine.read_every_module(),
             Request::Trace(pairs) => self.engine.trace(pairs),
             Request::Reset(_) if self.exported.origin.read_only => self.replies.send(Err(READ_ONLY.into())),

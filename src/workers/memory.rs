@@ -1,5 +1,6 @@
 //! Starts a run from all that is known of its subnet, and leaves what it learns for the next run.
 
+mod accounts;
 mod chronicle;
 mod keeper;
 mod knowledge;
@@ -8,6 +9,7 @@ mod sources;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
+pub use accounts::LiveLook;
 pub use chronicle::Chronicle;
 use jiff::Timestamp;
 pub use last_looks::LastLooks;

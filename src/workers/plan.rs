@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use super::{Warnings, memory::Sources};
+use super::{JobWatch, Warnings, memory::Sources};
 use crate::{
     diagnostics::Diagnostics,
     engine,
@@ -44,6 +44,7 @@ pub struct RunPlan {
     pub follows_adapters: bool,
     pub recording: Option<RecordingPlan>,
     pub pager: Option<PagerPlan>,
+    pub jobs: JobWatch,
     /// Where the reset log and saved snapshots go. With none, both are refused on a real fabric.
     pub state_folder: Option<PathBuf>,
     /// Where it is kept whether the fabric takes vendor requests.

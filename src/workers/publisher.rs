@@ -232,6 +232,7 @@ impl Publisher {
         draft.findings = before.findings;
         draft.incidents = before.incidents;
         draft.adapters = before.observed.adapters;
+        draft.jobs = before.observed.jobs;
         draft.hosts = before.observed.hosts;
         if self.hosts_revision != draft.topology.revision() {
             self.hosts_revision = draft.topology.revision();

@@ -35,6 +35,10 @@ pub enum Request {
     /// The pairs of ports whose routes are on screen.
     Trace(Vec<[PortId; 2]>),
     Reset(ResetOrder),
+    /// Whether the screen shows jobs, and so whether the scheduler is asked for them.
+    WatchJobs(bool),
+    /// Looks up the hosts of a job, which may have ended.
+    FindJob(Text),
     Rediscover,
     /// Writes the snapshot document of the moment that the source is at.
     SaveSnapshot,

@@ -43,6 +43,10 @@ pub fn start(plan: &RunPlan) -> Result<Collector, CollectError> {
     for input in host_inputs(plan)? {
         collector.add_input(input);
     }
+    if plan.pager.is_some() {
+        plan.jobs.want_always();
+    }
+    collector.add_input(Box::new(plan.jobs.clone()));
     if let Some(cabling) = cabling {
         collector.add_input(Box::new(PlanMatcher::new(Arc::new(cabling))));
     }

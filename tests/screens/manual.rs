@@ -74,6 +74,7 @@ fn the_pictures_are_the_demo_s_screens() {
     for (name, keys, size) in [
         ("screenshot", "1", (110, 34)),
         ("traffic", "3", (100, 16)),
+        ("jobs", "3 v v", (100, 13)),
         ("events", "4", (100, 24)),
         ("cables", "7", (100, 16)),
         ("path", "P gpu0003 Space gpu0042 Enter", (100, 30)),

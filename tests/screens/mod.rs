@@ -4,6 +4,7 @@
 
 mod acting;
 mod cables;
+mod jobs;
 mod lists;
 mod manual;
 mod plan;

@@ -7,10 +7,11 @@ use std::{
 
 use fabrictop::{
     health::{Snapshot, path::Rails},
+    host::scheduler::Scheduler,
     sim::{self, Control, Simulator, Step},
     transport::Clock,
     ui::{App, Colours, Effect, Options, Theme, keys},
-    workers::{Collector, Request, Setup},
+    workers::{Collector, JobWatch, Request, Setup, Warnings},
 };
 use jiff::tz::TimeZone;
 use ratatui::{Terminal, backend::TestBackend, buffer::Buffer};
@@ -21,7 +22,10 @@ pub const PLAIN: Theme = Theme { colours: Colours::None, unicode: false };
 /// The demo in three sweeps running, once its story has been told.
 pub static SWEEPS: LazyLock<[Arc<Snapshot>; 3]> = LazyLock::new(|| {
     let clock = clock();
+    let jobs = JobWatch::new(Scheduler::Simulated(sim::demo_jobs(clock.now().wall)), &clock, Warnings::default());
+    jobs.want_always();
     let mut collector = collector(sim::demo(clock.clone()), clock);
+    collector.add_input(Box::new(jobs));
     [51, 2, 2].map(|seconds| {
         collector.run_for(Duration::from_secs(seconds)).unwrap();
         let rails = Rails::find(&collector.snapshot(), "gpu0003", "gpu0042").unwrap();
@@ -116,10 +120,12 @@ impl Stage {
         self
     }
 
-    /// Those that keys have made, but for the port in focus.
+    /// Those that keys have made, but for those that say what is on screen.
     pub fn requests(&self) -> Vec<Request> {
         let request = |effect: &Effect| match effect {
-            Effect::Request(request) if !matches!(request, Request::Focus(_)) => Some(request.clone()),
+            Effect::Request(request) if !matches!(request, Request::Focus(_) | Request::WatchJobs(_)) => {
+                Some(request.clone())
+            }
             _ => None,
         };
         self.effects.iter().filter_map(request).collect()

@@ -2,7 +2,7 @@
 
 use jiff::tz::TimeZone;
 
-use super::{Args, describe, nothing_known, span, unknown_nodes, warn_of_unmatched};
+use super::{Args, nothing_known, span, unknown_nodes, warn_of_unmatched};
 use crate::{
     cli::{Console, Failure, Outcome, Settings, Status},
     fabric::Text,
@@ -11,7 +11,7 @@ use crate::{
         incidents::{self, Extent},
         link_history,
     },
-    store::mutes::Marks,
+    store::{LookFile, mutes::Marks},
     workers::memory::{LastLooks, Sources},
 };
 
@@ -28,7 +28,8 @@ pub fn run(args: &Args, sources: &Sources, settings: &Settings, console: &Consol
     let (from, to) = span(args.from, args.to, last_look, &now.to_zoned_datetime(TimeZone::system()))?;
     let rows = link_history::rows(records(&looks, settings, console)?, from, to);
     let simulated = looks.files.iter().any(|file| file.subnet.simulated);
-    let extent = Extent { from, to, sources: describe(&looks.files), last_look, gaps: Vec::new(), simulated };
+    let extent =
+        Extent { from, to, sources: LookFile::describe_all(&looks.files), last_look, gaps: Vec::new(), simulated };
     console.print(|out| {
         if args.json {
             return link_history::write_json(out, &rows);

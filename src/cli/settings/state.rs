@@ -12,7 +12,7 @@ use nix::unistd::{AccessFlags, access};
 use super::Settings;
 use crate::{
     store::{SAVED_SNAPSHOTS, mutes::MuteFiles},
-    workers::{Warnings, memory::Sources, replay},
+    workers::{JobWatch, Warnings, memory::Sources, replay},
 };
 
 const MUTES: &str = "mutes.toml";
@@ -32,9 +32,15 @@ impl Settings {
             simulated_mutes: self.mute_files_of(false),
             are_mutes_named: self.mutes.is_some(),
             applies_mutes: self.mutes.is_some(),
+            jobs: None,
             clock: self.environment.clock.clone(),
             warnings: Warnings::echoed_by(move |warning| console.warn(warning)),
         }
+    }
+
+    /// It asks nothing until someone wants the jobs.
+    pub fn job_watch(&self, warnings: Warnings) -> JobWatch {
+        JobWatch::new(self.scheduler.clone(), &self.environment.clock, warnings)
     }
 
     /// Every place where an earlier look may be. A simulated fabric has only the recordings that flags name.

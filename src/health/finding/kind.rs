@@ -41,6 +41,12 @@ pub enum Trait {
     BadSignal,
     /// An empty cage would be the whole explanation.
     Unplugged,
+    /// It can slow a job without any error.
+    Slowing,
+    /// Errors may go unseen where it holds.
+    Hiding,
+    /// It bears on every host, whichever ends it names.
+    FabricWide,
 }
 
 macro_rules! kinds {
@@ -90,8 +96,8 @@ macro_rules! kinds {
 
 // Findings of one severity are listed in this order. Files store a kind by its name, so a new row can go anywhere.
 kinds! {
-    NoSm         Critical is [Silence] explains [NotActive, NoStandby];
-    SmConflict   Critical is [] explains [NoStandby];
+    NoSm         Critical is [Silence, FabricWide] explains [NotActive, NoStandby];
+    SmConflict   Critical is [FabricWide] explains [NoStandby];
     Duplicate    Critical is [] explains [NotActive, Unanswered, Missing];
     NodeLost     Warning  is [Outage]
         explains [LinkDown, Discards, Saturated, Congested, Unanswered, Missing, Uneven];
@@ -108,28 +114,28 @@ kinds! {
         explains [Discards, Saturated, Congested, Unanswered, Missing];
     SwitchHealth Warning  is [ReadFromChassis, Hardware] explains [];
     WeakLink     Warning  is [ReadFromPort, Hardware, BadSignal] explains [Saturated, OldErrors];
-    Degraded     Warning  is [Hardware] explains [Congested];
-    Pcie         Warning  is [ReadFromSlot] explains [];
+    Degraded     Warning  is [Hardware, Slowing] explains [Congested];
+    Pcie         Warning  is [ReadFromSlot, Slowing] explains [];
     NotActive    Warning  is [] explains [Discards, Unanswered];
     Discards     Warning  is [Counted, Hardware] explains [Congested]
         counted by [PortXmitDiscards, PortRcvSwitchRelayErrors, VL15Dropped, QP1Dropped, PortDLIDMappingErrors,
             PortVLMappingErrors, PortLoopingErrors, PortInactiveDiscards, PortNeighborMTUDiscards,
             PortSwLifetimeLimitDiscards, PortSwHOQLifetimeLimitDiscards];
-    Partition    Warning  is [OfScope] explains [];
+    Partition    Warning  is [OfScope, Slowing] explains [];
     KeyViolation Warning  is [Counted, Refused] explains []
         counted by [PortXmitConstraintErrors, PortRcvConstraintErrors];
-    Mismatch     Warning  is [] explains [];
+    Mismatch     Warning  is [Slowing] explains [];
     NoStandby    Warning  is [Standby] explains [];
     Miswired     Warning  is [Compared, Misplaced] explains [Moved, Uneven, Added];
     Missing      Warning  is [Compared, Misplaced, Hardware, Unplugged] explains [Uneven];
     Moved        Warning  is [Compared, Misplaced] explains [Uneven];
-    Unanswered   Warning  is [Silence] explains [NoSm];
-    Saturated    Warning  is [ReadFromTotals, Hardware] explains [OldErrors];
+    Unanswered   Warning  is [Silence, Hiding] explains [NoSm];
+    Saturated    Warning  is [ReadFromTotals, Hardware, Hiding] explains [OldErrors];
     OldErrors    Info     is [Hardware] explains [];
-    Congested    Info     is [HeldUp] explains [];
+    Congested    Info     is [HeldUp, Slowing] explains [];
     Firmware     Info     is [] explains [];
-    Rail         Info     is [] explains [];
-    Uneven       Info     is [] explains [];
+    Rail         Info     is [Slowing] explains [];
+    Uneven       Info     is [Slowing] explains [];
     Unplanned    Info     is [Compared] explains [Added];
     Added        Info     is [Compared] explains [];
 }

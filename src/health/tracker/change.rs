@@ -5,7 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use crate::{
-    fabric::{End, Event, EventKind, Severity, Subject, Text, label},
+    fabric::{
+        End, Event, EventKind, Severity, Subject, Text,
+        jobs::{self, JobRun},
+        label,
+    },
     health::{Finding, Incident, Snapshot},
 };
 
@@ -96,6 +100,8 @@ pub struct FindingChange {
     pub event: Event,
     /// For each of the finding's ends, what is known of where it is.
     pub ends: Vec<EndNames>,
+    /// Those on the hosts that it touches. `None` if the jobs are not known.
+    pub jobs: Option<Vec<JobRun>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -112,7 +118,12 @@ impl FindingChange {
             panel: end.port_id().and_then(|id| label::of_port(topology, topology.port_index(id)?)),
         };
         let ends = finding.ends.iter().map(names).collect();
-        Self { change, event: change.event(&finding, false, snapshot), ends, finding }
+        let mut event = change.event(&finding, false, snapshot);
+        let jobs = snapshot.jobs_at(finding.places());
+        if let Some(jobs @ [_, ..]) = jobs.as_deref() {
+            event.text = format!("{}. Jobs there: {}", event.text, jobs::in_words(jobs)).into();
+        }
+        Self { change, event, ends, jobs: jobs.map(|jobs| jobs.into_iter().cloned().collect()), finding }
     }
 
     pub fn time(&self) -> Timestamp {

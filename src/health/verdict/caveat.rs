@@ -1,7 +1,12 @@
 //! What a verdict must admit. The sentences are in `report::verdict`. No list of ports here is empty.
 
+use std::ops::Range;
+
+use jiff::Timestamp;
+
 use crate::{
     fabric::{Changes, NodeIndex, Omission, PortIndex, Text, plan::Row, route::Route},
+    health::FindingKind,
     health::Mute,
     wire::Counter,
 };
@@ -60,6 +65,10 @@ pub enum Gap {
         wanted: usize,
     },
     NoManager,
+    /// Nothing watched the fabric in this part of a job's time.
+    Unwatched(Range<Timestamp>),
+    /// A finding of this kind kept errors on a job's own links from being seen.
+    Hidden(FindingKind),
 }
 
 impl Gap {

@@ -52,7 +52,8 @@ impl App {
             self.traced.clone_from(&pairs);
             self.request(Request::Trace(pairs));
         }
-        std::mem::take(&mut self.effects)
+        self.tell_wish_for_jobs();
+        self.take_effects()
     }
 
     pub(super) fn request(&mut self, request: Request) {
@@ -102,7 +103,7 @@ impl App {
             }
             Action::NextSort(by) => self.next_order(by),
             Action::Reverse => self.scene.edit(|query| query.choices_mut().reversed = !query.choices().reversed),
-            Action::NextView => self.scene.edit(|query| query.choices_mut().view = query.next_view()),
+            Action::NextView => self.next_view(),
             Action::NextAmount => self.scene.edit(|query| {
                 query.amount = match query.amount {
                     Amount::Total => Amount::Increase,
@@ -163,11 +164,7 @@ impl App {
                 self.say(Tone::Plain, format!("Copied: {words}"));
                 self.effects.push(Effect::Copy(words));
             }
-            Action::Ticket => {
-                let lines = view.ticket(&target);
-                self.effects.push(Effect::Copy(lines.iter().map(|line| format!("{line}\n")).collect()));
-                self.open(Content::Ticket(lines));
-            }
+            Action::Ticket => self.open_ticket(target),
             Action::Mute => match view.findings_of(&target).first().map(|&finding| Box::new(finding.clone())) {
                 Some(finding)
                     if finding.mute.is_some()
@@ -218,8 +215,29 @@ impl App {
         }
     }
 
+    pub(super) fn open_ticket(&mut self, target: KeyTarget) {
+        let lines = self.scene.ticket(&target);
+        self.effects.push(Effect::Copy(lines.iter().map(|line| format!("{line}\n")).collect()));
+        self.open(Content::Ticket(lines));
+        self.await_jobs_for_ticket(target);
+    }
+
+    /// An order stays only in a view that has the same ones.
+    fn next_view(&mut self) {
+        let orders = |app: &Self| app.page().orders().iter().map(|order| order.name).collect::<Vec<_>>();
+        let before = orders(self);
+        self.scene.edit(|query| query.choices_mut().view = query.next_view());
+        if self.scene.query.choices().order.is_some() && orders(self) != before {
+            self.scene.edit(|query| (query.choices_mut().order, query.choices_mut().reversed) = (None, false));
+        }
+    }
+
     /// An incident that a recording has is shown as it was at the time.
     fn enter(&mut self, target: KeyTarget) {
+        if let Some(run) = target.job {
+            self.show_pane(0);
+            return self.scope_to_job(run.id, run.hosts);
+        }
         let began = target.incident.as_ref().map(|incident| incident.finding.first_seen);
         let timeline = self.latest.timeline.as_ref();
         match began {
@@ -239,6 +257,9 @@ impl App {
 
     /// A row's sentence, or else the name and GUID of what is selected.
     fn words_for(&self, target: &KeyTarget) -> String {
+        if let Some(run) = &target.job {
+            return run.hosts.to_string();
+        }
         let view = &self.scene;
         let finding = target.finding.as_ref().or(target.incident.as_ref().map(|incident| &incident.finding));
         let sentence = finding.map(|finding| &finding.text).or(target.events.last().map(|entry| &entry.event.text));

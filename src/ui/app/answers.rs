@@ -94,9 +94,12 @@ impl App {
                 self.selection().release();
             }
             Purpose::Scope => {
+                if self.seek_job_named_in(answer)? {
+                    return Ok(());
+                }
                 let hostlist = Some(answer).filter(|answer| !answer.is_empty()).map(str::parse::<Hostlist>);
                 let hostlist = hostlist.transpose().map_err(|fault| format!("No scope was set: {fault}."))?;
-                self.scene.edit(|query| query.scope = hostlist);
+                self.scene.edit(|query| (query.scope, query.job) = (hostlist, None));
                 self.selection().release();
             }
             Purpose::Trace => {

@@ -59,6 +59,7 @@ pub fn describe_gone(view: &View, key: &RowKey) -> Option<String> {
             Some(port) => view.location(port).to_string(),
             None => format!("{}/{}", id.guid, id.port),
         },
+        RowKey::Job(id) => format!("Job {id}"),
         RowKey::Node(guid) => guid.to_string(),
         RowKey::Incident(..) | RowKey::Event(_) => return None,
     };

@@ -8,7 +8,7 @@ use crate::{
         Finding, FindingKind, Incident,
         verification::{LinkResult, Verification},
     },
-    report::link_history,
+    report::{job, link_history},
     ui::{
         target::KeyTarget,
         theme::Tone,
@@ -136,6 +136,12 @@ pub fn finding(view: &View, finding: &Finding, width: usize) -> Vec<Line<'static
         let until = mute.until.map_or("for good".to_owned(), |until| format!("until {}", view.time(until)));
         let words = format!("Muted {until} by {}: {}", mute.user, mute.reason);
         lines.extend(text::paragraph(theme, Tone::Faint, "      ", &words, width));
+    }
+    let places: Vec<_> = finding.places().collect();
+    if !places.is_empty()
+        && let Some(jobs) = job::on_hosts_at(&view.snapshot, places)
+    {
+        lines.extend(text::paragraph(theme, Tone::Plain, theme.span(Tone::Heading, " Jobs "), &jobs, width));
     }
     lines
 }

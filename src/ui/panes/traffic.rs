@@ -1,4 +1,6 @@
-//! The Traffic pane: a row for each link, with both directions.
+//! The Traffic pane: a row for each link, with both directions; or a row for each job.
+
+mod jobs;
 
 use std::sync::Arc;
 
@@ -20,14 +22,18 @@ use crate::{
     units,
 };
 
+const JOBS: &str = "jobs";
 const PACKETS: &str = "packets";
 
 pub const PANE: Pane = Pane {
     title: "Traffic",
-    about: "Each link once. Sends and Receives are the first port's; Use and Wait are of the busier direction.",
-    views: &["data", PACKETS],
+    about: "Each link once. Sends and Receives are the first port's; Use and Wait are of the busier direction. \
+            By job, the sums of its hosts; Enter scopes every pane to it.",
+    views: &["data", PACKETS, JOBS],
     shows: Shows::Fabric,
-    build: |view| Arc::new(Traffic::new(view)),
+    build: |view| {
+        if view.query.view() == JOBS { Arc::new(jobs::Jobs::new(view)) } else { Arc::new(Traffic::new(view)) }
+    },
 };
 
 const SORTABLE: [Field; 7] = [

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::{
-    fabric::{Feed, hostlist::Hostlist},
+    fabric::{Feed, Text, hostlist::Hostlist},
     health::Snapshot,
     ui::options::Options,
     wire::CounterSet,
@@ -15,6 +15,8 @@ pub struct Query {
     pub pane_number: usize,
     choices: Vec<Choices>,
     pub scope: Option<Hostlist>,
+    /// The job whose hosts the scope is.
+    pub job: Option<Text>,
     pub suppressed: CounterSet,
     /// The moment at which the view was zeroed.
     pub zero: Option<Arc<Snapshot>>,
@@ -57,6 +59,7 @@ impl Query {
             pane_number: 0,
             choices: views.map(|views| Choices { views, ..Choices::default() }).collect(),
             scope: options.nodes,
+            job: options.job,
             suppressed: options.suppressed,
             zero: None,
             amount: Amount::Total,

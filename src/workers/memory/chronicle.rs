@@ -1,6 +1,6 @@
 //! The incidents that the earlier looks know of, with no fabric at hand.
 
-use std::{path::PathBuf, sync::Arc};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{knowledge::Knowledge, sources::Sources};
 use crate::{
     fabric::{
-        Observation, Text, Topology, Watched,
+        Look, Observation, SubnetId, Text, Watched,
         hostlist::Hostlist,
         hosts::{HostRule, Hosts},
     },
@@ -22,10 +22,19 @@ pub struct Chronicle {
     /// The files that were found, the newest first.
     pub files: Vec<LookFile>,
     pub faults: Vec<FileError>,
-    /// When each recording among the files watched its fabric.
-    pub recorded: Vec<(PathBuf, Watched)>,
-    /// Each subnet as it was last seen, with its incidents and its open findings.
-    subnets: Vec<(Topology, Vec<Incident>)>,
+    pub(super) subnets: Vec<Subnet>,
+}
+
+pub(super) struct Subnet {
+    pub id: SubnetId,
+    /// As it was last seen.
+    pub look: Look,
+    /// With its open findings.
+    pub incidents: Vec<Incident>,
+    /// By any recording or run.
+    pub watched: Watched,
+    /// Each with the times in which it watched.
+    pub recordings: Vec<(LookFile, Watched)>,
 }
 
 impl Chronicle {
@@ -41,15 +50,20 @@ impl Chronicle {
         Ok(chronicle)
     }
 
+    /// Each recording among the files, with the times in which it watched its fabric.
+    pub fn recordings(&self) -> Vec<&(LookFile, Watched)> {
+        self.subnets.iter().flat_map(|subnet| &subnet.recordings).collect()
+    }
+
     /// By their start. Those that are still open have no end.
     pub fn incidents(&self) -> Vec<Incident> {
-        sorted(self.subnets.iter().flat_map(|(_, incidents)| incidents.clone()).collect())
+        sorted(self.subnets.iter().flat_map(|subnet| subnet.incidents.clone()).collect())
     }
 
     /// Those that concern these nodes, and the names that no subnet has. `None` if that is all of the names.
     pub fn incidents_of(&self, nodes: &Hostlist, rule: &HostRule) -> Option<(Vec<Incident>, Vec<Text>)> {
         let (mut concerning, mut unmatched) = (Vec::new(), None::<Vec<Text>>);
-        for (topology, incidents) in &self.subnets {
+        for Subnet { look: Look { topology, .. }, incidents, .. } in &self.subnets {
             let hosts = Arc::new(Hosts::new(topology, rule));
             let observed = Observation { topology: topology.clone(), hosts, ..Observation::default() };
             let scoped =
@@ -62,13 +76,13 @@ impl Chronicle {
     }
 
     fn add_subnet(&mut self, mut files: Vec<LookFile>, now: Timestamp) {
-        let mut ended = Vec::new();
+        let (mut ended, mut recordings) = (Vec::new(), Vec::new());
         let mut watched = Watched::default();
         files.retain(|file| match file.past() {
             Ok((incidents, times)) => {
                 ended.extend(incidents.into_iter().filter(|incident| incident.closed.is_some()));
                 if file.kind == FileKind::Recording {
-                    self.recorded.push((file.path.clone(), times.clone()));
+                    recordings.push((file.clone(), times.clone()));
                 }
                 watched.merge(times);
                 true
@@ -81,13 +95,14 @@ impl Chronicle {
         let Some(Knowledge { mut look, saved }) = Knowledge::gather(&files, now, None, None, &mut self.faults) else {
             return;
         };
-        watched.merge(look.runs.watched);
+        watched.merge(look.runs.watched.clone());
         saved.logbook.recall_lost_adapters(&mut look.topology);
         let mut spells = Spells::default();
         for incident in saved.incidents().into_iter().chain(ended) {
             spells.add(Incident { began_after: watched.gap_before(incident.finding.first_seen), ..incident });
         }
-        self.subnets.push((look.topology, without_replaced(spells.into_sorted())));
+        let incidents = without_replaced(spells.into_sorted());
+        self.subnets.push(Subnet { id: files[0].subnet.clone(), look, incidents, watched, recordings });
         self.files.extend(files);
     }
 }

@@ -43,6 +43,11 @@ pub struct Sources {
 }
 
 impl Sources {
+    /// A file that the user named, and no other.
+    pub fn only(file: PathBuf) -> Self {
+        Self { named: Some(file), must_use_named: true, ..Self::default() }
+    }
+
     pub(super) fn subnet_id(&self, topology: &Topology, origin: &Origin) -> SubnetId {
         let id =
             SubnetId::of(&Observation { topology: topology.clone(), origin: origin.clone(), ..Observation::default() });

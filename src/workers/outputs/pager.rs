@@ -2,7 +2,6 @@
 //!
 //! It does not follow the events, since those open every finding anew at a restart, and none when a mute ends.
 
-mod command;
 mod delivery;
 mod queue;
 

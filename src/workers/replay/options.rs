@@ -8,7 +8,7 @@ use crate::{
     health::Thresholds,
     store::mutes::MuteFiles,
     transport::Clock,
-    workers::Warnings,
+    workers::{JobWatch, Warnings},
 };
 
 #[derive(Clone)]
@@ -28,6 +28,7 @@ pub struct Options {
     pub are_mutes_named: bool,
     /// Whether today's mutes apply to the stored findings also where nothing is judged anew.
     pub applies_mutes: bool,
+    pub jobs: Option<JobWatch>,
     pub clock: Clock,
     pub warnings: Warnings,
 }
@@ -45,6 +46,7 @@ impl Default for Options {
             simulated_mutes: None,
             are_mutes_named: false,
             applies_mutes: false,
+            jobs: None,
             clock: Clock::system(),
             warnings: Warnings::default(),
         }

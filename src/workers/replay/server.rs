@@ -18,7 +18,7 @@ use crate::{
         NO_STATE_FOLDER, document,
         recording::{self, Frame, RecordingError},
     },
-    workers::{Replies, Reply, Request, Seek, Source, diagnosis::requested_change},
+    workers::{JobWatch, Replies, Reply, Request, Seek, Source, diagnosis::requested_change},
 };
 
 /// How often the end of the recording is looked at.
@@ -121,6 +121,11 @@ impl Server {
     }
 
     fn answer(&mut self, request: Request) {
+        match (&request, &self.options.jobs) {
+            (&Request::WatchJobs(is_wanted), Some(jobs)) => return jobs.set_on_screen(is_wanted),
+            (Request::FindJob(id), Some(jobs)) => return jobs.find(id.clone()),
+            _ => {}
+        }
         if self.at_end
             && let Some(live) = &self.live
         {
@@ -133,6 +138,8 @@ impl Server {
             Request::Focus(_)
             | Request::Trace(_)
             | Request::ReadEveryModule
+            | Request::WatchJobs(_)
+            | Request::FindJob(_)
             | Request::Seek(_)
             | Request::Verify(None) => {
                 if let Some(live) = &self.live {
@@ -186,6 +193,8 @@ impl Server {
         }
         if self.is_live() {
             self.show_live();
+        } else {
+            self.show_jobs();
         }
         // A writer that starts or stops can fail one read, so only a seek reports that.
         if !seeks.is_empty() {
@@ -204,10 +213,23 @@ impl Server {
         }
         let mut snapshot = Snapshot::clone(&self.snapshots.borrow());
         let changed = player.update(&recording, &mut snapshot)?;
+        snapshot.jobs = self.snapshots.borrow().jobs.clone();
         if changed || snapshot.viewpoint != viewpoint {
             self.snapshots.send_replace(Arc::new(Snapshot { viewpoint, ..snapshot }));
         }
         Ok(())
+    }
+
+    /// A live snapshot has them from the publisher.
+    fn show_jobs(&self) {
+        let Some(jobs) = self.options.jobs.as_ref().map(JobWatch::latest) else { return };
+        self.snapshots.send_if_modified(|shown| {
+            let is_news = shown.jobs.revision != jobs.revision;
+            if is_news {
+                Arc::make_mut(shown).jobs = jobs;
+            }
+            is_news
+        });
     }
 
     fn show_live(&mut self) {

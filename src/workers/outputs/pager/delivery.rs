@@ -2,20 +2,18 @@
 
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
-use super::{
-    command,
-    queue::{Queue, Waiting},
-};
+use super::queue::{Queue, Waiting};
 use crate::{
     fabric::{FindingId, Origin, Severity},
     health::{Change, Finding, FindingChange},
+    host::command::{self, Limits},
     store::paged::{self, Paged},
     transport::Clock,
     units,
     workers::{Render, Warnings},
 };
 
-const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
+const LIMITS: Limits = Limits { time: Duration::from_secs(30), output_bytes: None };
 
 pub struct Delivery {
     /// For `sh -c`.
@@ -61,7 +59,9 @@ impl Delivery {
         let changes: Vec<_> = batch.iter().map(|waiting| waiting.change.clone()).collect();
         let urgency = changes.iter().map(FindingChange::urgency).fold(Severity::Info, Ord::max);
         let input = (self.render)(&changes, &self.origin);
-        if let Err(fault) = command::run(&self.command, input, urgency, COMMAND_TIMEOUT) {
+        let mut shell = command::shell(&self.command);
+        shell.env("FABRICTOP_SEVERITY", urgency.name());
+        if let Err(fault) = command::run(shell, input, LIMITS) {
             if batch.iter().any(|waiting| waiting.failures == 0) {
                 let untold = match &changes[..] {
                     [only] => only.event.text.to_string(),
