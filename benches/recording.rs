@@ -1,4 +1,5 @@
-//! A day of a fabric in virtual time: how large is its recording, and how slow is the slowest seek?
+//! A day of a fabric in virtual time: how large is its recording, how slow is the slowest seek, and how soon
+//! does `job` answer from it?
 //!
 //!     cargo bench --bench recording -- TOPOLOGY [INTERVAL [LENGTH]]
 //!
@@ -8,6 +9,7 @@
 use std::{
     env, fs,
     path::Path,
+    process::Command,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -16,10 +18,12 @@ use anyhow::{Context, Result, ensure};
 use fabrictop::{
     fabric::{
         Direction, Event, Now, Observation, Phase, PortIndex, ReadStatus, Rise, Subject, SweepRecord, SweepSummary,
-        Topology,
+        Topology, hostlist,
+        hosts::{HostRule, Hosts},
     },
     formats::topology,
     health::{Snapshot, Thresholds},
+    sim,
     store::recording::{DEFAULT_LIMIT, Rebuilder, Recording, Writer},
     transport::Clock,
     units,
@@ -32,10 +36,15 @@ use fastrand::Rng;
 /// Each counts errors in every sweep.
 const BAD_PORTS: usize = 10;
 const SEEKS: u32 = 200;
+const JOBS: usize = 1000;
 
 fn main() -> Result<()> {
     let arguments: Vec<_> = env::args().skip(1).filter(|argument| argument != "--bench").collect();
-    let topology = topology::read(Path::new(arguments.first().context("give an ibnetdiscover file")?))?;
+    let source = arguments.first().context("give an ibnetdiscover file, or fat-tree:HOSTS")?;
+    let topology = match source.strip_prefix("fat-tree:") {
+        Some(hosts) => sim::fat_tree(hosts.parse()?)?,
+        None => topology::read(Path::new(source))?,
+    };
     let duration =
         |place: usize, default| parse_duration(arguments.get(place).map_or(default, |a| a)).map_err(anyhow::Error::msg);
     let (interval, length) = (duration(1, "5s")?, duration(2, "24h")?);
@@ -44,7 +53,8 @@ fn main() -> Result<()> {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("day.rec");
     let last = record(&path, Fabric::new(topology, interval)?, length.div_duration_f64(interval) as u32)?;
-    seek(&path, &last)
+    seek(&path, &last)?;
+    ask_about_jobs(&path, &last.topology)
 }
 
 fn record(path: &Path, mut fabric: Fabric, sweeps: u32) -> Result<Snapshot> {
@@ -90,6 +100,38 @@ fn seek(path: &Path, live: &Snapshot) -> Result<()> {
     }
     times.sort();
     println!("{} seeks: median {:.0?}, slowest {:.0?}", times.len(), times[times.len() / 2], times[times.len() - 1]);
+    Ok(())
+}
+
+/// The binary from start to exit, for the first of many small jobs, and for one that had every host nearly all day.
+fn ask_about_jobs(path: &Path, topology: &Topology) -> Result<()> {
+    let (start, end) = Recording::open(path).map(|recording| (recording.first.time, recording.last.time))?;
+    let (start, end) = (start.as_second() + 1, end.as_second() - 1);
+    let hosts = Hosts::new(topology, &HostRule::default());
+    let names: Vec<_> = hosts.all().iter().map(|host| host.name.as_str()).collect();
+    let mut lines = format!("large|ops|{start}|{end}|{}\n", hostlist::fold(&names));
+    for job in 0..JOBS {
+        let own = names.iter().cycle().skip(job * names.len() / JOBS).take(names.len().div_ceil(JOBS));
+        lines +=
+            &format!("{job}|ops|{}|{}|{}\n", start + (end - start) / 3, end - (end - start) / 3, hostlist::fold(own));
+    }
+    let folder = tempfile::tempdir()?;
+    fs::write(folder.path().join("jobs"), lines)?;
+    fs::write(folder.path().join("config.toml"), "jobs_command = 'cat jobs'")?;
+
+    for (id, size) in [("0", "a small job"), ("large", "a job on every host")] {
+        let mut times = Vec::new();
+        for _ in 0..5 {
+            let mut command = Command::new(env!("CARGO_BIN_EXE_fabrictop"));
+            command.args(["--config", "config.toml", "job", id]).arg(path).current_dir(folder.path());
+            let began = Instant::now();
+            let output = command.output()?;
+            times.push(began.elapsed());
+            ensure!(matches!(output.status.code(), Some(0 | 1)), "no verdict: {output:?}");
+        }
+        times.sort();
+        println!("`job` for {size}: median {:.2?}, slowest {:.2?}; the target is 2s", times[2], times[4]);
+    }
     Ok(())
 }
 

@@ -125,7 +125,7 @@ impl Cli {
             Command::Verify(_) => Usage::Verify,
             Command::Incidents(args) => args.usage(),
             Command::Ticket(_) => Usage::Ticket,
-            Command::Mute(_) if self.options.nodes.is_some() => Usage::MuteNodes,
+            Command::Mute(_) if self.options.nodes.is_some() || self.options.job.is_some() => Usage::MuteNodes,
             Command::Mute(_) => Usage::Mute,
             Command::Repaired(_) => Usage::Repaired,
             Command::Links(args) => args.usage(),

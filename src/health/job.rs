@@ -43,6 +43,8 @@ pub struct Account {
     /// The likeliest cause first.
     pub entries: Vec<Entry>,
     pub unwatched: Vec<Range<Timestamp>>,
+    /// Whether a recording has the counters of that time. The memory has only the findings.
+    pub is_recorded: bool,
     /// The one that carried least first.
     pub laggards: Vec<Laggard>,
 }
@@ -81,7 +83,7 @@ impl Account {
             incidents: Arc::new(entries.iter().map(|entry| entry.incident.clone()).collect()),
             ..Snapshot::from(snapshot.observed)
         };
-        Self { snapshot, time, entries, unwatched, laggards }
+        Self { snapshot, time, entries, unwatched, is_recorded: bounds.is_some(), laggards }
     }
 
     pub fn was_never_watched(&self) -> bool {

@@ -18,7 +18,7 @@ use crate::{
         jobs::{self, JobRun, Listing},
     },
     health::{
-        FindingKind, Snapshot, Verdict, Viewpoint,
+        FindingKind, Snapshot, Trait, Verdict, Viewpoint,
         job::{Account, Entry, JobTime, Laggard, Onset, Reach},
         verdict::{Gap, Standing},
     },
@@ -138,9 +138,10 @@ fn conclusion(judged: &Judged) -> String {
         }
         (Standing::PartlyRead, _) => "Not known: no fault was seen, but not every link could be read.".into(),
         _ if has_more || !judged.notes().is_empty() => {
-            format!("No fault of its own: {watched}. What else was seen follows.")
+            format!("No fault touched it: {watched}. What else was seen follows.")
         }
-        _ => format!("Not the fabric: {watched}, and were clean."),
+        _ if account.is_recorded => format!("Not the fabric: {watched}, and were clean."),
+        _ => format!("Not the fabric: {watched}, and had no finding."),
     }
 }
 
@@ -198,8 +199,14 @@ fn line(entry: &Entry, time: JobTime) -> String {
     } else {
         String::new()
     };
-    let still_open = if entry.incident.closed.is_none() { " (still open)" } else { "" };
-    format!("{severity}{}, {}: {}{still_open}", finding.kind, when(entry, time), entry.incident.line())
+    let outcome = match entry.incident.closed {
+        None => " (still open)".into(),
+        Some(closed) if finding.kind.is(Trait::Outage) && entry.onset != Onset::Undated => {
+            format!(" (for {})", units::duration(closed.duration_since(finding.first_seen).unsigned_abs()))
+        }
+        Some(_) => String::new(),
+    };
+    format!("{severity}{}, {}: {}{outcome}", finding.kind, when(entry, time), entry.incident.line())
 }
 
 fn when(entry: &Entry, time: JobTime) -> String {

@@ -84,6 +84,9 @@ impl Ticket<'_> {
                 format!("{}, GUID {}", topology.whereabouts(node), topology[node].guid),
             ));
         }
+        if let Some(jobs) = self.jobs(&ends) {
+            lines.push(TicketLine::labelled("Jobs", jobs));
+        }
         for finding in &self.findings {
             let [first, last] = [finding.first_seen, finding.last_seen].map(|time| self.time(time));
             lines.push(TicketLine::labelled(
@@ -102,9 +105,6 @@ impl Ticket<'_> {
         {
             lines.push(TicketLine::labelled("History", link_history::summary(&record)));
             lines.extend(link_history::entries(&record).iter().map(TicketLine::indented));
-        }
-        if let Some(jobs) = self.jobs(&ends) {
-            lines.push(TicketLine::labelled("Jobs", jobs));
         }
         if let Some(event) = self.event {
             lines.push(TicketLine::labelled("Event", format!("{}, {}", self.time(event.time), event.text)));

@@ -37,9 +37,9 @@ pub fn demo(clock: Clock) -> Simulator {
 pub fn demo_jobs(now: Timestamp) -> Vec<JobRun> {
     let jobs = [
         ("4711", "vision", "gpu[0033-0064]", 193),
-        ("4718", "climate", "gpu[0161-0184]", 47),
-        ("4723_1", "speech", "gpu[0129-0136]", 12),
-        ("4723_2", "speech", "gpu[0137-0144]", 12),
+        ("4718", "climate", "gpu[0169-0184]", 47),
+        ("4723_1", "speech", "gpu[0161-0164]", 12),
+        ("4723_2", "speech", "gpu[0165-0168]", 12),
     ];
     let run = |(id, user, hosts, minutes): (&str, &str, &str, i64)| JobRun {
         id: id.into(),

@@ -64,6 +64,10 @@ impl JobWatch {
         self.state().is_always_wanted = true;
     }
 
+    pub fn is_always_wanted(&self) -> bool {
+        self.state().is_always_wanted
+    }
+
     pub fn set_on_screen(&self, is_on_screen: bool) {
         self.state().is_on_screen = is_on_screen;
     }

@@ -46,7 +46,10 @@ pub fn start(plan: &RunPlan) -> Result<Collector, CollectError> {
     if plan.pager.is_some() {
         plan.jobs.want_always();
     }
-    collector.add_input(Box::new(plan.jobs.clone()));
+    // Only the dashboard can come to want them later.
+    if plan.jobs.is_always_wanted() || matches!(plan.breadth, Breadth::Everything) {
+        collector.add_input(Box::new(plan.jobs.clone()));
+    }
     if let Some(cabling) = cabling {
         collector.add_input(Box::new(PlanMatcher::new(Arc::new(cabling))));
     }

@@ -45,6 +45,7 @@ fn the_scheduler_is_asked_only_when_jobs_are_wanted_and_once_a_minute() {
     rig.run("ticket leaf2/3").says("Jobs: 1 (ops), 2 (ops)\n");
     rig.run("ticket leaf3/13").says("Jobs: 1 (ops), 2 (ops)\n");
     rig.run("ticket leaf1/7").says("Jobs: none\n");
+    rig.run("mute --job 2 --for 1h").gives(0).says("gpu04");
 }
 
 #[test]

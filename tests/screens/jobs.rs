@@ -23,7 +23,7 @@ fn the_hurt_job_is_first_and_enter_scopes_every_pane_to_it() {
     let mut stage = Stage::demo((80, 24));
     let hurt = stage.press("3 v v").shows("4 jobs").line(">4711 vision 32");
     assert!(hurt.contains("B/s") && hurt.ends_with("/s bad-link"), "{hurt}");
-    assert!(stage.line("4718 climate 24").ends_with('·'));
+    assert!(stage.line("4718 climate 16").ends_with('·'));
     stage.press("s g Enter r").shows(">4723_2").press("/clim Enter").shows("1 job ").press("Esc");
     stage.press("/gpu0042 Enter").shows("1 job ").press("Enter").shows("scope job 4711: gpu[0033-0064]");
     stage.shows("bad-link").lacks("flapping").press("Enter").shows("Jobs 4711 (vision)").press("t");

@@ -140,7 +140,10 @@ fn reach(finding: &Finding, scope: &Scope) -> Option<Reach> {
 
 fn onset(incident: &Incident, context: &Context) -> Onset {
     let first_seen = incident.finding.first_seen;
-    let first_look = context.watched.0.first().map(|span| after(span.start, Duration::from_millis(500)));
+    // Errors that rise from the first look on have probably risen before it.
+    let margin = if incident.finding.kind.is(Trait::Counted) { SWEEP } else { Duration::from_millis(500) };
+    let first_look = context.watched.0.first().map(|span| span.start);
+    let is_of_first_look = first_look.is_none_or(|look| context.time.start < look && first_seen <= after(look, margin));
     // What came in a gap and was over by its end is dated from the last reading before that gap.
     let next_gap = context.watched.gaps(Some(first_seen), after(first_seen, SWEEP)).into_iter().next();
     let is_of_gap = next_gap.is_some_and(|gap| incident.finding.last_seen >= gap.end && incident.closed.is_some());
@@ -148,7 +151,7 @@ fn onset(incident: &Incident, context: &Context) -> Onset {
         Onset::Undated
     } else if first_seen < context.time.start {
         Onset::BeforeStart
-    } else if first_look.is_none_or(|first_look| first_seen <= first_look) {
+    } else if is_of_first_look {
         Onset::Undated
     } else {
         Onset::At(first_seen)

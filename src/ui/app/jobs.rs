@@ -20,10 +20,12 @@ pub struct JobWishes {
 impl App {
     pub(super) fn tell_wish_for_jobs(&mut self) {
         let are_on_screen = match self.layers.last().map(|layer| &layer.content) {
-            _ if matches!(self.latest.jobs.listing, Listing::NoScheduler) && !self.page().shows_jobs() => false,
+            _ if matches!(self.latest.jobs.listing, Listing::NoScheduler) => false,
             None => self.scene.page().shows_jobs(),
-            Some(Content::Detail(_) | Content::Path(_) | Content::Ticket(_)) => true,
-            Some(_) => self.jobs.are_on_screen,
+            Some(Content::Detail(_)) => self.scene.unscoped.all_findings().next().is_some(),
+            Some(Content::Ticket(_)) => true,
+            Some(Content::Path(_)) => false,
+            Some(Content::Help(_)) => self.jobs.are_on_screen,
         };
         if self.jobs.are_on_screen != are_on_screen {
             self.jobs.are_on_screen = are_on_screen;
@@ -84,5 +86,6 @@ impl App {
         {
             self.open_ticket(target);
         }
+        self.tell_wish_for_jobs();
     }
 }

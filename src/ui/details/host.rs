@@ -170,7 +170,7 @@ impl Page for HostPage {
             canvas.blank();
             canvas
                 .line(theme.span(Tone::Strong, format!(" {}", story::subject(view, finding, width.saturating_sub(1)))));
-            canvas.lines(story::finding(view, finding, width));
+            canvas.lines(story::finding_with_jobs(view, finding, width));
         }
         canvas.blank();
         if canvas.height() >= 3 {

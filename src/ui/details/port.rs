@@ -36,7 +36,7 @@ impl PortPage {
     fn verdict(&self, view: &View, width: usize) -> Vec<Line<'static>> {
         let findings = view.findings_of(&self.target);
         if !findings.is_empty() {
-            return findings.into_iter().flat_map(|finding| story::finding(view, finding, width)).collect();
+            return findings.into_iter().flat_map(|finding| story::finding_with_jobs(view, finding, width)).collect();
         }
         let topology = &view.snapshot.topology;
         let unread = |end| Some(format!("No finding, but {}: {}.", view.location(end), cells::condition(view, end)?));

@@ -24,7 +24,7 @@ pub fn in_full(view: &View, target: &KeyTarget, width: usize) -> Vec<Line<'stati
     let findings = view
         .findings_of(target)
         .into_iter()
-        .map(|finding| [self::finding(view, finding, width), evidence(view, finding, width)].concat());
+        .map(|finding| [finding_with_jobs(view, finding, width), evidence(view, finding, width)].concat());
     text::spaced([occasion(view, target, width)].into_iter().chain(findings))
 }
 
@@ -137,6 +137,13 @@ pub fn finding(view: &View, finding: &Finding, width: usize) -> Vec<Line<'static
         let words = format!("Muted {until} by {}: {}", mute.user, mute.reason);
         lines.extend(text::paragraph(theme, Tone::Faint, "      ", &words, width));
     }
+    lines
+}
+
+/// With the jobs that it touches, for which the scheduler is asked while such a page is open.
+pub fn finding_with_jobs(view: &View, finding: &Finding, width: usize) -> Vec<Line<'static>> {
+    let theme = view.theme;
+    let mut lines = self::finding(view, finding, width);
     let places: Vec<_> = finding.places().collect();
     if !places.is_empty()
         && let Some(jobs) = job::on_hosts_at(&view.snapshot, places)

@@ -176,7 +176,7 @@ pub fn draw_story(view: &View, target: &KeyTarget, canvas: &mut Canvas) {
     let mut lines = story::occasion(view, target, width);
     for finding in view.findings_of(target) {
         if is_own(finding.id.clone()) || finding.ends.iter().all(|end| end.port.is_none()) {
-            lines.extend(story::finding(view, finding, width));
+            lines.extend(story::finding_with_jobs(view, finding, width));
         }
     }
     let room = canvas.height() / 3 + 1;
