@@ -36,7 +36,8 @@ fn run_examples(page: &Path) -> usize {
     let binary = fabrictop_in(home.path());
     let search_path = format!("{}:{}", Path::new(binary.get_program()).parent().unwrap().display(), env!("PATH"));
     for (command, shown) in examples(&text) {
-        let opens_no_adapter = ["fabrictop --demo ", "fabrictop incidents "].iter().any(|it| command.contains(it));
+        let opens_no_adapter =
+            ["fabrictop --demo ", "fabrictop incidents ", "fabrictop decode "].iter().any(|it| command.contains(it));
         assert!(opens_no_adapter, "{command}");
         let mut shell = Command::new("sh");
         shell.envs(binary.get_envs().filter_map(|(name, value)| Some((name, value?)))).env("PATH", &search_path);
