@@ -178,12 +178,19 @@ fn check_id(id: &FindingId) -> Result<(), Failure> {
 /// there was no look.
 fn open_findings(settings: &Settings) -> Option<BTreeMap<FindingId, Severity>> {
     let now = settings.environment.clock.now().wall;
-    let looks = LastLooks::read(&settings.earlier_looks(), &settings.host_rule, &Marks::default(), now).ok()?;
-    if looks.files.is_empty() {
-        return None;
+    let mut open = None::<BTreeMap<_, _>>;
+    // A finding may be known only to `check --local`, which has a memory of its own.
+    for sources in [settings.earlier_looks_of_own_host(), settings.earlier_looks()] {
+        let Ok(looks) = LastLooks::read(&sources, &settings.host_rule, &Marks::default(), now) else { continue };
+        for snapshot in &looks.snapshots {
+            let open = open.get_or_insert_default();
+            for finding in snapshot.findings.iter() {
+                let worst = open.entry(FindingId::as_pasted(&finding.id.0)).or_insert(finding.severity);
+                *worst = finding.severity.max(*worst);
+            }
+        }
     }
-    let open = looks.snapshots.iter().flat_map(|snapshot| snapshot.findings.iter());
-    Some(open.map(|finding| (FindingId::as_pasted(&finding.id.0), finding.severity)).collect())
+    open
 }
 
 fn list(files: &MuteFiles, settings: &Settings, now: Timestamp, console: &Console) -> Outcome {

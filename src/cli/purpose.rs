@@ -245,7 +245,7 @@ impl Settings {
     }
 
     /// Each host has a folder of its own, since many may share a home; and so has each choice of its ports.
-    fn earlier_looks_of_own_host(&self) -> Sources {
+    pub(super) fn earlier_looks_of_own_host(&self) -> Sources {
         let Some(folder) = self.kept("local") else { return Sources::default() };
         let host = Some(self.environment.machine.name.to_string());
         let parts = [host, self.port.adapter.clone(), self.port.port.map(|port| port.to_string())];

@@ -19,6 +19,9 @@ const KEPT_FOR: Duration = Duration::from_hours(366 * 24);
 /// They take about 200 kB in a file.
 const MOST_EPISODES: usize = 20_000;
 
+/// A host's firmware may run its link slowly for so long, until the driver takes over.
+const SLOW_BOOT: Duration = Duration::from_mins(10);
+
 /// A link by its ends, the lesser first.
 type Cable = (PortId, Option<PortId>);
 
@@ -98,7 +101,8 @@ impl Logbook {
         let episode = Episode::new(finding, closed);
         // A host that was switched off for good says nothing against its cable.
         let is_harmless = incident.is_harmless() || incident.is_still_gone && finding.kind.is(Trait::Outage);
-        if !is_harmless {
+        let is_of_boot = finding.kind == FindingKind::Degraded && episode.length() < SLOW_BOOT && !incident.is_repaired;
+        if !is_harmless && !is_of_boot {
             if let Some(record) = self.open_record(&ends, observed) {
                 record.add_episode(episode);
             }

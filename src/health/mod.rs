@@ -373,15 +373,13 @@ impl Health {
         }
         let mut outages = rules::ended_outages::all(&facts);
         facts.departures = self.tracker.departures();
-        outages.retain(|outage| {
-            !explanations.explain(FindingKind::LinkDown, &outage.candidate.site)
-                && !departure::is_return(&facts, &outage.candidate)
-        });
+        outages.retain(|outage| !explanations.explain(FindingKind::LinkDown, &outage.candidate.site));
+        rules::ended_outages::leave_out_returns(&facts, &mut outages);
         for incident in self.tracker.incidents.add_outages(&facts, outages) {
             events.push(tracker::missed_event(&incident, snapshot));
         }
         self.evidence.mark_outages_told();
-        self.tracker.log_episodes(snapshot, &self.repairs, self.marks_revision, self.now);
+        self.tracker.log_episodes(snapshot, &self.evidence, &self.repairs, self.marks_revision, self.now);
         self.refresh_incidents();
     }
 

@@ -126,7 +126,9 @@ fn verdict(view: &View, overdue: bool) -> Line<'static> {
         line.push_span(theme.span(Tone::Faint, format!(" {}", units::plural(open.info, "note"))));
     }
     if let Some(end) = maintenance_ends {
-        line.push_span(theme.span(Tone::Accent, format!(" maintenance until {}", view.minute(end))));
+        line.push_span(
+            theme.span(Tone::Accent, format!("{}maintenance until {}", theme.glyphs().separator, view.minute(end))),
+        );
     }
     line
 }

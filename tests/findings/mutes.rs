@@ -112,6 +112,16 @@ fn a_mute_covers_the_severity_that_its_finding_had() {
 }
 
 #[test]
+fn a_mute_knows_a_finding_that_only_a_local_check_has_seen() {
+    let rig = after_a_look("check --local");
+    rig.symbol_errors("leaf1/9", 15);
+    let id = rig.run("check --local --json").gives(1).json()["findings"][0]["id"].as_str().unwrap().to_owned();
+    rig.run(&format!("mute {id}")).gives(0).never_says("matches no");
+    rig.symbol_errors("leaf1/9", 60_000);
+    rig.run("check --local").gives(1);
+}
+
+#[test]
 fn a_mute_made_before_its_finding_covers_every_severity_until_a_repair() {
     let rig = after_a_look("check");
     let [a, b] = ["leaf2/13", "spine1/3"].map(|port| rig.control.port_id(port).unwrap());

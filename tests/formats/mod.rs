@@ -2,6 +2,7 @@
 //! A failure here means that users' files would stop working.
 //! Those with `v0.2` in their name have the tables and fields that 0.2.0 added to the same format.
 
+mod history;
 mod looks;
 
 use std::{

@@ -8,8 +8,10 @@ fn two_hundred_hosts_that_reboot_are_one_page_and_one_incident() {
     rig.reboot_200(20, None);
     rig.run_for("5m", &format!("watch --interval 10 --record @day.rec {}", rig.paging())).gives(0);
     let pages = rig.pages();
-    assert!(pages.len() == 2 && pages[1].starts_with("node-lost closed"), "{pages:#?}");
-    assert_eq!(pages[0], "node-lost opened: host[0011-0210]: 200 hosts lost together");
+    assert_eq!(
+        pages,
+        ["opened", "closed"].map(|verb| format!("node-lost {verb}: host[0011-0210]: 200 hosts lost together"))
+    );
     for source in ["", "@day.rec"] {
         let incidents = rig.run(&format!("incidents {source}")).says("1 incident;");
         incidents.says("host[0011-0210]: 200 hosts lost together (the hosts restarted)");
@@ -56,6 +58,19 @@ fn hosts_that_restarted_between_two_looks_are_one_incident() {
     let report =
         rig.run("check").gives(0).says("host[0011-0210]: 200 hosts were off the fabric").says("after 1 incident");
     assert!(report.stdout.lines().count() < 20, "{report}");
+}
+
+#[test]
+fn a_muted_departure_takes_in_no_later_host() {
+    let rig = known_cluster("refused");
+    for host in 1..=4 {
+        rig.inject(&format!("{{ fault = 'kill', node = 'gpu0{host}' }}"));
+    }
+    rig.run("check").gives(1).says("Id: node-lost:hosts/gpu01");
+    rig.run("mute node-lost:hosts/gpu01").gives(0);
+    rig.run("check").gives(0);
+    rig.inject("{ fault = 'kill', node = 'gpu05' }");
+    assert!(rig.run("check").gives(1).contains("WARNING node-lost: gpu05"));
 }
 
 #[test]

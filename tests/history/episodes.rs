@@ -86,6 +86,24 @@ fn a_watcher_counts_a_flapping_link_once_for_each_spell_and_a_reboot_not_at_all(
 }
 
 #[test]
+fn a_link_that_is_slow_to_return_after_a_restart_has_no_episode() {
+    for (node, port) in [("gpu05", "leaf2/5"), ("leaf3", "leaf3/13")] {
+        let mut rig = known_cluster("refused").watching("");
+        rig.run(6);
+        rig.play(&format!(
+            "{{ fault = 'reboot', node = '{node}', seconds = 20 }}, {{ at = 5, fault = 'pull', port = '{port}', seconds = 25 }},
+            {{ at = 35, fault = 'train', port = 'leaf1/5', width = '1x' }}, {{ at = 45, fault = 'train', port = 'leaf1/5', width = '4x' }}"
+        ));
+        let snapshot = rig.run(60);
+        assert!(
+            snapshot.incidents.len() >= 3 && snapshot.link_histories(&|_| true).is_empty(),
+            "{:#?}",
+            snapshot.incidents
+        );
+    }
+}
+
+#[test]
 fn errors_after_a_new_module_point_at_what_has_not_been_changed() {
     let rig = known_cluster("modern");
     rig.symbol_errors("leaf1/3", 900);

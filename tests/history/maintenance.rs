@@ -140,6 +140,18 @@ fn links_that_are_all_slower_and_a_host_that_nobody_saw_go_are_told() {
 }
 
 #[test]
+fn a_host_that_is_late_is_still_compared_and_one_that_never_returns_is_forgotten() {
+    let rig = known_cluster("refused");
+    rig.run("mute --nodes cpu[01-02] --for 1h").gives(0);
+    rig.inject("{ fault = 'kill', node = 'cpu01' }, { fault = 'kill', node = 'cpu02' }");
+    rig.wait("2h");
+    assert_eq!(rig.run("check --json").gives(1).faults().len(), 2);
+    rig.inject("{ fault = 'revive', node = 'cpu01' }, { fault = 'move', port = 'leaf2/9', to = 'leaf2/20' }");
+    rig.wait("2d");
+    rig.run("check").gives(1).says("cable moved from leaf2/9").says("still gone").says("Findings: 1 warning");
+}
+
+#[test]
 fn an_adapter_that_was_replaced_is_no_difference() {
     let rig = known_cluster("refused");
     rig.run("mute --nodes cpu01 --for 1h").gives(0);

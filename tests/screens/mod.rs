@@ -4,6 +4,7 @@
 
 mod acting;
 mod cables;
+mod history;
 mod jobs;
 mod lists;
 mod manual;

@@ -49,6 +49,15 @@ pub fn story(seed: u64) -> Story {
         acts.retain(|act| act.deed != Deed::Harmless(Harmless::SmRestarts));
     }
     keep_looks_apart(random, &mut acts);
+    // To a run with a wrong clock, a window is at another time.
+    if seed.is_multiple_of(3) && acts.iter().all(|act| !matches!(act.deed, Deed::Look(look) if look.hours_off != 0)) {
+        for act in acts
+            .iter_mut()
+            .filter(|act| matches!(act.deed, Deed::Harmless(Harmless::HostReboots | Harmless::StrayError)))
+        {
+            act.deed = Deed::Harmless(Harmless::Maintenance);
+        }
+    }
     Story { victim, is_idle: random.u8(..4) == 0 && fault != Some(Fault::SlowPcie), has_one_host: random.bool(), acts }
 }
 

@@ -42,12 +42,24 @@ pub fn play(story: &Story) -> Performance {
             rig.play(&format!("{{ at = {}, {step} }}", 60 * act.at + 30 + second));
         }
     }
+    for act in story.acts.iter().filter(|act| act.deed == Deed::Harmless(Harmless::Maintenance)) {
+        plan_window(&rig, act.at);
+    }
     let mut answers = Vec::new();
     for (at, look) in story.looks() {
         rig.clock.sleep((Moment::START + Duration::from_mins(at.into())).since(rig.clock.moment()));
         answers.push((at, look, take_look(&mut rig, look, story.victim)));
     }
     Performance { rig, answers }
+}
+
+/// Opens a window ahead of its time, since another run may be under way then. All users share the file.
+fn plan_window(rig: &Rig, at: Minute) {
+    std::fs::create_dir_all(rig.file("service/shared")).unwrap();
+    let ahead = SignedDuration::from_mins(at.into());
+    rig.clock.step_wall(ahead);
+    rig.run("mute --nodes gpu2 --for 5m").gives(0);
+    rig.clock.step_wall(-ahead);
 }
 
 impl Performance {
@@ -123,6 +135,10 @@ fn harmless_steps(harmless: Harmless, victim: Link) -> Vec<(u32, String)> {
             (0, "fault = 'reboot', node = 'gpu2', seconds = 10".into()),
             (10, add("leaf1/3", "SymbolErrorCounter", 700)),
         ],
+        Harmless::Maintenance => {
+            let drops = (0..5).map(|drop| (4 * drop, "fault = 'pull', port = 'leaf1/3', seconds = 2".into()));
+            drops.chain([(18, add("leaf1/3", "SymbolErrorCounter", 700))]).collect()
+        }
         Harmless::LidMoves(lid) => vec![(0, format!("fault = 'lid', port = 'gpu2 mlx5_0/1', lid = {lid}"))],
         Harmless::SmRestarts => vec![(0, "fault = 'stop-sm'".into()), (2, "fault = 'start-sm', node = 'login'".into())],
         Harmless::CablesSwapped => vec![(0, "fault = 'swap', port = 'leaf1/4', with = 'leaf1/5'".into())],

@@ -63,6 +63,8 @@ pub enum Fault {
 pub enum Harmless {
     /// Of a host that is not on the victim link.
     HostReboots,
+    /// The link of that host drops five times and errs, in a maintenance window.
+    Maintenance,
     LidMoves(u16),
     SmRestarts,
     StrayError,

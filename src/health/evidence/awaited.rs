@@ -6,9 +6,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    fabric::{Text, Topology},
+    fabric::{PortId, Text, Topology},
     health::{
-        maintenance::{Maintenance, PriorLink},
+        maintenance::{Difference, Maintenance, PriorLink},
         repairs::Repairs,
         time::between,
     },
@@ -21,6 +21,9 @@ pub struct Awaited {
     pub since: Timestamp,
     pub until: Timestamp,
     pub links: BTreeSet<PriorLink>,
+    /// The near ends of those that have been told as down. They are let go when that loss is forgotten.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    told_as_down: BTreeSet<PortId>,
 }
 
 impl Awaited {
@@ -47,14 +50,26 @@ impl Awaited {
                     since,
                     until,
                     links: window.links.iter().cloned().collect(),
+                    told_as_down: BTreeSet::new(),
                 });
             }
         }
-        all.retain_mut(|Self { links, until, .. }| {
+        all.retain_mut(|Self { links, until, told_as_down, .. }| {
             links.retain(|link| {
                 let is_repaired = |port| repairs.of(port).is_some_and(|repair| repair.time >= *until);
-                !is_repaired(link.near) && !is_repaired(link.far) && link.difference(topology).is_some()
+                match link.difference(topology) {
+                    _ if is_repaired(link.near) || is_repaired(link.far) => false,
+                    Some(Difference::Down) => {
+                        told_as_down.insert(link.near);
+                        true
+                    }
+                    Some(Difference::Missing(_)) => !told_as_down.contains(&link.near),
+                    difference => difference.is_some(),
+                }
             });
+            if links.is_empty() {
+                told_as_down.clear();
+            }
             !links.is_empty() || is_recent(*until)
         });
     }
@@ -63,7 +78,10 @@ impl Awaited {
     pub fn merge(all: &mut Vec<Self>, others: Vec<Self>) {
         for other in others {
             match all.iter_mut().find(|awaited| awaited.is_of(&other.hostlist, other.since)) {
-                Some(awaited) => awaited.links.retain(|link| other.links.contains(link)),
+                Some(awaited) => {
+                    awaited.links.retain(|link| other.links.contains(link));
+                    awaited.told_as_down.extend(other.told_as_down);
+                }
                 None => all.push(other),
             }
         }

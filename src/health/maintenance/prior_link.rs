@@ -21,6 +21,8 @@ pub struct PriorLink {
 pub enum Difference {
     /// Something is on the link that does not answer, so nothing can be said yet.
     Unseen,
+    /// The link is known to be down, and so has a finding of its own.
+    Down,
     /// Nothing is known of a cable here any more. The port is the end that is left.
     Missing(PortIndex),
     /// This port is where it was, and leads elsewhere.
@@ -34,8 +36,7 @@ impl PriorLink {
         Self { near: topology.id(near), far: topology.id(far), rate: rate(topology, near), name }
     }
 
-    /// `None` if the link is back as it was, or if its loss is known and so has a finding of its own. A device that has
-    /// been replaced by its like is no difference.
+    /// `None` if the link is back as it was. A device that has been replaced by its like is no difference.
     pub fn difference(&self, topology: &Topology) -> Option<Difference> {
         let [then_near, then_far] = [self.near, self.far].map(|id| topology.port_index(id));
         let [near, far] = [then_near, then_far].map(|end| end.filter(|&end| topology.node_of(end).lost.is_none()));
@@ -60,7 +61,7 @@ impl PriorLink {
             return Some(Difference::Unseen);
         }
         if then_near.is_some_and(|end| topology.far_end(end).is_some()) {
-            return None;
+            return Some(Difference::Down);
         }
         far.or(near).map(Difference::Missing)
     }

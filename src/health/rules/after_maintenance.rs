@@ -70,7 +70,7 @@ pub fn candidates(facts: &Facts, others: &[Candidate]) -> Vec<Candidate> {
 fn describe(facts: &Facts, link: &PriorLink) -> Option<(FindingKind, Changed)> {
     let topology = facts.topology();
     let (kind, port, name, summary) = match link.difference(topology)? {
-        Difference::Unseen => return None,
+        Difference::Unseen | Difference::Down => return None,
         Difference::Missing(port) if topology.id(port) == link.near => {
             (FindingKind::Missing, port, facts.port(port), "its link is not back from maintenance".into())
         }

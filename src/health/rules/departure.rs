@@ -23,7 +23,7 @@ pub const LEAST_HOSTS: usize = 4;
 /// A host that goes within this time of another has gone with it.
 const TOGETHER: Duration = Duration::from_mins(1);
 /// A host that starts can drop its link again for this long after it first went.
-const BOOT: Duration = Duration::from_mins(15);
+pub const BOOT: Duration = Duration::from_mins(15);
 /// Once no host has come back for this long, the last few get findings of their own.
 const STRAGGLING: Duration = Duration::from_mins(2);
 /// The finding waits while more hosts go, so that it opens with all of them; but no longer than `LONGEST_DELAY`.
@@ -58,10 +58,14 @@ pub fn group(facts: &Facts, candidates: &mut Vec<Candidate>) {
     let mut departures = carry_on(facts, &mut lone);
     let mut newly_lost: Vec<_> = lone.into_values().filter(|lone| !lone.is_muted).map(|lone| lone.host).collect();
     newly_lost.sort_by_key(|host| host.lost);
-    let mut latest: Vec<_> = departures.iter().map(|it| it.hosts.iter().map(|host| host.lost).max()).collect();
+    // When the last host of each went. One that is muted takes in no more, since their loss must be heard.
+    let latest = |it: &Departure| {
+        if facts.is_muted(FindingKind::NodeLost, &it.site) { None } else { it.hosts.iter().map(|host| host.lost).max() }
+    };
+    let mut latest: Vec<_> = departures.iter().map(latest).collect();
     let known = departures.len();
     for host in newly_lost {
-        let is_in_maintenance = is_in_maintenance(facts, &host);
+        let is_in_maintenance = is_in_window(facts, &host, facts.now);
         let is_near =
             |time: Option<Timestamp>| time.is_some_and(|it| it.duration_since(host.lost).unsigned_abs() <= TOGETHER);
         let fitting = (0..departures.len())
@@ -90,7 +94,7 @@ pub fn group(facts: &Facts, candidates: &mut Vec<Candidate>) {
             let mut names: Vec<_> = gone.iter().map(|host| host.name.as_str()).collect();
             names.sort_by(|a, b| hostlist::natural_order(a, b));
             departure.site = names.into_iter().map(site).find(|site| !taken.contains(site)).unwrap_or(departure.site);
-        } else if gone.is_empty() || gone.len() < LEAST_HOSTS && have_others_settled(facts, &departure.hosts) {
+        } else if gone.is_empty() || gone.len() < LEAST_HOSTS && is_wait_over(facts, &departure) {
             // They have been missed for long enough.
             for candidate in candidates.iter_mut().filter(|it| covers.contains(&it.site)) {
                 candidate.delay = Duration::ZERO;
@@ -148,7 +152,7 @@ fn carry_on(facts: &Facts, lone: &mut BTreeMap<Text, LoneHost>) -> Vec<Departure
                     continue;
                 }
                 lone.remove(&host.name);
-                departure.is_in_maintenance = is_in_maintenance(facts, host);
+                departure.is_in_maintenance = is_in_window(facts, host, facts.now);
             }
             departure.hosts.push(DepartedHost { is_gone, ..host.clone() });
         }
@@ -156,13 +160,6 @@ fn carry_on(facts: &Facts, lone: &mut BTreeMap<Text, LoneHost>) -> Vec<Departure
         departures.push(departure);
     }
     departures
-}
-
-/// Whether an outage that has ended is the return of a host whose departure is still under way, and is told with that.
-pub fn is_return(facts: &Facts, outage: &Candidate) -> bool {
-    let began = outage.began.unwrap_or(facts.now);
-    let mut hosts = facts.departures.iter().flat_map(|(_, hosts)| hosts).filter(|host| began <= after(host.lost, BOOT));
-    hosts.any(|host| outage.ends.iter().any(|end| host.adapters.contains(&end.guid)))
 }
 
 fn find<'a>(facts: &Facts<'a>, host: &DepartedHost) -> Option<&'a Host> {
@@ -188,15 +185,17 @@ fn is_still_gone(facts: &Facts, host: &DepartedHost) -> bool {
     down > 0 && (down == ports.len() || has_just_come_up(facts, &ports, facts.thresholds.settle))
 }
 
-/// Whether some hosts are back, and none has come lately.
-fn have_others_settled(facts: &Facts, hosts: &[DepartedHost]) -> bool {
-    let back = hosts.iter().filter(|host| !host.is_gone).filter_map(|host| find(facts, host));
+/// Whether some hosts are back, and either none has come lately or their maintenance window has ended.
+fn is_wait_over(facts: &Facts, departure: &Departure) -> bool {
+    let went_in_window = departure.hosts.iter().all(|host| is_in_window(facts, host, host.lost));
+    let back = departure.hosts.iter().filter(|host| !host.is_gone).filter_map(|host| find(facts, host));
     let ports: Vec<_> = back.flat_map(|host| cabled_ports(facts, host)).collect();
-    !ports.is_empty() && !has_just_come_up(facts, &ports, STRAGGLING)
+    !ports.is_empty()
+        && (went_in_window && !departure.is_in_maintenance || !has_just_come_up(facts, &ports, STRAGGLING))
 }
 
-fn is_in_maintenance(facts: &Facts, host: &DepartedHost) -> bool {
-    host.adapters.iter().all(|&guid| facts.work_areas.contain(End { guid, port: None }, facts.now))
+fn is_in_window(facts: &Facts, host: &DepartedHost, time: Timestamp) -> bool {
+    host.adapters.iter().all(|&guid| facts.work_areas.contain(End { guid, port: None }, time))
 }
 
 /// The hosts, their adapters and their links.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use rustc_hash::FxHashMap;
 
 use super::{
     candidate::{Candidate, first_end},
@@ -15,7 +16,7 @@ use crate::{
         FindingKind,
         evidence::outage::{Cause, Outage},
         finding::site::FaultSite,
-        time::Span,
+        time::{Span, after},
         wording::{self, Wording, device_name},
     },
     units,
@@ -81,6 +82,21 @@ pub fn all(facts: &Facts) -> Vec<EndedOutage> {
 
 fn is_planned(facts: &Facts, node: NodeIndex, down: Span) -> bool {
     facts.work_areas.drops_explained(End { guid: facts.topology()[node].guid, port: None }, down).is_some()
+}
+
+/// Drops the ended outages that are the return of a host whose departure is still under way, and are told with that.
+pub fn leave_out_returns(facts: &Facts, outages: &mut Vec<EndedOutage>) {
+    if outages.is_empty() {
+        return;
+    }
+    let mut lost = FxHashMap::default();
+    for host in facts.departures.iter().flat_map(|(_, hosts)| hosts) {
+        lost.extend(host.adapters.iter().map(|&guid| (guid, host.lost)));
+    }
+    outages.retain(|outage| {
+        let mut losses = outage.candidate.ends.iter().filter_map(|end| lost.get(&end.guid));
+        !losses.any(|&lost| outage.down.from <= after(lost, departure::BOOT))
+    });
 }
 
 /// Makes one outage of those of many hosts.

@@ -111,7 +111,14 @@ pub struct EndNames {
 }
 
 impl FindingChange {
-    pub fn new(change: Change, finding: Finding, snapshot: &Snapshot) -> Self {
+    pub fn new(change: Change, mut finding: Finding, snapshot: &Snapshot) -> Self {
+        // The end of a departure is told with all of its hosts, not only with the last to return.
+        if change == Change::Closed
+            && finding.is_departure()
+            && let Some(ended) = snapshot.incidents.iter().find(|it| it.finding.id == finding.id)
+        {
+            finding = ended.finding.clone();
+        }
         let topology = &snapshot.topology;
         let names = |end: &End| EndNames {
             node: topology.node_index(end.guid).map(|node| topology[node].title()),

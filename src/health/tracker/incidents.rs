@@ -63,11 +63,22 @@ impl IncidentLog {
         let mut unknown = Vec::new();
         for outage in outages {
             let Candidate { site, covers, began, .. } = &outage.candidate;
-            let mut known = std::iter::once(site).chain(covers).filter_map(|site| latest_at.get(site).copied());
-            match known.find(|&index| self.entries[index].spans(began.unwrap_or(facts.now))) {
-                Some(index) => self.entries[index].take_in(facts, &outage.candidate, outage.excuse),
-                None => unknown.push(outage),
+            let known = std::iter::once(site).chain(covers).filter_map(|site| latest_at.get(site).copied());
+            let known: Vec<_> = known.filter(|&index| self.entries[index].spans(began.unwrap_or(facts.now))).collect();
+            let Some((&first, others)) = known.split_first() else {
+                unknown.push(outage);
+                continue;
+            };
+            // A link that is slow to return after its device's restart has had a finding of its own meanwhile.
+            let went = self.entries[first].incident.finding.first_seen;
+            for &index in others.iter().filter(|&&index| index != first) {
+                let Incident { finding, excuse, .. } = &mut self.entries[index].incident;
+                if finding.kind == FindingKind::LinkDown && between(finding.first_seen, went) <= facts.thresholds.settle
+                {
+                    excuse.get_or_insert_with(|| outage.excuse.clone().unwrap_or("its switch restarted".into()));
+                }
             }
+            self.entries[first].take_in(facts, &outage.candidate, outage.excuse);
         }
         for EndedOutage { candidate, excuse, down, .. } in
             ended_outages::join_hosts(unknown).into_iter().take(MOST_INCIDENTS)

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::Tracker;
-use crate::{fabric::Observation, health::repairs::Repairs};
+use crate::{
+    fabric::Observation,
+    health::{Incident, Trait, evidence::Evidence, repairs::Repairs},
+};
 
 /// While these stay the same, the logbook's episodes and repairs do.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -27,7 +30,14 @@ impl Tracker {
     }
 
     /// The logbook stays the same `Arc` unless it changes, since it is then stored anew.
-    pub fn log_episodes(&mut self, observed: &Observation, repairs: &Repairs, marks_revision: u64, now: Timestamp) {
+    pub fn log_episodes(
+        &mut self,
+        observed: &Observation,
+        evidence: &Evidence,
+        repairs: &Repairs,
+        marks_revision: u64,
+        now: Timestamp,
+    ) {
         let mut suspects: Vec<_> = self.findings().map(|finding| finding.suspect_link()).collect();
         suspects.retain(|ends| !ends.is_empty() && self.logbook.record(ends).is_none());
         let logged =
@@ -39,7 +49,12 @@ impl Tracker {
         for ends in suspects {
             logbook.open_record(&ends, observed);
         }
-        for incident in self.incidents.all() {
+        // A restart shows only in the next reading after the link's return.
+        let may_be_excused = |Incident { finding, closed, .. }: &Incident| {
+            let mut outages = finding.ends.iter().filter_map(|end| evidence.outage(end.port_id()?));
+            finding.kind.is(Trait::Outage) && outages.any(|outage| !outage.judged && Some(outage.down.from) <= *closed)
+        };
+        for incident in self.incidents.all().filter(|incident| !may_be_excused(incident)) {
             logbook.add_incident(incident, observed);
         }
         for repair in repairs.all() {
