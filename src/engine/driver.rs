@@ -12,13 +12,14 @@ use super::{
     poll::{Selection, SlowAgents},
     query::Responder,
     reset::{ResetOutcome, ResetRecord},
+    scout::Scout,
     settings::{Settings, SweepLimit},
     subnet::Subnet,
 };
 use crate::{
     fabric::{
-        Discovery, End, Event, EventKind, Managers, Moment, Now, Observation, Phase, PortId, PortIndex, Rise, Severity,
-        Subject, Topology, physical::Extent, physical::FirstLights,
+        Discovery, End, Event, EventKind, Managers, Moment, Now, Observation, Phase, PortId, PortIndex, Readings, Rise,
+        Severity, Subject, Topology, physical::Extent, physical::FirstLights,
     },
     units,
     wire::{
@@ -42,7 +43,7 @@ pub struct Engine {
     /// The first discovery, so far or in all.
     discovery: Discovery,
     sweep_limit: SweepLimit,
-    log_errors: bool,
+    settings: Settings,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -68,7 +69,7 @@ impl Engine {
             began: now.moment,
             discovery: Discovery::default(),
             sweep_limit: SweepLimit::PAUSED,
-            log_errors: settings.log_errors,
+            settings,
         }
     }
 
@@ -117,7 +118,7 @@ impl Engine {
         if is_tick || self.stage == Stage::FindingSm {
             self.tick();
         }
-        if self.stage == Stage::Discovering && self.machines.poller.reads_early() {
+        if self.stage == Stage::Discovering && (self.machines.poller.reads_early() || self.machines.scout.is_some()) {
             self.read_early();
         }
         if self.next_sweep() <= now.moment {
@@ -130,6 +131,7 @@ impl Engine {
         if next_stage != self.stage {
             tracing::info!(stage = ?next_stage, sent = ?self.sent(), "the run goes on");
             self.stage = next_stage;
+            self.machines.scout = None;
             self.next_tick = now.moment;
         }
         self.machines.ask_registers(now, self.sweeps());
@@ -189,6 +191,9 @@ impl Engine {
 
     /// Polls every port of these switches too, whatever is selected.
     pub fn select_switches(&mut self, switches: BTreeSet<Guid>) {
+        for &switch in &switches {
+            self.machines.survey.confirm_switch(switch);
+        }
         self.machines.poller.select_switches(switches);
     }
 
@@ -207,6 +212,23 @@ impl Engine {
         // It stands for its switch, whose counters the sweeps read.
         ports.retain(|port| port.port != PortNumber::MANAGEMENT);
         self.machines.poller.set_focus(ports);
+    }
+
+    /// During the first discovery: has it confirm only the `wanted` ports of `remembered`, if all of those are right.
+    pub fn follow_memory(&mut self, remembered: &Topology, wanted: &[PortIndex]) {
+        self.machines.survey.follow_memory(remembered, wanted);
+    }
+
+    /// During the first discovery: reads the counters at the LIDs of `remembered` meanwhile.
+    pub fn scout(&mut self, remembered: &Topology) {
+        if self.stage == Stage::Discovering && self.machines.scout.is_none() && self.subnet().is_routed() {
+            self.machines.scout = Some(Scout::new(remembered.clone(), self.subnet(), &self.settings));
+        }
+    }
+
+    /// What [`Self::scout`] has read so far, until the first discovery ends.
+    pub fn scouted(&self) -> Option<&Readings> {
+        self.machines.scout.as_ref().map(Scout::readings)
     }
 
     /// After the first discovery: lists as lost what `earlier` had and has gone since.
@@ -369,7 +391,7 @@ impl Engine {
     /// Brings the engine's part of `observed` up to date, and hands over what happened since the last call.
     /// False if there was nothing new.
     pub fn export(&mut self, observed: &mut Observation, rises: &mut Vec<Rise>, events: &mut Vec<Event>) -> bool {
-        if !self.log_errors {
+        if !self.settings.log_errors {
             self.machines.events.retain(|event| !matches!(event.kind, EventKind::Errors { .. }));
         }
         events.append(&mut self.machines.events);

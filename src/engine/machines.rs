@@ -10,6 +10,7 @@ use super::{
     query::{Completion, Query, Recipient},
     registers::{RegisterReader, View},
     reset::{self, Resets},
+    scout::Scout,
     service_levels::ServiceLevels,
     settings::Settings,
     subnet::Subnet,
@@ -28,6 +29,7 @@ use crate::{
 pub enum Asker {
     Survey(survey::Question),
     Poller(PortIndex),
+    Scout(PortIndex),
     Registers(Guid),
     Reset(PortId),
     Managers(managers::Question),
@@ -42,6 +44,8 @@ pub struct Machines {
     pub exchange: Exchange<Asker>,
     pub survey: Survey,
     pub poller: Poller,
+    /// Only during the first discovery.
+    pub scout: Option<Scout>,
     pub registers: RegisterReader,
     pub resets: Resets,
     pub managers: ManagerWatch,
@@ -63,6 +67,7 @@ impl Machines {
             exchange: Exchange::new(settings),
             survey: Survey::new(now, local, reach, settings),
             poller: Poller::new(read_policy, settings),
+            scout: None,
             registers: RegisterReader::new(settings),
             resets: Resets::default(),
             managers: ManagerWatch::default(),
@@ -97,6 +102,11 @@ impl Machines {
         match asker {
             Asker::Survey(question) => self.survey.on_answer(now, question, completion),
             Asker::Poller(port) => self.poller.on_answer(now, subnet, port, completion),
+            Asker::Scout(port) => {
+                if let Some(scout) = &mut self.scout {
+                    scout.on_answer(now, port, completion);
+                }
+            }
             Asker::Registers(node) => self.registers.on_answer(now, subnet, node, completion.answer),
             Asker::Reset(port) => self.resets.on_answer(subnet, port, completion.answer),
             Asker::Managers(question) => self.managers.on_answer(now, subnet, question, completion.answer),
@@ -123,8 +133,7 @@ impl Machines {
         self.pass_on_outputs(now);
         let has_master = self.managers.master().is_some();
         if has_master
-            && let Some(query) =
-                self.service_levels.tick(now.moment, self.survey.subnet(), self.survey.destination_lid())
+            && let Some(query) = self.service_levels.tick(now.moment, self.survey.subnet(), self.survey.wanted_lids())
         {
             self.ask(now, Asker::ServiceLevels, query);
         }
@@ -162,6 +171,11 @@ impl Machines {
     pub fn fill_windows(&mut self, now: Now) {
         self.pass_on_outputs(now);
         self.poller.start_jobs(now, self.survey.subnet(), self.exchange.admission());
+        if let Some(scout) = &mut self.scout
+            && self.service_levels.are_settled()
+        {
+            scout.start_jobs(now, self.exchange.admission());
+        }
         self.pass_on_outputs(now);
         while self.exchange.admission().has_smp_room()
             && let Some((question, query)) = self.survey.next_query(now)
@@ -197,6 +211,8 @@ impl Machines {
                 self.on_survey_output(output);
             } else if let Some(output) = self.poller.next_output() {
                 self.on_poller_output(now, output);
+            } else if let Some((port, query)) = self.scout.as_mut().and_then(Scout::next_query) {
+                self.ask(now, Asker::Scout(port), query);
             } else if let Some(output) = self.resets.next_output() {
                 self.on_reset_output(now, output);
             } else if let Some(output) = self.managers.next_output() {

@@ -17,6 +17,7 @@ mod poll;
 mod query;
 mod registers;
 mod reset;
+mod scout;
 mod service_levels;
 mod settings;
 mod subnet;

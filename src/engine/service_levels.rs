@@ -17,12 +17,16 @@ use crate::{
 const LEAST_PAUSE: Duration = Duration::from_secs(60);
 /// The SA works out a path to every port before it answers, so it gets this many timeouts' time.
 const TIMEOUTS: u32 = 10;
+/// For more LIDs than this, the whole table is asked for.
+const MOST_SINGLE_PATHS: usize = 64;
 
 pub struct ServiceLevels {
     table: Table,
     /// Only those that are not 0; `None` until the SA has given any.
     levels: Option<FxHashMap<Lid, u8>>,
     is_asking: bool,
+    /// Where paths are asked for one by one, how many have been.
+    single_paths: usize,
     next_query: Moment,
     /// Each makes us ask half as often and wait twice as long.
     silences: u32,
@@ -43,7 +47,15 @@ enum Table {
 impl ServiceLevels {
     pub fn new(wanted: bool) -> Self {
         let table = if wanted { Table::NeverAsked } else { Table::Unwanted };
-        Self { table, levels: None, is_asking: false, next_query: Moment::START, silences: 0, has_warned: false }
+        Self {
+            table,
+            levels: None,
+            is_asking: false,
+            single_paths: 0,
+            next_query: Moment::START,
+            silences: 0,
+            has_warned: false,
+        }
     }
 
     pub fn sl(&self, lid: Lid) -> u8 {
@@ -75,8 +87,16 @@ impl ServiceLevels {
         Some(self.ask(subnet, None, 1))
     }
 
-    /// Call it while there is a master. With `only`, no other LID's path is asked for.
-    pub fn tick(&mut self, now: Moment, subnet: &Subnet, only: Option<Lid>) -> Option<Query> {
+    /// Call it while there is a master. If `wanted` has a few LIDs, no other path is asked for.
+    pub fn tick(&mut self, now: Moment, subnet: &Subnet, wanted: &[Lid]) -> Option<Query> {
+        if self.single_paths > 0
+            && matches!(self.table, Table::Asked(_))
+            && !self.is_asking
+            && let Some(&lid) = wanted.get(self.single_paths)
+        {
+            self.single_paths += 1;
+            return Some(self.ask(subnet, Some(lid), 2));
+        }
         // Where every path is on SL 0, so will a new node's be.
         let is_uniform = self.levels.as_ref().is_some_and(FxHashMap::is_empty);
         let is_wanted = match self.table {
@@ -88,6 +108,8 @@ impl ServiceLevels {
             return None;
         }
         self.next_query = now + LEAST_PAUSE * (1 << self.silences);
+        let only = if wanted.len() <= MOST_SINGLE_PATHS { wanted.first().copied() } else { None };
+        self.single_paths = usize::from(only.is_some());
         Some(self.ask(subnet, only, if self.silences == 0 { 2 } else { 1 }))
     }
 
@@ -98,10 +120,15 @@ impl ServiceLevels {
         let cause = match answer {
             Answer::Data(table) => {
                 let paths = PathRecord::parse_table(table).filter(|path| path.sl != 0);
-                self.levels = Some(paths.map(|path| (path.lid, path.sl)).collect());
+                let adds_to_others = self.single_paths > 1;
+                let levels = self.levels.get_or_insert_default();
+                if !adds_to_others {
+                    levels.clear();
+                }
+                levels.extend(paths.map(|path| (path.lid, path.sl)));
                 self.silences = 0;
                 self.next_query = self.next_query.max(now.moment + LEAST_PAUSE);
-                if PathRecord::parse_table(table).next().is_some() {
+                if adds_to_others || PathRecord::parse_table(table).next().is_some() {
                     return None;
                 }
                 "its table is empty".to_owned()

@@ -136,6 +136,8 @@ pub struct ReadPolicy {
 pub enum Pattern {
     SkipQuietPorts,
     EveryPort,
+    /// Nothing is compared with these readings, so one without errors is taken on trust.
+    Scouting,
 }
 
 impl Run {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Moment, NodeIndex, Now, Port, PortIndex, Topology};
+use super::{Moment, NodeIndex, Now, Port, PortId, PortIndex, Topology};
 use crate::wire::{PhysicalState, PortState};
 
 impl Topology {
@@ -16,6 +16,35 @@ impl Topology {
     /// Adds only those that `earlier` itself knew to be lost.
     pub fn add_known_losses(&mut self, earlier: &Self) {
         self.add_losses(earlier, |told| told);
+    }
+
+    /// As a first discovery would find it: with no lost node, and no word of where a port once led.
+    pub fn without_past(&self) -> Self {
+        let mut present = self.clone();
+        if self.nodes().any(|(_, node)| node.lost.is_some()) {
+            present.retain(|_, node| node.lost.is_none());
+        }
+        for (index, port) in present.clone().slots() {
+            if port.former_peer.is_some() || port.changed.is_some() {
+                present[index].former_peer = None;
+                present[index].changed = None;
+            }
+        }
+        present
+    }
+
+    /// Whether a port, its node and what it leads to are known here, and are just as `earlier` has them.
+    pub fn agrees_with(&self, earlier: &Self, id: PortId) -> bool {
+        let (Some(now), Some(then)) = (self.port_index(id), earlier.port_index(id)) else { return false };
+        let facts = |topology: &Self, index: PortIndex| {
+            let (port, node) = (&topology[index], topology.node_of(index));
+            // A port that is down keeps the rate that it last ran at.
+            let link = if port.is_up() { Some(port.link) } else { None };
+            let far_end = port.peer.map(|far| topology.id(far));
+            let device = (node.kind, node.port_count, node.device_id, node.description.clone());
+            (device, port.guid, port.lid, port.lmc, port.state, port.physical, link, far_end)
+        };
+        !self[now].is_unseen() && facts(self, now) == facts(earlier, then)
     }
 
     /// `date` gives a loss its date, from the one that it had. With none it is left out.

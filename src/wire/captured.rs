@@ -115,6 +115,8 @@ fn without_keys(original: MadView<'_>) -> Mad {
     match original.attribute() {
         smp::PORT_INFO if class.is_smp() => PORT_INFO_M_KEY.set(payload, 0u8),
         smp::SM_INFO if class.is_smp() => SM_INFO_KEY.set(payload, 0u8),
+        // Each record has room for an SM's key.
+        sa::SM_INFO_RECORD if class == Class::SA => payload.fill(0),
         // Trap 256 quotes a key, and OpenSM leaves unused bytes uninitialised, so only what we decode is kept.
         sa::NOTICE if class.is_smp() || class == Class::SA => {
             payload.fill(0);

@@ -1,4 +1,4 @@
-//! Subnet administration: path records and the subscription to notices.
+//! Subnet administration: path records, the list of subnet managers, and the subscription to notices.
 
 use super::{
     Gid, Lid, Mad,
@@ -9,6 +9,7 @@ use super::{
 
 pub const NOTICE: Attribute = Attribute(0x0002);
 pub const INFORM_INFO: Attribute = Attribute(0x0003);
+pub const SM_INFO_RECORD: Attribute = Attribute(0x0018);
 pub const PATH_RECORD: Attribute = Attribute(0x0035);
 
 /// The distance between a table's records, in units of 8 bytes.
@@ -18,6 +19,50 @@ const COMPONENT_MASK: Field = Field::at(48, 64);
 /// Asks the SA for its ClassPortInfo, which shows that it is alive.
 pub fn ping() -> Mad {
     Mad::new(Class::SA, Method::GET, super::pma::CLASS_PORT_INFO)
+}
+
+/// The whole records of a table, however much of it arrived.
+fn records(table: MadView<'_>, least_bytes: usize) -> impl Iterator<Item = &[u8]> {
+    let stride = usize::from(STRIDE.u16(table.bytes())) * 8;
+    let records = if stride < least_bytes { &[] } else { table.payload() };
+    records.chunks_exact(stride.max(least_bytes))
+}
+
+/// The start of the answer to `request`, to which records of this size are appended.
+fn empty_table(request: MadView<'_>, record_bytes: usize) -> Vec<u8> {
+    let mut table = request.response(Status::OK).bytes()[..COMPONENT_MASK.end()].to_vec();
+    STRIDE.set(&mut table, record_bytes as u64 / 8);
+    table
+}
+
+/// A subnet manager that the master knows of, itself included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SmInfoRecord {
+    pub lid: Lid,
+}
+
+impl SmInfoRecord {
+    const BYTES: usize = 32;
+    const LID: Field = Field::at(0, 16);
+
+    pub fn query() -> Mad {
+        Mad::new(Class::SA, Method::GET_TABLE, SM_INFO_RECORD)
+    }
+
+    pub fn parse_table(table: MadView<'_>) -> impl Iterator<Item = Self> {
+        let lids = records(table, Self::BYTES).map(|record| Lid(Self::LID.u16(record)));
+        lids.take_while(|lid| lid.is_unicast()).map(|lid| Self { lid })
+    }
+
+    pub fn emit_table(request: MadView<'_>, records: impl Iterator<Item = Self>) -> Vec<u8> {
+        let mut table = empty_table(request, Self::BYTES);
+        for manager in records {
+            let mut record = [0; Self::BYTES];
+            Self::LID.set(&mut record, manager.lid.0);
+            table.extend(record);
+        }
+        table
+    }
 }
 
 /// The service level on which a LID is reached.
@@ -58,19 +103,13 @@ impl PathRecord {
         mad
     }
 
-    /// The whole records of a table, however much of it arrived.
     pub fn parse_table(table: MadView<'_>) -> impl Iterator<Item = Self> {
-        let stride = usize::from(STRIDE.u16(table.bytes())) * 8;
-        let records = if stride < Self::BYTES { &[] } else { table.payload() };
-        records
-            .chunks_exact(stride.max(Self::BYTES))
-            .map(|record| Self { lid: Lid(Self::LID.u16(record)), sl: Self::SL.u8(record) })
+        records(table, Self::BYTES).map(|record| Self { lid: Lid(Self::LID.u16(record)), sl: Self::SL.u8(record) })
     }
 
     /// The answer to `request` out of all `records`, as the kernel hands it over once reassembled.
     pub fn emit_table(request: MadView<'_>, records: impl Iterator<Item = Self>) -> Vec<u8> {
-        let mut table = request.response(Status::OK).bytes()[..COMPONENT_MASK.end()].to_vec();
-        STRIDE.set(&mut table, Self::BYTES as u64 / 8);
+        let mut table = empty_table(request, Self::BYTES);
         let wants_all = COMPONENT_MASK.get(request.bytes()) & Self::BY_LID == 0;
         for path in records.filter(|path| wants_all || path.lid.0 == Self::LID.u16(request.payload())) {
             let mut record = [0; Self::BYTES];

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     engine::{
         query::{Answer, Failure, Query},
-        settings::ReadPolicy,
+        settings::{Pattern, ReadPolicy},
     },
     fabric::{Moment, PortIndex},
     wire::{CounterSet, Lid, pma::Block},
@@ -159,7 +159,8 @@ impl Read {
         let read_for_first_time = (update.reading.known - known.reading.known) & CounterSet::ERRORS;
         let holds_errors = read_for_first_time.iter().any(|counter| update.reading.totals.get(counter) != 0);
         let is_lid_fresh = matches!(agent.trust, Trust::Confirmed(at) if known.now.since(at) <= FRESH_LID);
-        holds_errors || !read_for_first_time.is_empty() && !is_lid_fresh
+        holds_errors
+            || !read_for_first_time.is_empty() && !is_lid_fresh && self.rules.policy.pattern != Pattern::Scouting
     }
 
     fn update(&self, fec: FecRead, known: Known<'_>, agent: &Agent) -> Update {

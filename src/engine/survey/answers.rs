@@ -13,9 +13,9 @@ use crate::{
     },
     fabric::{Allegiance, EventKind, Now, PortIndex, Severity, Subject, Text, location::Link},
     wire::{
-        PortNumber, PortState, Speed,
+        Lid, PortNumber, PortState, Speed,
         link::LinkSettings,
-        sa::PathRecord,
+        sa::{PathRecord, SmInfoRecord},
         smp::{self, MellanoxPortInfo, NodeInfo, PortCapabilities, PortInfo, SwitchInfo},
     },
 };
@@ -53,6 +53,8 @@ impl Survey {
             Step::Forwarding(lid) => {
                 return self.filter.on_exit(answer.parse(|block| smp::parse_forwarding(block, lid)).flatten());
             }
+            Step::Managers => return self.filter.on_managers(manager_lids(answer, self.subnet.local.sm_lid)),
+            Step::LidHolder => return self.filter.on_lid_holder(self.subnet.check_identity(port, answer).is_ok()),
             Step::Neighbour => answer.parse(NodeInfo::parse).and_then(|info| self.on_neighbour(question, port, &info)),
             Step::Description => description().map(|text| self.on_description(port, text)),
             Step::LateDescription => description().map(|text| self.set_description(port, text)),
@@ -370,6 +372,13 @@ fn first_path(answer: Answer<'_>) -> Option<PathRecord> {
         Answer::Data(table) => PathRecord::parse_table(table).next(),
         Answer::Refused(_) | Answer::Silence => None,
     }
+}
+
+/// `None` unless the list has the master that our own port follows.
+fn manager_lids(answer: Answer<'_>, master: Lid) -> Option<Vec<Lid>> {
+    let Answer::Data(table) = answer else { return None };
+    let lids: Vec<_> = SmInfoRecord::parse_table(table).map(|record| record.lid).collect();
+    if lids.contains(&master) { Some(lids) } else { None }
 }
 
 fn fdr10_of(link: &LinkSettings) -> MellanoxPortInfo {

@@ -9,6 +9,7 @@
 mod agenda;
 mod answers;
 mod conflicts;
+mod guide;
 mod links;
 mod patrol;
 mod question;

@@ -6,7 +6,12 @@ use crate::{
         subnet::Subnet,
     },
     fabric::{PortId, PortIndex},
-    wire::{Gid, Guid, Lid, Mad, PortNumber, mad::Route, sa::PathRecord, smp},
+    wire::{
+        Gid, Guid, Lid, Mad, PortNumber,
+        mad::Route,
+        sa::{PathRecord, SmInfoRecord},
+        smp,
+    },
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -40,6 +45,10 @@ pub enum Step {
     PathTo(Guid),
     /// The block of a switch's forwarding table that holds this LID.
     Forwarding(Lid),
+    /// The SA's list of the subnet managers.
+    Managers,
+    /// NodeInfo of whoever answers on the port's LID.
+    LidHolder,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -100,6 +109,8 @@ impl Question {
                 Query { tries: 1, ..Query::to_sa(PathRecord::query_to(subnet.local.gid, destination)) }
             }
             Step::Forwarding(lid) => subnet.directed_get(port?, smp::FORWARDING_TABLE, smp::forwarding_block(lid))?,
+            Step::Managers => Query { tries: 1, ..Query::to_sa(SmInfoRecord::query()) },
+            Step::LidHolder => subnet.identity_query(port?),
             Step::Neighbour => self.neighbour_query(subnet, port?)?,
         };
         Some(if self.priority == Priority::Patrol { Query { tries: 2, ..query } } else { query })

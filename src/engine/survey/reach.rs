@@ -3,7 +3,10 @@
 //! On the way to one node, what is not needed is set aside, never dropped. If the node does not turn up, or is an
 //! adapter whose other ports could be anywhere, or the SM must be found, the whole fabric is discovered after all.
 
-use super::question::{Question, Step};
+use super::{
+    guide::{Guide, Next},
+    question::{Priority, Question, Step},
+};
 use crate::{
     engine::{
         settings::{Destination, Reach},
@@ -34,6 +37,9 @@ enum State {
     Searching(Guid, usize),
     Following(Vec<PortNumber>),
     Arrived(Guid),
+    Guided(Box<Guide>),
+    /// The guide was right. Any change is followed up, but the patrol keeps to the part that was confirmed.
+    Confirmed(Box<Guide>),
 }
 
 impl Filter {
@@ -51,11 +57,13 @@ impl Filter {
     /// The most that the questions which pass can give.
     pub fn completeness(&self) -> Completeness {
         match self.state {
-            State::Whole | State::Outline => Completeness::Complete,
+            State::Whole | State::Outline | State::Confirmed(_) => Completeness::Complete,
             State::OwnLink => Completeness::OwnLink,
-            State::Tracing { .. } | State::Searching(..) | State::Following(_) | State::Arrived(_) => {
-                Completeness::Partial
-            }
+            State::Tracing { .. }
+            | State::Searching(..)
+            | State::Following(_)
+            | State::Arrived(_)
+            | State::Guided(_) => Completeness::Partial,
         }
     }
 
@@ -81,7 +89,12 @@ impl Filter {
                 follow(subnet, exits).end.filter(|&node| has_guid(topology, node, *guid))
             }
             State::Following(exits) => follow(subnet, exits).end,
-            State::Whole | State::Outline | State::OwnLink | State::Arrived(_) => None,
+            State::Whole
+            | State::Outline
+            | State::OwnLink
+            | State::Arrived(_)
+            | State::Guided(_)
+            | State::Confirmed(_) => None,
         };
         // An adapter's other ports could be cabled anywhere.
         if let Some(node) = node.map(|node| &topology[node]).filter(|node| node.is_switch() || node.port_count == 1) {
@@ -96,6 +109,8 @@ impl Filter {
         match &self.state {
             State::Whole | State::Searching(..) => true,
             State::Outline => is_in_outline(topology, port, question.step),
+            State::Guided(guide) => guide.ports().contains(&question.port),
+            State::Confirmed(guide) => question.priority != Priority::Patrol || guide.ports().contains(&question.port),
             State::OwnLink => subnet.local_port().is_none_or(|own| is_of_link(topology, own, port, question.step)),
             _ if Some(port) == subnet.local_port() => true,
             State::Tracing { exits, .. } | State::Following(exits) => {
@@ -123,6 +138,19 @@ impl Filter {
         if !needed.is_empty() || self.found.is_some() {
             return needed;
         }
+        if let State::Guided(guide) = &mut self.state {
+            return match guide.next(subnet) {
+                Next::Ask(questions) => questions,
+                Next::TakeOver => {
+                    self.confirm();
+                    Vec::new()
+                }
+                Next::DiscoverAll => {
+                    tracing::info!("the fabric is not as remembered, so all of it is discovered");
+                    self.widen()
+                }
+            };
+        }
         let State::Tracing { guid, lid, exits } = &mut self.state else { return self.widen() };
         let end = follow(subnet, exits).end.map(|node| &subnet.topology[node]);
         match (subnet.local_id, *lid, end) {
@@ -136,6 +164,36 @@ impl Filter {
         }
         self.update(subnet);
         self.take_needed(subnet)
+    }
+
+    pub fn follow(&mut self, guide: Guide) {
+        self.state = State::Guided(Box::new(guide));
+    }
+
+    /// The guide, once it has proved right.
+    pub fn confirmed(&self) -> Option<&Guide> {
+        if let State::Confirmed(guide) = &self.state { Some(guide) } else { None }
+    }
+
+    fn confirm(&mut self) {
+        if let State::Guided(guide) = std::mem::replace(&mut self.state, State::Whole) {
+            self.state = State::Confirmed(guide);
+            self.set_aside.clear();
+        }
+    }
+
+    pub fn on_managers(&mut self, lids: Option<Vec<Lid>>) {
+        if let State::Guided(guide) = &mut self.state {
+            guide.on_managers(lids);
+        }
+    }
+
+    pub fn on_lid_holder(&mut self, is_right: bool) {
+        if let State::Guided(guide) = &mut self.state
+            && !is_right
+        {
+            guide.refute();
+        }
     }
 
     pub fn on_lid(&mut self, found: Option<Lid>) {

@@ -5,6 +5,7 @@ use rustc_hash::FxHashSet;
 use std::time::Duration;
 
 use super::{
+    guide::Guide,
     question::{Depth, Priority, Question, Step},
     state::{LOCAL_PORT_PERIOD, Round, Stage, Survey},
 };
@@ -14,9 +15,9 @@ use crate::{
         query::{Query, Responder},
         subnet::Completeness,
     },
-    fabric::{Conflict, End, Moment, Now, Overdue, PortIndex},
+    fabric::{Conflict, End, Moment, Node, Now, Overdue, PortId, PortIndex, Topology},
     units,
-    wire::{Guid, Lid},
+    wire::{Guid, Lid, PortNumber},
 };
 
 /// The longest that a busy survey may put off naming the nodes that a change has cut off. It outlasts an
@@ -89,11 +90,38 @@ impl Survey {
         self.conflicts.confirmed()
     }
 
-    /// The LID of the one node that this run is about, if it is about one.
-    pub fn destination_lid(&self) -> Option<Lid> {
-        let topology = &self.subnet.topology;
-        let holder = topology[topology.node_index(self.filter.found()?)?].slots().next()?;
-        Some(topology[holder].lid)
+    /// Has the first discovery confirm the `wanted` ports of `remembered`, and take the rest from that if they are right.
+    pub fn follow_memory(&mut self, remembered: &Topology, wanted: &[PortIndex]) {
+        // The wanted ports were chosen by their names.
+        let has_same_name = |node: &Node| node.name == *self.names.get(&node.guid).unwrap_or(&node.description);
+        if !self.has_discovered()
+            && remembered.nodes().all(|(_, node)| node.lost.is_some() || has_same_name(node))
+            && let Some(guide) = self.subnet.local_id.and_then(|local| Guide::new(remembered, local, wanted))
+        {
+            self.filter.follow(guide);
+        }
+    }
+
+    /// The ports that discovery has seen, if it took the others from memory.
+    pub fn confirmed_ports(&self) -> Option<&FxHashSet<PortId>> {
+        self.filter.confirmed().map(Guide::ports)
+    }
+
+    /// Looks at a switch that is to be read whole, if that has only been remembered so far.
+    pub fn confirm_switch(&mut self, guid: Guid) {
+        let port_zero = self.subnet.topology.port_index(PortId { guid, port: PortNumber::MANAGEMENT });
+        if let Some(port_zero) = port_zero
+            && self.filter.confirmed().is_some()
+            && self.confirmed_switches.insert(guid)
+        {
+            self.wanted_lids.push(self.subnet.topology[port_zero].lid);
+            self.look_soon(port_zero);
+        }
+    }
+
+    /// The LIDs that this run reads counters at, where it is about a part of the fabric.
+    pub fn wanted_lids(&self) -> &[Lid] {
+        &self.wanted_lids
     }
 
     /// Looks at one link, or for port 0 at a whole switch, ahead of all else.
@@ -225,7 +253,9 @@ impl Survey {
             for question in self.filter.take_needed(&self.subnet) {
                 self.agenda.follow_up(question);
             }
-            if self.agenda.is_calm() {
+            if self.filter.confirmed().is_some() {
+                self.end_discovery();
+            } else if self.agenda.is_calm() {
                 self.end_round(round);
             }
         }
@@ -257,6 +287,14 @@ impl Survey {
     }
 
     fn end_discovery(&mut self) {
+        let topology = &self.subnet.topology;
+        if let Some(guide) = self.filter.confirmed() {
+            self.subnet.topology = guide.topology();
+            self.undescribed.clear();
+            self.wanted_lids = guide.lids();
+        } else if let Some(node) = self.filter.found().and_then(|guid| topology.node_index(guid)) {
+            self.wanted_lids = topology[node].slots().take(1).map(|holder| topology[holder].lid).collect();
+        }
         self.stage = Stage::Following;
         self.subnet.routes.invalidate();
         self.conflicts.accept_lids_as_read(self.now.moment, &self.subnet);

@@ -18,7 +18,7 @@ use crate::{
         subnet::Subnet,
     },
     fabric::{End, Event, EventKind, Moment, Node, NodeIndex, Now, PortId, PortIndex, Severity, Subject, Text},
-    wire::{Guid, LocalPort, PortNumber, smp::NodeInfo},
+    wire::{Guid, Lid, LocalPort, PortNumber, smp::NodeInfo},
 };
 
 /// Reading our own port sends nothing down a cable, and tells of a new SM or a dead link.
@@ -68,6 +68,10 @@ pub struct Survey {
     pub(super) switches_excused_until: Option<Moment>,
     /// How many planes of our own port no link has led to.
     pub(super) unreached_planes: usize,
+    /// Empty where the run is about the whole fabric.
+    pub(super) wanted_lids: Vec<Lid>,
+    /// The remembered switches that have been looked at since discovery.
+    pub(super) confirmed_switches: FxHashSet<Guid>,
     pub(super) next_local_read: Moment,
     /// When a new link may next displace one that we have no way to check.
     pub(super) next_displacement: Moment,
@@ -114,6 +118,8 @@ impl Survey {
             unsettled_since: None,
             switches_excused_until: None,
             unreached_planes: 0,
+            wanted_lids: Vec::new(),
+            confirmed_switches: FxHashSet::default(),
             next_local_read: Moment::START + LOCAL_PORT_PERIOD,
             next_displacement: Moment::START,
         };

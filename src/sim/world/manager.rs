@@ -13,7 +13,7 @@ use crate::{
         link::SmState,
         mad::{MadView, Method, Status},
         notice::{Details, Notice, NoticeKind, Refusal},
-        sa::{self, InformInfo, PathRecord},
+        sa::{self, InformInfo, PathRecord, SmInfoRecord},
         smp::{self, SmInfo},
         trap::TrapNumber,
     },
@@ -165,6 +165,10 @@ impl World {
                 let path =
                     |(lid, port): (Lid, PortIndex)| PathRecord { lid, sl: self.quirks(self.topology[port].node).sl };
                 return Some(Answer::Bytes(PathRecord::emit_table(request, self.cabling.routes().map(path))));
+            }
+            (Method::GET_TABLE, sa::SM_INFO_RECORD, _) => {
+                let managers = self.managers.running.iter().map(|it| SmInfoRecord { lid: self.topology[it.port].lid });
+                return Some(Answer::Bytes(SmInfoRecord::emit_table(request, managers)));
             }
             (Method::SET, sa::INFORM_INFO, Ok(info)) => {
                 let was = std::mem::replace(self.managers.subscription(info.generic), info.subscribe);
