@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
+use thousands::Separable;
 
 /// Each name has a value from each round.
 #[derive(Default, Serialize, Deserialize)]
@@ -62,6 +63,15 @@ pub fn compare(what: &str, figure: Figure, peer: Figure, target: Target) {
 }
 
 impl Target {
+    /// For a table.
+    pub fn cell(self, value: f64) -> String {
+        match self {
+            Self::None => String::new(),
+            Self::AtLeast(bound) => format!("{bound} times{}", if value >= bound { "" } else { ": missed" }),
+            Self::AtMost(bound) => format!("at most {bound}{}", if value <= bound { "" } else { ": missed" }),
+        }
+    }
+
     fn judge(self, value: f64) -> String {
         let (side, bound, is_met) = match self {
             Self::None => return String::new(),
@@ -80,7 +90,7 @@ pub fn quantile(values: &[f64], share: f64) -> f64 {
 }
 
 /// To three digits, or to the unit.
-fn rounded(value: f64) -> String {
-    let decimals = if value == 0.0 { 0 } else { (2.0 - value.log10().floor()) as usize };
-    format!("{value:.decimals$}")
+pub fn rounded(value: f64) -> String {
+    let decimals = if value.fract() == 0.0 { 0 } else { (2.0 - value.log10().floor()) as usize };
+    format!("{value:.decimals$}").separate_with_commas()
 }

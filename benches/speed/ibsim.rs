@@ -22,7 +22,7 @@ use crate::{
     simulated::back_to_back,
     support::PATIENCE,
     terminal,
-    tree::{Tree, WAITING},
+    tree::Tree,
     trial::Trial,
 };
 
@@ -37,10 +37,6 @@ pub fn report(rounds: u32) -> Result<()> {
     let lab = TREE.start();
     let mut all = Figures::default();
     for _ in 0..rounds {
-        all.add("ibqueryerrors", TREE.seconds(&mut lab.command("ibqueryerrors"), WAITING)?);
-        all.add("errors", TREE.seconds(lab.fabrictop().arg("errors"), WAITING)?);
-        all.add("ibqueryerrors -r", TREE.seconds(lab.command("ibqueryerrors").arg("-r"), "Link info")?);
-        all.add("errors -r", TREE.seconds(lab.fabrictop().args(["errors", "-r"]), "Link info")?);
         all.add("--counters", TREE.seconds(lab.command("ibqueryerrors").arg("--counters"), "PortXmitData ==")?);
         for _ in 0..SWEEP_TRIALS {
             all.extend(Trial::IbsimSweeps.run_as(lab.command(env::current_exe()?))?);
@@ -48,8 +44,6 @@ pub fn report(rounds: u32) -> Result<()> {
         all.extend(terminal::start_up(lab.fabrictop().arg("--no-memory"))?);
     }
     let pair = |what, ours, theirs, target| compare(what, all.get(ours), all.get(theirs), target);
-    pair("s: ibqueryerrors / fabrictop errors", "ibqueryerrors", "errors", Target::AtLeast(3.0));
-    pair("s: the same, both with -r", "ibqueryerrors -r", "errors -r", Target::None);
     pair("s: ibqueryerrors --counters / a steady sweep", "--counters", "steady", Target::AtLeast(6.0));
     pair("s: ibqueryerrors --counters / a sweep of everything", "--counters", "whole", Target::None);
     pair("MADs a second: steady sweeps / a bare loop", "sweep rate", "bare rate", Target::AtLeast(0.75));

@@ -1,49 +1,28 @@
-//! Against ibqueryerrors where answers take time, as those of firmware do.
+//! Whether slow agents hold up the news of the others.
 
 use std::{
     thread,
     time::{Duration, Instant},
 };
 
-use anyhow::Result;
-
 use crate::{
     figures::{Figures, Target, compare},
     support::{Lab, Process},
-    tree::{Tree, WAITING},
+    tree::Tree,
 };
 
 const LATENCY: Duration = Duration::from_millis(1);
-const TREES: [Tree; 2] =
-    [Tree { leaves: 12, spines: 16, hosts_per_leaf: 16 }, Tree { leaves: 32, spines: 16, hosts_per_leaf: 16 }];
 const SLOW_SWITCHES: [&str; 3] = ["leaf1", "leaf2", "leaf3"];
 const SLOW_QUERY: Duration = Duration::from_millis(100);
 /// The default.
 const INTERVAL: Duration = Duration::from_secs(2);
 
-pub fn report(rounds: u32) -> Result<()> {
-    println!("{LATENCY:?} added to each answer, PortXmitWait above 0 on each switch");
-    for tree in TREES {
-        let mut lab = tree.start();
-        lab.relay().set_latency(LATENCY);
-        let mut all = Figures::default();
-        for _ in 0..rounds {
-            all.add("ibqueryerrors", tree.seconds(&mut lab.command("ibqueryerrors"), WAITING)?);
-            all.add("errors", tree.seconds(lab.fabrictop().arg("errors"), WAITING)?);
-        }
-        let what = format!("s: ibqueryerrors / fabrictop errors, {} ports", tree.ports());
-        compare(&what, all.get("ibqueryerrors"), all.get("errors"), Target::AtLeast(7.0));
-    }
-    slow_switches(rounds);
-    Ok(())
-}
-
 /// How soon an error on a quick switch is told, beside slow switches and without them.
-fn slow_switches(rounds: u32) {
-    println!("  {} switches take {SLOW_QUERY:?} a query, one at a time", SLOW_SWITCHES.len());
+pub fn report(rounds: u32) {
+    println!("{} switches take {SLOW_QUERY:?} a query, one at a time", SLOW_SWITCHES.len());
     let mut all = Figures::default();
     for (name, slow) in [("none slow", &SLOW_SWITCHES[..0]), ("three slow", &SLOW_SWITCHES[..])] {
-        let mut lab = TREES[0].start();
+        let mut lab = Tree::SMALL.start();
         lab.relay().set_latency(LATENCY);
         for switch in slow {
             let lid = lab.wiring.lid(switch);

@@ -1,10 +1,7 @@
 //! What `check --local` costs a job's prolog, where answers take time.
 
 use std::{
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicU32, Ordering},
-    },
+    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
@@ -17,9 +14,9 @@ use fabrictop::{
 };
 
 use crate::{
-    figures::{Figures, Target, compare},
-    support::{Fate, Lab},
-    tree::Tree,
+    figures::{Figures, Target},
+    support::Lab,
+    tree::{MadCount, Tree},
 };
 
 const LATENCY: Duration = Duration::from_millis(1);
@@ -29,30 +26,17 @@ const PORTS: usize = 8;
 pub fn report(rounds: u32) -> Result<()> {
     println!("{LATENCY:?} added to each answer, on a fabric of {} ports", TREE.ports());
     let mut lab = TREE.start();
-    let sent = Arc::new(AtomicU32::new(0));
-    let counter = sent.clone();
+    let sent = MadCount::start(&mut lab);
     lab.relay().set_latency(LATENCY);
-    lab.relay().on_query(move |_| {
-        counter.fetch_add(1, Ordering::Relaxed);
-        Fate::Forward
-    });
     let mut all = Figures::default();
     for _ in 0..rounds {
         let local = check(&lab, &["--local"], "1 at both ends")?;
-        all.add("--local", local);
-        all.add("MADs of --local", sent.swap(0, Ordering::Relaxed).into());
-        all.add("--nodes", check(&lab, &["--nodes", "node1-2", "--sweeps", "1"], "No findings")?);
-        all.add("MADs of --nodes", sent.swap(0, Ordering::Relaxed).into());
+        all.add("ms on a host with one port", local);
+        all.add("MADs of --local", sent.take());
         all.add("ms: that, plus eight simulated ports", local + simulated_ports()?);
     }
     all.print("MADs of --local", Target::AtMost(30.0));
-    compare(
-        "MADs: check --nodes HOST / check --local",
-        all.get("MADs of --nodes"),
-        all.get("MADs of --local"),
-        Target::None,
-    );
-    compare("ms: the same, on a host with one port", all.get("--nodes"), all.get("--local"), Target::None);
+    all.print("ms on a host with one port", Target::None);
     all.print("ms: that, plus eight simulated ports", Target::AtMost(100.0));
     Ok(())
 }

@@ -3,13 +3,15 @@
 //!     cargo bench --bench speed -- [--rounds N] [SECTION...]
 
 mod cables;
+mod commands;
 mod figures;
 mod ibsim;
 mod keys;
 mod latency;
 mod load;
 mod local;
-mod memory;
+mod month;
+mod peers;
 mod scale;
 mod simulated;
 #[path = "../../tests/support/mod.rs"]
@@ -18,8 +20,11 @@ mod terminal;
 mod tree;
 mod trial;
 
+use std::{path::PathBuf, time::Duration};
+
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
+use tree::Tree;
 
 #[derive(Parser)]
 struct Arguments {
@@ -28,6 +33,15 @@ struct Arguments {
     /// How often each figure is measured
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
+    /// The leaves of the large fabric under ibsim. A few make a quick trial of the benchmark itself
+    #[arg(long, default_value_t = Tree::LARGE.leaves, value_parser = clap::value_parser!(u8).range(8..=250))]
+    leaves: u8,
+    /// For `commands`: ibnetdiscover's output, in place of the two fat trees; give it once for each fabric
+    #[arg(long, value_name = "FILE")]
+    topology: Vec<PathBuf>,
+    /// For `commands`: what is added to each answer
+    #[arg(long, value_name = "MICROSECONDS", default_value_t = 1000)]
+    latency: u64,
     /// Cargo passes this.
     #[arg(long, hide = true)]
     bench: bool,
@@ -35,12 +49,16 @@ struct Arguments {
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 enum Section {
-    /// `errors` against ibqueryerrors, where each answer takes 1 ms
+    /// The service's memory over a simulated month
+    Month,
+    /// `check` and `errors` against ibqueryerrors, and what starting from the memory saves
+    Peers,
+    /// The time, MADs and memory of every command, at two sizes
+    Commands,
+    /// How soon an error is told beside slow switches
     Latency,
-    /// `errors` and sweeps against ibqueryerrors, on 32,000 ports that answer at once
+    /// Sweeps against ibqueryerrors and a bare loop, on 32,000 ports that answer at once
     Ibsim,
-    /// What the memory costs `check`, and how soon it is on screen, on 32,000 ports
-    Memory,
     /// `check --local` against `check --nodes`, where each answer takes 1 ms
     Local,
     /// What a quiet fabric is asked
@@ -59,14 +77,21 @@ fn main() -> Result<()> {
     if let Some(trial) = trial::assigned()? {
         return trial.perform();
     }
-    let Arguments { sections, rounds, .. } = Arguments::parse();
+    let Arguments { sections, rounds, leaves, topology, latency, .. } = Arguments::parse();
+    let large = Tree { leaves, ..Tree::LARGE };
     println!("Medians of {rounds} rounds, with the least and the most in brackets.");
     for section in if sections.is_empty() { Section::value_variants() } else { &sections } {
         print!("\n{section:?}: ");
         match section {
-            Section::Latency => latency::report(rounds),
+            Section::Month => month::report(),
+            Section::Peers => peers::report(rounds, &large),
+            Section::Commands => commands::report(&topology, &large, Duration::from_micros(latency)),
+            Section::Latency => {
+                latency::report(rounds);
+                Ok(())
+            }
             Section::Ibsim => ibsim::report(rounds),
-            Section::Memory => memory::report(rounds),
+
             Section::Local => local::report(rounds),
             Section::Load => load::report(),
             Section::Cables => cables::report(rounds),

@@ -19,8 +19,9 @@ use crate::{
     support::{Lab, PATIENCE, Pty, fabrictop, run, wait_until},
 };
 
+pub const FIRST_SWEEP: &str = "first sweep on screen, ms";
 /// Each with the words that show it.
-const STAGES: [(&str, &str); 2] = [("first frame, ms", "Overview"), ("first sweep on screen, ms", " ago")];
+const STAGES: [(&str, &str); 2] = [("first frame, ms", "Overview"), (FIRST_SWEEP, " ago")];
 const SWEEPS: u32 = 4;
 
 pub fn report(rounds: u32) -> Result<()> {

@@ -1,15 +1,49 @@
 //! Two-level fat trees under ibsim, and the timing of a command on one.
 
-use std::{process::Command, time::Instant};
+use std::{
+    process::Command,
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering},
+    },
+    time::Instant,
+};
 
 use anyhow::{Result, ensure};
 
-use crate::support::{Lab, Wiring};
+use fabrictop::wire::mad::Class;
+
+use crate::{
+    figures::rounded,
+    support::{Fate, Lab, Wiring},
+};
 
 /// What a report of errors prints for each switch of [`Tree::start`].
 pub const WAITING: &str = "PortXmitWait == 1000";
 
+/// Counts the MADs of every program that the lab starts from now on.
+pub struct MadCount(Arc<AtomicU32>);
+
+impl MadCount {
+    pub fn start(lab: &mut Lab) -> Self {
+        let sent = Arc::new(AtomicU32::new(0));
+        let counter = sent.clone();
+        lab.relay().on_query(move |query| {
+            counter.fetch_add(1, Ordering::Relaxed);
+            // A vendor MAD can end OpenSM.
+            if query.view().class() == Class::VENDOR { Fate::TimeOut } else { Fate::Forward }
+        });
+        Self(sent)
+    }
+
+    /// Those since the last call.
+    pub fn take(&self) -> f64 {
+        self.0.swap(0, Ordering::Relaxed).into()
+    }
+}
+
 /// Each leaf has a cable to each spine.
+#[derive(Clone, Copy)]
 pub struct Tree {
     pub leaves: u8,
     pub spines: u8,
@@ -18,6 +52,12 @@ pub struct Tree {
 
 impl Tree {
     pub const LARGE: Self = Self { leaves: 250, spines: 32, hosts_per_leaf: 32 };
+
+    pub const SMALL: Self = Self { leaves: 12, spines: 16, hosts_per_leaf: 16 };
+
+    pub fn size(&self) -> String {
+        format!("{} ports", rounded(self.ports() as f64))
+    }
 
     pub fn switches(&self) -> usize {
         usize::from(self.leaves) + usize::from(self.spines)

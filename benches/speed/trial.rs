@@ -6,12 +6,13 @@ use anyhow::{Result, ensure};
 use nix::sys::resource::{UsageWho, getrusage};
 use serde::{Deserialize, Serialize};
 
-use crate::{figures::Figures, ibsim, keys, scale};
+use crate::{commands, figures::Figures, ibsim, keys, scale};
 
 const VARIABLE: &str = "FABRICTOP_TRIAL";
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Trial {
+    Command,
     IbsimSweeps,
     Sweeps { hosts: usize },
     Snapshot { hosts: usize },
@@ -38,6 +39,7 @@ impl Trial {
 
     pub fn perform(self) -> Result<()> {
         let figures = match self {
+            Self::Command => commands::run_one(),
             Self::IbsimSweeps => ibsim::sweeps(),
             Self::Sweeps { hosts } => scale::sweeps(hosts),
             Self::Snapshot { hosts } => scale::snapshot(hosts),

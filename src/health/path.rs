@@ -225,7 +225,7 @@ fn on_shortest_paths(topology: &Topology, rails: &Rails) -> Vec<PortIndex> {
         on_switch.map(|port| topology[port].node).filter(|&node| topology[node].is_switch())
     };
     let leaves = pairs(topology, rails).into_iter().filter_map(|[a, b]| switch_of(a).zip(switch_of(b)));
-    leaves.flat_map(|(from, to)| shortest::ports_from(topology, from, &[to])).collect()
+    leaves.flat_map(|(from, to)| shortest::ports_between(topology, &[from], &[to])).collect()
 }
 
 /// The ports, and their nodes as wholes.

@@ -29,7 +29,7 @@ pub const FORMAT: u64 = 1;
 pub(super) const SIZE_LIMIT: u64 = 1 << 30;
 
 pub fn read(path: &Path) -> Result<Snapshot, FileError> {
-    parse(&read_unpacked(path, SIZE_LIMIT)?).map_err(|fault| FileError::content(path, fault))
+    parse(read_unpacked(path, SIZE_LIMIT)?).map_err(|fault| FileError::content(path, fault))
 }
 
 /// As [`save`], with the outcome in words for whoever asked.

@@ -37,12 +37,14 @@ const IDLE_PAUSE: Duration = Duration::from_millis(100);
 
 /// How long a sweep's last reads get, at the least, before it goes on without them.
 const LAST_READS: Duration = Duration::from_millis(250);
+/// The first sweep waits this much longer, which tells the silent agents from the slow.
+const FIRST_SWEEP_GRACE: Duration = Duration::from_secs(4);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum SlowAgents {
     /// A sweep ends when every port has been read.
     Await,
-    /// From the second sweep on, what they still owe after half an interval is read between sweeps.
+    /// What they still owe after half an interval is read between sweeps.
     LeaveBehind,
 }
 
@@ -293,8 +295,8 @@ impl Poller {
         }
         let Sweep { began, sent_before, overdue_from } = *sweep;
         let overdue_from = overdue_from.unwrap_or(Moment::NEVER);
-        // Until the first sweep has ended, nothing is known of a slow agent's ports.
-        if self.reader.sweep_jobs.left > 0 && (now.moment < overdue_from || self.count == 0) {
+        let grace = if self.count == 0 { FIRST_SWEEP_GRACE } else { Duration::ZERO };
+        if self.reader.sweep_jobs.left > 0 && now.moment < overdue_from + grace {
             return false;
         }
         self.reader.leave_behind(began);

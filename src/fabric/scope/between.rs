@@ -17,7 +17,7 @@ impl Between {
         if leaves.is_empty() {
             return Self::default();
         }
-        let mut ports = shortest::ports_among(topology, leaves);
+        let mut ports = shortest::ports_between(topology, leaves, leaves);
         ports.retain(|&port| !is_in_scope(port));
         let ends = ports.iter().flat_map(|&port| End::from(topology.id(port)).and_its_node()).collect();
         Self { ports, ends }

@@ -48,8 +48,14 @@ pub enum DocumentError {
     Miscabled(PortId),
 }
 
-pub fn parse(text: &str) -> Result<Snapshot, DocumentError> {
-    let document = decode(text)?;
+/// A text that is handed over is freed before the snapshot is built.
+pub fn parse(text: impl AsRef<str>) -> Result<Snapshot, DocumentError> {
+    let document = decode(text.as_ref())?;
+    drop(text);
+    restore(document)
+}
+
+fn restore(document: layout::Document<Nodes>) -> Result<Snapshot, DocumentError> {
     let monitor = document.monitor;
     let taken = Now { moment: Moment::START + monitor.run_seconds.0, wall: document.taken.0 };
     let observed = Observation {
