@@ -6,11 +6,16 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use fabrictop::{
-    fabric::History,
+    fabric::{
+        History, Text,
+        jobs::{JobRun, Listing},
+    },
+    host::scheduler::Scheduler,
+    transport::Clock,
     ui::{App, Effect, Options, Prepared, keys},
-    workers::{self, Source, Sweeping},
+    workers::{self, Collector, JobWatch, Source, Sweeping, Warnings},
 };
 use ratatui::{Terminal, TerminalOptions, Viewport, backend::CrosstermBackend, layout::Rect};
 
@@ -40,11 +45,30 @@ const TOUR: &[(&str, &str)] = &[
     (SORTING, "v"), MOVES, SORTS, FILTERS, (SORTING, "v"),
 ];
 
+/// A fat tree of this many hosts has about 32,000 ports.
+const HOSTS_OF_JOBS: usize = 5_376;
+const JOBS: usize = 1_000;
+
+/// Through the view by job, into one job's scope, and back to the start.
+#[rustfmt::skip]
+const JOBS_TOUR: &[(&str, &str)] = &[
+    (SORTING, "3 v v"), MOVES, SORTS, MOVES, FILTERS, (SORTING, "Enter 3 n Enter v"),
+];
+
 pub fn report(rounds: u32) -> Result<()> {
     println!("fat-tree:{HOSTS} at {}x{}, until the history is full", SCREEN.width, SCREEN.height);
+    report_trial(Trial::Keys, rounds)
+}
+
+pub fn report_jobs(rounds: u32) -> Result<()> {
+    println!("{JOBS} jobs on fat-tree:{HOSTS_OF_JOBS} at {}x{}", SCREEN.width, SCREEN.height);
+    report_trial(Trial::JobKeys, rounds)
+}
+
+fn report_trial(trial: Trial, rounds: u32) -> Result<()> {
     let mut all = Figures::default();
     for _ in 0..rounds {
-        all.extend(Trial::Keys.run()?);
+        all.extend(trial.run()?);
     }
     for (kind, target) in [(MOVING, 16.0), (SORTING, 100.0)] {
         all.print(&format!("{kind}: keys"), Target::None);
@@ -56,13 +80,34 @@ pub fn report(rounds: u32) -> Result<()> {
 }
 
 pub fn press() -> Result<Figures> {
-    let mut collector = troubled_tree(HOSTS)?;
+    take_tour(troubled_tree(HOSTS)?, TOUR)
+}
+
+pub fn press_among_jobs() -> Result<Figures> {
+    let clock = Clock::system();
+    let mut runs = Vec::new();
+    for job in 0..JOBS {
+        let [first, last] = [job * HOSTS_OF_JOBS / JOBS + 1, (job + 1) * HOSTS_OF_JOBS / JOBS];
+        let (id, user) = (Text::from((4000 + job).to_string()), format!("team{}", job % 40).into());
+        let (start, hosts) = (clock.now().wall, format!("host[{first:04}-{last:04}]").parse()?);
+        runs.push(JobRun { number: id.clone(), id, user, state: None, start, end: None, hosts });
+    }
+    let jobs = JobWatch::new(Scheduler::Simulated(runs), &clock, Warnings::default());
+    jobs.want_always();
+    let mut collector = troubled_tree(HOSTS_OF_JOBS)?;
+    collector.add_input(Box::new(jobs));
+    collector.sweep()?;
+    ensure!(matches!(collector.snapshot().jobs.listing, Listing::Known(_)), "the jobs are not listed");
+    take_tour(collector, JOBS_TOUR)
+}
+
+fn take_tour(mut collector: Collector, tour: &[(&str, &str)]) -> Result<Figures> {
     collector.sweep()?;
     let (running, source) = workers::spawn(collector, Sweeping::Continuous(None));
     let mut dashboard = Dashboard::new(source)?;
     let mut times = Vec::new();
     while dashboard.source.snapshots.borrow().history.sweeps().len() < History::SWEEPS {
-        for &(kind, names) in TOUR {
+        for &(kind, names) in tour {
             for name in names.split(' ') {
                 times.push((kind, dashboard.press(name)?.as_secs_f64() * 1000.0));
             }

@@ -69,6 +69,8 @@ enum Section {
     Scale,
     /// From a key to its frame, at 200,000 ports
     Keys,
+    /// The same in the view by job, with 1,000 jobs on 32,000 ports
+    Jobs,
     /// Starting, hanging up, and the bytes that are written
     Terminal,
 }
@@ -97,6 +99,7 @@ fn main() -> Result<()> {
             Section::Cables => cables::report(rounds),
             Section::Scale => scale::report(rounds),
             Section::Keys => keys::report(rounds),
+            Section::Jobs => keys::report_jobs(rounds),
             Section::Terminal => terminal::report(rounds),
         }?;
     }

@@ -18,6 +18,7 @@ pub enum Trial {
     Snapshot { hosts: usize },
     Scrape { hosts: usize },
     Keys,
+    JobKeys,
 }
 
 /// The trial that this process was started for.
@@ -45,6 +46,7 @@ impl Trial {
             Self::Snapshot { hosts } => scale::snapshot(hosts),
             Self::Scrape { hosts } => scale::scrape(hosts),
             Self::Keys => keys::press(),
+            Self::JobKeys => keys::press_among_jobs(),
         }?;
         println!("{}", serde_json::to_string(&figures)?);
         Ok(())
