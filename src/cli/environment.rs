@@ -25,6 +25,8 @@ pub struct Environment {
     pub sm_cache_folder: PathBuf,
     /// When a command that runs until it is stopped ends without a signal.
     pub stop_after: Option<Duration>,
+    /// Has every run discover the whole fabric, as the standard for those that start from memory.
+    pub always_discovers: bool,
 }
 
 impl Environment {
@@ -41,6 +43,7 @@ impl Environment {
             service_folder: folder("FABRICTOP_SERVICE_DIR", SERVICE_FOLDER),
             sm_cache_folder: folder("OSM_CACHE_DIR", SM_CACHE_FOLDER),
             stop_after: None,
+            always_discovers: false,
         }
     }
 }

@@ -20,8 +20,7 @@ pub fn inspect(plan: &RunPlan, console: &Console) -> Result<Inspection, Failure>
 
 /// Starts a run that the command drives on by itself, and discovers the fabric.
 pub fn discover(plan: &RunPlan, console: &Console) -> Result<Collector, Failure> {
-    let mut collector = workers::start(plan)?;
-    collector.discover()?;
+    let collector = workers::discover(plan)?;
     warn_of_unmatched_names(&collector.snapshot(), console);
     Ok(collector)
 }

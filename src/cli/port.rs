@@ -22,8 +22,12 @@ impl PortArgs {
         self.words.is_empty()
     }
 
+    pub fn name(&self) -> String {
+        self.words.join(" ")
+    }
+
     pub fn find(&self, observed: &Observation) -> Result<PortIndex, Failure> {
-        location::find_port(&observed.topology, &self.words.join(" ")).map_err(|error| match error {
+        location::find_port(&observed.topology, &self.name()).map_err(|error| match error {
             PortLookupError::Node(LookupError::NoNode(_)) => CollectError::of_unknown_name(error, observed).into(),
             _ => Failure::refused(error),
         })

@@ -46,12 +46,18 @@ pub enum Purpose {
     Cables,
     Ticket,
     VerifyLink {
+        link: String,
         planned: Duration,
     },
     VerifyScope {
         planned: Duration,
     },
-    Reset,
+    Reset {
+        link: String,
+    },
+    Repaired {
+        link: String,
+    },
     Doctor(Diagnostics),
     Errors(ErrorsPass),
     /// The topology, and whichever counters the command then asks for.
@@ -71,6 +77,9 @@ pub struct ErrorsPass {
 impl Settings {
     pub fn plan(&self, purpose: Purpose) -> RunPlan {
         let mut plan = self.common_plan();
+        if let Purpose::VerifyLink { link, .. } | Purpose::Reset { link } | Purpose::Repaired { link } = &purpose {
+            plan.breadth = Breadth::Link(link.clone());
+        }
         match purpose {
             Purpose::Dashboard => {
                 plan.breadth = Breadth::Everything;
@@ -138,14 +147,14 @@ impl Settings {
                 plan.engine.registers = Registers::Everything;
                 plan.judging = Some(self.judging(self.earlier_looks()));
             }
-            Purpose::VerifyLink { planned } | Purpose::VerifyScope { planned } => {
+            Purpose::VerifyLink { planned, .. } | Purpose::VerifyScope { planned } => {
                 plan.engine.interval = self.interval.unwrap_or(VERIFY_INTERVAL).min(planned);
                 if matches!(purpose, Purpose::VerifyScope { .. }) {
                     plan.engine.run = Run::Audit;
                 }
                 plan.judging = Some(self.judging_of_few_links());
             }
-            Purpose::Reset => {
+            Purpose::Reset { .. } => {
                 plan.engine.interval = BRISK_INTERVAL;
                 plan.judging = Some(self.judging_of_few_links());
             }
@@ -164,7 +173,7 @@ impl Settings {
                 plan.site.m_key = self.m_key.or(defaults.m_key);
                 plan.site.sa_key = defaults.sa_key;
             }
-            Purpose::Discover => {
+            Purpose::Discover | Purpose::Repaired { .. } => {
                 plan.sweeping = Sweeping::Sweeps(0);
                 // The earlier look has the nodes that are lost and the links that are down.
                 plan.judging = Some(Judging { mutes: None, remembers: false, ..self.judging(self.earlier_looks()) });
@@ -201,6 +210,7 @@ impl Settings {
             read_only: self.read_only,
             notices: self.notices && self.usage.takes("no_notices"),
             breadth: Breadth::Scope,
+            starts_from_memory: !environment.always_discovers,
             nodes: self.nodes.clone(),
             host_rule: self.host_rule.clone(),
             sweeping: Sweeping::Continuous(environment.stop_after),

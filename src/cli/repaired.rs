@@ -5,7 +5,7 @@ use crate::store::{self, mutes::Change};
 
 pub fn run(port: PortArgs, settings: &Settings, console: &Console) -> Outcome {
     let files = settings.mute_files().ok_or_else(|| Failure::refused(store::NO_STATE_FOLDER))?;
-    let mut collector = inspection::discover(&settings.plan(Purpose::Discover), console)?;
+    let mut collector = inspection::discover(&settings.plan(Purpose::Repaired { link: port.name() }), console)?;
     let found = collector.snapshot();
     let id = found.topology.id(port.find(&found)?);
     // The counters as they stand now tell later errors from earlier ones.

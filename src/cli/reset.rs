@@ -27,7 +27,7 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     if !args.yes && !console.is_terminal(io::stdin()) {
         return Err(Failure::refused("not reset: there is no terminal to ask on; add --yes"));
     }
-    let mut collector = inspection::discover(&settings.plan(Purpose::Reset), console)?;
+    let mut collector = inspection::discover(&settings.plan(Purpose::Reset { link: args.port.name() }), console)?;
     let snapshot = collector.snapshot();
     let topology = &snapshot.topology;
     let port = args.port.find(&snapshot)?;

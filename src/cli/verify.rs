@@ -54,7 +54,8 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     if settings.nodes.is_some() {
         return Err(Failure::refused("give verify a link or --nodes, not both"));
     }
-    let mut collector = inspection::discover(&settings.plan(Purpose::VerifyLink { planned }), console)?;
+    let mut collector =
+        inspection::discover(&settings.plan(Purpose::VerifyLink { link: args.port.name(), planned }), console)?;
     let found = collector.snapshot();
     let id = found.topology.id(args.port.find(&found)?);
     if id.port == PortNumber::MANAGEMENT {

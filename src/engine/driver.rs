@@ -423,6 +423,10 @@ impl Engine {
         observed.discovery = self.discovery;
         observed.origin.local_port = subnet.local_id;
         observed.topology = subnet.topology.clone();
+        if let (None, Some(ports)) = (&observed.confirmed, survey.confirmed_ports()) {
+            observed.confirmed =
+                Some(Arc::new(ports.iter().flat_map(|&port| End::from(port).and_its_node()).collect()));
+        }
         observed.sweep_count = poller.sweep_count();
         observed.sweep = poller.latest_sweep();
         observed.readings = poller.readings().clone();

@@ -2,8 +2,10 @@
 
 use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 
+use rustc_hash::FxHashSet;
+
 use super::{
-    Feed, History, Managers, Now, Omissions, PortId, PortIndex, Readings, Text, Topology,
+    End, Feed, History, Managers, Now, Omissions, PortId, PortIndex, ReadStatus, Readings, Text, Topology,
     adapters::LocalAdapters,
     hosts::Hosts,
     jobs::Jobs,
@@ -25,6 +27,8 @@ pub struct Observation {
     /// The latest sweep that has ended.
     pub sweep: Option<SweepSummary>,
     pub topology: Topology,
+    /// The ports that discovery has seen, and their nodes as wholes. Set only where it took all the rest from memory.
+    pub confirmed: Option<Arc<FxHashSet<End>>>,
     pub hosts: Arc<Hosts>,
     pub conflicts: Vec<Conflict>,
     pub readings: Readings,
@@ -46,6 +50,13 @@ pub struct Observation {
 }
 
 impl Observation {
+    /// False for a port or a node that is only remembered: this run has neither discovered it nor read its counters.
+    pub fn has_seen(&self, end: End) -> bool {
+        let port = end.port_id().and_then(|id| self.topology.port_index(id));
+        self.confirmed.as_ref().is_none_or(|confirmed| confirmed.contains(&end))
+            || port.is_some_and(|port| self.readings[port].status != ReadStatus::Skipped)
+    }
+
     pub fn physical_port(&self, port: PortIndex) -> Option<&PhysicalPort> {
         self.physical.port(self.topology.id(port))
     }

@@ -18,7 +18,7 @@ pub use self::{
     open::OpenFinding,
     shortlist::Explanations,
 };
-use self::{incidents::IncidentLog, logging::Logged, shortlist::shortlist};
+use self::{closing::is_only_remembered, incidents::IncidentLog, logging::Logged, shortlist::shortlist};
 use super::{
     Finding,
     finding::{departure::DepartedHost, kind::Trait, site::FaultSite},
@@ -75,6 +75,8 @@ impl Tracker {
         let (mut new, mut relapsed) = (Vec::new(), Vec::new());
         for candidate in shortlist(facts, explanations, candidates) {
             match unfound.get(&candidate.id()) {
+                None if is_only_remembered(facts, &candidate.ends, &[]) => {}
+                Some(earlier) if is_only_remembered(facts, &earlier.finding.ends, &earlier.finding.affected) => {}
                 None => new.push(candidate),
                 Some(earlier) if is_recovering(facts, earlier, &candidate) => {}
                 Some(&earlier) if relapse::follows_repair(facts, earlier, &candidate) => {

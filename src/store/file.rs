@@ -70,7 +70,7 @@ impl LookFile {
             return Err(FileError::content(path, "the file is empty; a recording begins when its first sweep ends"));
         }
         if text.lines().take(OPENING_LINES).any(|line| line.trim_start().starts_with('{')) {
-            let snapshot = document::parse(&text).map_err(|fault| FileError::content(path, fault))?;
+            let snapshot = document::parse(text).map_err(|fault| FileError::content(path, fault))?;
             return Ok(Self::of_moment(path, FileKind::Snapshot, snapshot));
         }
         match topology::from_text(path, &text) {

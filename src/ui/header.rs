@@ -15,7 +15,7 @@ use super::{
     widgets::{Canvas, text},
 };
 use crate::{
-    fabric::{Phase, ReadStatus, Subscription, hosts::short_name},
+    fabric::{Moment, Phase, ReadStatus, Subscription, hosts::short_name},
     health::{
         Viewpoint,
         verdict::{Note, Standing, Verdict},
@@ -309,7 +309,10 @@ fn warnings(view: &View) -> Vec<(Tone, String)> {
         && snapshot.shows_remembered()
     {
         let age = units::duration(earlier.age(snapshot.taken.wall));
-        warnings.push((Tone::Accent, format!("Findings as of {age} ago, from {}; looking again now.", earlier.source)));
+        let has_news =
+            snapshot.findings.iter().any(|finding| finding.last_seen >= snapshot.taken.wall_at(Moment::START));
+        let listed = if has_news { "New errors, and findings" } else { "Findings" };
+        warnings.push((Tone::Accent, format!("{listed} as of {age} ago, from {}; looking again now.", earlier.source)));
     }
     if managers.subscription == Subscription::Taken {
         warnings.push((

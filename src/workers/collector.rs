@@ -46,6 +46,8 @@ const LONGEST_CLOSE: Duration = Duration::from_secs(1);
 const READ_ONLY: &str = "resets are switched off by --read-only";
 /// Each switch along a chain of waits takes two sweeps.
 const MOST_SWEEPS_TO_FOLLOW: usize = 8;
+/// A smaller fabric is discovered before a scout could tell much.
+const FEWEST_SCOUTED_PORTS: usize = 4096;
 /// Bounds what is kept for a caller that never takes its events.
 const MOST_KEPT_EVENTS: usize = 100_000;
 
@@ -66,6 +68,8 @@ pub struct Collector {
     engine_inputs: Vec<Box<dyn EngineInput>>,
     /// No sweep begins until the earlier look is chosen, or the first would be judged without what has been lost since.
     awaits_memory: bool,
+    /// True until the earlier look has been offered to the scout.
+    wants_scout: bool,
     sweep_limit: SweepLimit,
     publish_period: Duration,
     next_publish: Moment,
@@ -110,6 +114,8 @@ impl Collector {
             engine.compare_pkeys(Box::new(move |topology| scope.get(topology).named_adapter_ports()));
         }
         let awaits_memory = setup.memory.is_some() && setup.diagnosis.is_some();
+        // Only the dashboard is not confined.
+        let wants_scout = awaits_memory && !setup.confine;
         let next_claim = if setup.notices { Moment::START } else { Moment::NEVER };
         let (replies, replied) = Replies::channel();
         let publisher = Publisher::new(first.clone(), setup, replies.clone());
@@ -126,6 +132,7 @@ impl Collector {
             reset_logger,
             engine_inputs: Vec::new(),
             awaits_memory,
+            wants_scout,
             sweep_limit: SweepLimit::PAUSED,
             publish_period: PUBLISH_PERIOD,
             next_publish: Moment::START,
@@ -229,6 +236,16 @@ impl Collector {
     /// As [`Self::discover`], but it ends early once about this many nodes are known.
     pub fn discover_up_to(&mut self, nodes: usize) -> Result<(), CollectError> {
         self.run_while(|collector| !collector.engine.has_discovered() && collector.engine.node_count() < nodes)
+    }
+
+    /// Has the rest of discovery confirm only the `wanted` ports of `remembered`, if all of those are right.
+    pub(super) fn follow_memory(&mut self, remembered: &Topology, wanted: &[PortIndex]) {
+        self.engine.follow_memory(remembered, wanted);
+    }
+
+    /// The latest findings, those outside the scope too.
+    pub(super) fn unscoped_findings(&mut self) -> Arc<Vec<Finding>> {
+        self.publisher.run(|publisher| publisher.unscoped_findings()).wait()
     }
 
     /// Runs until those of `nodes` whose names discovery passed over have been asked for them.
@@ -409,14 +426,16 @@ impl Collector {
     }
 
     fn step(&mut self, until: Moment) -> Result<(), CollectError> {
-        let sweeps = self.engine.sweep_count();
+        let (sweeps, nodes) = (self.engine.sweep_count(), self.engine.node_count());
         let now = self.exchange(until)?;
         self.reset_logger.serve(&mut self.engine);
         if now >= self.next_pkey_check {
             self.next_pkey_check = now + PKEY_PERIOD;
             self.transport.changed_pkeys().into_iter().for_each(|pkeys| self.engine.set_pkeys(pkeys));
         }
-        if self.engine.sweep_count() != sweeps || self.awaits_memory && self.engine.has_discovered() {
+        // The earlier look is chosen by the first switch.
+        let has_met_switch = self.wants_scout && nodes < 2 && self.engine.node_count() >= 2;
+        if self.engine.sweep_count() != sweeps || has_met_switch || self.awaits_memory && self.engine.has_discovered() {
             self.next_publish = now;
         }
         if now >= self.next_publish && self.publishing.is_none() {
@@ -469,6 +488,7 @@ impl Collector {
         update.is_news = self.engine.export(&mut self.exported, &mut update.rises, &mut update.events);
         self.exported.taken = self.clock.now();
         update.snapshot = self.exported.clone();
+        update.scouted = self.engine.scouted().cloned();
         self.next_publish = self.exported.taken.moment + self.publish_period;
         self.publishing = Some(self.publisher.run(|publisher| publisher.publish(update)));
         Ok(())
@@ -491,6 +511,12 @@ impl Collector {
             self.awaits_memory = false;
             self.limit_sweeps(self.sweep_limit);
         }
+        if let Some(earlier) = &snapshot.earlier
+            && mem::take(&mut self.wants_scout)
+            && earlier.topology.port_slots() >= FEWEST_SCOUTED_PORTS
+        {
+            self.engine.scout(&earlier.topology);
+        }
         self.engine.select_switches(snapshot.switches_waited_for());
         let Suspects { firmware, pcie, pkeys } = Suspects::of(&snapshot, self.on_screen);
         self.engine.set_suspects(firmware);
@@ -501,7 +527,7 @@ impl Collector {
             inbox.events.extend(published.events.into_iter().take(room));
         }
         // On the largest fabrics, publishing must not take much of the processor from polling.
-        if !self.clock.is_virtual() {
+        if !self.clock.is_virtual() && self.engine.scouted().is_none() {
             self.publish_period = (published.took * 10).clamp(PUBLISH_PERIOD, PUBLISH_PERIOD * 4);
         }
     }

@@ -59,7 +59,8 @@ impl EarlyWarning {
         if self.findings.is_empty() || !snapshot.shows_remembered() {
             return snapshot.clone();
         }
-        let is_outdated = |old: &Finding| self.findings.iter().any(|new| new.id == old.id || new.replaces.contains(&old.id));
+        let is_outdated =
+            |old: &Finding| self.findings.iter().any(|new| new.id == old.id || new.replaces.contains(&old.id));
         let mut findings = self.findings.clone();
         findings.extend(snapshot.findings.iter().filter(|old| !is_outdated(old)).cloned());
         findings.sort_by_key(|finding| Reverse(finding.severity));

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{Breadth, CollectError, Collector, RunPlan, Sweeping, own_host, start};
+use super::{Breadth, CollectError, Collector, RunPlan, Sweeping, discover, own_host};
 use crate::{
     fabric::{LookupError, Moment, Phase, SweepSummary, physical},
     health::{
         DEPARTURE_PAUSE, GROUPING_TIME, LONGEST_DEPARTURE, OwnHost, Snapshot, Thresholds,
-        path::{Rails, RailsError},
+        path::{Path, Rails, RailsError},
     },
     wire::Counter,
 };
@@ -41,16 +41,27 @@ pub fn inspect(plan: &RunPlan, progress: impl FnMut(physical::Extent)) -> Result
             own_host: Some(host),
         });
     }
-    let mut collector = start(plan)?;
-    collector.discover()?;
+    let mut collector = discover(plan)?;
 
     let mut rails = None;
     match &plan.breadth {
         Breadth::ScopeAndBetween => collector.select_between_hosts(),
         Breadth::Path { from, to } => {
-            collector.watch_path(rails.insert(find_rails(&collector.snapshot(), from, to)?))?
+            let rails = rails.insert(find_rails(&collector.snapshot(), from, to)?);
+            collector.watch_path(rails)?;
+            let snapshot = collector.snapshot();
+            let is_confirmed = |port| snapshot.has_seen(snapshot.topology.id(port).into());
+            if !Path::ports_to_read(&snapshot, rails)
+                .into_iter()
+                .filter(|&port| snapshot.topology[port].is_up())
+                .all(is_confirmed)
+            {
+                // A route takes a detour, over links that are only remembered.
+                drop(collector);
+                return inspect(&RunPlan { starts_from_memory: false, ..plan.clone() }, progress);
+            }
         }
-        Breadth::Everything | Breadth::Scope | Breadth::OwnHost { .. } => {}
+        Breadth::Everything | Breadth::Scope | Breadth::Link(_) | Breadth::OwnHost { .. } => {}
     }
 
     let mut sweeps = Vec::new();

@@ -28,6 +28,8 @@ pub struct RunPlan {
     pub notices: bool,
 
     pub breadth: Breadth,
+    /// Whether a run about a part of the fabric may confirm that part alone, and take the rest from the earlier look.
+    pub starts_from_memory: bool,
     /// The hosts that were asked for. It is an error if none of them is on the fabric.
     pub nodes: Option<Hostlist>,
     pub host_rule: HostRule,
@@ -95,6 +97,8 @@ pub enum Breadth {
     Scope,
     /// The same, and the links between those hosts.
     ScopeAndBetween,
+    /// The link in the port of this name. The command selects it, once it is found.
+    Link(String),
     /// The ports on the ways between two hosts.
     Path { from: String, to: String },
     /// Both ends of this host's own links, with no discovery.

@@ -11,15 +11,18 @@ use std::{
 use rustc_hash::FxHashSet;
 use tokio::sync::watch;
 
-use super::{CollectError, Input, Output, Replies, Request, Setup, Warnings, diagnosis::Diagnosis, memory::Memory};
+use super::{
+    CollectError, Input, Output, Replies, Request, Setup, Warnings, diagnosis::Diagnosis, early_warning::EarlyWarning,
+    memory::Memory,
+};
 use crate::{
     background,
     fabric::{
-        Event, EventKind, Phase, Rise, Severity,
+        Event, EventKind, Phase, Readings, Rise, Severity,
         hosts::{HostRule, Hosts},
         scope::ScopeCache,
     },
-    health::{Incident, OwnHost, Snapshot},
+    health::{Finding, Incident, OwnHost, Snapshot},
     store::{NO_STATE_FOLDER, SAVED_SNAPSHOTS, document},
 };
 
@@ -33,6 +36,8 @@ pub struct Update {
     pub rises: Vec<Rise>,
     pub events: Vec<Event>,
     pub dropped_notices: u64,
+    /// What has been read at the LIDs of the earlier look, while the first discovery is under way.
+    pub scouted: Option<Readings>,
 }
 
 /// What came of an [`Update`].
@@ -65,6 +70,7 @@ pub struct Publisher {
     state_folder: Option<PathBuf>,
     warnings: Warnings,
     own_host: Option<OwnHost>,
+    early_warning: EarlyWarning,
 }
 
 impl Publisher {
@@ -86,11 +92,16 @@ impl Publisher {
             state_folder: setup.state_folder,
             warnings: setup.warnings,
             own_host: None,
+            early_warning: EarlyWarning::default(),
         }
     }
 
     pub fn subscribe(&self) -> watch::Receiver<Arc<Snapshot>> {
         self.snapshots.subscribe()
+    }
+
+    pub fn unscoped_findings(&self) -> Arc<Vec<Finding>> {
+        self.draft.findings.clone()
     }
 
     pub fn add_input(&mut self, input: Box<dyn Input>) {
@@ -152,7 +163,7 @@ impl Publisher {
     /// Publishes if anything is new. An error says why the program must end.
     pub fn publish(&mut self, update: Update) -> Result<Published, CollectError> {
         let began = Instant::now();
-        let Update { snapshot, mut is_news, rises, mut events, dropped_notices } = update;
+        let Update { snapshot, mut is_news, rises, mut events, dropped_notices, scouted } = update;
         let now = snapshot.taken;
         if is_news {
             self.adopt(snapshot);
@@ -186,6 +197,9 @@ impl Publisher {
                 memory.note(&self.draft, diagnosis);
             }
         }
+        if let (Some(readings), Some(diagnosis)) = (scouted, &self.diagnosis) {
+            self.early_warning.judge(&self.draft, readings, diagnosis);
+        }
         self.drop_events_outside_scope(&mut events);
         if !events.is_empty() {
             let feed = Arc::make_mut(&mut self.draft.feed);
@@ -196,7 +210,7 @@ impl Publisher {
             Some(scope) => self.draft.within(scope),
             None => self.draft.clone(),
         });
-        self.snapshots.send_replace(snapshot.clone());
+        self.snapshots.send_replace(self.early_warning.added_to(&snapshot));
         for output in &mut self.outputs {
             output.published(&snapshot, &events);
         }

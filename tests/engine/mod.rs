@@ -3,6 +3,7 @@
 mod agents;
 mod changes;
 mod commands;
+mod cost;
 mod counters;
 mod literal;
 mod notices;

@@ -39,6 +39,7 @@ pub struct Rig {
     /// Each user has a home, and so a memory, of their own.
     pub user: String,
     pub fabric: Fabric,
+    pub always_discovers: bool,
     root: TempDir,
 }
 
@@ -58,7 +59,7 @@ impl Rig {
         let machine = Machine { name: "login01".into(), booted: None, boot_id: None, root: root.path().into() };
         let world = control.clone();
         let fabric = Fabric::Given(vec![Arc::new(move || Box::new(Simulator::of(world.clone())))]);
-        Self { control, clock, machine, user: "ops".into(), fabric, root }
+        Self { control, clock, machine, user: "ops".into(), fabric, always_discovers: false, root }
     }
 
     /// Faults as a scenario file gives them, at once.
@@ -148,6 +149,7 @@ impl Rig {
             service_folder: self.file(SERVICE),
             sm_cache_folder: self.file("opensm"),
             stop_after: None,
+            always_discovers: self.always_discovers,
         }
     }
 }

@@ -4,6 +4,7 @@
 mod generate;
 mod laws;
 mod play;
+mod stale;
 mod story;
 
 use std::{env, fs, ops::Range, path::Path};

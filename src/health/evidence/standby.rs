@@ -50,12 +50,12 @@ impl LastStandby {
         }
     }
 
-    /// Whether one of its two SMs has yet to answer, or may lie behind something that is silent.
+    /// Whether one of its two SMs has yet to answer or to be asked, or may lie behind something that is silent.
     fn may_be_hidden(&self, observed: &Observation) -> bool {
         let topology = &observed.topology;
         let mut ports = std::iter::once(&self.standby).chain(&self.master).filter_map(|manager| manager.port);
         ports.any(|port| match topology.node_index(port.guid) {
-            Some(_) => observed.managers.unheard.contains(&port),
+            Some(_) => observed.managers.unheard.contains(&port) || !observed.has_seen(port.into()),
             None => topology.ports().any(|(_, port)| port.is_unseen()),
         })
     }

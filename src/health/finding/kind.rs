@@ -27,6 +27,8 @@ pub enum Trait {
     Compared,
     /// The finding's ends may be ports that only the baseline or the plan has.
     Misplaced,
+    /// Only a discovery of the whole fabric can show that the finding has ended.
+    Surveyed,
     /// A link or a node is off the fabric.
     Outage,
     /// The finding misses a standby SM, until there is one again or it is forgotten.
@@ -97,8 +99,8 @@ macro_rules! kinds {
 // Findings of one severity are listed in this order. Files store a kind by its name, so a new row can go anywhere.
 kinds! {
     NoSm         Critical is [Silence, FabricWide] explains [NotActive, NoStandby];
-    SmConflict   Critical is [FabricWide] explains [NoStandby];
-    Duplicate    Critical is [] explains [NotActive, Unanswered, Missing];
+    SmConflict   Critical is [Surveyed, FabricWide] explains [NoStandby];
+    Duplicate    Critical is [Surveyed] explains [NotActive, Unanswered, Missing];
     NodeLost     Warning  is [Outage]
         explains [LinkDown, Discards, Saturated, Congested, Unanswered, Missing, Uneven];
     BadLink      Critical is [Counted, Hardware, BadSignal]
@@ -135,7 +137,7 @@ kinds! {
     Congested    Info     is [HeldUp, Slowing] explains [];
     Firmware     Info     is [] explains [];
     Rail         Info     is [Slowing] explains [];
-    Uneven       Info     is [Slowing] explains [];
+    Uneven       Info     is [Surveyed, Slowing] explains [];
     Unplanned    Info     is [Compared] explains [Added];
     Added        Info     is [Compared] explains [];
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::{open::OpenFinding, relapse, shortlist::Explanations};
 use crate::{
-    fabric::{Phase, ReadStatus},
+    fabric::{End, Phase, ReadStatus},
     health::{
         Finding, FindingKind, Incident,
         evidence::outage::Cause,
@@ -13,7 +13,7 @@ use crate::{
         time::{self, Span},
         wording,
     },
-    wire::PortState,
+    wire::{Guid, PortState},
 };
 
 /// Whether a finding that no rule found this time is open all the same.
@@ -22,6 +22,9 @@ pub fn stays_open(facts: &Facts, explanations: &Explanations, open: &OpenFinding
     // What cannot be seen has not been seen to heal.
     if facts.snapshot.phase == Phase::LocalPortDown || open.restored && is_outside_scope(facts, finding) {
         return true;
+    }
+    if is_only_remembered(facts, &finding.ends, &finding.affected) {
+        return facts.repairs.ending(finding).is_none();
     }
     if explanations.explain(finding.kind, &open.site) || facts.repairs.ending(finding).is_some() {
         return false;
@@ -60,6 +63,12 @@ fn benign_cause(facts: &Facts, ended: &OpenFinding) -> Option<Cause> {
     }
     let mut outages = ended.finding.ends.iter().filter_map(|end| facts.evidence.outage(end.port_id()?));
     outages.find_map(|outage| outage.cause)
+}
+
+/// Whether all of these ends and nodes are taken from an earlier look, so that this run knows nothing new of them.
+pub fn is_only_remembered(facts: &Facts, ends: &[End], nodes: &[Guid]) -> bool {
+    let mut all = ends.iter().copied().chain(nodes.iter().map(|&guid| End { guid, port: None })).peekable();
+    all.peek().is_some() && all.all(|end| !facts.snapshot.has_seen(end))
 }
 
 pub fn is_outside_scope(facts: &Facts, finding: &Finding) -> bool {
