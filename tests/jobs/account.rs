@@ -160,3 +160,19 @@ fn a_recording_of_other_hosts_clears_no_job() {
     rig.run("job 1 @part.rec").gives(3);
     rig.run("job 2 @part.rec").gives(0);
 }
+
+#[test]
+fn lost_hosts_and_a_lost_leaf_are_told_to_their_jobs_and_what_came_long_after_the_end_is_not() {
+    let rig = recorded(
+        "{ at = 430, fault = 'kill', node = 'gpu01' }, { at = 430, fault = 'kill', node = 'gpu02' },
+         { at = 430, fault = 'kill', node = 'gpu03' }, { at = 430, fault = 'kill', node = 'gpu04' },
+         { at = 520, fault = 'reboot', node = 'leaf3', seconds = 20 }",
+    );
+    let jobs = [("1", "gpu02", 30, Some(440)), ("2", "gpu02", 30, Some(100)), ("3", "cpu01", 30, Some(440))];
+    schedule(&rig, &[&jobs[..], &[("4", "cpu02", 30, Some(530)), ("5", "cpu02", 30, Some(460))]].concat());
+    rig.run("job 1").gives(1).says("went off the fabric");
+    rig.run("job 2").gives(0).says("were clean");
+    rig.run("job 3").gives(0).never_says("gpu0");
+    rig.run("job 4").gives(1).says("Likely the fabric: node-lost").says("leaf3");
+    rig.run("job 5").gives(1).says("Possibly the fabric").says("after the end");
+}
