@@ -29,7 +29,7 @@ pub struct Args {
     /// Only what was open at or after 22:00, "yesterday 02:10", "8h ago" or an RFC 3339 time
     #[arg(long, value_name = "TIME")]
     from: Option<When>,
-    /// Only what was open at or before this time. With --from and --nodes, it gives a verdict as `job` does
+    /// Only what was open at or before this time. With --from and --nodes, it gives the account that `job` does
     #[arg(long, value_name = "TIME")]
     to: Option<When>,
     /// One JSON document
@@ -67,7 +67,8 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     let (from, to) = span(args.from, args.to, last_look, &now)?;
     if let (Some(hosts), Some(from), Some(to)) = (&settings.nodes, from, to) {
         let time = JobTime::new(from, if to < now.timestamp() { Some(to) } else { None }, now.timestamp());
-        return job::of_hosts(&chronicle, hosts, time, args.json, settings);
+        // A listing exits with 0, whatever it holds.
+        return job::of_hosts(&chronicle, hosts, time, args.json, settings).map(|_| Status::Done);
     }
     let end = if from.or(to).is_some() { to.unwrap_or(Timestamp::MAX).min(now.timestamp()) } else { last_look };
     let gaps = gaps(&chronicle, from, end);
