@@ -4,8 +4,10 @@ use std::io;
 
 use super::{Console, Failure, Outcome, Purpose, Settings, Status, signals, usage::Usage};
 use crate::{
+    transport::PortChoice,
     ui,
-    workers::{self, Source, replay},
+    wire::PortNumber,
+    workers::{self, CollectError, Running, Source, replay},
 };
 
 pub fn run(settings: &Settings, console: &Console) -> Outcome {
@@ -23,13 +25,34 @@ pub fn run(settings: &Settings, console: &Console) -> Outcome {
         (running, replay::with_history(live, recording, options))
     };
     plan.warnings.stop_echo();
-    let shown = show(source, settings, console);
+    let mut others = Vec::new();
+    let shown = show_subnets(source, settings, console, &mut |port| {
+        let (running, source) = open_subnet(settings, port).map_err(|fault| fault.to_string())?;
+        others.push(running);
+        Ok(source)
+    });
+    for other in others {
+        // The screen has told of a failure there.
+        _ = other.stop();
+    }
     running.stop()?;
     shown
 }
 
+fn open_subnet(settings: &Settings, port: &str) -> Result<(Running, Source), CollectError> {
+    let (adapter, number) = port.rsplit_once('/').unwrap_or((port, ""));
+    let through = PortChoice { adapter: Some(adapter.into()), port: number.parse().ok().map(PortNumber) };
+    let plan = settings.plan(Purpose::FurtherSubnet(through));
+    plan.warnings.stop_echo();
+    Ok(workers::spawn(workers::start(&plan)?, plan.sweeping))
+}
+
 /// Runs the screen on any source until the user quits or the source ends.
 pub fn show(source: Source, settings: &Settings, console: &Console) -> Outcome {
+    show_subnets(source, settings, console, &mut |_| Err("a recording is of one subnet".into()))
+}
+
+fn show_subnets(source: Source, settings: &Settings, console: &Console, open: ui::OpenSubnet) -> Outcome {
     need_terminal(console)?;
     let options = ui::Options {
         nodes: settings.nodes.clone(),
@@ -38,7 +61,7 @@ pub fn show(source: Source, settings: &Settings, console: &Console) -> Outcome {
         ..Default::default()
     };
     let runtime = signals::runtime()?;
-    let shown = runtime.block_on(ui::run(source, options));
+    let shown = runtime.block_on(ui::run(ui::Subnets::new(source, options, open)));
     runtime.shutdown_background();
     shown.map_err(|error| Failure::refused(format_args!("the terminal failed: {error}")))?;
     Ok(Status::Done)

@@ -22,6 +22,8 @@ pub const BRISK_INTERVAL: Duration = Duration::from_millis(200);
 /// What a command wants of the fabric.
 pub enum Purpose {
     Dashboard,
+    /// Another subnet of this host, in a dashboard that is running.
+    FurtherSubnet(PortChoice),
     Watch,
     Serve,
     /// `through` is set for one of several subnets.
@@ -85,6 +87,15 @@ impl Settings {
                 plan.breadth = Breadth::Everything;
                 plan.follows_adapters = true;
                 plan.judging = Some(self.judging(self.earlier_looks()));
+            }
+            Purpose::FurtherSubnet(port) => {
+                plan = self.plan(Purpose::Dashboard);
+                plan.port = port;
+                // These files are of the subnet that the dashboard started with, and so may the names be.
+                (plan.recording, plan.sm_log, plan.nodes) = (None, None, None);
+                plan.cabling.clear();
+                let looks = Sources { named: None, own_recording: None, ..self.earlier_looks() };
+                plan.judging = Some(Judging { baseline: None, ..self.judging(looks) });
             }
             Purpose::Watch => plan.judging = Some(self.judging(self.earlier_looks())),
             Purpose::Serve => {

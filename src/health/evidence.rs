@@ -22,7 +22,7 @@ use self::{
 };
 use super::{FindingKind, Repair, Snapshot, Thresholds, time};
 use crate::{
-    fabric::{PortId, PortIndex, Severity, Subject, Topology},
+    fabric::{Counts, PortId, PortIndex, Severity, Subject, Topology},
     wire::{Counter, Guid, Speed, trap::TrapNumber, vendor::ErrorCounts},
 };
 
@@ -194,6 +194,19 @@ impl Evidence {
             !topology.node_of(end).is_switch()
                 || self.ports.get(&topology.id(end)).is_some_and(|kept| kept.was_unplanned)
         })
+    }
+
+    /// What the ports that have passed a limit have counted towards their findings.
+    pub fn counts_of_findings(&self) -> BTreeMap<PortId, Counts> {
+        let mut all = BTreeMap::<_, Counts>::new();
+        for (&id, kept) in
+            self.ports.iter().filter(|(_, kept)| kept.series.iter().any(|(_, it)| it.severity().is_some()))
+        {
+            for (signal, series) in kept.series.iter().filter(|(signal, _)| *signal != Signal::SeenDown) {
+                all.entry(id).or_default().set(signal.counter(), series.total());
+            }
+        }
+        all
     }
 
     pub fn mark_outages_told(&mut self) {

@@ -33,7 +33,7 @@ mod waits;
 mod windows;
 mod wording;
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 pub use acceptance::Acceptance;
 pub use finding::{
@@ -67,7 +67,7 @@ use self::{
     windows::Windows,
 };
 use crate::fabric::{
-    Conflict, Event, FindingId, Look, Managers, Moment, Phase, Rise, Severity, partitions::Partitions,
+    Conflict, Counts, Event, FindingId, Look, Managers, Moment, Phase, PortId, Rise, Severity, partitions::Partitions,
 };
 
 /// How far back a snapshot's incidents go.
@@ -266,6 +266,10 @@ impl Health {
 
     pub fn work_areas(&self) -> Arc<WorkAreas> {
         self.windows.areas().clone()
+    }
+
+    pub fn counts_of_findings(&self) -> BTreeMap<PortId, Counts> {
+        self.evidence.counts_of_findings()
     }
 
     /// The repairs that new modules have made in this run.

@@ -1,6 +1,7 @@
 //! What was observed at one moment, and what it means. Immutable once published, and cheap to clone.
 
 use std::{
+    collections::BTreeMap,
     ops::{Deref, DerefMut},
     sync::Arc,
     time::Duration,
@@ -11,7 +12,7 @@ use jiff::Timestamp;
 use super::{
     Finding, Incident, Trait, logbook::Logbook, maintenance::WorkAreas, plan::PlanMatch, verification::Verification,
 };
-use crate::fabric::{FindingId, Look, Observation, Phase, PortIndex, Severity, Text, scope::Scope};
+use crate::fabric::{Counts, FindingId, Look, Observation, Phase, PortId, PortIndex, Severity, Text, scope::Scope};
 
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
@@ -22,6 +23,8 @@ pub struct Snapshot {
     pub scope: Option<Arc<Scope>>,
     /// Worst first, muted ones included.
     pub findings: Arc<Vec<Finding>>,
+    /// What each port has counted towards its findings, also before this run. It is not stored.
+    pub counts_of_findings: Arc<BTreeMap<PortId, Counts>>,
     /// Those outside the scope, on links that can carry traffic between its hosts. They change no status.
     pub findings_between: Arc<Vec<Finding>>,
     /// What has ended in the last day, the latest first.

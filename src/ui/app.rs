@@ -26,7 +26,7 @@ use super::{
     widgets::{Canvas, text},
 };
 use crate::{
-    fabric::{EventKind, FeedEntry, Moment, Now, Phase, PortId, Severity},
+    fabric::{EventKind, FeedEntry, Moment, Now, Phase, PortId, Severity, Text},
     health::{Snapshot, Viewpoint},
     report::ticket::TicketLine,
     workers::{Reply, Request},
@@ -44,6 +44,8 @@ pub enum Effect {
     Request(Request),
     /// Text for the clipboard.
     Copy(String),
+    /// Show the subnet behind this port of the host.
+    Subnet(Text),
     Repaint,
     Suspend,
     Quit,
@@ -275,6 +277,7 @@ impl App {
         match binding.action {
             Action::Back => !in_pane || !self.scene.filter.is_empty(),
             Action::Filter => in_pane,
+            Action::Subnets => !self.latest.origin.other_subnets.is_empty() && (in_pane || self.dialog.is_some()),
             Action::NextView => !self.scene.pane().views.is_empty(),
             Action::Reset if matches!(self.place(), Place::Map | Place::Note) => false,
             _ => self.lacking(binding.need).is_none(),

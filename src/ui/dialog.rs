@@ -9,7 +9,7 @@ use super::{
     widgets::{Canvas, Cursor, text},
 };
 use crate::{
-    fabric::{PortId, PortIndex, hostlist::Hostlist},
+    fabric::{PortId, PortIndex, Text, hostlist::Hostlist},
     health::{Finding, verification::Verification},
     units,
     wire::{Counter, CounterSet},
@@ -23,6 +23,8 @@ pub enum Dialog {
     /// With the names of the page's orders.
     Sort(Vec<&'static str>, Cursor),
     Suppress(Cursor),
+    /// With this host's ports that lead to them, the one on screen among them.
+    Subnets(Vec<Text>, Cursor),
     Prompt(Purpose, String),
 }
 
@@ -86,7 +88,7 @@ impl Reset {
         lines.extend(words(Tone::Warning, "", "Every other monitor of this fabric will see the reset."));
         lines.extend(words(Tone::Plain, "", "To count from 0 on this screen alone, cancel and press z."));
         lines.push(Line::default());
-        lines.extend(words(Tone::Strong, "", "y resets. Enter or Esc cancels."));
+        lines.extend(words(Tone::Strong, "", "Only y resets. Esc cancels."));
         lines
     }
 }
@@ -102,6 +104,7 @@ impl Dialog {
             Self::Reset(_) => Place::Reset,
             Self::Sort(..) => Place::SortMenu,
             Self::Suppress(_) => Place::SuppressMenu,
+            Self::Subnets(..) => Place::SubnetMenu,
             Self::Prompt(Purpose::Mute { .. }, _) => Place::MutePrompt,
             Self::Prompt(..) => Place::Prompt,
         }
@@ -149,6 +152,11 @@ impl Dialog {
                     format!("[{}] {counter}", if view.query.suppressed.contains(counter) { 'x' } else { ' ' })
                 };
                 menu(view, "Suppress", suppressible().into_iter().map(item).collect(), cursor, canvas);
+            }
+            Self::Subnets(ports, cursor) => {
+                let shown = &view.snapshot.origin.device;
+                let item = |port: &Text| if port == shown { format!("{port} (on screen)") } else { port.to_string() };
+                menu(view, "Subnets, by this host's port", ports.iter().map(item).collect(), cursor, canvas);
             }
             Self::Prompt(..) => {}
         }

@@ -24,6 +24,7 @@ pub(super) enum Place {
     Text,
     Reset,
     SortMenu,
+    SubnetMenu,
     SuppressMenu,
     Prompt,
     MutePrompt,

@@ -1,4 +1,4 @@
-//! The loop that joins an [`App`] to a real terminal, which may be slow, stopped or gone.
+//! The loop that joins an [`super::App`] to a real terminal, which may be slow, stopped or gone.
 
 mod decoder;
 mod input;
@@ -25,8 +25,8 @@ use tokio::{
 };
 
 use super::{
-    app::{App, Effect},
-    options::Options,
+    app::{Effect, Prepared},
+    subnets::{Subnet, Subnets},
 };
 use crate::{
     fabric::{Moment, Now},
@@ -34,8 +34,7 @@ use crate::{
 };
 
 /// Shows the dashboard until the user quits, a signal or a hangup ends it, or the source closes.
-pub async fn run(source: Source, options: Options) -> io::Result<()> {
-    let Source { mut snapshots, requests, mut replies } = source;
+pub async fn run(mut subnets: Subnets<'_>) -> io::Result<()> {
     let listen = |wanted: Signal| signal(SignalKind::from_raw(wanted as i32));
     let mut hangup = listen(Signal::SIGHUP)?;
     let mut terminate = listen(Signal::SIGTERM)?;
@@ -46,17 +45,22 @@ pub async fn run(source: Source, options: Options) -> io::Result<()> {
     let mut resize = listen(Signal::SIGWINCH)?;
     let mut screen = Screen::open()?;
     let mut inputs = input::listen();
-    let mut app = App::new(options);
-    let mut preparing = JoinSet::new();
+    let mut preparing: JoinSet<Prepared> = JoinSet::new();
     let mut clock = interval(Duration::from_secs(1));
     clock.set_missed_tick_behavior(MissedTickBehavior::Skip);
     let started = Instant::now();
     let mut outdated = true;
     let now = || Now { moment: Moment::START + started.elapsed(), wall: Timestamp::now() };
-    app.set_time(now());
-    app.show(snapshots.borrow_and_update().clone());
     let mut pace = Pace::prompted(started);
+    let mut has_switched = true;
     loop {
+        let Subnet { source: Source { snapshots, requests, replies }, app } = subnets.shown();
+        if std::mem::take(&mut has_switched) {
+            // What is being prepared is of the subnet before.
+            preparing = JoinSet::new();
+            app.set_time(now());
+            app.show(snapshots.borrow_and_update().clone());
+        }
         let wait = pace.wait(Instant::now());
         if outdated && wait.is_zero() && screen.is_ready() && inputs.is_empty() {
             let bytes_per_cell = screen.draw(|buffer| app.render(buffer.area, buffer))?;
@@ -106,7 +110,11 @@ pub async fn run(source: Source, options: Options) -> io::Result<()> {
             }
             changed = snapshots.changed(), if preparing.is_empty() => {
                 if changed.is_err() {
-                    return Ok(());
+                    if !subnets.fall_back() {
+                        return Ok(());
+                    }
+                    (has_switched, outdated) = (true, true);
+                    continue;
                 }
                 // Rows are rebuilt on another thread, so that keys never wait for them.
                 let preparation = app.prepare(snapshots.borrow_and_update().clone());
@@ -117,8 +125,10 @@ pub async fn run(source: Source, options: Options) -> io::Result<()> {
             _ = clock.tick() => app.set_time(now()),
         }
         outdated = true;
+        let mut next_subnet = None;
         for effect in effects {
             match effect {
+                Effect::Subnet(port) => next_subnet = Some(port),
                 Effect::Quit => return Ok(()),
                 // A source that has gone also closes its snapshots, which ends the loop.
                 Effect::Request(request) => drop(requests.send(request)),
@@ -133,6 +143,10 @@ pub async fn run(source: Source, options: Options) -> io::Result<()> {
                     signal::killpg(unistd::getpgrp(), Signal::SIGTSTP)?;
                 }
             }
+        }
+        if let Some(port) = next_subnet {
+            subnets.show(&port);
+            has_switched = true;
         }
     }
 }

@@ -186,7 +186,12 @@ impl View {
             let port = if same { port } else { zero.topology.port_index(topology.id(port))? };
             Some(zero.readings[port].risen.get(counter))
         });
-        self.snapshot.readings[port].risen.get(counter).saturating_sub(earlier.unwrap_or(0))
+        let risen = self.snapshot.readings[port].risen.get(counter);
+        if self.query.zero.is_some() {
+            return risen.saturating_sub(earlier.unwrap_or(0));
+        }
+        // A finding may rest on what rose before this run.
+        self.snapshot.counts_of_findings.get(&topology.id(port)).map_or(risen, |counts| counts.get(counter).max(risen))
     }
 
     /// `since 10:04:12`: what increases count from.
@@ -195,6 +200,9 @@ impl View {
         match (&self.query.zero, baseline) {
             (Some(zero), _) => format!("since {}", self.time(zero.taken.wall)),
             (None, Some(baseline)) => format!("since the baseline of {}", self.time(baseline.taken)),
+            (None, None) if self.snapshot.earlier.is_some() && !self.snapshot.counts_of_findings.is_empty() => {
+                "since start, or since a finding began".to_owned()
+            }
             (None, None) => "since start".to_owned(),
         }
     }

@@ -3,7 +3,7 @@
 
 mod mutes_file;
 
-use std::{cmp::Reverse, mem, sync::Arc, time::Duration};
+use std::{cmp::Reverse, collections::BTreeMap, mem, sync::Arc, time::Duration};
 
 use rustc_hash::FxHashSet;
 
@@ -25,6 +25,7 @@ use crate::{
 pub struct Diagnosis {
     health: Health,
     findings: Arc<Vec<Finding>>,
+    counts_of_findings: Arc<BTreeMap<PortId, Counts>>,
     mutes_file: Option<MutesFile>,
     marks: Marks,
     unmatched_mutes: Arc<Vec<FindingId>>,
@@ -157,10 +158,12 @@ impl Diagnosis {
             if findings != *self.findings {
                 self.findings = Arc::new(findings);
             }
+            self.counts_of_findings = Arc::new(self.health.counts_of_findings());
             self.unmatched_mutes = Arc::new(self.marks.unmatched(&self.findings, snapshot.taken.wall));
         }
         self.has_news_due = self.health.has_news_due(snapshot.taken.moment);
         snapshot.findings = self.findings.clone();
+        snapshot.counts_of_findings = self.counts_of_findings.clone();
         snapshot.unmatched_mutes = self.unmatched_mutes.clone();
         snapshot.incidents = self.health.incidents();
         snapshot.logbook = self.health.logbook();

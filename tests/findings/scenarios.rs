@@ -187,6 +187,13 @@ fn each_scenario_gives_exactly_its_findings() {
 }
 
 #[test]
+fn no_finding_of_the_demo_closes_in_its_first_seconds() {
+    let clock = clock();
+    let ran = Rig::of(sim::demo(clock.clone()).control(), clock).run_for("8s", "watch --kinds finding,changed");
+    assert!(ran.stdout.lines().count() == 3 && ran.stdout.matches(" opened: ").count() == 3, "{ran}");
+}
+
+#[test]
 fn the_demo_shows_its_dying_cable_first_and_only_its_story_after() {
     let clock = clock();
     let mut rig = Rig::of(sim::demo(clock.clone()).control(), clock).watching("");

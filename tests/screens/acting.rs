@@ -60,7 +60,7 @@ fn a_second_reply_does_not_hide_the_first() {
 #[test]
 fn only_a_typed_y_confirms_and_the_target_is_the_one_that_was_named() {
     let mut stage = Stage::small(&[OLD]);
-    stage.press("2 X Enter y X Esc y X Y Space");
+    stage.press("2 X Enter Esc y X Esc y X Y Space");
     stage.app.paste("y");
     stage.press("Esc y").lacks("Reset counters?").press("X");
     assert_eq!(stage.requests(), []);
@@ -112,7 +112,8 @@ fn a_link_is_verified_from_its_detail() {
         [Request::Verify(Some((stage.control().port_id("leaf001/2").unwrap(), Duration::from_mins(1))))]
     );
     stage.shows("verifying").shows("of 1m").after(&[], 40).shows("verify: PASS");
-    stage.press(&format!("V {} Enter", u64::MAX)).after(&[], 5).shows("verifying 0%");
+    stage.press(&format!("V {} Enter", u64::MAX)).shows("Give a time");
+    stage.press("Ctrl-U 9y Enter").after(&[], 5).shows("verifying 0%");
 }
 
 #[test]

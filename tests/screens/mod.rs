@@ -13,3 +13,4 @@ mod robustness;
 pub mod stage;
 mod states;
 mod stories;
+mod subnets;

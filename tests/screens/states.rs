@@ -188,3 +188,33 @@ fn a_port_s_page_lists_its_pkeys_and_a_host_s_page_its_pcie_link() {
     stage.press("5 /host0007 Enter Enter").after(&[], 3).shows("PCIe Gen4 x16 (the card can do Gen5 x16)");
     stage.press("Enter").after(&[], 3).shows("P_Keys host0007 mlx5_0: 0x0012, 0x7fff (limited)");
 }
+
+#[test]
+fn the_advice_and_its_command_are_never_cut_off() {
+    let mut stage = Stage::demo((80, 24));
+    for size in [(80, 24), (160, 24)] {
+        stage.size = size;
+        stage.press("g");
+        for finding in super::stage::DEMO.findings.iter() {
+            let column = if size.0 == 80 { 0 } else { 80 };
+            let text: String = stage.text().lines().flat_map(|line| line.chars().skip(column)).collect();
+            let squeezed = |text: &str| text.replace(' ', "");
+            assert!(squeezed(&text).contains(&squeezed(&finding.advice)), "{}\n{}", finding.advice, stage.text());
+            stage.press("j");
+        }
+    }
+}
+
+#[test]
+fn the_page_of_a_remembered_finding_shows_its_increase() {
+    let rig = crate::rig::Rig::new();
+    rig.run("check").gives(0);
+    rig.inject("{ fault = 'add', port = 'leaf2/3', counter = 'SymbolErrorCounter', amount = 60000 }");
+    rig.wait("5m");
+    rig.run("check").gives(1);
+    let mut collector = rig.dashboard("");
+    collector.run_for(std::time::Duration::from_secs(5)).unwrap();
+    Stage::showing(collector.snapshot(), super::stage::COLOUR)
+        .press("Enter")
+        .shows("SymbolErrorCounter 60,000 +60,000");
+}

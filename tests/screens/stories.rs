@@ -68,7 +68,8 @@ fn the_pictures_in_ascii() {
 fn the_first_screen_has_the_verdict_and_names_the_bad_cable() {
     let mut stage = Stage::demo((80, 24));
     assert!(stage.text().starts_with(" 2 CRITICAL "));
-    stage.shows(">CRIT bad-link leaf12/10 ↔ gpu0042 mlx5_3").shows("leaf12, panel 1/5/2").shows(" TB/s ─");
+    stage.shows(">CRIT bad-link leaf12/10 ↔ gpu0042 mlx5_3").shows("leaf12, panel 1/5/2");
+    stage.shows("`ibportstate -C sim0 -P 1 -G 0x0002c90300100e00 10 enable`").press("j j").shows(" TB/s ─");
 }
 
 #[test]

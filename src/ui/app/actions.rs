@@ -4,7 +4,7 @@ use crossterm::event::KeyEvent;
 
 use super::{App, Content, Effect, Layer, selection::Selection};
 use crate::{
-    fabric::{End, Phase, PortId, PortIndex},
+    fabric::{End, Phase, PortId, PortIndex, hostlist::natural_order},
     ui::{
         details::story,
         dialog::{Dialog, Purpose, Reset},
@@ -91,6 +91,7 @@ impl App {
                 None => self.refuse("A maintenance window is for the scope: press n, and name its hosts and switches."),
             },
             Action::Trace => self.dialog = Some(Dialog::Prompt(Purpose::Trace, String::new())),
+            Action::Subnets => self.list_subnets(),
             Action::Pause if self.paused => self.resume(),
             Action::Pause => self.paused = true,
             Action::Save => self.request(Request::SaveSnapshot),
@@ -275,6 +276,21 @@ impl App {
 
     pub(super) fn open(&mut self, content: Content) {
         self.layers.push(Layer { content, selection: Selection::default() });
+    }
+
+    fn list_subnets(&mut self) {
+        let origin = &self.latest.origin;
+        if self.latest.phase == Phase::Discovering {
+            return self.refuse("Which ports lead to other subnets is known once discovery has ended.");
+        }
+        if origin.other_subnets.is_empty() {
+            return self.refuse("This host has no port on another subnet.");
+        }
+        let mut ports: Vec<_> = origin.other_subnets.iter().chain([&origin.device]).cloned().collect();
+        ports.sort_by(|a, b| natural_order(a, b));
+        let shown = ports.iter().position(|port| *port == origin.device).unwrap_or(0);
+        let next = Cursor::at(round(shown, 1, ports.len()));
+        self.dialog = Some(Dialog::Subnets(ports, next));
     }
 
     fn show_pane(&mut self, number: usize) {

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use crossterm::event::{KeyEvent, KeyModifiers};
 
-use super::{App, Content};
+use super::{App, Content, Effect};
 use crate::{
     fabric::{Text, hostlist::Hostlist},
     health::{path::Rails, verification::Verification},
@@ -52,6 +52,8 @@ impl App {
             (Dialog::Reset(reset), Action::Toggle) => reset.traffic = !reset.traffic,
             (Dialog::Reset(reset), Action::OtherEnd) => reset.both_ends = !reset.both_ends,
             (Dialog::Sort(names, cursor), Action::Move(motion)) => cursor.step(motion, names.len()),
+            (Dialog::Subnets(ports, cursor), Action::Move(motion)) => cursor.step(motion, ports.len()),
+            (Dialog::Subnets(ports, cursor), Action::Subnets) => cursor.index = (cursor.index + 1) % ports.len(),
             (Dialog::Suppress(cursor), Action::Move(motion)) => cursor.step(motion, dialog::suppressible().len()),
             (Dialog::Suppress(cursor), Action::Toggle) => {
                 let counter = dialog::suppressible()[cursor.index];
@@ -75,6 +77,12 @@ impl App {
                     self.say(Tone::Plain, "Resetting; the result follows from a fresh read.");
                 }
             },
+            Some(Dialog::Subnets(mut ports, cursor)) => {
+                let port = ports.swap_remove(cursor.index);
+                if port != self.latest.origin.device {
+                    self.effects.push(Effect::Subnet(port));
+                }
+            }
             Some(Dialog::Sort(_, cursor)) => self.sort_by(cursor.index),
             Some(Dialog::Prompt(purpose, typed)) => {
                 if let Err(fault) = self.apply(&purpose, typed.trim()) {

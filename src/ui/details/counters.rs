@@ -1,6 +1,7 @@
 //! The counters of both ends of a link.
 
 use ratatui::text::{Line, Span};
+use thousands::Separable;
 
 use crate::{
     fabric::{PortIndex, Value},
@@ -73,7 +74,8 @@ fn heading(view: &View, port: PortIndex, title: &str, width: usize) -> Line<'sta
 
 fn row(view: &View, port: PortIndex, counter: Counter, width: usize) -> Line<'static> {
     let ends = view.snapshot.topology.link_ends(port);
-    let digits = |count: u64| if count < 10_000_000 { count.to_string() } else { units::count(count as f64) };
+    let digits =
+        |count: u64| if count < 10_000_000 { count.separate_with_commas() } else { units::count(count as f64) };
     let cells =
         |end| [Amount::Total, Amount::Increase].map(|amount| cells::counter_value(view, end, counter, amount, digits));
     let is_absurd = ends.clone().any(|end| view.snapshot.readings[end].implausible.contains(counter));

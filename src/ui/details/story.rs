@@ -95,7 +95,7 @@ fn panels(view: &View, finding: &Finding) -> String {
     if panels.is_empty() || finding.ends.len() > 2 { String::new() } else { format!("At {}.", panels.join(" and ")) }
 }
 
-/// What a row with the subject and the summary leaves unsaid, then what to do; each in at most `rows` lines.
+/// What a row with the subject and the summary leaves unsaid, in at most `rows` lines, and then all of what to do.
 /// `with_summary` is for a row that had to cut its summary short.
 pub fn explanation(
     view: &View,
@@ -109,7 +109,7 @@ pub fn explanation(
     facts.retain(|fact| !fact.is_empty());
     let facts = view.retimed(&facts.join(" "));
     let mut lines = Vec::new();
-    for (lead, words) in [("      ", facts.as_str()), ("   Do ", finding.advice.as_str())] {
+    for (lead, words, rows) in [("      ", facts.as_str(), rows), ("   Do ", finding.advice.as_str(), usize::MAX)] {
         if !words.is_empty() {
             lines.extend(text::excerpt(view.theme, view.theme.span(Tone::Heading, lead), words, width, rows));
         }

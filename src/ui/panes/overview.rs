@@ -243,7 +243,9 @@ impl Page for Overview {
         } else {
             let kept = caveats.len().min(2) + active_band.map_or(0, |band| claims[band].least);
             let findings: Vec<&Finding> = (0..self.findings.len()).map(|row| self.finding(view, row)).collect();
-            let rows = findings::rows_wanted(&findings, width, height).min(canvas.height().saturating_sub(kept));
+            let focus = if let Some((List::Findings, row)) = at { row } else { 0 };
+            let wanted = findings::rows_wanted(view, &findings, focus, width, height);
+            let rows = wanted.min(canvas.height().saturating_sub(kept));
             let mut part = canvas.top(rows);
             match at {
                 Some((List::Findings, row)) => findings::draw(view, &findings, Some(row), cursor, &mut part),

@@ -83,7 +83,7 @@ pub fn pad_left(text: &str, room: usize) -> String {
     " ".repeat(room.saturating_sub(width(text))) + text
 }
 
-/// Breaks at spaces, and inside a word only if it is longer than a line.
+/// Breaks at spaces. It breaks a word, or a `command` that one may want to copy, only if that is longer than a line.
 pub fn wrap(mut text: &str, room: usize) -> Vec<&str> {
     let mut lines = Vec::new();
     loop {
@@ -93,7 +93,13 @@ pub fn wrap(mut text: &str, room: usize) -> Vec<&str> {
             return lines;
         }
         let space = if text[end..].starts_with(' ') { Some(end) } else { text[..end].rfind(' ') };
-        let (line, rest) = text.split_at(space.filter(|&at| at > 0).unwrap_or(end));
+        let mut cut = space.filter(|&at| at > 0).unwrap_or(end);
+        if text[..cut].matches('`').count() % 2 == 1
+            && let Some(command) = text[..cut].rfind(" `").filter(|&at| at > 0)
+        {
+            cut = command;
+        }
+        let (line, rest) = text.split_at(cut);
         lines.push(line);
         text = rest.trim_start();
         if text.is_empty() {
@@ -171,5 +177,6 @@ mod tests {
         assert_eq!(wrap("reseat the cable 0123456789ab", 10), ["reseat the", "cable", "0123456789", "ab"]);
         assert_eq!(wrap("ab", 0), ["a", "b"]);
         assert_eq!(wrap("", 5), [""]);
+        assert_eq!(wrap("run `a b c` or `d e f g h i`", 9), ["run", "`a b c`", "or", "`d e f g", "h i`"]);
     }
 }

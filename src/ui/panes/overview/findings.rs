@@ -20,7 +20,9 @@ use crate::{
 
 /// From this width on, the selected finding stands beside the list, and otherwise unfolds within it.
 pub const WIDE: usize = 160;
+/// What unfolds is given this many rows at least, so that the parts below seldom move with the cursor.
 const UNFOLDED_ROWS: usize = 4;
+const FACT_ROWS: usize = 2;
 /// Beside a short list, the selected finding still gets this many rows.
 const DETAIL_ROWS: usize = 11;
 
@@ -33,10 +35,16 @@ enum Part {
 }
 
 /// Every warning gets a row if it can. Findings that are muted or only information leave room for the graphs.
-pub fn rows_wanted(findings: &[&Finding], width: usize, height: usize) -> usize {
+/// The advice on the finding at `focus` gets all the room that it needs.
+pub fn rows_wanted(view: &View, findings: &[&Finding], focus: usize, width: usize, height: usize) -> usize {
     let serious = findings.iter().filter(|finding| story::tone(finding) != Tone::Plain).count();
     let listed = findings.len().min(serious + height / 4);
-    if width >= WIDE { listed.max(DETAIL_ROWS) } else { listed + UNFOLDED_ROWS }
+    if width >= WIDE {
+        let with_heading = 1 + story::finding(view, findings[focus], width - width / 2 - 1).len();
+        // One more says how much of the evidence is left out.
+        return listed.max(DETAIL_ROWS).max(with_heading + 1);
+    }
+    listed + UNFOLDED_ROWS.max(story::explanation(view, findings[focus], true, width, FACT_ROWS).len())
 }
 
 /// `selected` is `None` while the cursor is in another part of the Overview. The first finding is then explained.
@@ -70,7 +78,7 @@ fn list(
     let summary_is_cut = text::width(&summary(view, findings[focus])) > table.width_of(Part::Summary);
     let mut unfolded = Vec::new();
     if unfolds {
-        unfolded = story::explanation(view, findings[focus], summary_is_cut, canvas.width(), UNFOLDED_ROWS / 2);
+        unfolded = story::explanation(view, findings[focus], summary_is_cut, canvas.width(), FACT_ROWS);
     }
     for row in canvas.window_sharing(cursor, focus, findings.len(), unfolded.len()) {
         let finding = findings[row];
