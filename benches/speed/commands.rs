@@ -96,6 +96,7 @@ fn measure(text: &str, fabric: &Topology, latency: Duration) -> Result<Vec<Strin
             "FILE" => DOCUMENT.to_owned(),
             _ => word.to_owned(),
         }));
+        eprintln!("  {line}");
         let figures = Trial::Command.run_as(command).context(line)?;
         if line == "snapshot" {
             fs::rename(lab.folder().join(PRINTED), lab.folder().join(DOCUMENT))?;

@@ -25,7 +25,7 @@ const BETWEEN_FLAPS: Duration = Duration::from_mins(20);
 
 /// Run it alone, since the peak is that of this process.
 pub fn report() -> Result<()> {
-    println!("`serve --optics --record`, with a link that drops every {BETWEEN_FLAPS:?}");
+    println!("`serve --interval 5m --optics --record`, with a link that drops every {BETWEEN_FLAPS:?}");
     let clock = Clock::starting_at("2026-01-01T00:00:00Z".parse()?);
     let control = Simulator::new(&sim::fat_tree(4)?, clock.clone()).control();
     let fault = Fault::Pull { port: "host0003/1".into(), seconds: Some(10.0) };
@@ -49,7 +49,7 @@ pub fn report() -> Result<()> {
         ..Environment::of_process()
     };
     let mut arguments: Vec<_> =
-        "fabrictop serve --listen 127.0.0.1:0 --optics --record".split(' ').map(Into::into).collect();
+        "fabrictop serve --listen 127.0.0.1:0 --interval 5m --optics --record".split(' ').map(Into::into).collect();
     arguments.push(folder.path().join("fabric.rec").into_os_string());
     ensure!(cli::run(&arguments, environment) == Status::Done, "serve has failed");
     Ok(())

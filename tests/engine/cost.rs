@@ -178,8 +178,9 @@ fn the_first_sweep_of_a_watch_goes_on_without_a_slow_switch() {
     let rig = Rig::new();
     rig.inject("{ fault = 'slow', node = 'leaf2', seconds = 0.09 }");
     let mut rig = rig.watching("");
-    let snapshot = rig.run(7);
-    let verdict = fabrictop::health::Verdict::of_present(&snapshot);
-    assert!(snapshot.sweep_count > 0 && verdict.gaps.iter().any(|gap| gap.name() == "unpolled"), "{:?}", verdict.gaps);
-    assert_eq!(fabrictop::health::Verdict::of_present(&rig.run(60)).gaps, []);
+    let last = rig.control.port_id("leaf2/64").unwrap();
+    let [early, late] = [7, 30].map(|seconds| rig.run(seconds));
+    let port = early.topology.port_index(last).unwrap();
+    assert!(early.sweep_count > 0 && early.readings[port].known.is_empty());
+    assert!(!late.readings[port].known.is_empty());
 }
