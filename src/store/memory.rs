@@ -15,7 +15,6 @@ use jiff::Timestamp;
 use nix::fcntl::OFlag;
 use serde::{Deserialize, Serialize};
 
-use self::runs::StoredRuns;
 use super::kept;
 use super::recording::{
     RecordingError,
@@ -116,7 +115,7 @@ fn restore(Parts { head, body, runs }: &Parts) -> Result<(Look, Saved), Recordin
         ..Look::default()
     };
     if let Some(runs) = runs {
-        unpack::<StoredRuns>(runs)?.restore(&mut look);
+        runs::restore(runs, &mut look)?;
     }
     let diagnosis = serde_json::from_str(&body.diagnosis).map_err(RecordingError::damaged)?;
     Ok((look, diagnosis))
@@ -161,8 +160,7 @@ fn encode(head: StoredHead, look: &Look, readings: &Readings, diagnosis: &Saved)
         ),
         diagnosis: serde_json::to_string(diagnosis)?,
     };
-    let [head, body, runs] =
-        [pack(&head), pack(&body), pack(&StoredRuns::of(look))].map(|part| part.map_err(io::Error::other));
+    let [head, body, runs] = [pack(&head), pack(&body), runs::encode(look)].map(|part| part.map_err(io::Error::other));
     let parts = (head?, body?, runs?);
     postcard::to_extend(&parts, format!("{MAGIC}{FORMAT}\n").into_bytes()).map_err(io::Error::other)
 }

@@ -66,7 +66,7 @@ fn x_then_y_resets_the_errors_of_one_port_alone() {
 
     screen.keys("X");
     screen.wait_for("Reset counters?");
-    screen.keys(Pty::ENTER);
+    screen.keys("\rn");
     screen.wait_until("no dialog", |text| !text.contains("Reset counters?"));
     assert_eq!(errors_by_perfquery(&lab, "leaf1", 2), filled);
 

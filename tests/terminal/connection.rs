@@ -135,7 +135,7 @@ fn a_pasted_y_does_not_confirm_a_reset_and_a_copy_is_sent_as_osc_52() {
     pty.wait_for("Reset counters?");
     pty.keys("\x1b[200~y\x1b[201~a");
     pty.wait_for("[x] a");
-    pty.keys("\rc");
+    pty.keys("\rnc");
     pty.wait_for("Copied: leaf001/2");
     assert!(String::from_utf8_lossy(&pty.written()).contains("\x1b]52;c;bGVhZjAwMS8y"));
 }

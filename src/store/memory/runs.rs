@@ -7,21 +7,26 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     fabric::{Boot, FindingId, Look, PortId, RunLog, Watched, physical::FirstLight},
+    store::recording::{
+        RecordingError,
+        packing::{decompress, pack},
+    },
     wire::{CounterSet, Guid, PortNumber},
 };
 
 /// Times are Unix milliseconds, but for those that must come back exactly.
 #[derive(Serialize, Deserialize)]
-pub struct StoredRuns {
+struct StoredRuns {
     watched: Vec<(i64, i64)>,
     boot: Option<(String, Timestamp)>,
     clock_set_back_ms: Option<i64>,
     taken_in: Vec<Timestamp>,
     reported: Option<Vec<(String, Timestamp)>>,
     first_lights: Vec<StoredLight>,
-    /// A GUID, a port, the name of a counter, and its rise.
-    unnamed: Vec<(u64, u8, String, u64)>,
 }
+
+/// A GUID, a port, the name of a counter, and its rise. A list of these may follow the [`StoredRuns`].
+type StoredRise = (u64, u8, String, u64);
 
 #[derive(Serialize, Deserialize)]
 struct StoredLight {
@@ -32,15 +37,35 @@ struct StoredLight {
     lanes: Vec<(u8, [Option<f32>; 2])>,
 }
 
-impl StoredRuns {
-    pub fn of(look: &Look) -> Self {
-        let RunLog { watched, boot, clock_set_back, taken_in, reported, unnamed } = &look.runs;
-        let mut rises = Vec::new();
-        for (id, counts) in unnamed {
-            for counter in CounterSet::ERRORS.iter().filter(|&counter| counts.get(counter) > 0) {
-                rises.push((id.guid.0, id.port.0, counter.to_string(), counts.get(counter)));
-            }
+pub fn encode(look: &Look) -> Result<Vec<u8>, RecordingError> {
+    let mut rises: Vec<StoredRise> = Vec::new();
+    for (id, counts) in &look.runs.unnamed {
+        for counter in CounterSet::ERRORS.iter().filter(|&counter| counts.get(counter) > 0) {
+            rises.push((id.guid.0, id.port.0, counter.to_string(), counts.get(counter)));
         }
+    }
+    pack(&(StoredRuns::of(look), rises))
+}
+
+pub fn restore(blob: &[u8], look: &mut Look) -> Result<(), RecordingError> {
+    let bytes = decompress(blob, &[])?;
+    let (runs, rest) = postcard::take_from_bytes::<StoredRuns>(&bytes).map_err(RecordingError::damaged)?;
+    runs.restore(look);
+    if rest.is_empty() {
+        return Ok(());
+    }
+    for (guid, port, counter, count) in
+        postcard::from_bytes::<Vec<StoredRise>>(rest).map_err(RecordingError::damaged)?
+    {
+        let id = PortId { guid: Guid(guid), port: PortNumber(port) };
+        look.runs.unnamed.entry(id).or_default().set(counter.parse().map_err(RecordingError::damaged)?, count);
+    }
+    Ok(())
+}
+
+impl StoredRuns {
+    fn of(look: &Look) -> Self {
+        let RunLog { watched, boot, clock_set_back, taken_in, reported, unnamed: _ } = &look.runs;
         let light = |(id, light): (&PortId, &FirstLight)| StoredLight {
             guid: id.guid.0,
             port: id.port.0,
@@ -55,11 +80,10 @@ impl StoredRuns {
             taken_in: taken_in.clone(),
             reported: reported.as_ref().map(|all| all.iter().map(|(id, start)| (id.0.to_string(), *start)).collect()),
             first_lights: look.first_lights.iter().map(light).collect(),
-            unnamed: rises,
         }
     }
 
-    pub fn restore(self, look: &mut Look) {
+    fn restore(self, look: &mut Look) {
         let time = |milliseconds| Timestamp::from_millisecond(milliseconds).unwrap_or_default();
         look.runs = RunLog {
             watched: Watched(self.watched.into_iter().map(|(start, end)| time(start)..time(end)).collect()),
@@ -69,12 +93,6 @@ impl StoredRuns {
             reported: self.reported.map(|all| all.into_iter().map(|(id, at)| (FindingId(id.into()), at)).collect()),
             unnamed: BTreeMap::new(),
         };
-        for (guid, port, counter, count) in self.unnamed {
-            if let Ok(counter) = counter.parse() {
-                let id = PortId { guid: Guid(guid), port: PortNumber(port) };
-                look.runs.unnamed.entry(id).or_default().set(counter, count);
-            }
-        }
         for StoredLight { guid, port, serial, drops, lanes } in self.first_lights {
             let id = PortId { guid: Guid(guid), port: PortNumber(port) };
             look.first_lights.insert(id, FirstLight { serial: serial.into(), drops, lanes });
