@@ -44,7 +44,7 @@ fn fabric(is_other: bool) -> Topology {
 
 fn story(random: &mut Rng) -> Vec<Act> {
     let mut acts = vec![Act::Look("check --json".into())];
-    for _ in 0..3 {
+    for _ in 0..random.usize(1..=3) {
         for _ in 0..random.usize(..3) {
             acts.push(change(random));
         }
@@ -102,12 +102,13 @@ fn look(random: &mut Rng) -> Act {
     })
 }
 
-/// Gives what each look printed.
-fn play(acts: &[Act], always_discovers: bool) -> Vec<Ran> {
+/// Gives what the last look printed. Only that one may differ, so that both ways start from the same memory.
+fn play(acts: &[Act], discovers_all: bool) -> Ran {
     let mut rig = Rig::on(&fabric(false));
-    rig.always_discovers = always_discovers;
+
     let mut answers = Vec::new();
-    for act in acts {
+    for (position, act) in acts.iter().enumerate() {
+        rig.always_discovers = discovers_all && position + 1 == acts.len();
         match act {
             Act::Change(step) => {
                 for step in steps(&format!("{{ {step} }}")) {
@@ -123,7 +124,7 @@ fn play(acts: &[Act], always_discovers: bool) -> Vec<Ran> {
         }
         rig.wait("1m");
     }
-    answers
+    answers.pop().unwrap()
 }
 
 /// The status, and the findings that a document has.
@@ -131,7 +132,10 @@ fn verdict(ran: &Ran) -> (u8, BTreeSet<String>) {
     let mut findings = BTreeSet::new();
     if ran.stdout.starts_with('{') {
         for finding in ran.json()["findings"].as_array().into_iter().flatten() {
-            findings.insert(format!("{} {}", finding["severity"], finding["id"]));
+            // A leaf becomes uneven when other leaves gain uplinks, which only a look at those can show.
+            if finding["kind"] != "uneven" {
+                findings.insert(format!("{} {}", finding["severity"], finding["id"]));
+            }
         }
     }
     (ran.status, findings)
@@ -140,14 +144,14 @@ fn verdict(ran: &Ran) -> (u8, BTreeSet<String>) {
 /// `FABRICTOP_STORIES=0..20000` chooses other seeds.
 #[test]
 fn a_stale_memory_changes_no_verdict() {
-    let seeds = env::var("FABRICTOP_STORIES").unwrap_or("0..60".into());
+    let seeds = env::var("FABRICTOP_STORIES").unwrap_or("0..100".into());
     let (first, end) = seeds.split_once("..").unwrap();
     let mut breaches = Vec::new();
     for seed in first.parse().unwrap()..end.parse::<u64>().unwrap() {
         let acts = story(&mut Rng::with_seed(seed));
-        let mut looks = play(&acts, false).into_iter().zip(play(&acts, true));
-        if let Some((quick, full)) = looks.find(|(quick, full)| verdict(quick) != verdict(full)) {
-            let [given, expected] = [&quick, &full].map(verdict);
+        let [quick, full] = [false, true].map(|discovers_all| play(&acts, discovers_all));
+        let [given, expected] = [&quick, &full].map(verdict);
+        if given != expected {
             breaches.push(format!("seed {seed}: {acts:?}\n`{}` gave {given:?}\nand not {expected:?}\n", quick.line));
         }
     }
