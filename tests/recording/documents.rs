@@ -88,7 +88,7 @@ fn a_document_of_a_troubled_fabric_reopens_as_it_was() {
             let _ = rig.control.inject(serde_json::from_value(random_fault(&mut random, &topology)).unwrap());
             rig.run(3);
             let written = json_of(&rig.collector.snapshot());
-            assert_within(&written, &json_of(&document::parse(&written.to_string()).unwrap()), "");
+            assert_within(&written, &json_of(&document::parse(written.to_string()).unwrap()), "");
         }
     }
 }
