@@ -5,6 +5,7 @@
 mod cables;
 mod commands;
 mod figures;
+mod history;
 mod ibsim;
 mod keys;
 mod latency;
@@ -59,6 +60,8 @@ enum Section {
     Latency,
     /// Sweeps against ibqueryerrors and a bare loop, on 32,000 ports that answer at once
     Ibsim,
+    /// `incidents --by-link` on a year of 10,000 incidents, on 48,000 ports
+    History,
     /// `check --local` against `check --nodes`, where each answer takes 1 ms
     Local,
     /// What a quiet fabric is asked
@@ -93,7 +96,7 @@ fn main() -> Result<()> {
                 Ok(())
             }
             Section::Ibsim => ibsim::report(rounds),
-
+            Section::History => history::report(rounds),
             Section::Local => local::report(rounds),
             Section::Load => load::report(),
             Section::Cables => cables::report(rounds),

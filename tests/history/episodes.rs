@@ -64,17 +64,17 @@ fn a_third_episode_in_a_week_stays_open_until_it_is_repaired() {
 
 #[test]
 fn a_watcher_counts_a_flapping_link_once_for_each_spell_and_a_reboot_not_at_all() {
-    let mut rig = known_cluster("refused").watching("--interval 10");
-    rig.run(30);
+    let mut rig = known_cluster("refused").watching("--interval 30");
+    rig.run(90);
     for spell in 1..=3 {
         rig.inject(
             "{ fault = 'reboot', node = 'gpu05', seconds = 60 }, { fault = 'reboot', node = 'cpu01', seconds = 60 }",
         );
         for _ in 0..3 {
-            rig.inject("{ fault = 'pull', port = 'leaf2/13', seconds = 15 }");
-            rig.run(60);
+            rig.inject("{ fault = 'pull', port = 'leaf2/13', seconds = 45 }");
+            rig.run(90);
         }
-        let snapshot = rig.run(4000);
+        let snapshot = rig.run(3900);
         let episodes: Vec<_> = snapshot.link_histories(&|_| true).iter().map(|it| it.episodes.len()).collect();
         assert_eq!(
             (episodes, snapshot.findings.len()),
