@@ -116,9 +116,9 @@ impl PortEvidence {
             }
         }
         series.retain(|(signal, series)| series.severity().is_some() && !signal.is_drop());
-        let counted_at = self.moved_from.take().map_or(topology.id(port), |[near, _]| near);
+        self.moved_from = None;
         let to = end_of_moved_cable(topology, port, earlier).filter(|_| !series.is_empty())?;
-        Some(MovedFault { to, from: [counted_at, earlier], series })
+        Some(MovedFault { to, from: [topology.id(port), earlier], series })
     }
 
     fn is_empty(&self) -> bool {

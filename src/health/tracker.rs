@@ -120,7 +120,9 @@ impl Tracker {
         self.open.sort_by(|a, b| a.rank().cmp(&b.rank()));
         self.has_updated = true;
 
-        let brief = brief.iter().filter(|brief| !explanations.explain(brief.finding.kind, &brief.site));
+        let brief = brief.iter().filter(|brief| {
+            !explanations.explain(brief.finding.kind, &brief.site) && !explanations.tell_outage_of(&brief.covers)
+        });
         for ended in ended.into_iter().chain(brief) {
             let mut sites: Vec<_> = std::iter::once(&ended.site).chain(&ended.covers).cloned().collect();
             sites.extend(departure::sites(facts, &ended.departed));

@@ -261,7 +261,7 @@ fn a_bad_link_goes_with_its_cable_when_a_plug_is_moved() {
         for (from, to) in [(9, 10), (10, 9)] {
             rig.inject(&format!("{{ fault = 'move', port = 'leaf1/{from}', to = 'leaf1/{to}' }}"));
             rig.wait("5m");
-            rig.run(command).gives(1).says("CRITICAL bad-link").says("moving a plug").never_says("ended bad-link");
+            rig.run(command).gives(1).says("CRITICAL bad-link").says("moving a plug").never_says("bad-link, ");
         }
         rig.run("repaired leaf1 9").gives(0);
         rig.run(command).gives(0);

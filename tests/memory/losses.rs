@@ -191,3 +191,12 @@ fn a_muted_dead_spine_hides_no_leaf_that_dies_later() {
         rig.wait("2d");
     }
 }
+
+#[test]
+fn hosts_that_lose_their_power_with_their_switch_are_no_finding_beside_it() {
+    let rig = crate::rig::Rig::on(&fabrictop::sim::fat_tree(40).unwrap());
+    let hosts = (33..=40).map(|host| format!("{{ at = 10, fault = 'kill', node = 'host{host:04}' }}, "));
+    rig.play(&(hosts.collect::<String>() + "{ at = 11, fault = 'kill', node = 'leaf002' }"));
+    rig.run_for("1m", "watch --interval 500ms").says("node-lost opened: leaf002").never_says("lost together");
+    rig.run("incidents").never_says("lost together");
+}

@@ -136,9 +136,11 @@ fn carry_on(facts: &Facts, lone: &mut BTreeMap<Text, LoneHost>) -> Vec<Departure
     for (site, hosts) in &facts.departures {
         let mut departure =
             Departure { site: site.clone(), hosts: Vec::new(), is_in_maintenance: false, twins: Vec::new() };
+        // A switch is known to be lost a moment after its hosts, and then stands for them.
+        let may_give_way = !facts.is_open(FindingKind::NodeLost, site);
         for host in hosts {
             let alone = lone.get(&host.name);
-            if alone.is_some_and(|alone| alone.is_muted) {
+            if alone.is_some_and(|alone| alone.is_muted) || may_give_way && is_behind_lost_switch(facts, host) {
                 continue;
             }
             let is_gone = if host.is_gone {
@@ -170,6 +172,12 @@ fn cabled_ports<'a>(facts: &Facts<'a>, host: &Host) -> Vec<&'a Port> {
     let topology = &facts.snapshot.topology;
     let ports = host.adapters.iter().flat_map(|adapter| topology.ports_of(adapter.node));
     ports.filter(|&(index, _)| topology.far_end(index).is_some()).map(|(_, port)| port).collect()
+}
+
+fn is_behind_lost_switch(facts: &Facts, host: &DepartedHost) -> bool {
+    let ports = find(facts, host).map(|host| cabled_ports(facts, host)).unwrap_or_default();
+    let is_lost = |far| facts.topology().node_of(far).lost.is_some();
+    !ports.is_empty() && ports.iter().all(|port| port.last_peer().is_some_and(is_lost))
 }
 
 /// Whether one of these ports has come up in this run, and no longer ago than `time`.

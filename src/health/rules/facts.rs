@@ -181,8 +181,9 @@ impl Facts<'_> {
         if let Some(ends) = self.evidence.ports.get(&topology.id(port)).and_then(|kept| kept.moved_from) {
             let [near, far] =
                 ends.map(|end| topology.port_index(end).map_or("another port".into(), |it| self.port(it)));
-            lines
-                .push(format!("The errors began while this cable joined {near} and {far}; moving a plug is no repair"));
+            lines.push(format!(
+                "The errors began before this cable was moved from {near} and {far}; moving a plug is no repair"
+            ));
         }
         if topology[port].is_listed_down() {
             lines.push("The link was last seen down".into());

@@ -1,5 +1,7 @@
 //! Links that were up and are down, and the nodes lost with them.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashSet;
 
 use super::{
@@ -111,11 +113,13 @@ fn node_lost(facts: &Facts, absence: Absence) -> Candidate {
         } else {
             "Check whether the host is off or restarting; its cables are unlikely to have failed together."
         };
+        let links: BTreeSet<_> =
+            absence.ports(topology).into_iter().filter_map(|port| topology.link_ends(port).min()).collect();
         absence
             .wording(topology, &facts.snapshot.hosts, "lost", advice)
             .because(down.map(|down| format!("Lost {}", when(down))))
             .because([absence.cabling(topology)])
-            .for_now(absence.ports(topology).into_iter().flat_map(|port| facts.errors_to_be_judged(port)).take(8))
+            .for_now(links.into_iter().flat_map(|port| facts.errors_to_be_judged(port)).take(8))
     };
     let severity = if is_switch { Severity::Critical } else { Severity::Warning };
     let candidate = Candidate::new(FindingKind::NodeLost, site, ends, describe);

@@ -51,6 +51,12 @@ impl Explanations {
         covering.filter(is_successor).filter(goes_on).map(move |(_, now)| now.id(kind))
     }
 
+    /// Whether other outages stand for all of these sites.
+    pub fn tell_outage_of(&self, sites: &[FaultSite]) -> bool {
+        let is_out = |site| self.by_site.get(site).into_iter().flatten().any(|&it| self.causes[it].0.is(Trait::Outage));
+        !sites.is_empty() && sites.iter().all(is_out)
+    }
+
     pub fn explain(&self, kind: FindingKind, site: &FaultSite) -> bool {
         self.causes_of(kind, site).next().is_some()
     }
