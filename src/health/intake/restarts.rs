@@ -140,7 +140,8 @@ impl<'a> Restarts<'a> {
         }
         let others = topology.ports_of(topology[far].node).filter(|&(port, found)| port != far && found.peer.is_some());
         let (calm, dropped): (Vec<_>, Vec<_>) = others.partition(|&(port, _)| self.drops(port) == Some(0));
-        calm.len() > dropped.len()
+        // A look at a host's own links sees no others, and has the host's boot time to go by.
+        calm.len() >= dropped.len()
     }
 
     /// Whether all of a port's counters have begun again from 0. `None` if there is nothing to compare.

@@ -116,7 +116,7 @@ impl WorkAreas {
             if span.length().saturating_sub(overlap) <= MARGIN {
                 return Some(u64::MAX);
             }
-            *explained.get_or_insert(LEAST_DROPS) += overlap.as_secs() / SECONDS_FOR_A_DROP;
+            *explained.get_or_insert(0) += LEAST_DROPS + overlap.as_secs() / SECONDS_FOR_A_DROP;
         }
         explained
     }
