@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::story::{Act, Command, Deed, Fault, Harmless, Link, Look, Minute, Story, User, WINDOW};
+use super::story::{Act, Command, Deed, Fault, Harmless, Link, Look, Minute, Story, User};
 
 /// Between two acts: from a prolog's pace, over both sides of the quiet time, to both sides of `--keep-lost`.
 const PAUSES: [Minute; 14] = [1, 1, 2, 3, 5, 10, 14, 15, 16, 20, 60, 480, 1440, 2000];
@@ -49,7 +49,6 @@ pub fn story(seed: u64) -> Story {
         acts.retain(|act| act.deed != Deed::Harmless(Harmless::SmRestarts));
     }
     keep_looks_apart(random, &mut acts);
-    keep_windows_apart(&mut acts);
     // To a run with a wrong clock, a window is at another time.
     if seed.is_multiple_of(3) && acts.iter().all(|act| !matches!(act.deed, Deed::Look(look) if look.hours_off != 0)) {
         for act in acts
@@ -152,19 +151,4 @@ fn keep_looks_apart(random: &mut Rng, acts: &mut [Act]) {
             busy_until = act.at + look.command.minutes() + 1;
         }
     }
-}
-
-/// A second window within the first only prolongs it, and one window does not explain the drops of two.
-fn keep_windows_apart(acts: &mut Vec<Act>) {
-    let mut open_until = None;
-    acts.retain(|act| {
-        if act.deed != Deed::Harmless(Harmless::Maintenance) {
-            return true;
-        }
-        if open_until >= Some(act.at) {
-            return false;
-        }
-        open_until = Some(act.at + WINDOW);
-        true
-    });
 }

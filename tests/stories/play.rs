@@ -5,7 +5,7 @@ use std::time::Duration;
 use fabrictop::fabric::Moment;
 use jiff::SignedDuration;
 
-use super::story::{Command, Deed, Fault, Harmless, Link, Look, Minute, Story, User, WINDOW, fabric};
+use super::story::{Command, Deed, Fault, Harmless, Link, Look, Minute, Story, User, fabric};
 use crate::rig::{Ran, Rig, SERVICE};
 
 pub struct Performance {
@@ -58,7 +58,7 @@ fn plan_window(rig: &Rig, at: Minute) {
     std::fs::create_dir_all(rig.file("service/shared")).unwrap();
     let ahead = SignedDuration::from_mins(at.into());
     rig.clock.step_wall(ahead);
-    rig.run(&format!("mute --nodes gpu2 --for {WINDOW}m")).gives(0);
+    rig.run("mute --nodes gpu2 --for 5m").gives(0);
     rig.clock.step_wall(-ahead);
 }
 

@@ -6,9 +6,6 @@ use serde::{Deserialize, Serialize};
 /// Looks begin on the minute, and everything else happens half a minute later.
 pub type Minute = u32;
 
-/// How long a maintenance window is open.
-pub const WINDOW: Minute = 5;
-
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Story {

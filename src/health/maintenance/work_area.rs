@@ -18,8 +18,8 @@ use crate::{
     wire::Guid,
 };
 
-/// A host can restart about this often, and each time drops its link up to three times.
-const SECONDS_FOR_A_DROP: u64 = 200;
+/// A host can restart about every three minutes, and each time drops its link up to three times.
+const SECONDS_FOR_A_DROP: u64 = 60;
 /// Those of two restarts, which even a short window has room for.
 const LEAST_DROPS: u64 = 6;
 /// No look falls just on the start or the end of a window.

@@ -108,6 +108,9 @@ fn run(id: &str, user: &str, start: Timestamp, end: Option<Timestamp>, hosts: &s
 
 /// In seconds since 1970, of which any fraction is dropped.
 fn time(seconds: &str) -> Option<Timestamp> {
-    let whole: u32 = seconds.split('.').next()?.parse().ok()?;
-    Timestamp::from_second(whole.into()).ok()
+    let (whole, fraction) = seconds.split_once('.').unwrap_or((seconds, ""));
+    if !fraction.bytes().all(|digit| digit.is_ascii_digit()) {
+        return None;
+    }
+    Timestamp::from_second(whole.parse::<u32>().ok()?.into()).ok()
 }
