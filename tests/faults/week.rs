@@ -88,7 +88,7 @@ fn memory_holds_for(hours: u32) {
 }
 
 #[test]
-fn three_hours_of_churn_end_with_the_memory_of_the_first() {
+fn long_running_three_hours_of_churn_end_with_the_memory_of_the_first() {
     memory_holds_for(3);
 }
 

@@ -21,6 +21,8 @@ use crate::{
 };
 
 const MOST_INCIDENTS: usize = 1000;
+/// Of the critical incidents that are too old. The latest few give a `check` its status as well as all would.
+const MOST_OWED: usize = 8;
 /// Of how many links one incident lists the errors.
 const MOST_DETAILED_LINKS: usize = 8;
 /// The links behind a switch are found a moment after the switch, and that is no second outage.
@@ -104,7 +106,15 @@ impl IncidentLog {
     pub fn expire(&mut self, now: Timestamp, kept_for: Duration) {
         let count = self.entries.len();
         let is_recent = |incident: &Incident| incident.closed.is_some_and(|closed| between(closed, now) < kept_for);
-        self.entries.retain(|entry| is_recent(&entry.incident) || entry.incident.fails_a_check());
+        let is_owed = |incident: &Incident| !is_recent(incident) && incident.fails_a_check();
+        let mut excess = self.entries.iter().filter(|it| is_owed(&it.incident)).count().saturating_sub(MOST_OWED);
+        self.entries.retain(|entry| {
+            if is_owed(&entry.incident) && excess > 0 {
+                excess -= 1;
+                return false;
+            }
+            is_recent(&entry.incident) || is_owed(&entry.incident)
+        });
         if self.entries.len() > MOST_INCIDENTS {
             let worth = |incident: &Incident| {
                 (is_recent(incident), incident.excuse.is_none(), incident.finding.severity, incident.closed)
