@@ -3,6 +3,9 @@
 //! It waits for nothing but the transport. Only a call that runs to an end, such as [`Collector::sweep`], then waits
 //! until its result has been published.
 
+mod requests;
+mod steps;
+
 use std::{
     mem,
     sync::{Arc, mpsc},
@@ -12,24 +15,17 @@ use std::{
 use tokio::sync::{mpsc::UnboundedReceiver, watch};
 
 use super::{
-    CollectError, EngineInput, Input, Output, Replies, Reply, Request, ResetOrder, Setup, Source,
+    CollectError, EngineInput, Input, Output, Replies, Reply, Request, Setup, Source,
     outputs::reset_logger::ResetLogger,
     publisher::{Published, Publisher, Update},
     suspects::Suspects,
 };
 use crate::{
     background::{Pending, Worker},
-    engine::{Engine, ResetOutcome, Sent, SweepLimit},
-    fabric::{
-        End, Event, Moment, Observation, Origin, PortId, PortIndex, SweepSummary, Topology, physical::Extent,
-        scope::ScopeCache,
-    },
-    health::{
-        Finding, Snapshot, Trait,
-        path::{Path, Rails},
-    },
+    engine::{Engine, Sent, SweepLimit},
+    fabric::{End, Event, Moment, Observation, Origin, PortId, scope::ScopeCache},
+    health::{Finding, Snapshot, Trait},
     transport::{Clock, Transport, TransportError},
-    wire::{CounterSet, Guid},
 };
 
 /// The thread can be woken by nothing but its descriptor, so this is how long a request can wait.
@@ -43,9 +39,6 @@ const CLAIM_PERIOD: Duration = Duration::from_secs(60);
 /// Reading a P_Key can cost a firmware command.
 const PKEY_PERIOD: Duration = Duration::from_secs(2);
 const LONGEST_CLOSE: Duration = Duration::from_secs(1);
-const READ_ONLY: &str = "resets are switched off by --read-only";
-/// Each switch along a chain of waits takes two sweeps.
-const MOST_SWEEPS_TO_FOLLOW: usize = 8;
 /// A smaller fabric is discovered before a scout could tell much.
 const FEWEST_SCOUTED_PORTS: usize = 4096;
 /// Bounds what is kept for a caller that never takes its events.
@@ -157,53 +150,6 @@ impl Collector {
         self.engine_inputs.push(input);
     }
 
-    /// Polls these ports, in place of every listed one or those of `Setup::nodes`.
-    pub fn select(&mut self, ports: impl FnMut(&Topology) -> Vec<PortIndex> + Send + 'static) {
-        self.engine.select(Box::new(ports));
-    }
-
-    /// Polls only this port, and the one that its cable leads or last led to.
-    pub fn select_link(&mut self, port: PortId) {
-        self.select(move |topology| {
-            let near = topology.port_index(port);
-            [near, near.and_then(|near| topology[near].last_peer())].into_iter().flatten().collect()
-        });
-    }
-
-    /// Polls the links between the hosts of `Setup::nodes` too. Call it after discovery.
-    pub fn select_between_hosts(&mut self) {
-        let snapshot = self.snapshot();
-        let Some(scope) = &snapshot.scope else { return };
-        let mut scope = ScopeCache::new(scope.hostlist().clone(), snapshot.hosts.rule().clone());
-        self.select(move |topology| {
-            let scope = scope.get(topology);
-            scope.ports().chain(scope.between().ports().iter().copied()).collect()
-        });
-    }
-
-    /// Runs until the routes have been read. From then on, only the ports that the path needs are polled.
-    pub fn watch_path(&mut self, rails: &Rails) -> Result<(), CollectError> {
-        self.limit_sweeps(SweepLimit::PAUSED);
-        self.engine.trace(rails.pairs.clone());
-        self.run_while(|collector| collector.engine.is_tracing())?;
-        let snapshot = self.snapshot();
-        let ports = Path::ports_to_read(&snapshot, rails).into_iter().map(|port| snapshot.topology.id(port));
-        let ports: Vec<_> = ports.collect();
-        self.select(move |topology| ports.iter().filter_map(|&id| topology.port_index(id)).collect());
-        Ok(())
-    }
-
-    /// Sweeps on while a chain of waits leads out of what has been read.
-    pub fn follow_congestion(&mut self) -> Result<(), CollectError> {
-        for _ in 0..MOST_SWEEPS_TO_FOLLOW {
-            if !self.snapshot().has_waits_to_follow() {
-                break;
-            }
-            self.sweep()?;
-        }
-        Ok(())
-    }
-
     /// Carries on from the earlier look, and leaves it as it is. Call it before the first sweep.
     pub fn remember_nothing(&mut self) {
         self.publisher.run(Publisher::remember_nothing);
@@ -219,158 +165,13 @@ impl Collector {
         self.inbox.as_mut().map(|inbox| mem::take(&mut inbox.events)).unwrap_or_default()
     }
 
-    /// The oldest reply to a [`Self::request`] that has not been taken.
-    pub fn take_reply(&mut self) -> Option<Reply> {
-        self.inbox.as_mut()?.replies.try_recv().ok()
-    }
-
     pub fn sent(&self) -> Sent {
         self.engine.sent()
-    }
-
-    /// Runs until the topology and the SM are known. It reads no counter, unless set to read ahead.
-    pub fn discover(&mut self) -> Result<(), CollectError> {
-        self.run_while(|collector| !collector.engine.has_discovered() || collector.awaits_memory)
-    }
-
-    /// As [`Self::discover`], but it ends early once about this many nodes are known.
-    pub fn discover_up_to(&mut self, nodes: usize) -> Result<(), CollectError> {
-        self.run_while(|collector| !collector.engine.has_discovered() && collector.engine.node_count() < nodes)
-    }
-
-    /// Has the rest of discovery confirm only the `wanted` ports of `remembered`, if all of those are right.
-    pub(super) fn follow_memory(&mut self, remembered: &Topology, wanted: &[PortIndex]) {
-        self.engine.follow_memory(remembered, wanted);
     }
 
     /// The latest findings, those outside the scope too.
     pub(super) fn unscoped_findings(&mut self) -> Arc<Vec<Finding>> {
         self.publisher.run(|publisher| publisher.unscoped_findings()).wait()
-    }
-
-    /// Runs until those of `nodes` whose names discovery passed over have been asked for them.
-    pub fn describe(&mut self, nodes: &[Guid]) -> Result<(), CollectError> {
-        self.engine.describe(nodes);
-        self.run_while(|collector| collector.engine.is_describing())
-    }
-
-    /// Runs until one more sweep has ended, waiting for its turn as the limits demand.
-    pub fn sweep(&mut self) -> Result<SweepSummary, CollectError> {
-        self.sweep_with(|_, _| {})
-    }
-
-    /// As [`Self::sweep`], telling `progress` of the ports read and the ports in all.
-    pub fn sweep_with(&mut self, mut progress: impl FnMut(usize, usize)) -> Result<SweepSummary, CollectError> {
-        let count = self.engine.sweep_count() + 1;
-        self.limit_sweeps(SweepLimit::Count(count));
-        self.run_while(|collector| {
-            let (read, all) = collector.engine.progress();
-            progress(read, all);
-            collector.engine.sweep_count() < count
-        })?;
-        Ok(self.snapshot().sweep.unwrap_or_default())
-    }
-
-    /// As [`Self::sweep`], of these ports alone. The others keep their readings.
-    pub fn sweep_only(&mut self, ports: &[PortIndex]) -> Result<SweepSummary, CollectError> {
-        self.engine.narrow_next_sweep(ports);
-        self.sweep()
-    }
-
-    /// Has the firmware asked about these ports once more, as soon as their counters have been read.
-    pub fn read_registers_of(&mut self, ports: &[PortId]) {
-        self.engine.read_registers_of(ports);
-    }
-
-    /// After a sweep, runs until the firmware of the suspects, or of every port if that was asked for, has been read.
-    pub fn read_registers(&mut self, mut progress: impl FnMut(Extent)) -> Result<(), CollectError> {
-        self.limit_sweeps(SweepLimit::PAUSED);
-        self.engine.schedule_registers();
-        self.run_while(|collector| collector.engine.register_progress().map(&mut progress).is_some())
-    }
-
-    /// After a sweep, runs until the P_Keys that are wanted have been read, and a suspected master has had its second look.
-    pub fn check_settings(&mut self) -> Result<(), CollectError> {
-        self.limit_sweeps(SweepLimit::PAUSED);
-        self.run_while(|collector| collector.engine.is_checking_settings())
-    }
-
-    /// Polls continuously for a time.
-    pub fn run_for(&mut self, duration: Duration) -> Result<(), CollectError> {
-        self.run_until(self.clock.moment() + duration, |_| true)
-    }
-
-    /// Polls continuously until `end`, or for as long as `go_on` says. That is asked each time that the thread wakes.
-    pub fn run_until(&mut self, end: Moment, mut go_on: impl FnMut(&mut Self) -> bool) -> Result<(), CollectError> {
-        self.limit_sweeps(SweepLimit::Continuous);
-        while self.clock.moment() < end && go_on(self) {
-            self.step(end)?;
-        }
-        self.publish()
-    }
-
-    /// Polls continuously for as long as `go_on` says.
-    pub fn run(&mut self, go_on: impl FnMut(&mut Self) -> bool) -> Result<(), CollectError> {
-        self.run_until(Moment::NEVER, go_on)
-    }
-
-    pub fn reset(&mut self, order: ResetOrder) -> Result<Vec<ResetOutcome>, CollectError> {
-        self.reset_counters(&order.ports, counters_of(&order))
-    }
-
-    /// Resets exactly `counters`, as far as each port has them.
-    pub fn reset_counters(
-        &mut self,
-        ports: &[PortId],
-        counters: CounterSet,
-    ) -> Result<Vec<ResetOutcome>, CollectError> {
-        if self.exported.origin.read_only {
-            return Err(CollectError::Refused(READ_ONLY.into()));
-        }
-        self.engine.reset(ports, counters);
-        while self.engine.is_resetting() {
-            self.exchange(Moment::NEVER)?;
-            self.reset_logger.serve(&mut self.engine);
-        }
-        let outcomes = self.engine.take_reset_outcomes();
-        self.publish()?;
-        Ok(outcomes)
-    }
-
-    /// Any reply comes later, by [`Self::take_reply`].
-    pub fn request(&mut self, request: Request) {
-        match request {
-            Request::Focus(port) => self.on_screen = port,
-            // The replay server answers these, since a recording has jobs too.
-            Request::WatchJobs(_) | Request::FindJob(_) => {}
-            Request::ReadEveryModule => self.engine.read_every_module(),
-            Request::Trace(pairs) => self.engine.trace(pairs),
-            Request::Reset(_) if self.exported.origin.read_only => self.replies.send(Err(READ_ONLY.into())),
-            Request::Reset(order) => self.engine.reset(&order.ports, counters_of(&order)),
-            Request::Rediscover => {
-                self.engine.rediscover();
-                self.replies.send(Ok("Looking at every switch again".into()));
-            }
-            Request::SaveSnapshot => _ = self.publisher.run(|publisher| publisher.save()),
-            Request::Seek(_) => {
-                self.replies.send(Err("There is no past to step through: start with --record FILE".into()));
-            }
-            Request::Verify(watch) => {
-                // A little longer, for the last reading.
-                let margin = self.exported.origin.interval * 2;
-                self.verifying = watch.map(|(port, duration)| (port, self.clock.moment() + duration + margin));
-                self.publisher.run(|publisher| publisher.diagnose(request));
-            }
-            Request::Mute { .. }
-            | Request::Unmute(_)
-            | Request::OpenWindow { .. }
-            | Request::EndWindow(_)
-            | Request::Repaired(_) => {
-                self.publisher.run(|publisher| publisher.diagnose(request));
-            }
-        }
-        self.refocus();
-        self.next_publish = Moment::START;
     }
 
     /// For the end of a `check` of the whole fabric. Its effect shows in [`Self::snapshot`].
@@ -382,13 +183,6 @@ impl Collector {
     pub fn remember(&mut self) {
         self.close();
         self.publisher.run(Publisher::remember).wait();
-    }
-
-    /// Ends it, and gives the last of the replies, which may have waited for a file to be saved.
-    pub fn last_reply(mut self) -> Option<Reply> {
-        let mut replies = self.inbox.take()?.replies;
-        drop(self);
-        std::iter::from_fn(|| replies.try_recv().ok()).last()
     }
 
     /// Unsubscribes and lets outstanding answers arrive, for a bounded time. Dropping does the same.
@@ -413,25 +207,15 @@ impl Collector {
         self.engine.limit_sweeps(if self.awaits_memory { SweepLimit::PAUSED } else { limit });
     }
 
-    fn refocus(&mut self) {
-        self.verifying.take_if(|(_, until)| *until < self.clock.moment());
-        self.engine.focus(self.on_screen.into_iter().chain(self.verifying.map(|(port, _)| port)).collect());
-    }
-
-    fn run_while(&mut self, mut go_on: impl FnMut(&mut Self) -> bool) -> Result<(), CollectError> {
-        while go_on(self) {
-            self.step(Moment::NEVER)?;
-        }
-        self.publish()
-    }
-
     fn step(&mut self, until: Moment) -> Result<(), CollectError> {
         let (sweeps, nodes) = (self.engine.sweep_count(), self.engine.node_count());
         let now = self.exchange(until)?;
         self.reset_logger.serve(&mut self.engine);
         if now >= self.next_pkey_check {
             self.next_pkey_check = now + PKEY_PERIOD;
-            self.transport.changed_pkeys().into_iter().for_each(|pkeys| self.engine.set_pkeys(pkeys));
+            if let Some(pkeys) = self.transport.changed_pkeys() {
+                self.engine.set_pkeys(pkeys);
+            }
         }
         // The earlier look is chosen by the first switch.
         let has_met_switch = self.wants_scout && nodes < 2 && self.engine.node_count() >= 2;
@@ -531,16 +315,6 @@ impl Collector {
             self.publish_period = (published.took * 10).clamp(PUBLISH_PERIOD, PUBLISH_PERIOD * 4);
         }
     }
-
-    fn reply_to_resets(&mut self) {
-        let outcomes = self.engine.take_reset_outcomes();
-        if outcomes.is_empty() {
-            return;
-        }
-        let text = outcomes.iter().map(ToString::to_string).collect::<Vec<_>>().join(". ");
-        let succeeded = outcomes.iter().all(|outcome| outcome.result.is_ok());
-        self.replies.send(if succeeded { Ok(text) } else { Err(text) });
-    }
 }
 
 impl Drop for Collector {
@@ -555,8 +329,4 @@ fn losses_muted_for_good(snapshot: &Snapshot) -> impl Iterator<Item = End> {
     let is_for_good = |finding: &&Finding| finding.mute.as_ref().is_some_and(|mute| mute.until.is_none());
     let losses = snapshot.findings.iter().filter(|finding| finding.kind.is(Trait::Outage)).filter(is_for_good);
     losses.flat_map(|it| it.ends.iter().copied().chain(it.affected.iter().map(|&guid| End { guid, port: None })))
-}
-
-fn counters_of(order: &ResetOrder) -> CounterSet {
-    CounterSet::ERRORS_AND_DETAILS | if order.traffic { CounterSet::TRAFFIC } else { CounterSet::EMPTY }
 }
