@@ -150,6 +150,7 @@ impl Settings {
                 plan.judging = Some(self.judging(Sources::default()));
             }
             Purpose::Ticket => {
+                plan.sweeping = Sweeping::UntilSettled(2);
                 plan.engine.run = Run::Audit;
                 plan.judging = Some(self.judging(self.earlier_looks()));
             }

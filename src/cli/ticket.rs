@@ -17,14 +17,8 @@ pub fn run(port: PortArgs, settings: &Settings, console: &Console) -> Outcome {
     if ends[0].port == PortNumber::MANAGEMENT {
         return Err(Failure::refused("port 0 is the switch itself, and has no cable"));
     }
-    collector.sweep()?;
-    collector.sweep()?;
-    workers::settle(&mut collector)?;
-    collector.check_settings()?;
     collector.read_registers_of(&ends);
-    collector.read_registers(|_| {})?;
-    let snapshot = collector.snapshot();
-    collector.remember();
+    let snapshot = workers::carry_out(collector, &plan, |_| {})?.snapshot;
     let end = End::from(ends[0]);
     let mut findings: Vec<_> = snapshot.all_findings().filter(|finding| snapshot.is_about(finding, end)).collect();
     findings.sort_by_key(|finding| finding.mute.is_some());

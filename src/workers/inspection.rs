@@ -41,8 +41,15 @@ pub fn inspect(plan: &RunPlan, progress: impl FnMut(physical::Extent)) -> Result
             own_host: Some(host),
         });
     }
-    let mut collector = discover(plan)?;
+    carry_out(discover(plan)?, plan, progress)
+}
 
+/// All of [`inspect`] that follows discovery, for a command that has something of its own to do first.
+pub fn carry_out(
+    mut collector: Collector,
+    plan: &RunPlan,
+    progress: impl FnMut(physical::Extent),
+) -> Result<Inspection, CollectError> {
     let mut rails = None;
     match &plan.breadth {
         Breadth::ScopeAndBetween => collector.select_between_hosts(),

@@ -28,7 +28,7 @@ pub use attachments::{EngineInput, Input, Output};
 pub use collector::Collector;
 pub use connect::subnet_ports;
 pub use error::CollectError;
-pub use inspection::{Inspection, inspect, settle};
+pub use inspection::{Inspection, carry_out, inspect, settle};
 pub use job_watch::JobWatch;
 pub use plan::{Breadth, Fabric, Judging, OpenPort, PagerPlan, RecordingPlan, Render, RunPlan, SiteFiles, Sweeping};
 pub use running::{Running, spawn, spawn_host_only};
