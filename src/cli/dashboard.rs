@@ -58,6 +58,7 @@ fn show_subnets(source: Source, settings: &Settings, console: &Console, open: ui
         nodes: settings.nodes.clone(),
         job: settings.job.clone(),
         suppressed: settings.suppressed,
+        thresholds: settings.thresholds.clone(),
         ..Default::default()
     };
     let runtime = signals::runtime()?;

@@ -125,7 +125,7 @@ fn judge(
     settings: &Settings,
 ) -> Result<Judged, Failure> {
     let mut subnets = Vec::new();
-    for account in chronicle.accounts(hosts, time, &settings.host_rule, live)? {
+    for account in chronicle.accounts(hosts, time, &settings.host_rule, &settings.thresholds, live)? {
         let verdict = Verdict::new(&account.snapshot, Part::Job(&account), Policy::PRESENT);
         subnets.push((account, verdict));
     }

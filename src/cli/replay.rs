@@ -95,7 +95,8 @@ fn narrowed_moment(
 
 fn narrow(snapshot: Snapshot, settings: &Settings, console: &Console) -> Result<Snapshot, Failure> {
     let Some(nodes) = &settings.nodes else { return Ok(snapshot) };
-    let snapshot = snapshot.scoped(nodes);
+    let mut snapshot = snapshot.scoped(nodes);
+    snapshot.add_congestion(&snapshot.untold_congestion(&settings.thresholds, &[]));
     match snapshot.scope.as_ref().and_then(|scope| Some((scope.unmatched_note()?, scope.is_empty()))) {
         Some((note, true)) => return Err(Failure::refused(note)),
         Some((note, false)) => console.warn(note),

@@ -24,6 +24,8 @@ use crate::{
 
 const MASTER_PERIOD: Duration = Duration::from_secs(3);
 const STANDBY_PERIOD: Duration = Duration::from_secs(15);
+/// A command waits for the second query to a standby that has ignored the first.
+const AFTER_FIRST_SILENCE: Duration = Duration::from_secs(1);
 const AFTER_A_MISS: Duration = Duration::from_millis(250);
 /// While its port still says that an SM runs there, it may be busy routing or handing over.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -86,9 +88,9 @@ struct SmPort {
 }
 
 impl SmPort {
-    /// Whether its first query is out.
+    /// Whether it has yet to answer or to be given up.
     fn is_awaited(&self) -> bool {
-        self.info.is_none() && self.misses == 0
+        self.info.is_none() && self.misses < MOST_MISSES
     }
 }
 
@@ -117,7 +119,7 @@ impl ManagerWatch {
 
     pub fn unheard(&self, subnet: &Subnet) -> Vec<PortId> {
         let is_unheard = |port: &PortId| match self.standbys.get(port) {
-            Some(standby) => standby.info.is_none() && standby.misses < MOST_MISSES,
+            Some(standby) => standby.is_awaited(),
             None => self.master().and_then(Manager::port) != Some(*port),
         };
         subnet.sm_ports.iter().copied().filter(is_unheard).collect()
@@ -127,7 +129,7 @@ impl ManagerWatch {
         self.disputes.current()
     }
 
-    /// Whether it has yet to be seen if a dispute is more than a handover.
+    /// Whether it has yet to be seen if a dispute is more than a handover, or if a standby answers.
     pub fn is_in_doubt(&self, now: Moment) -> bool {
         self.disputes.is_in_doubt(now) || self.standbys.values().any(|standby| standby.is_awaited())
     }
@@ -236,7 +238,7 @@ impl ManagerWatch {
                 continue;
             };
             // A port can say IsSM and never answer.
-            let tries = if standby.info.is_some() { TRIES } else { 1 };
+            let tries = if standby.info.is_some() || standby.misses == 1 { TRIES } else { 1 };
             standby.next_query = Repeat::AfterItsAnswer;
             self.outputs.push_back(Output::Ask(Question::Standby(port), Query { tries, ..query }));
         }
@@ -248,7 +250,12 @@ impl ManagerWatch {
         if info.is_some() || standby.misses >= MOST_MISSES {
             standby.info = info;
         }
-        standby.next_query = Repeat::At(now + STANDBY_PERIOD * u32::from(standby.misses.clamp(1, 4)));
+        let pause = if standby.is_awaited() {
+            AFTER_FIRST_SILENCE
+        } else {
+            STANDBY_PERIOD * u32::from(standby.misses.clamp(1, 4))
+        };
+        standby.next_query = Repeat::At(now + pause);
         if info.is_some_and(|info| info.state == SmState::Master) {
             standby.heard = now;
             standby.next_query = Repeat::At(now + HANDOVER);

@@ -23,7 +23,7 @@ use self::{
 use super::{FindingKind, Repair, Snapshot, Thresholds, time};
 use crate::{
     fabric::{Counts, PortId, PortIndex, Severity, Subject, Topology},
-    wire::{Counter, Guid, Speed, trap::TrapNumber, vendor::ErrorCounts},
+    wire::{Counter, Guid, Speed, Width, trap::TrapNumber, vendor::ErrorCounts},
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -52,6 +52,12 @@ pub struct PortEvidence {
     /// The ends of the link, this one's first, as they were before a plug of its faulty cable was moved.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub moved_from: Option<[PortId; 2]>,
+    /// Of a port of the host that we run on, the fastest that its link has been.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub best_rate: Option<(Width, Speed)>,
+    /// When the adapter's PSID first showed that it has only two lanes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub two_lane_card_since: Option<Timestamp>,
     /// The far end that all this was counted against.
     pub far: Option<PortId>,
 }
@@ -109,6 +115,7 @@ impl PortEvidence {
         self.old_totals.clear();
         self.bit_counts = None;
         self.was_unplanned = false;
+        self.best_rate = None;
         if let Some(outage) = &mut self.outage {
             outage.cause = Some(Cause::NewCable);
             for (_, series) in series.iter_mut().filter(|_| outage.down.watched) {
@@ -130,6 +137,8 @@ impl PortEvidence {
             && !self.has_run_sm
             && !self.was_unplanned
             && self.missed_restart.is_none()
+            && self.best_rate.is_none()
+            && self.two_lane_card_since.is_none()
     }
 }
 
@@ -181,6 +190,10 @@ impl Evidence {
 
     pub fn outage(&self, port: PortId) -> Option<&Outage> {
         self.ports.get(&port)?.outage.as_deref()
+    }
+
+    pub fn two_lane_card_since(&self, port: PortId) -> Option<Timestamp> {
+        self.ports.get(&port)?.two_lane_card_since
     }
 
     /// Whether the cable that was on this port was pulled because the plan does not have it. A plan that was written

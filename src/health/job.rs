@@ -1,5 +1,6 @@
 //! What the fabric did to some hosts in some time: the account that a job's verdict rests on.
 
+mod congestion;
 mod entry;
 mod time;
 mod touching;
@@ -12,7 +13,7 @@ use jiff::Timestamp;
 pub use time::JobTime;
 pub use traffic::Laggard;
 
-use super::{Finding, Incident, Snapshot};
+use super::{Finding, Incident, Snapshot, Thresholds};
 use crate::fabric::{Counts, Event, Observation, Watched, scope::Scope};
 
 /// What a recording holds of a job's time.
@@ -51,7 +52,7 @@ pub struct Account {
 
 impl Account {
     /// `scope` was made for the topology of the records' snapshot.
-    pub fn new(records: Records, scope: Arc<Scope>, time: JobTime) -> Self {
+    pub fn new(records: Records, scope: Arc<Scope>, time: JobTime, thresholds: &Thresholds) -> Self {
         let Records { mut snapshot, bounds, incidents, watched } = records;
         let unwatched = time.unwatched(&watched);
         let context = entry::Context {
@@ -63,6 +64,14 @@ impl Account {
             spans_leaves: spans_leaves(&snapshot, &scope),
         };
         let mut entries: Vec<_> = incidents.into_iter().filter_map(|incident| Entry::new(incident, &context)).collect();
+        if let Some(traffic) = bounds.as_ref().and_then(|bounds| bounds.traffic.as_ref()) {
+            let told = entries.iter().map(|entry| entry.incident.finding.clone()).collect();
+            for incident in congestion::between_readings(traffic, told, snapshot.hosts.rule(), &scope, thresholds) {
+                if let Some(entry) = Entry::new(incident, &context) {
+                    entries.push(Entry { onset: Onset::OnAverage, struck: None, ..entry });
+                }
+            }
+        }
         entries.sort_by_cached_key(|entry| Reverse(entry.likelihood(time)));
 
         let mut laggards = Vec::new();

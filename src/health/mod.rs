@@ -5,6 +5,7 @@
 //! that close. The `verdict` says whether all is well.
 
 mod acceptance;
+mod boards;
 mod evidence;
 mod finding;
 mod incident;
@@ -21,6 +22,7 @@ mod repair;
 mod repairs;
 mod rules;
 mod saved;
+mod scope_congestion;
 mod scoping;
 mod snapshot;
 mod thresholds;
@@ -173,7 +175,7 @@ impl Health {
     pub fn save(&self) -> Saved {
         let mut saved = self.saved.clone().unwrap_or_else(|| Saved::new(self.now, &self.evidence, &self.tracker));
         if let Some(host) = &self.own_host {
-            saved.forget_findings(|finding| host.is_decided_by_expectation(finding));
+            saved.forget_findings(|finding| host.sets_aside(finding));
         }
         saved
     }
@@ -214,7 +216,7 @@ impl Health {
         self.follow_clock(snapshot);
         if let Some(mut saved) = self.saved.take() {
             if let Some(host) = &self.own_host {
-                saved.forget_findings(|finding| host.is_decided_by_expectation(finding));
+                saved.forget_findings(|finding| host.sets_aside(finding));
             }
             saved.restore(&mut self.evidence, &mut self.tracker, self.now, &self.thresholds);
             self.refresh_incidents();
@@ -316,6 +318,7 @@ impl Health {
         if restructured && snapshot.phase != Phase::LocalPortDown {
             self.evidence.follow_cables(snapshot, self.own_host.is_some());
             landmarks::note_unplanned(&mut self.evidence, snapshot);
+            landmarks::note_two_lane_cards(&mut self.evidence, snapshot, self.now);
             if self.own_host.is_none() {
                 let (awaited, now) = (&mut self.evidence.awaited, snapshot.taken.wall);
                 Awaited::follow(awaited, self.windows.all(), &snapshot.topology, &self.repairs, now);
@@ -333,6 +336,10 @@ impl Health {
         self.intake(snapshot).enter_sweep(&mut pending);
         self.pending = pending;
 
+        if let Some(host) = &self.own_host {
+            let earlier = self.resumed.as_ref().map(|earlier| &earlier.topology);
+            landmarks::note_best_rates(&mut self.evidence, &snapshot.topology, earlier, host);
+        }
         landmarks::note_managers(&mut self.evidence, snapshot);
         LastStandby::follow(&mut self.evidence.standby, snapshot, self.now);
         landmarks::note_bit_counts(&mut self.evidence, snapshot, &self.thresholds);

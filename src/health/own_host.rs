@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::{Finding, FindingKind};
 use crate::{
     fabric::{PortId, PortIndex, Text, Topology, plan::PlannedRate},
-    wire::Lid,
+    wire::{Guid, Lid},
 };
 
 #[derive(Clone, Debug, Default)]
@@ -19,8 +19,8 @@ pub struct OwnHost {
     pub own_ports: Vec<OwnPort>,
     /// Why `own_ports` is empty.
     pub why_no_port: Option<Text>,
-    /// Some of `own_ports` may be bridges to a GPU board, which only root can tell from adapters.
-    pub may_hold_bridges: bool,
+    /// The ports that are left out since they look like bridges to a GPU board. Only root can be sure.
+    pub likely_bridges: Vec<(PortId, Text)>,
 }
 
 #[derive(Clone, Debug)]
@@ -35,9 +35,11 @@ pub struct OwnPort {
 }
 
 impl OwnHost {
-    /// Whether the `--expect` flags of this run decide on a finding. Another run may have other flags, so it is not remembered.
-    pub fn is_decided_by_expectation(&self, finding: &Finding) -> bool {
+    /// Whether a finding is not carried from run to run: it is about a bridge, or the `--expect` flags decide on it, and
+    /// another run may have other flags.
+    pub fn sets_aside(&self, finding: &Finding) -> bool {
         match finding.kind {
+            _ if finding.ends.iter().any(|end| self.is_bridge(end.guid)) => true,
             FindingKind::Missing | FindingKind::LinkDown | FindingKind::NotActive => self.expected_ports.is_some(),
             FindingKind::Degraded => self.expected_rate.is_some(),
             _ => false,
@@ -54,11 +56,18 @@ impl OwnHost {
     pub fn ports(&self, topology: &Topology) -> Vec<PortIndex> {
         let mut ports = Vec::new();
         for (index, port) in topology.ports() {
+            if self.is_bridge(topology[port.node].guid) {
+                continue;
+            }
             let is_far_end = topology[port.node].is_switch() || port.peer.is_some_and(|peer| peer < index);
             if !is_far_end || self.own_ports.iter().any(|own| own.id == topology.id(index)) {
                 ports.push(index);
             }
         }
         ports
+    }
+
+    fn is_bridge(&self, node: Guid) -> bool {
+        self.likely_bridges.iter().any(|(port, _)| port.guid == node)
     }
 }

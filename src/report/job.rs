@@ -214,6 +214,7 @@ fn when(entry: &Entry, time: JobTime) -> String {
         Onset::BeforeStart => "from before the start".into(),
         Onset::At(began) => relative(began, time),
         Onset::Undated => "from a time that nobody watched".into(),
+        Onset::OnAverage => "on average over that time".into(),
     };
     match entry.latest.map(|latest| relative(latest, time)) {
         Some(latest) if latest != onset => format!("{onset}, last {latest}"),

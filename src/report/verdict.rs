@@ -147,13 +147,13 @@ pub fn note(snapshot: &Snapshot, note: &Note) -> String {
         Note::ReadOnce => "The counters were read once, with no earlier look, so no rise could be seen.".into(),
         Note::NoEarlierRun => "There is no earlier run to compare with, so no rise of errors could be seen.".into(),
         Note::OneEnded { ports, cause } => format!("Only our end of {} was judged: {cause}.", list(ports)),
-Note::OwnCountersUnread(ports) => format!("The counters of {} could not be read.", list(ports)),
-Note::OwnRateUnread(ports) => format!("The rate of {} could not be read.", list(ports)),
-Note::NoOwnPort(cause) => format!("No port: {cause}."),
-Note::MayHoldBridges => "Only root can tell a GPU board's bridges from adapters; any here were taken for adapters.".into(),
-Note::ReadAgain(0) => "No port needed a second reading: none has new errors, or waits that could matter.".into(),
-Note::ReadAgain(ports) => format!("The second sweep read {}: the others have no new errors, and no waits that could matter.", plural(*ports, "port")),
-Note::NoLoad => "The counters have been read once, so no load or rise could be seen.".into(),
+        Note::OwnCountersUnread(ports) => format!("The counters of {} could not be read.", list(ports)),
+        Note::OwnRateUnread(ports) => format!("The rate of {} could not be read.", list(ports)),
+        Note::NoOwnPort(cause) => format!("No port: {cause}."),
+        Note::LikelyBridges(ports) => format!("{} were left out as a GPU board's bridges; only root can be sure.", list(ports)),
+        Note::ReadAgain(0) => "No port needed a second reading: none has new errors, or waits that could matter.".into(),
+        Note::ReadAgain(ports) => format!("The second sweep read {}: the others have no new errors, and no waits that could matter.", plural(*ports, "port")),
+        Note::NoLoad => "The counters have been read once, so no load or rise could be seen.".into(),
         Note::BaselineCountersLeftOut(why) => {
             format!("The baseline's counters were left out, since {why}: earlier errors are not seen.")
         }
@@ -162,8 +162,8 @@ Note::NoLoad => "The counters have been read once, so no load or rise could be s
             some(ports)
         ),
         Note::NoPast => "This is a first look, so what rose before it cannot be dated.".into(),
-Note::OldTotals(ports) => format!("Errors or drops of unknown age stand on {}.", worst_ports(snapshot, ports, "")),
-Note::UnjudgedRises(ports) => format!("Errors that are no finding rose on {}.", worst_ports(snapshot, ports, "+")),
+        Note::OldTotals(ports) => format!("Errors or drops of unknown age stand on {}.", worst_ports(snapshot, ports, "")),
+        Note::UnjudgedRises(ports) => format!("Errors that are no finding rose on {}.", worst_ports(snapshot, ports, "+")),
         Note::PassedOver(omission) => format!("{omission}."),
         Note::SinceBaseline(changes) => since_baseline(snapshot, changes),
         Note::Moved(cables) => moved(snapshot, cables),

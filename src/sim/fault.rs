@@ -361,6 +361,8 @@ pub enum Silence {
     Smps,
     /// An SM that still answers SMInfo.
     Sa,
+    /// SMInfo alone, as when a standby SM hangs and its port still says that it runs.
+    SmInfo,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

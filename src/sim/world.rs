@@ -25,6 +25,7 @@ use crate::{
         CounterSet, Gid, Guid, Key, LocalPort, Outgoing, PortNumber,
         mad::{Class, MadView},
         notice::Notice,
+        smp,
     },
 };
 
@@ -238,6 +239,7 @@ impl World {
         };
         match request.class() {
             _ if quirks.silence.is_some_and(|to| to == unheard || to == Silence::Everything) => None,
+            _ if quirks.silence == Some(Silence::SmInfo) && request.attribute() == smp::SM_INFO => None,
             Class::SA => self.answer_sa(port, request),
             Class::DIRECTED | Class::LID_ROUTED => self.answer_smp(port, request, &quirks).map(Answer::Mad),
             Class::PMA => self.answer_pma(port, datagram, &quirks).map(Answer::Mad),

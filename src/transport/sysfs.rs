@@ -1,6 +1,7 @@
 //! What sysfs says about this host's RDMA ports.
 
 use std::{
+    collections::BTreeSet,
     fs::{self, File},
     io::{self, Read},
     net::Ipv6Addr,
@@ -110,14 +111,24 @@ impl HostPorts {
         }
         Self { adapters, ports, unread }
     }
+
+    /// For a user who may not read the mark: a bridge is one chip with four InfiniBand functions, and an adapter has two
+    /// at most. A virtual function has no vital product data.
+    pub fn resembles_bridge(&self, port: &HostPort) -> bool {
+        let is_hidden = |port: &HostPort| {
+            let vpd = port.adapter_folder().map(|folder| folder.join("device/vpd"));
+            port.is_infiniband && port.bridge == Bridge::Unknown && vpd.is_some_and(|vpd| !is_absent(&vpd))
+        };
+        let Some((chip, _)) = port.pci_address().filter(|_| is_hidden(port)) else { return false };
+        let addresses = self.ports.iter().filter(|other| is_hidden(other)).filter_map(HostPort::pci_address);
+        let functions: BTreeSet<_> = addresses.filter(|(other, _)| *other == chip).collect();
+        functions.len() > 2
+    }
 }
 
 /// The functions of one PCI device are one chip, so the mark on any of them counts for all.
 fn mark_bridges(class: &Path, ports: &mut [HostPort]) {
-    let pci_device = |port: &HostPort| {
-        let function = fs::read_link(class.join(&port.adapter).join("device")).ok()?;
-        Some(function.file_name()?.to_str()?.rsplit_once('.')?.0.to_owned())
-    };
+    let pci_device = |port: &HostPort| port.pci_address().map(|(chip, _)| chip);
     let mut bridge_devices = Vec::new();
     for port in ports.iter_mut().filter(|port| port.is_infiniband) {
         port.bridge = read_bridge_mark(&class.join(&port.adapter).join("device/vpd"));
@@ -197,6 +208,13 @@ impl HostPort {
         COUNTER_FILES
             .into_iter()
             .filter_map(move |(counter, file)| Some((counter, attribute(&folder, file)?.parse().ok()?)))
+    }
+
+    /// Its chip, as `0000:05:00`, and its function on that.
+    fn pci_address(&self) -> Option<(String, String)> {
+        let link = fs::read_link(self.adapter_folder()?.join("device")).ok()?;
+        let (chip, function) = link.file_name()?.to_str()?.rsplit_once('.')?;
+        Some((chip.to_owned(), function.to_owned()))
     }
 
     fn adapter_folder(&self) -> Option<&Path> {

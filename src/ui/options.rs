@@ -5,6 +5,7 @@ use jiff::tz::TimeZone;
 use super::theme::Theme;
 use crate::{
     fabric::{Text, hostlist::Hostlist},
+    health::Thresholds,
     wire::CounterSet,
 };
 
@@ -16,6 +17,8 @@ pub struct Options {
     pub job: Option<Text>,
     /// Counters that the tables leave out.
     pub suppressed: CounterSet,
+    /// For the congestion of a scope.
+    pub thresholds: Thresholds,
     pub theme: Theme,
     /// The zone in which times are shown.
     pub zone: TimeZone,
@@ -27,6 +30,7 @@ impl Default for Options {
             nodes: None,
             job: None,
             suppressed: CounterSet::EMPTY,
+            thresholds: Thresholds::default(),
             theme: Theme::from_environment(),
             zone: TimeZone::system(),
         }

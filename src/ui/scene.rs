@@ -50,8 +50,8 @@ impl Deref for Scene {
 
 impl Scene {
     pub fn new(options: Options) -> Self {
-        let (theme, zone) = (options.theme, options.zone.clone());
-        let view = View::new(Query::new(options, PANES.iter().map(|pane| pane.views)), theme, zone);
+        let (theme, zone, thresholds) = (options.theme, options.zone.clone(), options.thresholds.clone());
+        let view = View::new(Query::new(options, PANES.iter().map(|pane| pane.views)), theme, zone, thresholds);
         let page = (panes::current(&view.query).build)(&view);
         Self { page, page_snapshot: view.snapshot.clone(), page_stamp: PageStamp::of(&view), view }
     }

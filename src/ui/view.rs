@@ -27,7 +27,7 @@ use crate::{
         Counts, Direction, End, EventKind, Moment, NodeIndex, Phase, PortIndex, Severity, SweepSummary,
         scope::ScopeCache,
     },
-    health::{Finding, Snapshot, verdict::Verdict},
+    health::{Finding, Snapshot, Thresholds, verdict::Verdict},
     report::ticket::{Ticket, TicketLine},
     units,
     wire::{Counter, CounterSet},
@@ -54,6 +54,9 @@ pub struct View {
     trouble: Arc<FxHashMap<End, Severity>>,
     pub unscoped: Arc<Snapshot>,
     scope: Option<ScopeCache>,
+    thresholds: Arc<Thresholds>,
+    /// The scope's congestion that the whole fabric's findings leave out.
+    congestion: Arc<[Finding]>,
     /// What the parts above were made from.
     stamp: Option<Stamp>,
     /// Counts the times that the counters, the findings or the topology have changed.
@@ -103,7 +106,7 @@ impl Stamp {
 }
 
 impl View {
-    pub fn new(query: Query, theme: Theme, zone: TimeZone) -> Self {
+    pub fn new(query: Query, theme: Theme, zone: TimeZone, thresholds: Thresholds) -> Self {
         let mut view = Self {
             snapshot: Arc::default(),
             theme,
@@ -118,6 +121,8 @@ impl View {
             trouble: Arc::default(),
             unscoped: Arc::default(),
             scope: None,
+            thresholds: Arc::new(thresholds),
+            congestion: Arc::default(),
             stamp: None,
             revision: 0,
         };
@@ -161,7 +166,16 @@ impl View {
         };
         self.scope.take_if(|cache| cache.hostlist() != hostlist);
         let cache = self.scope.get_or_insert_with(|| ScopeCache::new(hostlist.clone(), whole.hosts.rule().clone()));
-        self.snapshot = Arc::new(whole.within(cache.get(&whole.topology)));
+        let mut scoped = whole.within(cache.get(&whole.topology));
+        let shown = &self.snapshot;
+        if shown.scope.as_ref().is_none_or(|scope| scope.hostlist() != hostlist)
+            || shown.sweep != scoped.sweep
+            || shown.unmatched_mutes != scoped.unmatched_mutes
+        {
+            self.congestion = scoped.untold_congestion(&self.thresholds, &self.congestion).into();
+        }
+        scoped.add_congestion(&self.congestion);
+        self.snapshot = Arc::new(scoped);
         // Until the first hosts are known, neither is the rule that names them.
         if whole.hosts.all().is_empty() {
             self.scope = None;

@@ -16,9 +16,9 @@ use super::{
 use crate::{
     background,
     engine::{self, Reach, Run},
-    fabric::plan::PlannedRate,
+    fabric::{PortId, plan::PlannedRate},
     health::{OwnHost, Snapshot},
-    transport::{Bridge, Clock, HostPorts, Transport, TransportError},
+    transport::{Clock, HostPorts, Transport, TransportError},
     wire::{CounterSet, PortState},
 };
 
@@ -98,10 +98,12 @@ fn open_umad_ports(plan: &RunPlan, host: &mut OwnHost) -> Result<Vec<(Way, Opene
         }
         Err(cause) => return Err(cause.into()),
     };
-    let has_unknown = ports.len() > 1 && ports.iter().any(|port| port.bridge == Bridge::Unknown);
-    host.may_hold_bridges = has_unknown && !nix::unistd::geteuid().is_root();
     let mut ways = Vec::new();
     for port in ports {
+        if plan.port.adapter.is_none() && sysfs.resembles_bridge(port) {
+            host.likely_bridges.push((PortId { guid: port.node_guid(), port: port.number }, port.name().into()));
+            continue;
+        }
         let open = || sysfs.open(port).map(|transport| plan.diagnostics.tap(transport, &plan.clock));
         let opened = if port.state == PortState::Active { Some(open()) } else { None };
         ways.push((Way::of(port, &sysfs), opened));

@@ -43,7 +43,10 @@ impl Suspects {
         pcie.retain(|&guid| topology.node_index(guid).is_some_and(|node| is_host_adapter(&topology[node])));
         pcie.truncate(MOST_SUSPECTS);
 
-        let firmware = with(Trait::Hardware).flat_map(|finding| &finding.ends).copied().take(MOST_SUSPECTS).collect();
+        let mut firmware: Vec<_> =
+            with(Trait::Hardware).flat_map(|finding| &finding.ends).copied().take(MOST_SUSPECTS).collect();
+        firmware
+            .extend(snapshot.boards_to_compare().into_iter().take(MOST_SUSPECTS).map(|guid| End { guid, port: None }));
         Self { firmware, pcie, pkeys }
     }
 }

@@ -190,6 +190,32 @@ fn the_psid_tells_a_two_lane_card_from_lost_lanes() {
 }
 
 #[test]
+fn a_plain_check_tells_two_lane_cards_too_and_remembers_them() {
+    let rig = |psid: &str| {
+        let rig = crate::rig::Rig::new();
+        for host in ["cpu01", "cpu02"] {
+            rig.inject(&format!("{{ fault = 'train', port = '{host}', width = '2x' }}"));
+            rig.inject(&format!("{{ fault = 'firmware', node = '{host}', {psid} }}"));
+        }
+        rig.wait("10s");
+        rig
+    };
+    for line in ["check", "check --nodes cpu01"] {
+        let lost_lanes = rig("");
+        for _ in 0..2 {
+            lost_lanes.run(line).gives(1).says("WARNING degraded").says("Lanes have failed");
+        }
+
+        let cards = rig("psid = 'TWO'");
+        cards.run(line).gives(0).says("(a two-lane card)");
+        cards.wait("25h");
+        for line in ["check --nodes cpu01", "check --no-vendor"] {
+            cards.run(line).gives(0).never_says("degraded");
+        }
+    }
+}
+
+#[test]
 fn an_idle_link_is_verified_by_its_light_and_its_bit_errors() {
     for (fault, verdict, phrase) in [
         ("", "PASS", "0 effective and 0 symbol errors in"),

@@ -4,7 +4,7 @@ use fabrictop::workers::Fabric;
 use serde_json::Value;
 
 use super::{RECORD, even_rig, schedule};
-use crate::rig::{Ran, Rig};
+use crate::rig::{Ran, Rig, WAITS};
 
 /// Ten minutes of the service's recording, with these faults.
 fn recorded(faults: &str) -> Rig {
@@ -72,6 +72,20 @@ fn what_struck_just_before_the_end_comes_first_and_each_fault_stands_in_its_own_
     // Only traffic between leaves has to cross an uplink.
     rig.run("job 3").gives(0).says("On shared links").says("leaf1/13").never_says("were clean");
     rig.run("job 4").gives(1).says("Possibly the fabric");
+}
+
+#[test]
+fn worse_congestion_elsewhere_does_not_hide_a_jobs_own() {
+    let rig = recorded(WAITS);
+    schedule(&rig, &[("1", "gpu[01-02]", 60, Some(300)), ("2", "gpu03", 60, Some(300)), ("3", "gpu08", 60, Some(300))]);
+    for job in [1, 3] {
+        assert_eq!(told(&rig.run(&format!("job {job} --json")).gives(0)), ["slowing congested"]);
+    }
+    rig.run("job 1")
+        .says("on average over that time: leaf3/2 ↔ gpu02 mlx5_2: held up by gpu02 mlx5_2, waits 100M ticks/s");
+    rig.run("job 2").gives(0).says("Not the fabric");
+    rig.run("check @service/fabric.rec").says("held up by gpu08").never_says("gpu02");
+    rig.run("check @service/fabric.rec --nodes gpu02").says("held up by gpu02").never_says("gpu08");
 }
 
 #[test]

@@ -3,12 +3,13 @@
 use fabrictop::{
     health::{Finding, FindingKind, Snapshot},
     sim,
+    ui::{App, Options},
     wire::{Mad, mad::Class, pma},
 };
 
 use crate::{
-    rig::{Rig, clock, steps},
-    screens::stage::DEMO,
+    rig::{Rig, WAITS, clock, steps},
+    screens::stage::{DEMO, PLAIN, Stage},
 };
 
 const VICTIMS: &str = "gpu[0001-0032]";
@@ -33,6 +34,20 @@ fn the_dashboards_scope_keeps_what_holds_its_hosts_up() {
         "gpu0150 mlx5_0, whose PCIe link runs at x8, not x16;",
     );
     assert_eq!(congestion(&DEMO.scoped(&"gpu[0033-0064]".parse().unwrap())), []);
+}
+
+#[test]
+fn the_dashboards_scope_has_its_own_worst_congestion() {
+    let whole = Rig::new().after(steps(WAITS)).watching("").run(7);
+    for (nodes, is_shown) in [(None, false), (Some("gpu[01-02]"), true), (Some("gpu03"), false)] {
+        let mut stage = Stage::showing(Snapshot::default(), PLAIN);
+        stage.size = (160, 50);
+        stage.app = App::new(Options { nodes: nodes.map(|nodes| nodes.parse().unwrap()), ..Options::default() });
+        stage.show(whole.clone());
+        let screen = stage.text();
+        assert_eq!(screen.contains("held up by gpu02"), is_shown, "{screen}");
+        assert_eq!(screen.contains("held up by gpu08"), nodes.is_none(), "{screen}");
+    }
 }
 
 #[test]

@@ -25,6 +25,12 @@ pub fn cluster() -> Topology {
     cluster.topology
 }
 
+/// Four cases of congestion, of which that of `gpu02` is the mildest.
+pub const WAITS: &str = "{ fault = 'rate', port = 'leaf3/2', counter = 'PortXmitWait', per_second = 1e8 },
+    { fault = 'rate', port = 'leaf1/6', counter = 'PortXmitWait', per_second = 1e9 },
+    { fault = 'rate', port = 'leaf1/7', counter = 'PortXmitWait', per_second = 1e9 },
+    { fault = 'rate', port = 'leaf1/8', counter = 'PortXmitWait', per_second = 1e9 }";
+
 pub fn clock() -> Clock {
     Clock::starting_at("2026-12-25T10:00:00Z".parse().unwrap())
 }

@@ -14,7 +14,7 @@ use std::{
     time::Duration,
 };
 
-pub use cluster::{clock, cluster, steps};
+pub use cluster::{WAITS, clock, cluster, steps};
 use fabrictop::{
     cli::{self, Console, Environment},
     fabric::Topology,

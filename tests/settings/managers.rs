@@ -122,6 +122,39 @@ fn a_standby_that_does_not_answer_is_not_said_to_have_gone() {
 }
 
 #[test]
+fn a_standby_that_hangs_is_missed_by_every_kind_of_run() {
+    const HANG: &str = r#"{ fault = "silence", node = "cpu01", to = "sm-info" }"#;
+    const MISSED: &str = "cpu01 mlx5_0: its subnet manager was the last standby, and has gone";
+    let rig = Rig::new();
+    rig.inject(STANDBY);
+    rig.play(&HANG.replace('{', "{ at = 10,"));
+    rig.run_for("90s", "watch --no-memory").says(MISSED);
+
+    for line in ["check", "check --sweeps 1", "watch"] {
+        let rig = Rig::new();
+        rig.inject(STANDBY);
+        rig.run("check").gives(0);
+        rig.inject(HANG);
+        rig.wait("10m");
+        rig.run_for("10s", line).says(MISSED);
+        rig.run("check").gives(1).says(MISSED);
+        rig.inject(r#"{ fault = "recover", node = "cpu01" }"#);
+        rig.run("check").gives(0);
+    }
+}
+
+#[test]
+fn a_standby_that_misses_one_query_is_not_missed() {
+    let rig = Rig::new();
+    rig.inject(STANDBY);
+    rig.run("check").gives(0);
+    rig.wait("10m");
+    rig.inject(r#"{ fault = "silence", node = "cpu01", to = "sm-info" }"#);
+    rig.play(r#"{ at = 1, fault = "recover", node = "cpu01" }"#);
+    rig.run("check").gives(0).never_says("standby");
+}
+
+#[test]
 fn a_plain_check_of_a_healthy_fabric_asks_for_no_key_no_register_and_no_second_look() {
     let rig = Rig::new();
     rig.inject(STANDBY);

@@ -157,3 +157,19 @@ fn a_stale_memory_changes_no_verdict() {
     }
     assert!(breaches.is_empty(), "{}", breaches.join("\n"));
 }
+
+#[test]
+fn an_adapter_that_a_host_has_gained_on_another_leaf_is_found() {
+    let add =
+        "fault = 'add-node', name = 'gpu3 mlx5_1', to = 'leaf4/3' }, { fault = 'train', port = 'leaf4/3', width = '1x'";
+    // The newcomer gets the next LID, or one that is free below the highest.
+    for before in ["fault = 'traps', on = true", "fault = 'lid', port = 'gpu8 mlx5_0/1', lid = 500"] {
+        let acts = [
+            Act::Change(before.into()),
+            Act::Look("check".into()),
+            Act::Change(add.into()),
+            Act::Look("check --nodes gpu3".into()),
+        ];
+        play(&acts, false).gives(1).says("gpu3 mlx5_1: runs at 1x");
+    }
+}

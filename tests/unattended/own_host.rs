@@ -142,6 +142,35 @@ fn bridges_virtual_functions_ethernet_and_the_second_half_of_a_planarized_port_n
 }
 
 #[test]
+fn without_root_a_chip_with_four_ports_is_taken_for_a_bridge_and_that_is_said() {
+    let mut machine = Machine::with_adapters(6);
+    // An earlier release took them for adapters, and remembers them.
+    assert_eq!(machine.faults(), HEALTHY);
+    machine.set_up("mlx5_3", false);
+    assert_eq!(machine.faults().len(), 1);
+
+    for (number, function) in ["05:00.0", "05:00.1", "05:00.2", "05:00.3", "18:00.0", "18:00.1"].iter().enumerate() {
+        let [device, link] = [format!("pci/0000:{function}"), format!("sys/class/infiniband/mlx5_{number}/device")]
+            .map(|it| machine.rig.file(&it));
+        // A folder cannot be read, as the real file cannot without root.
+        fs::create_dir_all(device.join("vpd")).unwrap();
+        fs::remove_dir_all(&link).unwrap();
+        symlink(device, link).unwrap();
+    }
+    machine.write("mlx5_0", "ports/1/rate", "100 Gb/sec (4X EDR)");
+    for flags in ["", "--expect-rate 4xNDR"] {
+        let ran = machine.rig.run(&format!("check --local {flags}")).gives(0).says("Checked 2 ports");
+        ran.says("mlx5_0/1, mlx5_1/1, mlx5_2/1, mlx5_3/1 were left out");
+    }
+    machine.rig.run("check --local --brief").gives(0).says("were left out");
+    machine.rig.run("check --local -C mlx5_0 --expect-rate 4xNDR").gives(1);
+
+    machine.flags = "--expect-ports 2";
+    machine.set_up("mlx5_5", false);
+    machine.check().gives(1).says("gpu01: 1 active InfiniBand port, not 2: mlx5_5 is down (polling)");
+}
+
+#[test]
 fn a_port_whose_link_layer_cannot_be_read_stands_in_for_no_dead_port_and_is_not_gone_afterwards() {
     let mut machine = Machine::with_adapters(3);
     machine.flags = "--expect-ports 2";
@@ -216,13 +245,41 @@ fn a_slower_port_is_a_fault_unless_enough_others_have_the_expected_rate() {
     machine.check();
     machine.write("mlx5_2", "ports/1/rate", "200 Gb/sec (4X HDR)");
     let slow = ["gpu01 mlx5_2: runs at 4xHDR, not 4xNDR"];
-    assert_eq!(machine.faults(), slow);
+    for _ in 0..2 {
+        assert_eq!(machine.faults(), slow);
+    }
     machine.flags = "--expect-rate 4xNDR";
     assert_eq!(machine.faults(), slow);
     machine.flags = "--expect-rate 4xNDR --expect-ports 3";
     assert_eq!(machine.faults(), slow);
     machine.flags = "--expect-rate 4xNDR --expect-ports 2";
     assert_eq!(machine.faults(), HEALTHY);
+}
+
+#[test]
+fn a_lone_link_may_have_a_slower_cable_but_may_not_lose_lanes_or_fall() {
+    let train = |rig: &Rig, how: &str| {
+        rig.inject(&format!("{{ fault = 'train', port = 'login01', {how} }}"));
+        rig.wait("10m");
+    };
+    for how in ["width = '1x'", "width = '2x'", "width = '2x', speed = 'EDR'", "speed = 'SDR'"] {
+        let rig = Rig::new();
+        train(&rig, how);
+        rig.run("check --local").gives(1).says("WARNING degraded");
+    }
+
+    let rig = Rig::new();
+    train(&rig, "speed = 'HDR'");
+    for _ in 0..2 {
+        rig.run("check --local").gives(0).says("INFO degraded").says("runs at 4xHDR, not 4xNDR");
+    }
+    rig.run("check --local --expect-rate 4xNDR").gives(1);
+    for speed in ["FDR", "FDR", "EDR"] {
+        train(&rig, &format!("speed = '{speed}'"));
+        rig.run("check --local --brief").gives(1).says(&format!("runs at 4x{speed}, not 4xHDR"));
+    }
+    train(&rig, "speed = 'HDR'");
+    rig.run("check --local").gives(0);
 }
 
 #[test]

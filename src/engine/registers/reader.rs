@@ -290,11 +290,15 @@ impl RegisterReader {
         if node.is_aggregation_node() || runs_sm && self.pass == Pass::Unwanted {
             return None;
         }
-        // The receiver that holds up a scope's hosts is often outside it.
-        let is_asked_unpolled = !self.switches_only && self.pcie_suspects.contains(&id.guid);
+        // The receiver that holds up a scope's hosts is often outside it, and so are the boards that one is compared with.
+        let is_asked_unpolled = || {
+            let is_suspect =
+                self.pcie_suspects.contains(&id.guid) || self.suspects.contains(&End { guid: id.guid, port: None });
+            is_suspect && !self.switches_only && !node.is_switch()
+        };
         let is_readable = |&port: &PortIndex| {
             let status = readings[port].status;
-            let may_answer = status == ReadStatus::Ok || status == ReadStatus::Skipped && is_asked_unpolled;
+            let may_answer = status == ReadStatus::Ok || status == ReadStatus::Skipped && is_asked_unpolled();
             topology[port].listed && may_answer && subnet.obstacle(port).is_none()
         };
         if id.port == PortNumber::MANAGEMENT {

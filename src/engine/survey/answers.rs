@@ -54,6 +54,10 @@ impl Survey {
                 return self.filter.on_exit(answer.parse(|block| smp::parse_forwarding(block, lid)).flatten());
             }
             Step::Managers => return self.filter.on_managers(manager_lids(answer, self.subnet.local.sm_lid)),
+            Step::FreeLid(lid) => {
+                let is_taken = first_path(answer).is_some_and(|path| path.lid == lid);
+                return self.filter.on_lid_holder(!is_taken && !matches!(answer, Answer::Silence));
+            }
             Step::LidHolder => return self.filter.on_lid_holder(self.subnet.check_identity(port, answer).is_ok()),
             Step::Neighbour => answer.parse(NodeInfo::parse).and_then(|info| self.on_neighbour(question, port, &info)),
             Step::Description => description().map(|text| self.on_description(port, text)),

@@ -12,6 +12,8 @@ use crate::{
     wire::Lid,
 };
 
+const MOST_LMC: u8 = 7;
+
 pub struct Guide {
     remembered: Topology,
     local: PortIndex,
@@ -86,6 +88,9 @@ impl Guide {
             return Next::TakeOver;
         }
         let mut questions = vec![Question::urgent(Step::Managers, self.remembered.id(self.local))];
+        for lid in self.next_lids() {
+            questions.push(Question::urgent(Step::FreeLid(lid), self.remembered.id(self.local)));
+        }
         for &holder in &self.holders {
             questions.push(Question::urgent(Step::LidHolder, self.remembered.id(holder)));
         }
@@ -105,6 +110,18 @@ impl Guide {
 
     pub fn refute(&mut self) {
         self.is_refuted = true;
+    }
+
+    /// A new port could be anywhere, and belong to any host. The SM gives it the lowest LID that is free, or if it keeps
+    /// those for ports that have left, the next after the highest.
+    fn next_lids(&self) -> Vec<Lid> {
+        let ports = || self.remembered.addressed_ports().map(|(_, port)| port).filter(|port| port.lid.is_unicast());
+        // With an LMC, LIDs are dealt in aligned blocks.
+        let lmc = ports().map(|port| port.lmc).max().unwrap_or(0).min(MOST_LMC);
+        let taken: FxHashSet<_> = ports().map(|port| port.lid.0 >> lmc).collect();
+        let next = taken.iter().max().map_or(1, |highest| highest + 1);
+        let lowest = (1..next).find(|block| !taken.contains(block));
+        lowest.into_iter().chain([next]).map(|block| Lid(block << lmc)).filter(|lid| lid.is_unicast()).collect()
     }
 
     /// Adds both ends of a link, and the ways to them.

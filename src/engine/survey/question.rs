@@ -47,6 +47,8 @@ pub enum Step {
     Forwarding(Lid),
     /// The SA's list of the subnet managers.
     Managers,
+    /// The SA's path to a LID that no remembered port has.
+    FreeLid(Lid),
     /// NodeInfo of whoever answers on the port's LID.
     LidHolder,
 }
@@ -110,6 +112,7 @@ impl Question {
             }
             Step::Forwarding(lid) => subnet.directed_get(port?, smp::FORWARDING_TABLE, smp::forwarding_block(lid))?,
             Step::Managers => Query { tries: 1, ..Query::to_sa(SmInfoRecord::query()) },
+            Step::FreeLid(lid) => Query { tries: 1, ..Query::to_sa(PathRecord::query(subnet.local.gid, Some(lid))) },
             Step::LidHolder => subnet.identity_query(port?),
             Step::Neighbour => self.neighbour_query(subnet, port?)?,
         };

@@ -2,12 +2,15 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use crate::{
     fabric::{
-        PortId,
+        PortId, Topology,
         physical::{RECENT, STRAY_ERRORS},
     },
-    health::{Snapshot, Thresholds, evidence::Evidence},
+    health::{OwnHost, Snapshot, Thresholds, boards::Boards, evidence::Evidence},
+    wire::{PortState, Speed, Width},
 };
 
 const SHORT_RUN: Duration = Duration::from_secs(30);
@@ -39,6 +42,38 @@ pub fn note_unplanned(evidence: &mut Evidence, snapshot: &Snapshot) {
         } else if let Some(kept) = evidence.ports.get_mut(&topology.id(near)) {
             kept.was_unplanned = false;
         }
+    }
+}
+
+/// Marks the cards that have two lanes by design, so that later runs need not ask their firmware again.
+pub fn note_two_lane_cards(evidence: &mut Evidence, snapshot: &Snapshot, now: Timestamp) {
+    let (topology, boards) = (&snapshot.topology, Boards::new(snapshot));
+    for (&id, kept) in evidence.ports.iter_mut().filter(|(_, kept)| kept.two_lane_card_since.is_some()) {
+        let Some(port) = topology.port_index(id).filter(|&port| topology[port].is_up()) else { continue };
+        if topology[port].link.width > Some(Width::X2) || boards.wider_cards(port).is_some() {
+            kept.two_lane_card_since = None;
+        }
+    }
+    for port in boards.two_lane_cards() {
+        evidence.of_port(topology, port).two_lane_card_since.get_or_insert(now);
+    }
+}
+
+/// Keeps the best rate of each link of this host, so that one which has fallen fails every run until it is back.
+pub fn note_best_rates(evidence: &mut Evidence, topology: &Topology, earlier: Option<&Topology>, host: &OwnHost) {
+    let gbps = |&(width, speed): &(Width, Speed)| (f64::from(width.lanes()) * speed.data_gbps()) as u32;
+    for port in host.ports(topology).into_iter().filter(|&port| topology[port].state == PortState::Active) {
+        let id = topology.id(port);
+        let far = |topology: &Topology| Some(topology.id(topology[topology.port_index(id)?].peer?));
+        let rate = |topology: &Topology| {
+            let port = topology.port_index(id).filter(|&port| topology[port].state == PortState::Active)?;
+            topology.cable_width(port).zip(topology[port].link.speed)
+        };
+        // A memory of 0.2.0 has only the rate of its last run.
+        let is_same_link = |earlier: &&Topology| far(earlier).zip(far(topology)).is_none_or(|(then, now)| then == now);
+        let before = earlier.filter(is_same_link).and_then(rate);
+        let best = &mut evidence.of_port(topology, port).best_rate;
+        *best = [*best, before, rate(topology)].into_iter().flatten().max_by_key(gbps);
     }
 }
 

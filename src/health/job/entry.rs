@@ -40,6 +40,8 @@ pub enum Onset {
     At(Timestamp),
     /// It was there at the first look, or came while nobody looked.
     Undated,
+    /// It shows in the average over the job's time.
+    OnAverage,
 }
 
 pub(super) struct Context<'a> {
@@ -100,7 +102,7 @@ impl Entry {
         let (is_new, began) = match self.onset {
             Onset::BeforeStart => (false, None),
             Onset::At(began) => (true, Some(distance(began))),
-            Onset::Undated => (true, None),
+            Onset::Undated | Onset::OnAverage => (true, None),
         };
         (is_fault, !self.only_slows(), struck, self.reach, self.latest.is_some(), is_new, severity, began)
     }

@@ -46,6 +46,8 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
             && chain.waiters().any(|waiter| snapshot.is_judged(waiter.port))
     });
     ranked.sort_by(|a, b| (b.0 * b.1.worst()).total_cmp(&(a.0 * a.1.worst())));
+    // What waits only between the scope's hosts must not crowd out their own.
+    ranked.sort_by_key(|(_, chain)| !chain.waiters().any(|waiter| snapshot.in_scope(waiter.port)));
     let candidate = |(_, chain): (f64, Chain)| {
         let (port, weight) = (chain.end.port, chain.worst());
         let waiting = chain.waiters().map(|waiter| topology.id(waiter.port)).collect();

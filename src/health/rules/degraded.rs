@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use super::{
-    boards::Boards,
     candidate::{Candidate, first_end, link_ends},
     facts::Facts,
     rates::{Comparison, Likes, Models, Rate, models},
@@ -12,6 +11,7 @@ use crate::{
     fabric::{NodeIndex, PortIndex, Severity, Topology},
     health::{
         FindingKind,
+        boards::Boards,
         finding::site::FaultSite,
         wording::{Wording, and_more},
     },
@@ -47,7 +47,10 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
     for (a, b) in topology.links() {
         let Some(comparison) = likes.compare(facts.snapshot, a) else { continue };
         let Some(better) = comparison.expected.or(comparison.reached_by_others) else { continue };
-        if better.speed == comparison.rate.speed && !comparison.is_with_baseline() && boards.is_two_lane_card(a) {
+        let is_two_lane_card =
+            || [a, b].iter().any(|&end| facts.evidence.two_lane_card_since(topology.id(end)).is_some());
+        let lacks_only_two_lanes = comparison.rate.width == Width::X2 && better.speed == comparison.rate.speed;
+        if lacks_only_two_lanes && !comparison.is_with_baseline() && is_two_lane_card() {
             continue;
         }
         let is_fault = comparison.expected.is_some();
@@ -118,9 +121,18 @@ fn advice(shortfall: Shortfall, comparison: &Comparison, many: bool) -> &'static
 fn of_link(facts: &Facts, boards: &Boards, shortfall: Shortfall, port: PortIndex, comparison: Comparison) -> Candidate {
     let Shortfall { rate, better, .. } = shortfall;
     let wider = boards.wider_cards(port);
+    // One host cannot see the links that would show what its site's cables are rated for.
+    let may_be_by_design = facts.is_of_own_host && comparison.may_be_its_cable();
+    let severity = if may_be_by_design { Severity::Info } else { Severity::Warning };
     let describe = move |facts: &Facts| {
         let wider = wider.clone();
-        let advice = if wider.is_some() { LANES_FAILED } else { advice(shortfall, &comparison, false) };
+        let advice = match wider {
+            Some(_) => LANES_FAILED,
+            None if may_be_by_design => {
+                "Nothing, if the cable is rated for this speed. Give --expect-rate to have it judged."
+            }
+            None => advice(shortfall, &comparison, false),
+        };
         Wording::at(facts.link(port), format!("runs at {rate}, not {better}"), advice)
             .because([comparison.grounds()])
             .because(
@@ -129,7 +141,7 @@ fn of_link(facts: &Facts, boards: &Boards, shortfall: Shortfall, port: PortIndex
             )
     };
     let weight = f64::from(better.gbps()) / f64::from(rate.gbps());
-    Candidate { weight, ..Candidate::link(FindingKind::Degraded, facts.topology(), port, describe) }
+    Candidate { severity, weight, ..Candidate::link(FindingKind::Degraded, facts.topology(), port, describe) }
 }
 
 /// One finding for the slow links of a switch, or else of the fabric. It speaks only of the links in scope, or

@@ -14,6 +14,8 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
     let Some(last) = facts.evidence.standby.clone() else { return Vec::new() };
     let is_awaited = |&missed: &_| between(missed, facts.now) < facts.thresholds.keep_lost;
     let Some(missed) = last.missed.filter(is_awaited) else { return Vec::new() };
+    // A standby that is restarted is back in seconds. A short run cannot wait for that, and goes by when it was last seen.
+    let delay = facts.thresholds.settle.saturating_sub(between(last.seen, missed));
     let master = facts.snapshot.managers.master.clone();
     let has_taken_over = master.as_ref().is_some_and(|master| master.port() == last.standby.port);
     let gone = if has_taken_over { last.master.as_ref() } else { Some(&last.standby) };
@@ -32,6 +34,5 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
     };
     let site = FaultSite::subnet(facts.topology());
     let candidate = Candidate::new(FindingKind::NoStandby, site, ends.into_iter().collect(), describe);
-    // A standby that is restarted is back in seconds.
-    vec![Candidate { began: Some(missed), delay: facts.thresholds.settle, ..candidate }]
+    vec![Candidate { began: Some(missed), delay, ..candidate }]
 }

@@ -26,7 +26,7 @@ pub fn candidates(facts: &Facts, host: &OwnHost, earlier: Option<&Topology>) -> 
     candidates.extend(stuck.map(|candidate| Candidate { severity: Severity::Info, ..candidate }));
     candidates.extend(match host.expected_rate {
         Some(rate) => below_expected_rate(topology, &active, rate, host.expected_ports),
-        None => [degraded::candidates(facts), slow_with_no_far_end(topology, &active, earlier)].concat(),
+        None => slow_with_no_expectation(facts, &active),
     });
     candidates.extend(planes::partly_down(facts));
     if let Some(earlier) = earlier {
@@ -88,15 +88,25 @@ fn below_expected_rate(
     if has_enough { Vec::new() } else { slow }
 }
 
-/// The usual rule needs to know what both ends can do.
-fn slow_with_no_far_end(topology: &Topology, active: &[PortIndex], earlier: Option<&Topology>) -> Vec<Candidate> {
-    let judge = |&port: &PortIndex| {
-        let before = earlier.and_then(|earlier| rate_of(earlier, earlier.port_index(topology.id(port))?));
-        let fallen = before.and_then(|before| slow(topology, port, before, format!("It ran at {before} last time")));
-        let one_lane = rate_of(topology, port).filter(|rate| rate.width == Width::X1);
-        fallen.or_else(|| slow(topology, port, Rate { width: Width::X4, ..one_lane? }, "It has one lane".into()))
-    };
-    active.iter().filter(|&&port| topology[port].peer.is_none()).filter_map(judge).collect()
+/// The usual rule needs to know what both ends can do, and knows nothing of earlier runs.
+fn slow_with_no_expectation(facts: &Facts, active: &[PortIndex]) -> Vec<Candidate> {
+    let topology = facts.topology();
+    let mut candidates = degraded::candidates(facts);
+    for &port in active {
+        let site = FaultSite::link(topology, port);
+        if candidates.iter().any(|it| it.severity > Severity::Info && (it.site == site || it.covers.contains(&site))) {
+            continue;
+        }
+        let best = facts.evidence.ports.get(&topology.id(port)).and_then(|kept| kept.best_rate);
+        let (Some(rate), Some((width, speed))) = (rate_of(topology, port), best) else { continue };
+        let best = Rate { width, speed };
+        if let Some(fallen) = slow(topology, port, best, format!("It ran at {best} in an earlier run")) {
+            candidates.push(fallen);
+        } else if rate.width == Width::X1 && topology[port].peer.is_none() {
+            candidates.extend(slow(topology, port, Rate { width: Width::X4, ..rate }, "It has one lane".into()));
+        }
+    }
+    candidates
 }
 
 /// A `degraded` candidate, if the link is slower than `better`.

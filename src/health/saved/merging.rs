@@ -141,6 +141,7 @@ fn ports_of(open: &OpenFinding) -> Vec<PortId> {
 /// Adds the rises that another observer counted at times of which `kept` knows nothing.
 fn with_rises_of(mut kept: PortEvidence, other: PortEvidence) -> PortEvidence {
     kept.was_unplanned |= other.was_unplanned && kept.far == other.far;
+    kept.two_lane_card_since = kept.two_lane_card_since.or(other.two_lane_card_since);
     kept.missed_restart = kept.missed_restart.or(other.missed_restart);
     for (signal, series) in other.series {
         match kept.series.iter_mut().find(|(known, _)| *known == signal) {

@@ -139,6 +139,9 @@ pub fn incident(facts: &Facts, ended: &OpenFinding) -> Incident {
     {
         closed = closed.min(healed_at);
     }
+    if is_of_two_lane_card(facts, finding) {
+        excuse = Some("a two-lane card".into());
+    }
     if let Some(repair) = facts.repairs.ending(finding) {
         excuse = Some(format!("repaired by {}", repair.user));
         closed = closed.min(repair.time.max(finding.last_seen));
@@ -165,6 +168,13 @@ pub fn incident(facts: &Facts, ended: &OpenFinding) -> Incident {
         incident.finding.evidence.push(format!("It ended {}", wording::when(gap)).into());
     }
     incident
+}
+
+/// Whether a slow link's finding has ended with no change of the link, since its adapter's PSID was read.
+fn is_of_two_lane_card(facts: &Facts, finding: &Finding) -> bool {
+    let mut ports = finding.ends.iter().filter_map(|end| end.port_id());
+    finding.kind == FindingKind::Degraded
+        && ports.any(|id| facts.evidence.two_lane_card_since(id).is_some_and(|known| known >= finding.first_seen))
 }
 
 /// When the quiet time of a finding that rests on counters or traps ran out. `None` if something else has ended it.

@@ -105,7 +105,8 @@ pub enum Note {
     OwnRateUnread(Vec<Text>),
     /// With the reason why this host has no port at all.
     NoOwnPort(Text),
-    MayHoldBridges,
+    /// These ports of ours were left out.
+    LikelyBridges(Vec<Text>),
     /// One sweep of a path.
     NoLoad,
     /// With the reason.

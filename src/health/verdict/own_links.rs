@@ -85,8 +85,6 @@ pub fn look<'a>(snapshot: &'a Snapshot, host: &OwnHost) -> Sighting<'a> {
     if let Some(cause) = &host.why_no_port {
         seen.notes.push(Note::NoOwnPort(cause.clone()));
     }
-    if host.may_hold_bridges {
-        seen.notes.push(Note::MayHoldBridges);
-    }
+    seen.add_note(Note::LikelyBridges, host.likely_bridges.iter().map(|(_, name)| name.clone()).collect());
     seen
 }

@@ -92,7 +92,7 @@ fn run(judged: &Judged) -> Run<'_> {
         }
     }
     let seconds_before_end = |entry: &Entry| match entry.onset {
-        Onset::Undated => None,
+        Onset::Undated | Onset::OnAverage => None,
         Onset::BeforeStart | Onset::At(_) => Some(time.end.duration_since(entry.incident.finding.first_seen).as_secs()),
     };
     let incidents = judged.entries().map(|entry| Met {

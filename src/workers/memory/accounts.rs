@@ -12,7 +12,7 @@ use crate::{
     },
     formats::FileError,
     health::{
-        Incident, Snapshot, Spells,
+        Incident, Snapshot, Spells, Thresholds,
         job::{Account, JobTime, Records},
     },
 };
@@ -27,6 +27,7 @@ impl Chronicle {
         hosts: &Hostlist,
         time: JobTime,
         rule: &HostRule,
+        thresholds: &Thresholds,
         mut live: Option<LiveLook>,
     ) -> Result<Vec<Account>, FileError> {
         let mut subnets = Vec::new();
@@ -63,7 +64,7 @@ impl Chronicle {
             let names = hosts.names().iter().filter(|name| !scope.lacks(name) || place == first && is_nowhere(name));
             let Ok(own) = hostlist::fold(names.map(Text::as_str)).parse::<Hostlist>() else { continue };
             let scope = if own.names().len() == hosts.names().len() { scope.clone() } else { scope_of(&own, &records) };
-            accounts.push(Account::new(records, scope, time));
+            accounts.push(Account::new(records, scope, time, thresholds));
         }
         Ok(accounts)
     }
