@@ -83,15 +83,21 @@ impl Node {
     const SHARP_DEVICE: u16 = 0xcf09;
 
     pub fn new(info: &NodeInfo) -> Self {
+        let NodeInfo { kind, guid, port_count, system_guid, vendor_id, device_id, .. } = *info;
+        Self { system_guid, vendor_id, device_id, ..Self::blank(kind, guid, port_count) }
+    }
+
+    /// With no name, and of no known model.
+    pub fn blank(kind: NodeKind, guid: Guid, port_count: u8) -> Self {
         Self {
-            guid: info.guid,
-            system_guid: info.system_guid,
-            kind: info.kind,
-            vendor_id: info.vendor_id,
-            device_id: info.device_id,
+            guid,
+            system_guid: guid,
+            kind,
+            vendor_id: 0,
+            device_id: 0,
             description: Text::default(),
             name: Text::default(),
-            port_count: info.port_count,
+            port_count,
             enhanced_port_zero: false,
             lost: None,
             first_port: PortIndex(0),

@@ -12,7 +12,7 @@ use self::line::{Cable, End, Heading, Line, Property, is_ports_report};
 use super::{FileError, LineError, check_size, file::numbered_lines, read_unpacked};
 use crate::{
     fabric::{Node, NodeIndex, PortIndex, Topology},
-    wire::{Guid, PortNumber, smp::NodeInfo},
+    wire::{Guid, PortNumber},
 };
 
 /// Of the text, once unpacked. A fabric of 200,000 ports takes about 20 MiB.
@@ -169,16 +169,10 @@ impl Preamble {
 impl<'a> Block<'a> {
     fn new(line: usize, heading: Heading<'a>, preamble: Preamble) -> Option<Self> {
         let guid = preamble.guid.or(heading.id.guid())?;
-        let mut node = Node::new(&NodeInfo {
-            kind: heading.kind,
-            port_count: heading.port_count,
-            system_guid: preamble.system_guid.unwrap_or_default(),
-            guid,
-            port_guid: guid,
-            device_id: preamble.device_id,
-            entry_port: PortNumber::default(),
-            vendor_id: preamble.vendor_id,
-        });
+        let mut node = Node::blank(heading.kind, guid, heading.port_count);
+        node.system_guid = preamble.system_guid.unwrap_or_default();
+        node.vendor_id = preamble.vendor_id;
+        node.device_id = preamble.device_id;
         node.description = heading.description.into();
         node.name = node.description.clone();
         node.enhanced_port_zero = heading.enhanced_port_zero;

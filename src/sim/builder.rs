@@ -2,7 +2,7 @@
 
 use crate::{
     fabric::{Node, NodeIndex, PortIndex, Topology},
-    wire::{Guid, PortNumber, Speed, Width, link::NodeKind, smp::NodeInfo},
+    wire::{Guid, PortNumber, Speed, Width, link::NodeKind},
 };
 
 const MELLANOX: u32 = 0x2c9;
@@ -34,16 +34,9 @@ impl Builder {
             guid.0 += GUID_STEP;
         }
         let is_switch = kind == NodeKind::Switch;
-        let mut node = Node::new(&NodeInfo {
-            kind,
-            port_count,
-            system_guid: guid,
-            guid,
-            port_guid: guid,
-            device_id: if is_switch { QUANTUM_2 } else { CONNECTX_7 },
-            entry_port: PortNumber::default(),
-            vendor_id: MELLANOX,
-        });
+        let mut node = Node::blank(kind, guid, port_count);
+        node.vendor_id = MELLANOX;
+        node.device_id = if is_switch { QUANTUM_2 } else { CONNECTX_7 };
         node.description = name.into();
         node.name = node.description.clone();
         node.enhanced_port_zero = is_switch;

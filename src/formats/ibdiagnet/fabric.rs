@@ -20,7 +20,6 @@ use crate::{
     wire::{
         Counter, Guid, Lid, PhysicalState, PortNumber, PortState, Speed, Width,
         link::{LinkSettings, NodeKind, SmState, Speeds, Widths, data_vls, mtu_bytes},
-        smp::NodeInfo,
         vendor::{Temperature, Version, plausible_age, plausible_celsius},
     },
 };
@@ -117,16 +116,11 @@ fn port_of(topology: &Topology, row: &Row<'_>) -> Outcome<PortIndex> {
 fn add_node(topology: &mut Topology, row: &Row<'_>) -> Outcome {
     let guid = Guid(row.required(&["nodeguid"])?);
     let kind = row.required::<usize>(&["nodetype"])?.checked_sub(1).and_then(|index| NodeKind::ALL.get(index));
-    let mut node = Node::new(&NodeInfo {
-        kind: *kind.ok_or_else(|| row.fault("its NodeType is not 1, 2 or 3".into()))?,
-        port_count: row.required::<u8>(&["numports"])?.min(PortNumber::ALL.0 - 1),
-        system_guid: row.number("systemimageguid")?.map_or(guid, Guid),
-        guid,
-        port_guid: guid,
-        device_id: row.number("deviceid")?.unwrap_or_default(),
-        entry_port: PortNumber::default(),
-        vendor_id: row.number("vendorid")?.unwrap_or_default(),
-    });
+    let kind = *kind.ok_or_else(|| row.fault("its NodeType is not 1, 2 or 3".into()))?;
+    let mut node = Node::blank(kind, guid, row.required::<u8>(&["numports"])?.min(PortNumber::ALL.0 - 1));
+    node.system_guid = row.number("systemimageguid")?.map_or(guid, Guid);
+    node.device_id = row.number("deviceid")?.unwrap_or_default();
+    node.vendor_id = row.number("vendorid")?.unwrap_or_default();
     if topology.node_index(guid).is_some() {
         return Err(row.fault(format!("node {guid} is listed twice")));
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     fabric::{Node, NodeIndex, Now, PortId, Text, Topology, hosts::is_host_adapter},
     health::time::between,
-    wire::{Guid, PortNumber, link::NodeKind, smp::NodeInfo},
+    wire::{Guid, PortNumber, link::NodeKind},
 };
 
 const MOST_ADAPTERS: usize = 10_000;
@@ -64,16 +64,7 @@ impl LostAdapters {
             if topology.node_index(guid).is_some() {
                 continue;
             }
-            let mut node = Node::new(&NodeInfo {
-                kind: NodeKind::Ca,
-                port_count: adapter.port_count,
-                system_guid: guid,
-                guid,
-                port_guid: guid,
-                device_id: 0,
-                entry_port: PortNumber(1),
-                vendor_id: 0,
-            });
+            let mut node = Node::blank(NodeKind::Ca, guid, adapter.port_count);
             node.name = adapter.name.clone();
             node.description = adapter.description.clone();
             node.lost = Some(Now { wall: adapter.lost, ..Now::default() });

@@ -6,7 +6,6 @@ use crate::{
     wire::{
         Guid, Lid, PhysicalState, PortNumber, PortState, Speed, Width,
         link::{LinkSettings, NodeKind, Speeds, Widths},
-        smp::NodeInfo,
     },
 };
 
@@ -15,17 +14,7 @@ const PORTS: [PortIndex; 2] = [PortIndex(1), PortIndex(2)];
 /// One switch of two ports, each of which has `value` symbol errors.
 fn switch(agent: PmaCapabilities, value: u64) -> Snapshot {
     let (guid, mut snapshot) = (Guid(0xa0), Snapshot::default());
-    let info = NodeInfo {
-        kind: NodeKind::Switch,
-        port_count: 2,
-        system_guid: guid,
-        guid,
-        port_guid: guid,
-        device_id: 0,
-        entry_port: PortNumber(1),
-        vendor_id: 0,
-    };
-    let node = snapshot.topology.add_node(Node::new(&info));
+    let node = snapshot.topology.add_node(Node::blank(NodeKind::Switch, guid, 2));
     snapshot.topology[node].name = "leaf".into();
     snapshot.topology[PortIndex(0)].guid = guid;
     snapshot.topology[PortIndex(0)].lid = Lid(3);

@@ -3,7 +3,7 @@ use std::collections::HashSet;
 use super::*;
 use crate::{
     fabric::{Observation, Phase, ReadStatus, SweepSummary, hosts::Hosts},
-    wire::{CounterSet, Lid, PortNumber, PortState, Speed, Width, link::NodeKind, smp::NodeInfo},
+    wire::{CounterSet, Lid, PortNumber, PortState, Speed, Width, link::NodeKind},
 };
 
 const SWITCH_PORT: PortIndex = PortIndex(1);
@@ -19,18 +19,8 @@ fn fabric(hosts: u8) -> Snapshot {
     let Observation { topology, readings, .. } = &mut snapshot.observed;
     for place in 0..=hosts {
         let (kind, port_count) = if place == 0 { (NodeKind::Switch, hosts) } else { (NodeKind::Ca, 1) };
-        let (guid, entry_port) = (Guid(0x100 * (u64::from(place) + 1)), PortNumber(1));
-        let info = NodeInfo {
-            kind,
-            port_count,
-            system_guid: guid,
-            guid,
-            port_guid: guid,
-            device_id: 0,
-            entry_port,
-            vendor_id: 0,
-        };
-        let node = topology.add_node(Node::new(&info));
+        let guid = Guid(0x100 * (u64::from(place) + 1));
+        let node = topology.add_node(Node::blank(kind, guid, port_count));
         topology[node].name = if place == 0 { "leaf".into() } else { format!("gpu{place} mlx5_0").into() };
         for slot in topology[node].slots() {
             let port = &mut topology[slot];

@@ -19,7 +19,6 @@ use crate::{
         Counter, CounterSet, Guid, Lid, PhysicalState, PortNumber, PortState, Speed, Width,
         link::{LinkSettings, NodeKind},
         pma::PmaCapabilities,
-        smp::NodeInfo,
     },
 };
 
@@ -107,16 +106,10 @@ impl StoredNode {
     }
 
     fn restore(&self) -> Node {
-        let mut node = Node::new(&NodeInfo {
-            kind: named(KINDS, self.kind).unwrap_or(NodeKind::Ca),
-            port_count: self.port_count,
-            system_guid: Guid(self.system_guid),
-            guid: Guid(self.guid),
-            port_guid: Guid(self.guid),
-            device_id: self.device_id,
-            entry_port: PortNumber::MANAGEMENT,
-            vendor_id: self.vendor_id,
-        });
+        let mut node = Node::blank(named(KINDS, self.kind).unwrap_or(NodeKind::Ca), Guid(self.guid), self.port_count);
+        node.system_guid = Guid(self.system_guid);
+        node.vendor_id = self.vendor_id;
+        node.device_id = self.device_id;
         node.description = self.description.as_str().into();
         node.name = self.name.as_str().into();
         node.enhanced_port_zero = self.enhanced_port_zero;

@@ -9,7 +9,7 @@ use crate::{
     health::{OwnHost, OwnPort, Snapshot},
     host::{Machine, adapters::SYSFS_FOLDER, pcie},
     transport::{HostPort, HostPorts, TransportError},
-    wire::{Guid, Lid, LocalPort, PhysicalState, PortNumber, PortState, Speed, Width, link::NodeKind, smp::NodeInfo},
+    wire::{Lid, LocalPort, PhysicalState, PortState, Speed, Width, link::NodeKind},
     workers::CollectError,
 };
 
@@ -94,8 +94,11 @@ impl Picture {
         for own in ports {
             if topology.node_index(own.id.guid).is_none() {
                 let numbers = ports.iter().filter(|other| other.id.guid == own.id.guid).map(|other| other.id.port.0);
-                let node =
-                    topology.add_node(adapter(own.id.guid, numbers.fold(own.planes.len().max(1) as u8, u8::max)));
+                let node = topology.add_node(Node::blank(
+                    NodeKind::Ca,
+                    own.id.guid,
+                    numbers.fold(own.planes.len().max(1) as u8, u8::max),
+                ));
                 topology[node].name = host.adapter_name(&own.adapter);
                 topology[node].description = host.adapter_name(&own.adapter);
             }
@@ -186,19 +189,6 @@ fn add_planes(topology: &mut Topology, port: PortIndex, own: &Way) {
             topology[plane].physical = PhysicalState::Polling;
         }
     }
-}
-
-fn adapter(guid: Guid, port_count: u8) -> Node {
-    Node::new(&NodeInfo {
-        kind: NodeKind::Ca,
-        port_count,
-        system_guid: guid,
-        guid,
-        port_guid: guid,
-        device_id: 0,
-        entry_port: PortNumber(1),
-        vendor_id: 0,
-    })
 }
 
 /// Adds its node if that is new, with no port listed: the others are none of our business.
