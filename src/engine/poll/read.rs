@@ -1,4 +1,4 @@
-//! One read of one port: its counters, then FEC, and a check of whose they are where there is any doubt.
+//! One read of one port: its counters, then FEC, and checks of whose they are and of its link where there is any doubt.
 
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ use crate::{
         settings::{Pattern, ReadPolicy},
     },
     fabric::{Moment, PortIndex},
-    wire::{CounterSet, Lid, pma::Block},
+    wire::{Counter, CounterSet, Lid, pma::Block},
 };
 
 /// A first reading with no errors is taken on trust this soon after we were told whose LID it is. Confirming every one
@@ -42,6 +42,7 @@ pub struct Read {
     rules: Rules,
     stage: Stage,
     counters: CounterRead,
+    is_repeated: bool,
 }
 
 /// What the query that is out asks for.
@@ -52,6 +53,8 @@ enum Stage {
     Fec(FecRead),
     /// Whose counters these are.
     Confirmation(Box<Update>),
+    /// Whether the far end of a link with new errors is still there.
+    FarEnd(Box<Update>),
 }
 
 pub enum Next {
@@ -69,6 +72,7 @@ impl Read {
             rules,
             stage: Stage::Identity,
             counters: CounterRead::new(extent, rules.policy.counters),
+            is_repeated: false,
         }
     }
 
@@ -96,8 +100,14 @@ impl Read {
             }
             Stage::Confirmation(update) => {
                 confirm(known, agent, answer)?;
-                Ok(Next::Done(*update))
+                Ok(self.ask_far_end(update, known))
             }
+            Stage::FarEnd(_) if matches!(answer, Answer::Silence) => {
+                self.is_repeated = true;
+                self.counters = CounterRead::new(self.counters.extent, self.rules.policy.counters);
+                Ok(self.ask_counters(Some(Step::FIRST), known, agent))
+            }
+            Stage::FarEnd(update) => Ok(Next::Done(*update)),
         }
     }
 
@@ -112,6 +122,7 @@ impl Read {
             Stage::Counters(Step::Capabilities) => "ClassPortInfo",
             Stage::Counters(Step::Get(block)) => block.name(),
             Stage::Fec(_) => "the FEC counters",
+            Stage::FarEnd(_) => "NodeInfo of the far end",
         }
     }
 
@@ -143,6 +154,25 @@ impl Read {
         }
         self.stage = Stage::Confirmation(Box::new(update));
         Next::Ask(known.subnet.identity_query(known.index))
+    }
+
+    /// A link that has lost its signal counts errors a moment before its drop. Its far end is then silent, and once that
+    /// is clear, the port is read again, so that the errors arrive with the drop.
+    fn ask_far_end(&mut self, update: Box<Update>, known: Known<'_>) -> Next {
+        let new_errors = (update.rose - known.track.rising) & (CounterSet::ERRORS - CounterSet::ROUTINE);
+        let may_be_dropping = !new_errors.is_empty() && !update.rose.contains(Counter::LinkDownedCounter);
+        match known.port().peer {
+            Some(far)
+                if may_be_dropping
+                    && known.is_on_switch()
+                    && !self.is_repeated
+                    && known.subnet.obstacle(far).is_none() =>
+            {
+                self.stage = Stage::FarEnd(update);
+                Next::Ask(known.subnet.identity_query(far))
+            }
+            _ => Next::Done(*update),
+        }
     }
 
     /// Whether anything suggests that another node answered, or much depends on its being the right one.
