@@ -66,9 +66,7 @@ fn each_subnet(ports: &[(String, Guid)], console: &Console, mut check: impl FnMu
             statuses.iter().map(|(&position, &status)| format!("{} {}", ports[position].0, status as u8)).collect();
         console.warn(format_args!("status by subnet: {}", each.join(", ")));
     }
-    // A subnet that holds none of `--nodes` is refused, which counts only if they all are.
-    let worst_first = [Status::Found, Status::Unreadable, Status::Done];
-    Ok(worst_first.into_iter().find(|status| statuses.values().any(|other| other == status)).unwrap_or(Status::Refused))
+    Ok(Status::worst(&statuses.into_values().collect::<Vec<_>>()))
 }
 
 #[cfg(test)]

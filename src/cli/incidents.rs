@@ -67,8 +67,7 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     let (from, to) = span(args.from, args.to, last_look, &now)?;
     if let (Some(hosts), Some(from), Some(to)) = (&settings.nodes, from, to) {
         let time = JobTime::new(from, if to < now.timestamp() { Some(to) } else { None }, now.timestamp());
-        // A listing exits with 0, whatever it holds.
-        return job::of_hosts(&chronicle, hosts, time, args.json, settings).map(|_| Status::Done);
+        return job::of_hosts(&chronicle, hosts, time, args.json, settings);
     }
     let end = if from.or(to).is_some() { to.unwrap_or(Timestamp::MAX).min(now.timestamp()) } else { last_look };
     let gaps = gaps(&chronicle, from, end);

@@ -78,8 +78,7 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
         judged.push(Judged { run: Some(run), ..hosts });
     }
 
-    let worst = judged.iter().map(Judged::verdict).max_by_key(|verdict| verdict.standing);
-    let status = worst.map_or(Status::Unreadable, Status::of);
+    let status = Status::worst(&judged.iter().map(|it| Status::of(it.verdict())).collect::<Vec<_>>());
     if args.json {
         console.print(|out| job::write_json(out, &judged, status as u8))?;
     } else {
@@ -92,20 +91,19 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     Ok(status)
 }
 
-/// The account of these hosts in this time, with no scheduler.
+/// The account of these hosts in this time, with no scheduler. As a listing it exits with 0, whatever it holds.
 pub fn of_hosts(chronicle: &Chronicle, hosts: &Hostlist, time: JobTime, is_json: bool, settings: &Settings) -> Outcome {
     let console = &settings.environment.console;
     let judged = judge(chronicle, hosts, time, None, settings)?;
     if judged.subnets.iter().all(|(account, _)| account.snapshot.scope.as_ref().is_some_and(|it| it.is_empty())) {
         return Err(Failure::refused(format_args!("--nodes: no host or switch of that time is named {hosts}")));
     }
-    let status = Status::of(judged.verdict());
     if is_json {
-        console.print(|out| job::write_hosts_json(out, &judged, status as u8))?;
+        console.print(|out| job::write_hosts_json(out, &judged))?;
     } else {
         console.print(|out| job::write(out, &[judged], &LookFile::describe_all(&chronicle.files)))?;
     }
-    Ok(status)
+    Ok(Status::Done)
 }
 
 fn look_at_fabric(runs: &[JobRun], settings: &Settings, console: &Console) -> Result<Inspection, Failure> {

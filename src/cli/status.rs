@@ -32,6 +32,14 @@ impl Status {
             Standing::Clear | Standing::FirstLook | Standing::Noted | Standing::Quiet | Standing::Muted => Self::Done,
         }
     }
+
+    /// Of several subnets or runs. One that holds none of `--nodes` is refused, which counts only if they all are.
+    pub fn worst(all: &[Self]) -> Self {
+        [Self::Found, Self::Unreadable, Self::Done]
+            .into_iter()
+            .find(|status| all.contains(status))
+            .unwrap_or(Self::Refused)
+    }
 }
 
 pub type Outcome = Result<Status, Failure>;

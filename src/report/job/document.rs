@@ -25,7 +25,6 @@ struct JobDocument<'a> {
 #[derive(Serialize)]
 struct HostsDocument<'a> {
     format: u64,
-    status: u8,
     #[serde(flatten)]
     account: Run<'a>,
 }
@@ -71,8 +70,8 @@ pub fn write_json(out: &mut dyn Write, runs: &[Judged], status: u8) -> io::Resul
 }
 
 /// For `incidents`, whose documents have `incidents` and `gaps` at their top.
-pub fn write_hosts_json(out: &mut dyn Write, judged: &Judged, status: u8) -> io::Result<()> {
-    json::write(out, &HostsDocument { format: FORMAT, status, account: run(judged) })
+pub fn write_hosts_json(out: &mut dyn Write, judged: &Judged) -> io::Result<()> {
+    json::write(out, &HostsDocument { format: FORMAT, account: run(judged) })
 }
 
 fn run(judged: &Judged) -> Run<'_> {
