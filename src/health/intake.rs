@@ -194,7 +194,8 @@ impl Intake<'_> {
     fn enter_drop(&mut self, port: PortIndex, mut drop: Increase) {
         let topology = &self.snapshot.topology;
         let planned = self.work_areas.drops_explained(topology.id(port).into(), drop.span);
-        drop.count = drop.count.saturating_sub(planned.unwrap_or(0));
+        let explained = drop.count.min(planned.unwrap_or(0));
+        drop.count -= explained;
         for end in topology.link_ends(port) {
             let outage = &mut self.evidence.of_port(topology, end).outage;
             outage.take_if(|outage| !outage.takes_drop(drop.signal, drop.span, self.thresholds));
@@ -208,6 +209,9 @@ impl Intake<'_> {
             if planned.is_some() {
                 outage.cause.get_or_insert(Cause::Maintenance);
                 outage.has_news = true;
+            }
+            if end == port && drop.signal != Signal::SeenDown {
+                outage.planned = outage.planned.saturating_add(explained);
             }
             if end == port && drop.count > 0 {
                 outage.hold(drop);

@@ -185,3 +185,24 @@ fn without_access_to_the_fabric_a_window_is_opened_from_the_last_look() {
     rig.inject("{ fault = 'kill', node = 'gpu01' }");
     rig.run("check").gives(0);
 }
+
+#[test]
+fn the_drops_that_a_restart_or_a_window_excuses_are_counted_aloud() {
+    let rig = known_cluster("refused");
+    for _ in 0..4 {
+        rig.reboot("gpu03");
+    }
+    rig.run("check").gives(0).says("gpu03 restarted").says("A link went down 4 times");
+
+    rig.run("mute --nodes gpu04,spine2 --for 1h --reason work").gives(0);
+    rig.drop_link("leaf2/4", 9);
+    rig.drop_link("leaf2/14", 7);
+    rig.run("check").gives(0).says("A link went down 9 times").says("went down 7 times");
+
+    rig.wait("2h");
+    rig.run("check").gives(0);
+    for host in ["gpu05", "gpu06", "gpu07", "gpu08", "gpu08"] {
+        rig.reboot(host);
+    }
+    rig.run("check").gives(0).says("4 hosts were off the fabric").says("A link went down 2 times");
+}

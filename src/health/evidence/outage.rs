@@ -72,6 +72,9 @@ pub struct Outage {
     /// The drops that we saw, and those that this port counted.
     seen: u64,
     counted: u64,
+    /// The further drops that this port counted in a maintenance window.
+    #[serde(default)]
+    pub planned: u64,
     /// What arrived with the drop, and has not been counted against the link.
     pub held: Vec<Increase>,
     /// Set once a cause has had its chance to show.
@@ -98,6 +101,7 @@ impl Outage {
             cause: None,
             seen: 0,
             counted: 0,
+            planned: 0,
             held: Vec::new(),
             judged: false,
             has_news: true,

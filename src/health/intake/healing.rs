@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// The other end of a link may be read this much later in the same look.
-const READ_APART: Duration = Duration::from_secs(30);
+const SAME_LOOK: Duration = Duration::from_secs(30);
 
 pub struct Healing<'a> {
     pub snapshot: &'a Snapshot,
@@ -86,7 +86,7 @@ impl Healing<'_> {
         if series.checkpoint.is_some_and(|previous| at > previous.at) || series.checkpoint.is_none() {
             let latest = Checkpoint { at, total: total_of(signal.counter()), received: total_of(Counter::PortRcvData) };
             if let Some(previous) = series.checkpoint.replace(latest)
-                && !(needs_traffic(signal) && troubled > Some(after(previous.at, READ_APART)))
+                && !(needs_traffic(signal) && troubled > Some(after(previous.at, SAME_LOOK)))
             {
                 let calm = self.calm_between(previous, latest);
                 series.add_calm(previous.at, calm);

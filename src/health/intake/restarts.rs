@@ -19,7 +19,7 @@ const STRAY_ERRORS: u64 = 100;
 /// The two widths of a data counter are read a moment apart, in which a few management packets may pass.
 const WORDS_BETWEEN_READS: u64 = 300;
 /// The two ends of a link are read, and bring their counters up to date, within this time of each other.
-const READ_APART: Duration = Duration::from_secs(5);
+const COUNTER_LAG: Duration = Duration::from_secs(5);
 
 pub struct Restarts<'a> {
     snapshot: &'a Snapshot,
@@ -76,7 +76,7 @@ impl<'a> Restarts<'a> {
         let (found, readings) = (&self.snapshot.topology[port], &self.snapshot.readings);
         let Some((capacity, far)) = found.link.capacity().zip(found.peer) else { return u64::MAX };
         let (near, far) = (readings[port].at, readings[far].at);
-        let apart = READ_APART + near.since(far).max(far.since(near));
+        let apart = COUNTER_LAG + near.since(far).max(far.since(near));
         (capacity.0 * apart.as_secs_f64() / OCTETS_PER_WORD as f64) as u64
     }
 

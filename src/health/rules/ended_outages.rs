@@ -14,7 +14,7 @@ use crate::{
     fabric::{End, NodeIndex, PortIndex, Severity, Text, hostlist},
     health::{
         FindingKind,
-        evidence::outage::{Cause, Outage},
+        evidence::outage::Cause,
         finding::site::FaultSite,
         time::{Span, after},
         wording::{self, Wording, device_name},
@@ -30,6 +30,8 @@ pub struct EndedOutage {
     pub down: Span,
     /// It went down in a maintenance window.
     pub is_planned: bool,
+    /// The most of any one link.
+    drops: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -52,7 +54,7 @@ pub fn all(facts: &Facts) -> Vec<EndedOutage> {
         }
         let (Some(back), Some(port)) = (outage.back, topology.port_index(id)) else { continue };
         let outages = topology.link_ends(port).filter_map(|end| facts.outage(end));
-        let drops = outages.map(Outage::drops).max().unwrap_or(0);
+        let drops = outages.map(|it| it.drops().saturating_add(it.planned)).max().unwrap_or(0);
         let port = first_end(topology, port, topology.far_end(port).unwrap_or(port));
         links.insert(port, Ended { port, down: outage.down, back, drops, cause: outage.cause });
     }
@@ -114,6 +116,7 @@ pub fn join_hosts(mut outages: Vec<EndedOutage>) -> Vec<EndedOutage> {
 
 fn of_hosts_together(outages: Vec<EndedOutage>) -> EndedOutage {
     let down = outages.iter().map(|it| it.down).fold(outages[0].down, Span::joined);
+    let drops = outages.iter().map(|it| it.drops).fold(0, u64::max);
     let is_planned = outages[0].is_planned;
     let excuse = if is_planned { outages[0].excuse.clone() } else { Some(departure::RESTARTED.into()) };
     let hosts: Vec<_> = outages.into_iter().map(|it| it.candidate).collect();
@@ -133,10 +136,11 @@ fn of_hosts_together(outages: Vec<EndedOutage>) -> EndedOutage {
         let summary = format!("{} were off the fabric{}", units::plural(names.len(), "host"), unwatched_time(down));
         let affected = hosts.iter().flat_map(|host| (host.describe)(facts).affected).collect();
         Wording { affected, hosts: Some(folded.clone()), ..Wording::at(folded, summary, departure::ADVICE) }
+            .because(repeated(drops))
     };
     let candidate = Candidate::new(FindingKind::NodeLost, site, Vec::new(), describe);
     let candidate = Candidate { began: Some(down.from), last_evidence, covers, ..candidate };
-    EndedOutage { candidate, excuse, down, is_planned }
+    EndedOutage { candidate, excuse, down, is_planned, drops }
 }
 
 fn of_link(facts: &Facts, link: Ended) -> EndedOutage {
@@ -149,7 +153,9 @@ fn of_link(facts: &Facts, link: Ended) -> EndedOutage {
             1 => format!("went down once{when} and came back"),
             drops => format!("went down {}{when} and came back", units::plural(drops as usize, "time")),
         };
-        let advice = if link.drops > 1 {
+        let advice = if link.cause == Some(Cause::Maintenance) {
+            "Nothing, since the work was planned."
+        } else if link.drops > 1 {
             "These drops are within the limits. If nobody touched this cable, run fabrictop verify on it."
         } else {
             "One drop is no fault. If nobody touched this cable, run fabrictop verify on it."
@@ -167,6 +173,7 @@ fn of_link(facts: &Facts, link: Ended) -> EndedOutage {
         excuse: excuse.map(Into::into),
         down: link.down,
         is_planned: link.cause == Some(Cause::Maintenance),
+        drops: link.drops,
     }
 }
 
@@ -175,6 +182,7 @@ fn of_device(facts: &Facts, site: FaultSite, node: NodeIndex, links: Vec<Ended>)
     let name = device_name(facts.snapshot, node);
     let down = links.iter().map(|link| link.down).fold(links[0].down, Span::joined);
     let back = links.iter().map(|link| link.back).max();
+    let drops = links.iter().map(|link| link.drops).fold(0, u64::max);
     let covers = links.iter().map(|link| FaultSite::link(topology, link.port)).collect();
     // Hosts restart every day. A switch's restart excuses the errors on its cables, but not its absence.
     let restarted = format!("{name} restarted");
@@ -195,17 +203,19 @@ fn of_device(facts: &Facts, site: FaultSite, node: NodeIndex, links: Vec<Ended>)
         let nodes = links.iter().flat_map(|link| topology.link_ends(link.port)).map(|end| topology[end].node);
         let wording = Wording::at(&name, format!("was off the fabric{}", unwatched_time(down)), advice)
             .because_if(is_fault, restarted.clone())
+            .because(repeated(drops))
             .because(links.iter().flat_map(|link| facts.errors_with_drop(link.port)).take(8));
         Wording { affected: facts.adapters_among(nodes), ..wording }
     };
     let ends = vec![End { guid: topology[node].guid, port: None }];
     let candidate = Candidate::new(FindingKind::NodeLost, site, ends, describe);
-    EndedOutage {
-        candidate: Candidate { severity, began: Some(down.from), last_evidence: back, covers, ..candidate },
-        excuse,
-        down,
-        is_planned,
-    }
+    let candidate = Candidate { severity, began: Some(down.from), last_evidence: back, covers, ..candidate };
+    EndedOutage { candidate, excuse, down, is_planned, drops }
+}
+
+/// Drops that are excused are counted all the same. One goes without saying.
+fn repeated(drops: u64) -> Option<String> {
+    if drops > 1 { Some(format!("A link went down {drops} times")) } else { None }
 }
 
 /// An incident's own times would pass for exact, so one that nobody watched says what is known.
