@@ -75,7 +75,7 @@ pub struct Options {
     /// Do not subscribe to the SA's notices, so that another program on this port can
     #[arg(long, global = true, help_heading = POLLING)]
     pub no_notices: bool,
-    /// How long a lost host is remembered [default: 24h]
+    /// How long a lost host is remembered [default: as the service has it, or 24h]
     #[arg(long, global = true, value_name = "DURATION", value_parser = parse_duration, help_heading = POLLING)]
     pub keep_lost: Option<Duration>,
 

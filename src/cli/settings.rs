@@ -37,6 +37,7 @@ pub struct Settings {
     pub interval: Option<Duration>,
     /// The rest of what the engine is told.
     pub engine: engine::Settings,
+    pub is_keep_lost_set: bool,
     pub read_only: bool,
     pub nodes: Option<Hostlist>,
     /// The id of `--job`, whose hosts are `nodes`.
@@ -93,10 +94,9 @@ impl Settings {
             follow_redirects: !flags.no_redirects && config.follow_redirects != Some(false),
             log_errors: !flags.no_log_errors && config.log_errors != Some(false),
             keep_lost: flags.keep_lost.or(config.keep_lost).unwrap_or(defaults.keep_lost),
+            host_rule: config.host_pattern.clone(),
             ..defaults
         };
-        let mut thresholds = config.thresholds;
-        thresholds.keep_lost = engine.keep_lost;
         // A port number from the file is about the file's adapter.
         let port = if flags.adapter.is_some() { flags.port } else { flags.port.or(config.port) };
         let limit_bytes = flags.record_limit.or(config.record_limit).unwrap_or(recording::DEFAULT_LIMIT);
@@ -116,7 +116,8 @@ impl Settings {
             nodes: flags.nodes,
             host_rule: config.host_pattern,
             suppressed: config.suppress,
-            thresholds,
+            thresholds: config.thresholds,
+            is_keep_lost_set: flags.keep_lost.or(config.keep_lost).is_some(),
             node_name_map: flags.node_name_map.or(config.node_name_map),
             baseline: flags.baseline,
             named_plans: flags.plan,

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::keys::Keys;
 use crate::{
-    fabric::{Text, physical::Reception},
+    fabric::{Text, hosts::HostRule, physical::Reception},
     wire::{CounterSet, Guid, PortNumber},
 };
 
@@ -34,6 +34,8 @@ pub struct Settings {
     pub reception: Reception,
     pub log_errors: bool,
     pub keep_lost: Duration,
+    /// The adapters of one host are forgotten together.
+    pub host_rule: HostRule,
     pub keys: Keys,
     pub names: Arc<FxHashMap<Guid, Text>>,
 }
@@ -58,6 +60,7 @@ impl Default for Settings {
             reception: Reception::default(),
             log_errors: true,
             keep_lost: Duration::from_hours(24),
+            host_rule: HostRule::default(),
             keys: Keys::default(),
             names: Arc::default(),
         }

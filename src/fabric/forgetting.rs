@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{End, NodeIndex, Now, PortIndex, Topology, hosts::HostRule};
+use super::{End, Node, NodeIndex, Now, PortIndex, Topology, hosts::HostRule};
 
 /// The losses that are to be forgotten.
 #[derive(Default)]
@@ -24,7 +24,7 @@ impl Overdue {
 impl Topology {
     /// `is_due` says whether a loss of that date is old enough. `given_up` holds the switches and the ports whose
     /// finding is muted for good.
-    pub fn overdue(&self, is_due: impl Fn(Now) -> bool, given_up: &FxHashSet<End>) -> Overdue {
+    pub fn overdue(&self, is_due: impl Fn(Now) -> bool, given_up: &FxHashSet<End>, rule: &HostRule) -> Overdue {
         let is_awaited_switch = |index: NodeIndex| {
             let node = &self[index];
             let Some(lost) = node.lost.filter(|_| node.is_switch()) else { return false };
@@ -35,12 +35,15 @@ impl Topology {
         let leads_to_awaited = |port| self.far_end(port).is_some_and(|far| awaited.contains(&self[far].node));
 
         // A host that lost one adapter early is missed for the whole time from the loss of its last.
-        let rule = HostRule::default();
         let host_of = |node| rule.apply(node).map(|(host, _)| host);
         let recent = self.nodes().filter(|(_, node)| !node.is_switch() && node.lost.is_some_and(|lost| !is_due(lost)));
         let missed_hosts: FxHashSet<_> = recent.filter_map(|(_, node)| host_of(node)).collect();
-        let is_awaited_adapter =
-            |node| host_of(node).is_some_and(|host| missed_hosts.contains(host)) || node.slots().any(leads_to_awaited);
+        // One whose cable another has taken is not, or a host that is given new adapters would keep all its old ones.
+        let is_cabled = |node: &Node| node.slots().any(|port| self.far_end(port).is_some());
+        let is_awaited_adapter = |node| {
+            is_cabled(node) && host_of(node).is_some_and(|host| missed_hosts.contains(host))
+                || node.slots().any(leads_to_awaited)
+        };
 
         let mut overdue = Overdue::default();
         for (index, node) in self.nodes().filter(|(index, _)| !awaited.contains(index)) {

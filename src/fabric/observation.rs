@@ -89,6 +89,8 @@ pub struct Origin {
     pub local_port: Option<PortId>,
     /// The time between sweeps that was asked for.
     pub interval: Duration,
+    /// For how long a lost host is remembered, if that is known.
+    pub keep_lost: Option<Duration>,
     /// Resets are refused.
     pub read_only: bool,
     /// This host's ports that discovery did not find, and that therefore lead to other subnets.

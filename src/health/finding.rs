@@ -44,6 +44,9 @@ pub struct Finding {
     /// The findings that were open until this worse one took their place. They have not ended while it is open.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub replaces: Vec<FindingId>,
+    /// It is a warning about a link that has since stayed down, for which it stands too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_died: bool,
     /// What is wrong in a few words, without the ends: for a row that shows those beside it.
     pub summary: Text,
     /// A whole sentence, with both ends by name and port.

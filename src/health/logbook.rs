@@ -15,7 +15,7 @@ use self::forgotten::LostAdapters;
 use super::{Finding, FindingKind, Incident, Trait, time::between};
 use crate::fabric::{Observation, PortId, Severity, Topology};
 
-const KEPT_FOR: Duration = Duration::from_hours(366 * 24);
+pub const YEAR: Duration = Duration::from_hours(366 * 24);
 /// They take about 200 kB in a file.
 const MOST_EPISODES: usize = 20_000;
 
@@ -154,9 +154,9 @@ impl Logbook {
         self.lost_adapters.merge(&older.lost_adapters);
     }
 
-    /// Drops what is over a year old, and the records that are left empty, unless one of `open` is about their link.
+    /// Drops what is too old, and the records that are left empty, unless one of `open` is about their link.
     /// Of too many episodes the mild ones go first, and of those the oldest.
-    pub fn expire<'a>(&mut self, now: Timestamp, open: impl Iterator<Item = &'a Finding>) {
+    pub fn expire<'a>(&mut self, now: Timestamp, kept_for: Duration, open: impl Iterator<Item = &'a Finding>) {
         let worth = |episode: &Episode| (episode.kind.is(Trait::BadSignal), episode.to);
         let mut all: Vec<_> = self.records().flat_map(|record| &record.episodes).map(worth).collect();
         let mut too_little = None;
@@ -165,11 +165,11 @@ impl Logbook {
         }
         let suspects: Vec<_> = open.filter_map(|finding| cable(&finding.suspect_link())).collect();
         self.links.retain(|cable, record| {
-            record.episodes.retain(|it| between(it.to, now) < KEPT_FOR && Some(worth(it)) > too_little);
-            record.repairs.retain(|repair| between(repair.time, now) < KEPT_FOR);
+            record.episodes.retain(|it| between(it.to, now) < kept_for && Some(worth(it)) > too_little);
+            record.repairs.retain(|repair| between(repair.time, now) < kept_for);
             !record.episodes.is_empty() || suspects.contains(cable)
         });
-        self.lost_adapters.expire(now, KEPT_FOR);
+        self.lost_adapters.expire(now, kept_for);
     }
 }
 
@@ -188,10 +188,10 @@ mod tests {
             let episode = Episode { kind, from: at(minute), to: at(minute), is_open: false };
             logbook.open_record(&[port], &Observation::default()).unwrap().add_episode(episode);
         }
-        logbook.expire(at(MOST_EPISODES + 100), [].into_iter());
+        logbook.expire(at(MOST_EPISODES + 100), YEAR, [].into_iter());
         let starts: Vec<_> = logbook.records().map(|record| record.episodes[0].from).collect();
         assert_eq!((starts.len(), starts[0], starts[1]), (MOST_EPISODES, at(0), at(101)));
-        logbook.expire(at(MOST_EPISODES + 98) + KEPT_FOR, [].into_iter());
+        logbook.expire(at(MOST_EPISODES + 98) + YEAR, YEAR, [].into_iter());
         assert_eq!(logbook.records().count(), 1);
     }
 }

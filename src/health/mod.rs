@@ -389,8 +389,8 @@ impl Health {
         for incident in self.tracker.incidents.add_outages(&facts, outages) {
             events.push(tracker::missed_event(&incident, snapshot));
         }
+        self.tracker.log_episodes(&facts, self.marks_revision);
         self.evidence.mark_outages_told();
-        self.tracker.log_episodes(snapshot, &self.evidence, &self.repairs, self.marks_revision, self.now);
         self.refresh_incidents();
     }
 

@@ -130,6 +130,7 @@ mod tests {
             affected: Vec::new(),
             waiting: Vec::new(),
             replaces: Vec::new(),
+            has_died: false,
             summary: text.clone(),
             text: text.clone(),
             evidence: Vec::new(),

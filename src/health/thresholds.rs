@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 pub use self::limit::{Limit, Limits};
+use super::logbook::YEAR;
 use crate::wire::{Counter, Speed, link::BytesPerSecond};
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -37,6 +38,8 @@ pub struct Thresholds {
     pub verify_traffic: BytesPerSecond,
     /// How long a closed finding stays in the log of incidents.
     pub keep_incidents: Duration,
+    /// How long the logbook keeps an episode, a repair or a lost adapter.
+    pub keep_history: Duration,
     /// How long a standby SM that has gone is missed. `--keep-lost` sets it.
     pub keep_lost: Duration,
     pub(super) physical: PhysicalLimits,
@@ -59,6 +62,7 @@ impl Default for Thresholds {
             congestion_listed: 3,
             verify_traffic: BytesPerSecond(10e6),
             keep_incidents: 30 * 24 * HOUR,
+            keep_history: YEAR,
             keep_lost: 24 * HOUR,
             physical: PhysicalLimits::default(),
             limits: std::array::from_fn(|row| default_limits(Counter::ALL[row])),

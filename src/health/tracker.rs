@@ -23,7 +23,7 @@ use super::{
     Finding,
     finding::{departure::DepartedHost, kind::Trait, site::FaultSite},
     logbook::Logbook,
-    rules::{candidate::Candidate, departure, facts::Facts},
+    rules::{candidate::Candidate, facts::Facts},
     time,
 };
 use crate::fabric::{FindingId, Moment};
@@ -72,78 +72,86 @@ impl Tracker {
     ) -> Vec<(Change, Finding)> {
         let before = std::mem::take(&mut self.open);
         let mut unfound: BTreeMap<_, _> = before.iter().map(|open| (&open.finding.id, open)).collect();
-        let (mut new, mut relapsed) = (Vec::new(), Vec::new());
+        let mut new = Vec::new();
+        let mut closed = BTreeMap::new();
         for candidate in shortlist(facts, explanations, candidates) {
-            match unfound.get(&candidate.id()) {
+            let id = candidate.id();
+            match unfound.get(&id) {
                 None if is_only_remembered(facts, &candidate.ends, &[]) => {}
-                Some(earlier) if is_only_remembered(facts, &earlier.finding.ends, &earlier.finding.affected) => {}
                 None => new.push(candidate),
-                Some(earlier) if is_recovering(facts, earlier, &candidate) => {}
-                Some(&earlier) if relapse::follows_repair(facts, earlier, &candidate) => {
-                    self.incidents.add(closing::incident(facts, earlier), Vec::new());
-                    relapsed.push(&earlier.finding);
-                    unfound.remove(&earlier.finding.id);
-                    self.open.push(OpenFinding::of(facts, candidate));
-                }
+                Some(earlier) if knows_better(facts, earlier, &candidate) => {}
                 Some(&earlier) => {
-                    let mut open = OpenFinding::of(facts, candidate);
-                    open.carry_on_from(earlier);
-                    unfound.remove(&open.finding.id);
-                    self.open.push(open);
+                    unfound.remove(&id);
+                    if continues(facts, &candidate, earlier) {
+                        let mut open = OpenFinding::of(facts, candidate);
+                        open.carry_on_from(earlier);
+                        self.open.push(open);
+                    } else {
+                        closed.insert(&earlier.finding.id, earlier);
+                        new.push(candidate);
+                    }
                 }
             }
         }
-        let (staying, closed): (Vec<_>, Vec<_>) =
-            unfound.into_values().partition(|open| closing::stays_open(facts, explanations, open));
-        let (waiting, closed): (Vec<_>, Vec<_>) =
-            closed.into_iter().partition(|open| closing::awaits_repair(facts, explanations, open));
+        let (mut staying, mut waiting) = (Vec::new(), Vec::new());
+        for (id, open) in unfound {
+            if closing::stays_open(facts, explanations, open) {
+                staying.push(open);
+            } else if closing::awaits_repair(facts, explanations, open) {
+                waiting.push(open);
+            } else {
+                closed.insert(id, open);
+            }
+        }
         // What a closing finding stood for has lasted all along, and must not seem to end with it.
-        let outlasting: FxHashSet<_> = closed.iter().flat_map(|open| &open.finding.replaces).collect();
+        let outlasting: FxHashSet<_> = closed.values().flat_map(|open| &open.finding.replaces).collect();
         for candidate in new.iter_mut().filter(|candidate| outlasting.contains(&candidate.id())) {
             candidate.delay = Duration::ZERO;
         }
         let brief = self.open_or_delay(facts, new, &staying);
         for open in &mut self.open {
-            let just_ended = relapsed.iter().copied().find(|ended| ended.id == open.finding.id);
+            let just_ended = closed.get(&open.finding.id).map(|ended| &ended.finding);
             relapse::tell(facts, &mut open.finding, just_ended);
         }
         for open in waiting {
-            let mut open = open.clone();
-            open.restored = false;
-            relapse::tell_of_waiting(&mut open);
-            self.open.push(open);
+            self.open.push(relapse::waiting(open));
         }
         for open in staying {
             self.keep(facts, open.clone());
         }
-        let ended = self.hand_over(explanations, closed);
+        let ended = self.hand_over(explanations, closed.into_values().collect());
         self.open.sort_by(|a, b| a.rank().cmp(&b.rank()));
         self.has_updated = true;
 
         let brief = brief.iter().filter(|brief| {
             !explanations.explain(brief.finding.kind, &brief.site) && !explanations.tell_outage_of(&brief.covers)
         });
+        let mut changes = self.changes_since(&before);
         for ended in ended.into_iter().chain(brief) {
-            let mut sites: Vec<_> = std::iter::once(&ended.site).chain(&ended.covers).cloned().collect();
-            sites.extend(departure::sites(facts, &ended.departed));
-            self.incidents.add(closing::incident(facts, ended), sites);
+            let mut incident = closing::incident(facts, ended);
+            if let Some(new) = ended.replacement(facts.topology()) {
+                incident.finding.text =
+                    format!("{}; {} ({}) has taken its place", ended.finding.text, new.title(), new.guid).into();
+                if let Some((_, told)) = changes.iter_mut().find(|(_, told)| told.id == ended.finding.id) {
+                    told.text = incident.finding.text.clone();
+                }
+            }
+            self.incidents.add(incident, ended.sites(facts));
         }
-        self.changes_since(&before)
+        changes
     }
 
-    /// Hands each finding that has become a symptom over to the finding that explains it. Gives those that have ended.
+    /// Hands each finding over to the one that continues it under another id. Gives those that have ended.
     fn hand_over<'a>(&mut self, explanations: &Explanations, closed: Vec<&'a OpenFinding>) -> Vec<&'a OpenFinding> {
         let places: FxHashMap<_, _> = self.findings().enumerate().map(|(place, it)| (it.id.clone(), place)).collect();
         let mut ended = Vec::new();
         for milder in closed {
-            let causes = explanations.causes_of(milder.finding.kind, &milder.site);
-            let mut causes: Vec<_> = causes.map(|(kind, site)| site.id(*kind)).collect();
-            causes.extend(explanations.successors_of(milder.finding.kind, &milder.site));
-            if let Some(&place) = causes.iter().find_map(|id| places.get(id)) {
+            let successors = explanations.successors_of(milder.finding.kind, &milder.site);
+            if let Some(&place) = successors.iter().find_map(|id| places.get(id)) {
                 self.open[place].replace(milder);
-            } else if causes.iter().any(|id| self.delayed.contains_key(id)) {
+            } else if successors.iter().any(|id| self.delayed.contains_key(id)) {
                 self.open.push(milder.clone());
-            } else if causes.is_empty() {
+            } else if successors.is_empty() {
                 ended.push(milder);
             }
         }
@@ -206,10 +214,17 @@ impl Tracker {
     }
 }
 
-/// A switch that passes queries on again still explains the nodes behind it, until they have been asked.
-fn is_recovering(facts: &Facts, earlier: &OpenFinding, candidate: &Candidate) -> bool {
-    candidate.kind.is(Trait::Silence)
-        && !earlier.covers.is_empty()
-        && candidate.covers.is_empty()
-        && earlier.is_held(facts.now)
+/// Whether a candidate is the same spell as the open finding of its id. After a repair it is a new one.
+fn continues(facts: &Facts, candidate: &Candidate, earlier: &OpenFinding) -> bool {
+    let began = candidate.began.or(candidate.last_evidence);
+    !earlier.finding.kind.is(Trait::BadSignal)
+        || facts.repairs.ending(&earlier.finding).is_none_or(|it| began <= Some(it.time))
+}
+
+/// Whether an open finding rests on more than this run has seen so far, and so stays as it is.
+fn knows_better(facts: &Facts, earlier: &OpenFinding, candidate: &Candidate) -> bool {
+    // A switch that passes queries on again still explains the nodes behind it, until they have been asked.
+    let is_recovering = candidate.kind.is(Trait::Silence) && !earlier.covers.is_empty() && candidate.covers.is_empty();
+    is_recovering && earlier.is_held(facts.now)
+        || is_only_remembered(facts, &earlier.finding.ends, &earlier.finding.affected)
 }

@@ -123,6 +123,7 @@ fn summary(changes: &[FindingChange]) -> Summary<'_> {
     for news @ FindingChange { change, finding, .. } in changes {
         let verb = match change {
             Change::Opened => "opened",
+            Change::Regraded(before) if *before == finding.severity => "got worse",
             Change::Regraded(_) => "changed severity",
             Change::Closed | Change::Replaced => "closed",
         };

@@ -1,6 +1,9 @@
 //! The one way to open a file that holds a look at a fabric, whatever its kind.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use jiff::Timestamp;
 
@@ -50,6 +53,8 @@ pub struct LookFile {
     pub subnet: SubnetId,
     /// It was made with `--nodes`.
     pub is_partial: bool,
+    /// Of a recording, the `--keep-lost` of its recorder.
+    pub keep_lost: Option<Duration>,
     /// A text is read whole at once, since it may come through a pipe.
     parsed: Option<Box<Snapshot>>,
 }
@@ -89,18 +94,28 @@ impl LookFile {
             return Err(RecordingError::NotARecording);
         }
         let recording = Recording::open(path)?;
+        let overview = recording.last_overview()?;
         Ok(Self {
             path: path.to_owned(),
             kind: FileKind::Recording,
             taken: recording.last.time,
             subnet: recording.subnet()?,
-            is_partial: recording.is_scoped()?,
+            is_partial: overview.scope.is_some(),
+            keep_lost: overview.origin.keep_lost,
             parsed: None,
         })
     }
 
     pub fn of_memory(path: PathBuf, head: memory::Head) -> Self {
-        Self { path, kind: FileKind::Memory, taken: head.taken, subnet: head.subnet, is_partial: false, parsed: None }
+        Self {
+            path,
+            kind: FileKind::Memory,
+            taken: head.taken,
+            subnet: head.subnet,
+            is_partial: false,
+            keep_lost: None,
+            parsed: None,
+        }
     }
 
     fn of_moment(path: &Path, kind: FileKind, snapshot: Snapshot) -> Self {
@@ -110,6 +125,7 @@ impl LookFile {
             taken: snapshot.taken.wall,
             subnet: SubnetId::of(&snapshot),
             is_partial: snapshot.scope.is_some(),
+            keep_lost: None,
             parsed: Some(Box::new(Snapshot { viewpoint: Viewpoint::Past, ..snapshot })),
         }
     }

@@ -87,6 +87,7 @@ impl Collector {
             device: format!("{}/{}", local.adapter, local.number).into(),
             local_port: None,
             interval: setup.engine.interval,
+            keep_lost: Some(setup.engine.keep_lost),
             read_only: setup.read_only,
             other_subnets: Vec::new(),
         };

@@ -97,6 +97,11 @@ impl Memory {
         Ok(memory)
     }
 
+    /// That of the recordings, if the run is to go by it.
+    pub fn keep_lost(&self) -> Option<Duration> {
+        if self.sources.gives_keep_lost { self.files.iter().filter_map(|file| file.keep_lost).max() } else { None }
+    }
+
     /// Call it with each snapshot before it is judged. True when it has just settled on the earlier look, or on none.
     pub(super) fn recall(&mut self, snapshot: &mut Snapshot, diagnosis: &mut Diagnosis) -> Result<bool, FileError> {
         let stage = match self.stage {

@@ -1,6 +1,6 @@
 //! From a plan to a collector: reads the input files, opens the fabric, and attaches the inputs and outputs.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use super::{
     Breadth, CollectError, Collector, Fabric, Input, Judging, RunPlan, Setup,
@@ -79,19 +79,20 @@ pub fn start(plan: &RunPlan) -> Result<Collector, CollectError> {
 }
 
 /// Reads the baseline, the mutes and the list of earlier looks.
-pub(super) fn setup(plan: &RunPlan, engine: engine::Settings) -> Result<Setup, FileError> {
+pub(super) fn setup(plan: &RunPlan, mut engine: engine::Settings) -> Result<Setup, FileError> {
     let (mut baseline, mut diagnosis, mut memory) = (None, None, None);
     if let Some(judging) = &plan.judging {
         if let Some(path) = &judging.baseline {
             baseline = Some(Arc::new(LookFile::open(path)?.baseline(!plan.fabric.is_real())?));
         }
-        diagnosis = Some(start_diagnosis(plan, judging)?);
         let sources = beside_baseline(judging.earlier_looks.clone(), baseline.as_deref());
         if sources != Sources::default() {
             let compares_cabling = baseline.is_some() || !plan.cabling.is_empty();
             let sources = Sources { compares_cabling, boot: plan.machine.boot(), ..sources };
             memory = Some(Memory::open(sources, &plan.clock, plan.warnings.clone())?);
         }
+        engine.keep_lost = memory.as_ref().and_then(Memory::keep_lost).unwrap_or(engine.keep_lost);
+        diagnosis = Some(start_diagnosis(plan, judging, engine.keep_lost)?);
     }
     Ok(Setup {
         engine,
@@ -122,8 +123,10 @@ fn beside_baseline(sources: Sources, baseline: Option<&Look>) -> Sources {
 }
 
 /// A broken home must not keep anyone from the fabric, so only a mutes file that the user named can stop the run.
-fn start_diagnosis(plan: &RunPlan, judging: &Judging) -> Result<Diagnosis, FileError> {
-    let mut diagnosis = Diagnosis::new(judging.thresholds.clone());
+fn start_diagnosis(plan: &RunPlan, judging: &Judging, keep_lost: Duration) -> Result<Diagnosis, FileError> {
+    let mut thresholds = judging.thresholds.clone();
+    thresholds.keep_lost = keep_lost;
+    let mut diagnosis = Diagnosis::new(thresholds);
     if let Some(files) = &judging.mutes
         && let Err(fault) = diagnosis.follow_mutes(files.clone(), &plan.clock, plan.warnings.clone())
     {

@@ -15,7 +15,7 @@ use super::rig::{Plan, Rig, add, start_sm};
 
 const SPARES: [&str; 3] = ["spare1", "spare2", "spare3"];
 
-/// Two switches and six hosts, where something goes wrong every few seconds. Lost nodes and incidents are soon forgotten.
+/// Two switches and six hosts, where something goes wrong every few seconds. Losses, incidents and history are soon forgotten.
 fn churning() -> Rig {
     let mut fabric = Builder::default();
     let [near, far] = [("near", 6), ("far", 3)].map(|(name, ports)| fabric.switch(name, ports));
@@ -29,6 +29,7 @@ fn churning() -> Rig {
     (plan.setup.engine.interval, plan.setup.engine.keep_lost) = (Duration::from_secs(30), Duration::from_secs(40));
     let mut thresholds = Thresholds::default();
     thresholds.keep_incidents = Duration::from_mins(15);
+    thresholds.keep_history = thresholds.keep_incidents;
     plan.setup.diagnosis = Some(Diagnosis::new(thresholds));
     let churn = [
         (10.0, 97.0, add("far/1", Counter::SymbolErrorCounter, 40)),

@@ -200,3 +200,52 @@ fn hosts_that_lose_their_power_with_their_switch_are_no_finding_beside_it() {
     rig.run_for("1m", "watch --interval 500ms").says("node-lost opened: leaf002").never_says("lost together");
     rig.run("incidents").never_says("lost together");
 }
+
+#[test]
+fn a_site_s_own_rule_says_which_adapters_are_missed_together() {
+    let rig = crate::rig::Rig::new();
+    rig.configure(r"host_pattern = '^(?<adapter>\S+) (?<host>\S+)'");
+    for rail in 0..4 {
+        rig.inject(&format!("{{ fault = 'rename', node = 'gpu05 mlx5_{rail}', name = 'ib{rail} gpu05' }}"));
+    }
+    rig.run("check");
+    rig.unwatched(r#"{ fault = "pull", port = "leaf1/5" }"#, "1m");
+    rig.run("check").gives(1);
+    rig.wait("23h");
+    for leaf in 2..=4 {
+        rig.inject(&format!("{{ fault = 'pull', port = 'leaf{leaf}/5' }}"));
+    }
+    for _ in 0..2 {
+        rig.run("check").gives(1).says("WARNING node-lost: gpu05: host lost, with 4 adapters");
+        rig.wait("20h");
+    }
+}
+
+#[test]
+fn the_device_that_ends_a_loss_by_taking_its_place_is_named() {
+    for (node, kill, away) in [("leaf3", KILL_LEAF, "1h"), ("leaf3", KILL_LEAF, "3d"), ("cpu01", KILL_HOST, "1h")] {
+        let rig = checked();
+        rig.unwatched(kill, "1m");
+        let watch = format!("watch --on-finding 'cat >> {}'", rig.file("pages").display());
+        rig.run_for("5s", &watch).says("opened");
+        rig.wait(away);
+        rig.inject(&format!("{{ fault = 'impersonate', node = '{node}', of = '0x0002c903007f0000' }}"));
+        rig.unwatched(&kill.replace("kill", "revive"), "1m");
+        let named = "(0x0002c903007f0000) has taken its place";
+        rig.run_for("5s", &watch).says(named);
+        assert!(std::fs::read_to_string(rig.file("pages")).unwrap().contains(named));
+        rig.run("incidents").says(named);
+    }
+}
+
+#[test]
+fn a_host_that_keeps_getting_new_adapters_does_not_keep_its_old_ones() {
+    let mut watch = crate::rig::Rig::new().watching("--keep-lost 12s");
+    let nodes = watch.run(2).topology.node_count();
+    for number in 1..=8 {
+        watch.inject(&format!("{{ fault = 'impersonate', node = 'cpu01', of = '0x0002c903007f{number:03}0' }}"));
+        watch.inject("{ fault = 'reboot', node = 'cpu01', seconds = 1 }");
+        let lost = watch.run(8).topology.node_count() - nodes;
+        assert!((1..=2).contains(&lost), "{lost} are kept after {number}");
+    }
+}

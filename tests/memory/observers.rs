@@ -131,3 +131,25 @@ fn watch_prints_the_restart_of_a_switch_that_came_before_it() {
     rig.unwatched(r#"{ fault = "reboot", node = "leaf3", seconds = 20 }"#, "1h");
     rig.run_for("10s", "watch --min-severity critical").says("node-lost came and went: leaf3: was off the fabric");
 }
+
+#[test]
+fn a_check_keeps_a_lost_host_as_long_as_the_service_unless_it_is_told_otherwise() {
+    for (kept, later, status) in [("7d", "2d", 1), ("1h", "2h", 0)] {
+        let mut rig = checked();
+        let serve = |rig: &mut Rig| {
+            let user = std::mem::replace(&mut rig.user, crate::rig::SERVICE.into());
+            rig.run_for("15s", &format!("watch --interval 10s --keep-lost {kept} --record @service/fabric.rec"));
+            rig.user = user;
+        };
+        serve(&mut rig);
+        rig.unwatched(KILL_HOST, "1m");
+        serve(&mut rig);
+        rig.run("check").gives(1);
+        rig.wait(later);
+        serve(&mut rig);
+        for _ in 0..2 {
+            rig.run("check").gives(status).says("cpu01");
+        }
+        rig.run("check --keep-lost 90m").gives(0).says("still gone");
+    }
+}

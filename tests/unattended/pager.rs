@@ -189,3 +189,64 @@ fn a_damaged_or_newer_file_costs_one_warning() {
         assert!(ran.stderr.lines().count() == 1 && ran.stderr.contains(cause), "{ran}");
     }
 }
+
+#[test]
+fn a_warning_whose_link_dies_is_told_again_once_also_after_a_restart() {
+    const DEATH: &str = "{ fault = 'pull', port = 'leaf2/3' }";
+    for (fault, while_running, again) in [
+        (DEATH, true, Some("bad-link got worse")),
+        (DEATH, false, Some("bad-link got worse")),
+        ("{ fault = 'kill', node = 'gpu03' }", true, Some("node-lost opened")),
+        ("{ fault = 'disable', port = 'leaf2/3' }", true, None),
+    ] {
+        let rig = Rig::new();
+        let watch = || rig.run_for("20s", &format!("watch {}", pager(&rig))).gives(0);
+        rig.play("{ at = 5, fault = 'add', port = 'leaf2/3', counter = 'SymbolErrorCounter', amount = 20 }");
+        rig.play(&fault.replace("{ ", if while_running { "{ at = 12, " } else { "{ at = 30, " }));
+        for _ in 0..3 {
+            watch();
+            rig.wait("1m");
+        }
+        let pages = pages(&rig);
+        let starts: Vec<_> = pages.iter().map(|page| page["text"].as_str().unwrap().split(':').next()).collect();
+        assert_eq!((starts[0], starts.get(1).copied().flatten()), (Some("bad-link opened"), again), "{pages:#?}");
+        assert!(pages.len() <= 2 && pages.iter().all(|page| page["severity"] == "warning"), "{pages:#?}");
+    }
+}
+
+#[test]
+fn errors_that_are_read_between_the_loss_of_signal_and_the_drop_page_only_if_no_restart_follows() {
+    for (drop, is_bad) in [("'reboot', node = 'gpu03', seconds = 5", false), ("'recover', node = 'gpu03'", true)] {
+        let rig = Rig::new();
+        let mut dashboard = start(&rig, "--interval 500ms");
+        run(&mut dashboard, 5);
+        rig.inject("{ fault = 'silence', node = 'gpu03' }");
+        rig.symbol_errors("leaf2/3", 5000);
+        rig.play(&format!("{{ at = 0.8, fault = {drop} }}, {{ at = 2, fault = 'recover', node = 'gpu03' }}"));
+        run(&mut dashboard, 20);
+        let told = told(&rig);
+        assert_eq!(told.iter().any(|text| text.starts_with("bad-link opened")), is_bad, "{told:#?}");
+    }
+}
+
+#[test]
+fn the_repair_of_a_muted_link_on_a_disabled_port_sends_only_the_closing() {
+    let rig = Rig::new();
+    let watch = |time| rig.run_for(time, &format!("watch {}", pager(&rig))).gives(0);
+    rig.play("{ at = 3, fault = 'add', port = 'leaf2/13', counter = 'SymbolErrorCounter', amount = 500 }");
+    watch("6s");
+    rig.run(&format!("mute {}", pages(&rig)[0]["id"].as_str().unwrap())).gives(0);
+    rig.play("{ at = 3, fault = 'disable', port = 'leaf2/13' }");
+    rig.play(
+        "{ at = 10, fault = 'plug', port = 'leaf2/13' }, { at = 10, fault = 'pull', port = 'leaf2/13', seconds = 8 }",
+    );
+    let mut dashboard = start(&rig, "");
+    run(&mut dashboard, 25);
+    dashboard.request(Request::Repaired(rig.control.port_id("leaf2/13").unwrap()));
+    wait_until("the closing is told", || {
+        run(&mut dashboard, 1);
+        pages(&rig).len() > 1
+    });
+    let [opening, closing] = &pages(&rig)[..] else { panic!("{:#?}", told(&rig)) };
+    assert_eq!((&closing["id"], &closing["open"]), (&opening["id"], &false.into()));
+}

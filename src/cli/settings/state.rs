@@ -54,6 +54,7 @@ impl Settings {
         };
         if self.fabric.is_real() {
             sources.named = self.resume.clone();
+            sources.gives_keep_lost = !self.is_keep_lost_set && self.recording.is_none();
             sources.service_folder = Some(self.environment.service_folder.clone());
             sources.folder = self.environment.state_folder.as_ref().map(|folder| folder.join("memory"));
         }

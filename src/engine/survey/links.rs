@@ -107,8 +107,8 @@ impl Survey {
         if !self.subnet.is_local_port_down() {
             let mut earlier = earlier.clone();
             // The moments in its dates are those of another run.
-            let overdue = earlier
-                .overdue(|date| now.since(Now { moment: Moment::START, ..date }) >= self.keep_lost, &self.given_up);
+            let is_due = |date| now.since(Now { moment: Moment::START, ..date }) >= self.keep_lost;
+            let overdue = earlier.overdue(is_due, &self.given_up, &self.host_rule);
             if !overdue.is_empty() {
                 earlier.forget(&overdue);
             }

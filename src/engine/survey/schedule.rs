@@ -234,7 +234,7 @@ impl Survey {
 
     fn overdue(&self, now: Now) -> Overdue {
         let topology = &self.subnet.topology;
-        let mut overdue = topology.overdue(|date| now.since(date) >= self.keep_lost, &self.given_up);
+        let mut overdue = topology.overdue(|date| now.since(date) >= self.keep_lost, &self.given_up, &self.host_rule);
         let outdated = self.outdated.iter().filter_map(|&guid| topology.node_index(guid));
         overdue.nodes.extend(outdated.filter(|&node| topology[node].lost.is_some()));
         overdue

@@ -17,7 +17,10 @@ use crate::{
         settings::{Reach, Settings},
         subnet::Subnet,
     },
-    fabric::{End, Event, EventKind, Moment, Node, NodeIndex, Now, PortId, PortIndex, Severity, Subject, Text},
+    fabric::{
+        End, Event, EventKind, Moment, Node, NodeIndex, Now, PortId, PortIndex, Severity, Subject, Text,
+        hosts::HostRule,
+    },
     wire::{Guid, Lid, LocalPort, PortNumber, smp::NodeInfo},
 };
 
@@ -51,6 +54,7 @@ pub struct Survey {
     pub(super) outputs: VecDeque<Output>,
     pub(super) names: Arc<FxHashMap<Guid, Text>>,
     pub(super) keep_lost: Duration,
+    pub(super) host_rule: HostRule,
     /// The switches and ports whose loss is muted for good.
     pub(super) given_up: FxHashSet<End>,
     /// When the run began by the wall clock, as that stood when the losses were dated.
@@ -109,6 +113,7 @@ impl Survey {
             outputs: VecDeque::new(),
             names: settings.names.clone(),
             keep_lost: settings.keep_lost,
+            host_rule: settings.host_rule.clone(),
             given_up: FxHashSet::default(),
             began: None,
             smp_window: settings.outstanding_smps,

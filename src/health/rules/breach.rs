@@ -65,6 +65,7 @@ impl Breach {
         if let Some([then, far_then]) = facts.evidence.ports.get(&near).and_then(|kept| kept.moved_from) {
             candidate.covers.push(FaultSite::between(then, Some(far_then)));
         }
-        Candidate { severity: self.severity, weight: self.count as f64, last_evidence: Some(self.latest), ..candidate }
+        let (severity, weight) = (self.severity, self.count as f64);
+        Candidate { severity, weight, last_evidence: Some(self.latest), continues_covered: true, ..candidate }
     }
 }

@@ -44,6 +44,10 @@ pub struct Candidate {
     pub linger: Duration,
     /// Further sites where the fault explains the symptoms of its kind.
     pub covers: Vec<FaultSite>,
+    /// Whether the findings of its own kind at those sites go on in this one, as when a bad cable has been moved.
+    pub continues_covered: bool,
+    /// See [`Finding::has_died`].
+    pub has_died: bool,
     /// The ports that congestion holds up: see [`Finding::waiting`].
     pub waiting: Vec<PortId>,
     /// Of hosts that were lost together: all of them, also those that are back.
@@ -70,6 +74,8 @@ impl Candidate {
             is_told_if_brief: false,
             linger: Duration::ZERO,
             covers: Vec::new(),
+            continues_covered: false,
+            has_died: false,
             waiting: Vec::new(),
             departed: Vec::new(),
             describe: Arc::new(describe),
@@ -117,6 +123,7 @@ impl Candidate {
             affected: wording.affected,
             waiting: self.waiting.clone(),
             replaces: Vec::new(),
+            has_died: self.has_died,
             summary: wording.summary.into(),
             text: wording.text.into(),
             evidence: wording.evidence.into_iter().chain(wording.provisional).map(Text::from).collect(),

@@ -247,6 +247,7 @@ fn candidate(facts: &Facts, departure: Departure, covers: FxHashSet<FaultSite>) 
         delay: between(facts.now, after(latest, PAUSE).min(after(first, LONGEST_DELAY))),
         is_told_if_brief: true,
         covers,
+        continues_covered: true,
         departed: hosts,
         ..Candidate::new(FindingKind::NodeLost, site, Vec::new(), describe)
     }

@@ -146,5 +146,13 @@ fn whole_device(facts: &Facts, site: FaultSite, links: Links) -> Candidate {
     };
     let ends = vec![End { guid: topology.node_of(own_end).guid, port: None }];
     let candidate = Candidate::new(FindingKind::Flapping, site, ends, describe);
-    Candidate { severity, weight: most_drops as f64, began, last_evidence, covers, ..candidate }
+    Candidate {
+        severity,
+        weight: most_drops as f64,
+        began,
+        last_evidence,
+        covers,
+        continues_covered: true,
+        ..candidate
+    }
 }

@@ -10,13 +10,13 @@ use crate::{
         jobs::{self, JobRun},
         label,
     },
-    health::{Finding, Incident, Snapshot},
+    health::{Finding, Incident, Snapshot, Trait},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Change {
     Opened,
-    /// The finding had this severity before.
+    /// The finding had this severity before. If it still has, it has got worse since its link has died.
     Regraded(Severity),
     /// A worse finding has taken its place, and its story goes on there.
     Replaced,
@@ -34,7 +34,7 @@ pub fn changes<'a>(
     let mut open = Vec::new();
     for finding in after {
         replaced.extend(&finding.replaces);
-        let known_as = gone.remove(&finding.id).map(|earlier| earlier.severity);
+        let known_as = gone.remove(&finding.id);
         if let Some(change) = Change::of_open(finding, known_as) {
             open.push((change, finding));
         }
@@ -44,11 +44,13 @@ pub fn changes<'a>(
 }
 
 impl Change {
-    /// The change of a finding that is open, given the severity with which it was last known as open.
-    pub fn of_open(finding: &Finding, known_as: Option<Severity>) -> Option<Self> {
+    /// The change of a finding that is open, given how it was last known as open.
+    pub fn of_open(finding: &Finding, known_as: Option<&Finding>) -> Option<Self> {
         match known_as {
             None => Some(Self::Opened),
-            Some(before) if before != finding.severity => Some(Self::Regraded(before)),
+            Some(before) if before.severity != finding.severity || finding.has_died && !before.has_died => {
+                Some(Self::Regraded(before.severity))
+            }
             Some(_) => None,
         }
     }
@@ -67,6 +69,9 @@ impl Change {
         let name = finding.kind.name().into();
         let (kind, verb) = match self {
             Self::Opened => (EventKind::Finding { id, finding: name, open: true }, "opened".into()),
+            Self::Regraded(before) if before == finding.severity => {
+                (EventKind::FindingChanged { id, finding: name }, "got worse".into())
+            }
             Self::Regraded(_) => {
                 (EventKind::FindingChanged { id, finding: name }, format!("is now {}", finding.severity))
             }
@@ -112,12 +117,13 @@ pub struct EndNames {
 
 impl FindingChange {
     pub fn new(change: Change, mut finding: Finding, snapshot: &Snapshot) -> Self {
-        // The end of a departure is told with all of its hosts, not only with the last to return.
+        // The end of an outage is told in hindsight: with all hosts that went, or with the device that took their place.
         if change == Change::Closed
-            && finding.is_departure()
+            && finding.kind.is(Trait::Outage)
             && let Some(ended) = snapshot.incidents.iter().find(|it| it.finding.id == finding.id)
+            && ended.finding.last_seen >= finding.last_seen
         {
-            finding = ended.finding.clone();
+            finding = Finding { severity: finding.severity, ..ended.finding.clone() };
         }
         let topology = &snapshot.topology;
         let names = |end: &End| EndNames {

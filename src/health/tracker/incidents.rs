@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::{
     fabric::Text,
     health::{
-        FindingKind, Incident,
+        Incident,
         finding::{kind::Trait, site::FaultSite},
         rules::{
             candidate::Candidate,
@@ -75,8 +75,7 @@ impl IncidentLog {
             let went = self.entries[first].incident.finding.first_seen;
             for &index in others.iter().filter(|&&index| index != first) {
                 let Incident { finding, excuse, .. } = &mut self.entries[index].incident;
-                if finding.kind == FindingKind::LinkDown && between(finding.first_seen, went) <= facts.thresholds.settle
-                {
+                if finding.kind.is(Trait::Dropped) && between(finding.first_seen, went) <= facts.thresholds.settle {
                     excuse.get_or_insert_with(|| outage.excuse.clone().unwrap_or("its switch restarted".into()));
                 }
             }
@@ -154,7 +153,7 @@ impl LoggedIncident {
 
     fn take_in(&mut self, facts: &Facts, outage: &Candidate, excuse: Option<Text>) {
         if self.incident.finding.is_departure() {
-            if excuse.is_some() && outage.kind == FindingKind::NodeLost {
+            if excuse.is_some() && !outage.kind.is(Trait::Dropped) {
                 self.incident.excuse.get_or_insert(departure::RESTARTED.into());
             }
         // A host's restart does not excuse the loss of its switch.
@@ -205,6 +204,7 @@ mod tests {
             affected: Vec::new(),
             waiting: Vec::new(),
             replaces: Vec::new(),
+            has_died: false,
             summary: "errors".into(),
             text: "errors".into(),
             evidence: Vec::new(),

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::Tracker;
 use crate::{
     fabric::Observation,
-    health::{Incident, Trait, evidence::Evidence, repairs::Repairs},
+    health::{Incident, Trait, rules::facts::Facts},
 };
 
 /// While these stay the same, the logbook's episodes and repairs do.
@@ -30,14 +30,8 @@ impl Tracker {
     }
 
     /// The logbook stays the same `Arc` unless it changes, since it is then stored anew.
-    pub fn log_episodes(
-        &mut self,
-        observed: &Observation,
-        evidence: &Evidence,
-        repairs: &Repairs,
-        marks_revision: u64,
-        now: Timestamp,
-    ) {
+    pub fn log_episodes(&mut self, facts: &Facts, marks_revision: u64) {
+        let Facts { snapshot: observed, evidence, repairs, now, .. } = *facts;
         let mut suspects: Vec<_> = self.findings().map(|finding| finding.suspect_link()).collect();
         suspects.retain(|ends| !ends.is_empty() && self.logbook.record(ends).is_none());
         let logged =
@@ -60,7 +54,7 @@ impl Tracker {
         for repair in repairs.all() {
             logbook.add_repair(&repair.ports(), repair.into());
         }
-        logbook.expire(now, self.findings());
+        logbook.expire(now, facts.thresholds.keep_history, self.findings());
         if logbook != *self.logbook {
             self.logbook = Arc::new(logbook);
         }

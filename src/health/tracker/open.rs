@@ -6,11 +6,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    fabric::{Severity, Text},
+    fabric::{Node, PortId, Severity, Text, Topology},
     health::{
         Finding, Incident,
         finding::{departure::DepartedHost, kind::Trait, site::FaultSite},
-        rules::{candidate::Candidate, facts::Facts},
+        rules::{candidate::Candidate, departure, facts::Facts},
         time,
     },
     units,
@@ -127,6 +127,27 @@ impl OpenFinding {
     pub(super) fn drop_provisional_lines(&mut self) {
         let evidence = &mut self.finding.evidence;
         evidence.truncate(evidence.len().saturating_sub(std::mem::take(&mut self.provisional_lines)));
+    }
+
+    /// All that it has stood for.
+    pub(super) fn sites(&self, facts: &Facts) -> Vec<FaultSite> {
+        let own = std::iter::once(&self.site).chain(&self.covers).cloned();
+        own.chain(departure::sites(facts, &self.departed)).collect()
+    }
+
+    /// Of an outage, the device that is now cabled where the lost one was.
+    pub(super) fn replacement<'a>(&self, topology: &'a Topology) -> Option<&'a Node> {
+        let is_lost = |port: PortId| {
+            self.finding.ends.iter().any(|end| end.guid == port.guid)
+                && topology.node_index(port.guid).is_none_or(|node| topology[node].lost.is_some())
+        };
+        let mut sites = std::iter::once(&self.site).chain(&self.covers).filter(|_| self.finding.kind.is(Trait::Outage));
+        sites.find_map(|site| match *site {
+            FaultSite::Link(lost, Some(stayed)) | FaultSite::Link(stayed, Some(lost)) if is_lost(lost) => {
+                Some(topology.node_of(topology[topology.port_index(stayed)?].peer?))
+            }
+            _ => None,
+        })
     }
 
     pub(super) fn is_held(&self, now: Timestamp) -> bool {

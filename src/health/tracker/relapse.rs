@@ -5,7 +5,7 @@ use crate::{
     health::{
         Finding, Trait,
         logbook::{LoggedRepair, WEEK},
-        rules::{candidate::Candidate, facts::Facts},
+        rules::facts::Facts,
         time::between,
     },
     units,
@@ -25,10 +25,13 @@ pub fn awaits_repair(facts: &Facts, finding: &Finding) -> bool {
     finding.kind.is(Trait::BadSignal) && episodes_before(facts, finding) >= EPISODES_FORGIVEN
 }
 
-/// For a finding that is open only because it awaits its repair.
-pub fn tell_of_waiting(open: &mut OpenFinding) {
+/// The finding as it stays open only because it awaits its repair.
+pub fn waiting(earlier: &OpenFinding) -> OpenFinding {
+    let mut open = earlier.clone();
+    open.restored = false;
     open.drop_provisional_lines();
     open.finding.advice = QUIET_ADVICE.into();
+    open
 }
 
 /// Ends the finding's sentence with `; the third time in 7 days, 4 days after the repair by ops`, as far as that holds.
@@ -53,13 +56,6 @@ pub fn tell(facts: &Facts, finding: &mut Finding, just_ended: Option<&Finding>) 
     if !phrases.is_empty() {
         finding.text = format!("{}; {}", finding.text, phrases.join(", ")).into();
     }
-}
-
-/// Whether a candidate is a new episode, although its finding was never seen closed: its link was repaired in between.
-pub fn follows_repair(facts: &Facts, earlier: &OpenFinding, candidate: &Candidate) -> bool {
-    let began = candidate.began.or(candidate.last_evidence);
-    earlier.finding.kind.is(Trait::BadSignal)
-        && facts.repairs.ending(&earlier.finding).is_some_and(|it| began > Some(it.time))
 }
 
 fn ordinal(number: usize) -> String {

@@ -6,6 +6,7 @@ use crate::{
     fabric::{FindingId, Severity},
     health::{
         FindingKind,
+        evidence::outage,
         finding::{kind::Trait, mute::mute_of, site::FaultSite},
         rules::{candidate::Candidate, facts::Facts},
         time::between,
@@ -19,42 +20,48 @@ const MOST_OF_A_KIND: usize = 500;
 
 /// Which candidates explain what: those of a kind that has symptoms, by each site that they are at or cover.
 pub struct Explanations {
-    causes: Vec<(FindingKind, FaultSite)>,
+    causes: Vec<Cause>,
     by_site: FxHashMap<FaultSite, Vec<usize>>,
+}
+
+struct Cause {
+    kind: FindingKind,
+    site: FaultSite,
+    continues_covered: bool,
 }
 
 impl Explanations {
     pub fn among(candidates: &[Candidate]) -> Self {
         let mut explanations = Self { causes: Vec::new(), by_site: FxHashMap::default() };
-        for candidate in candidates.iter().filter(|candidate| !candidate.kind.symptoms().is_empty()) {
-            for site in std::iter::once(&candidate.site).chain(&candidate.covers) {
+        for &Candidate { kind, ref site, ref covers, continues_covered, .. } in
+            candidates.iter().filter(|it| !it.kind.symptoms().is_empty())
+        {
+            for site in std::iter::once(site).chain(covers) {
                 explanations.by_site.entry(site.clone()).or_default().push(explanations.causes.len());
             }
-            explanations.causes.push((candidate.kind, candidate.site.clone()));
+            explanations.causes.push(Cause { kind, site: site.clone(), continues_covered });
         }
         explanations
     }
 
-    /// The kinds and sites of the candidates of which a finding of this kind would be a mere symptom there.
-    pub fn causes_of(&self, kind: FindingKind, site: &FaultSite) -> impl Iterator<Item = &(FindingKind, FaultSite)> {
-        let causes = self.by_site.get(site).into_iter().flatten().map(|&index| &self.causes[index]);
-        causes.filter(move |(cause, _)| cause.symptoms().contains(&kind))
+    fn at(&self, site: &FaultSite) -> impl Iterator<Item = &Cause> + use<'_> {
+        self.by_site.get(site).into_iter().flatten().map(|&index| &self.causes[index])
     }
 
-    /// The ids under which a finding goes on, since its cable has been moved, or other hosts have gone with its own.
-    pub fn successors_of(&self, kind: FindingKind, site: &FaultSite) -> impl Iterator<Item = FindingId> {
-        let covering = self.by_site.get(site).into_iter().flatten().map(|&index| &self.causes[index]);
-        let is_successor = move |(other, now): &&(FindingKind, FaultSite)| *other == kind && now != site;
-        let goes_on = move |(_, now): &&(FindingKind, FaultSite)| {
-            kind.is(Trait::Counted) || kind == FindingKind::NodeLost && matches!(now, FaultSite::Named(_))
-        };
-        covering.filter(is_successor).filter(goes_on).map(move |(_, now)| now.id(kind))
+    /// The candidates of which a finding of this kind would be a mere symptom there.
+    fn causes_of(&self, kind: FindingKind, site: &FaultSite) -> impl Iterator<Item = &Cause> + use<'_> {
+        self.at(site).filter(move |cause| cause.kind.symptoms().contains(&kind))
+    }
+
+    /// The ids under which a finding goes on: those of its causes, and then those of its own kind at a new site.
+    pub fn successors_of(&self, kind: FindingKind, site: &FaultSite) -> Vec<FindingId> {
+        let heirs = self.at(site).filter(|it| it.continues_covered && it.kind == kind && it.site != *site);
+        self.causes_of(kind, site).chain(heirs).map(|it| it.site.id(it.kind)).collect()
     }
 
     /// Whether other outages stand for all of these sites.
     pub fn tell_outage_of(&self, sites: &[FaultSite]) -> bool {
-        let is_out = |site| self.by_site.get(site).into_iter().flatten().any(|&it| self.causes[it].0.is(Trait::Outage));
-        !sites.is_empty() && sites.iter().all(is_out)
+        !sites.is_empty() && sites.iter().all(|site| self.at(site).any(|it| it.kind.is(Trait::Outage)))
     }
 
     pub fn explain(&self, kind: FindingKind, site: &FaultSite) -> bool {
@@ -65,11 +72,24 @@ impl Explanations {
 pub fn shortlist(facts: &Facts, explanations: &Explanations, mut candidates: Vec<Candidate>) -> Vec<Candidate> {
     // A few drops must not make a warning of a link whose errors are critical.
     let critical = candidates.iter().filter(|it| it.severity == Severity::Critical && !it.kind.is(Trait::Silence));
-    let hiding: FxHashSet<_> = critical.flat_map(|it| explanations.causes_of(it.kind, &it.site)).cloned().collect();
-    if !hiding.is_empty() {
-        for candidate in candidates.iter_mut().filter(|it| hiding.contains(&(it.kind, it.site.clone()))) {
+    let hiding: FxHashSet<_> = critical
+        .flat_map(|it| explanations.causes_of(it.kind, &it.site))
+        .map(|it| (it.kind, it.site.clone()))
+        .collect();
+    // Nor must a warning keep it quiet that its link has died. The loss of a whole device speaks for itself.
+    let has_died = |it: &&Candidate| {
+        is_unwanted_outage(facts, it)
+            && it.severity == Severity::Warning
+            && it.began.is_none_or(|began| between(began, facts.now) >= it.delay)
+            && explanations.causes_of(it.kind, &it.site).all(|cause| cause.kind.is(Trait::Counted))
+    };
+    let dead: FxHashSet<_> = candidates.iter().filter(has_died).map(|it| it.site.clone()).collect();
+    for candidate in &mut candidates {
+        if !hiding.is_empty() && hiding.contains(&(candidate.kind, candidate.site.clone())) {
             candidate.severity = Severity::Critical;
         }
+        let may_hide_it = candidate.kind.is(Trait::BadSignal) && candidate.severity == Severity::Warning;
+        candidate.has_died = may_hide_it && dead.contains(&candidate.site);
     }
     // The finding that explains a link's waits does not tell the ports behind it why they wait.
     let is_symptom = |it: &Candidate| {
@@ -107,14 +127,21 @@ pub fn shortlist(facts: &Facts, explanations: &Explanations, mut candidates: Vec
 /// Whoever muted a link's errors has not agreed to its going down, or to its losing packets, afterwards.
 fn came_after_mute(facts: &Facts, explanations: &Explanations, symptom: &Candidate) -> bool {
     let is_loss =
-        symptom.kind.is(Trait::Outage) || symptom.kind.is(Trait::Counted) && !symptom.kind.is(Trait::BadSignal);
+        is_unwanted_outage(facts, symptom) || symptom.kind.is(Trait::Counted) && !symptom.kind.is(Trait::BadSignal);
     let Some(began) = symptom.began.or(symptom.last_evidence).filter(|_| is_loss) else { return false };
-    explanations.causes_of(symptom.kind, &symptom.site).all(|(kind, site)| {
+    explanations.causes_of(symptom.kind, &symptom.site).all(|Cause { kind, site, .. }| {
         let mute = mute_of(&site.id(*kind), Severity::Info, facts.mutes, facts.snapshot.taken.wall);
         // A flapping link is expected to be down for a moment.
         let has_lasted = !kind.is(Trait::Dropped) || between(began, facts.now) >= facts.thresholds.settle;
         kind.is(Trait::Counted) && has_lasted && mute.is_some_and(|mute| mute.since < began)
     })
+}
+
+/// A port that someone has disabled for a repair stays down for a while after it is enabled again.
+fn is_unwanted_outage(facts: &Facts, candidate: &Candidate) -> bool {
+    let mut outages = candidate.ends.iter().filter_map(|end| facts.evidence.outage(end.port_id()?));
+    candidate.kind.is(Trait::Outage)
+        && !outages.any(|it| it.back.is_none() && it.cause == Some(outage::Cause::Disabled))
 }
 
 /// Links outside the scope must not use up the room for findings.

@@ -4,7 +4,7 @@ use super::*;
 use crate::{
     fabric::Node,
     wire::{
-        Guid, Lid, PhysicalState, PortNumber, PortState, Speed, Width,
+        Guid, Lid, PhysicalState, PortState, Speed, Width,
         link::{LinkSettings, NodeKind, Speeds, Widths},
     },
 };

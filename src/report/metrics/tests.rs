@@ -3,7 +3,7 @@ use std::collections::HashSet;
 use super::*;
 use crate::{
     fabric::{Observation, Phase, ReadStatus, SweepSummary, hosts::Hosts},
-    wire::{CounterSet, Lid, PortNumber, PortState, Speed, Width, link::NodeKind},
+    wire::{CounterSet, Lid, PortState, Speed, Width, link::NodeKind},
 };
 
 const SWITCH_PORT: PortIndex = PortIndex(1);

@@ -28,7 +28,6 @@ use crate::{
         counter::OCTETS_PER_WORD,
         link::{LinkSettings, SmState},
         pma::PmaCapabilities,
-        smp::NodeInfo,
     },
 };
 
@@ -66,6 +65,7 @@ fn restore(document: layout::Document<Nodes>) -> Result<Snapshot, DocumentError>
             other_subnets: monitor.other_subnets,
             local_port: monitor.local_port.map(port_id),
             interval: monitor.interval_seconds.0,
+            keep_lost: None,
             read_only: true,
         },
         phase: match monitor.phase {
@@ -167,16 +167,10 @@ fn add_node(snapshot: &mut Observation, stored: &layout::Node) -> Result<(), Doc
     if topology.node_index(stored.guid).is_some() {
         return Err(DocumentError::RepeatedNode(stored.guid));
     }
-    let mut node = Node::new(&NodeInfo {
-        kind: stored.kind,
-        port_count: stored.highest_port(),
-        system_guid: stored.system_guid,
-        guid: stored.guid,
-        port_guid: stored.guid,
-        device_id: stored.device_id,
-        entry_port: PortNumber::MANAGEMENT,
-        vendor_id: stored.vendor_id,
-    });
+    let mut node = Node::blank(stored.kind, stored.guid, stored.highest_port());
+    node.system_guid = stored.system_guid;
+    node.vendor_id = stored.vendor_id;
+    node.device_id = stored.device_id;
     node.description = stored.description.clone();
     node.name = if stored.name.is_empty() { &stored.description } else { &stored.name }.clone();
     node.enhanced_port_zero = stored.enhanced_port_zero;
@@ -342,6 +336,7 @@ fn finding(stored: layout::Finding) -> Finding {
         evidence: stored.evidence,
         advice: stored.advice,
         replaces: Vec::new(),
+        has_died: false,
         mute: stored.mute.map(|mute| Mute {
             up_to: None,
             reason: mute.reason,

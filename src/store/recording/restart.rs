@@ -29,9 +29,9 @@ impl Recording {
         Ok(subnet)
     }
 
-    /// Whether its last run was confined by `--nodes`.
-    pub fn is_scoped(&self) -> Result<bool> {
-        Ok(self.overview_until(self.last.id)?.scope.is_some())
+    /// How its last run was set up.
+    pub fn last_overview(&self) -> Result<Overview> {
+        self.overview_until(self.last.id)
     }
 
     /// That of the last full frame up to `frame`.

@@ -21,7 +21,10 @@ use super::{
 };
 use crate::{
     fabric::{Event, EventKind, Look, Moment, Phase, SubnetId},
-    health::{Finding, Snapshot, logbook::Logbook},
+    health::{
+        Finding, Snapshot,
+        logbook::{Logbook, YEAR},
+    },
 };
 
 /// These bound the work of a seek, which starts from a full frame and from a minute's traffic.
@@ -231,7 +234,7 @@ impl Run {
         }
         let mut logbook = Logbook::clone(&snapshot.logbook);
         logbook.merge(&self.earlier_logbook);
-        logbook.expire(snapshot.taken.wall, snapshot.all_findings());
+        logbook.expire(snapshot.taken.wall, YEAR, snapshot.all_findings());
         let packed = logbook::pack(&logbook)?;
         Ok(if packed.len() as u64 <= budget.largest_frame() { Some(packed) } else { None })
     }

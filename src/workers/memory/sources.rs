@@ -38,6 +38,8 @@ pub struct Sources {
     pub names_rises: bool,
     /// The run has a cabling plan or a baseline, and so can judge the findings that came from one.
     pub compares_cabling: bool,
+    /// The run has no `--keep-lost` and no recording of its own, and so keeps a lost host as long as the service does.
+    pub gives_keep_lost: bool,
     /// Of this host, by its clock as that stood when the run began.
     pub boot: Option<Boot>,
 }

@@ -13,7 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use self::{delivery::Delivery, queue::Queue};
 use crate::{
     background::Worker,
-    fabric::{Event, FindingId, Moment, Origin, Severity, scope::ScopeCache},
+    fabric::{Event, FindingId, Moment, Origin, scope::ScopeCache},
     formats::if_there,
     health::{Change, Finding, FindingChange, Incident, Snapshot},
     store::paged::{self, Paged},
@@ -38,7 +38,8 @@ pub struct Pager {
 struct Open {
     /// In its latest words.
     finding: Finding,
-    told_as: Severity,
+    /// As it was while it was last not muted.
+    told_as: Finding,
     /// False for one from the file that this run has yet to see.
     is_seen: bool,
 }
@@ -52,7 +53,7 @@ impl Pager {
             Paged::default()
         });
         let told: BTreeMap<_, _> = stored.told.into_iter().map(|finding| (finding.id.clone(), finding)).collect();
-        let unseen = |finding: &Finding| Open { finding: finding.clone(), told_as: finding.severity, is_seen: false };
+        let unseen = |finding: &Finding| Open { finding: finding.clone(), told_as: finding.clone(), is_seen: false };
         let open = told.iter().map(|(id, finding)| (id.clone(), unseen(finding))).collect();
         let delivery = Delivery {
             command: plan.command.clone(),
@@ -120,10 +121,10 @@ impl Pager {
 
     /// How a finding that is open differs from what the command knows.
     fn follow(&mut self, finding: &Finding) -> Option<Change> {
-        let told_as = self.open.get(&finding.id).map(|open| open.told_as);
+        let told_as = self.open.get(&finding.id).map(|open| &open.told_as);
         let (change, told_as) = match finding.mute {
-            Some(_) => (None, told_as?),
-            None => (Change::of_open(finding, told_as), finding.severity),
+            Some(_) => (None, told_as?.clone()),
+            None => (Change::of_open(finding, told_as), finding.clone()),
         };
         self.open.insert(finding.id.clone(), Open { finding: finding.clone(), told_as, is_seen: true });
         change
@@ -166,12 +167,9 @@ impl Output for Pager {
         }
         let would_have_seen = snapshot.earlier.is_some() || snapshot.taken.moment >= Moment::START + self.quiet;
         let has_closed = |id: &FindingId, open: &mut Open| !present.contains(id) && (open.is_seen || would_have_seen);
-        for (id, Open { finding, .. }) in self.open.extract_if(.., has_closed).collect::<Vec<_>>() {
-            if finding.mute.is_some() {
-                self.delivery.run(move |delivery| delivery.forget(&id));
-            } else {
-                changes.push(FindingChange::new(Change::Closed, finding, snapshot));
-            }
+        // What was told as open is told as closed, also if it has been muted since.
+        for (_, Open { finding, .. }) in self.open.extract_if(.., has_closed) {
+            changes.push(FindingChange::new(Change::Closed, finding, snapshot));
         }
         if !changes.is_empty() {
             self.delivery.run(|delivery| delivery.accept(changes));

@@ -18,6 +18,8 @@ pub struct StoredOrigin {
     device: Text,
     local_port: Option<PortId>,
     interval: Duration,
+    #[serde(default)]
+    keep_lost: Option<Duration>,
     read_only: bool,
     #[serde(default)]
     other_subnets: Vec<Text>,

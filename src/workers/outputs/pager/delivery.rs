@@ -40,12 +40,6 @@ impl Delivery {
         }
     }
 
-    /// For a finding that has closed while it was muted.
-    pub fn forget(&mut self, id: &FindingId) {
-        self.told.remove(id);
-        self.save();
-    }
-
     /// Runs the command once, if anything is due. Gives the time until the next run.
     pub fn deliver(&mut self) -> Duration {
         let batch = self.queue.take(self.clock.moment());

@@ -133,6 +133,7 @@ mod tests {
             affected: Vec::new(),
             waiting: Vec::new(),
             replaces: Vec::new(),
+            has_died: false,
             summary: Text::default(),
             text: Text::default(),
             evidence: Vec::new(),
