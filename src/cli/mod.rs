@@ -38,6 +38,7 @@ mod watch;
 use std::{env, ffi::OsString, process::ExitCode};
 
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
+pub use config::Config;
 pub use console::Console;
 pub use environment::Environment;
 pub use purpose::Purpose;

@@ -1,6 +1,6 @@
 //! Asks the cluster's scheduler about its jobs. Each call waits for a program, for a limited time.
 
-mod lines;
+pub mod lines;
 mod slurm;
 
 use std::time::Duration;

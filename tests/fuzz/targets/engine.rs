@@ -3,7 +3,14 @@
 
 use std::{io, time::Duration};
 
-use fabrictop::{fabric::PortId, workers::{Request, ResetOrder, CollectError, Collector, Setup}, sim::{Builder, Fault, Simulator, Step}, store::document, transport::{Clock, Transport, TransportError}, wire::{Address, Incoming, LocalPort, Outgoing, mad::Method}};
+use fabrictop::{
+    fabric::PortId,
+    sim::{Builder, Fault, Simulator, Step},
+    store::document,
+    transport::{Clock, Transport, TransportError},
+    wire::{Address, Incoming, LocalPort, Outgoing, mad::Method},
+    workers::{CollectError, Collector, Request, ResetOrder, Setup},
+};
 
 /// The input is a row of edits: which record, which of its bytes, what to do there, and a value.
 const EDIT_BYTES: usize = 4;

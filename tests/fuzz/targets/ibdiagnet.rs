@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fabrictop::{
     fabric::hosts::{HostRule, Hosts},
     formats::ibdiagnet,
-    health::{Health, Thresholds},
+    health::{Health, Snapshot, Thresholds},
     store::document,
 };
 
@@ -16,8 +16,9 @@ const DIVIDER: &str = "\n====\n";
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let text = String::from_utf8_lossy(input);
     let (database, cables) = text.split_once(DIVIDER).unwrap_or((&text, ""));
-    let Ok(mut snapshot) = ibdiagnet::parse("db_csv".as_ref(), database) else { return };
-    ibdiagnet::add_modules(&mut snapshot, "cables".as_ref(), cables).ok();
+    let Ok(mut observed) = ibdiagnet::parse("db_csv".as_ref(), database) else { return };
+    ibdiagnet::add_modules(&mut observed, "cables".as_ref(), cables).ok();
+    let mut snapshot = Snapshot::from(observed);
     let topology = &snapshot.topology;
     assert!(topology.links().all(|(near, far)| topology[far].peer == Some(near)));
 

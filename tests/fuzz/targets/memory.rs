@@ -4,7 +4,7 @@
 use std::{fs, io, path::Path, sync::LazyLock, time::Duration};
 
 use fabrictop::{
-    sim::{Builder, Fault, Simulator},
+    sim::{Builder, Fault, Simulator, Step},
     store::document,
     transport::Clock,
     wire::Counter,
@@ -14,37 +14,39 @@ use fabrictop::{
     },
 };
 
-/// The input is a row of edits: two bytes for a place in the unpacked body, and its new value.
+/// The input is a row of edits: two bytes for a place in the unpacked body and log of runs, and its new value.
 const EDIT_BYTES: usize = 3;
 
-/// The first line, the packed head and the unpacked body of what one run left.
-static LEFT: LazyLock<[Vec<u8>; 3]> = LazyLock::new(|| {
+/// The first line, the packed head, and the unpacked body and log of runs of what one run left.
+static LEFT: LazyLock<[Vec<u8>; 4]> = LazyLock::new(|| {
     let folder = tempfile::tempdir().unwrap();
     look(folder.path(), 0);
     let file = fs::read(folder.path().read_dir().unwrap().next().unwrap().unwrap().path()).unwrap();
     let (first_line, parts) = file.split_at(file.iter().position(|&byte| byte == b'\n').unwrap() + 1);
-    let (head, body): (Vec<u8>, Vec<u8>) = postcard::from_bytes(parts).unwrap();
-    [first_line.to_vec(), head, zstd::decode_all(&body[..]).unwrap()]
+    let [head, body, runs]: [Vec<u8>; 3] = postcard::from_bytes(parts).unwrap();
+    [first_line.to_vec(), head, zstd::decode_all(&body[..]).unwrap(), zstd::decode_all(&runs[..]).unwrap()]
 });
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let [first_line, head, mut body] = LEFT.clone();
+    let [first_line, head, body, runs] = LEFT.clone();
+    let mut both = [&body[..], &runs[..]].concat();
     for &[high, low, value] in input.as_chunks::<EDIT_BYTES>().0 {
-        let place = usize::from(u16::from_be_bytes([high, low])) % body.len();
-        body[place] = value;
+        let place = usize::from(u16::from_be_bytes([high, low])) % both.len();
+        both[place] = value;
     }
-    let file = postcard::to_extend(&(head, zstd::encode_all(&body[..], 1).unwrap()), first_line).unwrap();
+    let [body, runs] = [&both[..body.len()], &both[body.len()..]].map(|part| zstd::encode_all(part, 1).unwrap());
+    let file = postcard::to_extend(&(head, body, runs), first_line).unwrap();
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("earlier.memory"), file).unwrap();
     let has_resumed = look(folder.path(), 60);
     assert!(has_resumed || input.len() >= EDIT_BYTES);
 });
 
-/// Watches a link that has errors, and says whether it began from an earlier look.
+/// Watches a link that has errors and a host that reboots, and says whether it began from an earlier look.
 fn look(folder: &Path, start_second: i64) -> bool {
     let mut fabric = Builder::default();
-    let switch = fabric.switch("leaf", 2);
-    for (port, name) in [(1, "local"), (2, "host")] {
+    let switch = fabric.switch("leaf", 3);
+    for (port, name) in [(1, "local"), (2, "host"), (3, "other")] {
         let adapter = fabric.adapter(name);
         fabric.cable((switch, port), (adapter, 1));
     }
@@ -53,8 +55,11 @@ fn look(folder: &Path, start_second: i64) -> bool {
     let counter = Counter::SymbolErrorCounter;
     let errors = Fault::Rate { port: "leaf/2".into(), counter, per_second: 40.0, copies: Default::default() };
     fabric.control().inject(errors).unwrap();
+    fabric.control().play([Step { at: 1.0, every: None, fault: Fault::Reboot { node: "other".into(), seconds: 2.0 } }]);
 
-    let memory = Memory::open(Sources { folder: Some(folder.into()), ..Sources::default() }, &clock, Default::default()).unwrap();
+    let memory =
+        Memory::open(Sources { folder: Some(folder.into()), ..Sources::default() }, &clock, Default::default())
+            .unwrap();
     let mut collector = Collector::new(Box::new(fabric), clock, Setup { memory: Some(memory), ..Setup::default() });
     collector.discover().unwrap();
     collector.run_for(Duration::from_secs(5)).unwrap();

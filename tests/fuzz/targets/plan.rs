@@ -3,7 +3,15 @@
 
 use std::{io::Cursor, sync::Arc};
 
-use fabrictop::{fabric::{hosts::{HostRule, Hosts}, plan::Plan}, health::plan::PlanMatch, formats::plan::{parse_csv, parse_xlsx}, sim};
+use fabrictop::{
+    fabric::{
+        hosts::{HostRule, Hosts},
+        plan::Plan,
+    },
+    formats::plan::{parse_csv, parse_xlsx},
+    health::plan::PlanMatch,
+    sim,
+};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut plan = Plan::default();

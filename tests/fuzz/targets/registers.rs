@@ -3,7 +3,16 @@
 
 use std::{io, time::Duration};
 
-use fabrictop::{engine::Registers, workers::{Request, Collector, Setup}, report::{cables, metrics::Exposition}, sim::{Builder, Simulator}, store::document, transport::{Clock, Transport, TransportError}, wire::{Incoming, LocalPort, Outgoing, mad::Class}};
+use fabrictop::{
+    engine::Registers,
+    health::Verdict,
+    report::{cables, metrics::Exposition},
+    sim::{Builder, Simulator},
+    store::document,
+    transport::{Clock, Transport, TransportError},
+    wire::{Incoming, LocalPort, Outgoing, mad::Class},
+    workers::{Collector, Request, Setup},
+};
 
 /// The input is a row of edits: which vendor answer, which of its bytes, how many from there, and their value.
 const EDIT_BYTES: usize = 4;
@@ -65,7 +74,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 
     let snapshot = collector.snapshot();
     let ends = cables::ends(&snapshot);
-    cables::write_text(&mut io::sink(), &snapshot, &ends).unwrap();
+    cables::write_text(&mut io::sink(), &snapshot, &ends, &Verdict::of_present(&snapshot)).unwrap();
     cables::write_csv(&mut io::sink(), &snapshot, &ends).unwrap();
     let mut written = Vec::new();
     document::write(&mut written, &snapshot, &[]).unwrap();
