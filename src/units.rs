@@ -58,6 +58,10 @@ pub fn duration(span: Duration) -> String {
 /// `2s`, `500ms`, `1h 30m`, `7d`; a bare number is seconds.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     let text = text.trim().to_lowercase();
+    // The library takes it for a decimal mark, and would make `1,500ms` a thousand times too short.
+    if text.split(',').skip(1).any(|rest| rest.starts_with(|c: char| c.is_ascii_digit())) {
+        return Err("a comma in a number is ambiguous; write 1.5h or 1500ms".into());
+    }
     let parsed = match text.parse::<f64>() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
         // A month or a year has a length only from a given day on.

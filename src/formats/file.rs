@@ -76,9 +76,12 @@ impl LineError {
     pub fn in_toml(text: &str, error: &toml::de::Error) -> Self {
         let before = text.bytes().take(error.span().unwrap_or_default().start);
         let index = before.filter(|&byte| byte == b'\n').count();
-        // It comes with text copied from a web page, and cannot be seen.
-        let is_pasted = text.lines().nth(index).is_some_and(|line| line.contains('\u{a0}'));
-        let hint = if is_pasted { "; this line holds a no-break space" } else { "" };
+        // These come with text that was copied from a web page, and are hard to see.
+        let hint = match text.lines().nth(index) {
+            Some(line) if line.contains('\u{a0}') => "; this line holds a no-break space",
+            Some(line) if line.contains(['“', '”', '‘', '’']) => "; this line holds curly quotes",
+            _ => "",
+        };
         Self::new(index + 1, format!("{}{hint}", error.message()))
     }
 

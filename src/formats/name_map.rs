@@ -10,6 +10,9 @@ use crate::{fabric::Text, wire::Guid};
 pub const DEFAULT_PATH: &str = "/etc/rdma/ib-node-name-map";
 const LIMIT_BYTES: u64 = 64 << 20;
 
+/// A word processor turns the first into the others.
+const QUOTES: [char; 3] = ['"', '“', '”'];
+
 #[derive(Debug, Default)]
 pub struct NameMap {
     pub names: FxHashMap<Guid, Text>,
@@ -24,11 +27,10 @@ pub fn read(path: &Path) -> Result<NameMap, FileError> {
 /// As in the standard tools, a bad line is left out, the first name for a GUID wins, and `#` ends a name even
 /// inside quotes.
 pub fn parse(text: &str) -> NameMap {
-    let is_separator = |c: char| c.is_whitespace() || matches!(c, '=' | ':' | ',' | ';');
     let mut map = NameMap::default();
     for (number, line) in content_lines(text) {
-        let (word, rest) = line.split_at(line.find(|c| is_separator(c) || c == '"').unwrap_or(line.len()));
-        let name = rest.trim_start_matches(is_separator).split('"').find(|name| !name.is_empty());
+        let (word, rest) = split_guid(line);
+        let name = rest.split(QUOTES).find(|name| !name.is_empty());
         match (integer(word), name) {
             (None, _) => map.leave_out(number, || {
                 format!("\"{word:.40}\" is not a GUID; write 0x<node GUID> \"name\", or # before a comment")
@@ -41,6 +43,18 @@ pub fn parse(text: &str) -> NameMap {
         }
     }
     map
+}
+
+/// The word that should be a GUID, and what follows its separator.
+fn split_guid(line: &str) -> (&str, &str) {
+    let is_separator = |c: char| c.is_whitespace() || matches!(c, '=' | ',' | ';');
+    // A spreadsheet's CSV may have the GUID in quotes too.
+    let (word, rest) = match line.strip_prefix('"').and_then(|line| line.split_once('"')) {
+        Some(parts) => parts,
+        None => line.split_at(line.find(|c| is_separator(c) || QUOTES.contains(&c)).unwrap_or(line.len())),
+    };
+    // A colon within the word stays, or sysfs's `0002:c903:0010:0000` would pass for the GUID 2.
+    (word.trim_end_matches(':'), rest.trim_start_matches(|c| is_separator(c) || c == ':'))
 }
 
 impl NameMap {

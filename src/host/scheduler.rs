@@ -92,7 +92,7 @@ impl Scheduler {
 
 fn output(program: &'static str, command: Command) -> Result<String, SchedulerError> {
     match command::run(command, String::new(), LIMITS) {
-        Ok(bytes) => Ok(String::from_utf8_lossy(&bytes).into_owned()),
+        Ok(bytes) => Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned()),
         Err(cause) => Err(SchedulerError::Failed { program, cause: cause.into() }),
     }
 }

@@ -5,6 +5,7 @@ mod flags;
 mod limits;
 mod names;
 mod shared_folders;
+mod typed;
 
 use std::{path::Path, process::Command};
 

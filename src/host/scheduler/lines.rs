@@ -28,7 +28,12 @@ enum Line {
 /// With `only`, the lines of other jobs are passed over.
 pub fn of_command(output: &str, now: Timestamp, only: Option<&str>) -> Result<Answer, SchedulerError> {
     read(output, COMMAND, COMMAND_FIELDS, &|fields| {
-        let &[id, user, start, end, hosts] = fields else { return None };
+        // `sacct -p` and its like end each field with a bar.
+        let (&[id, user, start, end, hosts] | &[id, user, start, end, hosts, ""]) = fields else { return None };
+        // jq without `-r` puts the line in quotes, which would become a part of its id and its last host.
+        if id.starts_with('"') {
+            return None;
+        }
         if start.is_empty() || hosts.is_empty() || only.is_some_and(|asked| !is_of_job(id, asked)) {
             return Some(Line::PassedOver);
         }
@@ -70,7 +75,7 @@ fn read(
     for (number, line) in (1..).zip(output.lines()).filter(|(_, line)| !line.trim().is_empty()) {
         let fields: Vec<_> = line.split('|').map(str::trim).collect();
         let Some(line) = parse(&fields) else {
-            unread.push(number);
+            unread.push((number, line));
             continue;
         };
         has_read_any = true;
@@ -82,9 +87,9 @@ fn read(
             return failed(format!("listed more than {}", units::plural(MOST_HOST_NAMES, "host")));
         }
     }
-    let Some(first) = unread.first() else { return Ok(Answer { runs, warning: None }) };
+    let Some((first, text)) = unread.first() else { return Ok(Answer { runs, warning: None }) };
     if !has_read_any {
-        return failed(format!("printed no line of the form {layout}"));
+        return failed(format!("printed no line of the form {layout}; line {first} is: {text:.100}"));
     }
     let lines = units::plural(unread.len(), "line");
     let warning = format!("{lines} of {program} left out: line {first} is not {layout}");

@@ -4,7 +4,7 @@
 use std::{collections::BTreeMap, io, path::Path};
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
 use super::{Marks, RepairRecord};
 use crate::{
@@ -40,7 +40,9 @@ struct StoredWindow {
     nodes: Hostlist,
     reason: Text,
     user: Text,
+    #[serde(deserialize_with = "time")]
     since: Timestamp,
+    #[serde(deserialize_with = "time")]
     until: Timestamp,
     #[serde(default)]
     links: Vec<StoredLink>,
@@ -48,6 +50,20 @@ struct StoredWindow {
 
 fn as_written<S: Serializer>(nodes: &Hostlist, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_str(nodes)
+}
+
+/// We write a time in quotes. By hand it may be typed without, as TOML has it.
+fn time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Timestamp, D::Error> {
+    let text = match toml::Value::deserialize(deserializer)? {
+        toml::Value::String(text) => text,
+        toml::Value::Datetime(time) => time.to_string(),
+        _ => String::new(),
+    };
+    text.parse().map_err(|_| Error::custom("give a day, a time and its zone, such as \"2027-02-03T11:40Z\""))
+}
+
+fn some_time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Timestamp>, D::Error> {
+    time(deserializer).map(Some)
 }
 
 /// One line, since a window can have thousands: `GUID/PORT GUID/PORT RATE NAME`, with `?` for a rate that is not known.
@@ -89,7 +105,9 @@ struct StoredMute {
     id: Text,
     reason: Text,
     user: Text,
+    #[serde(deserialize_with = "time")]
     since: Timestamp,
+    #[serde(default, deserialize_with = "some_time")]
     until: Option<Timestamp>,
     up_to: Option<Severity>,
 }
@@ -99,6 +117,7 @@ struct StoredMute {
 struct StoredRepair {
     link: Text,
     user: Text,
+    #[serde(deserialize_with = "time")]
     time: Timestamp,
     end: Vec<StoredEnd>,
 }
