@@ -65,3 +65,21 @@ fn nodes_narrows_the_list() {
     rig.run("incidents --nodes cpu[01,77]").gives(0).says("link-down").says("cpu77").never_says("bad-link");
     rig.run("incidents --nodes nosuch").gives(2);
 }
+
+#[test]
+fn an_incident_begins_when_the_recorder_saw_it_although_a_check_found_it_later() {
+    let rig = checked();
+    let mut recorder = rig.dashboard("watch --no-memory --interval 20s --record @night.rec");
+    recorder.run_for(Duration::from_secs(30)).unwrap();
+    rig.inject(BURST);
+    recorder.run_for(Duration::from_mins(5)).unwrap();
+    rig.run("check").gives(1);
+    rig.run("repaired leaf2/3").gives(0);
+    recorder.run_for(Duration::from_secs(50)).unwrap();
+    drop(recorder);
+    rig.run("check").gives(0);
+
+    let [recorded, merged] = ["@night.rec", "--resume @night.rec"].map(|file| rig.incidents_of_kind("bad-link", file));
+    assert!(recorded[0]["first_seen"].as_str().unwrap().starts_with("2026-12-25T10:00:"), "{recorded:?}");
+    assert_eq!((merged.len(), &merged[0]["first_seen"]), (1, &recorded[0]["first_seen"]));
+}

@@ -104,18 +104,23 @@ impl Saved {
 pub struct Spells(FxHashMap<FindingId, Vec<Incident>>);
 
 impl Spells {
-    /// False if the spell was known already.
+    /// False if the spell was known already. It keeps its first account, and begins when anyone first saw it.
     pub fn add(&mut self, incident: Incident) -> bool {
         let known = self.0.entry(incident.finding.id.clone()).or_default();
         let end = |it: &Incident| it.closed.unwrap_or(Timestamp::MAX);
-        let is_known = known.iter().any(|other| {
+        let same = known.iter_mut().find(|other| {
             other.finding.first_seen == incident.finding.first_seen
                 || other.earliest_start() < end(&incident) && incident.earliest_start() < end(other)
         });
-        if !is_known {
+        let Some(same) = same else {
             known.push(incident);
+            return true;
+        };
+        if incident.finding.first_seen < same.finding.first_seen {
+            same.finding.first_seen = incident.finding.first_seen;
+            same.began_after = incident.began_after;
         }
-        !is_known
+        false
     }
 
     /// By their start.
