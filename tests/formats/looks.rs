@@ -4,6 +4,7 @@
 use std::{collections::BTreeSet, fs};
 
 use fabrictop::{
+    formats::read_unpacked,
     sim,
     store::{LookFile, paged, recording::DEFAULT_LIMIT},
 };
@@ -16,7 +17,7 @@ use crate::recording::{
 };
 
 fn json_in(name: &str) -> Value {
-    serde_json::from_slice(&fs::read(sample(name)).unwrap()).unwrap()
+    serde_json::from_str(&read_unpacked(&sample(name), 16 << 20).unwrap()).unwrap()
 }
 
 fn reopened(name: &str) -> Value {
@@ -34,6 +35,7 @@ fn moment_of_0_2() -> Value {
 fn a_snapshot_document_of_format_1_opens() {
     assert_within(&json_in("snapshot-1.json"), &reopened("snapshot-1.json"), "");
     assert_within(&moment_of_0_2(), &reopened("snapshot-1-v0.2.json"), "");
+    assert_within(&json_in("snapshot-1-v0.3.json.gz"), &reopened("snapshot-1-v0.3.json.gz"), "");
 }
 
 #[test]
@@ -68,11 +70,13 @@ fn the_diagnosis_in_a_memory_and_a_recording_of_0_2_is_read_whole() {
 }
 
 #[test]
-fn what_0_2_paged_is_read_whole() {
-    let (_folder, path) = scratch();
-    paged::write(&path, &paged::read(&sample("paged-1-v0.2.json")).unwrap()).unwrap();
-    let again: Value = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
-    assert_within(&json_in("paged-1-v0.2.json")["findings"], &again["findings"], "");
+fn what_was_paged_or_is_owed_is_read_whole() {
+    for name in ["paged-1-v0.2.json", "paged-1-v0.3.json"] {
+        let (_folder, path) = scratch();
+        paged::write(&path, &paged::read(&sample(name)).unwrap()).unwrap();
+        let again: Value = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
+        assert_within(&json_in(name), &again, name);
+    }
 }
 
 /// The document was saved from the live run, at the recording's last sweep.

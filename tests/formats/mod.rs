@@ -1,6 +1,6 @@
 //! The files in this folder were written once, by the release that brought their format, and are never made again.
 //! A failure here means that users' files would stop working.
-//! Those with `v0.2` in their name have the tables and fields that 0.2.0 added to the same format.
+//! Those with a release in their name, such as `v0.2`, have the tables and fields that it added to the same format.
 
 mod history;
 mod looks;
