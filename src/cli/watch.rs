@@ -55,6 +55,7 @@ impl Filter {
 pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     let plan = settings.plan(Purpose::Watch);
     let mut collector = workers::start(&plan)?;
+    collector.select_between_hosts(&plan);
     let runtime = signals::runtime()?;
     let stop = signals::stop_signal(&runtime, console)?;
     let (sender, backlog) = mpsc::sync_channel(BACKLOG);

@@ -45,6 +45,8 @@ pub struct Hop {
     /// Of either end, the counter that rose most, or else the highest. A routine one stands here only if it is alone.
     pub errors: Option<Errors>,
     pub findings: Vec<Finding>,
+    /// A chain of waits ends here. The hops before it wait as long, and are its victims.
+    ends_chain: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -169,6 +171,7 @@ impl Hop {
             wait: Wait::latest(snapshot, from),
             is_read: [from, to].iter().all(|&end| readings[end].current(Counter::SymbolErrorCounter).is_some()),
             errors: errors.max_by_key(|errors| (!errors.are_routine(), errors.risen, errors.total)),
+            ends_chain: findings.iter().any(|finding| finding.waiting.first() == Some(&topology.id(from))),
             findings,
         }
     }
@@ -193,7 +196,7 @@ impl Hop {
             // The errors of a hop in trouble say more than its load, and old totals elsewhere say nothing.
             let errors = hop.errors.filter(|errors| errors.are_rising() || hop.has_finding(FindingKind::OldErrors));
             let waits = if hop.has_finding(FindingKind::Congested) { hop.wait.map(|wait| wait.weight) } else { None };
-            (hop.trouble(), errors.map(|errors| (errors.risen, errors.total)), waits, hop.load)
+            (hop.trouble(), errors.map(|errors| (errors.risen, errors.total)), hop.ends_chain, waits, hop.load)
         };
         rank(self).partial_cmp(&rank(other)).unwrap_or(Ordering::Equal)
     }

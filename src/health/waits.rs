@@ -71,13 +71,15 @@ impl Snapshot {
 
     /// Whether a port of those switches has yet to be read twice, as a rate needs.
     pub fn has_waits_to_follow(&self) -> bool {
-        let is_pending = |port: PortIndex| {
-            let reading = &self.readings[port];
-            let is_first_reading = matches!(reading.value(Counter::PortXmitWait), Value::Known(_))
-                && reading.rate(Counter::PortXmitWait).is_none();
-            self.topology[port].peer.is_some() && (reading.status == ReadStatus::Skipped || is_first_reading)
-        };
         let switches = self.switches_waited_for().into_iter().filter_map(|guid| self.topology.node_index(guid));
-        switches.flat_map(|switch| self.topology[switch].slots()).any(is_pending)
+        switches.flat_map(|switch| self.topology[switch].slots()).any(|port| self.lacks_wait_so_far(port))
+    }
+
+    /// Whether a port with a link has yet to be read twice.
+    pub(super) fn lacks_wait_so_far(&self, port: PortIndex) -> bool {
+        let reading = &self.readings[port];
+        let is_first_reading = matches!(reading.value(Counter::PortXmitWait), Value::Known(_))
+            && reading.rate(Counter::PortXmitWait).is_none();
+        self.topology[port].peer.is_some() && (reading.status == ReadStatus::Skipped || is_first_reading)
     }
 }

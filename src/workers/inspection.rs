@@ -52,7 +52,7 @@ pub fn carry_out(
 ) -> Result<Inspection, CollectError> {
     let mut rails = None;
     match &plan.breadth {
-        Breadth::ScopeAndBetween => collector.select_between_hosts(),
+        Breadth::ScopeAndBetween => collector.select_between_hosts(plan),
         Breadth::Path { from, to } => {
             let rails = rails.insert(find_rails(&collector.snapshot(), from, to)?);
             collector.watch_path(rails)?;

@@ -218,6 +218,7 @@ impl Publisher {
     }
 
     /// A finding may be the scope's although its ends are not, as when a host is missing or is held up from afar.
+    /// One between its hosts is only told.
     fn drop_events_outside_scope(&self, events: &mut Vec<Event>) {
         let Some(scope) = &self.draft.scope else { return };
         // Few events are about findings, and the test may have to scope the whole baseline.
@@ -227,8 +228,18 @@ impl Publisher {
             let own = self.draft.findings.iter().filter(|finding| concerns(finding)).chain(published.iter());
             own.map(|finding| finding.id.clone()).collect::<FxHashSet<_>>()
         });
-        events.retain(|event| match &event.kind {
+        let between = LazyCell::new(|| {
+            let published = self.snapshots.borrow().findings_between.clone();
+            let between = self.draft.findings.iter().filter(|finding| scope.between().admits_finding(finding));
+            between.chain(published.iter()).map(|finding| finding.id.clone()).collect::<FxHashSet<_>>()
+        });
+        events.retain_mut(|event| match &event.kind {
             EventKind::Finding { id, .. } | EventKind::FindingChanged { id, .. } if own.contains(id) => true,
+            EventKind::Finding { id, .. } | EventKind::FindingChanged { id, .. } if between.contains(id) => {
+                event.severity = Severity::Info;
+                event.text = format!("Between these hosts: {}", event.text).into();
+                true
+            }
             _ => scope.admits_event(event),
         });
     }

@@ -68,6 +68,56 @@ fn a_scoped_run_says_that_it_has_not_read_the_rest_and_then_follows_it() {
 }
 
 #[test]
+fn watch_tells_of_a_fault_between_its_hosts_as_info() {
+    let mut fabric = sim::Builder::default();
+    let core = fabric.switch("core", 3);
+    for pod in 1..=3 {
+        let host = fabric.adapter(&format!("host{pod} mlx5_0"));
+        let [leaf, spine] = ["leaf", "spine"].map(|tier| fabric.switch(&format!("{tier}{pod}"), 2));
+        for (lower, upper) in [((host, 1), (leaf, 1)), ((leaf, 2), (spine, 1)), ((spine, 2), (core, pod))] {
+            fabric.cable(upper, lower);
+        }
+    }
+    for (nodes, is_between) in [("host1,host2", true), ("host1,host3", false)] {
+        let rig = Rig::on(&fabric.topology);
+        rig.play("{ at = 5, fault = 'add', port = 'core/2', counter = 'SymbolErrorCounter', amount = 5000 }");
+        let ran = rig.run_for("10s", &format!("watch --nodes {nodes}")).never_says("critical").never_says("CRITICAL");
+        assert_eq!(ran.contains("Between these hosts: bad-link opened: core/2"), is_between, "{ran}");
+    }
+}
+
+/// From `login01` to `cpu02`. Each port waits a little less than the one before it.
+fn rig_with_a_chain() -> Rig {
+    let rig = Rig::new();
+    let ports = ["login01 mlx5_0/1", "leaf1/13", "spine1/5", "leaf3/9"];
+    for (port, ticks) in ports.into_iter().zip((0..100).rev()) {
+        rig.inject(&format!("{{ fault = 'rate', port = '{port}', counter = 'PortXmitWait', per_second = {ticks}e7 }}"));
+    }
+    rig
+}
+
+#[test]
+fn the_worst_link_of_a_path_is_the_end_of_the_chain_and_none_of_its_victims() {
+    rig_with_a_chain().run("path login01 cpu02").gives(0).says("Worst: leaf3/9 ↔ cpu02");
+}
+
+#[test]
+fn a_chain_that_is_followed_or_seen_again_stays_one_congestion() {
+    let rig = rig_with_a_chain();
+    let mut spells = Vec::new();
+    for line in ["check --nodes login01", "check --nodes login01", "check"] {
+        rig.run(line).gives(0).says("held up by cpu02");
+        let told = rig.run("incidents").never_says("was not read").stdout;
+        spells.extend(told.lines().filter(|line| line.contains("congested,")).map(str::to_owned));
+        rig.wait("1m");
+    }
+    assert!(spells.len() == 3 && spells.iter().all(|spell| *spell == spells[0]), "{spells:#?}");
+
+    rig.inject("{ fault = 'rate', port = '*', counter = 'PortXmitWait', per_second = 0 }");
+    rig.run("check --nodes login01").gives(0).never_says("INFO congested");
+}
+
+#[test]
 fn the_floor_is_a_share_of_the_time_unless_it_is_set_in_ticks() {
     for (agent, ticks, thresholds, summary) in [
         ("modern", 1e6, "", None),

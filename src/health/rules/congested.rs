@@ -51,8 +51,16 @@ pub fn candidates(facts: &Facts) -> Vec<Candidate> {
     let candidate = |(_, chain): (f64, Chain)| {
         let (port, weight) = (chain.end.port, chain.worst());
         let waiting = chain.waiters().map(|waiter| topology.id(waiter.port)).collect();
+        // A chain that is followed further is the same congestion.
+        let covers = chain.behind.iter().map(|waiter| FaultSite::link(topology, waiter.port)).collect();
         let describe = move |facts: &Facts| describe::chain(facts, &chain, typical);
-        Candidate { weight, waiting, ..Candidate::link(FindingKind::Congested, topology, port, describe) }
+        Candidate {
+            weight,
+            waiting,
+            covers,
+            continues_covered: true,
+            ..Candidate::link(FindingKind::Congested, topology, port, describe)
+        }
     };
     ranked.into_iter().take(thresholds.congestion_listed).map(candidate).collect()
 }

@@ -40,7 +40,8 @@ pub fn stays_open(facts: &Facts, explanations: &Explanations, open: &OpenFinding
         return true;
     }
 
-    open.restored && (is_out_of_sight(facts, finding) || awaits_firmware(facts, finding))
+    open.restored
+        && (is_out_of_sight(facts, finding) || awaits_firmware(facts, finding) || awaits_waits(facts, finding))
 }
 
 /// Whether a finding that would close stays open, since its link keeps going bad and has not been repaired.
@@ -127,6 +128,12 @@ fn awaits_firmware(facts: &Facts, finding: &Finding) -> bool {
     }
     finding.kind.is(Trait::ReadFromChassis)
         && physical.device(end.guid).is_none_or(|device| device.temperature.is_none() && device.fans.is_none())
+}
+
+/// Whether a finding is of congestion, and this run has yet to see how long the end of its chain waits.
+fn awaits_waits(facts: &Facts, finding: &Finding) -> bool {
+    let end = finding.waiting.first().and_then(|&id| facts.topology().port_index(id));
+    end.is_some_and(|port| facts.snapshot.lacks_wait_so_far(port))
 }
 
 /// The incident of a finding that has closed, with the time of its end and any benign cause or cure that was seen.

@@ -34,7 +34,7 @@ impl Explanations {
     pub fn among(candidates: &[Candidate]) -> Self {
         let mut explanations = Self { causes: Vec::new(), by_site: FxHashMap::default() };
         for &Candidate { kind, ref site, ref covers, continues_covered, .. } in
-            candidates.iter().filter(|it| !it.kind.symptoms().is_empty())
+            candidates.iter().filter(|it| !it.kind.symptoms().is_empty() || it.continues_covered)
         {
             for site in std::iter::once(site).chain(covers) {
                 explanations.by_site.entry(site.clone()).or_default().push(explanations.causes.len());

@@ -8,7 +8,7 @@ use crate::{
     fabric::{Moment, PortId, PortIndex, SweepSummary, Topology, physical::Extent, scope::ScopeCache},
     health::path::{Path, Rails},
     wire::Guid,
-    workers::CollectError,
+    workers::{CollectError, RunPlan},
 };
 
 /// Each switch along a chain of waits takes two sweeps.
@@ -28,11 +28,10 @@ impl Collector {
         });
     }
 
-    /// Polls the links between the hosts of `Setup::nodes` too. Call it after discovery.
-    pub fn select_between_hosts(&mut self) {
-        let snapshot = self.snapshot();
-        let Some(scope) = &snapshot.scope else { return };
-        let mut scope = ScopeCache::new(scope.hostlist().clone(), snapshot.hosts.rule().clone());
+    /// Polls the links between the hosts of the plan too.
+    pub fn select_between_hosts(&mut self, plan: &RunPlan) {
+        let Some(nodes) = &plan.nodes else { return };
+        let mut scope = ScopeCache::new(nodes.clone(), plan.host_rule.clone());
         self.select(move |topology| {
             let scope = scope.get(topology);
             scope.ports().chain(scope.between().ports().iter().copied()).collect()
