@@ -50,7 +50,9 @@ fn a_drop_is_the_fault_of_its_job_alone_and_needs_no_fabric() {
     let span = "--from 2026-12-25T10:01:00Z --to 2026-12-25T10:05:00Z";
     let of_hosts = rig.run(&format!("incidents --nodes gpu[03-04] {span}")).gives(0).stdout;
     assert_eq!(of_hosts.split_once('\n').unwrap().1, rig.run("job hurt").stdout.split_once('\n').unwrap().1);
-    assert_eq!(rig.run(&format!("incidents --job hurt {span} --json")).json()["incidents"][0]["kind"], "link-down");
+    let listed = rig.run(&format!("incidents --job hurt {span} --json")).gives(0).json();
+    assert_eq!([&listed["incidents"][0]["kind"], &listed["standing"]], ["link-down", "faulty"]);
+    assert!(listed["status"].is_null(), "{listed}");
     rig.run(&format!("incidents --nodes gpu[05-06] {span}")).gives(0).says("Not the fabric");
     rig.run(&format!("incidents --nodes nosuch {span}")).gives(2);
 }

@@ -31,6 +31,10 @@ pub enum Trait {
     Surveyed,
     /// A link or a node is off the fabric.
     Outage,
+    /// A port carries nothing: it is down, not active or not there.
+    PortOut,
+    /// A link runs slower than it should.
+    BelowRate,
     /// The finding misses a standby SM, until there is one again or it is forgotten.
     Standby,
     /// Something does not answer, perhaps only because a switch on the way does not.
@@ -112,13 +116,13 @@ kinds! {
         explains [BadLink, LinkDown, NodeLost, Degraded, NotActive, Discards, Saturated, Congested, Unanswered, Missing,
             OldErrors, WeakLink]
         counted by [LinkDownedCounter];
-    LinkDown     Warning  is [Outage, Hardware, Dropped, Unplugged]
+    LinkDown     Warning  is [Outage, PortOut, Hardware, Dropped, Unplugged]
         explains [Discards, Saturated, Congested, Unanswered, Missing];
     SwitchHealth Warning  is [ReadFromChassis, Hardware] explains [];
     WeakLink     Warning  is [ReadFromPort, Hardware, BadSignal] explains [Saturated, OldErrors];
-    Degraded     Warning  is [Hardware, Slowing] explains [Congested];
+    Degraded     Warning  is [BelowRate, Hardware, Slowing] explains [Congested];
     Pcie         Warning  is [ReadFromSlot, Slowing] explains [];
-    NotActive    Warning  is [] explains [Discards, Unanswered];
+    NotActive    Warning  is [PortOut] explains [Discards, Unanswered];
     Discards     Warning  is [Counted, Hardware] explains [Congested]
         counted by [PortXmitDiscards, PortRcvSwitchRelayErrors, VL15Dropped, QP1Dropped, PortDLIDMappingErrors,
             PortVLMappingErrors, PortLoopingErrors, PortInactiveDiscards, PortNeighborMTUDiscards,
@@ -129,7 +133,7 @@ kinds! {
     Mismatch     Warning  is [Slowing] explains [];
     NoStandby    Warning  is [Standby] explains [];
     Miswired     Warning  is [Compared, Misplaced] explains [Moved, Uneven, Added];
-    Missing      Warning  is [Compared, Misplaced, Hardware, Unplugged] explains [Uneven];
+    Missing      Warning  is [Compared, Misplaced, PortOut, Hardware, Unplugged] explains [Uneven];
     Moved        Warning  is [Compared, Misplaced] explains [Uneven];
     Unanswered   Warning  is [Silence, Hiding] explains [NoSm];
     Saturated    Warning  is [ReadFromTotals, Hardware, Hiding] explains [OldErrors];

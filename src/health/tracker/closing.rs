@@ -6,7 +6,7 @@ use super::{open::OpenFinding, relapse, shortlist::Explanations};
 use crate::{
     fabric::{End, Phase, ReadStatus},
     health::{
-        Finding, FindingKind, Incident,
+        Finding, Incident,
         evidence::outage::Cause,
         finding::kind::Trait,
         rules::{departure, facts::Facts},
@@ -29,9 +29,7 @@ pub fn stays_open(facts: &Facts, explanations: &Explanations, open: &OpenFinding
     if explanations.explain(finding.kind, &open.site) || facts.repairs.ending(finding).is_some() {
         return false;
     }
-    if facts.is_of_own_host
-        && matches!(finding.kind, FindingKind::LinkDown | FindingKind::NotActive | FindingKind::Missing)
-    {
+    if facts.is_of_own_host && finding.kind.is(Trait::PortOut) {
         return is_own_port_still_out(facts, finding);
     }
     // A silence lingers so that it does not flicker in one run. To the next run, what answers is not silent.
@@ -180,7 +178,7 @@ pub fn incident(facts: &Facts, ended: &OpenFinding) -> Incident {
 /// Whether a slow link's finding has ended with no change of the link, since its adapter's PSID was read.
 fn is_of_two_lane_card(facts: &Facts, finding: &Finding) -> bool {
     let mut ports = finding.ends.iter().filter_map(|end| end.port_id());
-    finding.kind == FindingKind::Degraded
+    finding.kind.is(Trait::BelowRate)
         && ports.any(|id| facts.evidence.two_lane_card_since(id).is_some_and(|known| known >= finding.first_seen))
 }
 
