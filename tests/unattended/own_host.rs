@@ -257,29 +257,23 @@ fn a_slower_port_is_a_fault_unless_enough_others_have_the_expected_rate() {
 }
 
 #[test]
-fn a_lone_link_may_have_a_slower_cable_but_may_not_lose_lanes_or_fall() {
+fn a_lone_slow_link_has_the_verdict_of_the_fabric_s_check_unless_that_rate_is_expected() {
     let train = |rig: &Rig, how: &str| {
         rig.inject(&format!("{{ fault = 'train', port = 'login01', {how} }}"));
         rig.wait("10m");
     };
-    for how in ["width = '1x'", "width = '2x'", "width = '2x', speed = 'EDR'", "speed = 'SDR'"] {
+    for how in ["width = '1x'", "width = '2x'", "width = '2x', speed = 'EDR'", "speed = 'SDR'", "speed = 'HDR'"] {
         let rig = Rig::new();
         train(&rig, how);
-        rig.run("check --local").gives(1).says("WARNING degraded");
+        for command in ["check --local", "check --local", "check"] {
+            rig.run(command).gives(1).says("WARNING degraded");
+        }
     }
 
     let rig = Rig::new();
     train(&rig, "speed = 'HDR'");
-    for _ in 0..2 {
-        rig.run("check --local").gives(0).says("INFO degraded").says("runs at 4xHDR, not 4xNDR");
-    }
+    rig.run("check --local --expect-rate 4xHDR").gives(0);
     rig.run("check --local --expect-rate 4xNDR").gives(1);
-    for speed in ["FDR", "FDR", "EDR"] {
-        train(&rig, &format!("speed = '{speed}'"));
-        rig.run("check --local --brief").gives(1).says(&format!("runs at 4x{speed}, not 4xHDR"));
-    }
-    train(&rig, "speed = 'HDR'");
-    rig.run("check --local").gives(0);
 }
 
 #[test]

@@ -121,18 +121,9 @@ fn advice(shortfall: Shortfall, comparison: &Comparison, many: bool) -> &'static
 fn of_link(facts: &Facts, boards: &Boards, shortfall: Shortfall, port: PortIndex, comparison: Comparison) -> Candidate {
     let Shortfall { rate, better, .. } = shortfall;
     let wider = boards.wider_cards(port);
-    // One host cannot see the links that would show what its site's cables are rated for.
-    let may_be_by_design = facts.is_of_own_host && comparison.may_be_its_cable();
-    let severity = if may_be_by_design { Severity::Info } else { Severity::Warning };
     let describe = move |facts: &Facts| {
         let wider = wider.clone();
-        let advice = match wider {
-            Some(_) => LANES_FAILED,
-            None if may_be_by_design => {
-                "Nothing, if the cable is rated for this speed. Give --expect-rate to have it judged."
-            }
-            None => advice(shortfall, &comparison, false),
-        };
+        let advice = if wider.is_some() { LANES_FAILED } else { advice(shortfall, &comparison, false) };
         Wording::at(facts.link(port), format!("runs at {rate}, not {better}"), advice)
             .because([comparison.grounds()])
             .because(
@@ -141,7 +132,7 @@ fn of_link(facts: &Facts, boards: &Boards, shortfall: Shortfall, port: PortIndex
             )
     };
     let weight = f64::from(better.gbps()) / f64::from(rate.gbps());
-    Candidate { severity, weight, ..Candidate::link(FindingKind::Degraded, facts.topology(), port, describe) }
+    Candidate { weight, ..Candidate::link(FindingKind::Degraded, facts.topology(), port, describe) }
 }
 
 /// One finding for the slow links of a switch, or else of the fabric. It speaks only of the links in scope, or

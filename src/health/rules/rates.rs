@@ -101,12 +101,6 @@ impl Comparison {
         matches!(self.reference, Reference::Baseline(_))
     }
 
-    /// Whether it has all of its lanes, and nothing but its ends says that it should be faster. No cable is rated below QDR.
-    pub fn may_be_its_cable(&self) -> bool {
-        let Reference::Enabled(enabled) = self.reference else { return false };
-        self.rate.width >= enabled.width.max(Width::X2) && self.rate.speed >= Speed::Qdr
-    }
-
     pub fn grounds(&self) -> String {
         match self.reference {
             Reference::Likes { usual, count, others } => {
