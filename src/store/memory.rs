@@ -117,7 +117,7 @@ fn restore(Parts { head, body, runs }: &Parts) -> Result<(Look, Saved), Recordin
     if let Some(runs) = runs {
         runs::restore(runs, &mut look)?;
     }
-    let diagnosis = serde_json::from_str(&body.diagnosis).map_err(RecordingError::damaged)?;
+    let diagnosis = serde_json::from_slice(body.diagnosis.as_bytes()).map_err(RecordingError::damaged)?;
     Ok((look, diagnosis))
 }
 

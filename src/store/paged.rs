@@ -36,8 +36,8 @@ struct File<'a> {
 pub fn read(path: &Path) -> Result<Paged, FileError> {
     let text = read_text(path, SIZE_LIMIT)?;
     let damaged = |_| FileError::content(path, "it is damaged");
-    match serde_json::from_str::<Head>(&text).map_err(damaged)?.format {
-        FORMAT => serde_json::from_str(&text).map_err(damaged),
+    match serde_json::from_slice::<Head>(text.as_bytes()).map_err(damaged)?.format {
+        FORMAT => serde_json::from_slice(text.as_bytes()).map_err(damaged),
         other => Err(FileError::content(
             path,
             format_args!("it is in format {other}, and this fabrictop reads format {FORMAT}"),

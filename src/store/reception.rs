@@ -33,7 +33,7 @@ pub fn path_for(folder: &Path, port: Guid) -> PathBuf {
 }
 
 pub fn read(path: &Path) -> Result<Reception, FileError> {
-    match serde_json::from_str(&read_text(path, SIZE_LIMIT)?) {
+    match serde_json::from_slice(read_text(path, SIZE_LIMIT)?.as_bytes()) {
         Ok(File { format: FORMAT, has_answered, ignored_by, stopped, key_checksum }) => {
             Ok(Reception { has_answered, ignored_by: ignored_by.into_iter().collect(), stopped, key_checksum })
         }

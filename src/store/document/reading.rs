@@ -140,11 +140,11 @@ fn decode(text: &str) -> Result<layout::Document<Nodes>, DocumentError> {
         format: u64,
     }
 
-    match serde_json::from_str::<layout::Document<_>>(text) {
+    match serde_json::from_slice::<layout::Document<_>>(text.as_bytes()) {
         Ok(document) if document.format == FORMAT => Ok(document),
         Ok(document) => Err(DocumentError::OtherFormat(document.format)),
         Err(fault) if fault.is_eof() && text.contains("\"format\"") => Err(DocumentError::Damaged(fault)),
-        Err(fault) => Err(match serde_json::from_str(text) {
+        Err(fault) => Err(match serde_json::from_slice(text.as_bytes()) {
             Ok(Versioned { format: FORMAT }) => DocumentError::Damaged(fault),
             Ok(Versioned { format }) => DocumentError::OtherFormat(format),
             Err(fault) => DocumentError::NotADocument(fault),

@@ -71,7 +71,7 @@ impl Recording {
                      closed, guid, port, peer_guid, peer_port FROM findings";
         type Row = (String, Option<String>, Option<String>, Option<u8>, Option<String>, Option<u8>);
         let restore = |(json, closed, guid, port, peer_guid, peer_port): Row| {
-            let mut finding: Finding = serde_json::from_str(&json).map_err(RecordingError::damaged)?;
+            let mut finding: Finding = serde_json::from_slice(json.as_bytes()).map_err(RecordingError::damaged)?;
             for (guid, port) in [(guid, port), (peer_guid, peer_port)] {
                 if let Some(guid) = guid {
                     let guid = guid.parse().map_err(RecordingError::damaged)?;
