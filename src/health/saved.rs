@@ -81,6 +81,13 @@ impl Saved {
     }
 
     /// Those that were open, worst first and without their mutes.
+    /// Drops the open findings that come from a plan or a baseline. Those that began as a window ended are the window's.
+    pub fn drop_comparisons(&mut self) {
+        let is_after_window =
+            |finding: &Finding| self.awaited.iter().any(|awaited| awaited.until == finding.first_seen);
+        self.open.retain(|open| !open.finding.kind.is(Trait::Compared) || is_after_window(&open.finding));
+    }
+
     pub fn findings(&self) -> Vec<Finding> {
         self.open.iter().map(|open| open.finding.clone()).collect()
     }

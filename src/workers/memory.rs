@@ -24,7 +24,7 @@ use crate::{
     background::{LAST_WORK, Pending, Worker},
     fabric::{Boot, FindingId, Look, Moment, Phase, RunLog, Severity, SubnetId},
     formats::FileError,
-    health::{Incident, Saved, Snapshot, Trait},
+    health::{Incident, Saved, Snapshot},
     store::{FileKind, LookFile},
     transport::Clock,
 };
@@ -213,7 +213,7 @@ impl Memory {
             look.recording = fitting.into_iter().find(|file| file.kind == FileKind::Recording).map(|file| file.path);
             if !self.sources.compares_cabling && !self.sources.of_own_host {
                 // Without their plan or baseline, this run could see these neither hold nor end.
-                saved.retain_open(|finding| !finding.kind.is(Trait::Compared));
+                saved.drop_comparisons();
             }
             // To a user who has never checked, what others saw end before is no news.
             look.runs.reported.get_or_insert_with(|| {

@@ -135,8 +135,21 @@ fn links_that_are_all_slower_and_a_host_that_nobody_saw_go_are_told() {
     }
     rig.inject("{ fault = 'kill', node = 'cpu01' }");
     rig.wait("4d");
-    let report = rig.run("check").gives(1).says("cpu01 mlx5_0: not back from maintenance on leaf2/9");
+    let report = rig.run("check").gives(1).says("leaf2/9: cpu01 mlx5_0 is not back from maintenance");
     report.says("cpu02,gpu[01-08],login01: 34 links are slower than before maintenance").says("Findings: 2 warning");
+}
+
+#[test]
+fn an_uplink_that_nobody_saw_go_is_told_as_that_link_and_stays_an_incident() {
+    let rig = Rig::new();
+    rig.run("mute --nodes leaf1 --for 2h").gives(0);
+    rig.inject("{ fault = 'pull', port = 'leaf1/13', seconds = 14400 }");
+    rig.wait("3h");
+    rig.run("check").gives(1).says("missing: leaf1/13 ↔ spine1/").says("the link is not back from maintenance");
+    rig.run("ticket leaf1/13").gives(0).says("the link is not back from maintenance");
+    rig.wait("2h");
+    rig.run("check").gives(0);
+    rig.run("incidents").gives(0).says("the link is not back from maintenance").never_says("(still open)");
 }
 
 #[test]

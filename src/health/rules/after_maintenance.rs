@@ -9,7 +9,7 @@ use super::{
     facts::Facts,
 };
 use crate::{
-    fabric::{PortIndex, Severity, hostlist},
+    fabric::{End, PortIndex, Severity, hostlist},
     health::{
         FindingKind,
         evidence::awaited::Awaited,
@@ -28,6 +28,7 @@ const MOST_NAMED: usize = 32;
 #[derive(Clone)]
 struct Changed {
     port: PortIndex,
+    ends: Vec<End>,
     name: String,
     summary: String,
     /// The host or switch in the window.
@@ -56,11 +57,11 @@ pub fn candidates(facts: &Facts, others: &[Candidate]) -> Vec<Candidate> {
             // A link with a mute of its own stays a finding of its own, so that the mute holds.
             let are_few = links.len() < COMMON_CAUSE;
             for (site, changed) in links.extract_if(.., |site, _| are_few || facts.is_muted(kind, site)) {
-                candidates.push(candidate(facts, awaited, kind, site, vec![changed]));
+                candidates.push(candidate(awaited, kind, site, vec![changed]));
             }
             if !links.is_empty() {
                 let site = FaultSite::Named(format!("maintenance/{}", awaited.since.as_second()).into());
-                candidates.push(candidate(facts, awaited, kind, site, links.into_values().collect()));
+                candidates.push(candidate(awaited, kind, site, links.into_values().collect()));
             }
         }
     }
@@ -71,13 +72,18 @@ fn describe(facts: &Facts, link: &PriorLink) -> Option<(FindingKind, Changed)> {
     let topology = facts.topology();
     let (kind, port, name, summary) = match link.difference(topology)? {
         Difference::Unseen | Difference::Down => return None,
-        Difference::Missing(port) if topology.id(port) == link.near => {
-            (FindingKind::Missing, port, facts.port(port), "its link is not back from maintenance".into())
-        }
-        Difference::Missing(port) => {
-            let summary = format!("not back from maintenance on {}", facts.port(port));
-            (FindingKind::Missing, port, link.name.to_string(), summary)
-        }
+        Difference::Missing(port) => match other_end(facts, link, port) {
+            Some(other) => {
+                let name = format!("{} ↔ {}", facts.port(other), facts.port(port));
+                (FindingKind::Missing, port, name, "the link is not back from maintenance".into())
+            }
+            None if topology.id(port) == link.near => {
+                (FindingKind::Missing, port, facts.port(port), "its link is not back from maintenance".into())
+            }
+            None => {
+                (FindingKind::Missing, port, facts.port(port), format!("{} is not back from maintenance", link.name))
+            }
+        },
         Difference::Moved(port) => {
             let former = if topology.id(port) == link.near { link.far } else { link.near };
             let former =
@@ -95,19 +101,28 @@ fn describe(facts: &Facts, link: &PriorLink) -> Option<(FindingKind, Changed)> {
         }
     };
     let owner = facts.snapshot.hosts.rule().host_name(&link.name).unwrap_or(&link.name).to_owned();
-    Some((kind, Changed { port, name, summary, owner }))
+    let ends = match kind {
+        // Another cable may be in that port now.
+        FindingKind::Missing => {
+            other_end(facts, link, port).into_iter().chain([port]).map(|end| topology.id(end).into()).collect()
+        }
+        _ => link_ends(topology, port),
+    };
+    Some((kind, Changed { port, ends, name, summary, owner }))
 }
 
-fn candidate(facts: &Facts, awaited: &Awaited, kind: FindingKind, site: FaultSite, links: Vec<Changed>) -> Candidate {
+/// The end of a missing link that is not `port`, if its node is on the fabric and it has no other cable.
+fn other_end(facts: &Facts, link: &PriorLink, port: PortIndex) -> Option<PortIndex> {
     let topology = facts.topology();
-    let ends = links.iter().flat_map(|link| match kind {
-        // Another cable may be in that port now.
-        FindingKind::Missing => vec![topology.id(link.port).into()],
-        _ => link_ends(topology, link.port),
-    });
-    let (ends, weight) = (ends.collect(), links.len() as f64);
+    let other = topology.port_index(if topology.id(port) == link.near { link.far } else { link.near })?;
+    if topology.node_of(other).lost.is_none() && topology[other].peer.is_none() { Some(other) } else { None }
+}
+
+fn candidate(awaited: &Awaited, kind: FindingKind, site: FaultSite, links: Vec<Changed>) -> Candidate {
+    let ends = links.iter().flat_map(|link| link.ends.clone()).collect();
+    let weight = links.len() as f64;
     let (remedy, many) = match kind {
-        FindingKind::Missing => ("Check its power and its cable.", "are not back from maintenance"),
+        FindingKind::Missing => ("Check the cable, and the power at both ends.", "are not back from maintenance"),
         FindingKind::Moved => ("Put the cable back.", "have moved in maintenance"),
         _ => ("Reseat the cable, and compare its settings and firmware.", "are slower than before maintenance"),
     };

@@ -9,7 +9,7 @@ use super::Saved;
 use crate::{
     fabric::{FindingId, PortId},
     health::{
-        FaultSite, Finding, Incident, Trait,
+        FaultSite, Finding, Incident,
         evidence::{PortEvidence, awaited::Awaited},
         tracker::OpenFinding,
     },
@@ -77,8 +77,6 @@ impl Saved {
     /// Drops the open findings that `keep` does not want, with their evidence.
     pub fn retain_open(&mut self, keep: impl Fn(&Finding) -> bool) {
         let dropped = self.open.extract_if(.., |open| !keep(&open.finding));
-        // A comparison with a plan or a baseline rests on no evidence, so what its ports have counted stays.
-        let dropped = dropped.filter(|open| !open.finding.kind.is(Trait::Compared));
         let mut ports: FxHashSet<_> = dropped.flat_map(|open| ports_of(&open)).collect();
         for port in self.open.iter().flat_map(ports_of) {
             ports.remove(&port);
