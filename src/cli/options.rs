@@ -54,7 +54,7 @@ pub struct Options {
     /// The most queries a second, on average [default: 10000]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), help_heading = POLLING)]
     pub max_rate: Option<u32>,
-    /// The most SMPs outstanding [default: 4]
+    /// The most SMPs outstanding [default: 8]
     #[arg(short, long = "outstanding_smps", alias = "outstanding-smps", global = true, value_name = "N", help_heading = POLLING)]
     pub outstanding_smps: Option<Window>,
     /// The most counter queries outstanding [default: 96]

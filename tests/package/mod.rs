@@ -38,6 +38,21 @@ fn the_example_config_loads_as_it_is_and_with_every_setting_switched_on() {
 }
 
 #[test]
+fn the_help_and_the_example_config_give_the_true_limits() {
+    let example = fs::read_to_string(Path::new(PROJECT).join("assets/config.toml")).unwrap();
+    let help = crate::rig::Rig::new().run("--help");
+    let defaults = fabrictop::engine::Settings::default();
+    for (setting, words, default) in [
+        ("outstanding_smps", "SMPs outstanding", defaults.outstanding_smps),
+        ("max_outstanding", "counter queries outstanding", defaults.outstanding_queries),
+        ("max_rate", "on average", defaults.max_rate as usize),
+    ] {
+        assert!(example.contains(&format!("#{setting} = {default}\n")), "{setting}");
+        assert!(help.contains(&format!("{words} [default: {default}]")), "{help}");
+    }
+}
+
+#[test]
 fn the_example_unit_gives_arguments_that_serve_accepts() {
     let unit = fs::read_to_string(Path::new(PROJECT).join("assets/fabrictop.service")).unwrap();
     let arguments = unit.lines().find_map(|line| line.strip_prefix("ExecStart=/usr/bin/fabrictop ")).unwrap();
