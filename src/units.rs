@@ -7,7 +7,7 @@ use jiff::{Span, Timestamp, civil::Date, tz::TimeZone};
 use regex::{Captures, Regex};
 use thousands::Separable;
 
-use crate::wire::link::BytesPerSecond;
+use crate::wire::{Counter, link::BytesPerSecond};
 
 const LONGEST: Duration = Duration::from_hours(24 * 366 * 10);
 
@@ -36,9 +36,18 @@ pub fn bit_rate(rate: BytesPerSecond) -> String {
     scaled(rate.0 * 8.0, BaseUnit::Bit) + "/s"
 }
 
-/// In full below 100,000, then `123k`, `1.23M`: at most 5 characters.
+/// In full up to `99,999`, then `123k`, `1.23M`: at most 6 characters.
 pub fn count(amount: f64) -> String {
-    if amount.round() < 100_000.0 { format!("{amount:.0}") } else { bytes(amount).replace([' ', 'B'], "") }
+    if amount.round() < 100_000.0 {
+        format!("{amount:.0}").separate_with_commas()
+    } else {
+        bytes(amount).replace([' ', 'B'], "")
+    }
+}
+
+/// `SymbolErrorCounter +4,061`.
+pub fn rise(counter: Counter, amount: u64) -> String {
+    format!("{counter} +{}", amount.separate_with_commas())
 }
 
 /// `250ms`, `3.2s`, `45s`, `12m`, `3h 5m`, `2d 4h`.
@@ -130,7 +139,7 @@ mod tests {
         let rates = [0.0, 999.4, 999.6, 12.34e9, 999.9e6, 25e9].map(|rate| byte_rate(BytesPerSecond(rate)));
         assert_eq!(rates, ["0 B/s", "999 B/s", "1.00 kB/s", "12.3 GB/s", "1.00 GB/s", "25.0 GB/s"]);
         assert_eq!(bit_rate(BytesPerSecond(12.3e9)), "98.4 Gbit/s");
-        assert_eq!([65_535.0, 123_456.0, 1.234e6].map(count), ["65535", "123k", "1.23M"]);
+        assert_eq!([65_535.0, 123_456.0, 1.234e6].map(count), ["65,535", "123k", "1.23M"]);
         assert_eq!([2, 45, 720, 11_105].map(|s| duration(Duration::from_secs(s))), ["2s", "45s", "12m", "3h 5m"]);
         assert_eq!([plural(1, "port"), plural(1204, "switch")], ["1 port", "1,204 switches"]);
     }

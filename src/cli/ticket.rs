@@ -22,7 +22,14 @@ pub fn run(port: PortArgs, settings: &Settings, console: &Console) -> Outcome {
     let end = End::from(ends[0]);
     let mut findings: Vec<_> = snapshot.all_findings().filter(|finding| snapshot.is_about(finding, end)).collect();
     findings.sort_by_key(|finding| finding.mute.is_some());
-    let ticket = Ticket { snapshot: &snapshot, end: Some(end), findings, event: None, zone: &TimeZone::system() };
+    let ticket = Ticket {
+        snapshot: &snapshot,
+        end: Some(end),
+        findings,
+        incident: None,
+        event: None,
+        zone: &TimeZone::system(),
+    };
     console.print(|out| ticket.lines().iter().try_for_each(|line| writeln!(out, "{line}")))?;
     Ok(Status::Done)
 }

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     health::{
-        Verdict,
+        Trait, Verdict,
         verdict::{Part, Policy},
         verification::{LinkResult, Verification},
     },
@@ -89,8 +89,15 @@ pub fn run(args: Args, settings: &Settings, console: &Console) -> Outcome {
     } else {
         console.print(|out| verify::write(out, verification, &snapshot))?;
     }
+    let mut open = snapshot.topology.port_index(id).into_iter().flat_map(|port| snapshot.findings_on_link(port));
+    let has_counted_finding = open.any(|finding| finding.kind.is(Trait::Counted));
     if verification.proves_repair() {
         console.warn(last_reply.map_or("the repair may not have been saved".into(), |reply| reply.text));
+    } else if verification.result == LinkResult::Pass && has_counted_finding {
+        let needed = units::duration(Verification::DEFAULT_DURATION);
+        console.warn(format_args!(
+            "a pass of less than {needed} closes no finding; watch longer, or run fabrictop repaired"
+        ));
     }
     if verification.result == LinkResult::Inconclusive {
         for reason in &verification.reasons {

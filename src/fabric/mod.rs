@@ -49,7 +49,7 @@ pub use node::{End, Node, NodeIndex, Port, PortId, PortIndex};
 pub use observation::{Conflict, Discovery, Observation, Origin, Phase, SweepSummary};
 pub use omission::{Omission, Omissions, Omitted};
 pub use reading::{Counts, Direction, ReadStatus, Reading, Readings, Value};
-pub use run_log::{Boot, RunLog, Watched};
+pub use run_log::{Boot, RunLog, UndatedTotals, Watched};
 pub use subnet_id::SubnetId;
 pub use text::Text;
 pub use time::{Moment, Now};

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, ops::Range, time::Duration};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Counts, FindingId, Observation, PortId, Text};
+use crate::wire::Counter;
 
 /// A run every five minutes for the thirty days that incidents are kept.
 const MOST_SPANS: usize = 9000;
@@ -25,6 +26,14 @@ pub struct RunLog {
     pub reported: Option<Vec<(FindingId, Timestamp)>>,
     /// The errors that rose within the limits, and that no `check` of this user has named yet.
     pub unnamed: BTreeMap<PortId, Counts>,
+    /// The worst few ports that held errors at a first look.
+    pub undated: BTreeMap<PortId, UndatedTotals>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct UndatedTotals {
+    pub first_read: Timestamp,
+    pub counts: Vec<(Counter, u64)>,
 }
 
 /// One start of a host's kernel. While the id stays the same, a change of `time` is a step of the host's clock.
@@ -37,6 +46,9 @@ pub struct Boot {
 impl RunLog {
     pub fn merge(&mut self, older: Self) {
         self.watched.merge(older.watched);
+        for (port, totals) in older.undated {
+            self.undated.entry(port).or_insert(totals);
+        }
         self.clock_set_back = self.clock_set_back.or(older.clock_set_back);
         for end in older.taken_in {
             if !self.taken_in.contains(&end) {

@@ -17,7 +17,7 @@ use std::time::Duration;
 pub use caveat::{Gap, Note, WorstPorts};
 use jiff::Timestamp;
 pub use sighting::PortsRead;
-pub use unjudged::UnjudgedRises;
+pub use unjudged::{UnjudgedRises, undated_totals};
 
 use self::sighting::Sighting;
 use super::{

@@ -3,11 +3,12 @@
 use std::fmt;
 
 use jiff::{Timestamp, tz::TimeZone};
+use thousands::Separable;
 
 use super::link_history;
 use crate::{
     fabric::{End, Event, Link, Location, PortIndex, ReadStatus, Severity, label},
-    health::{Finding, Snapshot},
+    health::{Finding, Incident, Snapshot},
     units,
     wire::CounterSet,
 };
@@ -17,6 +18,8 @@ pub struct Ticket<'a> {
     /// The port or node that it is about.
     pub end: Option<End>,
     pub findings: Vec<&'a Finding>,
+    /// The one that the user chose.
+    pub incident: Option<&'a Incident>,
     pub event: Option<&'a Event>,
     pub zone: &'a TimeZone,
 }
@@ -54,7 +57,8 @@ impl Ticket<'_> {
         let topology = &snapshot.topology;
         let port_id = self.end.and_then(End::port_id);
         let port = port_id.and_then(|id| topology.port_index(id));
-        let hosts = self.findings.first().and_then(|finding| finding.hosts.as_ref());
+        let subject = self.findings.first().copied().or(self.incident.map(|incident| &incident.finding));
+        let hosts = subject.and_then(|finding| finding.hosts.as_ref());
         // Nobody is to be sent to a cable for what befell whole hosts.
         let ends: Vec<PortIndex> = match port {
             Some(port) if hosts.is_none() => topology.link_ends(port).collect(),
@@ -88,21 +92,19 @@ impl Ticket<'_> {
             lines.push(TicketLine::labelled("Jobs", jobs));
         }
         for finding in &self.findings {
-            let [first, last] = [finding.first_seen, finding.last_seen].map(|time| self.time(time));
-            lines.push(TicketLine::labelled(
-                "Problem",
-                format!("{} ({}, {})", finding.text, finding.kind, finding.severity),
-            ));
-            lines.push(TicketLine::indented(format!("Seen from {first} to {last}")));
-            lines.extend(finding.evidence.iter().map(TicketLine::indented));
-            lines.push(TicketLine::labelled("Action", &finding.advice));
+            lines.extend(self.problem(finding, ""));
         }
-        if self.findings.is_empty() {
+        if self.findings.is_empty() && self.incident.is_none() {
             lines.push(TicketLine::labelled("Problem", "no finding is open here."));
             lines.extend(ends.iter().flat_map(|&end| error_totals(snapshot, end)).map(TicketLine::indented));
         }
-        if let Some(record) = ends.first().and_then(|&end| snapshot.link_history(end)).filter(link_history::has_a_past)
-        {
+        let history = ends.first().and_then(|&end| snapshot.link_history(end));
+        let repaired = history.as_ref().and_then(|record| record.repairs.last()).map(|repair| repair.time);
+        if let Some(incident) = self.incident.or_else(|| self.worst_incident(repaired)) {
+            let outcome = incident.excuse.as_ref().map_or(", ended".into(), |excuse| format!(", ended: {excuse}"));
+            lines.extend(self.problem(&incident.finding, &outcome));
+        }
+        if let Some(record) = history.filter(link_history::has_a_past) {
             lines.push(TicketLine::labelled("History", link_history::summary(&record)));
             lines.extend(link_history::entries(&record).iter().map(TicketLine::indented));
         }
@@ -126,6 +128,32 @@ impl Ticket<'_> {
             line.words = units::rewrite_times(&line.words, |time| self.time(time));
         }
         lines
+    }
+
+    fn problem(&self, finding: &Finding, outcome: &str) -> Vec<TicketLine> {
+        let [first, last] = [finding.first_seen, finding.last_seen].map(|time| self.time(time));
+        let words = format!("{} ({}, {}{outcome})", finding.text, finding.kind, finding.severity);
+        let label = if outcome.is_empty() { "Problem" } else { "Earlier" };
+        let mut lines =
+            vec![TicketLine::labelled(label, words), TicketLine::indented(format!("Seen from {first} to {last}"))];
+        lines.extend(finding.evidence.iter().map(TicketLine::indented));
+        lines.push(TicketLine::labelled("Action", &finding.advice));
+        lines
+    }
+
+    /// With nothing open, the fault that someone is sent for is the worst since the last repair that had no harmless cause.
+    fn worst_incident(&self, repaired: Option<Timestamp>) -> Option<&Incident> {
+        let end = self.end.filter(|_| self.findings.is_empty())?;
+        let is_here = |incident: &&Incident| {
+            incident.excuse.is_none()
+                && Some(incident.finding.first_seen) > repaired
+                && self.snapshot.is_about(&incident.finding, end)
+        };
+        self.snapshot
+            .incidents
+            .iter()
+            .filter(is_here)
+            .max_by_key(|incident| (incident.finding.severity, incident.closed))
     }
 
     /// Those that the findings touch, and those that pulling the modules of `ends` would.
@@ -168,12 +196,12 @@ fn error_totals(snapshot: &Snapshot, end: PortIndex) -> Vec<String> {
     let reading = &snapshot.readings[end];
     let location = Location::of(&snapshot.topology, end);
     let has_baseline = snapshot.baseline.as_ref().is_some_and(|baseline| baseline.counters.is_some());
-    let since = if has_baseline { "since the baseline" } else { "while fabrictop watched" };
+    let since = if has_baseline { "since the baseline" } else { "in this run" };
     let mut lines = Vec::new();
     for counter in CounterSet::ERRORS.iter().filter(|&counter| reading.totals.get(counter) > 0) {
         let at_least = if reading.saturated.contains(counter) { "at least " } else { "" };
-        let total = reading.totals.get(counter);
-        lines.push(format!("{location}: {counter} {at_least}{total}, up {} {since}", reading.risen.get(counter)));
+        let [total, risen] = [&reading.totals, &reading.risen].map(|counts| counts.get(counter).separate_with_commas());
+        lines.push(format!("{location}: {counter} {at_least}{total}, up {risen} {since}"));
     }
     if reading.status != ReadStatus::Ok {
         lines.push(format!("{location} was not read in the last sweep"));

@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeSet, fmt};
 
+use thousands::Separable;
+
 use crate::{
     fabric::{Changes, Conflict, Link, LookSource, PortIndex, ReadStatus, Text, hostlist, location::node_name},
     health::{
@@ -150,9 +152,16 @@ pub fn note(snapshot: &Snapshot, note: &Note) -> String {
         Note::OwnCountersUnread(ports) => format!("The counters of {} could not be read.", list(ports)),
         Note::OwnRateUnread(ports) => format!("The rate of {} could not be read.", list(ports)),
         Note::NoOwnPort(cause) => format!("No port: {cause}."),
-        Note::LikelyBridges(ports) => format!("{} were left out as a GPU board's bridges; only root can be sure.", list(ports)),
-        Note::ReadAgain(0) => "No port needed a second reading: none has new errors, or waits that could matter.".into(),
-        Note::ReadAgain(ports) => format!("The second sweep read {}: the others have no new errors, and no waits that could matter.", plural(*ports, "port")),
+        Note::LikelyBridges(ports) => {
+            format!("{} were left out as a GPU board's bridges; only root can be sure.", list(ports))
+        }
+        Note::ReadAgain(0) => {
+            "No port needed a second reading: none has new errors, or waits that could matter.".into()
+        }
+        Note::ReadAgain(ports) => format!(
+            "The second sweep read {}: the others have no new errors, and no waits that could matter.",
+            plural(*ports, "port")
+        ),
         Note::NoLoad => "The counters have been read once, so no load or rise could be seen.".into(),
         Note::BaselineCountersLeftOut(why) => {
             format!("The baseline's counters were left out, since {why}: earlier errors are not seen.")
@@ -162,14 +171,20 @@ pub fn note(snapshot: &Snapshot, note: &Note) -> String {
             some(ports)
         ),
         Note::NoPast => "This is a first look, so what rose before it cannot be dated.".into(),
-        Note::OldTotals(ports) => format!("Errors or drops of unknown age stand on {}.", worst_ports(snapshot, ports, "")),
-        Note::UnjudgedRises(ports) => format!("Errors that are no finding rose on {}.", worst_ports(snapshot, ports, "+")),
+        Note::OldTotals(ports) => {
+            format!("Errors or drops of unknown age stand on {}.", worst_ports(snapshot, ports, ""))
+        }
+        Note::UnjudgedRises(ports) => {
+            format!("Errors that are no finding rose on {}.", worst_ports(snapshot, ports, "+"))
+        }
         Note::PassedOver(omission) => format!("{omission}."),
         Note::SinceBaseline(changes) => since_baseline(snapshot, changes),
         Note::Moved(cables) => moved(snapshot, cables),
         Note::PkeysUnread(ports) => format!("The P_Keys of {} could not be read, and were not compared.", some(ports)),
         Note::AbsurdValues(ports) => format!("An absurd 64-bit value was left out on {}.", some(ports)),
-        Note::ErrorsStuck(ports) => format!("An error counter is stuck on {}, so new errors are not seen.", some(ports)),
+        Note::ErrorsStuck(ports) => {
+            format!("An error counter is stuck on {}, so new errors are not seen.", some(ports))
+        }
         Note::WaitStuck(ports) => {
             format!("PortXmitWait is stuck at its maximum on {}, so congestion there is not seen.", some(ports))
         }
@@ -177,7 +192,10 @@ pub fn note(snapshot: &Snapshot, note: &Note) -> String {
             format!("The modules of {} could not be read, on {}.", plural(ports.len(), "port"), owners(snapshot, ports))
         }
         Note::OtherSubnets => {
-            format!("This host is on other subnets too, by {}; use -C to look there.", snapshot.origin.other_subnet_ports())
+            format!(
+                "This host is on other subnets too, by {}; use -C to look there.",
+                snapshot.origin.other_subnet_ports()
+            )
         }
         Note::Between { findings, read, ports } => format!(
             "Between these hosts, and not in the status: {}; read {read} of {ports} more ports.",
@@ -188,10 +206,9 @@ pub fn note(snapshot: &Snapshot, note: &Note) -> String {
             format!("Not traced, for want of a namesake on the other host: {}.", titles.join(", "))
         }
         Note::SeveralLids => "These ports have several LIDs, each with its own route. The first LID's is shown.".into(),
-        Note::StaticRoutes => {
-            "These are the static routes. With adaptive routing, traffic between switches may take any other shortest path."
-                .into()
-        }
+        Note::StaticRoutes => "These are the static routes. With adaptive routing, traffic between switches may take \
+                               any other shortest path."
+            .into(),
     }
 }
 
@@ -292,7 +309,11 @@ fn owners(snapshot: &Snapshot, ports: &[PortIndex]) -> String {
 fn worst_ports(snapshot: &Snapshot, ports: &WorstPorts, sign: &str) -> String {
     let mut named = Vec::new();
     for port in &ports.worst {
-        let counts: Vec<_> = port.counts.iter().map(|(counter, count)| format!("{counter} {sign}{count}")).collect();
+        let counts: Vec<_> = port
+            .counts
+            .iter()
+            .map(|(counter, count)| format!("{counter} {sign}{}", count.separate_with_commas()))
+            .collect();
         named.push(format!("{} ({})", snapshot.topology.port_title(port.port), counts.join(", ")));
     }
     let named = named.join(", ");

@@ -103,7 +103,8 @@ pub fn column(view: &View, field: Field, order: Option<Field>) -> Column<Field> 
         Field::Finding => Column::words(field, &format!(" {title}"), 20, 46),
         Field::Rate | Field::Panel => Column::words(field, title, 7, 8),
         Field::Number => Column::number(field, title, 3),
-        Field::Counter(_) | Field::Packets(_) | Field::Wait => Column::number(field, title, ">65535".len()),
+        Field::Counter(_) => Column::number(field, title, ">65,535".len()),
+        Field::Packets(_) | Field::Wait => Column::number(field, title, "99,999".len()),
     };
     column.sorted(sort_mark(view, order == Some(field), field == Field::Name))
 }
@@ -302,7 +303,7 @@ pub fn counter_value(
     }
 }
 
-/// `Symbol 4072  RcvErr 185`: what rises fastest first, and as many as fit whole.
+/// `Symbol 4,072  RcvErr 185`: what rises fastest first, and as many as fit whole.
 fn nonzero_counters(view: &View, port: PortIndex, amount: Amount, width: usize) -> Span<'static> {
     let reading = &view.snapshot.readings[port];
     let speed = |counter| view.recent.rises.get(&port).map_or(0, |rises| rises.get(counter));

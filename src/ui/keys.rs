@@ -182,7 +182,7 @@ pub const SECTIONS: &[Section] = &[
         bind("X", Selections, Action::Reset, "Reset the port's counters, after asking").hint("reset").needs(Need::Writable),
         bind("V", Only(&[Port]), Action::Verify, "Verify the link, or stop and give the verdict so far").hint("verify").needs(Need::Live),
         bind("m", Only(&[Overview, Port, Switch, Host, Path, Note]), Action::Mute, "Mute the finding, or unmute it").hint("mute").needs(Need::Present),
-        bind("M", Panes, Action::Maintenance, "Open a maintenance window for the scope, or end it").needs(Need::Present),
+        bind("M", Screens, Action::Maintenance, "Open a maintenance window for the scope, or end it").needs(Need::Present),
         bind("R", Selections, Action::Repair, "Mark the link as repaired, after asking").needs(Need::Present),
         bind("c", Selections, Action::Copy, "Copy its name and GUID, or its text").hint("copy"),
     ] },

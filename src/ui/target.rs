@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::{
     fabric::{End, FeedEntry, jobs::JobRun},
-    health::{Finding, Incident},
+    health::{Finding, Incident, Snapshot},
 };
 
 /// A place in the fabric, and the finding, incident or events that led there.
@@ -29,6 +29,14 @@ impl KeyTarget {
 
     pub fn of_incident(incident: &Incident) -> Self {
         Self { end: first_end(&incident.finding), incident: Some(incident.clone()), ..Self::default() }
+    }
+
+    /// The incident, unless it is an open finding of this snapshot, as it is in a recording of its time.
+    pub fn ended_incident(&self, snapshot: &Snapshot) -> Option<&Incident> {
+        let incident = self.incident.as_ref()?;
+        let (id, first_seen) = (&incident.finding.id, incident.finding.first_seen);
+        let is_open = snapshot.all_findings().any(|open| open.id == *id && open.first_seen == first_seen);
+        if is_open { None } else { Some(incident) }
     }
 
     /// The event, if there is just one.

@@ -285,10 +285,9 @@ impl View {
     }
 
     pub fn ticket(&self, target: &KeyTarget) -> Vec<TicketLine> {
-        let mut findings = self.findings_of(target);
-        findings.extend(target.incident.as_ref().map(|incident| &incident.finding));
+        let (findings, incident) = (self.findings_of(target), target.ended_incident(&self.unscoped));
         let event = target.events.last().map(|entry| &entry.event);
-        Ticket { snapshot: &self.snapshot, end: target.end, findings, event, zone: &self.zone }.lines()
+        Ticket { snapshot: &self.snapshot, end: target.end, findings, incident, event, zone: &self.zone }.lines()
     }
 
     /// With its date, unless that is the snapshot's.

@@ -19,7 +19,7 @@ pub fn of_event(view: &View, event: &Event) -> String {
                 Some((_, Some(port))) => view.location(port).to_string(),
                 _ => format!("{}/{}", subject.name, subject.port.unwrap_or_default()),
             };
-            format!("{counter} +{delta} on {place}")
+            format!("{} on {place}", units::rise(*counter, *delta))
         }
         _ => without_panels(&view.retimed(&event.text)),
     }
@@ -91,7 +91,7 @@ fn link_headline(view: &View, cause: &Cause, room: usize) -> String {
     format!("{link} {what}")
 }
 
-/// `SymbolErrorCounter +2222, PortRcvErrors +184`.
+/// `SymbolErrorCounter +2,222, PortRcvErrors +184`.
 fn rises(cause: &Cause) -> String {
     let rise = |event: &Event| match event.kind {
         EventKind::Errors { counter, delta } => Some((delta, counter)),
@@ -99,7 +99,7 @@ fn rises(cause: &Cause) -> String {
     };
     let mut rises: Vec<_> = cause.events().filter_map(rise).collect();
     rises.sort_by(|a, b| b.cmp(a));
-    rises.iter().map(|(delta, counter)| format!("{counter} +{delta}")).collect::<Vec<_>>().join(", ")
+    rises.iter().map(|&(delta, counter)| units::rise(counter, delta)).collect::<Vec<_>>().join(", ")
 }
 
 /// What a cause did to links.

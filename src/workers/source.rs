@@ -75,6 +75,8 @@ pub enum Seek {
     Sweeps(i64),
     By(SignedDuration),
     To(Timestamp),
+    /// To where the finding opened that was first seen at this time.
+    Opening(Timestamp),
     PreviousFinding,
     NextFinding,
     /// To the end, and follow it.

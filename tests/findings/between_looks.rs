@@ -39,7 +39,7 @@ fn a_reset_of_the_wide_data_counters_is_no_restart() {
         rig.symbol_errors(OWN_LINK, 60_000);
         rig.drop_link(OWN_LINK, 3);
         rig.wait("10m");
-        rig.run(command).gives(1).says("went down 3 times").says("SymbolErrorCounter +60000").never_says("restarted)");
+        rig.run(command).gives(1).says("went down 3 times").says("SymbolErrorCounter +60,000").never_says("restarted)");
     }
 }
 
@@ -246,7 +246,7 @@ fn the_errors_of_a_single_drop_are_only_named_where_the_far_end_cannot_be_read()
     rig.symbol_errors("login01/1", 5000);
     rig.inject("{ fault = 'silence', node = 'leaf1' }");
     rig.wait("10m");
-    rig.run("check --local").gives(0).says("SymbolErrorCounter +5000");
+    rig.run("check --local").gives(0).says("SymbolErrorCounter +5,000");
 }
 
 #[test]

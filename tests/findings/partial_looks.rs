@@ -10,7 +10,25 @@ fn a_look_at_a_part_does_not_use_up_the_first_look_at_the_rest() {
         rig.symbol_errors("leaf2/3", 900);
         rig.run(part).gives(0);
         rig.run("check").gives(0).says("first look").says("unknown age stand on leaf2/3");
+        rig.wait("15m");
         rig.run("check").gives(0).never_says("first look").never_says("unknown age");
+    }
+}
+
+#[test]
+fn what_a_first_look_names_is_named_by_every_look_for_a_quarter_of_an_hour() {
+    for first in ["check --brief", "check --nodes leaf2", "ticket leaf2/3"] {
+        let rig = Rig::new();
+        rig.symbol_errors("leaf2/3", 900);
+        rig.run(first).gives(0);
+        rig.run("check --nodes leaf4").gives(0).never_says("unknown age");
+        rig.symbol_errors("leaf2/3", 5);
+        for _ in 0..2 {
+            rig.wait("7m");
+            rig.run("check").gives(0).says("unknown age stand on leaf2/3 (SymbolErrorCounter 900)");
+        }
+        rig.wait("1m");
+        rig.run("check").gives(0).never_says("unknown age");
     }
 }
 

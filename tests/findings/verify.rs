@@ -37,7 +37,7 @@ fn a_busy_clean_link_passes_whatever_its_old_totals() {
     assert!(done.finished && done.result == LinkResult::Pass, "{text}");
     // About 1.5 TB each way, and 3 / 1.2e13 bits.
     for phrase in
-        ["PASS: leaf2/3 (panel 1/2/1) ↔ gpu03", "4xNDR", " TB (", "FECCorrectableBlockCounter +770", "e-13 sent"]
+        ["PASS: leaf2/3 (panel 1/2/1) ↔ gpu03", "4xNDR", " TB (", "FECCorrectableBlockCounter +77,0", "e-13 sent"]
     {
         assert!(text.contains(phrase), "{phrase}: {text}");
     }
@@ -123,7 +123,7 @@ fn a_pass_says_what_else_it_saw() {
     let (_, text) = after(&mut begin("", during), 25);
     for phrase in [
         "PASS so far",
-        "PortXmitDiscards +30000 at leaf2/3 is not the cable",
+        "PortXmitDiscards +30,000 at leaf2/3 is not the cable",
         "FECUncorrectableBlockCounter +90 at leaf2/3 is not the cable",
         "Meanwhile leaf3: switch lost",
     ] {

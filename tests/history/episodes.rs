@@ -44,6 +44,29 @@ fn a_week_has_its_repeat_offender_and_its_failed_repair_at_the_top() {
 }
 
 #[test]
+fn a_repair_has_not_held_while_the_link_is_still_slow() {
+    let rig = Rig::new();
+    rig.inject("{ fault = 'train', port = 'leaf2/3', speed = 'EDR' }");
+    rig.run("check").gives(1);
+    rig.run("repaired leaf2/3").gives(0).says("the link is still degraded: runs at 4xEDR");
+    rig.run("check").gives(1);
+    rig.run("incidents --by-link").says("degraded (open)").says(": did not hold");
+}
+
+#[test]
+fn a_ticket_has_the_evidence_of_a_fault_that_has_ended() {
+    let rig = Rig::new();
+    rig.run("check").gives(0);
+    rig.symbol_errors("leaf2/3", 4000);
+    rig.run("check").gives(1);
+    rig.load("leaf2/3", 0.5);
+    rig.run("verify leaf2/3 --for 20s").gives(0).says("a pass of less than 10m closes no finding");
+    rig.wait("2h");
+    let ticket = rig.run("ticket leaf2/3").gives(0).says("no finding is open here").says("(bad-link, critical, ended");
+    ticket.says("SymbolErrorCounter +4,000").says("Action: ");
+}
+
+#[test]
 fn a_third_episode_in_a_week_stays_open_until_it_is_repaired() {
     let rig = known_cluster("refused");
     let statuses = ["8d", "1d", "1d", "3d"].map(|pause| {

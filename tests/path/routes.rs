@@ -107,7 +107,7 @@ fn a_switch_on_the_way_that_went_and_returned_during_the_run_counts() {
 fn old_errors_on_the_way_are_shown_and_marked() {
     let old = r#"{ fault = "set", port = "spine1/3", counter = "SymbolErrorCounter", value = 60000 }"#;
     let text = look(old, "", "login01", "cpu01").text;
-    assert!(text.lines().any(|line| line.contains("60000") && line.ends_with("old-errors <- worst")), "{text}");
+    assert!(text.lines().any(|line| line.contains("60,000") && line.ends_with("old-errors <- worst")), "{text}");
 }
 
 #[test]

@@ -77,7 +77,14 @@ fn a_ticket_says_what_is_lost_if_the_link_is_pulled() {
     let loss = |port: &str| {
         let port = fabrictop::fabric::location::find_port(&snapshot.topology, port).unwrap();
         let end = Some(snapshot.topology.id(port).into());
-        let ticket = Ticket { snapshot: &snapshot, end, findings: Vec::new(), event: None, zone: &TimeZone::UTC };
+        let ticket = Ticket {
+            snapshot: &snapshot,
+            end,
+            findings: Vec::new(),
+            incident: None,
+            event: None,
+            zone: &TimeZone::UTC,
+        };
         ticket.lines().into_iter().find(|line| line.label == "If pulled: ").map(|line| line.words)
     };
     assert_eq!(loss("spine11/2").unwrap(), "leaf12 loses 1 of 2 uplinks");

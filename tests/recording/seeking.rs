@@ -70,6 +70,11 @@ fn seeks_step_by_sweeps_time_and_findings_and_cross_a_gap() {
     assert!(reply.text.contains(found.findings[0].text.as_str()) && found.taken.wall >= after(21));
     assert!(!reply_to(&mut source, Request::Seek(Seek::PreviousFinding)).succeeded);
 
+    seek(&source, Seek::Sweeps(-3));
+    shown(&source, |snapshot| snapshot.findings.is_empty());
+    seek(&source, Seek::Opening(found.findings[0].first_seen));
+    assert_eq!(shown(&source, |snapshot| !snapshot.findings.is_empty()).taken.wall, found.taken.wall);
+
     assert!(reply_to(&mut source, Request::Seek(Seek::To(after(1800)))).text.contains("Nothing was recorded"));
     seek(&source, Seek::By(SignedDuration::from_mins(1)));
     assert_eq!(shown(&source, |snapshot| snapshot.taken.wall >= after(3600)).sweep_count, 1);

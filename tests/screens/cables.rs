@@ -14,7 +14,7 @@ fn opening_the_pane_reads_every_module_and_puts_the_worst_first() {
     assert_eq!(stage.requests(), [Request::ReadEveryModule]);
     stage.after(&[], 9).shows("the worse end of each").shows(">leaf001/7 host0007 mlx5_0 -1");
     stage.press("s End Enter Home").shows(">leaf001/9 host0009 mlx5_0");
-    stage.press("/2300xx Enter").shows("1 link").shows(">leaf001/9");
+    stage.press("/2300xx Enter").shows("1 cable").shows(">leaf001/9");
 }
 
 #[test]
@@ -27,7 +27,7 @@ fn a_link_that_has_just_gone_bad_shows_its_present_error_rate() {
 
 #[test]
 fn a_switch_s_own_port_is_no_cable() {
-    Stage::demo((80, 24)).press("7 /leaf01/0 Enter").shows("0 links");
+    Stage::demo((80, 24)).press("7 /leaf01/0 Enter").shows("0 cables");
 }
 
 #[test]

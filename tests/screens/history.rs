@@ -10,7 +10,7 @@ fn a_repeat_offender_heads_earlier_and_its_page_and_ticket_tell_its_history() {
     }
     let text = stage.text();
     let first = text.lines().skip_while(|line| !line.contains("Earlier ─")).nth(1).unwrap();
-    assert!(first.contains("2 times in 7 days  leaf001/3 ↔ host0003 mlx5_0: last link-down at 02:40"), "{text}");
+    assert!(first.contains("2 times in 7 days     leaf001/3 ↔ host0003 mlx5_0: last link-down at 02:40"), "{text}");
     stage.press("Enter").shows("History: 2 episodes").shows(": link-down for ");
     stage.press("R Enter").after(&[], 3).shows("1 repair, which has held").press("t").shows("History: 2 episodes");
     stage.press("1").lacks("times in 7 days");

@@ -11,7 +11,7 @@ pub const OLD: &str = "fault='set', port='leaf001/5', counter='PortRcvErrors', v
 fn what_is_rising_comes_before_a_larger_old_total_and_each_view_has_its_number() {
     let mut stage = Stage::small(&[RISING, OLD]);
     stage.after(&[], 10).press("2").shows(">leaf001/3 host0003 mlx5_0 50.0/s Symbol");
-    stage.shows("leaf001/5 host0005 mlx5_0 · RcvErr 9000");
+    stage.shows("leaf001/5 host0005 mlx5_0 · RcvErr 9,000");
     stage.press("v").shows("increase since start").shows("50.0/s Symbol +").lacks("leaf001/5");
     stage.press("v").shows("50.0/s Symbol 50.0");
     stage.press("v > >").shows("RcvErr▾").shows(">leaf001/5").press("r").shows(">leaf001/3");
@@ -56,7 +56,7 @@ fn saturated_stale_and_unanswered_each_differ_from_0() {
         "fault='silence', node='host0006', to='counters'",
     ]);
     stage.after(&["fault='silence', node='host0004', to='counters'"], 20).press("2").shows("2 unanswered");
-    stage.shows("leaf001/2 stuck Symbol ≥65535").shows("leaf001/4 no answer Symbol ~12").shows("leaf001/6 no answer");
+    stage.shows("leaf001/2 stuck Symbol ≥65,535").shows("leaf001/4 no answer Symbol ~12").shows("leaf001/6 no answer");
     stage.press("3 /host0006/1 Enter").shows("host0006 mlx5_0 leaf001/6 ? ? ? ?");
 }
 
@@ -80,7 +80,7 @@ fn zeroing_the_view_and_suppressing_a_counter_ask_nothing_of_the_fabric() {
         .shows("+2")
         .press("Z")
         .shows("+9");
-    stage.press("v v S j j j Space Enter").shows("1 counter suppressed").lacks("9000");
+    stage.press("v v S j j j Space Enter").shows("1 counter suppressed").lacks("9,000");
     assert_eq!(stage.requests(), Vec::<Request>::new());
 }
 

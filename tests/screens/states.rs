@@ -80,7 +80,7 @@ fn a_stretched_interval_dropped_events_and_an_old_sweep_are_admitted() {
     let swept = snapshot.sweep.unwrap().ended;
     let mut stage = Stage::showing(snapshot, COLOUR);
     stage.app.set_time(later(swept, 50));
-    stage.press("4").shows("interval stretched to 40s").shows("1234 dropped").shows("50s ago");
+    stage.press("4").shows("interval stretched to 40s").shows("1,234 dropped").shows("50s ago");
 }
 
 #[test]
@@ -175,7 +175,8 @@ fn enter_on_an_incident_goes_to_its_moment_where_a_recording_has_it() {
     snapshot.timeline = Some(Arc::new(Timeline { start, end: snapshot.taken.wall, ..Timeline::default() }));
     let began = snapshot.incidents[0].finding.first_seen;
     let mut stage = Stage::showing(snapshot, COLOUR);
-    assert_eq!(stage.press("Enter").requests(), [Request::Seek(Seek::To(began))]);
+    assert_eq!(stage.press("Enter").requests(), [Request::Seek(Seek::Opening(began))]);
+    stage.press("t").shows("End A: leaf001/33");
 }
 
 #[test]
@@ -203,6 +204,32 @@ fn the_advice_and_its_command_are_never_cut_off() {
             stage.press("j");
         }
     }
+}
+
+#[test]
+fn a_lone_finding_is_listed_at_any_size_and_has_its_advice_at_any_width() {
+    let mut stage = Stage::small(&["fault='rate', port='leaf001/33', counter='SymbolErrorCounter', per_second=200"]);
+    let squeezed = |text: &str| text.replace([' ', '\n'], "");
+    let advice = squeezed(&stage.snapshot().findings[0].advice);
+    for width in 60..160 {
+        stage.size = (width, 24);
+        assert!(squeezed(&stage.shows(">CRIT bad-link").text()).contains(&advice), "{}", stage.text());
+    }
+    for height in 8..24 {
+        stage.size = (80, height);
+        stage.shows(">CRIT bad-link");
+    }
+}
+
+#[test]
+fn the_page_of_a_host_has_all_the_advice_for_its_selected_adapter() {
+    let mut stage = Stage::demo((80, 24));
+    let squeezed = |text: &str| text.replace([' ', '\n'], "");
+    let advice = squeezed(&super::stage::DEMO.findings[0].advice);
+    stage.press("Enter o u").shows("8 of 8 ports up").shows("mlx5_7");
+    assert!(squeezed(&stage.text()).contains(&advice), "{}", stage.text());
+    stage.size = (80, 20);
+    assert!(squeezed(&stage.text()).contains(&advice), "{}", stage.text());
 }
 
 #[test]

@@ -23,7 +23,7 @@ fn try_every_write(pty: &mut Pty, cause: &str) {
     pty.keys("2");
     pty.keys(SATURATED);
     let screen = pty.wait_for("1 port listed");
-    assert!(screen.contains("≥65535") && !screen.contains("muted"), "{screen}");
+    assert!(screen.contains("≥65,535") && !screen.contains("muted"), "{screen}");
     pty.keys("q");
     assert!(pty.wait().success());
 }

@@ -184,7 +184,9 @@ impl LinkRecord {
         !self.episodes.iter().any(|episode| {
             let is_state = matches!(episode.kind, FindingKind::WeakLink | FindingKind::Degraded);
             repair.is_undone_at(episode.from)
-                || is_state && episode.from <= repair.time && episode.to > after(repair.time, MENDING)
+                || is_state
+                    && episode.from <= repair.time
+                    && (episode.is_open || episode.to > after(repair.time, MENDING))
         })
     }
 

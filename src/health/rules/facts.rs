@@ -103,7 +103,9 @@ impl Facts<'_> {
     fn rise(&self, port: PortIndex, signal: Signal, series: &Series) -> String {
         let (total, span) = (series.total(), series.span());
         let mut line = match signal {
-            Signal::Counter(counter) => format!("{counter} +{total} {} at {}", self.during(span), self.port(port)),
+            Signal::Counter(counter) => {
+                format!("{} {} at {}", units::rise(counter, total), self.during(span), self.port(port))
+            }
             Signal::SeenDown => format!("Seen to go down {}", units::plural(total as usize, "time")),
         };
         let limits = self.thresholds.limits_at(signal.counter(), self.topology()[port].link.speed);
@@ -127,8 +129,8 @@ impl Facts<'_> {
             let Some(outage) = self.outage(end).filter(|outage| outage.back.is_some()) else { continue };
             for errors in outage.errors() {
                 let or_later = if errors.span.watched { "" } else { " or at another time between the two looks" };
-                let (counter, count) = (errors.signal.counter(), errors.count);
-                lines.push(format!("{counter} +{count} at {}, with the drop{or_later}", self.port(end)));
+                let rise = units::rise(errors.signal.counter(), errors.count);
+                lines.push(format!("{rise} at {}, with the drop{or_later}", self.port(end)));
             }
         }
         lines
@@ -140,8 +142,8 @@ impl Facts<'_> {
         for end in self.topology().link_ends(port) {
             let Some(outage) = self.outage(end).filter(|outage| outage.back.is_none()) else { continue };
             for errors in outage.errors() {
-                let (counter, count) = (errors.signal.counter(), errors.count);
-                lines.push(format!("{counter} +{count} at {}, to be judged when the link is back", self.port(end)));
+                let rise = units::rise(errors.signal.counter(), errors.count);
+                lines.push(format!("{rise} at {}, to be judged when the link is back", self.port(end)));
             }
         }
         lines

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use thousands::Separable;
+
 use super::{bit_errors::ErrorRecord, candidate::Candidate, facts::Facts, firmware_evidence};
 use crate::{
     fabric::{PortId, PortIndex},
@@ -92,12 +94,16 @@ pub fn comparison(facts: &Facts, (port, old): &(PortIndex, OldTotal)) -> String 
     };
     let like = if is_uplink(facts.topology(), *port) { "other uplinks" } else { "other host links" };
     let but = if old.others_above == 0 { String::new() } else { format!("all but {} of the ", old.others_above) };
-    let others = if old.others_at_most == 0 { "none".into() } else { format!("at most {}", old.others_at_most) };
+    let others = if old.others_at_most == 0 {
+        "none".into()
+    } else {
+        format!("at most {}", old.others_at_most.separate_with_commas())
+    };
     format!("{total}, where {but}{like}{read} have {others}")
 }
 
 pub fn evidence(facts: &Facts, (port, old): &(PortIndex, OldTotal)) -> String {
-    format!("{} {} at {}", old.counter, old.total, facts.port(*port))
+    format!("{} {} at {}", old.counter, old.total.separate_with_commas(), facts.port(*port))
 }
 
 fn describe(facts: &Facts, totals: &[(PortIndex, OldTotal)], unlisted: usize) -> Wording {

@@ -15,7 +15,7 @@ use crate::{
 const EPISODES_FORGIVEN: usize = 2;
 
 const QUIET_ADVICE: &str = "It is quiet now, but keeps coming back: replace the cable. This stays open until fabrictop \
-    verify passes it, or you run fabrictop repaired.";
+    verify passes it for 10 minutes, or you run fabrictop repaired.";
 
 fn episodes_before(facts: &Facts, finding: &Finding) -> usize {
     facts.logbook.record(&finding.suspect_link()).map_or(0, |record| record.episodes_before(finding))

@@ -2,7 +2,7 @@
 
 use super::{
     caveat::{Gap, Note},
-    sighting::{PortsRead, Sighting},
+    sighting::{PortsRead, Sighting, is_read},
     unjudged,
 };
 use crate::{
@@ -56,13 +56,13 @@ pub fn look(snapshot: &Snapshot) -> Sighting<'_> {
         }
     }
 
-    let without_past = unjudged::ports_without_past(snapshot, &ports.read);
+    let without_past = ports.read.iter().filter(|&&port| unjudged::is_first_look_at(snapshot, port)).count();
     if seen.is_first_look {
         seen.notes.push(Note::ReadOnce);
-    } else if 2 * without_past.len() > ports.read.len() {
+    } else if 2 * without_past > ports.read.len() {
         seen.notes.push(Note::NoPast);
     }
-    unjudged::note_old_totals(&mut seen, snapshot, &without_past);
+    unjudged::note_old_totals(&mut seen, snapshot, &ports.read);
     add_omissions(&mut seen, snapshot);
     note_baseline(&mut seen, snapshot, &ports.read);
     note_readings(&mut seen, snapshot, &ports.read);
@@ -90,11 +90,6 @@ fn note_settings(seen: &mut Sighting, snapshot: &Snapshot) {
     }
     let unread = partitions.compared.iter().filter(|&&port| partitions.table(port).is_none());
     seen.add_note(Note::PkeysUnread, unread.filter_map(|&port| topology.port_index(port)).collect());
-}
-
-/// Whether the latest attempt read the port's error counters.
-pub fn is_read(snapshot: &Snapshot, port: PortIndex) -> bool {
-    snapshot.readings[port].current(Counter::SymbolErrorCounter).is_some()
 }
 
 /// The ports of the nodes that are present, by how their discovery and their reading went.

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::{
     caveat::{Gap, Note},
-    fabric::{is_read, note_maintenance, note_readings},
-    sighting::{PortsRead, Sighting},
+    fabric::{note_maintenance, note_readings},
+    sighting::{PortsRead, Sighting, is_read},
     unjudged,
 };
 use crate::{

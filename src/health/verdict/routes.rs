@@ -6,8 +6,8 @@ use rustc_hash::FxHashSet;
 
 use super::{
     caveat::{Gap, Note},
-    fabric::{is_read, note_stuck_waits},
-    sighting::{PortsRead, Sighting},
+    fabric::note_stuck_waits,
+    sighting::{PortsRead, Sighting, is_read},
 };
 use crate::health::{
     Snapshot,

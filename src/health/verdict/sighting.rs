@@ -5,7 +5,8 @@ use rustc_hash::FxHashSet;
 use super::caveat::{Gap, Note};
 use crate::{
     fabric::{PortIndex, Topology},
-    health::{Finding, Incident},
+    health::{Finding, Incident, Snapshot},
+    wire::Counter,
 };
 
 #[derive(Default)]
@@ -63,4 +64,9 @@ impl Sighting<'_> {
             self.notes.push(kind(ports));
         }
     }
+}
+
+/// Whether the latest attempt read the port's error counters.
+pub fn is_read(snapshot: &Snapshot, port: PortIndex) -> bool {
+    snapshot.readings[port].current(Counter::SymbolErrorCounter).is_some()
 }

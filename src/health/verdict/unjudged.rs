@@ -1,15 +1,15 @@
 //! The errors that no finding or incident tells of: what rose within the limits, and what a first look finds.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     caveat::{Note, PortCounts, WorstPorts},
-    sighting::Sighting,
+    sighting::{Sighting, is_read},
 };
 use crate::{
-    fabric::{Counts, End, Look, Moment, PortIndex, Reading, Topology},
+    fabric::{Counts, End, Look, Moment, PortId, PortIndex, Reading, Topology, UndatedTotals},
     health::{
         Finding, Incident, Snapshot, Trait, Viewpoint,
         evidence::{Signal, old_totals::floor},
@@ -18,7 +18,7 @@ use crate::{
 };
 
 const MOST_NAMED: usize = 3;
-/// A run that has watched for this long has a past of its own.
+/// A first look lasts this long, in one run or in several.
 const FIRST_LOOK: Duration = Duration::from_mins(15);
 
 /// Whether nothing is known of the time just before the snapshot.
@@ -34,38 +34,64 @@ fn has_just_begun(snapshot: &Snapshot) -> bool {
     snapshot.sweep_count == 1 || is_young || snapshot.was_first_look
 }
 
-/// Those of the `read` ports at which this is the first look. An earlier one may have covered only a part of the fabric.
-pub fn ports_without_past(snapshot: &Snapshot, read: &[PortIndex]) -> Vec<PortIndex> {
-    let mut ports = Vec::new();
-    if has_no_past(snapshot) {
-        ports.extend(read);
-    } else if let Some(earlier) = &snapshot.earlier
-        && has_just_begun(snapshot)
-    {
-        ports.extend(read.iter().filter(|&&port| !earlier.has_counters_of(snapshot.topology.id(port))));
+/// An earlier look may have covered only a part of the fabric.
+pub fn is_first_look_at(snapshot: &Snapshot, port: PortIndex) -> bool {
+    match &snapshot.earlier {
+        Some(earlier) => has_just_begun(snapshot) && !earlier.has_counters_of(snapshot.topology.id(port)),
+        None => has_no_past(snapshot),
     }
-    ports
 }
 
 /// Notes the ports that hold physical errors or drops from before a first look. With any, it is no all-clear.
 pub fn note_old_totals(seen: &mut Sighting, snapshot: &Snapshot, read: &[PortIndex]) {
+    if let Some(worst) = old_totals(snapshot, read) {
+        seen.is_first_look = true;
+        seen.notes.push(Note::OldTotals(worst));
+    }
+}
+
+/// What a first look has named, for the looks that follow it closely to name too.
+pub fn undated_totals(snapshot: &Snapshot) -> BTreeMap<PortId, UndatedTotals> {
+    let is_judged = |&port: &PortIndex| snapshot.in_scope(port) && is_read(snapshot, port);
+    let read: Vec<_> = snapshot.topology.counted_ports().filter(is_judged).collect();
+    let mut undated = BTreeMap::new();
+    for PortCounts { port, counts } in old_totals(snapshot, &read).into_iter().flat_map(|ports| ports.worst) {
+        let first_read = recently_named(snapshot, port).map_or(snapshot.taken.wall, |named| named.first_read);
+        undated.insert(snapshot.topology.id(port), UndatedTotals { first_read, counts });
+    }
+    undated
+}
+
+fn recently_named(snapshot: &Snapshot, port: PortIndex) -> Option<&UndatedTotals> {
+    let named = snapshot.earlier.as_ref()?.runs.undated.get(&snapshot.topology.id(port))?;
+    if snapshot.taken.wall.duration_since(named.first_read).unsigned_abs() < FIRST_LOOK { Some(named) } else { None }
+}
+
+fn old_totals(snapshot: &Snapshot, read: &[PortIndex]) -> Option<WorstPorts> {
     let physical: CounterSet = CounterSet::ERRORS.iter().filter(|&counter| floor(counter).is_some()).collect();
     let suspects = snapshot.findings.iter().filter(|finding| finding.kind.is(Trait::Hardware));
     let named: FxHashSet<_> = suspects.flat_map(|finding| &finding.ends).collect();
     let worst = worst_ports(read, |port| {
         let reading = &snapshot.readings[port];
         let mut old = Counts::default();
-        if reading.totals.has_rare() && !named.contains(&End::from(snapshot.topology.id(port))) {
+        if !reading.totals.has_rare() || named.contains(&End::from(snapshot.topology.id(port))) {
+            return old;
+        }
+        if is_first_look_at(snapshot, port) {
             for counter in physical.iter() {
                 old.set(counter, reading.totals.get(counter).saturating_sub(reading.risen.get(counter)));
             }
+        } else if let Some(named) = recently_named(snapshot, port) {
+            // A total that has fallen was reset.
+            for &(counter, total) in
+                named.counts.iter().filter(|&&(counter, total)| reading.totals.get(counter) >= total)
+            {
+                old.set(counter, total);
+            }
         }
         old
-    });
-    if let Some(worst) = worst {
-        seen.is_first_look = true;
-        seen.notes.push(Note::OldTotals(WorstPorts { is_beside_findings: !named.is_empty(), ..worst }));
-    }
+    })?;
+    Some(WorstPorts { is_beside_findings: !named.is_empty(), ..worst })
 }
 
 /// Notes the errors that rose in this run, or since the earlier look or the baseline, or that no check has named yet.

@@ -57,7 +57,7 @@ impl WatchedLink {
         for (label, counters) in [("Errors", errors), ("FEC", CounterSet::FEC)] {
             for end in &self.ends {
                 let rises = end.rises(counters);
-                let rises: Vec<_> = rises.map(|(counter, count)| format!("{counter} +{count}")).collect();
+                let rises: Vec<_> = rises.map(|(counter, count)| units::rise(counter, count)).collect();
                 let what = match end.begun.intersects(counters) {
                     false => "not read".into(),
                     true if rises.is_empty() => "no increase".into(),
@@ -73,7 +73,10 @@ impl WatchedLink {
             let judged = end.physical_errors(thresholds);
             for (counter, count) in end.rises(CounterSet::ALL).filter(|rise| !judged.contains(rise)) {
                 if let Some(why) = why_not_the_cable(counter) {
-                    report.push(("Note", format!("{counter} +{count} at {} is not the cable: {why}", end.name)));
+                    report.push((
+                        "Note",
+                        format!("{} at {} is not the cable: {why}", units::rise(counter, count), end.name),
+                    ));
                 }
             }
         }

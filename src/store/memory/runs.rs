@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
-    fabric::{Boot, FindingId, Look, PortId, RunLog, Watched, physical::FirstLight},
+    fabric::{Boot, FindingId, Look, PortId, RunLog, UndatedTotals, Watched, physical::FirstLight},
     store::recording::{
         RecordingError,
         packing::{decompress, pack},
     },
-    wire::{CounterSet, Guid, PortNumber},
+    wire::{Counter, CounterSet, Guid, PortNumber},
 };
 
 /// Times are Unix milliseconds, but for those that must come back exactly.
@@ -27,6 +27,8 @@ struct StoredRuns {
 
 /// A GUID, a port, the name of a counter, and its rise. A list of these may follow the [`StoredRuns`].
 type StoredRise = (u64, u8, String, u64);
+/// A total as a [`StoredRise`], and when it was first read. A list of these may follow the rises.
+type StoredTotal = (StoredRise, Timestamp);
 
 #[derive(Serialize, Deserialize)]
 struct StoredLight {
@@ -44,28 +46,51 @@ pub fn encode(look: &Look) -> Result<Vec<u8>, RecordingError> {
             rises.push((id.guid.0, id.port.0, counter.to_string(), counts.get(counter)));
         }
     }
-    pack(&(StoredRuns::of(look), rises))
+    let mut totals: Vec<StoredTotal> = Vec::new();
+    for (id, undated) in &look.runs.undated {
+        for (counter, total) in &undated.counts {
+            totals.push(((id.guid.0, id.port.0, counter.to_string(), *total), undated.first_read));
+        }
+    }
+    pack(&(StoredRuns::of(look), rises, totals))
 }
 
 pub fn restore(blob: &[u8], look: &mut Look) -> Result<(), RecordingError> {
     let bytes = decompress(blob, &[])?;
     let (runs, rest) = postcard::take_from_bytes::<StoredRuns>(&bytes).map_err(RecordingError::damaged)?;
     runs.restore(look);
-    if rest.is_empty() {
-        return Ok(());
+    let (rises, rest) = take_list::<StoredRise>(rest)?;
+    for rise in rises {
+        let (id, counter, count) = restore_count(rise)?;
+        look.runs.unnamed.entry(id).or_default().set(counter, count);
     }
-    for (guid, port, counter, count) in
-        postcard::from_bytes::<Vec<StoredRise>>(rest).map_err(RecordingError::damaged)?
-    {
-        let id = PortId { guid: Guid(guid), port: PortNumber(port) };
-        look.runs.unnamed.entry(id).or_default().set(counter.parse().map_err(RecordingError::damaged)?, count);
+    for (total, first_read) in take_list::<StoredTotal>(rest)?.0 {
+        let (id, counter, count) = restore_count(total)?;
+        look.runs
+            .undated
+            .entry(id)
+            .or_insert(UndatedTotals { first_read, counts: Vec::new() })
+            .counts
+            .push((counter, count));
     }
     Ok(())
 }
 
+/// A list that the blob lacks is empty, so that one can be added.
+fn take_list<T: DeserializeOwned>(bytes: &[u8]) -> Result<(Vec<T>, &[u8]), RecordingError> {
+    if bytes.is_empty() {
+        return Ok((Vec::new(), bytes));
+    }
+    postcard::take_from_bytes(bytes).map_err(RecordingError::damaged)
+}
+
+fn restore_count((guid, port, counter, count): StoredRise) -> Result<(PortId, Counter, u64), RecordingError> {
+    Ok((PortId { guid: Guid(guid), port: PortNumber(port) }, counter.parse().map_err(RecordingError::damaged)?, count))
+}
+
 impl StoredRuns {
     fn of(look: &Look) -> Self {
-        let RunLog { watched, boot, clock_set_back, taken_in, reported, unnamed: _ } = &look.runs;
+        let RunLog { watched, boot, clock_set_back, taken_in, reported, unnamed: _, undated: _ } = &look.runs;
         let light = |(id, light): (&PortId, &FirstLight)| StoredLight {
             guid: id.guid.0,
             port: id.port.0,
@@ -92,6 +117,7 @@ impl StoredRuns {
             taken_in: self.taken_in,
             reported: self.reported.map(|all| all.into_iter().map(|(id, at)| (FindingId(id.into()), at)).collect()),
             unnamed: BTreeMap::new(),
+            undated: BTreeMap::new(),
         };
         for StoredLight { guid, port, serial, drops, lanes } in self.first_lights {
             let id = PortId { guid: Guid(guid), port: PortNumber(port) };

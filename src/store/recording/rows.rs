@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use rusqlite::{Connection, params};
 use rustc_hash::FxHashMap;
 
-use super::{RecordingError, Result, queries::Queries, reader};
+use super::{Frame, Recording, RecordingError, Result, queries::Queries, reader};
 use crate::{
     fabric::{Event, Subject},
     health::{Change, Finding, Snapshot, changes},
@@ -14,6 +14,15 @@ use crate::{
 /// Of fixed width, so that times sort as text.
 fn time(time: Timestamp) -> String {
     format!("{time:.9}")
+}
+
+impl Recording {
+    /// The frame in which the finding opened that was first seen at this time. That may be some sweeps later.
+    pub fn opening(&self, first_seen: Timestamp) -> Result<Option<Frame>> {
+        let choice = "WHERE id = (SELECT max(opened) FROM
+                      (SELECT min(opened_frame) AS opened FROM findings WHERE first_seen = ? GROUP BY id))";
+        reader::frame(&self.database, choice, [time(first_seen)])
+    }
 }
 
 pub fn insert_event(database: &Connection, frame: i64, event: &Event) -> Result<()> {
@@ -55,7 +64,7 @@ pub fn events(database: &Connection, after: i64, until: i64, most: u32) -> Resul
         Ok(Event {
             time: time.parse().map_err(RecordingError::damaged)?,
             severity: serde_json::from_value(severity.into()).map_err(RecordingError::damaged)?,
-            kind: serde_json::from_str(&detail).map_err(RecordingError::damaged)?,
+            kind: serde_json::from_slice(detail.as_bytes()).map_err(RecordingError::damaged)?,
             subject: guid.map(|guid| Subject {
                 guid,
                 name: name.unwrap_or_default().into(),

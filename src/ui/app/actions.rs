@@ -239,15 +239,14 @@ impl App {
             self.show_pane(0);
             return self.scope_to_job(run.id, run.hosts);
         }
-        let began = target.incident.as_ref().map(|incident| incident.finding.first_seen);
-        let timeline = self.latest.timeline.as_ref();
-        match began {
-            Some(began) if self.layers.is_empty() && timeline.is_some_and(|timeline| timeline.start <= began) => {
-                self.selection().release();
-                self.seek(Seek::To(began));
-            }
-            _ => self.open(Content::Detail(Box::new(target))),
+        if let (Some(incident), Some(timeline)) = (&target.incident, &self.latest.timeline)
+            && self.layers.is_empty()
+            && timeline.start <= incident.finding.first_seen
+        {
+            self.selection().release();
+            self.seek(Seek::Opening(incident.finding.first_seen));
         }
+        self.open(Content::Detail(Box::new(target)));
     }
 
     fn seek(&mut self, seek: Seek) {

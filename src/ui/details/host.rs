@@ -1,6 +1,7 @@
 //! A host's page: all of its adapters, with their leaves, rates and findings.
 
-use ratatui::text::Span;
+use ratatui::text::{Line, Span};
+use rustc_hash::FxHashSet;
 
 use super::{story, switch};
 use crate::{
@@ -22,6 +23,9 @@ use crate::{
     },
     units,
 };
+
+/// The titles, two adapters, and the line that says that there are more.
+const FEWEST_TABLE_ROWS: usize = 4;
 
 /// A host's port, or the place of an adapter that hosts like it have.
 #[derive(Clone)]
@@ -127,17 +131,22 @@ impl HostPage {
         });
     }
 
-    /// Those of all its adapters, each once.
-    fn findings<'a>(&self, view: &'a View) -> Vec<&'a Finding> {
-        let mut findings: Vec<&Finding> = Vec::new();
-        for port in self.ports() {
-            let of_port = view.findings_of(&KeyTarget::at(view.snapshot.topology.id(port)));
-            let new: Vec<_> =
-                of_port.into_iter().filter(|finding| findings.iter().all(|known| known.id != finding.id)).collect();
-            findings.extend(new);
+    /// The findings of all its adapters, each once: those of the `selected` port, and then the others, the worst first.
+    fn stories(&self, view: &View, selected: Option<PortIndex>, width: usize) -> Vec<Vec<Line<'static>>> {
+        let of_port = |port| view.findings_of(&KeyTarget::at(view.snapshot.topology.id(port)));
+        let mut others: Vec<&Finding> = self.ports().into_iter().flat_map(of_port).collect();
+        others.sort_by_key(|finding| (finding.mute.is_some(), std::cmp::Reverse(finding.severity)));
+        let mut told = FxHashSet::default();
+        let mut stories = Vec::new();
+        for finding in selected.into_iter().flat_map(of_port).chain(others) {
+            if told.insert(&finding.id) {
+                let subject = story::subject(view, finding, width.saturating_sub(1));
+                let mut lines = vec![Line::from(view.theme.span(Tone::Strong, format!(" {subject}")))];
+                lines.extend(story::finding_with_jobs(view, finding, width));
+                stories.push(lines);
+            }
         }
-        findings.sort_by_key(|finding| (finding.mute.is_some(), std::cmp::Reverse(finding.severity)));
-        findings
+        stories
     }
 }
 
@@ -163,16 +172,22 @@ impl Page for HostPage {
         let occasion = story::occasion(view, &self.target, width);
         canvas.lines(occasion.into_iter().take(canvas.height() / 3));
 
-        let table_rows = (self.sockets.len() + 1).min(canvas.height().saturating_sub(3));
-        self.draw_table(view, cursor, &mut canvas.top(table_rows));
-        canvas.line(marks::legend(theme, self.sockets.iter().map(|socket| socket.mark(view))));
-        for finding in self.findings(view) {
+        let stories = self.stories(view, selected, width);
+        let longest = stories.iter().map(Vec::len).max().unwrap_or(0);
+        let room = canvas.height().saturating_sub(longest).max(FEWEST_TABLE_ROWS);
+        self.draw_table(view, cursor, &mut canvas.top(room.min(self.sockets.len() + 1)));
+        if canvas.height() >= longest + 2 {
+            canvas.line(marks::legend(theme, self.sockets.iter().map(|socket| socket.mark(view))));
             canvas.blank();
-            canvas
-                .line(theme.span(Tone::Strong, format!(" {}", story::subject(view, finding, width.saturating_sub(1)))));
-            canvas.lines(story::finding_with_jobs(view, finding, width));
         }
-        canvas.blank();
+        for (position, story) in stories.into_iter().enumerate() {
+            // Half of an advice misleads. The table marks the others, and selecting one brings it first.
+            if position > 0 && story.len() > canvas.height() {
+                break;
+            }
+            canvas.lines(story);
+            canvas.blank();
+        }
         if canvas.height() >= 3 {
             let both = Direction::BOTH.map(|direction| graphs::data(view, &ports, direction));
             canvas.lines(graphs::row(view, &both, width, canvas.height().min(10)));

@@ -146,13 +146,18 @@ impl PathPage {
             words.push("WORST".to_owned());
         }
         words.extend(hop.findings.first().map(|finding| finding.kind.to_string()));
-        words.push(if hop.errors.is_some() {
-            report::path::errors_in_brief(hop)
-        } else {
-            format!("{} errors", report::path::errors_in_brief(hop))
-        });
+        let mut errors = report::path::errors_in_brief(hop);
+        if hop.errors.is_none() {
+            errors += " errors";
+        }
+        let mut words = words.join(" ");
+        if hop.findings.is_empty() {
+            words = format!("{words} {errors}").trim_start().to_owned();
+        } else if line.width() + text::width(&words) + text::width(&errors) + 2 <= width {
+            words = format!("{words}, {errors}");
+        }
         let tone = if hop.trouble() == Trouble::None { Tone::Faint } else { mark.tone() };
-        line.push_span(theme.span(tone, text::fit(theme, &words.join(" "), width.saturating_sub(line.width()))));
+        line.push_span(theme.span(tone, text::fit(theme, &words, width.saturating_sub(line.width()))));
         line
     }
 

@@ -34,7 +34,7 @@ pub fn occasion(view: &View, target: &KeyTarget, width: usize) -> Vec<Line<'stat
     let closed = target.finding.as_ref().filter(is_closed);
     let parts = [
         target.event().map(|entry| event(view, entry, width)),
-        target.incident.as_ref().map(|ended| incident(view, ended, width)),
+        target.ended_incident(&view.unscoped).map(|ended| incident(view, ended, width)),
         verification_of(view, target).map(|watched| verification(view, watched, width)),
         closed.map(|closed| text::paragraph(view.theme, Tone::Good, " No longer open: ", &closed.text, width)),
     ];
@@ -159,13 +159,15 @@ pub fn evidence(view: &View, finding: &Finding, width: usize) -> Vec<Line<'stati
     finding.evidence.iter().flat_map(|words| item(words)).collect()
 }
 
-/// `02:10:04 to 02:14:40`.
+/// `02:10:04 to 02:14:40`, or one time for what was over within a second.
 pub fn period(view: &View, incident: &Incident) -> String {
     let start = view.time(incident.finding.first_seen);
-    let end = incident.closed.map(|closed| view.time(closed)).unwrap_or_else(|| "now".to_owned());
-    // The second date goes without saying where it is the first.
-    let date = &start[..start.rfind(' ').map_or(0, |space| space + 1)];
-    format!("{start} to {}", end.strip_prefix(date).unwrap_or(&end))
+    let Some(closed) = incident.closed else { return format!("{start} to now") };
+    let [began, ended] = [incident.finding.first_seen, closed].map(|time| view.zone.to_datetime(time));
+    if start == view.time(closed) {
+        return start;
+    }
+    format!("{start} to {}", ended.strftime(if began.date() == ended.date() { "%T" } else { "%b %d %T" }))
 }
 
 fn incident(view: &View, incident: &Incident, width: usize) -> Vec<Line<'static>> {

@@ -58,14 +58,14 @@ impl Part {
     fn title(self) -> &'static str {
         match self {
             Self::Name => "Port",
-            Self::Peer => "Peer",
+            Self::Peer => "Other end",
             Self::Kind => "Module",
             Self::Light => "Rx dBm",
             Self::RawBer => "Raw BER",
             Self::SymbolBer => "Sym BER",
             Self::Celsius => "Temp",
             Self::Serial => "Serial",
-            Self::PeerSerial => "Peer's serial",
+            Self::PeerSerial => "Other serial",
             Self::Finding => " Finding",
         }
     }
@@ -125,7 +125,7 @@ impl Page for Cables {
             }
             Extent::Everything => "the worse end of each".into(),
         };
-        canvas.caption(units::plural(self.links.len(), "link"), [view.query.filter_note(), extent]);
+        canvas.caption(units::plural(self.links.len(), "cable"), [view.query.filter_note(), extent]);
         let Some(&selected) = self.links.get(cursor.index) else {
             return canvas.paragraph(Tone::Plain, &cells::why_no_counters(view));
         };

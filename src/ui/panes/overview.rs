@@ -397,6 +397,7 @@ fn draw_earlier(
         When,
         Words,
     }
+    let when = format!("{when:<width$}", width = "02:10:04 to 02:14:40".len());
     let columns = vec![Column::number(Part::When, "", when.len()), Column::words(Part::Words, "", 10, canvas.width())];
     let table = Table::new(canvas, columns);
     canvas.line(table.row(is_selected.then_some(tone), |part, width| match part {

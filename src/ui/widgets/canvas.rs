@@ -81,7 +81,8 @@ impl<'a> Canvas<'a> {
             .padding(Padding::horizontal(1))
             .title(self.theme.span(Tone::Heading, format!(" {title} ")));
         let inside = frame.inner(area).intersection(area);
-        Clear.render(area, self.buffer);
+        // Stray letters beside the frame would read as part of it.
+        Clear.render(Rect { y, height, ..self.area }, self.buffer);
         frame.render(area, self.buffer);
         self.part(inside)
     }

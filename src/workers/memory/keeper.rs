@@ -7,9 +7,9 @@ use rustc_hash::FxHashSet;
 
 use super::{knowledge::Knowledge, sources::Sources};
 use crate::{
-    fabric::{End, Look, ReadStatus, Topology},
+    fabric::{End, Look, PortId, ReadStatus, Topology},
     formats::FileError,
-    health::{Saved, Snapshot},
+    health::{Saved, Snapshot, verdict::undated_totals},
     store::{LookFile, memory},
 };
 
@@ -61,14 +61,18 @@ impl Keeper {
             }
             None => known.keep_unnamed_rises(snapshot.earlier.as_deref(), true),
         }
+        let was_read = |id: &PortId| {
+            let port = snapshot.topology.port_index(*id);
+            port.is_some_and(|port| snapshot.in_scope(port) && snapshot.readings[port].status == ReadStatus::Ok)
+        };
         if self.sources.names_rises {
-            let topology = &snapshot.topology;
-            let was_named = |port| snapshot.in_scope(port) && snapshot.readings[port].status == ReadStatus::Ok;
-            known.look.runs.unnamed.retain(|&id, _| !topology.port_index(id).is_some_and(was_named));
+            known.look.runs.unnamed.retain(|id, _| !was_read(id));
         }
         if let Some(earlier) = &snapshot.earlier {
             known.look.fill_from(earlier);
         }
+        known.look.runs.undated.retain(|id, _| !was_read(id));
+        known.look.runs.undated.extend(undated_totals(snapshot));
         if let Some(reported) = &mut known.look.runs.reported {
             let kept: FxHashSet<_> = known.saved.incidents().into_iter().map(|incident| incident.finding.id).collect();
             reported.retain(|(id, _)| kept.contains(id));

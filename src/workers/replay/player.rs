@@ -64,6 +64,10 @@ impl Player {
                 None => edge(recording, sweeps > 0),
             },
             Seek::To(time) => at(recording, time)?,
+            Seek::Opening(first_seen) => match recording.opening(first_seen)? {
+                Some(frame) => (frame, None),
+                None => at(recording, first_seen)?,
+            },
             Seek::By(step) => {
                 let limit = if step.is_positive() { Timestamp::MAX } else { Timestamp::MIN };
                 match at(recording, from.time.checked_add(step).unwrap_or(limit))? {

@@ -264,6 +264,6 @@ fn is_onward(seek: Seek) -> bool {
         Seek::Sweeps(sweeps) => sweeps >= 0,
         Seek::By(step) => !step.is_negative(),
         Seek::NextFinding | Seek::Live => true,
-        Seek::To(_) | Seek::PreviousFinding => false,
+        Seek::To(_) | Seek::Opening(_) | Seek::PreviousFinding => false,
     }
 }

@@ -23,6 +23,7 @@ pub const WIDE: usize = 160;
 /// What unfolds is given this many rows at least, so that the parts below seldom move with the cursor.
 const UNFOLDED_ROWS: usize = 4;
 const FACT_ROWS: usize = 2;
+const MARGIN: u16 = 1;
 /// Beside a short list, the selected finding still gets this many rows.
 const DETAIL_ROWS: usize = 11;
 
@@ -44,7 +45,9 @@ pub fn rows_wanted(view: &View, findings: &[&Finding], focus: usize, width: usiz
         // One more says how much of the evidence is left out.
         return listed.max(DETAIL_ROWS).max(with_heading + 1);
     }
-    listed + UNFOLDED_ROWS.max(story::explanation(view, findings[focus], true, width, FACT_ROWS).len())
+    listed
+        + UNFOLDED_ROWS
+            .max(story::explanation(view, findings[focus], true, width.saturating_sub(MARGIN.into()), FACT_ROWS).len())
 }
 
 /// `selected` is `None` while the cursor is in another part of the Overview. The first finding is then explained.
@@ -71,7 +74,7 @@ fn list(
     canvas: &mut Canvas,
 ) {
     let focus = selected.unwrap_or(0);
-    canvas.keep_margin(1);
+    canvas.keep_margin(MARGIN);
     // The columns fit the findings that may come on screen; there can be thousands.
     let near = focus.saturating_sub(canvas.height())..findings.len().min(focus + canvas.height());
     let table = table(view, &findings[near], canvas);
@@ -79,6 +82,8 @@ fn list(
     let mut unfolded = Vec::new();
     if unfolds {
         unfolded = story::explanation(view, findings[focus], summary_is_cut, canvas.width(), FACT_ROWS);
+        // The finding's own row comes first, and then the line that counts the others.
+        unfolded.truncate(canvas.height().saturating_sub(findings.len().min(2)));
     }
     for row in canvas.window_sharing(cursor, focus, findings.len(), unfolded.len()) {
         let finding = findings[row];
@@ -139,13 +144,13 @@ pub fn why_none(view: &View, width: usize) -> Vec<Line<'static>> {
     text::paragraph(view.theme, tone, " ", &words, width)
 }
 
-/// What could not be seen. With no finding to read, also what to do about that, and what was seen and not judged.
+/// What could not be seen. With no warning to read, also what to do about that, and what was seen and not judged.
 pub fn caveats(view: &View, width: usize) -> Vec<Line<'static>> {
     let theme = view.theme;
     if view.snapshot.sweep_count == 0 {
         return Vec::new();
     }
-    let is_brief = !view.snapshot.findings.is_empty() && width < WIDE;
+    let is_brief = width < WIDE && view.snapshot.findings.iter().any(|finding| story::tone(finding) != Tone::Plain);
     let mut lines = Vec::new();
     for gap in report::verdict::gaps(&view.snapshot, &view.verdict) {
         let words = if is_brief { gap.what } else { gap.to_string() };

@@ -285,10 +285,10 @@ impl Page for Jobs {
             let lead = view
                 .theme
                 .span(story::tone(finding), format!(" {} {}  ", story::severity(view, finding), finding.kind));
-            foot.extend(text::excerpt(view.theme, lead, &view.retimed(&finding.text), canvas.width(), 2));
+            foot.extend(text::excerpt(view.theme, lead, &view.retimed(&finding.text), canvas.width(), 3));
         }
         if canvas.height() >= 10 {
-            canvas.bottom(3).lines(foot);
+            canvas.bottom(4).lines(foot);
         }
         let tone = finding.map_or(Tone::Plain, story::tone);
         self.table(view, canvas)

@@ -75,7 +75,7 @@ pub fn summary(canvas: &Canvas, local: &LocalAdapters, ports: &[&AdapterPort]) -
         Column::number(Key::Rise(Group::Sequence), "Seq NAK", 7).priority(1),
         Column::number(Key::Rise(Group::Timeout), "Timeout", 7).priority(1),
         Column::number(Key::Rise(Group::NotReady), "RNR NAK", 7).priority(1),
-        Column::number(Key::Rise(Group::Fatal), "Fatal", 5).priority(1),
+        Column::number(Key::Rise(Group::Fatal), "Fatal", 6).priority(1),
         Column::words(Key::Blames, "Blames", 14, 14),
         Column::picture(Key::Rates, "Trend", 7, History::SWEEPS).priority(2),
     ];
@@ -111,9 +111,9 @@ pub fn detail(canvas: &Canvas, local: &LocalAdapters, port: &AdapterPort) -> Vec
     }
     let columns = vec![
         Column::name(Key::Name, "Counter", 20, 31),
-        Column::number(Key::Total, "Total", 5).priority(2),
-        Column::number(Key::Rise, "Rise", 5).priority(4),
-        Column::number(Key::Rate, "Now/s", 5),
+        Column::number(Key::Total, "Total", 6).priority(2),
+        Column::number(Key::Rise, "Rise", 6).priority(4),
+        Column::number(Key::Rate, "Now/s", 6),
         Column::words(Key::Meaning, "Counts", 25, 25).priority(3),
         Column::picture(Key::Rates, "Trend", 7, History::SWEEPS).priority(1),
     ];

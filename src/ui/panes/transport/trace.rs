@@ -51,7 +51,7 @@ pub fn section(canvas: &Canvas, trace: &Trace, filter: &str) -> Vec<Line<'static
         Column::number(Key::Ack, "ACK", 7).priority(1),
         Column::number(Key::NotReady, "RNR NAK", 7),
         Column::number(Key::Sequence, "Seq NAK", 7),
-        Column::number(Key::Fatal, "Fatal", 5),
+        Column::number(Key::Fatal, "Fatal", 6),
         Column::number(Key::Reserved, "Reserved", 8).priority(2),
     ];
     let table = Table::new(canvas, columns);
