@@ -25,7 +25,7 @@ const LIMIT_BYTES: u64 = 1 << 20;
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     #[serde(deserialize_with = "format")]
-    format: (),
+    pub format: (),
     pub adapter: Option<String>,
     pub port: Option<u8>,
     pub timeout_ms: Option<NonZeroU32>,
