@@ -84,7 +84,7 @@ impl Policy {
 pub enum Standing {
     /// All was read, nothing is open, and all that ended has an excuse.
     Clear,
-    /// There is no earlier look, and either the counters were read only once or some hold errors of unknown age.
+    /// The counters were read only once with no earlier look, or a recent first look found errors of unknown age.
     FirstLook,
     /// Findings are open, but none is a fault by the policy; or a stuck counter hides congestion.
     Noted,

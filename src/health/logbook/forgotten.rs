@@ -86,3 +86,23 @@ impl LostAdapters {
 fn is_present(topology: &Topology, guid: Guid) -> bool {
     topology.node_index(guid).is_some_and(|node| topology[node].lost.is_none())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn of_too_many_the_oldest_go() {
+        let adapter = |second| LostAdapter {
+            name: Text::default(),
+            description: Text::default(),
+            port_count: 1,
+            cables: Vec::new(),
+            lost: Timestamp::from_second(second).unwrap(),
+        };
+        let count = MOST_ADAPTERS as i64 + 5;
+        let mut lost = LostAdapters((0..count).map(|second| (Guid(second as u64), adapter(second))).collect());
+        lost.expire(Timestamp::from_second(count).unwrap(), Duration::from_hours(24));
+        assert_eq!((lost.0.len(), lost.0.keys().next()), (MOST_ADAPTERS, Some(&Guid(5))));
+    }
+}
