@@ -1,15 +1,19 @@
 //! What the type of an adapter's board says about its link's width. A two-lane card has the device id of a four-lane one.
 
+use std::time::Duration;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
-    fabric::{PortIndex, Text, Topology},
-    health::{FindingKind, Snapshot},
+    fabric::{FindingId, PortIndex, Text, Topology, physical::Extent},
+    health::{Finding, FindingKind, Snapshot, time::between},
     wire::{Guid, Width},
 };
 
 /// How many two-lane cards, and how many wider ones, a suspect is compared with.
 const MOST_COMPARED: usize = 32;
+/// Firmware that has given no PSID by then may never do so.
+const LONGEST_COMPARISON: Duration = Duration::from_mins(1);
 
 pub struct Boards<'a> {
     snapshot: &'a Snapshot,
@@ -79,9 +83,7 @@ impl Snapshot {
     /// The adapters whose PSIDs have yet to be read, and would tell whether the `degraded` links lead to two-lane cards.
     pub fn boards_to_compare(&self) -> Vec<Guid> {
         let topology = &self.topology;
-        let degraded = self.findings.iter().filter(|finding| finding.kind == FindingKind::Degraded);
-        let ends = degraded.flat_map(|finding| &finding.ends).filter_map(|end| topology.port_index(end.port_id()?));
-        let suspects: Vec<_> = ends.filter(|&port| is_narrow_card(topology, port)).collect();
+        let suspects: Vec<_> = self.findings.iter().flat_map(|finding| narrow_cards_of(topology, finding)).collect();
         if suspects.is_empty() {
             return Vec::new();
         }
@@ -108,6 +110,29 @@ impl Snapshot {
         let adapters = wider.chain(narrow).chain(&suspects).map(|&port| topology.node_of(port).guid);
         adapters.filter(|&guid| self.firmware(guid).is_none()).collect()
     }
+
+    /// The new `degraded` findings that are about to end if their adapters turn out to be two-lane cards.
+    pub fn findings_awaiting_boards(&self) -> FxHashSet<&FindingId> {
+        let cards = |finding| narrow_cards_of(&self.topology, finding);
+        let is_new = |finding: &&Finding| between(finding.first_seen, self.taken.wall) < LONGEST_COMPARISON;
+        let mut doubted: Vec<_> = self.findings.iter().filter(is_new).filter(|it| cards(it).next().is_some()).collect();
+        if doubted.is_empty() || self.physical.extent == Extent::Nothing {
+            return FxHashSet::default();
+        }
+        let boards = Boards::new(self);
+        doubted.retain(|finding| cards(finding).all(|port| boards.wider_cards(port).is_none()));
+        if self.boards_to_compare().is_empty() {
+            let two_lane_cards: FxHashSet<_> = boards.two_lane_cards().into_iter().collect();
+            doubted.retain(|finding| cards(finding).any(|port| two_lane_cards.contains(&port)));
+        }
+        doubted.into_iter().map(|finding| &finding.id).collect()
+    }
+}
+
+/// The adapters' ports on two lanes that a `degraded` finding is about.
+fn narrow_cards_of(topology: &Topology, finding: &Finding) -> impl Iterator<Item = PortIndex> {
+    let ends = finding.ends.iter().filter(|_| finding.kind == FindingKind::Degraded);
+    ends.filter_map(|end| topology.port_index(end.port_id()?)).filter(|&port| is_narrow_card(topology, port))
 }
 
 fn is_narrow_card(topology: &Topology, port: PortIndex) -> bool {

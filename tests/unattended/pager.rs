@@ -215,6 +215,27 @@ fn a_warning_whose_link_dies_is_told_again_once_also_after_a_restart() {
 }
 
 #[test]
+fn two_lane_cards_page_nobody_and_lost_lanes_do() {
+    for (firmware, flags, time, told) in [
+        ("'firmware', psid = 'TWO'", "", "3m", 0),
+        ("'firmware'", "", "15s", 2),
+        ("'firmware', psid = 'TWO'", "--no-vendor", "15s", 2),
+        ("'registers', how = 'refused'", "", "80s", 2),
+    ] {
+        let rig = Rig::new();
+        for host in ["cpu01", "cpu02"] {
+            rig.inject(&format!("{{ fault = 'train', port = '{host}', width = '2x' }}"));
+            rig.inject(&format!("{{ node = '{host}', fault = {firmware} }}"));
+        }
+        rig.wait("10s");
+        rig.run_for(time, &format!("watch {flags} {}", pager(&rig))).gives(0);
+        let pages = pages(&rig);
+        assert_eq!(pages.len(), told, "{firmware} {flags}: {pages:#?}");
+        assert!(pages.iter().all(|page| page["text"].as_str().unwrap().starts_with("degraded opened")), "{pages:#?}");
+    }
+}
+
+#[test]
 fn errors_that_are_read_between_the_loss_of_signal_and_the_drop_page_only_if_no_restart_follows() {
     for (drop, is_bad) in [("'reboot', node = 'gpu03', seconds = 5", false), ("'recover', node = 'gpu03'", true)] {
         let rig = Rig::new();

@@ -155,11 +155,13 @@ impl Output for Pager {
             }
         }
         let mut present = FxHashSet::default();
+        let in_doubt = snapshot.findings_awaiting_boards();
         for finding in snapshot.findings.iter() {
             present.insert(&finding.id);
             // A finding that a worse one has replaced ends only with that one.
             present.extend(&finding.replaces);
             if concerns.as_ref().is_none_or(|concerns| concerns(finding))
+                && !in_doubt.contains(&finding.id)
                 && let Some(change) = self.follow(finding)
             {
                 changes.push(FindingChange::new(change, finding.clone(), snapshot));
