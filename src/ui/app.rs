@@ -26,7 +26,7 @@ use super::{
     widgets::{Canvas, text},
 };
 use crate::{
-    fabric::{EventKind, FeedEntry, Moment, Now, Phase, PortId, Severity, Text},
+    fabric::{Event, EventKind, Moment, Now, Phase, PortId, Severity, Text},
     health::{Snapshot, Viewpoint},
     report::ticket::TicketLine,
     workers::{Reply, Request},
@@ -187,8 +187,13 @@ impl App {
             return;
         }
         let seen = std::mem::replace(&mut self.events_seen, snapshot.feed.pushed());
-        let newest = snapshot.feed.entries().rfind(|entry| entry.id > seen && entry.event.kind == EventKind::Monitor);
-        if let Some(FeedEntry { event, .. }) = newest.map(Arc::as_ref) {
+        let events = snapshot.feed.entries().filter(|entry| entry.id > seen).map(|entry| &entry.event);
+        // The Overview's top line names the earlier look already.
+        let names_earlier_look = |event: &Event| {
+            event.severity == Severity::Info
+                && snapshot.earlier.as_ref().is_some_and(|earlier| event.text.as_str() == earlier.describe(event.time))
+        };
+        if let Some(event) = events.rev().find(|event| event.kind == EventKind::Monitor && !names_earlier_look(event)) {
             self.say(if event.severity == Severity::Info { Tone::Plain } else { Tone::Critical }, event.text.as_str());
         }
     }

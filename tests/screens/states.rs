@@ -245,3 +245,17 @@ fn the_page_of_a_remembered_finding_shows_its_increase() {
         .press("Enter")
         .shows("SymbolErrorCounter 60,000 +60,000");
 }
+
+#[test]
+fn the_earlier_look_is_named_on_the_top_line_and_in_no_message() {
+    let rig = crate::rig::Rig::new();
+    rig.run("check").gives(0);
+    rig.wait("5m");
+    let mut collector = rig.dashboard("");
+    collector.run_for(Duration::from_secs(3)).unwrap();
+    let mut stage = Stage::showing(collector.snapshot(), COLOUR);
+    let text = stage.text();
+    // Its event has a time in front.
+    assert_eq!(text.lines().filter(|line| line.starts_with(" Continues from the last run")).count(), 1, "{text}");
+    stage.press("4").shows("Continues from the last run, 5m");
+}
